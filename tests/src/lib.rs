@@ -1,0 +1,20 @@
+//! Real servers, a driver for the `rowcast` binary, and an oracle that judges what it published.
+//!
+//! Nothing here depends on rowcast's own crates, so a fault in them cannot hide itself.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `ROWCAST_BIN` | the binary under test |
+//! | `ROWCAST_CACHE` | where downloads are kept; `~/.cache/rowcast` by default |
+//! | `MYSQL_VERSION` | `8.0`, `8.4` (the default) or `9` |
+//! | `SERVERS` | `local` (the default), or `docker`, which needs the cargo feature `docker` |
+//! | `ROWCAST_SERVERS` | servers to reuse, as the `servers` binary prints it |
+//! | `SEED` | repeats a run of the randomised tests |
+
+pub mod cache;
+pub mod http;
+pub mod install;
+pub mod process;
+pub mod servers;
+pub mod sql;
+pub mod wait;

@@ -1,0 +1,186 @@
+//! Child processes and scratch directories that never outlive us.
+//!
+//! Destructors run neither for statics nor after SIGKILL. So each resource has a janitor: a shell
+//! that blocks on a pipe from us, and cleans up when the kernel closes that pipe.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::wait;
+
+/// Runs a shell command if this process ends before the janitor is dropped.
+pub struct Janitor(Child);
+
+impl Janitor {
+    /// `cleanup` finds `argument` in `$1`.
+    pub fn new(cleanup: &str, argument: impl AsRef<OsStr>) -> Result<Self> {
+        let shell = Command::new("sh")
+            .args(["-c", &format!("read -r _ || {{ {cleanup}; }}"), "janitor"])
+            .arg(argument)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            // Ctrl-C goes to our whole group, and the janitor must survive it.
+            .process_group(0)
+            .spawn()?;
+        Ok(Self(shell))
+    }
+}
+
+impl Drop for Janitor {
+    fn drop(&mut self) {
+        if let Some(mut pipe) = self.0.stdin.take() {
+            let _ = pipe.write_all(b"\n");
+        }
+        let _ = self.0.wait();
+    }
+}
+
+/// A temporary directory.
+pub struct Scratch {
+    dir: tempfile::TempDir,
+    _janitor: Janitor,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let dir = tempfile::Builder::new().prefix("rowcast-").tempdir()?;
+        // The pause lets other janitors kill whatever still writes here.
+        let _janitor = Janitor::new(r#"sleep 1; rm -rf "$1""#, dir.path())?;
+        Ok(Self { dir, _janitor })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.path().join(name)
+    }
+}
+
+/// A child whose output goes to files. Dropping it kills it.
+pub struct Process {
+    child: Child,
+    /// Dismissed once the child is reaped, since its id may then be given to another process.
+    janitor: Option<Janitor>,
+    output: Scratch,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let output = Scratch::new()?;
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(File::create(output.join("stdout"))?)
+            .stderr(File::create(output.join("stderr"))?)
+            .process_group(0)
+            .spawn()
+            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let janitor = Janitor::new(r#"kill -s KILL -- "-$1""#, child.id().to_string())?;
+        Ok(Self {
+            child,
+            janitor: Some(janitor),
+            output,
+        })
+    }
+
+    pub fn stdout(&self) -> String {
+        self.read("stdout")
+    }
+
+    pub fn stderr(&self) -> String {
+        self.read("stderr")
+    }
+
+    fn read(&self, stream: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.output.join(stream)).unwrap_or_default()).into()
+    }
+
+    /// The end of both streams, for an error message.
+    pub fn last_words(&self) -> String {
+        format!(
+            "{}\n{}",
+            last_lines(&self.stdout(), 30),
+            last_lines(&self.stderr(), 30)
+        )
+    }
+
+    pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
+        let status = self.child.try_wait()?;
+        if status.is_some() {
+            self.janitor = None;
+        }
+        Ok(status)
+    }
+
+    /// Waits until `ready` holds, and fails at once if the process ends first.
+    pub fn wait_until(&mut self, what: &str, mut ready: impl FnMut(&Self) -> bool) -> Result<()> {
+        wait::poll(what, wait::PATIENCE, || match self.exit_status()? {
+            Some(status) => bail!("{status} while waiting for {what}"),
+            None => Ok(ready(self).then_some(())),
+        })
+        .with_context(|| self.last_words())
+    }
+
+    /// Sends the signal that `kill -s` knows as `name`.
+    pub fn signal(&mut self, name: &str) -> Result<()> {
+        if let Some(status) = self.exit_status()? {
+            bail!("{status} before SIG{name}\n{}", self.last_words());
+        }
+        run(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]))?;
+        Ok(())
+    }
+
+    /// The most memory that it has held, in bytes, or `None` once it has ended. Linux only.
+    pub fn peak_memory(&self) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    }
+
+    /// User and system time over all its threads. Linux only.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        let (_, after_name) = stat.rsplit_once(')').context("unreadable /proc/PID/stat")?;
+        let mut ticks = 0;
+        for field in after_name.split_whitespace().skip(11).take(2) {
+            ticks += field.parse::<u64>()?;
+        }
+        // Linux reports these in hundredths of a second, whatever its real tick.
+        Ok(Duration::from_millis(ticks * 10))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Runs a tool to its end, and returns what it printed.
+pub fn run(command: &mut Command) -> Result<String> {
+    let mut process = Process::spawn(command)?;
+    let status = process.child.wait()?;
+    ensure!(
+        status.success(),
+        "{command:?}: {status}\n{}",
+        process.last_words()
+    );
+    Ok(process.stdout())
+}
+
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

@@ -1,0 +1,82 @@
+//! Apicurio, serving Confluent's schema registry API with Confluent's default compatibility rule.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{Backend, Keep, Tuning, free_port};
+use crate::process::Process;
+use crate::{cache, http, install, wait};
+
+pub(super) const VERSION: &str = "2.3.1.Final";
+
+pub struct Registry {
+    pub port: u16,
+    _keep: Keep,
+}
+
+impl Registry {
+    pub fn start() -> Result<Self> {
+        let registry = match Backend::chosen()? {
+            Backend::Local => Self::start_local()?,
+            #[cfg(feature = "docker")]
+            Backend::Docker => super::docker::registry()?,
+        };
+        // Apicurio checks nothing until it is told to.
+        let rule = json!({"compatibility": "BACKWARD"});
+        wait::poll("the registry to take its rule", wait::PATIENCE, || {
+            Ok(http::call("PUT", &format!("{}/config", registry.url()), Some(&rule)).ok())
+        })?;
+        Ok(registry)
+    }
+
+    pub(super) fn at(port: u16, keep: Keep) -> Self {
+        Self { port, _keep: keep }
+    }
+
+    fn start_local() -> Result<Self> {
+        let dir = cache::entry(&format!("apicurio-{VERSION}"), |dir| {
+            install::maven_archive(
+                dir,
+                &format!("io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"),
+            )
+        })?;
+        let port = free_port();
+        let mut process = Process::spawn(
+            install::java()?
+                .args(Tuning::QuickStart.jvm_options())
+                .args(["-Dquarkus.http.host=127.0.0.1", "-Dquarkus.log.level=WARN"])
+                .arg(format!("-Dquarkus.http.port={port}"))
+                .arg("-jar")
+                .arg(dir.join(format!("apicurio-registry-app-{VERSION}-runner.jar"))),
+        )?;
+        let subjects = format!("{}/subjects", url(port));
+        process.wait_until("the registry to start", |_| {
+            http::call("GET", &subjects, None).is_ok()
+        })?;
+        Ok(Self::at(port, Box::new(process)))
+    }
+
+    pub fn url(&self) -> String {
+        url(self.port)
+    }
+
+    pub fn schema(&self, id: u32) -> Result<Value> {
+        let reply = http::call("GET", &format!("{}/schemas/ids/{id}", self.url()), None)?;
+        Ok(serde_json::from_str(
+            reply["schema"].as_str().context("a reply with no schema")?,
+        )?)
+    }
+
+    pub fn version_count(&self, subject: &str) -> Result<usize> {
+        let reply = http::call(
+            "GET",
+            &format!("{}/subjects/{subject}/versions", self.url()),
+            None,
+        )?;
+        Ok(reply.as_array().context("a reply with no list")?.len())
+    }
+}
+
+fn url(port: u16) -> String {
+    format!("http://127.0.0.1:{port}/apis/ccompat/v6")
+}
