@@ -1,0 +1,204 @@
+//! An event's frame: the common header, the checksum, and the choice of a body by type code.
+
+use crate::reader::{Reader, identifier};
+use crate::{DecodeError, GtidEvent, Payload, Query, RowsEvent, RowsKind, TableMapEvent};
+
+/// The size limit of one event: 2 GiB. MySQL sends a replica no event much over 1 GiB.
+pub const MAX_EVENT_SIZE: usize = 1 << 31;
+
+pub(crate) const HEADER_SIZE: usize = 19;
+const FORMAT_DESCRIPTION: u8 = 15;
+/// Set in a file's format description while the file is open, after its checksum was computed.
+const FLAG_IN_USE: u16 = 0x01;
+const FLAG_IGNORABLE: u16 = 0x80;
+
+/// The 19 bytes that start every event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Header {
+    /// When the statement began, in seconds since 1970.
+    pub timestamp: u32,
+    /// The event's type code.
+    pub event_type: u8,
+    /// The `server_id` of the server where the change was first made.
+    pub server_id: u32,
+    /// The event's length, with its header and checksum.
+    pub size: u32,
+    /// The low 32 bits of the offset at which the event ends; 0 if it has no place in the file.
+    pub end_position: u32,
+    /// The `LOG_EVENT_*` flags.
+    pub flags: u16,
+}
+
+impl Header {
+    #[inline]
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let mut reader = Reader::new(bytes);
+        let header = Self {
+            timestamp: reader.u32()?,
+            event_type: reader.u8()?,
+            server_id: reader.u32()?,
+            size: reader.u32()?,
+            end_position: reader.u32()?,
+            flags: reader.u16()?,
+        };
+        match header.size as usize {
+            ..HEADER_SIZE => Err(DecodeError::Invalid("length")),
+            HEADER_SIZE..=MAX_EVENT_SIZE => Ok(header),
+            size => Err(DecodeError::TooLarge(size)),
+        }
+    }
+}
+
+/// One checked event.
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// The common header.
+    pub header: Header,
+    /// What the event says.
+    pub body: Body<'a>,
+    /// The header and the body, without the checksum. [`Event::parse`] reads them again.
+    pub bytes: &'a [u8],
+}
+
+/// What an event says. It has no `Debug`, since most bodies hold users' data.
+#[non_exhaustive]
+pub enum Body<'a> {
+    /// Starts a file. Table ids from before it mean nothing after it.
+    FormatDescription,
+    /// The events that follow come from `file`, starting at `position`.
+    Rotate {
+        /// The next file's name.
+        file: &'a str,
+        /// The offset in it.
+        position: u64,
+    },
+    /// The server has sent, or skipped, everything up to the header's `end_position`.
+    Heartbeat,
+    /// Starts a transaction.
+    Gtid(GtidEvent),
+    /// Starts a transaction that was written while `gtid_mode` was not `ON`.
+    AnonymousGtid,
+    /// A statement, as text: DDL, transaction control, or DML in statement format.
+    Query(Query<'a>),
+    /// Binds a table id to a definition.
+    TableMap(TableMapEvent<'a>),
+    /// Row images of one table.
+    Rows(RowsEvent<'a>),
+    /// Commits the transaction.
+    Xid,
+    /// Ends the first phase of an XA transaction.
+    XaPrepare {
+        /// Whether this is also its commit (`XA COMMIT ... ONE PHASE`).
+        one_phase: bool,
+    },
+    /// A whole transaction's events, compressed.
+    Payload(Payload<'a>),
+    /// The server changed data that it could not log.
+    Incident,
+    /// An event that changes no row by itself.
+    Other,
+}
+
+impl<'a> Event<'a> {
+    /// Reads an event that has no checksum, or whose checksum was verified and cut off.
+    #[inline]
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, DecodeError> {
+        let header = Header::parse(bytes)?;
+        let mut reader = Reader::new(bytes);
+        reader.take(HEADER_SIZE)?;
+        let rows = |kind, has_extra| RowsEvent::parse(reader, kind, has_extra).map(Body::Rows);
+        let body = match header.event_type {
+            2 => Body::Query(Query::parse(reader, 0)?),
+            4 => Body::Rotate { position: reader.u64()?, file: identifier(reader.rest())? },
+            FORMAT_DESCRIPTION => Body::FormatDescription,
+            16 => Body::Xid,
+            // EXECUTE_LOAD_QUERY, a LOAD DATA in statement format, has a longer fixed part.
+            18 => Body::Query(Query::parse(reader, 13)?),
+            19 => Body::TableMap(TableMapEvent::parse(reader)?),
+            23 => rows(RowsKind::Insert, false)?,
+            24 => rows(RowsKind::Update, false)?,
+            25 => rows(RowsKind::Delete, false)?,
+            26 => Body::Incident,
+            27 | 41 => Body::Heartbeat,
+            30 => rows(RowsKind::Insert, true)?,
+            31 => rows(RowsKind::Update, true)?,
+            32 => rows(RowsKind::Delete, true)?,
+            33 => Body::Gtid(GtidEvent::parse(reader)?),
+            34 => Body::AnonymousGtid,
+            38 => Body::XaPrepare { one_phase: reader.u8()? != 0 },
+            39 => rows(RowsKind::PartialUpdate, true)?,
+            40 => Body::Payload(Payload::parse(reader)?),
+            42 => Body::Gtid(GtidEvent::parse_tagged(reader)?),
+            // STOP; a statement's context (INTVAR, file blocks, RAND, USER_VAR); IGNORABLE;
+            // ROWS_QUERY; PREVIOUS_GTIDS; Group Replication's TRANSACTION_CONTEXT and VIEW_CHANGE.
+            3 | 5 | 9 | 11 | 13 | 14 | 17 | 28 | 29 | 35..=37 => Body::Other,
+            _ if header.flags & FLAG_IGNORABLE != 0 => Body::Other,
+            unknown => return Err(DecodeError::UnknownEvent(unknown)),
+        };
+        Ok(Self { header, body, bytes })
+    }
+}
+
+/// Checks and reads a log's events. Each format description tells it whether checksums follow.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    /// Cloned for each event: making one detects the CPU's features.
+    crc: Option<crc32fast::Hasher>,
+}
+
+impl Decoder {
+    /// A decoder for the start of a file, or of a dump whose first `ROTATE` has no checksum.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads `bytes`, which must be exactly one event.
+    #[inline]
+    pub fn decode<'a>(&mut self, bytes: &'a [u8]) -> Result<Event<'a>, DecodeError> {
+        let covered = match (bytes.get(4), &self.crc) {
+            (Some(&FORMAT_DESCRIPTION), _) => self.adopt_format(bytes)?,
+            (_, None) => bytes,
+            (_, Some(fresh)) => {
+                let (covered, stored) = bytes.split_last_chunk().ok_or(DecodeError::Truncated)?;
+                let mut crc = fresh.clone();
+                crc.update(covered);
+                if crc.finalize() != u32::from_le_bytes(*stored) {
+                    return Err(DecodeError::BadChecksum);
+                }
+                covered
+            }
+        };
+        let event = Event::parse(covered)?;
+        if event.header.size as usize != bytes.len() {
+            return Err(DecodeError::Invalid("length"));
+        }
+        Ok(event)
+    }
+
+    /// A format description always ends in the algorithm's code and room for a checksum.
+    #[cold]
+    fn adopt_format<'a>(&mut self, bytes: &'a [u8]) -> Result<&'a [u8], DecodeError> {
+        let (covered, stored) = bytes.split_last_chunk().ok_or(DecodeError::Truncated)?;
+        let mut reader = Reader::new(covered);
+        let before_flags = reader.take(HEADER_SIZE - 2)?;
+        let flags = reader.u16()? & !FLAG_IN_USE;
+        let checksummed = covered.last() != Some(&0);
+        if checksummed {
+            let mut crc = crc32fast::Hasher::new();
+            crc.update(before_flags);
+            crc.update(&flags.to_le_bytes());
+            crc.update(reader.rest());
+            if crc.finalize() != u32::from_le_bytes(*stored) {
+                return Err(DecodeError::BadChecksum);
+            }
+        }
+        let version = reader.u16()?;
+        let _server_version_and_time = reader.take(54)?;
+        if version != 4 || usize::from(reader.u8()?) != HEADER_SIZE {
+            return Err(DecodeError::Invalid("format description"));
+        }
+        self.crc = checksummed.then(crc32fast::Hasher::new);
+        Ok(covered)
+    }
+}

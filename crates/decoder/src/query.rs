@@ -1,0 +1,81 @@
+use crate::DecodeError;
+use crate::reader::{Reader, identifier};
+
+/// A statement as the server logged it.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Query<'a> {
+    /// The connection that ran it.
+    pub thread_id: u32,
+    /// The statement, in the client's charset.
+    pub text: &'a [u8],
+    database: &'a [u8],
+    status: &'a [u8],
+}
+
+/// What is needed of a statement's session to read its text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Session<'a> {
+    /// The default database, or an empty string.
+    pub database: &'a str,
+    /// The bits of `sql_mode`.
+    pub sql_mode: u64,
+    /// The default collation of `character_set_client`.
+    pub client_collation: Option<u16>,
+    /// The databases that the statement used, through triggers, views and functions too.
+    /// `None` if the server did not list them, as when there are more than 16.
+    pub updated_databases: Option<Vec<&'a str>>,
+    /// Whether `explicit_defaults_for_timestamp` was logged as off.
+    pub implicit_timestamp_defaults: bool,
+}
+
+impl<'a> Query<'a> {
+    #[inline]
+    pub(crate) fn parse(mut reader: Reader<'a>, extra_fixed: usize) -> Result<Self, DecodeError> {
+        let thread_id = reader.u32()?;
+        let _seconds_taken = reader.u32()?;
+        let database_length = reader.u8()?;
+        let _error_code = reader.u16()?;
+        let status_length = reader.u16()?;
+        reader.take(extra_fixed)?;
+        let status = reader.take(status_length.into())?;
+        let database = reader.take(database_length.into())?;
+        let _nul = reader.u8()?;
+        Ok(Self { thread_id, text: reader.rest(), database, status })
+    }
+
+    /// Reads the status variables, which `BEGIN` and `COMMIT` can do without.
+    pub fn session(&self) -> Result<Session<'a>, DecodeError> {
+        const TOO_MANY_DATABASES: u8 = 254;
+        let mut session = Session { database: identifier(self.database)?, ..Session::default() };
+        let mut reader = Reader::new(self.status);
+        while !reader.is_empty() {
+            // The codes are `Q_*` in MySQL's statement_events.h.
+            match reader.u8()? {
+                0 | 3 | 10 => drop(reader.take(4)?),
+                1 => session.sql_mode = reader.u64()?,
+                4 => {
+                    session.client_collation = Some(reader.u16()?);
+                    reader.take(4)?;
+                }
+                5 | 6 => drop(reader.prefixed(1)?),
+                7 | 8 => drop(reader.take(2)?),
+                9 => drop(reader.take(8)?),
+                11 => drop((reader.prefixed(1)?, reader.prefixed(1)?)),
+                12 => {
+                    let count = reader.u8()?;
+                    if count != TOO_MANY_DATABASES {
+                        let names = (0..count).map(|_| identifier(reader.until_nul()?));
+                        session.updated_databases = Some(names.collect::<Result<_, _>>()?);
+                    }
+                }
+                13 => drop(reader.take(3)?),
+                16 => session.implicit_timestamp_defaults = reader.u8()? == 0,
+                // The server writes the later codes after all that we need.
+                _ => break,
+            }
+        }
+        Ok(session)
+    }
+}

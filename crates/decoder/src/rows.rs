@@ -1,0 +1,67 @@
+use crate::{DecodeError, Reader};
+
+/// What happened to the rows of a [`RowsEvent`], which decides the images that each has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RowsKind {
+    /// An after image.
+    Insert,
+    /// A before image, then an after image.
+    Update,
+    /// As `Update`, but a JSON column of the after image may hold changes in place of a value.
+    PartialUpdate,
+    /// A before image.
+    Delete,
+}
+
+/// Row images of one table. Only the table's definition tells where each ends.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct RowsEvent<'a> {
+    /// The id that a [`TableMapEvent`](crate::TableMapEvent) has bound.
+    pub table_id: u64,
+    /// What happened to the rows.
+    pub kind: RowsKind,
+    /// The event's flags.
+    pub flags: u16,
+    /// How many columns the table has.
+    pub column_count: usize,
+    /// Whether every image holds every column, as under `binlog_row_image=FULL`.
+    pub has_full_images: bool,
+    /// The images, back to back.
+    pub images: &'a [u8],
+}
+
+impl<'a> RowsEvent<'a> {
+    #[inline]
+    pub(crate) fn parse(
+        mut reader: Reader<'a>,
+        kind: RowsKind,
+        has_extra_data: bool,
+    ) -> Result<Self, DecodeError> {
+        let table_id = reader.uint_le(6)?;
+        let flags = reader.u16()?;
+        if has_extra_data {
+            // The length counts its own two bytes.
+            let length = reader.u16()?.checked_sub(2).ok_or(DecodeError::Invalid("rows header"))?;
+            reader.take(length.into())?;
+        }
+        let column_count = reader.packed_len()?;
+        let mut has_full_images = all_present(&mut reader, column_count)?;
+        if matches!(kind, RowsKind::Update | RowsKind::PartialUpdate) {
+            has_full_images &= all_present(&mut reader, column_count)?;
+        }
+        Ok(Self { table_id, kind, flags, column_count, has_full_images, images: reader.rest() })
+    }
+}
+
+/// Reads a bitmap of present columns. Its padding bits may have either value.
+#[inline]
+fn all_present(reader: &mut Reader<'_>, columns: usize) -> Result<bool, DecodeError> {
+    let whole = reader.take(columns / 8)?.iter().all(|&byte| byte == 0xff);
+    let last = match columns % 8 {
+        0 => true,
+        bits => reader.u8()?.trailing_ones() as usize >= bits,
+    };
+    Ok(whole && last)
+}
