@@ -17,11 +17,9 @@ pub fn call(method: &str, url: &str, body: Option<&Value>) -> Result<Value> {
         .into();
     let request = Request::builder().method(method).uri(url);
     let mut reply = match body {
-        Some(body) => agent.run(
-            request
-                .header("content-type", "application/json")
-                .body(body.to_string())?,
-        )?,
+        Some(body) => {
+            agent.run(request.header("content-type", "application/json").body(body.to_string())?)?
+        }
         None => agent.run(request.body(())?)?,
     };
     let text = reply.body_mut().read_to_string()?;

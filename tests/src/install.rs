@@ -13,9 +13,7 @@ use crate::process::{Scratch, run};
 const MICROMAMBA: &str = "micromamba-2.9.0-0";
 
 fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|dir| dir.join(program))
-        .find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }
 
 fn micromamba() -> Result<PathBuf> {
@@ -32,9 +30,7 @@ fn micromamba() -> Result<PathBuf> {
         };
         let url = format!("https://conda.anaconda.org/conda-forge/{platform}/{MICROMAMBA}.tar.bz2");
         fs::create_dir(dir)?;
-        run(Command::new("curl")
-            .args(["-fsSL", "-o", "package.tar.bz2", &url])
-            .current_dir(dir))?;
+        run(Command::new("curl").args(["-fsSL", "-o", "package.tar.bz2", &url]).current_dir(dir))?;
         run(Command::new("tar")
             .args(["-xjf", "package.tar.bz2", "bin/micromamba"])
             .current_dir(dir))?;
@@ -48,14 +44,7 @@ fn micromamba() -> Result<PathBuf> {
 pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
     cache::entry(name, |dir| {
         run(Command::new(micromamba()?)
-            .args([
-                "create",
-                "--yes",
-                "--quiet",
-                "--override-channels",
-                "-c",
-                "conda-forge",
-            ])
+            .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"])
             .arg("--root-prefix")
             .arg(cache::tool_dir("micromamba-root")?)
             .arg("--prefix")
@@ -119,13 +108,8 @@ fn maven_dependency(goal: &str, artifacts: &[&str], options: &[String], into: &P
     fs::write(project.join("pom.xml"), pom)?;
     // A repository for each download: Maven's is not safe for concurrent use.
     run(maven()?
-        .arg(format!(
-            "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}"
-        ))
-        .arg(format!(
-            "-Dmaven.repo.local={}",
-            project.join("repository").display()
-        ))
+        .arg(format!("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}"))
+        .arg(format!("-Dmaven.repo.local={}", project.join("repository").display()))
         .arg(format!("-DoutputDirectory={}", into.display()))
         .args(options)
         .current_dir(project.path()))?;
@@ -134,10 +118,8 @@ fn maven_dependency(goal: &str, artifacts: &[&str], options: &[String], into: &P
 
 /// Copies `artifacts` and what they need at run time into `dir`, but for the groups in `without`.
 pub fn jars(dir: &Path, artifacts: &[&str], without: &[&str]) -> Result<()> {
-    let options = [
-        "-DincludeScope=runtime".into(),
-        format!("-DexcludeGroupIds={}", without.join(",")),
-    ];
+    let options =
+        ["-DincludeScope=runtime".into(), format!("-DexcludeGroupIds={}", without.join(","))];
     maven_dependency("copy-dependencies", artifacts, &options, dir)
 }
 
@@ -150,11 +132,8 @@ pub fn maven_archive(dir: &Path, artifact: &str) -> Result<()> {
 pub fn python(requirements: &Path) -> Result<PathBuf> {
     let name = format!("python-{:08x}", crc32fast::hash(&fs::read(requirements)?));
     let venv = cache::entry(&name, |dir| {
-        let create = |python: PathBuf| {
-            run(Command::new(python)
-                .args(["-m", "venv", "--clear"])
-                .arg(dir))
-        };
+        let create =
+            |python: PathBuf| run(Command::new(python).args(["-m", "venv", "--clear"]).arg(dir));
         // Debian's python3 cannot make a virtual environment without a further package.
         if on_path("python3").is_none_or(|python| create(python).is_err()) {
             create(conda("python-3.12", &["python=3.12"])?.join("bin/python"))?;

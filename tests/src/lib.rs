@@ -12,9 +12,16 @@
 //! | `SEED` | repeats a run of the randomised tests |
 
 pub mod cache;
+pub mod connector;
 pub mod http;
 pub mod install;
+pub mod marker;
+pub mod oracle;
 pub mod process;
+pub mod proxy;
+pub mod records;
+pub mod run;
 pub mod servers;
 pub mod sql;
+pub mod topics;
 pub mod wait;

@@ -85,11 +85,7 @@ impl Process {
             .spawn()
             .with_context(|| format!("cannot run {}", command.get_program().display()))?;
         let janitor = Janitor::new(r#"kill -s KILL -- "-$1""#, child.id().to_string())?;
-        Ok(Self {
-            child,
-            janitor: Some(janitor),
-            output,
-        })
+        Ok(Self { child, janitor: Some(janitor), output })
     }
 
     pub fn stdout(&self) -> String {
@@ -106,11 +102,7 @@ impl Process {
 
     /// The end of both streams, for an error message.
     pub fn last_words(&self) -> String {
-        format!(
-            "{}\n{}",
-            last_lines(&self.stdout(), 30),
-            last_lines(&self.stderr(), 30)
-        )
+        format!("{}\n{}", last_lines(&self.stdout(), 30), last_lines(&self.stderr(), 30))
     }
 
     pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
@@ -142,9 +134,7 @@ impl Process {
     /// The most memory that it has held, in bytes, or `None` once it has ended. Linux only.
     pub fn peak_memory(&self) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))?;
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
         Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
     }
 
@@ -172,11 +162,7 @@ impl Drop for Process {
 pub fn run(command: &mut Command) -> Result<String> {
     let mut process = Process::spawn(command)?;
     let status = process.child.wait()?;
-    ensure!(
-        status.success(),
-        "{command:?}: {status}\n{}",
-        process.last_words()
-    );
+    ensure!(status.success(), "{command:?}: {status}\n{}", process.last_words());
     Ok(process.stdout())
 }
 

@@ -8,11 +8,7 @@ use mysql_async::{Conn, OptsBuilder, Row, Value};
 use tokio::runtime::{Builder, Runtime};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .expect("a tokio runtime")
+    Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a tokio runtime")
 });
 
 /// One row as the text protocol sends it.
@@ -62,9 +58,7 @@ impl Session {
             Value::NULL => None,
             other => unreachable!("the text protocol sent {other:?}"),
         };
-        rows.into_iter()
-            .map(|row| row.unwrap().into_iter().map(cell).collect())
-            .collect()
+        rows.into_iter().map(|row| row.unwrap().into_iter().map(cell).collect()).collect()
     }
 
     /// Rows as text, with NULL as the empty string.
@@ -72,19 +66,13 @@ impl Session {
     pub fn rows(&mut self, query: &str) -> Vec<Vec<String>> {
         let text =
             |cell: Option<Vec<u8>>| String::from_utf8(cell.unwrap_or_default()).expect("UTF-8");
-        self.raw_rows(query)
-            .into_iter()
-            .map(|row| row.into_iter().map(text).collect())
-            .collect()
+        self.raw_rows(query).into_iter().map(|row| row.into_iter().map(text).collect()).collect()
     }
 
     /// The first column of each row.
     #[track_caller]
     pub fn column(&mut self, query: &str) -> Vec<String> {
-        self.rows(query)
-            .into_iter()
-            .map(|mut row| row.swap_remove(0))
-            .collect()
+        self.rows(query).into_iter().map(|mut row| row.swap_remove(0)).collect()
     }
 
     #[track_caller]
@@ -117,9 +105,7 @@ pub fn literal(text: &str) -> String {
 fn statements(script: &str) -> Vec<&str> {
     let bytes = script.as_bytes();
     let past = |from: usize, end: &str| {
-        script[from..]
-            .find(end)
-            .map_or(bytes.len(), |n| from + n + end.len())
+        script[from..].find(end).map_or(bytes.len(), |n| from + n + end.len())
     };
     let (mut found, mut start, mut at) = (Vec::new(), 0, 0);
     while at < bytes.len() {
@@ -134,11 +120,7 @@ fn statements(script: &str) -> Vec<&str> {
             [quote @ (b'\'' | b'"' | b'`'), ..] => {
                 let mut end = at + 1;
                 while end < bytes.len() && bytes[end] != quote {
-                    end += if bytes[end] == b'\\' && quote != b'`' {
-                        2
-                    } else {
-                        1
-                    };
+                    end += if bytes[end] == b'\\' && quote != b'`' { 2 } else { 1 };
                 }
                 end + 1
             }

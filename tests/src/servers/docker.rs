@@ -23,9 +23,7 @@ pub fn mysql(version: &str, flags: &[&str]) -> Result<Mysql> {
         .with_env_var("MYSQL_INITDB_SKIP_TZINFO", "yes")
         .with_cmd(flags.iter().copied());
     let keep = start(request, port, 3306)?;
-    wait::poll("MySQL to start", wait::PATIENCE, || {
-        Ok(Session::open(port).ok())
-    })?;
+    wait::poll("MySQL to start", wait::PATIENCE, || Ok(Session::open(port).ok()))?;
     Ok(Mysql::at(port, keep))
 }
 
@@ -34,10 +32,7 @@ pub fn kafka() -> Result<Kafka> {
     let advertised = format!("PLAINTEXT://127.0.0.1:{port},INTERNAL://localhost:9094");
     // The broker sends itself transaction markers, and cannot reach the host's port to do so.
     let network = [
-        (
-            "listeners",
-            "PLAINTEXT://:9092,CONTROLLER://:9093,INTERNAL://:9094",
-        ),
+        ("listeners", "PLAINTEXT://:9092,CONTROLLER://:9093,INTERNAL://:9094"),
         ("advertised.listeners", &advertised),
         ("inter.broker.listener.name", "INTERNAL"),
         (
@@ -48,10 +43,8 @@ pub fn kafka() -> Result<Kafka> {
     ];
     let mut request = ContainerRequest::from(GenericImage::new("apache/kafka", kafka::VERSION));
     for (key, value) in kafka::SETTINGS.iter().chain(&network) {
-        request = request.with_env_var(
-            format!("KAFKA_{}", key.replace('.', "_").to_uppercase()),
-            *value,
-        );
+        request =
+            request.with_env_var(format!("KAFKA_{}", key.replace('.', "_").to_uppercase()), *value);
     }
     Ok(Kafka::at(port, start(request, port, 9092)?))
 }

@@ -29,10 +29,7 @@ pub(super) const SETTINGS: &[(&str, &str)] = &[
     ("group.initial.rebalance.delay.ms", "0"),
     ("log.cleaner.dedupe.buffer.size", "16777216"),
     // By default a transaction may outlive its time-out by ten seconds, which would hide faults.
-    (
-        "transaction.abort.timed.out.transaction.cleanup.interval.ms",
-        "250",
-    ),
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "250"),
 ];
 
 pub struct Kafka {
@@ -61,11 +58,7 @@ impl Kafka {
 
     fn start_local(tuning: Tuning) -> Result<Self> {
         let jars = cache::entry(&format!("kafka-{VERSION}"), |dir| {
-            install::jars(
-                dir,
-                &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER],
-                &[],
-            )
+            install::jars(dir, &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER], &[])
         })?;
         let java = |tuning: Tuning| -> Result<Command> {
             let mut java = install::java()?;
@@ -83,11 +76,7 @@ impl Kafka {
              controller.quorum.bootstrap.servers=127.0.0.1:{controller}\nlog.dirs={}\n",
             scratch.join("data").display()
         );
-        properties.extend(
-            SETTINGS
-                .iter()
-                .map(|(key, value)| format!("{key}={value}\n")),
-        );
+        properties.extend(SETTINGS.iter().map(|(key, value)| format!("{key}={value}\n")));
         let file = scratch.join("server.properties");
         fs::write(&file, properties)?;
 
@@ -96,9 +85,8 @@ impl Kafka {
             .args(["-t", "cm93Y2FzdC1oYXJuZXNzIQ", "-c"])
             .arg(&file))?;
         let mut process = Process::spawn(java(tuning)?.arg("kafka.Kafka").arg(&file))?;
-        process.wait_until("Kafka to start", |_| {
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        })?;
+        process
+            .wait_until("Kafka to start", |_| TcpStream::connect(("127.0.0.1", port)).is_ok())?;
         Ok(Self::at(port, Box::new((process, scratch))))
     }
 

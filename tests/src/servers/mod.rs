@@ -101,10 +101,7 @@ impl Servers {
 
     /// The value of `ROWCAST_SERVERS` that reuses these servers.
     pub fn ports(&self) -> String {
-        format!(
-            "{},{},{}",
-            self.mysql.port, self.kafka.port, self.registry.port
-        )
+        format!("{},{},{}", self.mysql.port, self.kafka.port, self.registry.port)
     }
 }
 

@@ -59,16 +59,11 @@ impl Mysql {
 
     fn start_local(flags: &[&str]) -> Result<Self> {
         let version = version()?;
-        let prefix = install::conda(
-            &format!("mysql-{version}"),
-            &[&format!("mysql-server={version}")],
-        )?;
+        let prefix =
+            install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])?;
         let scratch = Scratch::new()?;
         let data = scratch.join("data");
-        run(Command::new("cp")
-            .arg("-R")
-            .arg(empty_data(&prefix, version)?)
-            .arg(&data))?;
+        run(Command::new("cp").arg("-R").arg(empty_data(&prefix, version)?).arg(&data))?;
         let port = free_port();
         let mut process = Process::spawn(
             mysqld(&prefix, &data)?
@@ -87,21 +82,17 @@ impl Mysql {
 }
 
 fn version() -> Result<&'static str> {
-    Ok(
-        match env::var("MYSQL_VERSION").unwrap_or_default().as_str() {
-            "8.0" => "8.0.33",
-            "8.4" | "" => "8.4.2",
-            "9" => "9.6.0",
-            other => bail!("MYSQL_VERSION is `{other}`, but must be 8.0, 8.4 or 9"),
-        },
-    )
+    Ok(match env::var("MYSQL_VERSION").unwrap_or_default().as_str() {
+        "8.0" => "8.0.33",
+        "8.4" | "" => "8.4.2",
+        "9" => "9.6.0",
+        other => bail!("MYSQL_VERSION is `{other}`, but must be 8.0, 8.4 or 9"),
+    })
 }
 
 fn mysqld(prefix: &Path, data: &Path) -> Result<Command> {
     let mut command = Command::new(prefix.join("bin/mysqld"));
-    command
-        .arg("--no-defaults")
-        .arg(format!("--datadir={}", data.display()));
+    command.arg("--no-defaults").arg(format!("--datadir={}", data.display()));
     if run(Command::new("id").arg("-u"))?.trim() == "0" {
         command.arg("--user=root");
     }

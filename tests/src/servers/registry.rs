@@ -50,9 +50,8 @@ impl Registry {
                 .arg(dir.join(format!("apicurio-registry-app-{VERSION}-runner.jar"))),
         )?;
         let subjects = format!("{}/subjects", url(port));
-        process.wait_until("the registry to start", |_| {
-            http::call("GET", &subjects, None).is_ok()
-        })?;
+        process
+            .wait_until("the registry to start", |_| http::call("GET", &subjects, None).is_ok())?;
         Ok(Self::at(port, Box::new(process)))
     }
 
@@ -62,17 +61,12 @@ impl Registry {
 
     pub fn schema(&self, id: u32) -> Result<Value> {
         let reply = http::call("GET", &format!("{}/schemas/ids/{id}", self.url()), None)?;
-        Ok(serde_json::from_str(
-            reply["schema"].as_str().context("a reply with no schema")?,
-        )?)
+        Ok(serde_json::from_str(reply["schema"].as_str().context("a reply with no schema")?)?)
     }
 
     pub fn version_count(&self, subject: &str) -> Result<usize> {
-        let reply = http::call(
-            "GET",
-            &format!("{}/subjects/{subject}/versions", self.url()),
-            None,
-        )?;
+        let reply =
+            http::call("GET", &format!("{}/subjects/{subject}/versions", self.url()), None)?;
         Ok(reply.as_array().context("a reply with no list")?.len())
     }
 }

@@ -1,0 +1,173 @@
+//! Streams each file of `cases/`: SQL that has broken other binlog readers.
+//!
+//! A file's first line says what must hold, and `-- needs: mysql>=X` names the oldest server for it.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rowcast_tests::oracle::Oracle;
+use rowcast_tests::run::Run;
+use rowcast_tests::servers::Servers;
+
+use crate::scenario::Scenario;
+
+type Settings = &'static [(&'static str, &'static str)];
+
+/// What default settings must lead to.
+enum Outcome {
+    Exact,
+    /// A halt that names the first of `settings`, and an exact copy with them.
+    HaltsUntilSet {
+        code: &'static str,
+        settings: Settings,
+    },
+    Halts {
+        code: &'static str,
+        names: &'static str,
+    },
+    /// A warning and a flag for these tables, and an exact copy of the others.
+    Flags(&'static [&'static str]),
+    /// Exact where the server logs cascades, and a warning for these tables where it does not.
+    Cascades(&'static [&'static str]),
+}
+
+const LOSSLESS_DATES: Settings = &[("invalid.date.handling.mode", "string")];
+const UNICODE_NAMES: Settings = &[
+    ("field.name.adjustment.mode", "avro_unicode"),
+    ("topic.name.adjustment.mode", "avro_unicode"),
+];
+
+/// These leave something in the binlog that other tests should not depend on, or have to read.
+const NEED_OWN_SERVER: &[&str] =
+    &["empty_and_out_of_order_gtids", "row_over_16_mib", "tagged_gtid", "xa_transactions"];
+
+macro_rules! cases {
+    ($($name:ident: $outcome:expr,)*) => {
+        const LISTED: &[&str] = &[$(stringify!($name)),*];
+        $(#[test] fn $name() { check(stringify!($name), $outcome) })*
+    };
+}
+
+cases! {
+    alter_between_rows: Outcome::Exact,
+    alter_changes_scale: Outcome::Halts { code: "schema_meaning_changed", names: "price" },
+    alter_changes_type: Outcome::Halts { code: "schema_incompatible", names: "code" },
+    alter_rewrites_rows: Outcome::Flags(&["t"]),
+    binary_padding: Outcome::Exact,
+    bytes_with_no_unicode_mapping: Outcome::HaltsUntilSet { code: "unmappable_text", settings: &[("column.as.bytes", r".*\.t\.[wug]")] },
+    compressed_transaction: Outcome::Exact,
+    create_table_select: Outcome::Exact,
+    decimal_extremes: Outcome::Exact,
+    empty_and_out_of_order_gtids: Outcome::Exact,
+    enum_index_zero: Outcome::Exact,
+    enum_over_255_members: Outcome::Exact,
+    float_double_exact: Outcome::Exact,
+    foreign_key_cascades: Outcome::Cascades(&["child", "grandchild"]),
+    fractional_seconds: Outcome::Exact,
+    generated_and_invisible_columns: Outcome::Exact,
+    geometry_srid: Outcome::Exact,
+    integer_extremes: Outcome::Exact,
+    invisible_primary_key: Outcome::Exact,
+    json_empty_value: Outcome::Exact,
+    json_opaque_values: Outcome::Exact,
+    json_partial_update: Outcome::Exact,
+    json_scalars_and_keys: Outcome::Exact,
+    latin1_is_cp1252: Outcome::Exact,
+    legacy_multibyte_charsets: Outcome::Exact,
+    mediumint_sign: Outcome::Exact,
+    multi_table_statements: Outcome::Exact,
+    no_primary_key: Outcome::Exact,
+    null_versus_default: Outcome::Exact,
+    odd_identifiers: Outcome::HaltsUntilSet { code: "name_collision", settings: UNICODE_NAMES },
+    partial_row_images: Outcome::Halts { code: "partial_row_image", names: "binlog_row_image" },
+    partial_zero_and_invalid_dates: Outcome::HaltsUntilSet { code: "invalid_date", settings: LOSSLESS_DATES },
+    partition_ddl_moves_rows: Outcome::Flags(&["spare", "t"]),
+    primary_key_update: Outcome::Exact,
+    row_over_16_mib: Outcome::HaltsUntilSet { code: "record_too_large", settings: &[("topic.creation.default.max.message.bytes", "33554432")] },
+    savepoints: Outcome::Exact,
+    set_64_members: Outcome::Exact,
+    signedness_after_year: Outcome::Exact,
+    statement_format_session: Outcome::Halts { code: "statement_format", names: "binlog_format" },
+    tagged_gtid: Outcome::Exact,
+    time_negative_fraction: Outcome::Exact,
+    timestamp_session_zones: Outcome::Exact,
+    tinyint1_and_zerofill: Outcome::Exact,
+    truncate_and_recreate: Outcome::Flags(&["odd name", "reborn", "t"]),
+    vector_column: Outcome::Exact,
+    xa_transactions: Outcome::Exact,
+    zero_dates: Outcome::HaltsUntilSet { code: "invalid_date", settings: LOSSLESS_DATES },
+}
+
+#[test]
+fn every_file_is_listed() {
+    for entry in fs::read_dir(directory()).unwrap() {
+        let name = entry.unwrap().path().file_stem().unwrap().to_string_lossy().replace('-', "_");
+        assert!(LISTED.contains(&name.as_str()), "{name} has no test");
+    }
+}
+
+fn directory() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")
+}
+
+fn oldest_server(script: &str) -> (u16, u16, u16) {
+    let needs = script.lines().find_map(|line| line.strip_prefix("-- needs: mysql>="));
+    let mut parts = needs.unwrap_or("8").split('.').map(|part| part.parse().unwrap());
+    let mut next = || parts.next().unwrap_or(0);
+    (next(), next(), next())
+}
+
+fn check(name: &str, outcome: Outcome) {
+    let script =
+        fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
+    let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
+    if version < oldest_server(&script) {
+        // Unlike eprintln!, this is shown for a test that passes.
+        writeln!(io::stderr(), "cases::{name} does not apply to MySQL {major}.{minor}.{patch}")
+            .unwrap();
+        return;
+    }
+    let s = if NEED_OWN_SERVER.contains(&name) {
+        Scenario::on_own_server(&[])
+    } else {
+        Scenario::new()
+    };
+    let mut s = s.started("");
+    let with_settings = match outcome {
+        Outcome::HaltsUntilSet { settings, .. } => Some(s.started_twin(settings)),
+        _ => None,
+    };
+    s.session.run(&script);
+
+    match outcome {
+        Outcome::Exact => drop(s.assert_exact()),
+        Outcome::HaltsUntilSet { code, settings } => {
+            s.connector.halts(code, &[&s.db, settings[0].0]);
+            s.assert_exact_with(&with_settings.unwrap());
+        }
+        Outcome::Halts { code, names } => drop(s.connector.halts(code, &[names])),
+        Outcome::Flags(tables) => {
+            assert_warned_or_exact(&s, &s.connector.catch_up(), tables);
+            let qualified: Vec<_> = tables.iter().map(|table| s.qualified(table)).collect();
+            assert_eq!(s.connector.flagged_tables(), qualified);
+        }
+        Outcome::Cascades(_) if version >= (9, 6, 0) => drop(s.assert_exact()),
+        Outcome::Cascades(tables) => assert_warned_or_exact(&s, &s.connector.catch_up(), tables),
+    }
+}
+
+fn assert_warned_or_exact(s: &Scenario, run: &Run, warned: &[&str]) {
+    let mut oracle = Oracle::read(&s.connector, &s.db);
+    for table in oracle.tables() {
+        if warned.contains(&table.as_str()) {
+            assert!(
+                run.logs(&["needs_resync", &s.qualified(&table)]),
+                "no warning for {table}: {run}"
+            );
+            assert!(oracle.published_tables().contains(&table.as_str()), "{table} has no records");
+        } else {
+            oracle.compare(&table).unwrap();
+        }
+    }
+}

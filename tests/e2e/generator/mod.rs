@@ -1,0 +1,96 @@
+//! Random tables, values, DML and DDL. The server decides what is stored, and the oracle judges.
+
+mod table;
+mod types;
+pub mod values;
+
+use std::time::Duration;
+
+use rand::Rng;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rowcast_tests::oracle::Oracle;
+
+use self::table::Table;
+use self::types::Server;
+use crate::scenario::Scenario;
+use crate::seed;
+
+const TABLES: usize = 20;
+const STATEMENTS_PER_TABLE: usize = 24;
+
+#[test]
+fn a_sample_of_values() {
+    compare_at_least(30_000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_million_values() {
+    compare_at_least(1_000_000);
+}
+
+fn compare_at_least(values: usize) {
+    let mut rng = seed::rng();
+    let mut compared = 0;
+    while compared < values {
+        compared += round(&mut rng);
+    }
+}
+
+/// Modes that lose nothing and halt on nothing.
+const MODES: &[(&str, &[&str])] = &[
+    ("decimal.handling.mode", &["precise", "precise", "string"]),
+    ("binary.handling.mode", &["bytes", "bytes", "base64", "hex"]),
+    ("time.precision.mode", &["avro", "avro", "adaptive_time_microseconds", "microseconds"]),
+    ("topic.creation.default.partitions", &["1", "2"]),
+];
+
+/// Returns how many values of the final tables were compared.
+fn round(rng: &mut StdRng) -> usize {
+    let settings: Vec<_> =
+        MODES.iter().map(|(key, modes)| (*key, *modes.choose(rng).unwrap())).collect();
+    let mut s = Scenario::on_own_server(&[]).with(&settings).started("");
+    // Outside strict mode the server clips what does not fit, instead of refusing it.
+    let session = format!(
+        "SET sql_mode = '', time_zone = '+00:00', binlog_transaction_compression = {}, binlog_rows_query_log_events = {}",
+        rng.random_bool(0.3),
+        rng.random_bool(0.3)
+    );
+    s.sql(&session);
+    let server = Server::describe(&mut s.session);
+    let mut tables: Vec<_> =
+        (0..TABLES).map(|n| Table::random(format!("t{n:02}"), &server, rng)).collect();
+    let report =
+        |table: &Table| format!("with {settings:?}, after:\n{session};\n{}", table.history);
+
+    for step in 0..=STATEMENTS_PER_TABLE {
+        // A transaction spans tables, unless DDL ends it early.
+        for group in tables.chunks_mut(rng.random_range(1..6)) {
+            s.sql("BEGIN");
+            for table in group {
+                for statement in if step == 0 { table.create() } else { table.change(&server, rng) }
+                {
+                    if let Err(error) = s.session.try_run(&statement) {
+                        panic!("{}\nMySQL refused the last statement: {error}", report(table));
+                    }
+                }
+            }
+            s.sql("COMMIT");
+        }
+    }
+
+    let run =
+        s.connector.spawn("run", &["--until-caught-up"]).finish_within(Duration::from_secs(600));
+    if run.code != Some(0) {
+        let halt = run.stderr.rsplit("halted:").next().unwrap();
+        let named = tables.iter().filter(|table| halt.contains(&s.qualified(&table.name)));
+        panic!("{}\n{run}", named.map(report).collect::<String>());
+    }
+    let mut oracle = Oracle::read(&s.connector, &s.db);
+    let compare = |table: &Table| match oracle.compare(&table.name) {
+        Ok(values) => values,
+        Err(difference) => panic!("{}\n{difference:#}", report(table)),
+    };
+    tables.iter().map(compare).sum()
+}

@@ -1,0 +1,163 @@
+//! A random table, and random statements after which its topic must still equal it.
+
+use rand::Rng;
+use rand::rngs::StdRng;
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use super::types::{Server, Type};
+use super::values::value;
+
+/// Keeps a row within InnoDB's limit, whatever the types.
+const MAX_COLUMNS: usize = 20;
+
+struct Column {
+    name: String,
+    of: Type,
+    nullable: bool,
+    invisible: bool,
+}
+
+impl Column {
+    fn definition(&self) -> String {
+        let null = if self.nullable { "NULL" } else { "NOT NULL" };
+        format!(
+            "{} {} {null}{}",
+            self.name,
+            self.of,
+            if self.invisible { " INVISIBLE" } else { "" }
+        )
+    }
+
+    fn value(&self, rng: &mut StdRng) -> String {
+        if self.nullable && rng.random_bool(0.15) { "NULL".into() } else { value(&self.of, rng) }
+    }
+}
+
+pub struct Table {
+    pub name: String,
+    /// Every statement so far.
+    pub history: String,
+    /// Without `touched`, the counter that lets an UPDATE rewrite every row.
+    columns: Vec<Column>,
+    key: Vec<String>,
+    names_used: usize,
+}
+
+impl Table {
+    pub fn random(name: String, server: &Server, rng: &mut StdRng) -> Self {
+        let mut table = Self {
+            name,
+            history: String::new(),
+            columns: Vec::new(),
+            key: Vec::new(),
+            names_used: 0,
+        };
+        let key_length = rng.random_range(0..=3);
+        for _ in 0..rng.random_range(1..MAX_COLUMNS) {
+            let mut column = table.new_column(server, rng);
+            column.nullable = rng.random();
+            if table.key.len() < key_length && column.of.can_be_key() {
+                column.nullable = false;
+                table.key.push(column.name.clone());
+            }
+            table.columns.push(column);
+        }
+        table.columns.shuffle(rng);
+        table
+    }
+
+    fn new_name(&mut self) -> String {
+        self.names_used += 1;
+        format!("c{}", self.names_used)
+    }
+
+    fn new_column(&mut self, server: &Server, rng: &mut StdRng) -> Column {
+        Column {
+            name: self.new_name(),
+            of: Type::random(server, rng),
+            nullable: true,
+            invisible: rng.random_bool(0.05),
+        }
+    }
+
+    fn noted(&mut self, statements: Vec<String>) -> Vec<String> {
+        self.history.extend(statements.iter().map(|statement| format!("{statement};\n")));
+        statements
+    }
+
+    pub fn create(&mut self) -> Vec<String> {
+        let mut parts = vec!["touched INT NOT NULL DEFAULT 0".to_owned()];
+        parts.extend(self.columns.iter().map(Column::definition));
+        if !self.key.is_empty() {
+            parts.push(format!("PRIMARY KEY ({})", self.key.join(", ")));
+        }
+        self.noted(vec![format!("CREATE TABLE {} ({})", self.name, parts.join(", "))])
+    }
+
+    pub fn change(&mut self, server: &Server, rng: &mut StdRng) -> Vec<String> {
+        let name = &self.name;
+        let some_rows = format!("WHERE RAND({}) < 0.1", rng.random::<u16>());
+        let statements = match rng.random_range(0..20) {
+            0..=8 => vec![format!("INSERT IGNORE INTO {name} {}", self.rows(rng))],
+            9 | 10 => vec![format!("REPLACE INTO {name} {}", self.rows(rng))],
+            11..=14 => {
+                let columns: Vec<_> = self.columns.choose_multiple(rng, 3).collect();
+                let changes: Vec<_> = columns
+                    .iter()
+                    .map(|column| format!("{} = {}", column.name, column.value(rng)))
+                    .collect();
+                vec![format!("UPDATE IGNORE {name} SET {} {some_rows}", changes.join(", "))]
+            }
+            15 | 16 => vec![format!("DELETE FROM {name} {some_rows}")],
+            _ => self.alter(server, rng),
+        };
+        self.noted(statements)
+    }
+
+    fn rows(&self, rng: &mut StdRng) -> String {
+        let names: Vec<_> = self.columns.iter().map(|column| &column.name[..]).collect();
+        let rows: Vec<_> = (0..rng.random_range(1..=30))
+            .map(|_| {
+                self.columns.iter().map(|column| column.value(rng)).collect::<Vec<_>>().join(", ")
+            })
+            .collect();
+        format!("({}) VALUES\n ({})", names.join(", "), rows.join("),\n ("))
+    }
+
+    fn alter(&mut self, server: &Server, rng: &mut StdRng) -> Vec<String> {
+        let alter = format!("ALTER TABLE {}", self.name);
+        let index = rng.random_range(0..self.columns.len());
+        let in_key = self.key.contains(&self.columns[index].name);
+        let place = match self.columns.choose(rng) {
+            Some(other) if other.name != self.columns[index].name => {
+                format!("AFTER {}", other.name)
+            }
+            _ => "FIRST".into(),
+        };
+        match rng.random_range(0..6) {
+            0 | 1 if self.columns.len() < MAX_COLUMNS => {
+                let column = self.new_column(server, rng);
+                let statement = format!("{alter} ADD {} {place}", column.definition());
+                self.columns.push(column);
+                vec![statement]
+            }
+            2 if !in_key && self.columns.len() > 1 => {
+                vec![format!("{alter} DROP {}", self.columns.remove(index).name)]
+            }
+            // Old records keep the old name, so each row is written again, which needs a key.
+            3 if !in_key && !self.key.is_empty() => {
+                let new = self.new_name();
+                let statement =
+                    format!("{alter} RENAME COLUMN {} TO {new}", self.columns[index].name);
+                self.columns[index].name = new;
+                vec![statement, format!("UPDATE {} SET touched = touched + 1", self.name)]
+            }
+            _ => {
+                let column = &mut self.columns[index];
+                column.of.widen(in_key);
+                column.nullable |= !in_key && rng.random();
+                vec![format!("{alter} MODIFY {} {place}", column.definition())]
+            }
+        }
+    }
+}

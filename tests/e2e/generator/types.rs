@@ -1,0 +1,201 @@
+//! Random column types, of every width, sign and charset.
+
+use std::fmt;
+
+use rand::Rng;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rowcast_tests::sql::{Session, literal};
+
+/// What the server under test offers.
+pub struct Server {
+    /// Each charset, with a few characters outside ASCII that it has.
+    charsets: Vec<(String, String)>,
+    has_vectors: bool,
+}
+
+impl Server {
+    pub fn describe(session: &mut Session) -> Self {
+        let names = session.column(
+            "SELECT character_set_name FROM information_schema.character_sets
+             WHERE character_set_name <> 'binary' ORDER BY 1",
+        );
+        let with_sample = |name: String| {
+            let sample = session.value(&format!("SELECT CONVERT('éЖ山α' USING {name})"));
+            (name, sample.replace('?', ""))
+        };
+        Self {
+            charsets: names.into_iter().map(with_sample).collect(),
+            has_vectors: session.version().0 >= 9,
+        }
+    }
+}
+
+pub enum Type {
+    Integer {
+        bits: u32,
+        unsigned: bool,
+    },
+    Decimal {
+        precision: usize,
+        scale: usize,
+        unsigned: bool,
+    },
+    Float {
+        unsigned: bool,
+    },
+    Double {
+        unsigned: bool,
+    },
+    Bit(u32),
+    Year,
+    Date,
+    Time(usize),
+    DateTime(usize),
+    Timestamp(usize),
+    /// `length` is declared for CHAR and VARCHAR, and is only the longest value for the others.
+    Text {
+        name: &'static str,
+        length: usize,
+        charset: String,
+    },
+    Binary {
+        name: &'static str,
+        length: usize,
+    },
+    Labels {
+        name: &'static str,
+        count: usize,
+        stem: String,
+        charset: String,
+    },
+    Json,
+    Spatial(&'static str),
+    Vector(usize),
+}
+
+pub const SHAPES: &[&str] = &[
+    "POINT",
+    "LINESTRING",
+    "POLYGON",
+    "MULTIPOINT",
+    "MULTILINESTRING",
+    "MULTIPOLYGON",
+    "GEOMETRYCOLLECTION",
+];
+
+impl Type {
+    pub fn random(server: &Server, rng: &mut StdRng) -> Self {
+        let unsigned = rng.random();
+        let digits = rng.random_range(0..=6);
+        let (charset, sample) = server.charsets.choose(rng).unwrap().clone();
+        let charset = if rng.random_bool(0.25) { "utf8mb4".into() } else { charset };
+        // Length prefixes grow at 256 bytes, which is 64, 86 or 128 wide characters.
+        let length = *[0, 1, 5, 20, 63, 64, 85, 86, 127, 128, 255].choose(rng).unwrap();
+        match rng.random_range(0..26) {
+            0..=3 => Self::Integer { bits: *[8, 16, 24, 32, 64].choose(rng).unwrap(), unsigned },
+            4..=6 => {
+                let precision = rng.random_range(1..=65);
+                Self::Decimal {
+                    precision,
+                    scale: rng.random_range(0..=precision.min(30)),
+                    unsigned,
+                }
+            }
+            7 => Self::Float { unsigned },
+            8 => Self::Double { unsigned },
+            9 => Self::Bit(if rng.random_bool(0.2) { 1 } else { rng.random_range(1..=64) }),
+            10 => Self::Year,
+            11 => Self::Date,
+            12 => Self::Time(digits),
+            13 => Self::DateTime(digits),
+            14 => Self::Timestamp(digits),
+            15 => Self::Text { name: "CHAR", length, charset },
+            16 => Self::Text { name: "VARCHAR", length: length + rng.random_range(0..2), charset },
+            17 => {
+                let name = ["TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT"].choose(rng).unwrap();
+                Self::Text { name, length: if *name == "TINYTEXT" { 63 } else { 400 }, charset }
+            }
+            18 => Self::Binary { name: "BINARY", length },
+            19 => Self::Binary { name: "VARBINARY", length: length + rng.random_range(0..2) },
+            20 => Self::Binary {
+                name: ["TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB"].choose(rng).unwrap(),
+                length: 300,
+            },
+            21 => Self::Labels {
+                name: "ENUM",
+                count: *[1, 3, 250, 255, 256].choose(rng).unwrap(),
+                stem: sample,
+                charset,
+            },
+            22 => {
+                Self::Labels { name: "SET", count: rng.random_range(1..=64), stem: sample, charset }
+            }
+            23 => Self::Spatial(if rng.random_bool(0.3) {
+                "GEOMETRY"
+            } else {
+                SHAPES.choose(rng).unwrap()
+            }),
+            24 if server.has_vectors => Self::Vector(rng.random_range(1..=80)),
+            _ => Self::Json,
+        }
+    }
+
+    pub fn can_be_key(&self) -> bool {
+        match self {
+            Self::Text { name, length, .. } => name.ends_with("CHAR") && (1..=255).contains(length),
+            Self::Binary { name, length } => name.ends_with("BINARY") && *length > 0,
+            Self::Json | Self::Spatial(_) | Self::Vector(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Makes room for more values, in a way that keeps both the old ones and old readers.
+    pub fn widen(&mut self, in_key: bool) {
+        match self {
+            Self::Integer { bits: bits @ ..32, .. } => *bits += 8,
+            Self::Integer { bits, unsigned: false } => *bits = 64,
+            // In a key, another precision or list of labels may be another key schema.
+            _ if in_key => {}
+            Self::Decimal { precision, .. } => *precision = (*precision + 9).min(65),
+            Self::Text { name: "VARCHAR", length, .. }
+            | Self::Binary { name: "VARBINARY", length } => *length += 70,
+            Self::Labels { name, count, .. } if *name == "ENUM" || *count < 64 => *count += 1,
+            _ => {}
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = |unsigned: &bool| if *unsigned { " UNSIGNED" } else { "" };
+        match self {
+            Self::Integer { bits, unsigned } => write!(f, "INT{}{}", bits / 8, sign(unsigned)),
+            Self::Decimal { precision, scale, unsigned } => {
+                write!(f, "DECIMAL({precision},{scale}){}", sign(unsigned))
+            }
+            Self::Float { unsigned } => write!(f, "FLOAT{}", sign(unsigned)),
+            Self::Double { unsigned } => write!(f, "DOUBLE{}", sign(unsigned)),
+            Self::Bit(bits) => write!(f, "BIT({bits})"),
+            Self::Year => write!(f, "YEAR"),
+            Self::Date => write!(f, "DATE"),
+            Self::Time(digits) => write!(f, "TIME({digits})"),
+            Self::DateTime(digits) => write!(f, "DATETIME({digits})"),
+            Self::Timestamp(digits) => write!(f, "TIMESTAMP({digits})"),
+            Self::Text { name, length, charset } if name.ends_with("CHAR") => {
+                write!(f, "{name}({length}) CHARSET {charset}")
+            }
+            Self::Text { name, charset, .. } => write!(f, "{name} CHARSET {charset}"),
+            Self::Binary { name, length } if name.ends_with("BINARY") => {
+                write!(f, "{name}({length})")
+            }
+            Self::Binary { name, .. } | Self::Spatial(name) => write!(f, "{name}"),
+            Self::Labels { name, count, stem, charset } => {
+                let labels: Vec<_> = (0..*count).map(|n| literal(&format!("{stem}'{n}"))).collect();
+                write!(f, "{name}({}) CHARSET {charset}", labels.join(","))
+            }
+            Self::Json => write!(f, "JSON"),
+            Self::Vector(dimensions) => write!(f, "VECTOR({dimensions})"),
+        }
+    }
+}

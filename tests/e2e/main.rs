@@ -1,0 +1,30 @@
+//! End-to-end tests: the `rowcast` binary between a real MySQL, Kafka and schema registry.
+//!
+//! Tests run in parallel on shared servers, each with a database and a connector of its own. One
+//! that would disturb its neighbours starts its own MySQL.
+//!
+//! Every run is made at `--log-level trace` and searched for the marker, which is in the password
+//! and in the rows and SQL behind each halt. So each test is also a test that no value is logged.
+
+mod cases;
+mod charsets;
+mod cli;
+mod configuration;
+mod connection;
+mod damaged_stream;
+mod delivery;
+mod filters;
+mod generator;
+mod halts;
+mod harness;
+mod json;
+mod memory;
+mod modes;
+mod outsiders;
+mod prerequisites;
+mod records;
+mod resync_flags;
+mod scenario;
+mod schema_changes;
+mod seed;
+mod transactions;

@@ -1,0 +1,98 @@
+//! Takes a few row changes from a real MySQL, through rowcast and a real Kafka, to decoded records.
+
+use std::{env, thread};
+
+use anyhow::{Result, bail, ensure};
+use rowcast_tests::connector::{self, Connector};
+use rowcast_tests::oracle::Oracle;
+use rowcast_tests::servers::{Servers, Tuning};
+use serde_json::Value;
+
+const TABLE: &str = "CREATE TABLE orders (
+  id BIGINT UNSIGNED PRIMARY KEY, customer VARCHAR(40) NOT NULL, total DECIMAL(12,2) NOT NULL,
+  state ENUM('new','paid') NOT NULL, placed DATETIME(6) NOT NULL, extras JSON)";
+
+const CHANGES: &[&str] = &[
+    "INSERT INTO orders VALUES (1, 'Zoë', 19.90, 'new', '2024-02-29 08:15:00.000001', NULL)",
+    r#"INSERT INTO orders VALUES (18446744073709551615, '山田', 9999999999.99, 'new', '2024-03-01 23:59:59.5', '{"gift": true}')"#,
+    "UPDATE orders SET state = 'paid' WHERE id = 18446744073709551615",
+    "DELETE FROM orders WHERE id = 1",
+];
+
+fn main() -> Result<()> {
+    let keep = match &env::args().skip(1).collect::<Vec<_>>()[..] {
+        [] => false,
+        [flag] if flag == "--keep" => true,
+        _ => bail!("usage: demo [--keep]"),
+    };
+    let binary = connector::binary("release");
+    ensure!(binary.exists(), "there is no {}: run `cargo build --release`", binary.display());
+
+    println!("1. Starting MySQL, Kafka and a schema registry. The first run downloads them.");
+    let servers = Servers::start(Tuning::QuickStart)?;
+    // Servers that are reused may have seen a demo before.
+    let name = match env::var_os("ROWCAST_SERVERS") {
+        Some(_) => connector::unique_name("shop"),
+        None => "shop".into(),
+    };
+    let mut session = servers.mysql.session();
+    session.run(&format!("CREATE DATABASE {name}; USE {name}; {TABLE}"));
+
+    let mut connector = Connector::new(&servers, &name, &name);
+    connector.settings.remove("snapshot.mode");
+    connector.binary = binary;
+    connector.log_level = "info";
+    let file = connector.file();
+    println!("\n2. rowcast run {}", file.display());
+    let mut running = connector.stream();
+
+    println!("\n3. Changing rows in MySQL:\n");
+    for statement in [TABLE].iter().chain(CHANGES) {
+        println!("   {};", statement.replace('\n', "\n   "));
+    }
+    session.run(&CHANGES.join(";"));
+    let topic = format!("{name}.{name}.orders");
+    running.until("the records", |_| connector.records(&topic).len() > CHANGES.len());
+
+    println!("\n4. rowcast tail decodes the Avro records in the topic {topic}:\n");
+    for line in connector.cli("tail", &[]).succeeds().stdout.lines() {
+        show(&serde_json::from_str(line)?);
+    }
+    Oracle::read(&connector, &name).compare("orders")?;
+    println!("\nReplaying the topic gives exactly what SELECT gives.");
+
+    if !keep {
+        running.stop_with("TERM").succeeds();
+        println!(
+            "Stopping everything. To keep the servers up and try your own SQL: make demo KEEP=1"
+        );
+        return Ok(());
+    }
+    println!("\nEverything stays up until Ctrl-C. In other terminals:\n");
+    println!("   mysql --host=127.0.0.1 --port={} --user=root {name}", servers.mysql.port);
+    println!("   {} tail {} --follow", connector.binary.display(), file.display());
+    println!(
+        "\nKafka is at {}, and the registry at {}",
+        servers.kafka.address(),
+        servers.registry.url()
+    );
+    loop {
+        thread::park();
+    }
+}
+
+/// Prints one line of `tail`, without the source block and the times.
+fn show(record: &Value) {
+    let value = &record["value"];
+    let operation = match value["op"].as_str() {
+        Some("c") => "create",
+        Some("u") => "update",
+        Some("d") => "delete",
+        Some(other) => other,
+        None => "tombstone",
+    };
+    println!("   {operation:<9} key {}", record["key"]);
+    for image in ["before", "after"].into_iter().filter(|image| !value[image].is_null()) {
+        println!("   {image:>13} {}", value[image]);
+    }
+}

@@ -1,0 +1,129 @@
+//! Judges a connector: replaying its topics must give what the server's SELECT gives.
+
+mod datum;
+mod expected;
+mod replay;
+mod table;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use self::datum::{Datum, Row};
+use self::table::Table;
+use crate::connector::Connector;
+use crate::records::{Decoder, Record};
+use crate::sql::{Session, literal};
+
+/// How many times each row occurs, with its cells in the table's column order.
+type Multiset = BTreeMap<Vec<Datum>, usize>;
+
+/// What a connector has published for one database, at one moment.
+pub struct Oracle<'a> {
+    connector: &'a Connector,
+    database: &'a str,
+    session: Session,
+    by_table: BTreeMap<String, Vec<Record>>,
+}
+
+impl<'a> Oracle<'a> {
+    /// Reads every row topic. Tables are told by `source`, so a topic's name is not assumed.
+    pub fn read(connector: &'a Connector, database: &'a str) -> Self {
+        let mut decoder = Decoder::new(&connector.servers.registry);
+        let topics = connector.topics();
+        let mut by_table = BTreeMap::new();
+        for topic in connector.topic_names() {
+            let mut records = Vec::new();
+            topics.scan(&topic, |message| records.push(decoder.decode(message)));
+            let mut sources =
+                records.iter().filter_map(|record| record.change.as_ref()).map(|change| {
+                    (
+                        change.source["db"].text().to_owned(),
+                        change.source["table"].text().to_owned(),
+                    )
+                });
+            let Some(first) = sources.next() else { continue };
+            assert!(sources.all(|source| source == first), "{topic} mixes tables");
+            if first.0 == database {
+                let other = by_table.insert(first.1, records);
+                assert!(other.is_none(), "{topic} shares its table with another topic");
+            }
+        }
+        let mut session = connector.servers.mysql.session();
+        session.run("SET time_zone = '+00:00', sql_mode = ''");
+        Self { connector, database, session, by_table }
+    }
+
+    /// The tables that the database holds now.
+    pub fn tables(&mut self) -> Vec<String> {
+        self.session.column(&format!(
+            "SELECT table_name FROM information_schema.tables
+             WHERE table_schema = {} AND table_type = 'BASE TABLE'",
+            literal(self.database)
+        ))
+    }
+
+    /// The tables that have records.
+    pub fn published_tables(&self) -> Vec<&str> {
+        self.by_table.keys().map(String::as_str).collect()
+    }
+
+    /// Returns the number of values that were compared, or says how the two sides differ.
+    pub fn compare(&mut self, name: &str) -> Result<usize> {
+        let table =
+            Table::describe(&mut self.session, self.database, name, &self.connector.settings);
+        ensure!(!table.columns.is_empty(), "there is no table {name}");
+        let records = self.by_table.get(name).map_or(&[][..], Vec::as_slice);
+        let replayed =
+            replay::replay(&table, records).with_context(|| format!("replaying {name}"))?;
+        let selected = table.select(&mut self.session);
+        if replayed != selected {
+            bail!("{name} differs from its topic\n{}", explain(&table, &selected, &replayed));
+        }
+        Ok(selected.values().sum::<usize>() * table.columns.len())
+    }
+}
+
+fn surplus<'a>(rows: &'a Multiset, over: &Multiset) -> Vec<&'a Vec<Datum>> {
+    let is_surplus = |(row, count): &(&Vec<Datum>, &usize)| over.get(*row).unwrap_or(&0) < count;
+    rows.iter().filter(is_surplus).map(|(row, _)| row).collect()
+}
+
+/// Shows a few missing rows, each against the extra row that is most like it.
+fn explain(table: &Table, selected: &Multiset, replayed: &Multiset) -> String {
+    let (missing, extra) = (surplus(selected, replayed), surplus(replayed, selected));
+    let mut text =
+        format!("{} rows only in the table, {} only in the topic\n", missing.len(), extra.len());
+    for row in missing.iter().take(3) {
+        let likeness =
+            |other: &&&Vec<Datum>| row.iter().zip(**other).filter(|(a, b)| a == b).count();
+        let Some(nearest) = extra.iter().max_by_key(likeness) else {
+            writeln!(text, "missing: {:.400}", format!("{row:?}")).unwrap();
+            continue;
+        };
+        writeln!(text, "in the row that starts with {:.80}:", format!("{:?}", row[0])).unwrap();
+        for ((column, ours), theirs) in table.columns.iter().zip(*row).zip(*nearest) {
+            if ours != theirs {
+                let (ours, theirs) = near_first_difference(ours, theirs);
+                writeln!(
+                    text,
+                    "  {} {:.60}\n    table: {ours}\n    topic: {theirs}",
+                    column.name, column.full_type
+                )
+                .unwrap();
+            }
+        }
+    }
+    if let (true, Some(row)) = (missing.is_empty(), extra.first()) {
+        writeln!(text, "extra: {:.400}", format!("{row:?}")).unwrap();
+    }
+    text
+}
+
+fn near_first_difference(a: &Datum, b: &Datum) -> (String, String) {
+    let (a, b) = (format!("{a:?}"), format!("{b:?}"));
+    let same = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+    let excerpt = |text: &str| text.chars().skip(same.saturating_sub(60)).take(160).collect();
+    (excerpt(&a), excerpt(&b))
+}

@@ -1,0 +1,115 @@
+//! Applies a topic's records to an empty table, refusing any that could not follow from the last.
+//!
+//! Keys are compared as bytes, as compaction and partitioning compare them. A repeated, lost or
+//! reordered record shows as a create of a live key, a change to an absent one, or a `before`
+//! image that is not the row's last `after`.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::table::Table;
+use super::{Multiset, Row};
+use crate::records::{Change, Record};
+
+pub fn replay(table: &Table<'_>, records: &[Record]) -> Result<Multiset> {
+    let mut state = State::default();
+    for record in records {
+        let applied = if table.key_fields.is_empty() {
+            state.apply_keyless(table, record)
+        } else {
+            state.apply_keyed(table, record)
+        };
+        applied.with_context(|| {
+            format!("at offset {}: {:.1500}", record.offset, format!("{record:?}"))
+        })?;
+    }
+    let mut rows = state.keyless;
+    for live in state.keyed.values() {
+        *rows.entry(table.project(live.row)).or_default() += 1;
+    }
+    rows.retain(|_, count| *count > 0);
+    Ok(rows)
+}
+
+#[derive(Default)]
+struct State<'a> {
+    keyless: Multiset,
+    keyed: HashMap<&'a [u8], Live<'a>>,
+    partition_of: HashMap<&'a [u8], i32>,
+    /// For each partition, the schema in use and the offset since which it has been.
+    schemas: HashMap<i32, (u32, i64)>,
+}
+
+struct Live<'a> {
+    row: &'a Row,
+    offset: i64,
+}
+
+impl<'a> State<'a> {
+    fn apply_keyless(&mut self, table: &Table<'_>, record: &Record) -> Result<()> {
+        ensure!(record.key.is_none(), "a keyless table has a key");
+        let change = record.change.as_ref().context("a keyless table has a tombstone")?;
+        check_images(change)?;
+        if let Some(before) = &change.before {
+            let count = self.keyless.entry(table.project(before)).or_default();
+            *count = count.checked_sub(1).context("no row equals the before image")?;
+        }
+        if let Some(after) = &change.after {
+            *self.keyless.entry(table.project(after)).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    fn apply_keyed(&mut self, table: &Table<'_>, record: &'a Record) -> Result<()> {
+        let (Some(bytes), Some(key)) = (record.key_bytes.as_deref(), &record.key) else {
+            bail!("the key is null");
+        };
+        let mut key_fields = key.names();
+        key_fields.sort();
+        ensure!(key_fields == table.key_fields, "the key should be {:?}", table.key_fields);
+        let home = *self.partition_of.entry(bytes).or_insert(record.partition);
+        ensure!(home == record.partition, "the key is on two partitions");
+
+        let previous = self.keyed.remove(bytes);
+        let Some(change) = &record.change else {
+            ensure!(previous.is_none(), "a tombstone for a live key");
+            return Ok(());
+        };
+        check_images(change)?;
+        for image in change.before.iter().chain(&change.after) {
+            let agrees =
+                key.0.iter().all(|(name, value)| image.get(name).is_none_or(|cell| cell == value));
+            ensure!(agrees, "the key is not the row's");
+        }
+
+        let schema = self.schemas.entry(record.partition).or_default();
+        if schema.0 != change.schema_id {
+            *schema = (change.schema_id, record.offset);
+        }
+        match (&change.before, previous) {
+            (None, Some(_)) if change.op == "c" => bail!("a create of a live key"),
+            (Some(_), None) => bail!("a change to an absent key"),
+            // Across an ALTER the old row is not known: columns may have swapped names.
+            (Some(before), Some(live)) if live.offset >= schema.1 => {
+                ensure!(
+                    before == live.row,
+                    "the before image is not the row at offset {}",
+                    live.offset
+                );
+            }
+            _ => {}
+        }
+        if let Some(row) = &change.after {
+            self.keyed.insert(bytes, Live { row, offset: record.offset });
+        }
+        Ok(())
+    }
+}
+
+fn check_images(change: &Change) -> Result<()> {
+    match (change.op.as_str(), change.before.is_some(), change.after.is_some()) {
+        ("c" | "r", false, true) | ("u", true, true) | ("d", true, false) => Ok(()),
+        (op, ..) => bail!("op {op} has the wrong images"),
+    }
+}

@@ -1,0 +1,125 @@
+//! A table as the server's catalogue describes it, seen through a connector's settings.
+
+use fancy_regex::Regex;
+
+use super::{Datum, Multiset, Row, expected};
+use crate::connector::Settings;
+use crate::sql::{Session, identifier, literal};
+
+pub struct Table<'a> {
+    quoted_name: String,
+    /// Without those that the connector leaves out.
+    pub columns: Vec<Column<'a>>,
+    /// Sorted, and including those that the connector leaves out of the value.
+    pub key_fields: Vec<String>,
+}
+
+pub struct Column<'a> {
+    pub name: String,
+    /// The name in Avro.
+    pub field: String,
+    /// Such as `bigint`.
+    pub data_type: String,
+    /// Such as `bigint unsigned`.
+    pub full_type: String,
+    pub bits: usize,
+    path: String,
+    settings: &'a Settings,
+}
+
+impl<'a> Table<'a> {
+    pub fn describe(
+        session: &mut Session,
+        database: &str,
+        name: &str,
+        settings: &'a Settings,
+    ) -> Self {
+        let described = session.rows(&format!(
+            "SELECT column_name, data_type, column_type, IFNULL(numeric_precision, 0), column_key
+             FROM information_schema.columns WHERE table_schema = {} AND table_name = {}
+             ORDER BY ordinal_position",
+            literal(database),
+            literal(name)
+        ));
+        let (mut columns, mut key_fields) = (Vec::new(), Vec::new());
+        for row in described {
+            let [column, data_type, full_type, bits, key] = row.try_into().unwrap();
+            let column = Column {
+                field: field_name(&column, settings),
+                path: format!("{database}.{name}.{column}"),
+                name: column,
+                data_type,
+                full_type,
+                bits: bits.parse().unwrap(),
+                settings,
+            };
+            if key == "PRI" {
+                key_fields.push(column.field.clone());
+            }
+            if column.is_in("column.include.list") != Some(false)
+                && column.is_in("column.exclude.list") != Some(true)
+            {
+                columns.push(column);
+            }
+        }
+        key_fields.sort();
+        let quoted_name = format!("{}.{}", identifier(database), identifier(name));
+        Self { quoted_name, columns, key_fields }
+    }
+
+    pub fn select(&self, session: &mut Session) -> Multiset {
+        let expressions: Vec<_> = self.columns.iter().map(expected::expression).collect();
+        let converters: Vec<_> = self.columns.iter().map(expected::converter).collect();
+        let mut rows = Multiset::new();
+        for row in session.raw_rows(&format!(
+            "SELECT {} FROM {}",
+            expressions.join(", "),
+            self.quoted_name
+        )) {
+            let cells = row.into_iter().zip(&converters);
+            let cells = cells.map(|(cell, convert)| cell.map_or(Datum::Null, convert));
+            *rows.entry(cells.collect()).or_default() += 1;
+        }
+        rows
+    }
+
+    /// An image of any age, as a reader with today's columns sees it.
+    pub fn project(&self, image: &Row) -> Vec<Datum> {
+        let cell = |column: &Column<'_>| image.get(&column.field).cloned().unwrap_or(Datum::Null);
+        self.columns.iter().map(cell).collect()
+    }
+}
+
+impl<'a> Column<'a> {
+    pub fn setting(&self, key: &str) -> Option<&'a str> {
+        self.settings.get(key).map(String::as_str)
+    }
+
+    /// Whether the list of patterns `key` matches this column, or `None` if it is not set.
+    pub fn is_in(&self, key: &str) -> Option<bool> {
+        let matches = |pattern: &str| {
+            Regex::new(&format!("(?i)^(?:{})$", pattern.trim()))
+                .unwrap()
+                .is_match(&self.path)
+                .unwrap()
+        };
+        Some(self.setting(key)?.split(',').any(matches))
+    }
+}
+
+fn field_name(column: &str, settings: &Settings) -> String {
+    let unicode =
+        settings.get("field.name.adjustment.mode").is_some_and(|mode| mode == "avro_unicode");
+    let mut field = String::new();
+    for (index, unit) in column.encode_utf16().enumerate() {
+        let character = char::from_u32(unit.into()).unwrap_or('?');
+        match (character, unicode) {
+            ('0'..='9', false) if index == 0 => field.extend(['_', character]),
+            ('0'..='9', _) if index > 0 => field.push(character),
+            ('a'..='z' | 'A'..='Z', _) => field.push(character),
+            (_, false) => field.push('_'),
+            (_, true) => field += &format!("_u{unit:04x}"),
+        }
+    }
+    field
+}

@@ -1,0 +1,155 @@
+//! One run of the `rowcast` binary. Every run that ends is searched for the marker.
+
+use std::fmt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::process::{Process, last_lines};
+use crate::{marker, wait};
+
+pub struct Running {
+    pub process: Process,
+    started: Instant,
+    /// Only `tail` is there to print values.
+    prints_values: bool,
+}
+
+impl Running {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self {
+            prints_values: command.get_args().any(|argument| argument == "tail"),
+            process: Process::spawn(command).expect("build rowcast, or set ROWCAST_BIN"),
+            started: Instant::now(),
+        }
+    }
+
+    /// Waits until `holds`, and fails with the log if the process ends first.
+    #[track_caller]
+    pub fn until(&mut self, what: &str, holds: impl FnMut(&Process) -> bool) {
+        if let Err(error) = self.process.wait_until(what, holds) {
+            panic!("{error:#}");
+        }
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.process.exit_status().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn stop_with(mut self, signal: &str) -> Run {
+        if let Err(error) = self.process.signal(signal) {
+            panic!("{error:#}");
+        }
+        self.finish()
+    }
+
+    #[track_caller]
+    pub fn finish(self) -> Run {
+        self.finish_within(wait::PATIENCE)
+    }
+
+    #[track_caller]
+    pub fn finish_within(mut self, limit: Duration) -> Run {
+        let mut peak_memory = None;
+        let ended = wait::poll("rowcast to end", limit, || {
+            peak_memory = peak_memory.max(self.process.peak_memory());
+            self.process.exit_status()
+        });
+        let status = match ended {
+            Ok(status) => status,
+            Err(error) => panic!("{error}\n{}", self.process.last_words()),
+        };
+        let run = Run {
+            code: status.code(),
+            stdout: self.process.stdout(),
+            stderr: self.process.stderr(),
+            elapsed: self.started.elapsed(),
+            peak_memory,
+        };
+        assert_eq!(marker::leak(&run.stderr), None, "a value is in the log");
+        if !self.prints_values {
+            assert_eq!(marker::leak(&run.stdout), None, "a value is in the output");
+        }
+        assert!(!run.stderr.contains("panicked at"), "{run}");
+        run
+    }
+}
+
+pub struct Run {
+    /// `None` if a signal killed it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub elapsed: Duration,
+    pub peak_memory: Option<u64>,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert!(self.code == Some(code), "expected exit {code}, but got {self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Expects exit 2 within seconds, with a message that holds each of `names`.
+    #[track_caller]
+    pub fn is_refused(self, names: &[&str]) -> Self {
+        let run = self.exits(2);
+        assert!(run.elapsed < Duration::from_secs(30), "refused only after {:?}", run.elapsed);
+        let message = without_diagnostics(&run.stderr);
+        for name in names {
+            assert!(message.contains(name), "the refusal does not name {name}: {run}");
+        }
+        run
+    }
+
+    /// Expects exit 3, with a report that holds `code`, a way on and each of `names`.
+    #[track_caller]
+    pub fn halts(self, code: &str, names: &[&str]) -> Self {
+        let run = self.exits(3);
+        let Some(start) = run.stderr.find(&format!("halted: {code}")) else {
+            panic!("expected the halt {code}, but got {run}");
+        };
+        let report = without_diagnostics(&run.stderr[start..]);
+        for name in names.iter().chain(&["way on:"]) {
+            assert!(report.contains(name), "the halt does not name {name}: {run}");
+        }
+        run
+    }
+
+    /// Whether one line of the log holds all of `words`, above the diagnostic levels.
+    pub fn logs(&self, words: &[&str]) -> bool {
+        without_diagnostics(&self.stderr)
+            .lines()
+            .any(|line| words.iter().all(|word| line.contains(word)))
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
+    }
+}
+
+/// What a user would see at the default level: a name in a trace line does not count as a message.
+fn without_diagnostics(log: &str) -> String {
+    let lines = log.lines().filter(|line| !line.contains("TRACE") && !line.contains("DEBUG"));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code {
+            Some(code) => writeln!(f, "exit {code}")?,
+            None => writeln!(f, "death by signal")?,
+        }
+        f.write_str(&last_lines(&without_diagnostics(&self.stderr), 30))
+    }
+}

@@ -1,0 +1,136 @@
+//! Reads and manages Kafka topics, as a `read_committed` consumer and an administrator would.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
+
+use futures_executor::block_on;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::servers::Kafka;
+use crate::wait::{self, PATIENCE};
+
+pub struct Topics {
+    config: ClientConfig,
+    committed: BaseConsumer,
+    uncommitted: BaseConsumer,
+}
+
+impl Topics {
+    pub fn new(kafka: &Kafka) -> Self {
+        let config = kafka.client();
+        let consumer =
+            |isolation| config.clone().set("isolation.level", isolation).create().unwrap();
+        Self {
+            committed: consumer("read_committed"),
+            uncommitted: consumer("read_uncommitted"),
+            config,
+        }
+    }
+
+    pub fn starting_with(&self, prefix: &str) -> Vec<String> {
+        let metadata = self.committed.fetch_metadata(None, PATIENCE).unwrap();
+        let names = metadata.topics().iter().map(|topic| topic.name().to_owned());
+        let mut names: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
+        names.sort();
+        names
+    }
+
+    /// Zero for a topic that does not exist.
+    pub fn partitions(&self, topic: &str) -> i32 {
+        let metadata = self.committed.fetch_metadata(Some(topic), PATIENCE).unwrap();
+        metadata.topics()[0].partitions().len() as i32
+    }
+
+    /// The next offset of a partition, counting open and aborted transactions, and markers.
+    pub fn high_watermark(&self, topic: &str, partition: i32) -> i64 {
+        end(&self.uncommitted, topic, partition)
+    }
+
+    /// The offset up to which every transaction of a partition has ended.
+    pub fn stable_offset(&self, topic: &str, partition: i32) -> i64 {
+        end(&self.committed, topic, partition)
+    }
+
+    /// Visits every committed record, after waiting for the transactions that are open now.
+    ///
+    /// The broker acknowledges a commit before it writes the markers, so without that wait the
+    /// last records of a producer that has just exited could be missed.
+    pub fn scan(&self, topic: &str, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
+        let mut assignment = TopicPartitionList::new();
+        let mut unfinished = HashSet::new();
+        for partition in 0..self.partitions(topic) {
+            let written = self.high_watermark(topic, partition);
+            wait::until(&format!("an open transaction on {topic} to end"), || {
+                self.stable_offset(topic, partition) >= written
+            });
+            if written > 0 {
+                assignment.add_partition_offset(topic, partition, Offset::Offset(0)).unwrap();
+                unfinished.insert(partition);
+            }
+        }
+        if unfinished.is_empty() {
+            return;
+        }
+        let consumer: BaseConsumer = (self.config.clone())
+            .set("group.id", "never-joined")
+            .set("enable.auto.commit", "false")
+            .set("isolation.level", "read_committed")
+            .set("enable.partition.eof", "true")
+            .set("auto.offset.reset", "error")
+            .set("fetch.wait.max.ms", "5")
+            .set("fetch.queue.backoff.ms", "5")
+            .create()
+            .unwrap();
+        consumer.assign(&assignment).unwrap();
+        let mut progress = Instant::now();
+        while !unfinished.is_empty() {
+            match consumer.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => {
+                    visit(&message);
+                    progress = Instant::now();
+                }
+                Some(Err(KafkaError::PartitionEOF(partition))) => {
+                    unfinished.remove(&partition);
+                }
+                Some(Err(error)) => panic!("reading {topic}: {error}"),
+                None => assert!(progress.elapsed() < PATIENCE, "reading {topic} has stalled"),
+            }
+        }
+    }
+
+    fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.config.create().unwrap()
+    }
+
+    pub fn create(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(1));
+        new.config.extend(settings);
+        let created = block_on(self.admin().create_topics([&new], &AdminOptions::new()));
+        created.unwrap().remove(0).unwrap();
+        wait::until("the topic to appear", || self.partitions(topic) == partitions);
+    }
+
+    pub fn delete(&self, topic: &str) {
+        let deleted = block_on(self.admin().delete_topics(&[topic], &AdminOptions::new()));
+        deleted.unwrap().remove(0).unwrap();
+        wait::until("the topic to vanish", || self.partitions(topic) == 0);
+    }
+
+    pub fn settings(&self, topic: &str) -> BTreeMap<String, String> {
+        let resource = ResourceSpecifier::Topic(topic);
+        let described = block_on(self.admin().describe_configs([&resource], &AdminOptions::new()));
+        let entries = described.unwrap().remove(0).unwrap().entries;
+        entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))).collect()
+    }
+}
+
+fn end(consumer: &BaseConsumer, topic: &str, partition: i32) -> i64 {
+    // A new partition has no leader for a moment.
+    let ask = || Ok(consumer.fetch_watermarks(topic, partition, PATIENCE).ok());
+    wait::poll(&format!("the end of {topic}"), PATIENCE, ask).unwrap().1
+}
