@@ -1,0 +1,108 @@
+use std::io::{Cursor, Read, Seek, Write};
+
+use rowcast_decoder::Gtid;
+
+use crate::{Fault, RowImage, Statement, StreamError, Table};
+
+/// Receives what an [`Assembler`](crate::Assembler) finds, in the order of the log.
+///
+/// A transaction's changes arrive before it is known to be whole. Keep them to yourself, or be
+/// able to withdraw them, until [`commit`](Self::commit).
+pub trait Handler {
+    /// What the handler prepares once for a table's definition, and gets back with each change.
+    type Plan;
+    /// The handler's error, which the assembler passes on.
+    type Error: From<StreamError>;
+
+    /// Whether the table's rows are wanted. Of any other table, only the name is read.
+    fn captures(&mut self, database: &str, table: &str) -> bool {
+        let _ = (database, table);
+        true
+    }
+
+    /// Called before the first rows of a definition, and again whenever it is bound anew.
+    fn plan(&mut self, table: &Table) -> Result<Self::Plan, Self::Error>;
+
+    /// One row was inserted, updated or deleted.
+    fn change(
+        &mut self,
+        plan: &Self::Plan,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), Self::Error>;
+
+    /// A statement was logged as text. By default DDL passes, and DML is an error.
+    fn statement(&mut self, statement: &Statement) -> Result<(), Self::Error> {
+        if statement.is_dml() {
+            return Err(StreamError::from(Fault::StatementFormat).into());
+        }
+        Ok(())
+    }
+
+    /// The transaction is whole. This is called for every transaction, even one with no changes,
+    /// but not for an XA prepare: that is [part](Transaction::prepare) of its commit or rollback.
+    fn commit(&mut self, transaction: &Transaction) -> Result<(), Self::Error>;
+
+    /// An XA transaction ends whose prepare the stream never saw, so any rows of it are missing.
+    /// `xid` is spelt as in the log: `X'6162',X'',1`. By default a commit is an error.
+    fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Self::Error> {
+        let _ = xid;
+        if committed {
+            return Err(StreamError::from(Fault::UnknownXaCommit).into());
+        }
+        Ok(())
+    }
+
+    /// Empty storage for the events of one XA transaction. By default it is memory.
+    fn spool(&mut self) -> Box<dyn Spool> {
+        Box::new(Cursor::new(Vec::new()))
+    }
+}
+
+/// Where a prepared XA transaction waits for its commit.
+pub trait Spool: Read + Write + Seek {}
+
+impl<T: Read + Write + Seek> Spool for T {}
+
+/// One transaction of the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transaction {
+    /// Its name. For an XA transaction in two phases, that of the second.
+    pub gtid: Gtid,
+    /// The GTID of that transaction's first phase. Store both or neither as your position, so
+    /// that after a restart the server sends the rows again.
+    pub prepare: Option<Gtid>,
+    /// When it first committed, in microseconds since 1970, if the log says so.
+    pub original_commit_micros: Option<u64>,
+    /// The time in its first event's header, in seconds since 1970.
+    pub timestamp: u32,
+    /// The server where it began.
+    pub server_id: u32,
+    /// The connection that ran it.
+    pub thread_id: u32,
+}
+
+/// Where a change stands in the log. The rows of an XA transaction stand at its commit.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Origin<'a> {
+    /// Its transaction.
+    pub transaction: &'a Transaction,
+    /// The binlog file.
+    pub file: &'a str,
+    /// The offset of the rows event, or of the compressed payload that holds it.
+    pub position: u64,
+    /// Which of that event's rows this is, from 0.
+    pub row: u32,
+}
+
+/// One changed row. An insert has no `before`, and a delete no `after`.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Change<'a> {
+    /// The row as it was.
+    pub before: Option<RowImage<'a>>,
+    /// The row as it became.
+    pub after: Option<RowImage<'a>>,
+}

@@ -1,0 +1,133 @@
+//! Row images. One is first cut into cells by the columns' widths alone, so a column that nobody
+//! asks for is never cast and cannot fail.
+
+use rowcast_decoder::{DecodeError, Reader};
+
+use crate::cast::{built_utf8, cast_stored};
+use crate::meta::Extent;
+use crate::{Column, ColumnMeta, Fault, Table, Value, json};
+
+/// A row whose values are cast on demand.
+pub trait Row {
+    /// The value at `index`. `column` is the table's column there, or a copy of it that is
+    /// [interpreted](Column::interpreted) otherwise. `scratch` is as for [`cast`](crate::cast).
+    fn value<'v>(
+        &'v self,
+        index: usize,
+        column: &'v Column,
+        scratch: &'v mut Vec<u8>,
+    ) -> Result<Value<'v>, Fault>;
+}
+
+/// A row as it was before or after a change in the binlog.
+#[derive(Clone, Copy)]
+pub struct RowImage<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) cells: &'a [Cell],
+    /// The before image's cells, to which this image's JSON changes apply.
+    pub(crate) earlier: &'a [Cell],
+}
+
+/// Offsets into the event's images, not slices, so that one list of cells serves every event.
+#[derive(Clone, Copy)]
+pub(crate) enum Cell {
+    Null,
+    Stored(u32, u32),
+    JsonChanges(u32, u32),
+}
+
+impl Row for RowImage<'_> {
+    #[inline]
+    fn value<'v>(
+        &'v self,
+        index: usize,
+        column: &'v Column,
+        scratch: &'v mut Vec<u8>,
+    ) -> Result<Value<'v>, Fault> {
+        let slice = |start: u32, end: u32| {
+            self.bytes.get(start as usize..end as usize).ok_or(DecodeError::Truncated)
+        };
+        match *self.cells.get(index).ok_or(DecodeError::Truncated)? {
+            Cell::Null => Ok(Value::Null),
+            Cell::Stored(start, end) => cast_stored(column, slice(start, end)?, scratch),
+            Cell::JsonChanges(start, end) => {
+                let Some(&Cell::Stored(old_start, old_end)) = self.earlier.get(index) else {
+                    return Err(Fault::ImpossibleValue("partial JSON update"));
+                };
+                scratch.clear();
+                json::write_patched_text(slice(old_start, old_end)?, slice(start, end)?, scratch)?;
+                built_utf8(column, scratch, "JSON")
+            }
+        }
+    }
+}
+
+/// Cuts one table's row images into cells.
+pub(crate) struct Cutter {
+    extents: Vec<Extent>,
+    json_columns: Vec<usize>,
+}
+
+impl Cutter {
+    pub fn new(table: &Table) -> Self {
+        let metas = || table.columns.iter().map(|column| column.meta);
+        let is_json = |(index, meta)| matches!(meta, ColumnMeta::Json { .. }).then_some(index);
+        Self {
+            extents: metas().map(|meta| meta.extent()).collect(),
+            json_columns: metas().enumerate().filter_map(is_json).collect(),
+        }
+    }
+
+    /// Reads one image from `reader`, a cursor into images of `total` bytes.
+    #[inline]
+    pub fn cut(
+        &self,
+        total: usize,
+        reader: &mut Reader<'_>,
+        cells: &mut Vec<Cell>,
+    ) -> Result<(), DecodeError> {
+        let nulls = reader.take(self.extents.len().div_ceil(8))?;
+        cells.clear();
+        for (index, extent) in self.extents.iter().enumerate() {
+            cells.push(if bit(nulls, index) {
+                Cell::Null
+            } else {
+                let length = extent.take(reader)?.len();
+                let end = total - reader.rest().len();
+                Cell::Stored((end - length) as u32, end as u32)
+            });
+        }
+        Ok(())
+    }
+
+    /// Reads a partial update's after image. It starts with options and, if they say so, a bit for
+    /// each JSON column: whether that holds changes in place of a value.
+    pub fn cut_partial(
+        &self,
+        total: usize,
+        reader: &mut Reader<'_>,
+        cells: &mut Vec<Cell>,
+    ) -> Result<(), DecodeError> {
+        let partial = match reader.packed()? {
+            0 => &[],
+            1 => reader.take(self.json_columns.len().div_ceil(8))?,
+            _ => return Err(DecodeError::Invalid("row value option")),
+        };
+        self.cut(total, reader, cells)?;
+        for (_, &index) in
+            self.json_columns.iter().enumerate().filter(|(nth, _)| bit(partial, *nth))
+        {
+            if let Some(cell) = cells.get_mut(index)
+                && let Cell::Stored(start, end) = *cell
+            {
+                *cell = Cell::JsonChanges(start, end);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn bit(bitmap: &[u8], index: usize) -> bool {
+    bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1)
+}

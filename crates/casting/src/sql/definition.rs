@@ -1,0 +1,80 @@
+use std::fmt;
+
+use super::lexer::{Cursor, tokens};
+use super::{Mode, Shape};
+use crate::Column;
+
+/// A column's definition, as far as it decides the values that existing rows get.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    shape: Shape,
+    nullable: bool,
+    /// Generated or AUTO_INCREMENT: the server picks values.
+    computed: bool,
+    has_default: bool,
+}
+
+impl Definition {
+    pub(super) fn read(sql: Cursor<'_>, mode: Mode) -> Self {
+        let shape = Shape::read(sql, mode);
+        let serial = { sql }.eat("SERIAL") || sql.has("SERIAL DEFAULT");
+        // Under the old rules a TIMESTAMP is NOT NULL unless it says otherwise.
+        let implicit = mode.implicit_timestamp_defaults
+            && matches!(shape, Shape::Timestamp(_))
+            && !sql.has("NULL");
+        let is_key = sql.has("KEY") && (sql.has("PRIMARY") || !sql.has("UNIQUE KEY"));
+        Self {
+            shape,
+            nullable: !(serial || implicit || is_key || sql.has("NOT NULL")),
+            computed: serial || sql.has("AUTO_INCREMENT") || sql.has("AS"),
+            has_default: sql.has("DEFAULT") && !sql.has("DEFAULT NULL"),
+        }
+    }
+
+    /// Reads what `Display` wrote.
+    pub fn parse(text: &str) -> Self {
+        let mode = Mode::default();
+        Self::read(Cursor(&tokens(text, mode).collect::<Vec<_>>()), mode)
+    }
+
+    pub fn of(column: &Column) -> Self {
+        Self {
+            shape: Shape::of(column),
+            nullable: column.nullable,
+            computed: false,
+            has_default: false,
+        }
+    }
+
+    /// Whether adding such a column gives existing rows something other than NULL.
+    pub fn fills_old_rows(&self) -> bool {
+        !self.nullable || self.computed || self.has_default
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    pub fn is_nullable(&self) -> bool {
+        self.nullable
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.shape, Shape::Char(_) | Shape::Text(_) | Shape::Enum(_) | Shape::Set(_))
+    }
+
+    /// Whether every value of a column defined as `old` is sure to survive the change to this.
+    pub fn keeps_values_of(&self, old: &Self, strict: bool) -> bool {
+        // Even in strict mode a NULL becomes the present time in a NOT NULL TIMESTAMP.
+        let refuses_null = strict && !matches!(self.shape, Shape::Timestamp(_));
+        !self.computed
+            && (self.nullable || !old.nullable || refuses_null)
+            && self.shape.keeps_values_of(&old.shape, strict)
+    }
+}
+
+impl fmt::Display for Definition {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{}", self.shape, if self.nullable { "" } else { " not null" })
+    }
+}

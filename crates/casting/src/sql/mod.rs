@@ -1,0 +1,20 @@
+//! What a logged statement does to tables. Internal to rowcast, apart from [`Statement::is_dml`].
+//!
+//! This is no grammar. It reads the few words that name a statement's kind and tables, and steps
+//! over the rest, so SQL that it does not know cannot make it fail.
+#![allow(missing_docs)]
+
+mod alter;
+mod control;
+mod definition;
+mod lexer;
+mod shape;
+mod statement;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use control::Control;
+pub use definition::Definition;
+pub use lexer::stays_in_parentheses;
+pub use shape::Shape;
+pub use statement::{Alteration, Effect, Mode, Statement};

@@ -1,0 +1,238 @@
+use std::fmt;
+
+use super::Mode;
+use super::lexer::{Cursor, Token};
+use crate::{Column, ColumnMeta};
+
+/// A column's type, as far as it decides which values fit. It prints as SQL that reads back.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Shape {
+    Integer {
+        bytes: u8,
+        unsigned: bool,
+    },
+    Decimal {
+        precision: u64,
+        scale: u64,
+        unsigned: bool,
+    },
+    Float,
+    Double,
+    Bit(u64),
+    Year,
+    Date,
+    Time(u64),
+    DateTime(u64),
+    Timestamp(u64),
+    Char(u64),
+    /// VARCHAR and the TEXT types, with the most characters that fit.
+    Text(u64),
+    Binary(u64),
+    /// VARBINARY and the BLOB types.
+    Bytes(u64),
+    Enum(Vec<String>),
+    Set(Vec<String>),
+    Json,
+    Geometry,
+    Vector,
+    /// Nothing is known to survive a change from or to this.
+    Unknown,
+}
+
+const INTEGERS: [(u8, &[&str]); 5] = [
+    (1, &["tinyint", "int1", "bool", "boolean"]),
+    (2, &["smallint", "int2"]),
+    (3, &["mediumint", "int3", "middleint"]),
+    (4, &["int", "integer", "int4"]),
+    (8, &["bigint", "int8"]),
+];
+
+impl Shape {
+    pub(super) fn read(mut sql: Cursor<'_>, mode: Mode) -> Self {
+        sql.eat("NATIONAL");
+        let name = sql.name().unwrap_or_default().to_ascii_lowercase();
+        let varying = sql.eat("VARYING");
+        sql.eat("PRECISION");
+        let arguments: Vec<_> =
+            sql.group().into_iter().flat_map(Cursor::items).map(|item| item.0).collect();
+        let number = |nth: usize, default: u64| match arguments.get(nth) {
+            Some([Token::Word(digits)]) => digits.parse().unwrap_or(0),
+            Some(_) => 0,
+            None => default,
+        };
+        let labels = || -> Option<Vec<String>> {
+            let label = |tokens: &&[Token<'_>]| match tokens {
+                [Token::Text(label)] => Some(label.trim_end_matches(' ').to_owned()),
+                _ => None,
+            };
+            arguments.iter().map(label).collect()
+        };
+        let unsigned = sql.has("UNSIGNED") || sql.has("ZEROFILL");
+        let names_binary = |phrase: &&str| {
+            sql.find(phrase)
+                .and_then(|mut rest| rest.name())
+                .is_some_and(|name| name.eq_ignore_ascii_case("binary"))
+        };
+        let binary = sql.has("BYTE") || ["SET", "CHARSET", "COLLATE"].iter().any(names_binary);
+        let varying_string =
+            |binary: bool, size| if binary { Self::Bytes(size) } else { Self::Text(size) };
+        if let Some(&(bytes, _)) = INTEGERS.iter().find(|(_, names)| names.contains(&name.as_str()))
+        {
+            return Self::Integer { bytes, unsigned };
+        }
+        match name.as_str() {
+            "decimal" | "dec" | "numeric" | "fixed" => {
+                Self::Decimal { precision: number(0, 10), scale: number(1, 0), unsigned }
+            }
+            // FLOAT(M,D) rounds, and UNSIGNED clips.
+            "float" | "double" | "real" if arguments.len() > 1 || unsigned => Self::Unknown,
+            "float" if number(0, 0) <= 24 => Self::Float,
+            "real" if mode.real_as_float => Self::Float,
+            "float" | "double" | "real" => Self::Double,
+            "bit" => Self::Bit(number(0, 1)),
+            "year" => Self::Year,
+            "date" => Self::Date,
+            "time" => Self::Time(number(0, 0)),
+            "datetime" => Self::DateTime(number(0, 0)),
+            "timestamp" => Self::Timestamp(number(0, 0)),
+            "char" | "character" | "nchar" if varying => varying_string(binary, number(0, 0)),
+            "char" | "character" | "nchar" if !binary => Self::Char(number(0, 1)),
+            "char" | "character" | "binary" => Self::Binary(number(0, 1)),
+            "varchar" | "nvarchar" | "varbinary" => {
+                varying_string(binary || name == "varbinary", number(0, 0))
+            }
+            "tinytext" | "tinyblob" => varying_string(binary || name == "tinyblob", 0xff),
+            "text" | "blob" => varying_string(binary || name == "blob", number(0, 0xffff)),
+            "mediumtext" | "mediumblob" => {
+                varying_string(binary || name == "mediumblob", 0xff_ffff)
+            }
+            "longtext" | "longblob" => varying_string(binary || name == "longblob", 0xffff_ffff),
+            "enum" => labels().map_or(Self::Unknown, Self::Enum),
+            "set" => labels().map_or(Self::Unknown, Self::Set),
+            "json" => Self::Json,
+            "vector" => Self::Vector,
+            "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
+            | "multipolygon" | "geometrycollection" | "geomcollection" => Self::Geometry,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub(super) fn of(column: &Column) -> Self {
+        /// A table's state holds every column's shape, and must fit in one Kafka record.
+        const MAX_LABEL_BYTES: usize = 16 << 10;
+        let binary = column.charset.is_binary();
+        let characters = |bytes: u16| u64::from(bytes) / u64::from(column.charset.max_bytes());
+        let varying_string = |size| if binary { Self::Bytes(size) } else { Self::Text(size) };
+        let labels = || -> Option<Vec<String>> {
+            let text = |label: &Vec<u8>| {
+                column.charset.decode(label, &mut Vec::new()).map(str::to_owned).ok()
+            };
+            let size: usize = column.labels.iter().map(|label| label.len() + 3).sum();
+            (1..=MAX_LABEL_BYTES)
+                .contains(&size)
+                .then(|| column.labels.iter().map(text).collect())?
+        };
+        match column.meta {
+            ColumnMeta::Integer { bytes } => Self::Integer { bytes, unsigned: column.unsigned },
+            ColumnMeta::Decimal { precision, scale } => {
+                Self::Decimal { precision: precision.into(), scale: scale.into(), unsigned: false }
+            }
+            ColumnMeta::Float => Self::Float,
+            ColumnMeta::Double => Self::Double,
+            ColumnMeta::Bit { bits } => Self::Bit(bits.into()),
+            ColumnMeta::Year => Self::Year,
+            ColumnMeta::Date => Self::Date,
+            ColumnMeta::Time { digits } => Self::Time(digits.into()),
+            ColumnMeta::DateTime { digits } => Self::DateTime(digits.into()),
+            ColumnMeta::Timestamp { digits } => Self::Timestamp(digits.into()),
+            ColumnMeta::Char { max_bytes } if binary => Self::Binary(max_bytes.into()),
+            ColumnMeta::Char { max_bytes } => Self::Char(characters(max_bytes)),
+            ColumnMeta::VarChar { max_bytes } => varying_string(characters(max_bytes)),
+            ColumnMeta::Blob { length_bytes } => {
+                varying_string((1 << (8 * length_bytes.min(4))) - 1)
+            }
+            ColumnMeta::Enum { .. } => labels().map_or(Self::Unknown, Self::Enum),
+            ColumnMeta::Set { .. } => labels().map_or(Self::Unknown, Self::Set),
+            ColumnMeta::Json { .. } => Self::Json,
+            ColumnMeta::Geometry { .. } => Self::Geometry,
+            ColumnMeta::Vector { .. } => Self::Vector,
+        }
+    }
+
+    /// In strict mode the server refuses a number or a character that does not fit. It still
+    /// rounds fractions, cuts trailing spaces, pads, and matches labels without regard to case.
+    pub(super) fn keeps_values_of(&self, old: &Self, strict: bool) -> bool {
+        use Shape::*;
+        match (old, self) {
+            (&Integer { bytes: old, unsigned: was }, &Integer { bytes, unsigned }) => {
+                strict || (was == unsigned && bytes >= old) || (was && bytes > old)
+            }
+            (
+                &Decimal { precision: had, scale: old, .. },
+                &Decimal { precision, scale, unsigned },
+            ) => {
+                let has_room = precision.saturating_sub(scale) >= had.saturating_sub(old);
+                scale >= old && (strict || (has_room && !unsigned))
+            }
+            (Time(old), Time(new))
+            | (DateTime(old), DateTime(new))
+            | (Timestamp(old), Timestamp(new)) => new >= old,
+            (Binary(old) | Bytes(old), Bytes(new)) => strict || new >= old,
+            // The new charset may be the table's default, which the log does not show. Only
+            // strict mode refuses a character that it lacks.
+            (Char(_), Char(_) | Text(_)) => strict,
+            (Text(old), Text(new)) => strict && new >= old,
+            (Enum(old), Enum(new)) => {
+                let new: std::collections::HashSet<_> = new.iter().collect();
+                old.iter().all(|label| new.contains(label))
+            }
+            // A SET's text lists its members in the order of the definition.
+            (Set(old), Set(new)) => {
+                let mut new = new.iter();
+                old.iter().all(|label| new.any(|other| other == label))
+            }
+            (Float, Double) => true,
+            (Unknown, _) => false,
+            _ => old == self,
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = |unsigned: bool| if unsigned { " unsigned" } else { "" };
+        let list = |labels: &[String]| {
+            let quote =
+                |label: &String| format!("'{}'", label.replace('\\', "\\\\").replace('\'', "''"));
+            labels.iter().map(quote).collect::<Vec<_>>().join(",")
+        };
+        match self {
+            &Self::Integer { bytes, unsigned } => {
+                let names = INTEGERS.iter().find(|(width, _)| *width == bytes);
+                let name = names.and_then(|(_, names)| names.first()).unwrap_or(&"unknown");
+                write!(out, "{name}{}", sign(unsigned))
+            }
+            &Self::Decimal { precision, scale, unsigned } => {
+                write!(out, "decimal({precision},{scale}){}", sign(unsigned))
+            }
+            Self::Float => out.write_str("float"),
+            Self::Double => out.write_str("double"),
+            Self::Bit(bits) => write!(out, "bit({bits})"),
+            Self::Year => out.write_str("year"),
+            Self::Date => out.write_str("date"),
+            Self::Time(digits) => write!(out, "time({digits})"),
+            Self::DateTime(digits) => write!(out, "datetime({digits})"),
+            Self::Timestamp(digits) => write!(out, "timestamp({digits})"),
+            Self::Char(size) => write!(out, "char({size})"),
+            Self::Text(size) => write!(out, "varchar({size})"),
+            Self::Binary(size) => write!(out, "binary({size})"),
+            Self::Bytes(size) => write!(out, "varbinary({size})"),
+            Self::Enum(labels) => write!(out, "enum({})", list(labels)),
+            Self::Set(labels) => write!(out, "set({})", list(labels)),
+            Self::Json => out.write_str("json"),
+            Self::Geometry => out.write_str("geometry"),
+            Self::Vector => out.write_str("vector"),
+            Self::Unknown => out.write_str("unknown"),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+use rowcast_decoder::{DecodeError, Query};
+
+use super::lexer::{Cursor, Token, tokens};
+use super::{Definition, alter};
+use crate::{Charset, TableName};
+
+/// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
+const DML_HEAD_TOKENS: usize = 32;
+
+/// A statement that was logged as text, other than transaction control.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statement {
+    #[doc(hidden)]
+    pub effects: Vec<Effect>,
+    #[doc(hidden)]
+    pub mode: Mode,
+    /// The databases that it used, or `None` if the log does not list them.
+    #[doc(hidden)]
+    pub databases: Option<Vec<String>>,
+}
+
+/// The session's settings that change what a statement means.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mode {
+    /// Whether the server refuses, rather than adjusts, a value that does not fit.
+    pub strict: bool,
+    pub ansi_quotes: bool,
+    pub no_backslash_escapes: bool,
+    pub real_as_float: bool,
+    pub implicit_timestamp_defaults: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Rows changed, and the log does not say which. The target is known if there is just one.
+    Dml {
+        target: Option<TableName>,
+    },
+    /// `IF NOT EXISTS` is logged even when the table was there, so then it is not `certain`.
+    Created {
+        table: TableName,
+        certain: bool,
+    },
+    Dropped(TableName),
+    DatabaseDropped(String),
+    Renamed {
+        from: TableName,
+        to: TableName,
+    },
+    /// Rows are gone. The text names the statement.
+    LostRows(TableName, &'static str),
+    /// Rows came from elsewhere, and others may be gone.
+    GainedRows(TableName, &'static str),
+    Altered(TableName, Alteration),
+    ForeignKeyAdded(TableName),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alteration {
+    Add {
+        column: String,
+        definition: Definition,
+    },
+    Drop {
+        column: String,
+    },
+    /// `MODIFY`, `CHANGE`, or with no definition `RENAME COLUMN`.
+    Change {
+        from: String,
+        to: String,
+        definition: Option<Definition>,
+    },
+    /// `CONVERT TO CHARACTER SET`.
+    Convert {
+        to_binary: bool,
+    },
+    /// The key's columns become NOT NULL.
+    AddPrimaryKey,
+}
+
+impl Statement {
+    /// Whether it changed rows that the log does not hold, as under `binlog_format=STATEMENT`.
+    pub fn is_dml(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Dml { .. }))
+    }
+
+    pub(crate) fn read(query: &Query<'_>, in_transaction: bool) -> Result<Self, DecodeError> {
+        let session = query.session()?;
+        let has = |bits: u64| session.sql_mode & bits != 0;
+        // The bits are `MODE_*` in MySQL's system_variables.h.
+        let mode = Mode {
+            strict: has(0x60_0000),
+            ansi_quotes: has(0x4),
+            no_backslash_escapes: has(0x10_0000),
+            real_as_float: has(0x1),
+            implicit_timestamp_defaults: session.implicit_timestamp_defaults,
+        };
+        let collation = session.client_collation.map(u64::from);
+        let text =
+            collation.map_or(Charset::binary(), Charset::of_collation).decode_lossy(query.text);
+        let databases = session.updated_databases.filter(|names| !names.is_empty());
+        Ok(Self {
+            databases: databases.map(|names| names.into_iter().map(str::to_owned).collect()),
+            ..Self::parse(&text, session.database, mode, in_transaction)
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn parse(text: &str, database: &str, mode: Mode, in_transaction: bool) -> Self {
+        let mut stream = tokens(text, mode);
+        let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
+        let starts = |words: &[&str]| Cursor(&all).eat_any(words);
+        let mut effects = Vec::new();
+        if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
+            all.extend(stream);
+            ddl(Cursor(&all), database, mode, &mut effects);
+        } else if in_transaction
+            || starts(&[
+                "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL",
+            ])
+        {
+            effects.push(Effect::Dml { target: dml_target(Cursor(&all), database) });
+        }
+        Self { effects, mode, databases: None }
+    }
+}
+
+fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect>) -> Option<()> {
+    let each_table = |list: Cursor<'_>| {
+        list.items().filter_map(|mut item| item.table(database)).collect::<Vec<_>>()
+    };
+    if sql.eat("CREATE TABLE") {
+        let certain = !sql.eat("IF NOT EXISTS");
+        let table = sql.table(database)?;
+        effects.push(Effect::Created { table: table.clone(), certain });
+        // In row format the server rewrites CREATE ... SELECT, and logs its rows.
+        let has_values = sql.0.windows(2).any(|pair| Cursor(pair).eat("VALUES ROW"));
+        if sql.has_at_any_depth("SELECT") || sql.has_at_any_depth("TABLE") || has_values {
+            effects.push(Effect::Dml { target: Some(table.clone()) });
+        }
+        effects
+            .extend(sql.has_at_any_depth("REFERENCES").then_some(Effect::ForeignKeyAdded(table)));
+    } else if sql.eat("ALTER TABLE") {
+        let table = sql.table(database)?;
+        alter::read(sql, &table, database, mode, effects);
+    } else if sql.eat_any(&["DROP TABLE", "DROP TABLES"]) {
+        sql.eat("IF EXISTS");
+        effects.extend(each_table(sql).into_iter().map(Effect::Dropped));
+    } else if sql.eat_any(&["DROP DATABASE", "DROP SCHEMA"]) {
+        sql.eat("IF EXISTS");
+        effects.push(Effect::DatabaseDropped(sql.name()?));
+    } else if sql.eat_any(&["RENAME TABLE", "RENAME TABLES"]) {
+        for mut pair in sql.items() {
+            let from = pair.table(database)?;
+            pair.eat("TO");
+            effects.push(Effect::Renamed { from, to: pair.table(database)? });
+        }
+    } else if sql.eat_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
+        effects.push(Effect::LostRows(sql.table(database)?, "TRUNCATE"));
+    } else if sql.eat_any(&["REPAIR TABLE", "REPAIR TABLES"]) {
+        effects.extend(
+            each_table(sql).into_iter().map(|table| Effect::LostRows(table, "REPAIR TABLE")),
+        );
+    }
+    Some(())
+}
+
+fn dml_target(mut sql: Cursor<'_>, database: &str) -> Option<TableName> {
+    let options = ["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO"];
+    let verb = sql.next()?;
+    while sql.eat_any(&options) {}
+    let has_from = sql.eat("FROM");
+    let table = sql.table(database)?;
+    let is_only_target = verb.is("INSERT")
+        || verb.is("REPLACE")
+        || (verb.is("UPDATE") && sql.eat("SET"))
+        || (verb.is("DELETE")
+            && has_from
+            && (sql.0.is_empty() || sql.eat_any(&["WHERE", "ORDER", "LIMIT"])));
+    is_only_target.then_some(table)
+}
