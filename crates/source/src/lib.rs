@@ -1,0 +1,23 @@
+//! MySQL over the wire: prerequisites, the catalogue, reading tables, and the binlog dump.
+//!
+//! Internal to rowcast. Its API may change in any release.
+#![forbid(unsafe_code)]
+
+mod catalogue;
+mod client;
+mod copy;
+mod describe;
+mod dump;
+mod endpoint;
+mod error;
+mod prerequisites;
+mod server;
+
+pub use catalogue::Cascade;
+pub use client::Mysql;
+pub use copy::{Chunk, ColumnChoice, CopiedRow, Outcome, Progress, Request, Rows, Scanned};
+pub use describe::Described;
+pub use dump::Dump;
+pub use endpoint::{Endpoint, Secret, SslMode};
+pub use error::SourceError;
+pub use server::{LogPosition, ServerState};

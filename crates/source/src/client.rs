@@ -1,0 +1,136 @@
+use std::time::Duration;
+
+use mysql_async::prelude::{FromRow, Queryable};
+use mysql_async::{Conn, DriverError, OptsBuilder, Params, Row, SslOpts};
+use tokio::runtime::Runtime;
+
+use crate::{Endpoint, SourceError, SslMode};
+
+/// Values arrive in their column's own charset and in UTC, as the binlog has them. Each statement
+/// gets a view of its own, and no server default cuts a result short.
+const SESSION: &str = "SET SESSION character_set_client = utf8mb4, character_set_connection = utf8mb4, \
+    character_set_results = NULL, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, \
+    sql_select_limit = 18446744073709551615, net_write_timeout = 3600, lock_wait_timeout = 30 \
+    /*!80000 , transaction_isolation = 'READ-COMMITTED', max_execution_time = 0 */ \
+    /*!80030 , show_gipk_in_create_table_and_information_schema = ON */";
+
+/// One connection for queries. Its calls block, and each has a time limit.
+pub struct Mysql {
+    /// Taken only when dropped.
+    connection: Option<Conn>,
+    runtime: Runtime,
+    timeout: Duration,
+    pub(crate) user: String,
+}
+
+impl Mysql {
+    pub fn connect(endpoint: &Endpoint) -> Result<Self, SourceError> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let connecting = async {
+            let mut connection = match Conn::new(options(endpoint, endpoint.ssl_mode)).await {
+                Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
+                    if endpoint.ssl_mode == SslMode::Preferred =>
+                {
+                    Conn::new(options(endpoint, SslMode::Disabled)).await?
+                }
+                connection => connection?,
+            };
+            connection.query_drop(SESSION).await?;
+            Ok(connection)
+        };
+        let connection = Some(within(&runtime, endpoint.connect_timeout, connecting)?);
+        Ok(Self {
+            connection,
+            runtime,
+            timeout: endpoint.query_timeout,
+            user: endpoint.user.clone(),
+        })
+    }
+
+    /// The connection, and what runs its futures, for a result that is read a part at a time.
+    pub(crate) fn parts(&mut self) -> Result<(&mut Conn, &Runtime, Duration), SourceError> {
+        let connection = self.connection.as_mut().ok_or_else(SourceError::unexpected_reply)?;
+        Ok((connection, &self.runtime, self.timeout))
+    }
+
+    pub(crate) fn version(&self) -> (u16, u16, u16) {
+        self.connection.as_ref().map(Conn::server_version).unwrap_or_default()
+    }
+
+    pub(crate) fn execute(&mut self, sql: &str) -> Result<(), SourceError> {
+        self.query::<Row>(sql).map(drop)
+    }
+
+    pub(crate) fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>, SourceError> {
+        let (connection, runtime, timeout) = self.parts()?;
+        typed(within(runtime, timeout, async { Ok(connection.query(sql).await?) })?)
+    }
+
+    pub(crate) fn query_with<T: FromRow>(
+        &mut self,
+        sql: &str,
+        values: impl Into<Params> + Send,
+    ) -> Result<Vec<T>, SourceError> {
+        let (connection, runtime, timeout) = self.parts()?;
+        typed(within(runtime, timeout, async { Ok(connection.exec(sql, values).await?) })?)
+    }
+
+    pub(crate) fn query_one<T: FromRow>(&mut self, sql: &str) -> Result<T, SourceError> {
+        self.query(sql)?.pop().ok_or_else(SourceError::unexpected_reply)
+    }
+}
+
+impl Drop for Mysql {
+    /// Says goodbye, so that the server does not count an aborted client.
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            let goodbye = async { Ok(connection.disconnect().await?) };
+            let _ = within(&self.runtime, Duration::from_millis(200), goodbye);
+        }
+    }
+}
+
+pub(crate) fn within<T>(
+    runtime: &Runtime,
+    limit: Duration,
+    work: impl Future<Output = Result<T, SourceError>>,
+) -> Result<T, SourceError> {
+    let late = |_| SourceError::Unavailable(format!("timed out: no answer within {limit:?}"));
+    runtime.block_on(async { tokio::time::timeout(limit, work).await }).map_err(late)?
+}
+
+fn typed<T: FromRow>(rows: Vec<Row>) -> Result<Vec<T>, SourceError> {
+    let convert = |row| T::from_row_opt(row).map_err(|_| SourceError::unexpected_reply());
+    rows.into_iter().map(convert).collect()
+}
+
+/// A field of a `SHOW` statement's row. NULL is an empty string.
+pub(crate) fn field(row: &Row, name: &str) -> String {
+    row.get_opt(name).and_then(Result::ok).unwrap_or_default()
+}
+
+pub(crate) fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+pub(crate) fn quoted_table(name: &rowcast_casting::TableName) -> String {
+    format!("{}.{}", quoted(&name.database), quoted(&name.table))
+}
+
+fn options(endpoint: &Endpoint, mode: SslMode) -> OptsBuilder {
+    let tls = SslOpts::default()
+        .with_danger_accept_invalid_certs(mode < SslMode::VerifyCa)
+        .with_danger_skip_domain_validation(mode < SslMode::VerifyIdentity)
+        .with_disable_built_in_roots(mode < SslMode::VerifyCa || endpoint.ssl_ca.is_some())
+        .with_root_certs(endpoint.ssl_ca.iter().map(|pem| pem.clone().into()).collect());
+    OptsBuilder::default()
+        .ip_or_hostname(&endpoint.host)
+        .tcp_port(endpoint.port)
+        .user(Some(&endpoint.user))
+        .pass(Some(&endpoint.password.0))
+        .ssl_opts((mode != SslMode::Disabled).then_some(tls))
+        // Left on, the driver would try the server's socket path on this machine.
+        .prefer_socket(false)
+        .max_allowed_packet(Some(1 << 30))
+        .tcp_keepalive(Some(Duration::from_secs(60)))
+}

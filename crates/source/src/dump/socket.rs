@@ -1,0 +1,108 @@
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use native_tls::{Certificate, TlsConnector, TlsStream};
+
+use crate::{Endpoint, SourceError, SslMode};
+
+/// A connection that blocks to write, and to read only for as long as it is told.
+pub(super) struct Socket {
+    tcp: TcpStream,
+    tls: Option<TlsStream<TcpStream>>,
+    blocking: bool,
+}
+
+impl Socket {
+    /// Resolves the name anew each time, since a failover moves it.
+    pub fn connect(endpoint: &Endpoint) -> io::Result<Self> {
+        let mut attempt = Err(ErrorKind::AddrNotAvailable.into());
+        for address in (endpoint.host.as_str(), endpoint.port).to_socket_addrs()? {
+            attempt =
+                attempt.or_else(|_| TcpStream::connect_timeout(&address, endpoint.connect_timeout));
+        }
+        let tcp = attempt?;
+        tcp.set_nodelay(true)?;
+        tcp.set_write_timeout(Some(endpoint.connect_timeout))?;
+        Ok(Self { tcp, tls: None, blocking: true })
+    }
+
+    pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), SourceError> {
+        let mut builder = TlsConnector::builder();
+        builder
+            .danger_accept_invalid_certs(endpoint.ssl_mode < SslMode::VerifyCa)
+            .danger_accept_invalid_hostnames(endpoint.ssl_mode < SslMode::VerifyIdentity);
+        if let Some(pem) = &endpoint.ssl_ca {
+            builder.disable_built_in_roots(true);
+            for certificate in Certificate::stack_from_pem(pem).map_err(SourceError::tls)? {
+                builder.add_root_certificate(certificate);
+            }
+        }
+        self.set_blocking(true)?;
+        self.tcp.set_read_timeout(Some(endpoint.connect_timeout))?;
+        let connector = builder.build().map_err(SourceError::tls)?;
+        self.tls = Some(
+            connector.connect(&endpoint.host, self.tcp.try_clone()?).map_err(SourceError::tls)?,
+        );
+        Ok(())
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.set_blocking(true)?;
+        match &mut self.tls {
+            Some(tls) => tls.write_all(bytes),
+            None => self.tcp.write_all(bytes),
+        }
+    }
+
+    /// Reads what has arrived, after waiting up to `wait` for anything to. 0 means nothing did.
+    pub fn read(&mut self, buffer: &mut [u8], wait: Duration) -> io::Result<usize> {
+        let count = self.read_arrived(buffer)?;
+        if count > 0 || wait.is_zero() {
+            return Ok(count);
+        }
+        self.set_blocking(true)?;
+        self.tcp.set_read_timeout(Some(wait))?;
+        match self.tcp.peek(&mut [0]) {
+            Err(error) if is_lull(&error) => Ok(0),
+            Err(error) => Err(error),
+            Ok(_) => self.read_arrived(buffer),
+        }
+    }
+
+    /// TLS yields one record a call, so this reads until the buffer is full or the socket empty.
+    fn read_arrived(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.set_blocking(false)?;
+        let mut total = 0;
+        while let Some(room) = buffer.get_mut(total..).filter(|room| !room.is_empty()) {
+            let read = match &mut self.tls {
+                Some(tls) => tls.read(room),
+                None => self.tcp.read(room),
+            };
+            match read {
+                Ok(count @ 1..) => total += count,
+                // The bytes before the end may say why it came. The next call meets it again.
+                _ if total > 0 => break,
+                Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "connection closed")),
+                Err(error) if is_lull(&error) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(total)
+    }
+
+    fn set_blocking(&mut self, blocking: bool) -> io::Result<()> {
+        if std::mem::replace(&mut self.blocking, blocking) != blocking {
+            self.tcp.set_nonblocking(!blocking)?;
+        }
+        Ok(())
+    }
+}
+
+fn is_lull(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
+}

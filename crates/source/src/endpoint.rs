@@ -1,0 +1,45 @@
+use std::fmt;
+use std::time::Duration;
+
+/// Where the server is, and how to talk to it.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+    pub user: String,
+    pub password: Secret,
+    pub ssl_mode: SslMode,
+    /// PEM certificates to trust in place of the system's.
+    pub ssl_ca: Option<Vec<u8>>,
+    pub connect_timeout: Duration,
+    pub query_timeout: Duration,
+    pub heartbeat_interval: Duration,
+    /// How long the dump may be silent before it counts as lost.
+    pub read_timeout: Duration,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}", self.host, self.port)
+    }
+}
+
+/// Text that `Debug` does not show.
+#[derive(Clone)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("[hidden]")
+    }
+}
+
+/// From the least to the most strict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SslMode {
+    Disabled,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
+}

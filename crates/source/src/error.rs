@@ -1,0 +1,112 @@
+use rowcast_decoder::DecodeError;
+
+/// A failure to read from MySQL. The server's own words are kept only for errors known to quote
+/// no value and no statement.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    /// It may pass: the network, a restart, a time-out.
+    #[error("MySQL: {0}")]
+    Unavailable(String),
+    /// The account, its grants or the connection's security were refused.
+    #[error("MySQL: {0}")]
+    Denied(String),
+    #[error("MySQL: {0}")]
+    NoSuchTable(String),
+    /// A statement failed in a way that it would fail again.
+    #[error("MySQL refused a statement: {0}")]
+    Rejected(String),
+    #[error("the server has purged binlogs that hold transactions after the checkpoint")]
+    Purged,
+    #[error("another replica connected to MySQL with the same server id")]
+    Evicted,
+    #[error("the checkpoint holds transactions that this server never executed")]
+    Ahead,
+    #[error("the binlog holds a transaction with no GTID")]
+    Anonymous,
+    #[error("the server cannot read its own binlog; its error log says why")]
+    Unreadable,
+    #[error(transparent)]
+    Event(DecodeError),
+}
+
+impl SourceError {
+    pub(crate) fn from_server(code: u16, message: &str) -> Self {
+        let quoted = || format!("{message} (error {code})");
+        let bare = || format!("error {code}");
+        match code {
+            // Every failure of a dump has this code, and they differ only in their text.
+            1236 if message.contains("purged") => Self::Purged,
+            1236 if message.contains("same server_uuid/server_id") => Self::Evicted,
+            1236 if message.contains("more GTIDs") => Self::Ahead,
+            1236 if message.contains("anonymous transaction") => Self::Anonymous,
+            1236 => Self::Unreadable,
+            1044 | 1045 | 1130 | 1142 | 1143 | 1227 | 1251 | 1370 | 1524 | 1820 | 1862 | 3118
+            | 3159 => Self::Denied(quoted()),
+            1049 | 1146 => Self::NoSuchTable(quoted()),
+            // Too many connections, shutdown, lock time-outs, a killed query, a table that was
+            // rebuilt under the view, offline mode, an execution time-out, an idle time-out.
+            1040 | 1053 | 1129 | 1203 | 1205 | 1213 | 1226 | 1317 | 1412 | 3024 | 3032 | 4031 => {
+                Self::Unavailable(quoted())
+            }
+            1054 | 1305 => Self::Rejected(quoted()),
+            1064 => Self::Rejected("syntax error (error 1064)".into()),
+            1152..=1161 | 1184 | 1615 | 3169 => Self::Unavailable(bare()),
+            _ => Self::Rejected(bare()),
+        }
+    }
+
+    pub(crate) fn unexpected_reply() -> Self {
+        Self::Unavailable("the reply does not follow the MySQL protocol".into())
+    }
+
+    pub(crate) fn tls(cause: impl std::fmt::Display) -> Self {
+        let cause = cause.to_string();
+        if cause.contains("certificate") {
+            Self::Denied(format!(
+                "TLS failed; check database.ssl.mode and database.ssl.ca: {cause}"
+            ))
+        } else {
+            Self::Unavailable(format!("TLS failed: {cause}"))
+        }
+    }
+
+    pub(crate) fn no_tls() -> Self {
+        Self::Denied("the server offers no TLS, which database.ssl.mode requires".into())
+    }
+}
+
+impl From<std::io::Error> for SourceError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<DecodeError> for SourceError {
+    fn from(_: DecodeError) -> Self {
+        Self::unexpected_reply()
+    }
+}
+
+impl From<mysql_async::Error> for SourceError {
+    fn from(error: mysql_async::Error) -> Self {
+        use mysql_async::{DriverError, Error, IoError};
+        match error {
+            Error::Server(error) => Self::from_server(error.code, &error.message),
+            Error::Io(IoError::Io(error)) => error.into(),
+            Error::Io(IoError::Tls(error)) => Self::tls(error),
+            Error::Driver(DriverError::NoClientSslFlagFromServer) => Self::no_tls(),
+            Error::Driver(DriverError::UnknownAuthPlugin { name }) => unsupported_plugin(&name),
+            Error::Driver(DriverError::ConnectionClosed) => {
+                Self::Unavailable("connection closed".into())
+            }
+            // The driver's other errors can quote a row or a packet.
+            _ => Self::unexpected_reply(),
+        }
+    }
+}
+
+pub(crate) fn unsupported_plugin(name: &str) -> SourceError {
+    SourceError::Denied(format!(
+        "the account is unknown or uses {name}; rowcast needs caching_sha2_password or mysql_native_password"
+    ))
+}
