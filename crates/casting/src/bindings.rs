@@ -75,7 +75,10 @@ impl<P> Bindings<P> {
         handler: &mut H,
     ) -> Result<(), H::Error> {
         // A statement that changed no row can end in an empty event, under an id of no table.
-        if rows.images.is_empty() {
+        // But a minimal image of a row of defaults is empty too, and that must not pass unseen.
+        if rows.images.is_empty()
+            && (rows.has_full_images || self.registry.resolve(rows.table_id).is_err())
+        {
             return Ok(());
         }
         let binding = self.registry.resolve_mut(rows.table_id).map_err(StreamError::from)?;

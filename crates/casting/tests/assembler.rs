@@ -196,3 +196,17 @@ fn damaged_events_never_panic() {
     }
     assert!(refused > 2_000, "the damage reached too few checks: {refused}");
 }
+
+/// Under `binlog_row_image=MINIMAL`, `INSERT INTO t VALUES ()` logs a row of no bytes.
+#[test]
+fn a_row_with_no_columns_halts_and_an_empty_event_of_no_table_passes() {
+    let mut events = events();
+    events.truncate(position(&events, XID, 0) + 1);
+    let rows = position(&events, WRITE_ROWS, 0);
+    events[rows].truncate(29);
+    events[rows].extend([2, 0]);
+    assert_eq!(run(&events, ""), (vec![], Some("partial_row_image")));
+    assert_eq!(run(&events, "a"), (vec![], None));
+    events[rows][19..25].fill(0xff);
+    assert_eq!(run(&events, ""), (vec![], None));
+}

@@ -7,7 +7,10 @@ use crate::{DecodeError, GtidEvent, Payload, Query, RowsEvent, RowsKind, TableMa
 pub const MAX_EVENT_SIZE: usize = 1 << 31;
 
 pub(crate) const HEADER_SIZE: usize = 19;
+const ROTATE: u8 = 4;
 const FORMAT_DESCRIPTION: u8 = 15;
+const HEARTBEAT: u8 = 27;
+const HEARTBEAT_V2: u8 = 41;
 /// Set in a file's format description while the file is open, after its checksum was computed.
 const FLAG_IN_USE: u16 = 0x01;
 const FLAG_IGNORABLE: u16 = 0x80;
@@ -110,7 +113,7 @@ impl<'a> Event<'a> {
         let rows = |kind, has_extra| RowsEvent::parse(reader, kind, has_extra).map(Body::Rows);
         let body = match header.event_type {
             2 => Body::Query(Query::parse(reader, 0)?),
-            4 => Body::Rotate { position: reader.u64()?, file: identifier(reader.rest())? },
+            ROTATE => Body::Rotate { position: reader.u64()?, file: identifier(reader.rest())? },
             FORMAT_DESCRIPTION => Body::FormatDescription,
             16 => Body::Xid,
             // EXECUTE_LOAD_QUERY, a LOAD DATA in statement format, has a longer fixed part.
@@ -120,7 +123,7 @@ impl<'a> Event<'a> {
             24 => rows(RowsKind::Update, false)?,
             25 => rows(RowsKind::Delete, false)?,
             26 => Body::Incident,
-            27 | 41 => Body::Heartbeat,
+            HEARTBEAT | HEARTBEAT_V2 => Body::Heartbeat,
             30 => rows(RowsKind::Insert, true)?,
             31 => rows(RowsKind::Update, true)?,
             32 => rows(RowsKind::Delete, true)?,
@@ -145,6 +148,8 @@ impl<'a> Event<'a> {
 pub struct Decoder {
     /// Cloned for each event: making one detects the CPU's features.
     crc: Option<crc32fast::Hasher>,
+    /// Until a format description is read, a checksum could be taken for the end of an event.
+    described: bool,
 }
 
 impl Decoder {
@@ -158,7 +163,9 @@ impl Decoder {
     pub fn decode<'a>(&mut self, bytes: &'a [u8]) -> Result<Event<'a>, DecodeError> {
         let covered = match (bytes.get(4), &self.crc) {
             (Some(&FORMAT_DESCRIPTION), _) => self.adopt_format(bytes)?,
-            (_, None) => bytes,
+            (Some(&(ROTATE | HEARTBEAT | HEARTBEAT_V2)) | None, None) => bytes,
+            (_, None) if self.described => bytes,
+            (_, None) => return Err(DecodeError::Invalid("place before the format description")),
             (_, Some(fresh)) => {
                 let (covered, stored) = bytes.split_last_chunk().ok_or(DecodeError::Truncated)?;
                 let mut crc = fresh.clone();
@@ -179,19 +186,22 @@ impl Decoder {
     /// A format description always ends in the algorithm's code and room for a checksum.
     #[cold]
     fn adopt_format<'a>(&mut self, bytes: &'a [u8]) -> Result<&'a [u8], DecodeError> {
+        const NONE: u8 = 0;
+        const CRC32: u8 = 1;
         let (covered, stored) = bytes.split_last_chunk().ok_or(DecodeError::Truncated)?;
         let mut reader = Reader::new(covered);
         let before_flags = reader.take(HEADER_SIZE - 2)?;
         let flags = reader.u16()? & !FLAG_IN_USE;
-        let checksummed = covered.last() != Some(&0);
-        if checksummed {
-            let mut crc = crc32fast::Hasher::new();
-            crc.update(before_flags);
-            crc.update(&flags.to_le_bytes());
-            crc.update(reader.rest());
-            if crc.finalize() != u32::from_le_bytes(*stored) {
-                return Err(DecodeError::BadChecksum);
-            }
+        let (&algorithm, body) = reader.rest().split_last().ok_or(DecodeError::Truncated)?;
+        let mut crc = crc32fast::Hasher::new();
+        for part in [before_flags, &flags.to_le_bytes(), body, &[CRC32]] {
+            crc.update(part);
+        }
+        // With checksums off, a dump alters this event and leaves its checksum stale. But one that
+        // fits the code of CRC32 shows that the code itself was damaged.
+        let checksummed = crc.finalize() == u32::from_le_bytes(*stored);
+        if algorithm != if checksummed { CRC32 } else { NONE } {
+            return Err(DecodeError::BadChecksum);
         }
         let version = reader.u16()?;
         let _server_version_and_time = reader.take(54)?;
@@ -199,6 +209,7 @@ impl Decoder {
             return Err(DecodeError::Invalid("format description"));
         }
         self.crc = checksummed.then(crc32fast::Hasher::new);
+        self.described = true;
         Ok(covered)
     }
 }

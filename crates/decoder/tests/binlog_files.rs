@@ -55,6 +55,7 @@ fn every_shortened_event_is_refused() {
     for event in events() {
         for length in 0..event.len() {
             assert!(Decoder::new().decode(&event[..length]).is_err());
+            assert!(after_format_description().decode(&event[..length]).is_err());
         }
     }
 }
@@ -92,4 +93,31 @@ fn a_payload_yields_its_events_and_a_damaged_frame_is_an_error() {
     payload[frame] ^= 1;
     let damaged = Err(DecodeError::Invalid("compressed payload"));
     assert_eq!(inner_types(&with_checksum(payload)), damaged);
+}
+
+/// Checksums read as part of each event would add bytes to its rows and statements.
+#[test]
+fn no_flipped_bit_in_a_format_description_turns_checksums_off() {
+    let (description, next) = (events()[0], events()[1]);
+    for bit in 0..description.len() * 8 {
+        let mut damaged = description.to_vec();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        let mut decoder = Decoder::new();
+        if decoder.decode(&damaged).is_ok() {
+            assert_eq!(decoder.decode(next).unwrap().bytes.len(), next.len() - 4, "bit {bit}");
+        }
+    }
+}
+
+/// A dump alters the description, and corrects its checksum only if the file has checksums.
+#[test]
+fn a_format_description_without_checksums_need_not_match_its_own() {
+    let mut description = events()[0].to_vec();
+    let algorithm = description.len() - 5;
+    description[algorithm] = 0;
+    let mut description = with_checksum(description);
+    description[13..17].fill(0);
+    let mut decoder = Decoder::new();
+    decoder.decode(&description).unwrap();
+    assert_eq!(decoder.decode(events()[1]).unwrap().bytes, events()[1]);
 }

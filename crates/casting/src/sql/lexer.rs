@@ -21,13 +21,16 @@ impl Token<'_> {
 
 pub(super) fn tokens(mut rest: &str, mode: Mode) -> impl Iterator<Item = Token<'_>> {
     let in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$') || !c.is_ascii();
+    let is_blank = |c: char| c == ' ' || c.is_ascii_control();
     let mut in_version_comment = false;
     let mut after_dot = false;
     std::iter::from_fn(move || {
         loop {
             rest = rest.trim_start_matches(|c: char| c <= ' ');
             let is_line_comment = rest.starts_with('#')
-                || rest.strip_prefix("--").is_some_and(|tail| !tail.starts_with(|c: char| c > ' '));
+                || rest
+                    .strip_prefix("--")
+                    .is_some_and(|tail| tail.chars().next().is_none_or(is_blank));
             if is_line_comment {
                 rest = rest.split_once('\n')?.1;
             } else if let Some(code) = rest.strip_prefix("/*!") {
@@ -53,13 +56,13 @@ pub(super) fn tokens(mut rest: &str, mode: Mode) -> impl Iterator<Item = Token<'
             first if in_word(first) => {
                 let (word, tail) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
                 characters = tail.chars();
-                // After a dot, even a reserved word is a name.
+                // Right after a dot, even a reserved word is a name.
                 if after_dot { Token::Name(word.to_owned()) } else { Token::Word(word) }
             }
             symbol => Token::Symbol(symbol),
         };
         rest = characters.as_str();
-        after_dot = token == Token::Symbol('.');
+        after_dot = token == Token::Symbol('.') && rest.starts_with(in_word);
         Some(token)
     })
 }

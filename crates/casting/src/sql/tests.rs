@@ -48,6 +48,7 @@ fn a_statement_names_its_kind_and_tables() {
         ),
         ("CREATE TABLE t (a INT) PARTITION BY LIST (a) (PARTITION p VALUES IN (1))", "create d.t"),
         ("CREATE TABLE t AS (SELECT 1)", "create d.t; dml d.t"),
+        ("ALTER TABLE t ADD a DOUBLE DEFAULT 1. REFERENCES u (a)", "fill a; fk d.t"),
         ("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW DELETE FROM u", ""),
         ("ALTER TABLE t DROP PARTITION p0, p1", "lost d.t"),
         ("ALTER TABLE t ALGORITHM=INPLACE, TRUNCATE PARTITION ALL", "lost d.t"),
@@ -98,6 +99,7 @@ fn a_change_of_type_keeps_values_only_where_that_is_certain() {
         ("int", "BIGINT UNSIGNED", true, false),
         ("bigint", "INT", true, false),
         ("int", "INT NOT NULL", true, false),
+        ("double", "DOUBLE DEFAULT 1. NOT NULL", true, false),
         ("int not null", "BIGINT NOT NULL AUTO_INCREMENT", false, false),
         ("decimal(6,2)", "DECIMAL(9,2)", true, true),
         ("decimal(6,3)", "DECIMAL(6,1)", false, false),
@@ -146,6 +148,7 @@ fn a_filter_cannot_leave_its_parentheses() {
         "1) end /*",
         "1) end '",
         "1 /*!99999 ( */ ) OR (1 /*!99999 ) */",
+        "1 --\x7f (\n) OR (1 --\x7f )",
         "id = ?",
     ] {
         assert!(!stays_in_parentheses(refused), "{refused}");
