@@ -1,0 +1,40 @@
+//! A byte of session settings, then SQL: read as a statement, a column's definition and a filter.
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use rowcast_casting::sql::{Alteration, Definition, Effect, Mode, Statement, stays_in_parentheses};
+use rowcast_fuzz::check_definition;
+
+fuzz_target!(|input: &[u8]| {
+    let Some((settings, text)) = input.split_first() else { return };
+    let text = String::from_utf8_lossy(text);
+    let has = |bit: u8| settings >> bit & 1 == 1;
+    let mode = Mode {
+        strict: has(0),
+        ansi_quotes: has(1),
+        no_backslash_escapes: has(2),
+        real_as_float: has(3),
+        implicit_timestamp_defaults: has(4),
+    };
+    let mut previous = Definition::parse(&text);
+    check_definition(&previous);
+
+    for effect in Statement::parse(&text, "d", mode, has(5)).effects {
+        if let Effect::Altered(
+            _,
+            Alteration::Add { definition, .. }
+            | Alteration::Change { definition: Some(definition), .. },
+        ) = effect
+        {
+            check_definition(&definition);
+            let keeps = |strict| definition.keeps_values_of(&previous, strict);
+            assert!(keeps(true) || !keeps(false), "strict mode cannot lose more than lax mode");
+            previous = definition;
+        }
+    }
+
+    if stays_in_parentheses(&text) {
+        assert!(stays_in_parentheses(&format!("({text}\n) AND ({text}\n)")));
+        assert!(!stays_in_parentheses(&format!("{text}\n) OR (1")));
+    }
+});
