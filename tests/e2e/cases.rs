@@ -1,4 +1,4 @@
-//! Streams each file of `cases/`: SQL that has broken other binlog readers.
+//! Streams and copies each file of `cases/`: SQL that has broken other binlog readers.
 //!
 //! A file's first line says what must hold, and `-- needs: mysql>=X` names the oldest server for it.
 
@@ -11,10 +11,11 @@ use rowcast_tests::run::Run;
 use rowcast_tests::servers::Servers;
 
 use crate::scenario::Scenario;
+use crate::snapshot::assert_stream_agrees_with_copy;
 
 type Settings = &'static [(&'static str, &'static str)];
 
-/// What default settings must lead to.
+/// What default settings must lead to in the stream. A copy is exact, but for `HaltsUntilSet`.
 enum Outcome {
     Exact,
     /// A halt that names the first of `settings`, and an exact copy with them.
@@ -26,7 +27,7 @@ enum Outcome {
         code: &'static str,
         names: &'static str,
     },
-    /// A warning and a flag for these tables, and an exact copy of the others.
+    /// A warning and a flag for these tables until a resync, and an exact copy of the others.
     Flags(&'static [&'static str]),
     /// Exact where the server logs cascades, and a warning for these tables where it does not.
     Cascades(&'static [&'static str]),
@@ -45,7 +46,14 @@ const NEED_OWN_SERVER: &[&str] =
 macro_rules! cases {
     ($($name:ident: $outcome:expr,)*) => {
         const LISTED: &[&str] = &[$(stringify!($name)),*];
-        $(#[test] fn $name() { check(stringify!($name), $outcome) })*
+        mod streamed {
+            use super::*;
+            $(#[test] fn $name() { check(stringify!($name), $outcome, stream) })*
+        }
+        mod copied {
+            use super::*;
+            $(#[test] fn $name() { check(stringify!($name), $outcome, copy) })*
+        }
     };
 }
 
@@ -118,7 +126,7 @@ fn oldest_server(script: &str) -> (u16, u16, u16) {
     (next(), next(), next())
 }
 
-fn check(name: &str, outcome: Outcome) {
+fn check(name: &str, outcome: Outcome, way: fn(Scenario, &str, Outcome)) {
     let script =
         fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
     let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
@@ -133,12 +141,29 @@ fn check(name: &str, outcome: Outcome) {
     } else {
         Scenario::new()
     };
+    way(s, &script, outcome);
+}
+
+fn copy(s: Scenario, script: &str, outcome: Outcome) {
+    let mut s = s.copying();
+    s.session.run(script);
+    if let Outcome::HaltsUntilSet { code, settings } = outcome {
+        s.connector.halts(code, &[&s.db, settings[0].0]);
+        s.connector = s.connector.twin(settings);
+    }
+    s.assert_exact();
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+    assert_stream_agrees_with_copy(&s);
+}
+
+fn stream(s: Scenario, script: &str, outcome: Outcome) {
     let mut s = s.started("");
+    let version = s.session.version();
     let with_settings = match outcome {
         Outcome::HaltsUntilSet { settings, .. } => Some(s.started_twin(settings)),
         _ => None,
     };
-    s.session.run(&script);
+    s.session.run(script);
 
     match outcome {
         Outcome::Exact => drop(s.assert_exact()),
@@ -151,10 +176,22 @@ fn check(name: &str, outcome: Outcome) {
             assert_warned_or_exact(&s, &s.connector.catch_up(), tables);
             let qualified: Vec<_> = tables.iter().map(|table| s.qualified(table)).collect();
             assert_eq!(s.connector.flagged_tables(), qualified);
+            assert_exact_after_resync(&s, tables);
+            assert_eq!(s.connector.flagged_tables(), [""; 0]);
         }
         Outcome::Cascades(_) if version >= (9, 6, 0) => drop(s.assert_exact()),
-        Outcome::Cascades(tables) => assert_warned_or_exact(&s, &s.connector.catch_up(), tables),
+        Outcome::Cascades(tables) => {
+            assert_warned_or_exact(&s, &s.connector.catch_up(), tables);
+            assert_exact_after_resync(&s, tables);
+        }
     }
+}
+
+fn assert_exact_after_resync(s: &Scenario, tables: &[&str]) {
+    for table in tables {
+        s.request_resync(table);
+    }
+    s.assert_mended();
 }
 
 fn assert_warned_or_exact(s: &Scenario, run: &Run, warned: &[&str]) {

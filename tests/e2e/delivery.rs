@@ -1,18 +1,17 @@
 //! Exactly once: the checkpoint and the rows that it covers become visible together.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use rand::Rng;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
 use rowcast_tests::records::Record;
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait;
 
 use crate::scenario::Scenario;
-use crate::seed;
+use crate::{load, seed};
 
 #[test]
 fn the_checkpoint_follows_the_cast() {
@@ -48,18 +47,14 @@ fn the_checkpoint_follows_the_cast() {
 const COUNTERS: i64 = 40;
 const ROWS_PER_TRANSACTION: usize = 3;
 
-/// Each transaction adds one to the version of three rows.
-fn write_until(stop: &AtomicBool, mut session: Session, mut rng: StdRng) {
-    while !stop.load(Ordering::Relaxed) {
-        let mut ids =
-            rand::seq::index::sample(&mut rng, COUNTERS as usize, ROWS_PER_TRANSACTION).into_vec();
-        // One order of locking, so that writers never deadlock.
-        ids.sort();
-        let updates =
-            ids.iter().map(|id| format!("UPDATE t SET version = version + 1 WHERE id = {id} + 1;"));
-        session.run(&format!("BEGIN; {} COMMIT", updates.collect::<String>()));
-        thread::sleep(Duration::from_millis(2));
-    }
+/// Adds one to the version of three rows, in one transaction.
+fn count_up(session: &mut Session, rng: &mut StdRng) {
+    let mut ids = rand::seq::index::sample(rng, COUNTERS as usize, ROWS_PER_TRANSACTION).into_vec();
+    // One order of locking, so that writers never deadlock.
+    ids.sort();
+    let updates =
+        ids.iter().map(|id| format!("UPDATE t SET version = version + 1 WHERE id = {id} + 1;"));
+    session.run(&format!("BEGIN; {} COMMIT", updates.collect::<String>()));
 }
 
 fn assert_once_in_order_and_whole(records: &[Record]) {
@@ -87,27 +82,12 @@ fn assert_once_in_order_and_whole(records: &[Record]) {
 
 /// Calls `disturb` while two writers run, and then checks the topic.
 fn under_load(disturb: impl FnOnce(&Scenario, &mut StdRng)) {
-    struct SetOnDrop<'a>(&'a AtomicBool);
-    impl Drop for SetOnDrop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Ordering::Relaxed);
-        }
-    }
-
     let mut rng = seed::rng();
     let mut s = Scenario::on_own_server(&[])
         .started("CREATE TABLE t (id INT PRIMARY KEY, version INT NOT NULL DEFAULT 0, body TEXT)");
     s.fill("t", COUNTERS as usize, 100);
     s.connector.catch_up();
-    let stop = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let _stop_even_on_panic = SetOnDrop(&stop);
-        for _ in 0..2 {
-            let (stop, session, rng) = (&stop, s.new_session(), StdRng::from_rng(&mut rng));
-            scope.spawn(move || write_until(stop, session, rng));
-        }
-        disturb(&s, &mut rng);
-    });
+    load::during(&s, &[count_up, count_up], &mut rng, |rng| disturb(&s, rng));
     s.assert_exact();
     let records = s.records("t");
     assert!(records.len() > COUNTERS as usize + 100, "the writers hardly wrote");
@@ -115,15 +95,7 @@ fn under_load(disturb: impl FnOnce(&Scenario, &mut StdRng)) {
 }
 
 fn kill_at_random_moments(kills: usize) {
-    under_load(|s, rng| {
-        for kill in 0..kills {
-            // Every third falls in the start-up, among claiming, fencing and reading the checkpoint.
-            let running =
-                if kill % 3 == 2 { s.connector.spawn("run", &[]) } else { s.connector.stream() };
-            thread::sleep(Duration::from_millis(rng.random_range(0..500)));
-            running.stop_with("KILL");
-        }
-    });
+    under_load(|s, rng| load::kill_at_random_moments(&s.connector, kills, rng));
 }
 
 #[test]

@@ -150,11 +150,13 @@ fn statement_format_halts_only_where_a_captured_table_may_change() {
 }
 
 #[test]
-fn statement_format_can_be_ignored_by_database() {
+fn statement_format_can_be_ignored_by_table() {
     let mut s = with_one_row(Scenario::new());
     s.sql("SET binlog_format = STATEMENT; UPDATE t SET note = '$secret'; SET binlog_format = ROW; INSERT INTO t VALUES (2, '')");
-    s.connector.halts("statement_format", &["statement.dml.ignore.databases"]);
-    s.connector.set("statement.dml.ignore.databases", &s.db);
+    s.connector.halts("statement_format", &["statement.dml.ignore.tables"]);
+    let of_another_table = s.connector.with(&[("statement.dml.ignore.tables", r".*\.other")]);
+    of_another_table.run().halts("statement_format", &[]);
+    s.connector.set("statement.dml.ignore.tables", &format!(r"{}\.t", s.db));
     s.assert_exact();
 }
 
@@ -189,25 +191,15 @@ fn missing_gtid() {
     assert_eq!(s.ids("t"), [1]);
 }
 
-fn purge_binlogs(s: &mut Scenario) {
-    s.sql("FLUSH BINARY LOGS");
-    // A file stays while the dump of a connector that has just left still holds it open.
-    wait::until("the purge", || {
-        let newest = s.session.column("SHOW BINARY LOGS").pop().unwrap();
-        s.sql(&format!("PURGE BINARY LOGS TO '{newest}'"));
-        s.session.column("SHOW BINARY LOGS").len() == 1
-    });
-}
-
 #[test]
 fn position_purged_only_if_something_unread_is_gone() {
     let mut s = with_one_row(Scenario::on_own_server(&[]));
-    purge_binlogs(&mut s);
+    s.purge_binlogs();
     s.sql("INSERT INTO t VALUES (2, '$secret')");
     s.assert_exact();
 
     s.sql("INSERT INTO t VALUES (3, '$secret')");
-    purge_binlogs(&mut s);
+    s.purge_binlogs();
     s.sql("INSERT INTO t VALUES (4, '$secret')");
     s.connector.halts("position_purged", &[]);
     assert_eq!(s.ids("t"), [1, 2]);

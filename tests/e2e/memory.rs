@@ -1,4 +1,4 @@
-//! A transaction of a gigabyte passes in little memory.
+//! A gigabyte, as one transaction or as a table of wide rows, passes in little memory.
 #![cfg(target_os = "linux")]
 
 use std::time::Duration;
@@ -10,14 +10,19 @@ use crate::scenario::Scenario;
 const ROWS: usize = 262_144;
 const ROW_BYTES: usize = 4_096;
 const LIMIT: u64 = 128_000_000;
+const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, body TEXT)";
 
 fn streams_a_gigabyte(begin: &str, commit: &str) -> Scenario {
-    let mut s =
-        Scenario::on_own_server(&[]).started("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)");
-    s.connector.log_level = "info";
+    let mut s = Scenario::on_own_server(&[]).started(TABLE);
     s.sql(begin);
     s.fill("t", ROWS, ROW_BYTES);
     s.sql(commit);
+    assert_passes_in_little_memory(&mut s);
+    s
+}
+
+fn assert_passes_in_little_memory(s: &mut Scenario) {
+    s.connector.log_level = "info";
     let running = s.connector.spawn("run", &["--until-caught-up"]);
     let peak = running.finish_within(Duration::from_secs(900)).succeeds().peak_memory.unwrap();
     assert!(peak < LIMIT, "it held {} MB", peak / 1_000_000);
@@ -34,7 +39,6 @@ fn streams_a_gigabyte(begin: &str, commit: &str) -> Scenario {
     });
     assert_eq!(checksums.count(), 0, "rows are missing");
     topics.delete(&s.topic("t"));
-    s
 }
 
 #[test]
@@ -56,4 +60,14 @@ fn compressed() {
 #[ignore = "writes a gigabyte"]
 fn prepared_as_xa() {
     streams_a_gigabyte("XA START 'big'", "XA END 'big'; XA PREPARE 'big'; XA COMMIT 'big'");
+}
+
+#[test]
+#[ignore = "writes a gigabyte"]
+fn copied_with_no_useful_limit_on_a_chunks_rows() {
+    let mut s = Scenario::on_own_server(&[]).copying();
+    s.connector.set("incremental.snapshot.chunk.size", &ROWS.to_string());
+    s.sql(TABLE);
+    s.fill("t", ROWS, ROW_BYTES);
+    assert_passes_in_little_memory(&mut s);
 }

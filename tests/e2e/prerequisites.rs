@@ -57,26 +57,3 @@ fn a_server_that_never_answers_times_out() {
     let s = Scenario::new().with(&[("database.port", &port), ("connect.timeout.ms", "1000")]);
     s.connector.run().is_refused(&[&port]);
 }
-
-#[test]
-fn a_first_start_on_rows_needs_no_data() {
-    let mut s = Scenario::new();
-    s.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
-    let mut by_default = s.connector.clone();
-    by_default.settings.remove("snapshot.mode");
-    by_default.run().is_refused(&["snapshot.mode", "no_data", &s.qualified("t")]);
-
-    s.connector.catch_up();
-    s.sql("INSERT INTO t VALUES (2)");
-    by_default.catch_up();
-    assert_eq!(s.ids("t"), [2]);
-}
-
-#[test]
-fn a_first_start_on_empty_tables_needs_no_setting() {
-    let mut s = Scenario::new();
-    s.connector.settings.remove("snapshot.mode");
-    s = s.started("CREATE TABLE t (id INT PRIMARY KEY)");
-    s.sql("INSERT INTO t VALUES (1)");
-    s.assert_exact();
-}

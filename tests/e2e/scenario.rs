@@ -2,12 +2,18 @@
 
 use rowcast_tests::connector::{Connector, unique_name};
 use rowcast_tests::marker;
-use rowcast_tests::oracle::Oracle;
+use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::records::{self, Record};
 use rowcast_tests::run::Run;
 use rowcast_tests::servers::{Mysql, Servers, mysql};
 use rowcast_tests::sql::Session;
+use rowcast_tests::wait;
 use serde_json::Value;
+
+/// Indexes for [`Scenario::with_table`]. `tag` holds the marker, so a logged key or cursor shows.
+pub const KEYED: &str = "PRIMARY KEY (id, tag)";
+pub const PREFIX_KEYED: &str = "PRIMARY KEY (id, tag(2))";
+pub const KEYLESS: &str = "INDEX (id)";
 
 pub struct Scenario {
     pub db: String,
@@ -39,6 +45,22 @@ impl Scenario {
         self
     }
 
+    /// Gives the connector the default `snapshot.mode`, in place of `no_data`.
+    pub fn copying(mut self) -> Self {
+        self.connector = self.connector.copying();
+        self
+    }
+
+    /// Creates a table of `id`, `tag`, `version` and `body` with the given index, and fills it.
+    pub fn with_table(mut self, table: &str, index: &str, rows: usize) -> Self {
+        self.sql(&format!(
+            "CREATE TABLE {table} (id INT NOT NULL, tag VARCHAR(12) NOT NULL DEFAULT '$secret',
+               version INT NOT NULL DEFAULT 0, body TEXT, {index})"
+        ));
+        self.fill(table, rows, 100);
+        self
+    }
+
     /// Runs `setup`, and then has the connector store its first checkpoint.
     #[track_caller]
     pub fn started(mut self, setup: &str) -> Self {
@@ -59,6 +81,28 @@ impl Scenario {
     #[track_caller]
     pub fn sql(&mut self, script: &str) {
         self.session.run(&script.replace("$db", &self.db).replace("$secret", marker::TEXT));
+    }
+
+    /// Runs a script that leaves no trace in the binlog.
+    #[track_caller]
+    pub fn unlogged(&mut self, script: &str) {
+        self.sql(&format!("SET sql_log_bin = 0; {script}; SET sql_log_bin = 1"));
+    }
+
+    /// Leaves an XA transaction prepared.
+    pub fn prepare(&self, xid: &str, statement: &str) {
+        self.new_session()
+            .run(&format!("XA START '{xid}'; {statement}; XA END '{xid}'; XA PREPARE '{xid}'"));
+    }
+
+    pub fn purge_binlogs(&mut self) {
+        self.sql("FLUSH BINARY LOGS");
+        // A file stays while the dump of a connector that has just left still holds it open.
+        wait::until("the purge", || {
+            let newest = self.session.column("SHOW BINARY LOGS").pop().unwrap();
+            self.sql(&format!("PURGE BINARY LOGS TO '{newest}'"));
+            self.session.column("SHOW BINARY LOGS").len() == 1
+        });
     }
 
     /// Runs one transaction under a new GTID, and returns that.
@@ -123,6 +167,28 @@ impl Scenario {
         afters.map(|row| row["id"].int()).collect()
     }
 
+    /// The `id` of each row that came by a copy, in the order published.
+    pub fn copied_ids(&self, table: &str) -> Vec<i64> {
+        let copies = self.records(table).into_iter().filter(|record| record.op() == "r");
+        copies.map(|record| record.after()["id"].int()).collect()
+    }
+
+    /// How many of the table's records have `op`.
+    pub fn count(&self, table: &str, op: &str) -> usize {
+        self.records(table).iter().filter(|record| record.op() == op).count()
+    }
+
+    /// What `offsets show` says of the table's copy.
+    #[track_caller]
+    pub fn copy_state(&self, table: &str) -> Value {
+        self.connector.offsets()["tables"][self.qualified(table)]["copy"].clone()
+    }
+
+    #[track_caller]
+    pub fn request_resync(&self, table: &str) {
+        self.connector.cli("resync", &[&self.qualified(table)]).succeeds();
+    }
+
     /// The Avro field of `column`, in the schema of the table's last change by `connector`.
     #[track_caller]
     pub fn field(&self, connector: &Connector, table: &str, column: &str) -> Value {
@@ -143,15 +209,27 @@ impl Scenario {
     #[track_caller]
     pub fn assert_exact_with(&self, connector: &Connector) -> Run {
         let run = connector.catch_up();
-        let mut oracle = Oracle::read(connector, &self.db);
-        let mut values = 0;
-        for table in oracle.tables() {
-            match oracle.compare(&table) {
-                Ok(compared) => values += compared,
-                Err(difference) => panic!("{difference:#}"),
-            }
-        }
-        assert!(values > 0, "every table is empty, so nothing was compared");
+        assert_equal(Oracle::read(connector, &self.db));
         run
     }
+
+    /// The same, for topics that had lost changes.
+    #[track_caller]
+    pub fn assert_mended(&self) -> Run {
+        let run = self.connector.catch_up();
+        assert_equal(Oracle::read(&self.connector, &self.db).with_history(History::Mended));
+        run
+    }
+}
+
+#[track_caller]
+fn assert_equal(mut oracle: Oracle<'_>) {
+    let mut values = 0;
+    for table in oracle.tables() {
+        match oracle.compare(&table) {
+            Ok(compared) => values += compared,
+            Err(difference) => panic!("{difference:#}"),
+        }
+    }
+    assert!(values > 0, "every table is empty, so nothing was compared");
 }

@@ -9,16 +9,11 @@ use crate::scenario::Scenario;
 
 const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, body LONGTEXT)";
 
-fn prepare(s: &Scenario, xid: &str, statement: &str) {
-    s.new_session()
-        .run(&format!("XA START '{xid}'; {statement}; XA END '{xid}'; XA PREPARE '{xid}'"));
-}
-
 #[test]
 fn xa_rows_wait_for_their_commit_across_restarts() {
     let mut s = Scenario::on_own_server(&[]).started(TABLE);
-    prepare(&s, "kept", "INSERT INTO t VALUES (1, 'kept')");
-    prepare(&s, "undone", "INSERT INTO t VALUES (2, 'undone')");
+    s.prepare("kept", "INSERT INTO t VALUES (1, 'kept')");
+    s.prepare("undone", "INSERT INTO t VALUES (2, 'undone')");
     s.sql("INSERT INTO t VALUES (3, 'between')");
     s.assert_exact();
 
@@ -40,9 +35,9 @@ fn xa_rows_wait_for_their_commit_across_restarts() {
 #[test]
 fn an_xid_can_be_used_again() {
     let mut s = Scenario::on_own_server(&[]).started(TABLE);
-    prepare(&s, "holds the checkpoint", "INSERT INTO t VALUES (9, '')");
+    s.prepare("holds the checkpoint", "INSERT INTO t VALUES (9, '')");
     for (id, outcome) in [(1, "COMMIT"), (2, "ROLLBACK"), (3, "COMMIT")] {
-        prepare(&s, "again", &format!("INSERT INTO t VALUES ({id}, '')"));
+        s.prepare("again", &format!("INSERT INTO t VALUES ({id}, '')"));
         s.connector.catch_up();
         s.sql(&format!("XA {outcome} 'again'"));
     }
@@ -55,7 +50,7 @@ fn an_xid_can_be_used_again() {
 fn xa_prepared_before_the_first_start_does_not_halt() {
     let mut s = Scenario::on_own_server(&[]);
     s.sql(TABLE);
-    prepare(&s, "early", "INSERT INTO t VALUES (1, '')");
+    s.prepare("early", "INSERT INTO t VALUES (1, '')");
     s = s.started("");
     s.connector.catch_up();
     s.sql("XA COMMIT 'early'; INSERT INTO t VALUES (2, '')");
@@ -67,10 +62,10 @@ fn xa_prepared_before_the_first_start_does_not_halt() {
 fn a_bad_value_in_xa_halts_only_if_it_commits() {
     let mut s = Scenario::on_own_server(&["--sql-mode="])
         .started("CREATE TABLE t (id INT PRIMARY KEY, d DATE)");
-    prepare(&s, "undone", "INSERT INTO t VALUES (1, '0000-00-00')");
+    s.prepare("undone", "INSERT INTO t VALUES (1, '0000-00-00')");
     s.sql("XA ROLLBACK 'undone'; INSERT INTO t VALUES (2, NULL)");
     s.assert_exact();
-    prepare(&s, "kept", "INSERT INTO t VALUES (3, '0000-00-00')");
+    s.prepare("kept", "INSERT INTO t VALUES (3, '0000-00-00')");
     s.sql("XA COMMIT 'kept'");
     s.connector.halts("invalid_date", &[]);
     s.with(&[("invalid.date.handling.mode", "null")]).assert_exact();
@@ -95,7 +90,7 @@ fn large_xa_transactions_spill_and_keep_their_definition() {
 fn compression_wraps_every_other_shape() {
     let mut s = Scenario::on_own_server(&["--binlog-transaction-compression=ON"]).started(TABLE);
     s.fill("t", 3_000, 3_000);
-    prepare(&s, "x", "UPDATE t SET body = REPEAT('xa', 900) WHERE id < 50");
+    s.prepare("x", "UPDATE t SET body = REPEAT('xa', 900) WHERE id < 50");
     s.sql(
         "BEGIN; DELETE FROM t WHERE id > 2000; SAVEPOINT a; DELETE FROM t WHERE id > 100; ROLLBACK TO a; COMMIT;
          CREATE TABLE copied (PRIMARY KEY (id)) SELECT * FROM t WHERE id BETWEEN 100 AND 200;

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, fs};
 
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::process::Scratch;
@@ -29,6 +30,12 @@ pub fn binary(profile: &str) -> PathBuf {
     path::absolute(workspace().join(path)).expect("a path")
 }
 
+pub fn require_release_binary() -> Result<()> {
+    let binary = binary("release");
+    ensure!(binary.exists(), "there is no {}: run `cargo build --release`", binary.display());
+    Ok(())
+}
+
 /// A name that is legal, with no adjustment, for a database, a topic and an Avro namespace.
 pub fn unique_name(stem: &str) -> String {
     format!("{stem}{:08x}", rand::random::<u32>())
@@ -45,7 +52,8 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// A connector that streams `database`, and logs all that it can, so that any leak shows.
+    /// A connector that streams `database` and copies nothing. It logs all that it can, so that
+    /// any leak shows.
     pub fn new(servers: &Servers, name: &str, database: &str) -> Self {
         let connector = Self {
             name: name.into(),
@@ -66,6 +74,18 @@ impl Connector {
             ("bootstrap.servers", &servers.kafka.address()),
             ("schema.registry.url", &servers.registry.url()),
         ])
+    }
+
+    /// The release binary with its default log level and `snapshot.mode`, as a user would run it.
+    pub fn released(servers: &Servers, name: &str, database: &str) -> Self {
+        let connector = Self::new(servers, name, database).copying();
+        Self { binary: binary("release"), log_level: "info", ..connector }
+    }
+
+    /// The same connector with the default `snapshot.mode`, which copies the rows that it finds.
+    pub fn copying(mut self) -> Self {
+        self.settings.remove("snapshot.mode");
+        self
     }
 
     pub fn set(&mut self, key: &str, value: &str) {
@@ -154,6 +174,16 @@ impl Connector {
     #[track_caller]
     pub fn offsets(&self) -> Value {
         self.cli("offsets show", &[]).succeeds().json()
+    }
+
+    /// The report of `verify --json`, which must agree with its exit status.
+    #[track_caller]
+    pub fn verify(&self, arguments: &[&str]) -> Value {
+        let run = self.cli("verify", &[arguments, &["--json"]].concat());
+        assert!(matches!(run.code, Some(0 | 1)), "verify ended with {run}");
+        let report = run.json();
+        assert_eq!(report["equal"], run.code == Some(0), "{report}, and yet {run}");
+        report
     }
 
     /// The GTID set in the checkpoint.

@@ -12,14 +12,16 @@ use crate::{marker, wait};
 pub struct Running {
     pub process: Process,
     started: Instant,
-    /// Only `tail` is there to print values.
+    /// Only `tail` and `verify --show-keys` are there to print values.
     prints_values: bool,
 }
 
 impl Running {
     pub fn spawn(command: &mut Command) -> Self {
         Self {
-            prints_values: command.get_args().any(|argument| argument == "tail"),
+            prints_values: command
+                .get_args()
+                .any(|argument| argument == "tail" || argument == "--show-keys"),
             process: Process::spawn(command).expect("build rowcast, or set ROWCAST_BIN"),
             started: Instant::now(),
         }
@@ -31,6 +33,14 @@ impl Running {
         if let Err(error) = self.process.wait_until(what, holds) {
             panic!("{error:#}");
         }
+    }
+
+    /// Waits for a line of the log that holds all of `words`, above the diagnostic levels.
+    #[track_caller]
+    pub fn until_it_logs(&mut self, words: &[&str]) {
+        self.until(&format!("a line with {words:?}"), |process| {
+            !lines_with(&process.stderr(), words).is_empty()
+        });
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -126,9 +136,7 @@ impl Run {
 
     /// Whether one line of the log holds all of `words`, above the diagnostic levels.
     pub fn logs(&self, words: &[&str]) -> bool {
-        without_diagnostics(&self.stderr)
-            .lines()
-            .any(|line| words.iter().all(|word| line.contains(word)))
+        !lines_with(&self.stderr, words).is_empty()
     }
 
     #[track_caller]
@@ -138,10 +146,15 @@ impl Run {
     }
 }
 
-/// What a user would see at the default level: a name in a trace line does not count as a message.
+/// The lines that hold all of `words`, of those that a user would see at the default level: a name
+/// in a trace line does not count as a message.
+pub fn lines_with<'a>(log: &'a str, words: &[&str]) -> Vec<&'a str> {
+    let shown = log.lines().filter(|line| !line.contains("TRACE") && !line.contains("DEBUG"));
+    shown.filter(|line| words.iter().all(|word| line.contains(word))).collect()
+}
+
 fn without_diagnostics(log: &str) -> String {
-    let lines = log.lines().filter(|line| !line.contains("TRACE") && !line.contains("DEBUG"));
-    lines.collect::<Vec<_>>().join("\n")
+    lines_with(log, &[]).join("\n")
 }
 
 impl fmt::Display for Run {

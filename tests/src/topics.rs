@@ -121,6 +121,14 @@ impl Topics {
         wait::until("the topic to vanish", || self.partitions(topic) == 0);
     }
 
+    /// Deletes the start of the first partition, as retention would.
+    pub fn delete_before(&self, topic: &str, offset: i64) {
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
+        let starts = block_on(self.admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
+        starts.elements()[0].error().unwrap();
+    }
+
     pub fn settings(&self, topic: &str) -> BTreeMap<String, String> {
         let resource = ResourceSpecifier::Topic(topic);
         let described = block_on(self.admin().describe_configs([&resource], &AdminOptions::new()));

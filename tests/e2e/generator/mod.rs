@@ -15,26 +15,44 @@ use self::table::Table;
 use self::types::Server;
 use crate::scenario::Scenario;
 use crate::seed;
+use crate::snapshot::assert_stream_agrees_with_copy;
 
 const TABLES: usize = 20;
 const STATEMENTS_PER_TABLE: usize = 24;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Streamed,
+    Copied,
+}
+
 #[test]
-fn a_sample_of_values() {
-    compare_at_least(30_000);
+fn a_sample_of_values_streamed() {
+    compare_at_least(30_000, Way::Streamed);
+}
+
+#[test]
+fn a_sample_of_values_copied() {
+    compare_at_least(15_000, Way::Copied);
 }
 
 #[test]
 #[ignore = "takes minutes"]
-fn a_million_values() {
-    compare_at_least(1_000_000);
+fn a_million_values_streamed() {
+    compare_at_least(1_000_000, Way::Streamed);
 }
 
-fn compare_at_least(values: usize) {
+#[test]
+#[ignore = "takes minutes"]
+fn a_million_values_copied() {
+    compare_at_least(1_000_000, Way::Copied);
+}
+
+fn compare_at_least(values: usize, way: Way) {
     let mut rng = seed::rng();
     let mut compared = 0;
     while compared < values {
-        compared += round(&mut rng);
+        compared += round(way, &mut rng);
     }
 }
 
@@ -44,13 +62,15 @@ const MODES: &[(&str, &[&str])] = &[
     ("binary.handling.mode", &["bytes", "bytes", "base64", "hex"]),
     ("time.precision.mode", &["avro", "avro", "adaptive_time_microseconds", "microseconds"]),
     ("topic.creation.default.partitions", &["1", "2"]),
+    ("incremental.snapshot.chunk.size", &["7", "40"]),
 ];
 
 /// Returns how many values of the final tables were compared.
-fn round(rng: &mut StdRng) -> usize {
+fn round(way: Way, rng: &mut StdRng) -> usize {
     let settings: Vec<_> =
         MODES.iter().map(|(key, modes)| (*key, *modes.choose(rng).unwrap())).collect();
-    let mut s = Scenario::on_own_server(&[]).with(&settings).started("");
+    let s = Scenario::on_own_server(&[]).with(&settings);
+    let mut s = if way == Way::Copied { s.copying() } else { s.started("") };
     // Outside strict mode the server clips what does not fit, instead of refusing it.
     let session = format!(
         "SET sql_mode = '', time_zone = '+00:00', binlog_transaction_compression = {}, binlog_rows_query_log_events = {}",
@@ -92,5 +112,11 @@ fn round(rng: &mut StdRng) -> usize {
         Ok(values) => values,
         Err(difference) => panic!("{}\n{difference:#}", report(table)),
     };
-    tables.iter().map(compare).sum()
+    let values = tables.iter().map(compare).sum();
+    if way == Way::Copied {
+        let verified = s.connector.verify(&[]);
+        assert_eq!(verified["equal"], true, "with {settings:?}: {verified:#}");
+        assert_stream_agrees_with_copy(&s);
+    }
+    values
 }

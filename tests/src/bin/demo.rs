@@ -1,19 +1,24 @@
-//! Takes a few row changes from a real MySQL, through rowcast and a real Kafka, to decoded records.
+//! Takes a table's rows and a few changes from a real MySQL, through rowcast and a real Kafka, to
+//! decoded records, and then has rowcast prove that the topic equals the table.
 
 use std::{env, thread};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use rowcast_tests::connector::{self, Connector};
-use rowcast_tests::oracle::Oracle;
 use rowcast_tests::servers::{Servers, Tuning};
+use rowcast_tests::sql::Session;
 use serde_json::Value;
 
 const TABLE: &str = "CREATE TABLE orders (
   id BIGINT UNSIGNED PRIMARY KEY, customer VARCHAR(40) NOT NULL, total DECIMAL(12,2) NOT NULL,
   state ENUM('new','paid') NOT NULL, placed DATETIME(6) NOT NULL, extras JSON)";
 
-const CHANGES: &[&str] = &[
+const OLD_ROWS: &[&str] = &[
     "INSERT INTO orders VALUES (1, 'Zoë', 19.90, 'new', '2024-02-29 08:15:00.000001', NULL)",
+    "INSERT INTO orders VALUES (2, 'Ørjan', 0.05, 'paid', '2024-02-29 09:00:00', '[1, 2.50]')",
+];
+
+const CHANGES: &[&str] = &[
     r#"INSERT INTO orders VALUES (18446744073709551615, '山田', 9999999999.99, 'new', '2024-03-01 23:59:59.5', '{"gift": true}')"#,
     "UPDATE orders SET state = 'paid' WHERE id = 18446744073709551615",
     "DELETE FROM orders WHERE id = 1",
@@ -25,8 +30,7 @@ fn main() -> Result<()> {
         [flag] if flag == "--keep" => true,
         _ => bail!("usage: demo [--keep]"),
     };
-    let binary = connector::binary("release");
-    ensure!(binary.exists(), "there is no {}: run `cargo build --release`", binary.display());
+    connector::require_release_binary()?;
 
     println!("1. Starting MySQL, Kafka and a schema registry. The first run downloads them.");
     let servers = Servers::start(Tuning::QuickStart)?;
@@ -36,41 +40,46 @@ fn main() -> Result<()> {
         None => "shop".into(),
     };
     let mut session = servers.mysql.session();
-    session.run(&format!("CREATE DATABASE {name}; USE {name}; {TABLE}"));
+    session.run(&format!("CREATE DATABASE {name}; USE {name}"));
 
-    let mut connector = Connector::new(&servers, &name, &name);
-    connector.settings.remove("snapshot.mode");
-    connector.binary = binary;
-    connector.log_level = "info";
+    println!("\n2. A table that already holds rows:\n");
+    perform(&mut session, &[&[TABLE], OLD_ROWS].concat());
+
+    let connector = Connector::released(&servers, &name, &name);
     let file = connector.file();
-    println!("\n2. rowcast run {}", file.display());
+    println!("\n3. rowcast run {}", file.display());
+    println!("   It copies those rows, and follows the binlog.");
     let mut running = connector.stream();
-
-    println!("\n3. Changing rows in MySQL:\n");
-    for statement in [TABLE].iter().chain(CHANGES) {
-        println!("   {};", statement.replace('\n', "\n   "));
-    }
-    session.run(&CHANGES.join(";"));
     let topic = format!("{name}.{name}.orders");
-    running.until("the records", |_| connector.records(&topic).len() > CHANGES.len());
+    running.until("the copy", |_| connector.records(&topic).len() == OLD_ROWS.len());
 
-    println!("\n4. rowcast tail decodes the Avro records in the topic {topic}:\n");
+    println!("\n4. Changing rows in MySQL:\n");
+    perform(&mut session, CHANGES);
+    // A tombstone follows the delete.
+    let records = OLD_ROWS.len() + CHANGES.len() + 1;
+    running.until("the changes", |_| connector.records(&topic).len() == records);
+
+    println!("\n5. rowcast tail decodes the Avro records in the topic {topic}:\n");
     for line in connector.cli("tail", &[]).succeeds().stdout.lines() {
         show(&serde_json::from_str(line)?);
     }
-    Oracle::read(&connector, &name).compare("orders")?;
-    println!("\nReplaying the topic gives exactly what SELECT gives.");
+
+    println!("\n6. rowcast verify compares the topic with the table:\n");
+    for line in connector.cli("verify", &[]).succeeds().stdout.lines() {
+        println!("   {line}");
+    }
 
     if !keep {
         running.stop_with("TERM").succeeds();
         println!(
-            "Stopping everything. To keep the servers up and try your own SQL: make demo KEEP=1"
+            "\nStopping everything. To keep the servers up and try your own SQL: make demo KEEP=1"
         );
         return Ok(());
     }
     println!("\nEverything stays up until Ctrl-C. In other terminals:\n");
     println!("   mysql --host=127.0.0.1 --port={} --user=root {name}", servers.mysql.port);
     println!("   {} tail {} --follow", connector.binary.display(), file.display());
+    println!("   {} verify {}", connector.binary.display(), file.display());
     println!(
         "\nKafka is at {}, and the registry at {}",
         servers.kafka.address(),
@@ -81,10 +90,18 @@ fn main() -> Result<()> {
     }
 }
 
+fn perform(session: &mut Session, statements: &[&str]) {
+    for statement in statements {
+        println!("   {};", statement.replace('\n', "\n   "));
+        session.run(statement);
+    }
+}
+
 /// Prints one line of `tail`, without the source block and the times.
 fn show(record: &Value) {
     let value = &record["value"];
     let operation = match value["op"].as_str() {
+        Some("r") => "copied",
         Some("c") => "create",
         Some("u") => "update",
         Some("d") => "delete",

@@ -11,6 +11,7 @@ use std::fmt::Write;
 use anyhow::{Context, Result, bail, ensure};
 
 pub use self::datum::{Datum, Row};
+pub use self::replay::History;
 use self::table::Table;
 use crate::connector::Connector;
 use crate::records::{Decoder, Record};
@@ -24,6 +25,7 @@ pub struct Oracle<'a> {
     connector: &'a Connector,
     database: &'a str,
     session: Session,
+    history: History,
     by_table: BTreeMap<String, Vec<Record>>,
 }
 
@@ -52,7 +54,16 @@ impl<'a> Oracle<'a> {
         }
         let mut session = connector.servers.mysql.session();
         session.run("SET time_zone = '+00:00', sql_mode = ''");
-        Self { connector, database, session, by_table }
+        let history = match connector.settings.get("snapshot.mode") {
+            Some(mode) if mode == "no_data" => History::Whole,
+            _ => History::SinceCopy,
+        };
+        Self { connector, database, session, history, by_table }
+    }
+
+    /// Overrides what the connector's `snapshot.mode` implies.
+    pub fn with_history(self, history: History) -> Self {
+        Self { history, ..self }
     }
 
     /// The tables that the database holds now.
@@ -75,8 +86,8 @@ impl<'a> Oracle<'a> {
             Table::describe(&mut self.session, self.database, name, &self.connector.settings);
         ensure!(!table.columns.is_empty(), "there is no table {name}");
         let records = self.by_table.get(name).map_or(&[][..], Vec::as_slice);
-        let replayed =
-            replay::replay(&table, records).with_context(|| format!("replaying {name}"))?;
+        let replayed = replay::replay(&table, records, self.history)
+            .with_context(|| format!("replaying {name}"))?;
         let selected = table.select(&mut self.session);
         if replayed != selected {
             bail!("{name} differs from its topic\n{}", explain(&table, &selected, &replayed));

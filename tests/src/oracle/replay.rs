@@ -2,7 +2,8 @@
 //!
 //! Keys are compared as bytes, as compaction and partitioning compare them. A repeated, lost or
 //! reordered record shows as a create of a live key, a change to an absent one, or a `before`
-//! image that is not the row's last `after`.
+//! image that is not the row's last `after`. A stale copy shows as an `op=r` that differs from
+//! the live row, or that brings a deleted one back.
 
 use std::collections::HashMap;
 
@@ -12,9 +13,25 @@ use super::table::Table;
 use super::{Multiset, Row};
 use crate::records::{Change, Record};
 
-pub fn replay(table: &Table<'_>, records: &[Record]) -> Result<Multiset> {
-    let mut state = State::default();
-    for record in records {
+/// How much of a table's past its topic must hold.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum History {
+    /// Every change, from a time when the table was empty.
+    #[default]
+    Whole,
+    /// Every change since a copy began, so a key may change before it is copied.
+    SinceCopy,
+    /// Changes were lost and then made up for, so only the outcome is judged.
+    Mended,
+}
+
+pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result<Multiset> {
+    let mut state = State { history, ..State::default() };
+    let truncates = records.iter().filter(|record| record.op() == "t");
+    let cleared: HashMap<_, _> = truncates.map(|t| (t.partition, t.offset)).collect();
+    let stands =
+        |record: &&Record| cleared.get(&record.partition).is_none_or(|at| record.offset > *at);
+    for record in records.iter().filter(stands) {
         let applied = if table.key_fields.is_empty() {
             state.apply_keyless(table, record)
         } else {
@@ -34,6 +51,7 @@ pub fn replay(table: &Table<'_>, records: &[Record]) -> Result<Multiset> {
 
 #[derive(Default)]
 struct State<'a> {
+    history: History,
     keyless: Multiset,
     keyed: HashMap<&'a [u8], Live<'a>>,
     partition_of: HashMap<&'a [u8], i32>,
@@ -68,6 +86,7 @@ impl<'a> State<'a> {
         let mut key_fields = key.names();
         key_fields.sort();
         ensure!(key_fields == table.key_fields, "the key should be {:?}", table.key_fields);
+        let is_new = !self.partition_of.contains_key(bytes);
         let home = *self.partition_of.entry(bytes).or_insert(record.partition);
         ensure!(home == record.partition, "the key is on two partitions");
 
@@ -76,7 +95,11 @@ impl<'a> State<'a> {
             ensure!(previous.is_none(), "a tombstone for a live key");
             return Ok(());
         };
-        check_images(change)?;
+        // The row that a resync deletes is gone, so its before image may be too.
+        let mends = self.history == History::Mended;
+        if !(mends && change.op == "d" && change.after.is_none()) {
+            check_images(change)?;
+        }
         for image in change.before.iter().chain(&change.after) {
             let agrees =
                 key.0.iter().all(|(name, value)| image.get(name).is_none_or(|cell| cell == value));
@@ -87,14 +110,18 @@ impl<'a> State<'a> {
         if schema.0 != change.schema_id {
             *schema = (change.schema_id, record.offset);
         }
-        match (&change.before, previous) {
-            (None, Some(_)) if change.op == "c" => bail!("a create of a live key"),
-            (Some(_), None) => bail!("a change to an absent key"),
+        match (change.op.as_str(), previous) {
+            _ if mends => {}
+            ("c", Some(_)) => bail!("a create of a live key"),
+            ("r", None) => ensure!(is_new, "a copy of a deleted row"),
+            ("u" | "d", None) => {
+                ensure!(is_new && self.history == History::SinceCopy, "a change to an absent key");
+            }
             // Across an ALTER the old row is not known: columns may have swapped names.
-            (Some(before), Some(live)) if live.offset >= schema.1 => {
+            (_, Some(live)) if live.offset >= schema.1 => {
                 ensure!(
-                    before == live.row,
-                    "the before image is not the row at offset {}",
+                    change.before.as_ref().or(change.after.as_ref()) == Some(live.row),
+                    "the before image or the copy is not the row at offset {}",
                     live.offset
                 );
             }

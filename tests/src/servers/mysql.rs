@@ -14,7 +14,7 @@ use crate::{cache, install};
 /// The account that rowcast uses. It has only the grants that the manual names.
 pub const USER: &str = "rowcast";
 pub const PASSWORD: &str = "pw-Zq7Secret";
-pub const GRANTS: &str = "SELECT, RELOAD, REPLICATION SLAVE, REPLICATION CLIENT";
+pub const GRANTS: &str = "SELECT, RELOAD, LOCK TABLES, REPLICATION SLAVE, REPLICATION CLIENT";
 
 const FLAGS: &[&str] = &[
     "--gtid-mode=ON",

@@ -1,9 +1,7 @@
 //! What the benchmark needs of a connector, and rowcast in that shape.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
-use rowcast_tests::connector::{self, Connector};
+use anyhow::{Context, Result};
+use rowcast_tests::connector::Connector;
 use rowcast_tests::process::Process;
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::Servers;
@@ -17,20 +15,21 @@ pub trait Contender {
     /// Starts it from its position, and returns the process that does the work.
     fn resume(&mut self) -> Result<&mut Process>;
 
+    /// Starts a new connector that copies the rows of `database`, and returns the same.
+    fn copy(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<&mut Process>;
+
     fn stop(&mut self) -> Result<()>;
 }
 
+#[derive(Default)]
 pub struct Rowcast {
-    binary: PathBuf,
     connector: Option<Connector>,
     running: Option<Running>,
 }
 
 impl Rowcast {
-    pub fn new() -> Result<Self> {
-        let binary = connector::binary("release");
-        ensure!(binary.exists(), "there is no {}: run `cargo build --release`", binary.display());
-        Ok(Self { binary, connector: None, running: None })
+    pub fn connector(servers: &Servers, prefix: &str, database: &str) -> Connector {
+        Connector::released(servers, prefix, database).with(&[("database.ssl.mode", "disabled")])
     }
 }
 
@@ -40,18 +39,18 @@ impl Contender for Rowcast {
     }
 
     fn prepare(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<()> {
-        let mut connector =
-            Connector::new(servers, prefix, database).with(&[("database.ssl.mode", "disabled")]);
-        connector.binary = self.binary.clone();
-        connector.log_level = "info";
-        connector.catch_up();
-        self.connector = Some(connector);
+        self.connector.insert(Self::connector(servers, prefix, database)).catch_up();
         Ok(())
     }
 
     fn resume(&mut self) -> Result<&mut Process> {
         let running = self.connector.as_ref().context("not prepared")?.spawn("run", &[]);
         Ok(&mut self.running.insert(running).process)
+    }
+
+    fn copy(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<&mut Process> {
+        self.connector = Some(Self::connector(servers, prefix, database));
+        self.resume()
     }
 
     fn stop(&mut self) -> Result<()> {

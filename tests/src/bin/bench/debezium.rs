@@ -71,6 +71,41 @@ impl Debezium {
         Ok(Self { worker, url, connector: String::new(), _files: files })
     }
 
+    fn create(
+        &mut self,
+        servers: &Servers,
+        prefix: &str,
+        database: &str,
+        snapshot_mode: &str,
+    ) -> Result<()> {
+        self.connector = prefix.into();
+        let config = json!({
+            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+            "exactly.once.support": "required",
+            "database.hostname": "127.0.0.1",
+            "database.port": servers.mysql.port.to_string(),
+            "database.user": mysql::USER,
+            "database.password": mysql::PASSWORD,
+            "database.ssl.mode": "disabled",
+            "driver.allowPublicKeyRetrieval": "true",
+            "driver.connectionTimeZone": "UTC",
+            "database.server.id": rand::random_range(1_000..1_000_000).to_string(),
+            "database.include.list": database,
+            "topic.prefix": prefix,
+            "snapshot.mode": snapshot_mode,
+            "snapshot.locking.mode": "none",
+            "schema.history.internal.kafka.bootstrap.servers": servers.kafka.address(),
+            "schema.history.internal.kafka.topic": format!("{prefix}-history"),
+            "schema.history.internal.store.only.captured.databases.ddl": "true",
+            "max.batch.size": "8192",
+            "max.queue.size": "32768",
+            "poll.interval.ms": "10",
+            "extended.headers.enabled": "false",
+        });
+        self.call("PUT", "config", Some(&config))?;
+        Ok(())
+    }
+
     /// Connect refuses requests for a moment while it rebalances.
     fn call(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Value> {
         let url = format!("{}/connectors/{}/{route}", self.url, self.connector);
@@ -97,31 +132,7 @@ impl Contender for Debezium {
     }
 
     fn prepare(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<()> {
-        self.connector = prefix.into();
-        let config = json!({
-            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
-            "exactly.once.support": "required",
-            "database.hostname": "127.0.0.1",
-            "database.port": servers.mysql.port.to_string(),
-            "database.user": mysql::USER,
-            "database.password": mysql::PASSWORD,
-            "database.ssl.mode": "disabled",
-            "driver.allowPublicKeyRetrieval": "true",
-            "driver.connectionTimeZone": "UTC",
-            "database.server.id": rand::random_range(1_000..1_000_000).to_string(),
-            "database.include.list": database,
-            "topic.prefix": prefix,
-            "snapshot.mode": "no_data",
-            "snapshot.locking.mode": "none",
-            "schema.history.internal.kafka.bootstrap.servers": servers.kafka.address(),
-            "schema.history.internal.kafka.topic": format!("{prefix}-history"),
-            "schema.history.internal.store.only.captured.databases.ddl": "true",
-            "max.batch.size": "8192",
-            "max.queue.size": "32768",
-            "poll.interval.ms": "10",
-            "extended.headers.enabled": "false",
-        });
-        self.call("PUT", "config", Some(&config))?;
+        self.create(servers, prefix, database, "no_data")?;
         // It stores a position only with a record, and one from its copy of the schema would make
         // it copy again. So change the schema until a streamed record has been committed.
         let mut session = servers.mysql.session();
@@ -141,6 +152,11 @@ impl Contender for Debezium {
 
     fn resume(&mut self) -> Result<&mut Process> {
         self.call("PUT", "resume", None)?;
+        Ok(&mut self.worker)
+    }
+
+    fn copy(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<&mut Process> {
+        self.create(servers, prefix, database, "initial")?;
         Ok(&mut self.worker)
     }
 

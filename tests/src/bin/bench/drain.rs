@@ -1,8 +1,8 @@
-//! Times one drain from outside, in the same way for every contender.
+//! Times one drain, of a backlog or of a table, from outside and in the same way for every contender.
 //!
 //! The clock starts when the first records reach the broker, so start-up counts for nobody, and
-//! those records are left out of the rate. It stops when the row that follows the backlog is
-//! committed. Meanwhile only the ends of topics are asked for: records are read afterwards.
+//! those records are left out of the rate. It stops at the last commit. Meanwhile only the ends of
+//! topics are asked for: records are read afterwards.
 
 use std::collections::HashSet;
 use std::thread;
@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
+use rowcast_tests::connector::unique_name;
 use rowcast_tests::process::Process;
-use rowcast_tests::servers::Kafka;
+use rowcast_tests::servers::Servers;
 use rowcast_tests::topics::Topics;
 use rowcast_tests::wait::PATIENCE;
 
@@ -19,6 +20,8 @@ use crate::contender::Contender;
 use crate::workload::{END_TABLE, ROWS_TABLE};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+/// How long a topic that may hold a whole copy must stand still to be taken as finished.
+const SETTLED: Duration = Duration::from_secs(3);
 
 pub struct Figures {
     pub seconds: f64,
@@ -28,45 +31,74 @@ pub struct Figures {
     pub peak_megabytes: f64,
 }
 
+#[derive(Clone, Copy)]
+struct Moment {
+    at: Instant,
+    /// What the connector's process has used so far.
+    cpu: Duration,
+}
+
 /// The topics that one contender writes to.
 pub struct Outlet {
+    pub prefix: String,
     topics: Topics,
     rows: String,
     end: String,
 }
 
 impl Outlet {
-    pub fn create(kafka: &Kafka, prefix: &str) -> Self {
-        let topics = Topics::new(kafka);
-        let [rows, end] = [ROWS_TABLE, END_TABLE].map(|table| format!("{prefix}.{table}"));
+    pub fn create(servers: &Servers, database: &str) -> Self {
+        let (prefix, topics) = (unique_name("p"), Topics::new(&servers.kafka));
+        let [rows, end] =
+            [ROWS_TABLE, END_TABLE].map(|table| format!("{prefix}.{database}.{table}"));
         topics.create(&rows, 1, &[]);
         topics.create(&end, 1, &[]);
-        Self { topics, rows, end }
+        Self { prefix, topics, rows, end }
     }
 
-    pub fn drain(&self, contender: &mut dyn Contender, rows: u64) -> Result<Figures> {
+    /// A backlog ends when the row that follows it is committed.
+    pub fn time_backlog(&self, contender: &mut dyn Contender, rows: u64) -> Result<Figures> {
         let rows_before = self.topics.high_watermark(&self.rows, 0);
         let end_before = self.topics.high_watermark(&self.end, 0);
-        let process = contender.resume()?;
+        self.time(contender.resume()?, rows_before, rows, |now| {
+            (self.topics.stable_offset(&self.end, 0) > end_before).then_some(now)
+        })
+    }
 
-        let mut untimed = 0;
-        sample_until(process, PATIENCE, || {
-            untimed = self.topics.high_watermark(&self.rows, 0) - rows_before;
-            untimed > 0
+    /// Tables are copied in any order, so no row marks the end, and commit markers take offsets, so
+    /// no count does. A copy ended when its topic, once long enough, last grew.
+    pub fn time_copy(&self, process: &mut Process, rows: u64) -> Result<Figures> {
+        let mut growth: Option<(i64, Moment)> = None;
+        self.time(process, 0, rows, |now| {
+            let stable = self.topics.stable_offset(&self.rows, 0);
+            growth.take_if(|(offset, _)| *offset != stable);
+            let (_, grew) = *growth.get_or_insert((stable, now));
+            (stable >= rows as i64 && now.at - grew.at > SETTLED).then_some(grew)
+        })
+    }
+
+    /// `ended` is given the present, and answers with the end once it knows it.
+    fn time(
+        &self,
+        process: &mut Process,
+        offset_before: i64,
+        rows: u64,
+        ended: impl FnMut(Moment) -> Option<Moment>,
+    ) -> Result<Figures> {
+        let (start, untimed) = sample(process, PATIENCE, |now| {
+            let written = self.topics.high_watermark(&self.rows, 0) - offset_before;
+            (written > 0).then_some((now, written))
         })?;
-        let (start, cpu_at_start) = (Instant::now(), process.cpu_time()?);
-        let limit = PATIENCE + Duration::from_millis(rows);
-        sample_until(process, limit, || self.topics.stable_offset(&self.end, 0) > end_before)?;
-        let (seconds, cpu) = (start.elapsed().as_secs_f64(), process.cpu_time()? - cpu_at_start);
+        let end = sample(process, PATIENCE + Duration::from_millis(rows), ended)?;
         let peak = process.peak_memory().context("cannot read the peak memory")?;
-        contender.stop()?;
 
         let timed = rows as f64 - untimed as f64;
-        ensure!(timed > 0.0, "the backlog was gone before the clock started: raise --rows");
+        ensure!(timed > 0.0, "the rows were gone before the clock started: raise --rows");
+        let seconds = (end.at - start.at).as_secs_f64();
         Ok(Figures {
             seconds,
             rows_per_second: timed / seconds,
-            cpu_micros_per_row: cpu.as_secs_f64() * 1e6 / timed,
+            cpu_micros_per_row: (end.cpu - start.cpu).as_secs_f64() * 1e6 / timed,
             peak_megabytes: peak as f64 / 1e6,
         })
     }
@@ -89,20 +121,22 @@ impl Outlet {
 }
 
 /// Samples at a fixed pace, which bounds the error of each instant.
-fn sample_until(
+fn sample<T>(
     process: &mut Process,
     limit: Duration,
-    mut holds: impl FnMut() -> bool,
-) -> Result<()> {
+    mut probe: impl FnMut(Moment) -> Option<T>,
+) -> Result<T> {
     let start = Instant::now();
-    while !holds() {
+    loop {
         let alive = process.exit_status()?.is_none();
         ensure!(
             alive && start.elapsed() < limit,
             "the drain did not finish\n{}",
             process.last_words()
         );
+        if let Some(found) = probe(Moment { at: Instant::now(), cpu: process.cpu_time()? }) {
+            return Ok(found);
+        }
         thread::sleep(SAMPLE_EVERY);
     }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The table, and the backlogs that are written to it.
+//! The table, and the ways in which it gets its rows.
 
 use anyhow::Result;
 use rowcast_tests::sql::Session;
@@ -8,6 +8,10 @@ pub struct Workload {
     pub description: &'static str,
     /// Enough to keep rowcast busy for a second or more.
     pub rows: u64,
+    /// Whether the rows are in the table before the connector first starts.
+    pub is_copied: bool,
+    /// How many times Debezium's rate rowcast must reach.
+    pub goal: f64,
     rows_per_transaction: u64,
 }
 
@@ -16,13 +20,25 @@ pub const WORKLOADS: &[Workload] = &[
         name: "bulk",
         description: "1,000-row transactions",
         rows: 2_000_000,
+        is_copied: false,
+        goal: 5.0,
         rows_per_transaction: 1_000,
     },
     Workload {
         name: "single",
         description: "one-row transactions",
         rows: 600_000,
+        is_copied: false,
+        goal: 5.0,
         rows_per_transaction: 1,
+    },
+    Workload {
+        name: "snapshot",
+        description: "a first snapshot",
+        rows: 1_500_000,
+        is_copied: true,
+        goal: 4.0,
+        rows_per_transaction: 1_000,
     },
 ];
 

@@ -1,0 +1,108 @@
+//! A chunked copy runs beside the stream, takes no lock, and resumes where it stopped.
+
+use rowcast_tests::run::lines_with;
+use serde_json::json;
+
+use super::{copy_a_part, kill_mid_copy, slowed};
+use crate::scenario::{KEYED, Scenario};
+
+#[test]
+fn a_copied_row_has_the_key_bytes_schema_and_values_of_a_streamed_one() {
+    let mut s = Scenario::new().started(
+        "CREATE TABLE t (name VARCHAR(8) CHARSET latin1, id SMALLINT UNSIGNED, price DECIMAL(9,3), at TIMESTAMP(6),
+           f FLOAT, bits BIT(9), e ENUM('x','y'), z SET('p','q'), j JSON, p POINT, raw BINARY(3), nothing INT,
+           unseen INT INVISIBLE DEFAULT 4, twice INT AS (id * 2), PRIMARY KEY (id, name, price, at))",
+    );
+    s.sql(
+        r#"SET time_zone = '+05:30';
+           INSERT INTO t VALUES ('é€', 65535, -1.28, '2024-02-29 01:02:03.000004', 16777215, 257, 'y', 'p,q',
+             '{"b": 1.0, "a": null}', POINT(1, 2), 0x01, NULL, DEFAULT)"#,
+    );
+    s.connector.catch_up();
+    s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
+    s.assert_exact();
+
+    let [streamed, copied] = s.records("t").try_into().unwrap();
+    assert_eq!((streamed.op(), copied.op()), ("c", "r"));
+    assert_eq!(copied.key_bytes, streamed.key_bytes);
+    assert_eq!(copied.change().schema_id, streamed.change().schema_id);
+    assert_eq!(copied.after(), streamed.after());
+}
+
+#[test]
+fn a_killed_copy_resumes_after_its_last_chunk() {
+    let s = Scenario::new().copying().with_table("t", KEYED, 3_000);
+    kill_mid_copy(&s);
+    // A clean stop also ends the transaction that the kill may have left open.
+    copy_a_part(&s, &slowed(&s.connector, 100)).stop_with("TERM").succeeds();
+    assert_eq!(s.copy_state("t"), json!({"rows": s.count("t", "r"), "resync": false}));
+
+    s.assert_exact();
+    assert_eq!(s.copied_ids("t"), Vec::from_iter(1..=3_000));
+    assert!(s.copy_state("t").is_null());
+}
+
+#[test]
+fn a_copy_starts_again_if_its_key_is_no_longer_the_same() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 3_000);
+    kill_mid_copy(&s);
+    s.sql("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id DESC, tag)");
+    s.assert_exact();
+    assert!(s.copied_ids("t").ends_with(&Vec::from_iter((1..=3_000).rev())));
+}
+
+#[test]
+fn changes_flow_while_a_table_is_copied() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 10_000);
+    let mut running = copy_a_part(&s, &slowed(&s.connector, 50));
+    s.sql("UPDATE t SET version = 1 WHERE id IN (1, 9999); DELETE FROM t WHERE id = 9998");
+    running.until("the changes", |_| s.count("t", "d") == 1);
+    running.stop_with("TERM").succeeds();
+    assert!(s.copy_state("t").is_object(), "the changes waited for the copy");
+    s.assert_exact();
+}
+
+#[test]
+fn a_copy_needs_no_lock_and_waits_for_no_writer() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 10);
+    s.own_account("SELECT, REPLICATION SLAVE, REPLICATION CLIENT", "");
+    s.sql("BEGIN; UPDATE t SET version = 1");
+    s.assert_exact();
+    s.sql("COMMIT");
+    s.assert_exact();
+    assert_eq!((s.count("t", "r"), s.count("t", "u")), (10, 10));
+}
+
+#[test]
+fn as_many_tables_are_copied_at_once_as_the_setting_allows() {
+    let s = Scenario::new().copying().with_table("a", KEYED, 200).with_table("b", KEYED, 200);
+    for (threads, expected) in
+        [("1", [true, false, true, false]), ("2", [true, true, false, false])]
+    {
+        let connector = slowed(&s.connector.twin(&[("snapshot.max.threads", threads)]), 200);
+        let run = s.assert_exact_with(&connector);
+        let (start, end) = (format!("copying {}.", s.db), format!("copied {}.", s.db));
+        let mut seen = Vec::new();
+        for line in lines_with(&run.stderr, &[&s.db]) {
+            let table = line.contains(&s.qualified("a"));
+            let event = (table, line.contains(&start));
+            if (event.1 || line.contains(&end)) && !seen.contains(&event) {
+                seen.push(event);
+            }
+        }
+        let starts: Vec<_> = seen.iter().map(|(_, is_start)| *is_start).collect();
+        assert_eq!(starts, expected, "with {threads} at once: {run}");
+    }
+}
+
+#[test]
+fn a_copy_waits_for_xa_that_was_prepared_before_the_first_start() {
+    let mut s = Scenario::on_own_server(&[]).copying().with_table("t", KEYED, 3);
+    s.prepare("early", "UPDATE t SET version = 1 WHERE id = 2");
+    let mut running = s.connector.stream();
+    // The stream never saw these rows prepared, so only the copy can bring them.
+    s.sql("DO SLEEP(1); XA COMMIT 'early'");
+    running.until_it_logs(&[&format!("copied {}", s.qualified("t"))]);
+    running.stop_with("TERM").succeeds();
+    s.assert_exact();
+}

@@ -1,0 +1,77 @@
+//! Copying the rows that a table already holds.
+
+mod chunks;
+mod concurrency;
+mod faults;
+mod keyless;
+mod keys;
+mod modes;
+mod signals;
+
+use rowcast_tests::connector::Connector;
+use rowcast_tests::oracle::Datum;
+use rowcast_tests::run::Running;
+use rowcast_tests::sql::identifier;
+
+use crate::scenario::Scenario;
+
+/// The same connector, copying in small parts and at a pace that leaves time to interfere.
+pub fn slowed(connector: &Connector, rows_per_second: usize) -> Connector {
+    connector.with(&[
+        ("snapshot.max.rows.per.second", &rows_per_second.to_string()),
+        ("incremental.snapshot.chunk.size", "25"),
+        ("snapshot.chunk.max.bytes", "16384"),
+    ])
+}
+
+/// Starts `connector`, and returns once it has committed more copied rows of `t`.
+#[track_caller]
+pub fn copy_a_part(s: &Scenario, connector: &Connector) -> Running {
+    let mut running = connector.stream();
+    // Only now is a transaction that a killed process left open sure to have ended.
+    let before = s.count("t", "r");
+    running.until("a part of the copy", |_| s.count("t", "r") > before);
+    running
+}
+
+/// Kills a slow copy of `t` between its first rows and its last.
+#[track_caller]
+pub fn kill_mid_copy(s: &Scenario) {
+    copy_a_part(s, &slowed(&s.connector, 100)).stop_with("KILL");
+}
+
+/// Deletes every row, and expects the stream to give the key bytes and values that the copy gave.
+#[track_caller]
+pub fn assert_stream_agrees_with_copy(s: &Scenario) {
+    let mut session = s.new_session();
+    session.run("SET foreign_key_checks = 0");
+    for table in session.column("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'") {
+        session.run(&format!("DELETE FROM {}", identifier(&table)));
+    }
+    s.connector.catch_up();
+
+    let mut compared = 0;
+    for topic in s.connector.topic_names() {
+        let records = s.connector.records(&topic);
+        let [copied, streamed] = ["r", "d"].map(|op| {
+            let mut rows: Vec<(_, &Vec<(String, Datum)>)> = Vec::new();
+            for record in records.iter().filter(|record| record.op() == op) {
+                let image = record.change().before.as_ref().unwrap_or_else(|| record.after());
+                rows.push((&record.key_bytes, &image.0));
+            }
+            rows.sort();
+            rows
+        });
+        assert_eq!(copied.len(), streamed.len(), "copied and deleted rows in {topic}");
+        for (copied, streamed) in copied.iter().zip(&streamed) {
+            assert!(
+                copied == streamed,
+                "in {topic}\ncopied:   {:.3000}\nstreamed: {:.3000}",
+                format!("{copied:?}"),
+                format!("{streamed:?}")
+            );
+        }
+        compared += copied.len();
+    }
+    assert!(compared > 0, "nothing was copied");
+}

@@ -1,0 +1,82 @@
+//! `rowcast snapshot`: a copy on request, of all rows or of those that meet a filter.
+
+use super::slowed;
+use crate::scenario::{KEYED, KEYLESS, Scenario};
+
+/// Ten rows that the connector knows of, and has not copied.
+fn uncopied() -> Scenario {
+    Scenario::new().with_table("t", KEYED, 10).started("")
+}
+
+#[test]
+fn a_signal_waits_for_the_connector_and_is_served_once() {
+    let s = uncopied();
+    s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
+    assert_eq!(s.count("t", "r"), 0, "only the running connector may write");
+    s.assert_exact();
+    s.assert_exact();
+    assert_eq!(s.copied_ids("t"), Vec::from_iter(1..=10));
+}
+
+#[test]
+fn wait_returns_when_the_running_connector_has_copied_the_table() {
+    let s = Scenario::new().with_table("t", KEYED, 200).started("");
+    let running = slowed(&s.connector, 100).stream();
+    s.connector.cli("snapshot", &[&s.qualified("t"), "--wait"]).succeeds();
+    assert_eq!(s.count("t", "r"), 200);
+    running.stop_with("TERM").succeeds();
+}
+
+#[test]
+fn where_copies_only_the_rows_that_meet_it() {
+    let s = uncopied().with(&[("incremental.snapshot.chunk.size", "2")]);
+    // An OR must not escape the chunk's bounds, and a string may hold anything.
+    let filter = format!("id % 3 = 0 OR id = 1 OR body = '{}); --'", rowcast_tests::marker::TEXT);
+    s.connector.cli("snapshot", &[&s.qualified("t"), "--where", &filter]).succeeds();
+    s.connector.catch_up();
+    assert_eq!(s.copied_ids("t"), [1, 3, 6, 9]);
+}
+
+#[test]
+fn a_bad_filter_is_refused_and_leaves_no_signal() {
+    let s = uncopied();
+    for (filter, name) in [("id >", "syntax"), ("absent = 1", "absent"), ("body = 'open", "filter")]
+    {
+        s.connector.cli("snapshot", &[&s.qualified("t"), "--where", filter]).is_refused(&[name]);
+    }
+    s.connector.catch_up();
+    assert_eq!(s.count("t", "r"), 0);
+}
+
+#[test]
+fn a_filter_cannot_write_or_become_a_second_statement() {
+    let mut s = uncopied().with_table("other", KEYED, 3);
+    // With every grant, only rowcast stands between the filter and the table.
+    s.own_account("ALL", "");
+    let wipe =
+        "CREATE FUNCTION wipe() RETURNS INT DETERMINISTIC BEGIN DELETE FROM other; RETURN 1; END";
+    s.session.try_run(wipe).unwrap();
+    for filter in [
+        "TRUE; DELETE FROM $db.other",
+        "TRUE); DELETE FROM $db.other WHERE (TRUE",
+        "TRUE); DELETE FROM $db.other; -- ",
+        "TRUE) UNION (SELECT 1 FROM $db.other",
+        "TRUE /*! ) OR (TRUE */",
+        "$db.wipe() = 1",
+    ] {
+        let filter = filter.replace("$db", &s.db);
+        s.connector
+            .cli("snapshot", &[&s.qualified("t"), "--where", &filter])
+            .is_refused(&["filter"]);
+    }
+    s.connector.catch_up();
+    assert_eq!(s.session.value("SELECT COUNT(*) FROM other"), "3");
+    assert_eq!(s.count("t", "r"), 0);
+}
+
+#[test]
+fn a_part_of_a_keyless_table_cannot_be_copied_again() {
+    let s = Scenario::new().with_table("t", KEYLESS, 2).started("");
+    let table = s.qualified("t");
+    s.connector.cli("snapshot", &[&table, "--where", "id = 1"]).is_refused(&[&table]);
+}

@@ -1,0 +1,172 @@
+//! `rowcast verify`: it finds every difference, raises no false alarm, and shows no value.
+
+use rowcast_tests::marker;
+use serde_json::{Value, json};
+
+use crate::load::{self, ROWS, change_rows};
+use crate::scenario::{KEYED, KEYLESS, Scenario};
+use crate::seed;
+
+/// Ten rows, all in the topic.
+fn copied(index: &str) -> Scenario {
+    Scenario::new().copying().with_table("t", index, 10).started("")
+}
+
+/// The missing, extra and different rows of `t`.
+#[track_caller]
+fn differences(s: &Scenario) -> [u64; 3] {
+    let report = s.connector.verify(&[&s.qualified("t")]);
+    let counts =
+        ["missing", "extra", "different"].map(|kind| report["tables"][0][kind].as_u64().unwrap());
+    assert_eq!(report["equal"], counts == [0; 3], "{report}");
+    counts
+}
+
+fn raises_no_false_alarm(index: &str, runs: usize) {
+    let s = Scenario::on_own_server(&[])
+        .copying()
+        .with(&[("topic.creation.default.partitions", "2")])
+        .with_table("t", index, ROWS)
+        .started("");
+    let running = s.connector.stream();
+    load::during(&s, &[change_rows, change_rows], &mut seed::rng(), |_| {
+        for _ in 0..runs {
+            assert_eq!(differences(&s), [0; 3]);
+        }
+        // Beyond the writers' reach, so a verify that judged nothing would miss it.
+        s.new_session().run("SET sql_log_bin = 0; INSERT INTO t (id) VALUES (-100)");
+        assert_eq!(differences(&s), [1, 0, 0]);
+    });
+    running.stop_with("TERM").succeeds();
+    assert!(s.count("t", "u") > 100, "the writers hardly wrote");
+}
+
+#[test]
+fn twenty_runs_under_writes_raise_no_false_alarm() {
+    raises_no_false_alarm(KEYED, 20);
+}
+
+#[test]
+fn nor_does_a_keyless_table_under_writes() {
+    raises_no_false_alarm(KEYLESS, 4);
+}
+
+#[test]
+fn each_unlogged_change_is_found_and_a_resync_mends_it() {
+    let mut s = copied(KEYED);
+    for (change, expected) in [
+        ("UPDATE t SET body = CONCAT(body, ' ') WHERE id = 2", [0, 0, 1]),
+        ("DELETE FROM t WHERE id = 10", [0, 1, 0]),
+        ("INSERT INTO t (id) VALUES (11)", [1, 0, 0]),
+    ] {
+        s.unlogged(change);
+        assert_eq!(differences(&s), expected, "{change}");
+        s.request_resync("t");
+        s.assert_mended();
+        assert_eq!(differences(&s), [0; 3], "{change}");
+    }
+}
+
+#[test]
+fn identical_keyless_rows_are_counted() {
+    let mut s = copied(KEYLESS);
+    s.sql("INSERT INTO t SELECT * FROM t");
+    s.connector.catch_up();
+    assert_eq!(differences(&s), [0; 3]);
+    s.unlogged("DELETE FROM t WHERE id = 1 LIMIT 1; INSERT INTO t SELECT * FROM t WHERE id = 2");
+    assert_eq!(differences(&s), [2, 1, 0]);
+    s.request_resync("t");
+    s.assert_mended();
+    assert_eq!(differences(&s), [0; 3]);
+}
+
+#[test]
+fn the_report_has_a_part_for_each_table_and_nothing_is_written() {
+    let mut s =
+        Scenario::new().with_table("never_copied", KEYED, 4).started("").with_table("t", KEYED, 3);
+    s.sql("UPDATE t SET version = 1; DELETE FROM t WHERE id = 3");
+    s.connector.catch_up();
+    let (records, topics) = (s.records("t").len(), s.connector.topic_names());
+
+    let part = |table: &str, rows: u64, missing: u64| {
+        json!({
+            "table": s.qualified(table), "topic": s.topic(table), "rows": rows, "missing": missing,
+            "extra": 0, "different": 0, "pending": 0, "unknown": 0, "start_deleted": false,
+        })
+    };
+    let mut report = s.connector.verify(&[]);
+    report["tables"].as_array_mut().unwrap().sort_by_key(|part| part["table"].to_string());
+    assert_eq!(
+        report,
+        json!({"equal": false, "tables": [part("never_copied", 4, 4), part("t", 2, 0)]})
+    );
+    assert_eq!(
+        s.connector.verify(&[&s.qualified("t")]),
+        json!({"equal": true, "tables": [part("t", 2, 0)]})
+    );
+    assert_eq!((s.records("t").len(), s.connector.topic_names()), (records, topics));
+}
+
+#[test]
+fn only_what_is_published_is_compared() {
+    let mut s = Scenario::new()
+        .copying()
+        .with(&[("column.exclude.list", r".*\.body")])
+        .with_table("t", KEYED, 3)
+        .started("");
+    // The topic now holds rows of two schemas, which a reader of the newer sees alike.
+    s.sql("ALTER TABLE t ADD later INT FIRST; UPDATE t SET later = 1 WHERE id = 1");
+    s.connector.catch_up();
+    s.unlogged("UPDATE t SET body = 'other'");
+    assert_eq!(differences(&s), [0; 3]);
+    s.unlogged("UPDATE t SET later = 2 WHERE id = 2");
+    assert_eq!(differences(&s), [0, 0, 1]);
+}
+
+#[test]
+fn keys_are_printed_only_on_request_and_values_never() {
+    const VALUE: &str = "a-value-that-differs";
+    let mut s = copied(KEYED);
+    s.unlogged(&format!(
+        "UPDATE t SET body = '{VALUE}' WHERE id = 1; DELETE FROM t WHERE id = 2;
+         INSERT INTO t (id, body) VALUES (11, '{VALUE}')"
+    ));
+    // Each key holds the marker, for which every run is searched unless it has --show-keys.
+    for arguments in [&[][..], &["--json"], &["--show-keys"], &["--json", "--show-keys"]] {
+        let run = s.connector.cli("verify", arguments).exits(1);
+        assert!(run.stdout.contains(&s.qualified("t")), "{}", run.stdout);
+        assert_eq!(run.stdout.contains(marker::TEXT), arguments.contains(&"--show-keys"));
+        assert!(!run.stdout.contains(VALUE) && !run.stderr.contains(VALUE), "with {arguments:?}");
+    }
+
+    let report = s.connector.verify(&["--show-keys"]);
+    let mut keys: Vec<Value> = report["tables"][0]["keys"].as_array().unwrap().clone();
+    keys.sort_by_key(|entry| entry["key"]["id"].as_i64());
+    let expected = [("different", 1), ("extra", 2), ("missing", 11)]
+        .map(|(kind, id)| json!({"kind": kind, "key": {"id": id, "tag": marker::TEXT}}));
+    assert_eq!(keys, expected);
+}
+
+#[test]
+fn rows_lost_with_the_start_of_a_topic_are_unknown_and_the_rest_are_judged() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 10);
+    let (topics, topic) = (s.connector.topics(), s.topic("t"));
+    // Kafka deletes no records from a topic that is only compacted.
+    topics.create(&topic, 1, &[("cleanup.policy", "delete")]);
+    s.connector.catch_up();
+    topics.delete_before(&topic, s.records("t")[4].offset);
+
+    let report = s.connector.verify(&[]);
+    let part = &report["tables"][0];
+    assert_eq!(report["equal"], true);
+    assert_eq!((&part["start_deleted"], &part["unknown"]), (&json!(true), &json!(4)));
+    let text = s.connector.cli("verify", &[]).succeeds().stdout;
+    assert!(text.contains("start"), "it does not say why rows are unknown: {text}");
+
+    s.unlogged("UPDATE t SET version = 1 WHERE id IN (1, 9); DELETE FROM t WHERE id = 10");
+    assert_eq!(differences(&s), [0, 1, 1]);
+    s.request_resync("t");
+    s.connector.catch_up();
+    assert_eq!(differences(&s), [0; 3]);
+    assert_eq!(s.connector.verify(&[])["tables"][0]["unknown"], 0);
+}
