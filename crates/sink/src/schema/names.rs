@@ -1,0 +1,97 @@
+//! Turns MySQL's names into ones that Avro and Kafka allow.
+
+use std::fmt::Write;
+
+use rowcast_casting::TableName;
+
+const MAX_TOPIC_LENGTH: usize = 249;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adjustment {
+    None,
+    /// What is not allowed becomes `_`.
+    Avro,
+    /// What is not allowed, and `_` itself, becomes `_u` and its code. No two names collide.
+    AvroUnicode,
+}
+
+impl Adjustment {
+    pub(crate) fn name(self, name: &str) -> String {
+        let is_digit_first = name.starts_with(|first: char| first.is_ascii_digit());
+        let adjusted = self.replace(name, |at, character| {
+            character.is_ascii_alphabetic() || character.is_ascii_digit() && at > 0
+        });
+        match self {
+            Self::Avro if is_digit_first || name.is_empty() => {
+                format!("_{}", self.replace(name, |_, character| character.is_ascii_alphanumeric()))
+            }
+            _ => adjusted,
+        }
+    }
+
+    /// Avro applies its rule for names to each part of a namespace.
+    pub(crate) fn namespace(self, topic: &str) -> String {
+        let part = |part: &str| match self {
+            Self::AvroUnicode if part.is_empty() => "_".to_owned(),
+            _ => self.name(part),
+        };
+        topic.split('.').map(part).collect::<Vec<_>>().join(".")
+    }
+
+    pub fn topic(self, prefix: &str, table: &TableName) -> String {
+        let part = |name| match self {
+            Self::AvroUnicode => {
+                self.replace(name, |_, kept| kept.is_ascii_alphanumeric() || kept == '-')
+            }
+            _ => Self::Avro
+                .replace(name, |_, kept| kept.is_ascii_alphanumeric() || "-.".contains(kept)),
+        };
+        let mut topic = format!("{prefix}.{}.{}", part(&table.database), part(&table.table));
+        topic.truncate(MAX_TOPIC_LENGTH);
+        topic
+    }
+
+    /// Java counts UTF-16 units, and the names must be the ones that Debezium gives.
+    fn replace(self, name: &str, is_kept: impl Fn(usize, char) -> bool) -> String {
+        let mut adjusted = String::with_capacity(name.len());
+        for (at, character) in name.char_indices() {
+            if self == Self::None || is_kept(at, character) {
+                adjusted.push(character);
+                continue;
+            }
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                adjusted.push('_');
+                if self == Self::AvroUnicode {
+                    let _ = write!(adjusted, "u{unit:04x}");
+                }
+            }
+        }
+        adjusted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Adjustment::{Avro, AvroUnicode};
+    use super::*;
+
+    #[test]
+    fn names_become_legal() {
+        for (name, avro, unicode) in [
+            ("plain", "plain", "plain"),
+            ("9 lives", "_9_lives", "_u0039_u0020lives"),
+            ("a_b.c", "a_b_c", "a_u005fb_u002ec"),
+            ("x🌲", "x__", "x_ud83c_udf32"),
+        ] {
+            assert_eq!([Avro.name(name), AvroUnicode.name(name)], [avro, unicode]);
+        }
+        assert_eq!(Avro.namespace("p-1.2024db..t"), "p_1._2024db._.t");
+    }
+
+    #[test]
+    fn topics_keep_what_kafka_allows() {
+        let table = TableName::new("d b", "2024-log_é.x");
+        assert_eq!(Avro.topic("p", &table), "p.d_b.2024-log__.x");
+        assert_eq!(AvroUnicode.topic("p", &table), "p.d_u0020b.2024-log_u005f_u00e9_u002ex");
+    }
+}

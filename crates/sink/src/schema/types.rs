@@ -1,0 +1,188 @@
+//! The Avro type of each column, and the form in which its values are written.
+
+use rowcast_casting::{Column, ColumnMeta};
+use serde_json::{Value as Json, json};
+
+use super::envelope::{GEOMETRY, POINT};
+use crate::record::{Form, Unit};
+
+/// The settings that choose among a type's forms.
+#[derive(Clone, Copy, Debug)]
+pub struct Modes {
+    pub decimal: DecimalMode,
+    pub time: TimeMode,
+    pub unsigned_bigint_as_long: bool,
+    pub binary: BinaryMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMode {
+    Precise,
+    Double,
+    String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeMode {
+    Avro,
+    Adaptive,
+    Connect,
+    Microseconds,
+    Nanoseconds,
+    IsoString,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryMode {
+    Bytes,
+    Base64,
+    Base64UrlSafe,
+    Hex,
+}
+
+/// What becomes of a date that does not exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InvalidDates {
+    Fail,
+    Null,
+    String,
+}
+
+pub(crate) fn is_date(column: &Column) -> bool {
+    use ColumnMeta::*;
+    matches!(column.meta, Date | DateTime { .. } | Timestamp { .. })
+}
+
+/// `None` for a type that a later casting crate knows and this does not.
+pub(crate) fn of(
+    column: &Column,
+    modes: &Modes,
+    dates: InvalidDates,
+    in_key: bool,
+) -> Option<(Form, Json)> {
+    use ColumnMeta::*;
+    Some(match column.meta {
+        _ if !column.interpreted => binary(modes.binary),
+        Date if dates == InvalidDates::String => (Form::MysqlText { digits: 0 }, json!("string")),
+        DateTime { digits } | Timestamp { digits } if dates == InvalidDates::String => {
+            (Form::MysqlText { digits }, json!("string"))
+        }
+        Integer { bytes: 8 } if column.unsigned && !modes.unsigned_bigint_as_long => decimal(20, 0),
+        // Every integer key is a long, so that widening its column keeps the key's bytes.
+        Integer { .. } | Year if in_key => (Form::Integer, json!("long")),
+        Integer { bytes } if bytes == 8 || bytes == 4 && column.unsigned => {
+            (Form::Integer, json!("long"))
+        }
+        Integer { .. } => (Form::Integer, json!("int")),
+        Year => (Form::Integer, debezium("int", "time.Year")),
+        Float => (Form::Float, json!("float")),
+        Double => (Form::Double, json!("double")),
+        Decimal { precision, scale } => match modes.decimal {
+            DecimalMode::Precise => decimal(precision, scale),
+            DecimalMode::Double => (Form::Double, json!("double")),
+            DecimalMode::String => (Form::Text, json!("string")),
+        },
+        Bit { bits: 1 } => (Form::Boolean, json!("boolean")),
+        Bit { bits } => (
+            Form::Bits { bytes: bits.div_ceil(8) },
+            with(debezium("bytes", "data.Bits"), "connect.parameters", json!({"length": bits.to_string()})),
+        ),
+        Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. } | Set { .. } => {
+            (Form::Text, json!("string"))
+        }
+        Json { .. } => (Form::Text, debezium("string", "data.Json")),
+        Date => date(modes.time),
+        Time { .. } => time(modes.time),
+        DateTime { digits } => date_time(modes.time, digits),
+        Timestamp { digits } => timestamp(modes.time, digits),
+        Geometry { .. } if column.is_point => (Form::Point, POINT.clone()),
+        Geometry { .. } => (Form::Geometry, GEOMETRY.clone()),
+        Vector { .. } => {
+            (Form::Vector, with(debezium("array", "data.FloatVector"), "items", json!("float")))
+        }
+        _ => return None,
+    })
+}
+
+fn binary(mode: BinaryMode) -> (Form, Json) {
+    match mode {
+        BinaryMode::Bytes => (Form::Bytes, json!("bytes")),
+        BinaryMode::Base64 => (Form::Base64, json!("string")),
+        BinaryMode::Base64UrlSafe => (Form::Base64UrlSafe, json!("string")),
+        BinaryMode::Hex => (Form::Hex, json!("string")),
+    }
+}
+
+fn decimal(precision: u8, scale: u8) -> (Form, Json) {
+    let avro = json!({
+        "type": "bytes",
+        "scale": scale,
+        "precision": precision,
+        "connect.version": 1,
+        "connect.parameters": {"scale": scale.to_string(), "connect.decimal.precision": precision.to_string()},
+        "connect.name": "org.apache.kafka.connect.data.Decimal",
+        "logicalType": "decimal",
+    });
+    (Form::Decimal, avro)
+}
+
+fn date(mode: TimeMode) -> (Form, Json) {
+    match mode {
+        TimeMode::Avro | TimeMode::Connect => (Form::Days, connect("int", "Date", "date")),
+        TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoDate")),
+        _ => (Form::Days, debezium("int", "time.Date")),
+    }
+}
+
+fn time(mode: TimeMode) -> (Form, Json) {
+    match mode {
+        TimeMode::Connect => (Form::MillisOfDay, connect("int", "Time", "time-millis")),
+        TimeMode::Nanoseconds => (Form::Ticks(Unit::Nanos), debezium("long", "time.NanoTime")),
+        TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoTime")),
+        _ => (Form::Ticks(Unit::Micros), debezium("long", "time.MicroTime")),
+    }
+}
+
+fn date_time(mode: TimeMode, digits: u8) -> (Form, Json) {
+    let millis = (Form::Ticks(Unit::Millis), debezium("long", "time.Timestamp"));
+    let micros = (Form::Ticks(Unit::Micros), debezium("long", "time.MicroTimestamp"));
+    let local = |(form, avro), name: &str| (form, with(avro, "logicalType", json!(name)));
+    match mode {
+        TimeMode::Avro if digits <= 3 => local(millis, "local-timestamp-millis"),
+        TimeMode::Avro => local(micros, "local-timestamp-micros"),
+        TimeMode::Adaptive if digits <= 3 => millis,
+        TimeMode::Adaptive | TimeMode::Microseconds => micros,
+        TimeMode::Connect => (millis.0, connect("long", "Timestamp", "timestamp-millis")),
+        TimeMode::Nanoseconds => (Form::Ticks(Unit::Nanos), debezium("long", "time.NanoTimestamp")),
+        TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoTimestamp")),
+    }
+}
+
+fn timestamp(mode: TimeMode, digits: u8) -> (Form, Json) {
+    match mode {
+        TimeMode::Avro if digits <= 3 => {
+            (Form::Ticks(Unit::Millis), connect("long", "Timestamp", "timestamp-millis"))
+        }
+        TimeMode::Avro => {
+            (Form::Ticks(Unit::Micros), json!({"type": "long", "logicalType": "timestamp-micros"}))
+        }
+        _ => (Form::Zoned { digits }, debezium("string", "time.ZonedTimestamp")),
+    }
+}
+
+fn debezium(base: &str, name: &str) -> Json {
+    json!({"type": base, "connect.version": 1, "connect.name": format!("io.debezium.{name}")})
+}
+
+/// Confluent's converter refuses a Debezium name on the logical types that Connect has too.
+fn connect(base: &str, name: &str, logical: &str) -> Json {
+    let name = format!("org.apache.kafka.connect.data.{name}");
+    json!({"type": base, "connect.version": 1, "connect.name": name, "logicalType": logical})
+}
+
+fn with(mut avro: Json, attribute: &str, value: Json) -> Json {
+    if let Some(attributes) = avro.as_object_mut() {
+        attributes.insert(attribute.into(), value);
+    }
+    avro
+}
