@@ -1,0 +1,103 @@
+//! Avro's binary encoding, and the five bytes that Confluent's wire format puts before it.
+
+use super::form::Datum;
+
+/// The branches of a `["null", T]` union.
+pub const ABSENT: u8 = 0;
+pub const PRESENT: u8 = 2;
+
+pub fn header(schema_id: u32) -> [u8; 5] {
+    let [a, b, c, d] = schema_id.to_be_bytes();
+    [0, a, b, c, d]
+}
+
+/// The schema's id, and the Avro after it.
+pub fn split_header(record: &[u8]) -> Option<(u32, &[u8])> {
+    match *record {
+        [0, a, b, c, d, ref body @ ..] => Some((u32::from_be_bytes([a, b, c, d]), body)),
+        _ => None,
+    }
+}
+
+#[inline]
+pub fn long(out: &mut Vec<u8>, number: i64) {
+    let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
+    while zigzag > 0x7f {
+        out.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    out.push(zigzag as u8);
+}
+
+#[inline]
+pub fn bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    long(out, bytes.len() as i64);
+    out.extend_from_slice(bytes);
+}
+
+#[inline]
+pub fn optional_long(out: &mut Vec<u8>, number: Option<i64>) {
+    out.push(if number.is_some() { PRESENT } else { ABSENT });
+    number.into_iter().for_each(|number| long(out, number));
+}
+
+/// Writes nothing for a null: its union's branch says it all.
+#[inline(always)]
+pub fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
+    match datum {
+        Datum::Null => {}
+        Datum::Boolean(truth) => out.push(truth.into()),
+        Datum::Long(number) => long(out, number),
+        Datum::Float(number) => out.extend(number.to_le_bytes()),
+        Datum::Double(number) => out.extend(number.to_le_bytes()),
+        Datum::Text(data) | Datum::Bytes(data) => bytes(out, data),
+        Datum::Geometry { point, wkb, srid } => {
+            if let Some(point) = point {
+                out.extend(point.map(f64::to_le_bytes).as_flattened());
+                out.push(PRESENT);
+            }
+            bytes(out, wkb);
+            optional_long(out, srid.map(i64::from));
+        }
+        Datum::Vector(vector) => {
+            let elements = vector.elements();
+            if elements.len() > 0 {
+                long(out, elements.len() as i64);
+                out.extend(elements.flat_map(f32::to_le_bytes));
+            }
+            out.push(0);
+        }
+    }
+}
+
+/// Reads what the functions above write. `None` means that the bytes end too early.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..length)
+    }
+
+    pub fn long(&mut self) -> Option<i64> {
+        let mut zigzag = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *self.0.split_off_first()?;
+            zigzag |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+            }
+        }
+        None
+    }
+
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
+        let length = self.long()?.try_into().ok()?;
+        self.take(length)
+    }
+
+    /// What has been read since this cursor stood at `earlier`.
+    pub fn since(self, earlier: Self) -> &'a [u8] {
+        earlier.0.get(..earlier.0.len() - self.0.len()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,212 @@
+//! Gives a cast value the form that its field declares, whatever then writes it.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use rowcast_casting::{DateTime, Timestamp, Value, Vector};
+
+const MICROS_A_DAY: i64 = 86_400_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Integer,
+    Float,
+    Double,
+    Boolean,
+    Bits { bytes: u8 },
+    Decimal,
+    Text,
+    Bytes,
+    Base64,
+    Base64UrlSafe,
+    Hex,
+    Days,
+    /// Since 1970, or for TIME since zero.
+    Ticks(Unit),
+    MillisOfDay,
+    /// ISO 8601 in UTC, with no zeros at the end of the fraction.
+    Iso,
+    /// ISO 8601 in UTC, with the column's digits.
+    Zoned { digits: u8 },
+    MysqlText { digits: u8 },
+    Point,
+    Geometry,
+    Vector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Millis,
+    Micros,
+    Nanos,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Datum<'a> {
+    Null,
+    Boolean(bool),
+    Long(i64),
+    Float(f32),
+    Double(f64),
+    /// UTF-8.
+    Text(&'a [u8]),
+    Bytes(&'a [u8]),
+    Geometry { point: Option<[f64; 2]>, wkb: &'a [u8], srid: Option<i32> },
+    Vector(Vector<'a>),
+}
+
+/// Why a value has no such form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Misfit {
+    InvalidDate,
+    /// The text says what the form can hold.
+    OutOfRange(&'static str),
+    WrongKind,
+}
+
+impl Form {
+    #[inline(always)]
+    pub(super) fn datum<'a>(
+        self,
+        value: Value<'a>,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Datum<'a>, Misfit> {
+        Ok(match (value, self) {
+            (Value::Null, _) => Datum::Null,
+            (Value::Int(number), Self::Integer) => Datum::Long(number),
+            (Value::UInt(number), Self::Integer) => Datum::Long(
+                number.try_into().map_err(|_| Misfit::OutOfRange("a long ends before 2^63"))?,
+            ),
+            (Value::Text(text), Self::Text) => Datum::Text(text.as_bytes()),
+            (Value::Bytes(bytes), Self::Bytes) => Datum::Bytes(bytes),
+            (Value::Float(number), Self::Float) => Datum::Float(number),
+            (Value::Double(number), Self::Double) => Datum::Double(number),
+            (Value::Decimal(number), Self::Decimal) => {
+                Datum::Bytes(kept(scratch, number.unscaled_bytes(&mut [0; 40])))
+            }
+            (Value::Date(date), Self::Days) => {
+                Datum::Long(date.days_since_epoch().ok_or(Misfit::InvalidDate)?.into())
+            }
+            (Value::DateTime(time), Self::Ticks(unit)) => unit.count(time.micros_since_epoch())?,
+            (Value::Timestamp(time), Self::Ticks(unit)) => unit.count(time.micros)?,
+            (Value::Time(micros), Self::Ticks(unit)) => unit.count(Some(micros))?,
+            _ => return self.rarer_datum(value, scratch),
+        })
+    }
+
+    fn rarer_datum<'a>(
+        self,
+        value: Value<'a>,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Datum<'a>, Misfit> {
+        Ok(match (value, self) {
+            (Value::UInt(number), Self::Decimal) => {
+                return self.datum(Value::Decimal(number.into()), scratch);
+            }
+            (Value::Float(number), Self::Double) => Datum::Double(number.into()),
+            (Value::Decimal(number), Self::Double) => {
+                Datum::Double(number.to_string().parse().map_err(|_| Misfit::WrongKind)?)
+            }
+            (Value::Decimal(number), Self::Text) => text(scratch, number),
+            (Value::Bits(bits), Self::Boolean) => Datum::Boolean(bits != 0),
+            (Value::Bits(bits), Self::Bits { bytes }) => {
+                let all = bits.to_le_bytes();
+                Datum::Bytes(kept(scratch, all.get(..bytes.into()).ok_or(Misfit::WrongKind)?))
+            }
+            (Value::Bytes(bytes), Self::Base64) => text(scratch, STANDARD.encode(bytes)),
+            (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
+            (Value::Bytes(bytes), Self::Hex) => text(scratch, hex::encode(bytes)),
+            (Value::Time(micros), Self::MillisOfDay) => Datum::Long(within_a_day(micros)? / 1000),
+            (Value::Time(micros), Self::Iso) => text(scratch, IsoClock(within_a_day(micros)?, None)),
+            (Value::Date(date), Self::Iso) => {
+                date.days_since_epoch().ok_or(Misfit::InvalidDate)?;
+                text(scratch, format_args!("{date}Z"))
+            }
+            (Value::DateTime(time), Self::Iso) => {
+                time.micros_since_epoch().ok_or(Misfit::InvalidDate)?;
+                text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, None)))
+            }
+            (Value::Timestamp(time), Self::Zoned { digits }) => {
+                let time = in_utc(time).ok_or(Misfit::InvalidDate)?;
+                text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, Some(digits))))
+            }
+            (Value::Date(date), Self::MysqlText { .. }) => text(scratch, date),
+            (Value::DateTime(time), Self::MysqlText { digits }) => {
+                text(scratch, format_args!("{time:.*}", digits.into()))
+            }
+            (Value::Timestamp(time), Self::MysqlText { .. }) => {
+                return self.rarer_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
+            }
+            (Value::Geometry { srid, wkb }, Self::Point | Self::Geometry) => {
+                let too_high = |_| Misfit::OutOfRange("an SRID must be below 2^31");
+                let srid = Some(srid.try_into().map_err(too_high)?).filter(|&srid| srid != 0);
+                let no_point = Misfit::OutOfRange("a Point needs two coordinates");
+                let point = (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
+                Datum::Geometry { point, wkb, srid }
+            }
+            (Value::Vector(vector), Self::Vector) => Datum::Vector(vector),
+            _ => return Err(Misfit::WrongKind),
+        })
+    }
+}
+
+impl Unit {
+    #[inline]
+    fn count(self, micros: Option<i64>) -> Result<Datum<'static>, Misfit> {
+        let micros = micros.ok_or(Misfit::InvalidDate)?;
+        Ok(Datum::Long(match self {
+            Self::Millis => micros.div_euclid(1000),
+            Self::Micros => micros,
+            Self::Nanos => micros
+                .checked_mul(1000)
+                .ok_or(Misfit::OutOfRange("nanoseconds reach only from 1677 to 2262"))?,
+        }))
+    }
+}
+
+#[inline]
+fn kept<'a>(scratch: &'a mut Vec<u8>, bytes: &[u8]) -> &'a [u8] {
+    scratch.clear();
+    scratch.extend_from_slice(bytes);
+    scratch
+}
+
+fn text(scratch: &mut Vec<u8>, shown: impl Display) -> Datum<'_> {
+    scratch.clear();
+    let _ = write!(scratch, "{shown}");
+    Datum::Text(scratch)
+}
+
+fn in_utc(time: Timestamp) -> Option<DateTime> {
+    DateTime::from_micros_since_epoch(time.micros?)
+}
+
+fn within_a_day(micros: i64) -> Result<i64, Misfit> {
+    let outside = Misfit::OutOfRange("a time of day runs from 00:00 to before 24:00");
+    (0..MICROS_A_DAY).contains(&micros).then_some(micros).ok_or(outside)
+}
+
+/// MySQL stores well-known binary as little-endian.
+fn point(wkb: &[u8]) -> Option<[f64; 2]> {
+    match wkb.strip_prefix(&[1, 1, 0, 0, 0])?.as_chunks() {
+        ([x, y], []) => Some([*x, *y].map(f64::from_le_bytes)),
+        _ => None,
+    }
+}
+
+/// Microseconds since midnight, with so many digits of the fraction or as many as it needs.
+struct IsoClock(i64, Option<u8>);
+
+impl Display for IsoClock {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (seconds, fraction) = (self.0 / 1_000_000, self.0 % 1_000_000);
+        write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+        let unit = |digits: u8| 10i64.pow(6 - u32::from(digits.min(6)));
+        match self.1.or((0..=6).find(|&digits| fraction % unit(digits) == 0)) {
+            None | Some(0) => write!(out, "Z"),
+            Some(digits) => write!(out, ".{:01$}Z", fraction / unit(digits), digits.into()),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Decodes records for people, with apache-avro: a reader that shares no code with our writer.
+
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value as Avro;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use foldhash::HashMap;
+use rowcast_casting::{Date, DateTime, Decimal};
+use serde_json::{Value as Json, json};
+
+use super::avro::split_header;
+use super::digest::foreign;
+use crate::{Registry, SinkError};
+
+pub struct Readable {
+    registry: Registry,
+    schemas: HashMap<u32, Schema>,
+}
+
+impl Readable {
+    pub fn new(registry: Registry) -> Self {
+        Self { registry, schemas: HashMap::default() }
+    }
+
+    /// A key or a value. Decimals, dates and times become text, and bytes become base64.
+    pub fn json(&mut self, record: Option<&[u8]>) -> Result<Json, SinkError> {
+        let Some(record) = record else { return Ok(Json::Null) };
+        let (id, mut body) = split_header(record).ok_or_else(foreign)?;
+        let schema = match self.schemas.entry(id) {
+            Occupied(known) => known.into_mut(),
+            Vacant(new) => {
+                new.insert(Schema::parse(&self.registry.schema(id)?).map_err(|_| foreign())?)
+            }
+        };
+        let reader = GenericDatumReader::builder(schema).build().map_err(|_| foreign())?;
+        // The library's errors can quote what it read.
+        let value = reader.read_value(&mut body).map_err(|_| foreign())?;
+        let mut records = Vec::new();
+        collect(schema, &mut records);
+        show(value, schema, &records).ok_or_else(foreign)
+    }
+}
+
+fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
+    let moment = |micros: i64, digits: usize, zone: &str| {
+        Some(json!(format!("{:.digits$}{zone}", DateTime::from_micros_since_epoch(micros)?)))
+    };
+    match (value, schema) {
+        (value, Schema::Ref { name }) => {
+            let named = records.iter().find(|record| record.name() == Some(name))?;
+            show(value, named, records)
+        }
+        (Avro::Union(branch, value), Schema::Union(union)) => {
+            show(*value, union.variants().get(branch as usize)?, records)
+        }
+        (Avro::Record(values), Schema::Record(record)) => {
+            let fields = values.into_iter().zip(&record.fields);
+            fields.map(|((name, value), field)| Some((name, show(value, &field.schema, records)?))).collect()
+        }
+        (Avro::Decimal(number), Schema::Decimal(decimal)) => {
+            let (bytes, scale) = (Vec::try_from(number).ok()?, decimal.scale.try_into().ok()?);
+            Some(json!(Decimal::from_unscaled_bytes(&bytes, scale)?.to_string()))
+        }
+        (Avro::Date(days), _) => Some(json!(Date::from_days_since_epoch(days.into())?.to_string())),
+        (Avro::LocalTimestampMillis(millis), _) => moment(millis.checked_mul(1000)?, 3, ""),
+        (Avro::LocalTimestampMicros(micros), _) => moment(micros, 6, ""),
+        (Avro::TimestampMillis(millis), _) => moment(millis.checked_mul(1000)?, 3, "Z"),
+        (Avro::TimestampMicros(micros), _) => moment(micros, 6, "Z"),
+        (Avro::Bytes(bytes), _) => Some(json!(STANDARD.encode(bytes))),
+        // By way of its shortest text, or 0.1 would show the digits of the double next to it.
+        (Avro::Float(number), _) => Some(json!(number.to_string().parse::<f64>().ok()?)),
+        (Avro::Array(items), _) => items.into_iter().map(|item| show(item, &Schema::Float, records)).collect(),
+        (value, _) => value.try_into().ok(),
+    }
+}
+
+/// The named schemas, for the references to them.
+fn collect<'s>(schema: &'s Schema, records: &mut Vec<&'s Schema>) {
+    match schema {
+        Schema::Union(union) => union.variants().iter().for_each(|branch| collect(branch, records)),
+        Schema::Record(record) => {
+            records.push(schema);
+            record.fields.iter().for_each(|field| collect(&field.schema, records));
+        }
+        _ => {}
+    }
+}
