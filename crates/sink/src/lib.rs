@@ -1,1 +1,25 @@
+//! Row changes to Kafka: Avro schemas and records, the schema registry, topics, transactions and
+//! the connector's stored state.
+//!
+//! Internal to rowcast. Its API may change in any release.
 
+mod error;
+mod kafka;
+mod record;
+mod schema;
+mod state;
+
+pub use error::{SinkError, Unfit, UnfitKind};
+pub use kafka::{
+    Cluster, Destination, Isolation, KafkaSettings, Publisher, Reader, Received, Span, Topic,
+    TopicFacts, TopicSpec,
+};
+pub use record::{Digester, Digests, Entry, Plan, Readable, Stage, Stamp};
+pub use schema::{
+    Adjustment, BinaryMode, Chosen, ColumnRule, DecimalMode, Format, InvalidDates, Layout, Modes,
+    Registry, SchemaIds, TimeMode,
+};
+pub use state::{
+    Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Signal, Split, StateWriter,
+    Store, Stored, TableState,
+};

@@ -1,0 +1,205 @@
+//! The transactional producer.
+//!
+//! Invariant: a transaction commits only if every record sent in it was acknowledged. After any
+//! error this producer is finished, and its successor's fence aborts what it left open.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rdkafka::error::KafkaError;
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer};
+
+use super::cluster::{PATIENCE, failed};
+use super::{Cluster, TopicFacts, ffi};
+use crate::record::Record;
+use crate::{SinkError, Stage};
+
+/// How much may wait for the broker before sending blocks.
+const MAX_UNACKNOWLEDGED_BYTES: usize = 12 << 20;
+/// librdkafka's own ceiling for a record.
+const MAX_RECORD_BYTES: usize = 1_000_000_000;
+
+/// A topic that a publisher has been told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topic(usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Destination {
+    pub(crate) topic: Topic,
+    pub(crate) max_bytes: usize,
+}
+
+pub struct Publisher {
+    producer: ffi::Producer,
+    /// Each topic's name, and the one partition that it is written to if keys do not choose.
+    topics: Vec<(String, Option<i32>)>,
+    batch_bytes: usize,
+    timeout: Duration,
+    open_since: Option<Instant>,
+    /// The records and bytes of each send that may be unacknowledged, oldest first.
+    sends: VecDeque<(usize, usize)>,
+}
+
+impl Publisher {
+    /// Fences every earlier producer with this id, and ends its open transaction.
+    pub fn fence(
+        cluster: &Cluster,
+        transactional_id: &str,
+        timeout: Duration,
+        batch_bytes: usize,
+        overrides: &[(String, String)],
+    ) -> Result<Self, SinkError> {
+        let numbers = [timeout.as_millis() as usize, batch_bytes, MAX_RECORD_BYTES];
+        let [timeout_ms, batch_size, max_record] = numbers.map(|number| number.to_string());
+        let mut settings = vec![
+            ("transactional.id", transactional_id),
+            ("transaction.timeout.ms", &timeout_ms),
+            ("batch.size", &batch_size),
+            ("message.max.bytes", &max_record),
+            // Java's hash, so that a key goes where Debezium sent it.
+            ("partitioner", "murmur2_random"),
+            ("delivery.report.only.error", "true"),
+            ("topic.metadata.propagation.max.ms", "5000"),
+            // We do the waiting ourselves: a full queue would refuse a part of a batch.
+            ("queue.buffering.max.messages", "0"),
+            ("queue.buffering.max.kbytes", "2147483647"),
+        ];
+        settings.extend(overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let producer = ffi::Producer::new(cluster.settings.client(&settings)?);
+        producer.safe.init_transactions(PATIENCE).map_err(|error| match error.to_string() {
+            cause if cause.contains("transaction.max.timeout.ms") || cause.contains("timeout is larger") => {
+                SinkError::Refused(format!("Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"))
+            }
+            cause => failed("starting transactions", cause),
+        })?;
+        let (topics, sends) = Default::default();
+        Ok(Self { producer, topics, batch_bytes, timeout, open_since: None, sends })
+    }
+
+    /// Records with no key all go to the first partition, which keeps their order.
+    pub fn destination(&mut self, facts: &TopicFacts, is_keyed: bool) -> Result<Destination, SinkError> {
+        if facts.max_bytes < self.batch_bytes {
+            return Err(SinkError::BatchesTooLarge(facts.max_bytes));
+        }
+        let topic = self.topic(&facts.name, (!is_keyed).then_some(0))?;
+        Ok(Destination { topic, max_bytes: facts.max_bytes.min(MAX_RECORD_BYTES) })
+    }
+
+    pub(crate) fn topic(&mut self, name: &str, partition: Option<i32>) -> Result<Topic, SinkError> {
+        let known = self.topics.iter().position(|topic| topic.0 == name && topic.1 == partition);
+        if known.is_none() {
+            self.producer.add_topic(name).map_err(|code| failed(name, code))?;
+            self.topics.push((name.into(), partition));
+        }
+        Ok(Topic(known.unwrap_or(self.topics.len() - 1)))
+    }
+
+    /// When the open transaction began.
+    pub fn open_since(&self) -> Option<Instant> {
+        self.open_since
+    }
+
+    /// Sends the stage's settled records within the open transaction, or a new one.
+    pub fn send(&mut self, stage: &mut Stage) -> Result<(), SinkError> {
+        let records = stage.settled();
+        if records.is_empty() {
+            return Ok(());
+        }
+        if self.open_since.is_none() {
+            self.producer.safe.begin_transaction().map_err(|error| failed("beginning", error))?;
+            self.open_since = Some(Instant::now());
+        }
+        let is_alike = |a: &Record, b: &Record| {
+            a.topic == b.topic && a.header.is_none() && b.header.is_none()
+        };
+        for run in records.chunk_by(is_alike) {
+            self.produce(stage, run)?;
+        }
+        let bytes = records.iter().map(|record| record.key.len() + record.value.len() + 200);
+        self.sends.push_back((records.len(), bytes.sum()));
+        stage.drop_settled();
+        self.await_room()
+    }
+
+    /// `run` is one record with a header, or records with none for one topic.
+    fn produce(&mut self, stage: &Stage, run: &[Record]) -> Result<(), SinkError> {
+        let Some(first) = run.first() else { return Ok(()) };
+        let Topic(index) = first.topic;
+        let Some((name, partition)) = self.topics.get(index) else {
+            return Err(failed("sending", "the topic belongs to another producer"));
+        };
+        let parts = |record: &Record| [stage.part(&record.key), stage.part(&record.value)];
+        let sent = match &first.header {
+            None => self.producer.produce(index, *partition, run.iter().map(parts)).map_err(KafkaError::MessageProduction),
+            Some((header, text)) => {
+                let headers = OwnedHeaders::new().insert(Header { key: header, value: stage.part(text) });
+                let mut record = BaseRecord::to(name).headers(headers);
+                [record.key, record.payload] = parts(first);
+                self.producer.safe.send(record).map_err(|(error, _)| error)
+            }
+        };
+        sent.map_err(|error| self.check().err().unwrap_or_else(|| failed(&format!("sending to {name}"), error)))
+    }
+
+    fn await_room(&mut self) -> Result<(), SinkError> {
+        loop {
+            self.check()?;
+            let waiting = usize::try_from(self.producer.safe.in_flight_count()).unwrap_or(0);
+            let mut sent: usize = self.sends.iter().map(|(records, _)| records).sum();
+            while let Some((records, _)) = self.sends.pop_front_if(|(oldest, _)| sent - *oldest >= waiting) {
+                sent -= records;
+            }
+            if self.sends.iter().map(|(_, bytes)| bytes).sum::<usize>() <= MAX_UNACKNOWLEDGED_BYTES {
+                return Ok(());
+            }
+            self.producer.safe.poll(Duration::from_millis(1));
+        }
+    }
+
+    /// Fails if a record was not delivered.
+    pub fn check(&self) -> Result<(), SinkError> {
+        self.producer.safe.poll(Duration::ZERO);
+        match self.producer.safe.context().delivery() {
+            Some(Err(cause)) => Err(failed("delivering", cause)),
+            _ => Ok(()),
+        }
+    }
+
+    /// After an error the outcome is unknown, and only the stored checkpoint can tell it.
+    pub fn commit(&mut self) -> Result<(), SinkError> {
+        let Some(since) = self.open_since else { return Ok(()) };
+        // Each record's own time-out ends this.
+        while !self.producer.flush(Duration::from_millis(10)) {
+            self.check()?;
+        }
+        self.check()?;
+        loop {
+            match self.producer.safe.commit_transaction(PATIENCE / 3) {
+                Err(KafkaError::Transaction(error))
+                    if error.is_retriable() && since.elapsed() < self.timeout + PATIENCE => {}
+                outcome => {
+                    outcome.map_err(|error| failed("committing", error))?;
+                    self.open_since = None;
+                    self.sends.clear();
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Frees readers at once from the open transaction, which they would else wait out.
+    pub fn abort(&mut self) {
+        if self.open_since.take().is_none() {
+            return;
+        }
+        let start = Instant::now();
+        while self.producer.safe.in_flight_count() > 0 && start.elapsed() < PATIENCE / 10 {
+            self.producer.flush(Duration::from_millis(1));
+            self.producer.safe.poll(Duration::from_millis(1));
+        }
+        if let Err(error) = self.producer.safe.abort_transaction(PATIENCE / 10) {
+            tracing::debug!("the broker is left to abort the open transaction: {error}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Creating topics, and learning what they take.
+
+use futures_executor::block_on;
+use rdkafka::admin::{AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::producer::Producer;
+use rdkafka::types::RDKafkaErrorCode as Code;
+
+use super::cluster::{PATIENCE, failed, persist};
+use super::{Cluster, ffi};
+use crate::SinkError;
+
+/// How to create a topic. For a count, -1 is the broker's default.
+#[derive(Clone, Debug)]
+pub struct TopicSpec {
+    pub partitions: i32,
+    pub replicas: i32,
+    /// Of a repeated name the last wins.
+    pub settings: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TopicFacts {
+    pub name: String,
+    /// It changes when the topic is deleted and created again.
+    pub id: String,
+    pub max_bytes: usize,
+    pub is_compacted: bool,
+}
+
+impl TopicSpec {
+    /// This spec for a table's topic. Its own settings override the defaults for the kind of table.
+    pub fn for_table(&self, is_keyed: bool) -> Self {
+        const WEEK_MS: &str = "604800000";
+        let mut spec = match is_keyed {
+            true => self.with(&[("cleanup.policy", "compact"), ("min.compaction.lag.ms", WEEK_MS)]),
+            false => Self { partitions: 1, ..self.with(&[]) },
+        };
+        spec.settings.extend(self.settings.iter().cloned());
+        if !is_keyed {
+            spec.settings.push(("cleanup.policy".into(), "delete".into()));
+        }
+        spec
+    }
+
+    /// The same counts, with these settings alone.
+    pub(crate) fn with(&self, settings: &[(&str, &str)]) -> Self {
+        let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Self { settings, ..*self }
+    }
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE))
+}
+
+impl Cluster {
+    /// A topic's id and its number of partitions, if it exists.
+    pub fn find_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
+        match ffi::describe_topic(&self.plain, name, PATIENCE) {
+            Ok(found) => Ok(Some(found)),
+            Err(Code::UnknownTopicOrPartition) => Ok(None),
+            Err(code) => Err(failed(&format!("describing the topic {name}"), code)),
+        }
+    }
+
+    pub fn topic_names(&self) -> Result<Vec<String>, SinkError> {
+        let metadata = self.plain.client().fetch_metadata(None, PATIENCE);
+        let metadata = metadata.map_err(|error| failed("listing topics", error))?;
+        Ok(metadata.topics().iter().map(|topic| topic.name().into()).collect())
+    }
+
+    /// Creates the topic unless it exists, and returns its id.
+    pub fn ensure_topic(&self, name: &str, spec: &TopicSpec) -> Result<String, SinkError> {
+        if let Some((id, _)) = self.find_topic(name)? {
+            return Ok(id);
+        }
+        let doing = format!("creating the topic {name}");
+        let settings: foldhash::HashMap<_, _> =
+            spec.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let mut topic = NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
+        topic.config.extend(settings);
+        let outcomes = block_on(self.admin.create_topics([&topic], &options()));
+        match outcomes.map_err(|error| failed(&doing, error))?.pop() {
+            Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) | None => {}
+            Some(Err((
+                _,
+                code @ (Code::InvalidConfig
+                | Code::InvalidPartitions
+                | Code::InvalidReplicationFactor
+                | Code::InvalidTopic
+                | Code::InvalidRequest
+                | Code::PolicyViolation),
+            ))) => {
+                return Err(SinkError::Refused(format!(
+                    "Kafka: {doing}: {code}. Fix: check topic.creation.default.*, and that no other topic's name differs only by '.' for '_'"
+                )));
+            }
+            Some(Err((_, code))) => return Err(failed(&doing, code)),
+        }
+        let appeared = || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
+        persist(PATIENCE, appeared).map(|(id, _)| id)
+    }
+
+    pub fn topic_facts(&self, name: &str, id: String) -> Result<TopicFacts, SinkError> {
+        let doing = format!("reading the settings of the topic {name}");
+        let read = || {
+            let topic = ResourceSpecifier::Topic(name);
+            let replies = block_on(self.admin.describe_configs([&topic], &options()));
+            let reply = replies.map_err(|error| failed(&doing, error))?.pop();
+            let reply = reply.unwrap_or(Err(Code::BadMessage)).map_err(|code| failed(&doing, code))?;
+            let setting = |name| reply.get(name)?.value.as_deref();
+            let max_bytes = setting("max.message.bytes").and_then(|text| text.parse().ok());
+            Ok(TopicFacts {
+                name: name.into(),
+                id: id.clone(),
+                max_bytes: max_bytes.ok_or_else(|| failed(&doing, "none were given"))?,
+                is_compacted: setting("cleanup.policy").is_some_and(|it| it.contains("compact")),
+            })
+        };
+        persist(PATIENCE / 10, read)
+    }
+}

@@ -1,0 +1,142 @@
+//! Reads and writes a connector's offsets and signals topics.
+//!
+//! Invariant: a checkpoint is visible exactly when the rows that it covers are, because one Kafka
+//! transaction carries both. An owner claims, then fences, then reads: an older producer could
+//! otherwise commit after the read. The claim comes first so that whoever is fenced can tell a
+//! successor from a time-out. See `the_newest_process_wins_and_the_older_exits_fenced`.
+
+use rowcast_casting::TableName;
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::stored::{self, CHECKPOINT, HALT, OWNER, RESET};
+use super::{Checkpoint, HaltRecord, Signal, Stored, TableState};
+use crate::{Cluster, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec};
+
+pub struct Store {
+    pub offsets_topic: String,
+    pub signals_topic: String,
+    pub transactional_id: String,
+}
+
+/// Proof that this process announced itself as the owner.
+pub struct Claim {
+    id: String,
+    offset: i64,
+}
+
+/// Stages state records, to be committed with the rows before them.
+pub struct StateWriter(Topic);
+
+impl Store {
+    pub fn new(connector: &str) -> Self {
+        Self {
+            offsets_topic: format!("_rowcast.{connector}.offsets"),
+            signals_topic: format!("_rowcast.{connector}.signals"),
+            transactional_id: format!("_rowcast.{connector}"),
+        }
+    }
+
+    /// Of `spec`, only the number of replicas is used.
+    pub fn create_topics(&self, cluster: &Cluster, spec: &TopicSpec) -> Result<(), SinkError> {
+        let spec = TopicSpec { partitions: 1, ..spec.with(&[]) };
+        // Each commit leaves a checkpoint and a marker, and a start reads all that is left of them.
+        let offsets = spec.with(&[
+            ("cleanup.policy", "compact"),
+            ("segment.bytes", "4194304"),
+            ("min.compaction.lag.ms", "0"),
+            ("min.cleanable.dirty.ratio", "0.01"),
+            ("delete.retention.ms", "600000"),
+        ]);
+        cluster.ensure_topic(&self.offsets_topic, &offsets)?;
+        let signals = spec.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
+        cluster.ensure_topic(&self.signals_topic, &signals).map(drop)
+    }
+
+    pub fn claim(&self, cluster: &Cluster) -> Result<Claim, SinkError> {
+        let id = uuid::Uuid::new_v4().to_string();
+        let offset = cluster.append(&self.offsets_topic, OWNER, &stored::encode(&json!({"id": id})))?;
+        Ok(Claim { id, offset })
+    }
+
+    /// Whether nobody has claimed since. `reader` must read uncommitted, or a transaction that we
+    /// left open would hide the answer.
+    pub fn is_latest(&self, claim: &Claim, cluster: &Cluster, reader: &Reader) -> Result<bool, SinkError> {
+        let from_claim = |span: &Span| Span { start: claim.offset.min(span.end - 1).max(0), ..*span };
+        let spans: Vec<_> = self.span(cluster)?.iter().map(from_claim).collect();
+        let mut is_latest = true;
+        reader.read(&self.offsets_topic, &spans, |record| {
+            if record.key == Some(OWNER.as_bytes()) {
+                let owner: Option<Json> = stored::decode(&record)?;
+                is_latest = owner.is_some_and(|owner| owner.get("id") == Some(&json!(claim.id)));
+            }
+            Ok::<_, SinkError>(())
+        })?;
+        Ok(is_latest)
+    }
+
+    /// All that was committed or in an open transaction when this was called, and the offset after it.
+    pub fn load(&self, cluster: &Cluster, reader: &Reader) -> Result<(Stored, i64), SinkError> {
+        let span = self.span(cluster)?;
+        let (mut stored, mut checkpoint) = (Stored::default(), None);
+        let end = span.map_or(0, |span| span.end);
+        reader.read(&self.offsets_topic, span.as_slice(), |record| match record.key {
+            // A part of a later transaction would pair a table's state with an older checkpoint.
+            _ if record.offset >= end => Ok(()),
+            // Nearly all records are checkpoints, and only the last counts.
+            Some(key) if key == CHECKPOINT.as_bytes() => {
+                checkpoint = Some((record.offset, record.value.map(<[u8]>::to_vec)));
+                Ok(())
+            }
+            _ => stored.absorb(&record),
+        })?;
+        if let Some((offset, value)) = checkpoint {
+            let (topic, key) = (self.offsets_topic.as_str(), Some(CHECKPOINT.as_bytes()));
+            stored.absorb(&Received { topic, partition: 0, offset, key, value: value.as_deref() })?;
+        }
+        Ok((stored, end))
+    }
+
+    fn span(&self, cluster: &Cluster) -> Result<Option<Span>, SinkError> {
+        Ok(cluster.spans(&self.offsets_topic)?.first().copied())
+    }
+
+    pub fn record_halt(&self, cluster: &Cluster, halt: &HaltRecord) -> Result<(), SinkError> {
+        cluster.append(&self.offsets_topic, HALT, &stored::encode(halt)).map(drop)
+    }
+
+    /// Returns the signal's offset.
+    pub fn send_signal(&self, cluster: &Cluster, signal: &Signal) -> Result<i64, SinkError> {
+        cluster.append(&self.signals_topic, "copy", &stored::encode(signal))
+    }
+
+    pub fn read_signal(record: &Received<'_>) -> Result<Option<Signal>, SinkError> {
+        stored::decode(record)
+    }
+
+    pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {
+        publisher.topic(&self.offsets_topic, Some(0)).map(StateWriter)
+    }
+}
+
+impl StateWriter {
+    pub fn checkpoint(&self, stage: &mut Stage, checkpoint: Option<&Checkpoint>) {
+        self.put(stage, CHECKPOINT, checkpoint);
+    }
+
+    pub fn table(&self, stage: &mut Stage, name: &TableName, state: Option<&TableState>) {
+        self.put(stage, &stored::table_key(name), state);
+    }
+
+    pub fn was_reset(&self, stage: &mut Stage, was_reset: bool) {
+        self.put(stage, RESET, was_reset.then_some(&json!({})));
+    }
+
+    pub fn forget_halt(&self, stage: &mut Stage) {
+        self.put(stage, HALT, None::<&HaltRecord>);
+    }
+
+    fn put(&self, stage: &mut Stage, key: &str, content: Option<&impl Serialize>) {
+        stage.push(self.0, key.as_bytes(), &content.map(stored::encode).unwrap_or_default());
+    }
+}

@@ -1,0 +1,120 @@
+//! The keys of the offsets topic, and what its records add up to.
+
+use std::collections::BTreeMap;
+
+use rowcast_casting::TableName;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Checkpoint, HaltRecord, TableState};
+use crate::{Received, SinkError};
+
+const VERSION: u32 = 1;
+
+pub(super) const OWNER: &str = "owner";
+pub(super) const CHECKPOINT: &str = "checkpoint";
+pub(super) const HALT: &str = "halt";
+pub(super) const RESET: &str = "reset";
+const TABLE: &str = "table:";
+
+#[derive(Default)]
+pub struct Stored {
+    pub checkpoint: Option<Checkpoint>,
+    pub tables: BTreeMap<TableName, TableState>,
+    pub halt: Option<HaltRecord>,
+    /// Whether the checkpoint was removed on purpose, so that the topics are ours all the same.
+    pub was_reset: bool,
+}
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+pub(super) fn table_key(name: &TableName) -> String {
+    format!("{TABLE}{}", json!([name.database, name.table]))
+}
+
+pub(super) fn encode(content: &impl Serialize) -> Vec<u8> {
+    // Structs with string keys always serialise.
+    serde_json::to_vec(&Versioned { version: VERSION, content }).unwrap_or_default()
+}
+
+pub(super) fn decode<T: DeserializeOwned>(record: &Received<'_>) -> Result<Option<T>, SinkError> {
+    #[derive(Deserialize)]
+    struct Version {
+        version: u32,
+    }
+    let Some(value) = record.value else { return Ok(None) };
+    // The parser's own message could quote a cursor.
+    let refused = |why: &str| {
+        SinkError::Refused(format!("the record at offset {} of {} {why}", record.offset, record.topic))
+    };
+    match serde_json::from_slice(value) {
+        Ok(Version { version: VERSION }) => {
+            serde_json::from_slice(value).map(Some).map_err(|_| refused("is damaged"))
+        }
+        Ok(_) => Err(refused("was written by a later release of rowcast. Fix: upgrade")),
+        Err(_) => Err(refused("was not written by rowcast")),
+    }
+}
+
+impl Stored {
+    /// Keys that this release does not know are passed over.
+    pub fn absorb(&mut self, record: &Received<'_>) -> Result<(), SinkError> {
+        match str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default() {
+            CHECKPOINT => self.checkpoint = decode(record)?,
+            HALT => self.halt = decode(record)?,
+            RESET => self.was_reset = record.value.is_some(),
+            key => {
+                let name = key.strip_prefix(TABLE).and_then(|name| serde_json::from_str(name).ok());
+                let Some((database, table)) = name else { return Ok(()) };
+                let name = TableName { database, table };
+                match decode(record)? {
+                    Some(state) => self.tables.insert(name, state),
+                    None => self.tables.remove(&name),
+                };
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn absorbed(records: &[(&str, &str)]) -> Result<Stored, SinkError> {
+        let mut stored = Stored::default();
+        for (key, value) in records {
+            let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
+            stored.absorb(&Received { topic: "t", partition: 0, offset: 0, key, value })?;
+        }
+        Ok(stored)
+    }
+
+    /// These records are what the first release wrote. They must never be edited.
+    #[test]
+    fn version_1_opens_whole() {
+        let checkpoint = r#"{"version":1,"gtid_set":"u:1-5","last":{"gtid":"u:5","commit_micros":7},"splits":[{"gtid":"u:6","changes":[["d","t",9]]}],"file":"b.000001","position":4,"next_signal":2,"older_xids":["X'61',X'',1"]}"#;
+        let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true}}"#;
+        let halt = r#"{"version":1,"code":"invalid_date","gtids":["u:6"]}"#;
+        let records =
+            [("checkpoint", checkpoint), (r#"table:["d","t"]"#, table), ("halt", halt), ("new", "?")];
+        let stored = absorbed(&records).unwrap();
+        assert_eq!(encode(&stored.checkpoint.unwrap()), checkpoint.as_bytes());
+        assert_eq!(encode(&stored.tables[&TableName::new("d", "t")]), table.as_bytes());
+        assert_eq!(encode(&stored.halt.unwrap()), halt.as_bytes());
+    }
+
+    #[test]
+    fn a_checkpoint_that_cannot_be_read_is_never_taken_for_none() {
+        for value in [r#"{"version":2,"gtid_set":""}"#, r#"{"version":1}"#, "secret"] {
+            let error = absorbed(&[("checkpoint", value)]).err().unwrap().to_string();
+            assert!(error.contains("offset 0 of t") && !error.contains("secret"), "{error}");
+        }
+    }
+}
