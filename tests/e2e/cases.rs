@@ -131,7 +131,7 @@ fn check(name: &str, outcome: Outcome, way: fn(Scenario, &str, Outcome)) {
         fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
     let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
     if version < oldest_server(&script) {
-        // Unlike eprintln!, this is shown for a test that passes.
+        #[expect(clippy::explicit_write, reason = "eprintln! is hidden for a test that passes")]
         writeln!(io::stderr(), "cases::{name} does not apply to MySQL {major}.{minor}.{patch}")
             .unwrap();
         return;
