@@ -1,49 +1,24 @@
 //! Fetches programs from conda-forge, Maven Central and PyPI into the cache.
 
-use std::env::{self, consts};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
 use crate::cache;
 use crate::process::{Scratch, run};
 
-const MICROMAMBA: &str = "micromamba-2.9.0-0";
-
 fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
-}
-
-fn micromamba() -> Result<PathBuf> {
-    if let Some(found) = on_path("micromamba") {
-        return Ok(found);
-    }
-    let dir = cache::entry(MICROMAMBA, |dir| {
-        let platform = match (consts::OS, consts::ARCH) {
-            ("linux", "x86_64") => "linux-64",
-            ("linux", "aarch64") => "linux-aarch64",
-            ("macos", "x86_64") => "osx-64",
-            ("macos", "aarch64") => "osx-arm64",
-            (os, arch) => bail!("conda-forge has no build for {os} on {arch}"),
-        };
-        let url = format!("https://conda.anaconda.org/conda-forge/{platform}/{MICROMAMBA}.tar.bz2");
-        fs::create_dir(dir)?;
-        run(Command::new("curl").args(["-fsSL", "-o", "package.tar.bz2", &url]).current_dir(dir))?;
-        run(Command::new("tar")
-            .args(["-xjf", "package.tar.bz2", "bin/micromamba"])
-            .current_dir(dir))?;
-        Ok(())
-    })
-    .context("put micromamba on PATH, or install curl, tar and bzip2 so that it can be fetched")?;
-    Ok(dir.join("bin/micromamba"))
 }
 
 /// Returns the prefix of a conda-forge environment that holds `packages`.
 pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
     cache::entry(name, |dir| {
-        run(Command::new(micromamba()?)
+        let micromamba = on_path("micromamba")
+            .context("please install micromamba (see https://mamba.readthedocs.io)")?;
+        run(Command::new(micromamba)
             .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"])
             .arg("--root-prefix")
             .arg(cache::tool_dir("micromamba-root")?)
