@@ -63,9 +63,7 @@ def main() -> None:
     parser.add_argument("topic")
     arguments = parser.parse_args()
 
-    deserialize = AvroDeserializer(
-        SchemaRegistryClient({"url": arguments.registry_url})
-    )
+    deserialize = AvroDeserializer(SchemaRegistryClient({"url": arguments.registry_url}))
     key = SerializationContext(arguments.topic, MessageField.KEY)
     value = SerializationContext(arguments.topic, MessageField.VALUE)
     for message in committed_messages(arguments.bootstrap_servers, arguments.topic):

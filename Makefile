@@ -1,0 +1,93 @@
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+CACHE := $(or $(ROWCAST_CACHE),$(HOME)/.cache/rowcast)
+
+# Each build names the whole workspace, so that all of them share one set of dependencies.
+WORKSPACE := --locked --workspace $(if $(filter docker,$(SERVERS)),--features rowcast-tests/docker)
+MYSQL_VERSIONS ?= 8.0 8.4 9
+
+PYTHON_PINS := tests/python/requirements.txt tests/python/requirements-lint.txt
+PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
+SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
+SHELL_SCRIPTS := .ci/run fuzz/run tests/needs
+
+.PHONY: help demo test test-all servers bench bench-scale lint lint-format lint-rust lint-python \
+	lint-shell fuzz charsets needs debug-build
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: needs ## Watch rows go from MySQL to decoded Avro records (KEEP=1 keeps the servers up)
+	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin demo
+	@$(TARGET)/release/demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+test: debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=8.0, 8.4 or 9)
+	$(CARGO) test $(WORKSPACE) --no-fail-fast -- $(ARGS)
+
+# Servers that are already up would be of one version, so these runs start their own.
+test-all: debug-build ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
+	@unset ROWCAST_SERVERS; failed=; \
+	for version in $(MYSQL_VERSIONS); do \
+		echo "MySQL $$version"; \
+		MYSQL_VERSION=$$version $(CARGO) test $(WORKSPACE) --no-fail-fast -- --include-ignored $(ARGS) \
+			|| failed="$$failed $$version"; \
+	done; \
+	[ -z "$$failed" ] || { echo "tests failed on MySQL$$failed" >&2; exit 1; }
+
+servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to reuse
+	@$(TARGET)/debug/servers
+
+bench: needs ## Race a tuned Debezium (ARGS='--workload bulk|single|snapshot --rows N --skip-debezium')
+	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
+	@$(TARGET)/release/bench $(ARGS)
+
+bench-scale: needs ## Time a snapshot, verify and resync of 1 and 10 million rows (ARGS='--rows N ...')
+	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
+	@$(TARGET)/release/bench scale $(ARGS)
+
+lint: lint-format lint-python lint-shell lint-rust ## Run the four checks below
+
+lint-format: ## Check the Rust sources with rustfmt
+	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+
+lint-python: $(PYTHON_TOOLS)/complete ## Check the Python sources with ruff and mypy
+	$(PYTHON_TOOLS)/bin/ruff format --check
+	$(PYTHON_TOOLS)/bin/ruff check
+	$(PYTHON_TOOLS)/bin/mypy
+
+lint-shell: $(SHELLCHECK) ## Check the shell scripts with ShellCheck
+	$(SHELLCHECK) $(SHELL_SCRIPTS)
+
+lint-rust: ## Run Clippy on every target, the Docker harness and the fuzzers included
+	@tests/needs build
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
+	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
+
+fuzz: ## Fuzz each parser for ten minutes (ARGS=TARGET picks some; SECONDS_EACH=N)
+	@tests/needs fuzz
+	fuzz/run $(ARGS)
+
+charsets: ## Regenerate the charset tables from a server (MYSQL_URL=mysql://USER@HOST:PORT)
+	$(if $(MYSQL_URL),,$(error Set MYSQL_URL=mysql://USER@HOST:PORT; `make servers` starts a server))
+	@tests/needs build
+	@$(CARGO) build $(WORKSPACE) --example charset_tables
+	@$(TARGET)/debug/examples/charset_tables "$$MYSQL_URL" crates/casting/data/charsets.bin
+
+needs:
+	@tests/needs build servers
+
+# `cargo test` alone would not build the binary that the end-to-end tests run.
+debug-build: needs
+	$(CARGO) build $(WORKSPACE) --all-targets
+
+$(PYTHON_TOOLS)/complete:
+	@tests/needs python
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet $(addprefix --requirement ,$(PYTHON_PINS))
+	@touch $@
+
+$(CACHE)/shellcheck/bin/shellcheck:
+	@tests/needs micromamba
+	micromamba create --yes --quiet --override-channels -c conda-forge \
+		--root-prefix $(CACHE)/micromamba-root --prefix $(CACHE)/shellcheck shellcheck=0.11
