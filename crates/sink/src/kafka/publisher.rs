@@ -37,6 +37,8 @@ pub struct Publisher {
     batch_bytes: usize,
     timeout: Duration,
     open_since: Option<Instant>,
+    /// Set while a send or a commit is under way, and left set if it fails.
+    is_broken: bool,
     /// The records and bytes of each send that may be unacknowledged, oldest first.
     sends: VecDeque<(usize, usize)>,
 }
@@ -74,7 +76,7 @@ impl Publisher {
             cause => failed("starting transactions", cause),
         })?;
         let (topics, sends) = Default::default();
-        Ok(Self { producer, topics, batch_bytes, timeout, open_since: None, sends })
+        Ok(Self { producer, topics, batch_bytes, timeout, open_since: None, is_broken: false, sends })
     }
 
     /// Records with no key all go to the first partition, which keeps their order.
@@ -106,6 +108,7 @@ impl Publisher {
         if records.is_empty() {
             return Ok(());
         }
+        self.enter()?;
         if self.open_since.is_none() {
             self.producer.safe.begin_transaction().map_err(|error| failed("beginning", error))?;
             self.open_since = Some(Instant::now());
@@ -119,7 +122,16 @@ impl Publisher {
         let bytes = records.iter().map(|record| record.key.len() + record.value.len() + 200);
         self.sends.push_back((records.len(), bytes.sum()));
         stage.drop_settled();
-        self.await_room()
+        self.await_room()?;
+        self.is_broken = false;
+        Ok(())
+    }
+
+    fn enter(&mut self) -> Result<(), SinkError> {
+        match std::mem::replace(&mut self.is_broken, true) {
+            true => Err(failed("sending", "the producer has failed")),
+            false => Ok(()),
+        }
     }
 
     /// `run` is one record with a header, or records with none for one topic.
@@ -158,7 +170,7 @@ impl Publisher {
     }
 
     /// Fails if a record was not delivered.
-    pub fn check(&self) -> Result<(), SinkError> {
+    fn check(&self) -> Result<(), SinkError> {
         self.producer.safe.poll(Duration::ZERO);
         match self.producer.safe.context().delivery() {
             Some(Err(cause)) => Err(failed("delivering", cause)),
@@ -169,6 +181,7 @@ impl Publisher {
     /// After an error the outcome is unknown, and only the stored checkpoint can tell it.
     pub fn commit(&mut self) -> Result<(), SinkError> {
         let Some(since) = self.open_since else { return Ok(()) };
+        self.enter()?;
         // Each record's own time-out ends this.
         while !self.producer.flush(Duration::from_millis(10)) {
             self.check()?;
@@ -180,7 +193,7 @@ impl Publisher {
                     if error.is_retriable() && since.elapsed() < self.timeout + PATIENCE => {}
                 outcome => {
                     outcome.map_err(|error| failed("committing", error))?;
-                    self.open_since = None;
+                    (self.open_since, self.is_broken) = (None, false);
                     self.sends.clear();
                     return Ok(());
                 }
@@ -190,6 +203,7 @@ impl Publisher {
 
     /// Frees readers at once from the open transaction, which they would else wait out.
     pub fn abort(&mut self) {
+        self.is_broken = true;
         if self.open_since.take().is_none() {
             return;
         }

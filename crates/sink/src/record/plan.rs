@@ -42,6 +42,10 @@ impl Plan {
         &self.layout.table
     }
 
+    pub fn is_keyed(&self) -> bool {
+        self.layout.is_keyed()
+    }
+
     pub fn key_schema_id(&self) -> Option<u32> {
         self.ids.key
     }

@@ -32,7 +32,7 @@ impl Readable {
         let schema = match self.schemas.entry(id) {
             Occupied(known) => known.into_mut(),
             Vacant(new) => {
-                new.insert(Schema::parse(&self.registry.schema(id)?).map_err(|_| foreign())?)
+                new.insert(Schema::parse(self.registry.schema(id)?).map_err(|_| foreign())?)
             }
         };
         let reader = GenericDatumReader::builder(schema).build().map_err(|_| foreign())?;

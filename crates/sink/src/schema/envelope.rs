@@ -123,7 +123,7 @@ mod tests {
     fn the_fixed_schemas_are_avro() {
         for schema in [&SOURCE, &TRANSACTION, &POINT, &GEOMETRY] {
             assert_eq!(base(schema), "record");
-            apache_avro::Schema::parse(schema).unwrap();
+            apache_avro::Schema::parse(Json::clone(schema)).unwrap();
         }
     }
 }

@@ -87,6 +87,11 @@ impl Layout {
         })
     }
 
+    /// The indexes of the columns that the records carry.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.key.iter().chain(&self.value).map(|field| field.index)
+    }
+
     pub fn is_keyed(&self) -> bool {
         !self.key.is_empty()
     }

@@ -76,6 +76,8 @@ pub struct CopyState {
     pub marks: Option<Vec<i64>>,
     /// Whether every row is copied, and only the deletions are left.
     pub sweeping: bool,
+    /// The filter of a copy that was asked for meanwhile, and follows this one.
+    pub next_filter: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

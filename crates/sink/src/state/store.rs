@@ -7,9 +7,9 @@
 
 use rowcast_casting::TableName;
 use serde::Serialize;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::stored::{self, CHECKPOINT, HALT, OWNER, RESET};
+use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner, RESET};
 use super::{Checkpoint, HaltRecord, Signal, Stored, TableState};
 use crate::{Cluster, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec};
 
@@ -21,8 +21,14 @@ pub struct Store {
 
 /// Proof that this process announced itself as the owner.
 pub struct Claim {
-    id: String,
+    owner: Owner,
     offset: i64,
+}
+
+impl Claim {
+    pub fn is_latest_in(&self, stored: &Stored) -> bool {
+        stored.owner.as_ref() == Some(&self.owner)
+    }
 }
 
 /// Stages state records, to be committed with the rows before them.
@@ -54,9 +60,9 @@ impl Store {
     }
 
     pub fn claim(&self, cluster: &Cluster) -> Result<Claim, SinkError> {
-        let id = uuid::Uuid::new_v4().to_string();
-        let offset = cluster.append(&self.offsets_topic, OWNER, &stored::encode(&json!({"id": id})))?;
-        Ok(Claim { id, offset })
+        let owner = Owner { id: uuid::Uuid::new_v4().to_string() };
+        let offset = cluster.append(&self.offsets_topic, OWNER, &stored::encode(&owner))?;
+        Ok(Claim { owner, offset })
     }
 
     /// Whether nobody has claimed since. `reader` must read uncommitted, or a transaction that we
@@ -67,8 +73,7 @@ impl Store {
         let mut is_latest = true;
         reader.read(&self.offsets_topic, &spans, |record| {
             if record.key == Some(OWNER.as_bytes()) {
-                let owner: Option<Json> = stored::decode(&record)?;
-                is_latest = owner.is_some_and(|owner| owner.get("id") == Some(&json!(claim.id)));
+                is_latest = stored::decode(&record)?.as_ref() == Some(&claim.owner);
             }
             Ok::<_, SinkError>(())
         })?;

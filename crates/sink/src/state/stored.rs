@@ -25,6 +25,12 @@ pub struct Stored {
     pub halt: Option<HaltRecord>,
     /// Whether the checkpoint was removed on purpose, so that the topics are ours all the same.
     pub was_reset: bool,
+    pub(super) owner: Option<Owner>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Owner {
+    pub id: String,
 }
 
 #[derive(Serialize)]
@@ -67,6 +73,7 @@ impl Stored {
     pub fn absorb(&mut self, record: &Received<'_>) -> Result<(), SinkError> {
         match str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default() {
             CHECKPOINT => self.checkpoint = decode(record)?,
+            OWNER => self.owner = decode(record)?,
             HALT => self.halt = decode(record)?,
             RESET => self.was_reset = record.value.is_some(),
             key => {
@@ -100,7 +107,7 @@ mod tests {
     #[test]
     fn version_1_opens_whole() {
         let checkpoint = r#"{"version":1,"gtid_set":"u:1-5","last":{"gtid":"u:5","commit_micros":7},"splits":[{"gtid":"u:6","changes":[["d","t",9]]}],"file":"b.000001","position":4,"next_signal":2,"older_xids":["X'61',X'',1"]}"#;
-        let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true}}"#;
+        let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true,"next_filter":"id = 1"}}"#;
         let halt = r#"{"version":1,"code":"invalid_date","gtids":["u:6"]}"#;
         let records =
             [("checkpoint", checkpoint), (r#"table:["d","t"]"#, table), ("halt", halt), ("new", "?")];

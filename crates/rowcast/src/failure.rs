@@ -1,0 +1,108 @@
+//! Every way in which a command can fail, sorted by what happens next.
+
+use std::fmt;
+use std::io;
+
+use rowcast_casting::StreamError;
+use rowcast_sink::SinkError;
+use rowcast_source::SourceError;
+
+use crate::halt::{Code, Halt};
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The configuration is wrong, or prerequisites are unmet.
+    Refused(Vec<String>),
+    Halted(Box<Halt>),
+    /// A newer process owns the connector.
+    Fenced,
+    /// It may pass. A running connector starts again from its checkpoint.
+    Passing(String),
+    /// It may pass, but if it comes again and again it is this halt.
+    Suspect(Box<Halt>),
+    /// The producer must be made again with batches of this size.
+    SmallerBatches(usize),
+    /// A signal asked the process to stop, or the reader of its output has gone.
+    Stopped,
+}
+
+impl Failure {
+    pub fn refused(problem: impl Into<String>) -> Self {
+        Self::Refused(vec![problem.into()])
+    }
+
+    pub fn halted(code: Code, cause: impl fmt::Display) -> Self {
+        Halt::new(code, cause).into()
+    }
+
+    /// For the errors of temporary files.
+    pub fn spool(error: io::Error) -> Self {
+        Self::halted(Code::SpoolFailed, format!("a temporary file failed: {error}"))
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Stopped => 0,
+            Self::Refused(_) | Self::Passing(_) | Self::SmallerBatches(_) => 2,
+            Self::Halted(_) | Self::Suspect(_) => 3,
+            Self::Fenced => 4,
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(problems) => out.write_str(&problems.join("\n")),
+            Self::Halted(halt) => halt.fmt(out),
+            Self::Fenced => out.write_str("fenced: a newer process has taken this connector over"),
+            Self::Passing(cause) => out.write_str(cause),
+            Self::Suspect(halt) => out.write_str(&halt.cause),
+            Self::SmallerBatches(bytes) => SinkError::BatchesTooLarge(*bytes).fmt(out),
+            Self::Stopped => out.write_str("stopped"),
+        }
+    }
+}
+
+impl From<Halt> for Failure {
+    fn from(halt: Halt) -> Self {
+        Self::Halted(Box::new(halt))
+    }
+}
+
+impl From<StreamError> for Failure {
+    fn from(error: StreamError) -> Self {
+        Halt::from(error).into()
+    }
+}
+
+impl From<SinkError> for Failure {
+    fn from(error: SinkError) -> Self {
+        match error {
+            SinkError::Unavailable(cause) => Self::Passing(cause),
+            SinkError::Refused(problem) => Self::refused(problem),
+            SinkError::BatchesTooLarge(bytes) => Self::SmallerBatches(bytes),
+            SinkError::Cast(error) => error.into(),
+            SinkError::Unfit(unfit) => Halt::from(*unfit).into(),
+        }
+    }
+}
+
+impl From<SourceError> for Failure {
+    fn from(error: SourceError) -> Self {
+        let suspect = |code| Self::Suspect(Box::new(Halt::new(code, &error)));
+        match error {
+            SourceError::Unavailable(_) => Self::Passing(error.to_string()),
+            SourceError::Denied(_) | SourceError::NoSuchTable(_) | SourceError::Rejected(_) => {
+                Self::refused(error.to_string())
+            }
+            // The next start compares the positions itself, and may heal or wait.
+            SourceError::Purged => suspect(Code::PositionPurged),
+            SourceError::Ahead => suspect(Code::PositionDiverged),
+            SourceError::Evicted => suspect(Code::DuplicateServerId),
+            SourceError::Unreadable => suspect(Code::BinlogUnreadable),
+            SourceError::Anonymous => Self::halted(Code::MissingGtid, error),
+            SourceError::Event(error) => StreamError::from(error).into(),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Halts: faults that a replay would repeat. Each has a stable code and a way on.
+
+use std::fmt;
+
+use rowcast_casting::{StreamError, TableName};
+use rowcast_decoder::Gtid;
+use rowcast_sink::{Unfit, UnfitKind};
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal, $meaning:literal, $way_on:expr;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code { $(#[doc = $meaning] $variant),+ }
+
+        impl Code {
+            const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),+ }
+            }
+
+            #[cfg(test)]
+            fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning),+ }
+            }
+
+            fn way_on(self) -> &'static str {
+                match self { $(Self::$variant => $way_on),+ }
+            }
+        }
+    };
+}
+
+macro_rules! skip {
+    ($first:literal) => {
+        concat!($first, " `rowcast offsets skip` passes over the transaction, and `rowcast resync` then mends its tables.")
+    };
+}
+
+codes! {
+    InvalidDate = "invalid_date", "A date has a zero month or day, or does not exist.",
+        "Set `invalid.date.handling.mode` to `null`, or to `string`, which also serves keys. `invalid.date.columns` narrows it.";
+    UnmappableText = "unmappable_text", "Text holds bytes that its charset does not map to Unicode.",
+        "List the column in `column.as.bytes`, or take it out of `column.as.string`, or exclude it. A new type on a topic that has a schema also needs `schema.change.accept.columns`.";
+    ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it, or an SRID is 2^31 or more.",
+        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column.";
+    UnsupportedColumnType = "unsupported_column_type", "A wire type is unknown, or stored bytes are no value of their type.",
+        skip!("Exclude the column or the table. Or");
+    RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
+        "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude the large column.";
+    NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
+        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude one of the two.";
+    SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
+        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry. Or start a connector with a new `name` and `topic.prefix`.";
+    SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes in a way that the registry would accept and old readers would misread.",
+        "Once its readers are ready, list the column in `schema.change.accept.columns`. Or start a connector with a new `name` and `topic.prefix`.";
+    KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
+        "List the table in `schema.change.accept.keys`, and then run `rowcast resync`. Or start a connector with a new `name` and `topic.prefix`.";
+    TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
+        "Run `rowcast resync` for the table, and start the connector again.";
+    KeylessTopicCompacted = "keyless_topic_compacted", "A table has no key and its topic is compacted, so Kafka would refuse its records.",
+        "Set the topic's `cleanup.policy` to `delete`, or exclude the table.";
+    StatementFormat = "statement_format", "A change that may concern a captured table was logged as SQL text.",
+        skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. Otherwise");
+    PartialRowImage = "partial_row_image", "A row was logged without all of its columns.",
+        skip!("Keep `binlog_row_image=FULL` in every session.");
+    MissingRowMetadata = "missing_row_metadata", "A table map lacks column names, signs or charsets.",
+        skip!("Set `binlog_row_metadata=FULL`.");
+    RollbackInLog = "rollback_in_log", "The binlog undoes captured rows that it has already given.",
+        skip!("Keep non-transactional changes out of transactions.");
+    Incident = "incident", "The server logged that changes are missing from its binlog.",
+        skip!("The server's error log says why.");
+    UnknownXaCommit = "unknown_xa_commit", "An XA transaction commits whose rows the stream never saw.",
+        skip!("Its rows cannot be read.");
+    MissingGtid = "missing_gtid", "A transaction was logged with no GTID.",
+        "Set `gtid_mode=ON`, and run `rowcast offsets reset`.";
+    BadChecksum = "bad_checksum", "An event does not match its CRC32.",
+        skip!("Start again, in case the network damaged it, or read from a replica whose binlog is sound. Otherwise");
+    MalformedEvent = "malformed_event", "An event does not follow the binlog's format, or is past a [limit](limits.md).",
+        skip!("Read from a replica whose binlog is sound. Otherwise");
+    UnknownEvent = "unknown_event", "An event has a type that rowcast does not know, and is not marked as ignorable.",
+        skip!("Upgrade rowcast. Otherwise");
+    UnmappedTableId = "unmapped_table_id", "Rows name a table id that no table map has bound in this binlog file.",
+        skip!("Read from a replica whose binlog is sound. Otherwise");
+    BinlogUnreadable = "binlog_unreadable", "The server cannot read its own binlog.",
+        "The server's error log says why. Read from a replica whose binlog is sound, or run `rowcast offsets reset`.";
+    PositionPurged = "position_purged", "The server has purged transactions that were not yet published.",
+        "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either goes on from the server's present and resyncs every table.";
+    PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup.",
+        "Point the connector at the server that it read before, or run `rowcast offsets reset`.";
+    DuplicateServerId = "duplicate_server_id", "Another replica keeps connecting to MySQL with the same server id.",
+        "Give this connector a `database.server.id` of its own.";
+    SpoolFailed = "spool_failed", "A temporary file could not be written.",
+        "Make room in the directory that `TMPDIR` names, or point it elsewhere, and start again.";
+}
+
+/// It holds schema facts only: never a value, a cursor or a statement.
+#[derive(Debug)]
+pub struct Halt {
+    pub code: Code,
+    pub cause: String,
+    pub table: Option<TableName>,
+    pub column: Option<String>,
+    /// The transaction, and then its XA prepare if it has one.
+    pub gtids: Vec<Gtid>,
+}
+
+impl Halt {
+    pub fn new(code: Code, cause: impl fmt::Display) -> Self {
+        Self { code, cause: cause.to_string(), table: None, column: None, gtids: Vec::new() }
+    }
+}
+
+impl From<StreamError> for Halt {
+    fn from(error: StreamError) -> Self {
+        let code = Code::ALL.iter().find(|code| code.name() == error.fault.code());
+        Self {
+            table: error.table.map(|table| *table),
+            column: error.column.map(String::from),
+            ..Self::new(code.copied().unwrap_or(Code::MalformedEvent), error.fault)
+        }
+    }
+}
+
+impl From<Unfit> for Halt {
+    fn from(unfit: Unfit) -> Self {
+        let code = match unfit.kind {
+            UnfitKind::InvalidDate => Code::InvalidDate,
+            UnfitKind::ValueOutOfRange => Code::ValueOutOfRange,
+            UnfitKind::RecordTooLarge => Code::RecordTooLarge,
+            UnfitKind::NameCollision => Code::NameCollision,
+            UnfitKind::SchemaIncompatible => Code::SchemaIncompatible,
+            UnfitKind::SchemaMeaningChanged => Code::SchemaMeaningChanged,
+            UnfitKind::KeySchemaChanged => Code::KeySchemaChanged,
+            UnfitKind::TopicMissing => Code::TopicMissing,
+            UnfitKind::KeylessTopicCompacted => Code::KeylessTopicCompacted,
+        };
+        Self { table: Some(unfit.table), column: unfit.column, ..Self::new(code, unfit.cause) }
+    }
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "halted: {}\n  cause:  {}", self.code.name(), self.cause)?;
+        if let Some(table) = &self.table {
+            writeln!(out, "  table:  {table}")?;
+        }
+        if let Some(column) = &self.column {
+            writeln!(out, "  column: {column}")?;
+        }
+        if let Some(gtid) = self.gtids.first() {
+            writeln!(out, "  GTID:   {gtid}")?;
+        }
+        write!(out, "  way on: {}", self.code.way_on())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manual;
+
+    #[test]
+    fn the_manual_lists_every_code() {
+        let row = |code: &Code| format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.way_on());
+        let rows: String = Code::ALL.iter().map(row).collect();
+        manual::assert_ends_with("halts.md", "| Code | Cause | Way on |\n|---|---|---|\n", &rows);
+    }
+
+    #[test]
+    fn every_fault_of_the_casting_crate_has_its_own_code() {
+        let source = include_str!("../../casting/src/error.rs");
+        let arms = source.lines().filter_map(|line| line.split_once("=> \"")?.1.strip_suffix("\","));
+        let names: Vec<_> = arms.collect();
+        assert!(names.contains(&"bad_checksum"));
+        for name in names {
+            assert!(Code::ALL.iter().any(|code| code.name() == name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Standard error: log lines, and how far long work has come.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
+use tracing::Level;
+
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+
+/// It draws nothing unless standard error is a terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+struct BetweenBars;
+
+impl Write for BetweenBars {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        BARS.suspend(|| io::stderr().write(line))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn start_logging(level: Level) {
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_ansi(io::stderr().is_terminal())
+        .with_writer(|| BetweenBars)
+        .init();
+}
+
+/// A bar on a terminal, and elsewhere a line now and then.
+pub struct Meter {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+impl Meter {
+    /// `expected` is an estimate, and grows if it proves too low.
+    pub fn new(label: String, done: u64, expected: u64) -> Self {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {status}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar())
+            .with_key("status", |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+                let expected = state.len().unwrap_or_default();
+                let _ = out.write_str(&status(state.pos(), expected, state.per_sec(), state.eta()));
+            });
+        let bar = ProgressBar::hidden().with_style(style).with_prefix(label).with_position(done);
+        bar.set_length(expected.max(done));
+        bar.reset_eta();
+        Self { bar: BARS.add(bar), last_line: Instant::now() }
+    }
+
+    pub fn advance(&mut self, rows: usize) {
+        let bar = &self.bar;
+        let done = bar.position() + rows as u64;
+        let expected = bar.length().unwrap_or_default().max(done);
+        bar.set_length(expected);
+        bar.set_position(done);
+        if BARS.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
+            self.last_line = Instant::now();
+            tracing::info!("{}: {}", bar.prefix(), status(done, expected, bar.per_sec(), bar.eta()));
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+        BARS.remove(&self.bar);
+    }
+}
+
+fn status(done: u64, expected: u64, rate: f64, left: Duration) -> String {
+    let [done, expected, rate] = [done, expected, rate as u64].map(HumanCount);
+    format!("{done} of about {expected} rows, {rate}/s, {} left", HumanDuration(left))
+}
