@@ -1,0 +1,75 @@
+//! Reaching the three servers, and saying all that is wrong with them at once.
+
+use std::collections::BTreeSet;
+use std::thread;
+
+use rowcast_casting::TableName;
+use rowcast_sink::Cluster;
+use rowcast_source::{Mysql, SourceError};
+
+use crate::config::Config;
+use crate::failure::Failure;
+
+/// Fails with every unmet prerequisite of running.
+pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
+    thread::scope(|scope| {
+        let others = [scope.spawn(|| check_mysql(config)), scope.spawn(|| Ok(config.registry.check()?))];
+        let cluster = Cluster::connect(&config.kafka);
+        let failures = others.into_iter().filter_map(|check| match check.join() {
+            Ok(outcome) => outcome.err(),
+            Err(panic) => std::panic::resume_unwind(panic),
+        });
+        let mut problems: Vec<_> = failures.map(|failure| failure.to_string()).collect();
+        problems.extend(cluster.as_ref().err().map(ToString::to_string));
+        cluster.ok().filter(|_| problems.is_empty()).ok_or(Failure::Refused(problems))
+    })
+}
+
+fn check_mysql(config: &Config) -> Result<(), Failure> {
+    let mut mysql = connect_mysql(config)?;
+    let tables = captured_tables(config, &mut mysql)?;
+    if tables.is_empty() {
+        tracing::warn!("no table that the account can see matches the filters");
+    }
+    let databases: BTreeSet<_> = tables.iter().map(|name| name.database.as_str()).collect();
+    let unmet = mysql.unmet_prerequisites(&Vec::from_iter(databases))?;
+    match unmet.is_empty() {
+        true => Ok(()),
+        false => Err(Failure::Refused(unmet.iter().map(|problem| format!("MySQL: {problem}")).collect())),
+    }
+}
+
+/// For a first connection, where any failure is the user's to fix.
+pub fn connect_mysql(config: &Config) -> Result<Mysql, Failure> {
+    Mysql::connect(&config.mysql).map_err(|error| {
+        let settings = match error {
+            SourceError::Denied(_) => "database.user, database.password and database.ssl.mode",
+            _ => "database.hostname and database.port",
+        };
+        Failure::refused(format!("cannot connect to {}: {error}. Fix: check {settings}", config.mysql))
+    })
+}
+
+pub fn captured_tables(config: &Config, mysql: &mut Mysql) -> Result<BTreeSet<TableName>, Failure> {
+    Ok(mysql.tables()?.into_iter().filter(|name| config.rules.captures(name)).collect())
+}
+
+/// The captured table that `spelt` names. Either half of a name may itself hold a dot.
+pub fn find_table(config: &Config, mysql: &mut Mysql, spelt: &str) -> Result<TableName, Failure> {
+    let named: Vec<_> = mysql.tables()?.into_iter().filter(|name| name.to_string() == spelt).collect();
+    let problem = match named.as_slice() {
+        [name] if config.rules.captures(name) => return Ok(name.clone()),
+        [_] => "is not captured. Fix: change the database and table lists",
+        [] => "does not exist, or the account has no grant on it. A table is named as db.table",
+        _ => "is the name of more than one table",
+    };
+    Err(Failure::refused(format!("{spelt} {problem}")))
+}
+
+/// Names the table that could not be read.
+pub fn unreadable(name: &TableName, error: SourceError) -> Failure {
+    match error {
+        SourceError::Denied(_) => Failure::refused(format!("cannot read {name}: {error}. Fix: GRANT SELECT on it")),
+        _ => Failure::refused(format!("cannot read {name}: {error}")),
+    }
+}

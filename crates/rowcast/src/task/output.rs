@@ -1,0 +1,73 @@
+//! The way out: staged records, the position that they lead to, and the commit that joins the two.
+//!
+//! Invariant: the position covers exactly the settled records, and a commit carries both. Records
+//! are settled only when their MySQL transaction is whole, with one exception: a transaction too
+//! large to stage is settled as it goes, in a Kafka transaction that holds nothing else, and that
+//! commits only at its end or with a count of its changes. See `the_checkpoint_follows_the_cast`.
+
+use std::time::Instant;
+
+use rowcast_sink::{Publisher, Stage, StateWriter};
+
+use super::pace::Pace;
+use super::position::Position;
+use crate::failure::Failure;
+use crate::ledger::Ledger;
+
+/// Settled records go to the producer once the stage holds this much.
+pub const SEND_BYTES: usize = 256 << 10;
+
+pub struct Output {
+    pub stage: Stage,
+    pub position: Position,
+    pub pace: Pace,
+    pub publisher: Publisher,
+    pub states: StateWriter,
+    /// For the checkpoint, which must overtake the unsettled records of `stage`.
+    aside: Stage,
+}
+
+impl Output {
+    pub fn new(publisher: Publisher, states: StateWriter, position: Position) -> Self {
+        let (stage, aside) = Default::default();
+        Self { stage, position, pace: Pace::new(Instant::now()), publisher, states, aside }
+    }
+
+    /// Declares all that is staged whole, together with the ledger's changes.
+    #[inline]
+    pub fn settle(&mut self, ledger: &mut Ledger) -> Result<(), Failure> {
+        ledger.save(|name, state| self.states.table(&mut self.stage, name, state));
+        self.stage.settle();
+        self.pace.note(!self.stage.is_empty());
+        if self.stage.size() >= SEND_BYTES {
+            self.send()?;
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self) -> Result<(), Failure> {
+        Ok(self.publisher.send(&mut self.stage)?)
+    }
+
+    pub fn commit(&mut self) -> Result<(), Failure> {
+        if !self.pace.has_moved() {
+            return Ok(());
+        }
+        self.send()?;
+        self.states.checkpoint(&mut self.aside, Some(&self.position.checkpoint()));
+        self.aside.settle();
+        self.publisher.send(&mut self.aside)?;
+        self.publisher.commit()?;
+        self.pace = Pace::new(Instant::now());
+        Ok(())
+    }
+
+    /// Returns when the next commit is due.
+    pub fn commit_if_due(&mut self, is_idle: bool) -> Result<Option<Instant>, Failure> {
+        let now = Instant::now();
+        match self.pace.deadline(now, is_idle) {
+            Some(deadline) if deadline <= now => self.commit().map(|()| None),
+            deadline => Ok(deadline),
+        }
+    }
+}

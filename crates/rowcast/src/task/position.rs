@@ -1,0 +1,95 @@
+//! The stream's place in the binlog: what a checkpoint says, kept in a form that is quick to move.
+
+use rowcast_casting::{TableName, Transaction};
+use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_sink::{Checkpoint, LastTransaction, Split};
+
+use crate::failure::Failure;
+
+/// Stands in `older_xids` when the account could not list them.
+pub const UNLISTED: &str = "?";
+
+#[derive(Default)]
+pub struct Position {
+    /// Every transaction whose rows are all cast and settled. An XA prepare joins at its end.
+    pub done: GtidSet,
+    /// The last of them, and when it first committed.
+    pub last: Option<(Gtid, u64)>,
+    pub file: String,
+    pub offset: u64,
+    pub next_signal: i64,
+    pub older_xids: Vec<String>,
+    splits: Vec<Split>,
+}
+
+impl Position {
+    pub fn of(checkpoint: Checkpoint) -> Result<Self, Failure> {
+        let damaged = |_| Failure::refused("the stored checkpoint's GTIDs are damaged");
+        let last = checkpoint.last.map(|last| last.gtid.parse().map(|gtid| (gtid, last.commit_micros)));
+        Ok(Self {
+            done: checkpoint.gtid_set.parse().map_err(damaged)?,
+            last: last.transpose().map_err(damaged)?,
+            file: checkpoint.file,
+            offset: checkpoint.position,
+            next_signal: checkpoint.next_signal,
+            older_xids: checkpoint.older_xids,
+            splits: checkpoint.splits,
+        })
+    }
+
+    /// A position with all of `executed` behind it.
+    pub fn after(executed: GtidSet, older_xids: Vec<String>, next_signal: i64) -> Self {
+        Self { done: executed, older_xids, next_signal, ..Self::default() }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        let last = |(gtid, commit_micros): (Gtid, u64)| LastTransaction { gtid: gtid.to_string(), commit_micros };
+        Checkpoint {
+            gtid_set: self.done.to_string(),
+            last: self.last.map(last),
+            splits: self.splits.clone(),
+            file: self.file.clone(),
+            position: self.offset,
+            next_signal: self.next_signal,
+            older_xids: self.older_xids.clone(),
+        }
+    }
+
+    #[inline]
+    pub fn pass(&mut self, transaction: &Transaction) {
+        self.skip(&transaction.gtid);
+        transaction.prepare.iter().for_each(|prepare| self.done.insert(prepare));
+        self.last = transaction.original_commit_micros.map(|micros| (transaction.gtid, micros));
+    }
+
+    #[inline]
+    pub fn skip(&mut self, gtid: &Gtid) {
+        self.done.insert(gtid);
+        self.splits.retain(|split| split.gtid != gtid.to_string());
+    }
+
+    /// How many of a transaction's changes to a table were committed before it was interrupted.
+    #[inline]
+    pub fn changes_done(&self, gtid: &Gtid, name: &TableName) -> u64 {
+        let splits = self.splits.iter().filter(|split| split.gtid == gtid.to_string());
+        let mut counts = splits.flat_map(|split| &split.changes);
+        let count = counts.find(|(database, table, _)| *database == name.database && *table == name.table);
+        count.map_or(0, |&(.., count)| count)
+    }
+
+    /// Counts only ever rise: a replay may split before it has reached the earlier split.
+    pub fn split(&mut self, gtid: &Gtid, name: &TableName, changes: u64) {
+        let (changes, gtid) = (changes.max(self.changes_done(gtid, name)), gtid.to_string());
+        if !self.splits.iter().any(|split| split.gtid == gtid) {
+            self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new() });
+        }
+        for split in self.splits.iter_mut().filter(|split| split.gtid == gtid) {
+            split.changes.retain(|(database, table, _)| *database != name.database || *table != name.table);
+            split.changes.push((name.database.clone(), name.table.clone(), changes));
+        }
+    }
+
+    pub fn awaits_older_xa(&self) -> bool {
+        self.older_xids.iter().any(|xid| xid != UNLISTED)
+    }
+}

@@ -1,0 +1,134 @@
+//! One attempt at running: from the stored checkpoint until something fails or the work is done.
+//! Nothing in memory outlives it, so recovering from any fault is the same as starting.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rowcast_decoder::GtidSet;
+use rowcast_sink::{Isolation, Reader};
+
+use super::Owner;
+use super::chores::Chores;
+use super::output::Output;
+use super::pipeline::Pipeline;
+use super::plans::Bound;
+use super::position::Position;
+use super::start::{self, Start};
+use super::stream::Stream;
+use crate::config::SnapshotMode;
+use crate::copy::Copier;
+use crate::failure::Failure;
+use crate::ledger::Ledger;
+use crate::stop;
+
+/// The longest wait for the server, and so for a signal to be noticed.
+const IDLE_WAIT: Duration = Duration::from_millis(200);
+/// While tables are copied, the loop waits for their readers and only looks in on the server.
+const COPY_WAIT: Duration = Duration::from_millis(5);
+
+/// What carries over from one session to the next.
+#[derive(Default)]
+pub struct Memory {
+    pub batch_bytes: usize,
+    pub ends_when_caught_up: bool,
+    /// All that the server had executed when the first session began.
+    pub target: Option<GtidSet>,
+}
+
+pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
+    let Owner { config, cluster, .. } = *owner;
+    let reader = Reader::new(&config.kafka, Isolation::Committed)?;
+    let (publisher, states, stored) = owner.take_over(&reader, memory.batch_bytes)?;
+    let mut ledger = Ledger::new(config, stored.tables);
+    let Start { position, server, present } =
+        start::find(config, cluster, (stored.checkpoint, stored.was_reset), &mut ledger)?;
+    if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
+        ledger.copy_again(&present);
+    }
+    let mut output = Output::new(publisher, states, position);
+    if stored.was_reset {
+        output.states.was_reset(&mut output.stage, false);
+    }
+    if stored.halt.is_some() {
+        output.states.forget_halt(&mut output.stage);
+    }
+    let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names);
+    let chores = Chores::begin(&reader, &mut pipeline)?;
+    pipeline.settle()?;
+    pipeline.output.commit()?;
+    let target = memory.target.get_or_insert_with(|| server.executed.clone());
+
+    let copies_only = config.snapshots.mode == SnapshotMode::InitialOnly;
+    if copies_only && pipeline.ledger.iter().all(|(_, state)| state.copy.is_none()) {
+        tracing::info!("every table is copied, and snapshot.mode is initial_only");
+        return Ok(());
+    }
+    let Position { done, last, .. } = &pipeline.output.position;
+    let stream = Stream::open((&config.mysql, config.server_id), &server, done, *last)?;
+    tracing::info!("streaming from {}, after GTIDs [{done}]", config.mysql);
+    let target = (copies_only || memory.ends_when_caught_up).then_some(&*target);
+    let copier = Copier::new(config, server.uuid);
+    let mut session = Session { stream, pipeline, copier, chores, target };
+    let outcome = session.run();
+    // A halt is reported only once all that came before it is published.
+    match (session.pipeline.close(), outcome) {
+        (_, Err(failure @ (Failure::Passing(_) | Failure::Suspect(_)))) | (Err(failure), _) => Err(failure),
+        (Ok(()), outcome) => outcome,
+    }
+}
+
+struct Session<'a> {
+    stream: Stream<Bound>,
+    pipeline: Pipeline<'a>,
+    copier: Copier<'a>,
+    chores: Chores<'a>,
+    target: Option<&'a GtidSet>,
+}
+
+impl Session<'_> {
+    fn run(&mut self) -> Result<(), Failure> {
+        loop {
+            stop::check()?;
+            self.pipeline.now = Instant::now();
+            // Under load the bytes received rarely end with a transaction, so ask for a pause.
+            let wants_pause = self.copier.is_busy() || self.chores.are_due(&self.pipeline);
+            let mut has_worked = false;
+            if self.stream.drain(&mut self.pipeline, wants_pause)? {
+                has_worked = self.between_transactions()?;
+                self.stream.drain(&mut self.pipeline, false)?;
+            }
+            if self.stream.is_between_transactions() {
+                has_worked |= self.between_transactions()?;
+                if self.is_caught_up() {
+                    return Ok(());
+                }
+            }
+            let is_idle = !self.stream.receive(Duration::ZERO)? && !has_worked;
+            let deadline = self.pipeline.commit_if_due(is_idle && !self.copier.is_busy())?;
+            if is_idle && self.copier.is_busy() && self.stream.is_between_transactions() {
+                thread::park_timeout(COPY_WAIT);
+            } else if is_idle {
+                let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+                self.stream.receive(deadline.map_or(IDLE_WAIT, left).min(IDLE_WAIT))?;
+            }
+        }
+    }
+
+    /// Says whether a copy moved on.
+    fn between_transactions(&mut self) -> Result<bool, Failure> {
+        let ((file, offset), position) = (self.stream.file_and_offset(), &mut self.pipeline.output.position);
+        if !file.is_empty() {
+            file.clone_into(&mut position.file);
+            position.offset = offset;
+        }
+        if self.chores.are_due(&self.pipeline) {
+            self.chores.run(&mut self.pipeline, self.stream.position())?;
+        }
+        self.copier.advance(&mut self.pipeline, self.stream.position())
+    }
+
+    fn is_caught_up(&self) -> bool {
+        let done = &self.pipeline.output.position.done;
+        !self.copier.is_busy() && self.target.is_some_and(|target| self.stream.has_covered(target, done))
+    }
+}
