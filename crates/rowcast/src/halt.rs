@@ -110,13 +110,18 @@ impl Halt {
     }
 }
 
+impl Code {
+    pub fn named(name: &str) -> Self {
+        Self::ALL.iter().copied().find(|code| code.name() == name).unwrap_or(Self::MalformedEvent)
+    }
+}
+
 impl From<StreamError> for Halt {
     fn from(error: StreamError) -> Self {
-        let code = Code::ALL.iter().find(|code| code.name() == error.fault.code());
         Self {
             table: error.table.map(|table| *table),
             column: error.column.map(String::from),
-            ..Self::new(code.copied().unwrap_or(Code::MalformedEvent), error.fault)
+            ..Self::new(Code::named(error.fault.code()), error.fault)
         }
     }
 }
@@ -173,7 +178,7 @@ mod tests {
         let names: Vec<_> = arms.collect();
         assert!(names.contains(&"bad_checksum"));
         for name in names {
-            assert!(Code::ALL.iter().any(|code| code.name() == name), "{name}");
+            assert_eq!(Code::named(name).name(), name);
         }
     }
 }

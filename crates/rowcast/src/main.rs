@@ -1,1 +1,62 @@
-fn main() {}
+//! The `rowcast` command. This crate has no library API.
+#![forbid(unsafe_code)]
+
+mod cli;
+mod commands;
+mod config;
+mod copy;
+mod failure;
+mod halt;
+mod ledger;
+#[cfg(test)]
+mod manual;
+mod progress;
+mod servers;
+mod sorter;
+mod stop;
+mod task;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command, Connector, Offsets};
+use crate::commands::{offsets, request, schema, tail, verify};
+use crate::config::Config;
+use crate::failure::Failure;
+
+/// librdkafka allocates each record on our thread and frees it on its own, which glibc does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    progress::start_logging(cli.log_level);
+    execute(cli.command).unwrap_or_else(|failure| {
+        match &failure {
+            Failure::Stopped => {}
+            Failure::Refused(problems) => problems.iter().for_each(|problem| tracing::error!("{problem}")),
+            failure => tracing::error!("{failure}"),
+        }
+        failure.exit_code().into()
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode, Failure> {
+    let load = |connector: &Connector| Config::load(&connector.file);
+    match command {
+        Command::Run { connector, until_caught_up } => task::run(&load(&connector)?, until_caught_up)?,
+        Command::Tail { connector, table, follow } => tail::run(&load(&connector)?, table.as_deref(), follow)?,
+        Command::Schema { connector, table } => schema::run(&load(&connector)?, &table)?,
+        Command::Verify { connector, table, json, show_keys } => {
+            let is_equal = verify::run(&load(&connector)?, table.as_deref(), json, show_keys)?;
+            return Ok(if is_equal { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
+        Command::Snapshot { request, filter } => request::run(&load(&request.connector)?, &request, false, filter)?,
+        Command::Resync(request) => request::run(&load(&request.connector)?, &request, true, None)?,
+        Command::Offsets(Offsets::Show(connector)) => offsets::show(&load(&connector)?)?,
+        Command::Offsets(Offsets::Skip(asked)) => offsets::skip(&load(&asked.connector)?, asked.yes)?,
+        Command::Offsets(Offsets::Reset(asked)) => offsets::reset(&load(&asked.connector)?, asked.yes)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -7,6 +7,7 @@ mod rules;
 mod settings;
 mod values;
 
+use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,9 +46,8 @@ pub struct Producing {
 pub struct Snapshots {
     pub mode: SnapshotMode,
     pub threads: usize,
-    /// 0 is no limit.
-    pub rows_a_second: usize,
-    pub chunk_rows: usize,
+    rows_a_second: Option<NonZero<usize>>,
+    chunk_rows: usize,
     pub chunk_bytes: usize,
     /// How long to wait for a lock, if one may be taken.
     pub lock_timeout: Option<Duration>,
@@ -61,6 +61,17 @@ pub enum SnapshotMode {
     NoData,
     Always,
     WhenNeeded,
+}
+
+impl Snapshots {
+    /// At most a second's worth, under a limit on the rate.
+    pub fn rows_in_chunk(&self, wanted: usize) -> usize {
+        wanted.min(self.chunk_rows).min(self.rows_a_second.map_or(usize::MAX, NonZero::get))
+    }
+
+    pub fn time_for(&self, rows: usize) -> Duration {
+        Duration::from_secs_f64(self.rows_a_second.map_or(0.0, |rate| rows as f64 / rate.get() as f64))
+    }
 }
 
 impl Config {
@@ -201,7 +212,7 @@ fn snapshots(values: &Values) -> Option<Snapshots> {
     Some(Snapshots {
         mode: values.choice(SNAPSHOT_MODE, [Initial, InitialOnly, NoData, Always, WhenNeeded])?,
         threads: values.number(SNAPSHOT_THREADS),
-        rows_a_second: values.number(SNAPSHOT_RATE),
+        rows_a_second: NonZero::new(values.number(SNAPSHOT_RATE)),
         chunk_rows: values.number(CHUNK_ROWS),
         chunk_bytes: values.number(CHUNK_BYTES),
         lock_timeout: values.is(LOCKING_MODE, "minimal").then(|| values.duration(LOCK_TIMEOUT)),

@@ -30,7 +30,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn captures_database(&self, database: &str) -> bool {
+    fn captures_database(&self, database: &str) -> bool {
         !BUILT_IN.contains(&database) && self.databases.admits(database)
     }
 
@@ -61,6 +61,12 @@ impl Rules {
             },
             accepts_new_meaning: self.accepted_columns.matches(&name),
         }
+    }
+
+    /// Whether the column at `index` is in the records' values.
+    pub fn includes(&self, table: &Table, index: usize) -> bool {
+        let column = table.columns.get(index);
+        column.is_some_and(|column| self.columns.admits(&format!("{}.{}", table.name, column.name)))
     }
 
     pub fn layout(&self, table: &Table) -> Result<Layout, SinkError> {

@@ -101,6 +101,21 @@ impl Ledger {
     }
 }
 
+/// Whether the statement can have changed what the table's rows hold. It errs towards yes.
+pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
+    let is_it = |other: &TableName| is_alike(&other.database, &name.database) && is_alike(&other.table, &name.table);
+    statement.effects.iter().any(|effect| match effect {
+        Effect::Dml { target } => target.as_ref().is_none_or(is_it),
+        Effect::DatabaseDropped(database) => is_alike(database, &name.database),
+        Effect::Renamed { from, to } => is_it(from) || is_it(to),
+        Effect::Dropped(table)
+        | Effect::LostRows(table, _)
+        | Effect::GainedRows(table, _)
+        | Effect::Altered(table, _) => is_it(table),
+        Effect::Created { .. } | Effect::ForeignKeyAdded(_) => false,
+    })
+}
+
 pub(super) fn is_alike(one: &str, other: &str) -> bool {
     one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

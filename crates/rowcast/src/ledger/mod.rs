@@ -15,6 +15,7 @@ use std::sync::Arc;
 use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, Signal, TableState};
 
+pub use self::effects::may_change_rows;
 use crate::config::{Config, Rules, SnapshotMode};
 
 pub struct Ledger {
@@ -179,14 +180,13 @@ impl Ledger {
 
     /// The copy cannot be made. `reason` says why, for a topic that is left incomplete.
     pub fn abandon_copy(&mut self, name: &TableName, reason: &str) {
-        let Some(state) = self.get(name) else { return };
-        match &state.copy {
-            Some(CopyState { filter: Some(_), .. }) => self.finish_copy(name, false),
-            _ if state.published => {
-                self.set_copy(name, None);
-                self.mark(name, reason);
-            }
-            _ => self.forget(name),
+        let is_partial = self.copy_of(name).is_some_and(|copy| copy.filter.is_some());
+        if !self.get(name).is_some_and(|state| state.published) {
+            return self.forget(name);
+        }
+        self.set_copy(name, None);
+        if !is_partial {
+            self.mark(name, reason);
         }
     }
 }

@@ -18,7 +18,6 @@ use rowcast_sink::{DecimalMode, TimeMode};
 
 pub use self::owner::Owner;
 pub use self::pipeline::{Pipeline, XA_MEMORY_BYTES};
-pub use self::plans::Lane;
 pub use self::position::Position;
 pub use self::retry::Retry;
 use self::session::Memory;

@@ -1,5 +1,6 @@
 //! Takes the assembler's changes, statements and commits, and stages their records.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use rowcast_casting::sql::Effect;
@@ -7,7 +8,8 @@ use rowcast_casting::{
     Change, Fault, Handler, Origin, Spool, Statement, StreamError, Table, TableName, Transaction,
 };
 use rowcast_decoder::Gtid;
-use rowcast_sink::{Cluster, Stamp};
+use rowcast_sink::{Cluster, Plan, Stamp};
+use rowcast_source::Described;
 use tempfile::SpooledTempFile;
 
 use super::output::{Output, SEND_BYTES};
@@ -59,6 +61,11 @@ impl<'a> Pipeline<'a> {
 
     pub fn settle(&mut self) -> Result<(), Failure> {
         self.output.settle(&mut self.ledger)
+    }
+
+    pub fn bind_copied(&mut self, described: &Described) -> Result<Rc<Plan>, Failure> {
+        let (table, definitions) = (&described.table, Some(&described.definitions[..]));
+        Ok(self.plans.bind(table, definitions, &mut self.ledger, &mut self.output.publisher)?.plan)
     }
 
     /// Commits if it is time, and returns when it next will be.

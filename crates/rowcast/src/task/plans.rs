@@ -38,16 +38,16 @@ pub struct Bound {
 
 /// The stream and the catalogue describe one table a little differently, so each keeps its own plan.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Described {
-    ByStream,
-    ByCatalogue,
+enum Describer {
+    Stream,
+    Catalogue,
 }
 
 pub struct Plans<'a> {
     config: &'a Config,
     cluster: &'a Cluster,
     lanes: HashMap<TableName, Rc<RefCell<Lane>>>,
-    compiled: HashMap<(TableName, Described), (Table, Layout, Rc<Plan>)>,
+    compiled: HashMap<(TableName, Describer), (Table, Layout, Rc<Plan>)>,
     /// By the spelling in which Kafka tells topics apart.
     topic_owners: HashMap<String, TableName>,
 }
@@ -79,10 +79,10 @@ impl<'a> Plans<'a> {
         if ledger.get(name).is_none() {
             ledger.meet(name);
         }
-        let key = (name.clone(), definitions.map_or(Described::ByStream, |_| Described::ByCatalogue));
-        let key_schema_id = ledger.get(name).and_then(|state| state.key_schema_id);
+        let key = (name.clone(), definitions.map_or(Describer::Stream, |_| Describer::Catalogue));
+        let key_schema_id = ledger.get(name).filter(|it| it.topic.is_some()).map(|it| it.key_schema_id);
         let (known, layout, plan) = match self.compiled.remove(&key) {
-            Some(found) if found.0 == *table && found.2.key_schema_id() == key_schema_id => found,
+            Some(found) if found.0 == *table && Some(found.2.key_schema_id()) == key_schema_id => found,
             _ => {
                 let layout = self.config.rules.layout(table)?;
                 let plan = self.compile(layout.clone(), ledger, publisher)?;

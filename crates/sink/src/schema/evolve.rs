@@ -11,11 +11,16 @@ use super::{Field, Layout};
 use crate::record::Form;
 use crate::{Registry, SinkError, UnfitKind};
 
+/// A schema's id and its fields.
+type Version = (u32, Vec<Registered>);
+
 /// A layout that has been fitted to its subjects' versions.
 pub struct Chosen {
     pub layout: Layout,
     /// Whether the key's subject has versions, and none of them fits.
     pub has_new_key: bool,
+    /// The id of the key's version that fits.
+    pub reused_key_id: Option<u32>,
     /// The columns whose types differ from the latest version's.
     retyped: Vec<String>,
 }
@@ -38,7 +43,7 @@ impl Chosen {
     pub fn new(layout: Layout, registry: &Registry) -> Result<Self, SinkError> {
         let versions = |part| -> Result<Vec<_>, SinkError> {
             let schemas = registry.versions(&format!("{}-{part}", layout.topic))?;
-            Ok(schemas.iter().filter_map(envelope::fields_of).collect())
+            Ok(schemas.iter().filter_map(|(id, it)| Some((*id, envelope::fields_of(it)?))).collect())
         };
         let keys = if layout.is_keyed() { versions("key")? } else { Vec::new() };
         let values = versions("value")?;
@@ -47,19 +52,19 @@ impl Chosen {
 
     fn among(
         mut layout: Layout,
-        keys: &[Vec<Registered>],
-        values: &[Vec<Registered>],
+        keys: &[Version],
+        values: &[Version],
     ) -> Result<Self, SinkError> {
-        let key = reuse(&layout.key, keys);
+        let (reused_key_id, key) = reuse(&layout.key, keys).unzip();
         let has_new_key = key.is_none() && !keys.is_empty();
         layout.key = key.unwrap_or(layout.key);
         let mut retyped = Vec::new();
-        if let Some(fields) = reuse(&layout.value, values) {
+        if let Some((_, fields)) = reuse(&layout.value, values) {
             layout.value = fields;
-        } else if let Some(latest) = values.last() {
+        } else if let Some((_, latest)) = values.last() {
             layout.value = derive(&layout.value, latest);
             for field in &layout.value {
-                let old = values.iter().rev().find_map(|version| named(version, field));
+                let old = values.iter().rev().find_map(|(_, version)| named(version, field));
                 let Some(old) = old.filter(|old| old.avro != field.avro) else { continue };
                 if changes_meaning(&old.avro, &field.avro) && !field.accepts_new_meaning {
                     let cause = format!(
@@ -74,7 +79,7 @@ impl Chosen {
                 retyped.push(format!("{} ({old} to {new})", field.column.name));
             }
         }
-        Ok(Self { layout, has_new_key, retyped })
+        Ok(Self { layout, has_new_key, reused_key_id, retyped })
     }
 
     pub fn key_schema(&self) -> Option<Json> {
@@ -106,13 +111,13 @@ fn named<'a>(version: &'a [Registered], field: &Field) -> Option<&'a Registered>
     version.iter().find(|old| old.name == field.name)
 }
 
-fn reuse(fields: &[Field], versions: &[Vec<Registered>]) -> Option<Vec<Field>> {
+fn reuse(fields: &[Field], versions: &[Version]) -> Option<(u32, Vec<Field>)> {
     let is_same = |(new, old): (&Field, &Registered)| {
         new.name == old.name && new.avro == old.avro && new.nullable.then_some(0) == old.null_branch
     };
-    versions.iter().filter(|version| version.len() == fields.len()).find_map(|version| {
+    versions.iter().filter(|(_, version)| version.len() == fields.len()).find_map(|(id, version)| {
         let derived = derive(fields, version);
-        derived.iter().zip(version).all(is_same).then_some(derived)
+        derived.iter().zip(version).all(is_same).then_some((*id, derived))
     })
 }
 

@@ -22,6 +22,8 @@ pub struct Registry {
 
 #[derive(Deserialize)]
 struct WithSchema {
+    #[serde(default)]
+    id: u32,
     schema: String,
 }
 
@@ -45,8 +47,8 @@ impl Registry {
         found.map(drop).ok_or_else(|| refused("this URL does not lead to a registry's API"))
     }
 
-    /// A subject's schemas, oldest first.
-    pub(crate) fn versions(&self, subject: &str) -> Result<Vec<Json>, SinkError> {
+    /// A subject's schemas and their ids, oldest first.
+    pub(crate) fn versions(&self, subject: &str) -> Result<Vec<(u32, Json)>, SinkError> {
         let path = versions_path(subject);
         let mut numbers: Vec<u32> = self.get(&path)?.unwrap_or_default();
         numbers.sort_unstable();
@@ -56,7 +58,7 @@ impl Registry {
 
     pub(crate) fn schema(&self, id: u32) -> Result<Json, SinkError> {
         let schema = self.schema_at(&format!("schemas/ids/{id}"))?;
-        schema.ok_or_else(|| refused(&format!("it has no schema {id}, which a record names")))
+        schema.map(|(_, schema)| schema).ok_or_else(|| refused(&format!("it has no schema {id}, which a record names")))
     }
 
     /// The schema's id, or `None` if it is incompatible or illegal.
@@ -76,9 +78,10 @@ impl Registry {
         }
     }
 
-    fn schema_at(&self, path: &str) -> Result<Option<Json>, SinkError> {
+    fn schema_at(&self, path: &str) -> Result<Option<(u32, Json)>, SinkError> {
         let parse = |found: WithSchema| {
-            serde_json::from_str(&found.schema).map_err(|_| refused(&format!("{path} is not Avro")))
+            let schema = serde_json::from_str(&found.schema);
+            Ok((found.id, schema.map_err(|_| refused(&format!("{path} is not Avro")))?))
         };
         self.get(path)?.map(parse).transpose()
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowcast_decoder::GtidSet;
 
@@ -22,22 +23,23 @@ pub struct Scanned {
 impl Mysql {
     /// Reads a whole table and gives it to `each` in parts, until that returns false. `second` is
     /// another connection, which marks the view's place in the binlog while this one is reading.
-    /// With `lock`, it holds the table's writers off until the view is open.
+    /// With `lock`, the longest wait for one, it holds the table's writers off until the view is open.
     ///
     /// After an error, or a false from `each`, drop both connections.
     pub fn scan(
         &mut self,
         second: &mut Self,
         request: &Request,
-        lock: bool,
+        lock: Option<Duration>,
         mut each: impl FnMut(Scanned) -> bool,
     ) -> Result<(), SourceError> {
         let table = quoted_table(&request.table);
         self.await_visible(request)?;
         second.await_visible(request)?;
-        if lock {
+        if let Some(wait) = lock {
             // While the lock is awaited the table's writers queue behind it, so give up soon.
-            second.execute("SET SESSION lock_wait_timeout = 2")?;
+            let seconds = wait.as_millis().div_ceil(1000);
+            second.execute(&format!("SET SESSION lock_wait_timeout = {seconds}"))?;
             second.execute(&format!("FLUSH TABLES {table} WITH READ LOCK"))?;
         }
         self.execute("START TRANSACTION READ ONLY")?;

@@ -21,13 +21,19 @@ impl Mysql {
         self.execute("COMMIT")
     }
 
-    /// MySQL sends a transaction to its replicas before its own readers can see it.
-    pub(super) fn await_visible(&mut self, request: &Request) -> Result<(), SourceError> {
-        if self.query_one::<String>("SELECT @@server_uuid")? != request.server_uuid {
+    /// Binlog positions mean nothing on another server.
+    pub fn check_identity(&mut self, server_uuid: &str) -> Result<(), SourceError> {
+        if self.query_one::<String>("SELECT @@server_uuid")? != server_uuid {
             return Err(SourceError::Unavailable(
                 "the address now leads to another server than the binlog's".into(),
             ));
         }
+        Ok(())
+    }
+
+    /// MySQL sends a transaction to its replicas before its own readers can see it.
+    pub(super) fn await_visible(&mut self, request: &Request) -> Result<(), SourceError> {
+        self.check_identity(&request.server_uuid)?;
         if !self.has_executed(&request.visible)? {
             return Err(SourceError::Unavailable(
                 "the server does not yet show all that its binlog holds".into(),

@@ -1,0 +1,110 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use tracing::Level;
+
+/// Streams typed MySQL row changes to Kafka as Avro, exactly once.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done or stopped, 1 verify found a difference, \
+    2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process.")]
+pub struct Cli {
+    /// error, warn, info, debug or trace
+    #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
+    pub log_level: Level,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+pub struct Connector {
+    /// The connector's file: Kafka Connect's JSON, or .properties
+    #[arg(value_name = "CONNECTOR")]
+    pub file: PathBuf,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a connector in the foreground
+    Run {
+        #[command(flatten)]
+        connector: Connector,
+        /// End once snapshots are done and all that the server had executed is published
+        #[arg(long)]
+        until_caught_up: bool,
+    },
+    /// Print the published records, decoded, as a line of JSON each
+    Tail {
+        #[command(flatten)]
+        connector: Connector,
+        /// Only this table, as db.table
+        table: Option<String>,
+        /// Keep printing new records
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Print the Avro schemas that a table would get, and register nothing
+    Schema {
+        #[command(flatten)]
+        connector: Connector,
+        /// As db.table
+        table: String,
+    },
+    /// Compare topics with their tables, and write to neither
+    Verify {
+        #[command(flatten)]
+        connector: Connector,
+        /// Only this table, as db.table
+        table: Option<String>,
+        /// Print the report as JSON
+        #[arg(long)]
+        json: bool,
+        /// Print the keys of the rows that differ, up to 1,000 for a table
+        #[arg(long)]
+        show_keys: bool,
+    },
+    /// Ask the connector to copy a table's rows again
+    Snapshot {
+        #[command(flatten)]
+        request: Request,
+        /// Only the rows that meet this SQL expression
+        #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
+        filter: Option<String>,
+    },
+    /// Ask the connector to make a topic equal its table, deletes included
+    Resync(Request),
+    /// Show or move the connector's position
+    #[command(subcommand)]
+    Offsets(Offsets),
+}
+
+#[derive(Args)]
+pub struct Request {
+    #[command(flatten)]
+    pub connector: Connector,
+    /// As db.table
+    pub table: String,
+    /// Return only once the connector has done it
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Offsets {
+    /// Print the checkpoint and each table's state as JSON
+    Show(Connector),
+    /// Pass over the transaction that halted the connector, and lose its changes
+    Skip(Confirmed),
+    /// Forget the checkpoint, so that the next start is at the server's present
+    Reset(Confirmed),
+}
+
+#[derive(Args)]
+pub struct Confirmed {
+    #[command(flatten)]
+    pub connector: Connector,
+    /// Do it. Without this, the command only says what it would do
+    #[arg(long)]
+    pub yes: bool,
+}

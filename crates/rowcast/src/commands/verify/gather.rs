@@ -1,0 +1,154 @@
+//! Reads one table's topic, rows and recent changes into a tally.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rowcast_casting::TableName;
+use rowcast_sink::{Chosen, Cluster, Digester, Digests, Reader, Span, Stored};
+use rowcast_source::{Described, LogPosition, Mysql, Outcome, Request, Rows, SourceError};
+
+use super::changes;
+use super::tally::{Doubts, Sighting, Tally};
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::progress::Meter;
+use crate::servers::unreadable;
+use crate::task::Position;
+
+/// An older checkpoint is as sound as a new one, and only leaves more rows pending.
+const CHECKPOINT_AGE: Duration = Duration::from_secs(5);
+
+pub struct Sources<'a> {
+    config: &'a Config,
+    mysql: Mysql,
+    cluster: Cluster,
+    reader: Reader,
+    stored: Stored,
+    /// When `stored` was read, if it is still of use.
+    loaded: Option<Instant>,
+}
+
+pub struct Gathered {
+    pub tally: Tally,
+    pub doubts: Doubts,
+    pub needs_resync: Option<String>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(config: &'a Config, mysql: Mysql, cluster: Cluster, reader: Reader) -> Self {
+        Self { config, mysql, cluster, reader, stored: Stored::default(), loaded: None }
+    }
+
+    /// `None` if the table was redefined or emptied meanwhile, which no row event shows.
+    pub fn gather(&mut self, name: &TableName) -> Result<Option<Gathered>, Failure> {
+        let loaded = match self.loaded.take().filter(|loaded| loaded.elapsed() < CHECKPOINT_AGE) {
+            Some(loaded) => loaded,
+            None => {
+                (self.stored, _) = self.config.store.load(&self.cluster, &self.reader)?;
+                Instant::now()
+            }
+        };
+        let described = self.mysql.describe(name).map_err(|error| unreadable(name, error))?;
+        let checkpoint = self.stored.checkpoint.clone();
+        let position = Position::of(checkpoint.ok_or_else(|| Failure::refused("the connector has no checkpoint. Fix: run it first"))?)?;
+        let state = self.stored.tables.get(name).cloned().unwrap_or_default();
+        let chosen = Chosen::new(self.config.rules.layout(&described.table)?, &self.config.registry)?;
+        let mut digests = Digests::new(self.config.registry.clone(), Some(&chosen.layout));
+        let spans = self.cluster.spans(&chosen.layout.topic)?;
+        let (mut tally, is_whole) = self.read_topic(&chosen, &spans, &mut digests)?;
+
+        // Under a new key schema, no key on the topic is one that the table's rows would get.
+        let key_schema_id = chosen.reused_key_id.unwrap_or(0);
+        let mut digester = digests.of_rows(chosen, key_schema_id)?;
+        let Some(fence) = self.read_table(&described, &position, &mut digester, &mut tally)? else { return Ok(None) };
+        let watch = changes::Watch { config: self.config, table: &described.table, digests: &digests, key_schema_id };
+        if !watch.note_changes(&self.mysql.state()?, &position, fence, &mut tally)? {
+            std::thread::sleep(Duration::from_secs(1));
+            return Ok(None);
+        }
+        self.loaded = Some(loaded);
+        let doubts = Doubts { start_deleted: !is_whole, is_being_copied: state.copy.is_some() };
+        Ok(Some(Gathered { tally, doubts, needs_resync: state.needs_resync }))
+    }
+
+    /// Also says whether the topic has all the records that count.
+    fn read_topic(&self, chosen: &Chosen, spans: &[Span], digests: &mut Digests) -> Result<(Tally, bool), Failure> {
+        let (topic, is_keyed) = (&chosen.layout.topic, chosen.layout.is_keyed());
+        let mut tally = Tally::new().map_err(Failure::spool)?;
+        let mut is_whole = spans.iter().all(|span| span.start == 0);
+        let expected = spans.iter().map(|span| (span.end - span.start).unsigned_abs()).sum();
+        let mut meter = Meter::new(format!("reading {topic}"), 0, expected);
+        self.reader.read(topic, spans, |record| {
+            meter.advance(1);
+            let entry = record.value.map(|value| digests.entry(value)).transpose()?;
+            let (before, after) = entry.map_or((None, None), |entry| (entry.before, entry.after));
+            let seen = match (record.key, after) {
+                (Some(key), Some(digest)) if is_keyed => tally.see(Sighting::Written, key, digest),
+                (Some(key), None) if is_keyed => tally.see(Sighting::Removed, key, 0),
+                (None, None) if before.is_none() && record.value.is_some() => {
+                    is_whole = true;
+                    Tally::new().map(|empty| tally = empty)
+                }
+                _ => [(Sighting::Removed, before), (Sighting::Written, after)]
+                    .into_iter()
+                    .filter(|_| !is_keyed)
+                    .try_for_each(|(sighting, digest)| digest.map_or(Ok(()), |digest| tally.see(sighting, &[], digest))),
+            };
+            seen.map_err(Failure::spool)
+        })?;
+        Ok((tally, is_whole))
+    }
+
+    /// Returns a place in the binlog after all that was read.
+    fn read_table(
+        &mut self,
+        described: &Described,
+        position: &Position,
+        digester: &mut Digester,
+        tally: &mut Tally,
+    ) -> Result<Option<LogPosition>, Failure> {
+        let (name, settings, rules) = (&described.table.name, self.config.snapshots, self.config.rules.clone());
+        let mut meter = Meter::new(format!("reading {name}"), 0, self.mysql.estimate_rows(name)?);
+        let mut request = Request {
+            table: name.clone(),
+            visible: position.done.clone(),
+            server_uuid: self.mysql.state()?.uuid,
+            filter: None,
+            columns: Arc::new(move |table, index| rules.includes(table, index)),
+            progress: None,
+            max_rows: settings.rows_in_chunk(1024),
+            max_bytes: settings.chunk_bytes,
+        };
+        let mut take = |read: &Described, rows: &Rows| {
+            if read != described {
+                return Ok(false);
+            }
+            for row in rows.iter() {
+                let (key, digest) = digester.row(&row)?;
+                tally.see(Sighting::InTable, key, digest).map_err(Failure::spool)?;
+            }
+            meter.advance(rows.len());
+            std::thread::sleep(settings.time_for(rows.len()));
+            Ok::<_, Failure>(true)
+        };
+        let failed = |error: SourceError| unreadable(name, error);
+        while let Outcome::Chunk(chunk) = self.mysql.read_chunk(&request).map_err(failed)? {
+            let is_same = take(&chunk.described, &chunk.rows)?;
+            if !is_same || chunk.next.is_none() {
+                return Ok(is_same.then_some(chunk.fence));
+            }
+            (request.progress, request.max_rows) = (chunk.next, settings.rows_in_chunk(chunk.next_rows));
+        }
+        let connect = || Mysql::connect(&self.config.mysql);
+        let (mut taken, mut is_given_up) = (Ok(None), false);
+        let scanned = connect()?.scan(&mut connect()?, &request, None, |part| {
+            taken = take(&part.described, &part.rows).map(|is_same| is_same.then_some(part.fence));
+            is_given_up = !matches!(taken, Ok(Some(_)));
+            !is_given_up
+        });
+        match scanned {
+            Err(error) if !is_given_up => Err(failed(error)),
+            _ => taken,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! `rowcast verify`: compares each topic with its table while both keep changing.
+//!
+//! It reads the checkpoint, then the topic, then the table, and then the binlog from that
+//! checkpoint to past the table's view. A row that the binlog does not touch in that stretch was
+//! the same throughout, and its last change is on the topic. So it must be equal, and only such
+//! rows are judged. See `twenty_runs_under_writes_raise_no_false_alarm`.
+
+mod changes;
+mod gather;
+mod report;
+mod tally;
+
+use std::collections::BTreeSet;
+
+use rowcast_sink::Readable;
+
+use self::gather::Sources;
+use self::report::{Part, Report};
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::servers;
+
+/// How often a table is read again because DDL came in between.
+const ATTEMPTS: usize = 4;
+
+/// Returns whether no difference was found.
+pub fn run(config: &Config, table: Option<&str>, as_json: bool, shows_keys: bool) -> Result<bool, Failure> {
+    let mut mysql = servers::connect_mysql(config)?;
+    let names = match table {
+        Some(table) => BTreeSet::from([servers::find_table(config, &mut mysql, table)?]),
+        None => servers::captured_tables(config, &mut mysql)?,
+    };
+    let (cluster, reader) = super::connect_kafka(config)?;
+    let mut sources = Sources::new(config, mysql, cluster, reader);
+    let mut readable = Readable::new(config.registry.clone());
+    let mut parts = Vec::new();
+    for name in &names {
+        let gathered = (0..ATTEMPTS).find_map(|_| sources.gather(name).transpose()).transpose()?;
+        let gathered = gathered.ok_or_else(|| {
+            Failure::refused(format!(
+                "{name} was redefined or emptied after the connector's checkpoint. Fix: let the connector catch up, and verify again"
+            ))
+        })?;
+        parts.push(Part::new(config, name, gathered, shows_keys.then_some(&mut readable))?);
+    }
+    let report = Report::new(parts);
+    match as_json {
+        true => super::print(format_args!("{:#}", serde_json::json!(report)))?,
+        false => super::print(&report)?,
+    }
+    Ok(report.equal)
+}

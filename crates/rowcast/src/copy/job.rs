@@ -1,0 +1,181 @@
+//! One attempt at one table's copy: what to order next, and when a reply may be published.
+//! It is only ever advanced between two of the stream's transactions.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowcast_casting::TableName;
+use rowcast_sink::{CopyState, Cursor, Plan};
+use rowcast_source::{Described, LogPosition, Outcome, Progress, Request, SourceError};
+
+use super::Window;
+use super::publish::{self, Void, edit_copy};
+use super::sweep::Sweep;
+use super::worker::{Order, Reply, Worker};
+use crate::failure::Failure;
+use crate::task::Pipeline;
+
+/// Until a chunk has shown how wide the rows are.
+const FIRST_CHUNK_ROWS: usize = 1024;
+
+pub struct Job {
+    pub name: TableName,
+    pub worker: Worker,
+    server_uuid: String,
+    /// How long a keyless table's scan may wait for a lock, if it is to take one.
+    lock: Option<Duration>,
+    /// Waits for the stream to reach its fence.
+    reply: Option<Reply>,
+    has_scanned: bool,
+    /// Set once the rows of a resync are all copied.
+    sweeping: Option<Rc<Plan>>,
+}
+
+pub enum Step {
+    Waiting,
+    /// With an estimate of the table's rows.
+    Began(u64),
+    Advanced { rows: usize },
+    Done { rows: usize, is_replaced: bool },
+    Void(Void),
+    Failed(SourceError),
+}
+
+impl Job {
+    pub fn begin(name: TableName, worker: Worker, server_uuid: &str, lock: Option<Duration>) -> Self {
+        worker.order(Order::Survey(name.clone(), server_uuid.into()));
+        Self { name, worker, server_uuid: server_uuid.into(), lock, reply: None, has_scanned: false, sweeping: None }
+    }
+
+    pub fn step(&mut self, pipeline: &mut Pipeline<'_>, reached: LogPosition) -> Result<Step, Failure> {
+        if self.reply.is_none() {
+            self.reply = self.worker.reply();
+            // The next chunk is read while this one is published.
+            if let Some(Reply::Read(Outcome::Chunk(chunk))) = &self.reply
+                && chunk.next.is_some()
+            {
+                pipeline.plans.lane(&self.name).borrow_mut().window.as_mut().map(Window::turn);
+                self.worker.order(Order::Chunk(self.request(pipeline, chunk.next.clone(), chunk.next_rows)));
+            }
+        }
+        let is_due = |reply: &mut Reply| match reply {
+            // Far from the binlog's end, a window would only fill up. And the stream may yet show
+            // that the table needs no copy.
+            Reply::Surveyed { log_end, .. } => *log_end <= reached,
+            Reply::Read(Outcome::Chunk(chunk)) => chunk.fence <= reached,
+            Reply::Scanned(part) => part.fence <= reached,
+            _ => true,
+        };
+        match self.reply.take_if(is_due) {
+            Some(reply) => self.act(pipeline, reply),
+            None => Ok(Step::Waiting),
+        }
+    }
+
+    fn act(&mut self, pipeline: &mut Pipeline<'_>, reply: Reply) -> Result<Step, Failure> {
+        let name = &self.name;
+        let (staged, rows, finished) = match reply {
+            Reply::Surveyed { rows, .. } => return self.read(pipeline).map(|()| Step::Began(rows)),
+            Reply::Read(Outcome::NeedsScan { has_key }) => return Ok(self.scan(pipeline, has_key)),
+            Reply::Read(Outcome::Chunk(chunk)) if self.copy(pipeline).sweeping => {
+                return self.after_rows(pipeline, &chunk.described, 0);
+            }
+            Reply::Read(Outcome::Chunk(chunk)) => {
+                let finished = chunk.next.is_none().then(|| chunk.described.clone());
+                (publish::chunk(pipeline, name, &chunk)?, chunk.rows.len(), finished)
+            }
+            Reply::Scanned(part) => {
+                let is_first = !std::mem::replace(&mut self.has_scanned, true);
+                let finished = part.is_last.then(|| part.described.clone());
+                (publish::part(pipeline, name, &part, is_first)?, part.rows.len(), finished)
+            }
+            Reply::Stale(stale) => {
+                let staged = self.sweeping.as_ref().map(|plan| publish::deletions(pipeline, plan, &stale));
+                (staged.unwrap_or(Ok(Ok(())))?, 0, None)
+            }
+            Reply::Swept => return Ok(Step::Done { rows: 0, is_replaced: false }),
+            Reply::ReadFailed(error) => return Ok(Step::Failed(error)),
+            Reply::SweepFailed(failure) => return Err(failure),
+        };
+        match (staged, finished) {
+            (Err(void), _) => Ok(Step::Void(void)),
+            (Ok(()), None) => Ok(Step::Advanced { rows }),
+            (Ok(()), Some(described)) => self.after_rows(pipeline, &described, rows),
+        }
+    }
+
+    fn copy(&self, pipeline: &Pipeline<'_>) -> CopyState {
+        pipeline.ledger.copy_of(&self.name).cloned().unwrap_or_default()
+    }
+
+    fn open(&self, pipeline: &mut Pipeline<'_>, window: Window) {
+        pipeline.plans.lane(&self.name).borrow_mut().window = Some(window);
+    }
+
+    fn read(&self, pipeline: &mut Pipeline<'_>) -> Result<(), Failure> {
+        let copy = self.copy(pipeline);
+        if copy.resync && copy.marks.is_none() {
+            pipeline.output.commit()?;
+            let spans = pipeline.cluster.spans(&pipeline.config.rules.format.topic(&self.name))?;
+            edit_copy(pipeline, &self.name, |copy| copy.marks = Some(spans.iter().map(|span| span.end).collect()));
+        }
+        let progress = |Cursor { fingerprint, after, end }| Progress { fingerprint, cursor: after, end };
+        let mut request = self.request(pipeline, copy.cursor.map(progress), FIRST_CHUNK_ROWS);
+        if copy.sweeping {
+            // Only the table's definition is wanted.
+            request.filter = Some("FALSE".into());
+        }
+        self.open(pipeline, Window::of_keys());
+        self.worker.order(Order::Chunk(request));
+        Ok(())
+    }
+
+    fn scan(&self, pipeline: &mut Pipeline<'_>, has_key: bool) -> Step {
+        let mut request = self.request(pipeline, None, 0);
+        if !has_key && request.filter.is_some() {
+            return Step::Failed(SourceError::Rejected("a part of a keyless table cannot be copied".into()));
+        }
+        if self.copy(pipeline).sweeping && has_key {
+            request.filter = Some("FALSE".into());
+        }
+        self.open(pipeline, if has_key { Window::of_keys() } else { Window::holding() });
+        self.worker.order(Order::Scan(request, self.lock.filter(|_| !has_key)));
+        Step::Advanced { rows: 0 }
+    }
+
+    fn request(&self, pipeline: &Pipeline<'_>, progress: Option<Progress>, rows: usize) -> Request {
+        let (settings, rules) = (pipeline.config.snapshots, pipeline.config.rules.clone());
+        Request {
+            table: self.name.clone(),
+            visible: pipeline.output.position.done.clone(),
+            server_uuid: self.server_uuid.clone(),
+            filter: self.copy(pipeline).filter,
+            columns: Arc::new(move |table, index| rules.includes(table, index)),
+            progress,
+            max_rows: settings.rows_in_chunk(rows),
+            max_bytes: settings.chunk_bytes,
+        }
+    }
+
+    /// A resync goes on to delete what the table no longer has.
+    fn after_rows(&mut self, pipeline: &mut Pipeline<'_>, described: &Described, rows: usize) -> Result<Step, Failure> {
+        let is_keyless = described.table.key.is_empty();
+        let marks = self.copy(pipeline).marks.filter(|marks| !is_keyless && marks.iter().any(|&mark| mark > 0));
+        let Some(marks) = marks else { return Ok(Step::Done { rows, is_replaced: is_keyless }) };
+        self.sweeping = Some(pipeline.bind_copied(described)?);
+        if pipeline.ledger.is_disturbed(&self.name) {
+            return Ok(Step::Void(Void::Disturbed));
+        }
+        edit_copy(pipeline, &self.name, |copy| copy.sweeping = true);
+        // The sweep must see every record that precedes its window.
+        pipeline.settle()?;
+        pipeline.output.commit()?;
+        self.open(pipeline, Window::of_keys());
+        let (config, topic) = (pipeline.config, pipeline.config.rules.format.topic(&self.name));
+        let (kafka, registry) = (config.kafka.clone(), config.registry.clone());
+        tracing::info!("{}: looking for keys that are gone", self.name);
+        self.worker.order(Order::Sweep(Sweep { kafka, registry, spans: pipeline.cluster.spans(&topic)?, topic, marks }));
+        Ok(Step::Advanced { rows })
+    }
+}

@@ -1,0 +1,114 @@
+//! Stages what a worker has read. Each function leaves the ledger's copy in step with the stage,
+//! so that the rows and the place after them are committed together.
+
+use rowcast_casting::TableName;
+use rowcast_sink::{CopyState, Cursor, Plan, Stamp};
+use rowcast_source::{Chunk, Described, Progress, Rows, Scanned};
+
+use super::Window;
+use super::sweep::Stale;
+use crate::failure::Failure;
+use crate::task::Pipeline;
+
+/// Why rows that were read cannot be published.
+pub enum Void {
+    /// The table's copy has changed, and the copier is about to hear of it.
+    Disturbed,
+    TooBusy,
+    /// A change to a keyless table came while its view was opened.
+    Unplaced,
+}
+
+type Staged = Result<Result<(), Void>, Failure>;
+
+pub fn chunk(pipeline: &mut Pipeline<'_>, name: &TableName, chunk: &Chunk) -> Staged {
+    if let Err(void) = rows(pipeline, name, &chunk.described, &chunk.rows, false)? {
+        return Ok(Err(void));
+    }
+    let cursor = |Progress { fingerprint, cursor, end }| Cursor { fingerprint, after: cursor, end };
+    edit_copy(pipeline, name, |copy| copy.cursor = chunk.next.clone().map(cursor));
+    Ok(Ok(()))
+}
+
+/// `is_first` says that no part of this scan has been published.
+pub fn part(pipeline: &mut Pipeline<'_>, name: &TableName, part: &Scanned, is_first: bool) -> Staged {
+    let lane = pipeline.plans.lane(name);
+    let is_keyless = part.described.table.key.is_empty();
+    match &mut lane.borrow_mut().window {
+        Some(Window::Held(held)) if is_keyless => {
+            if !held.place(&part.shown, part.fence) {
+                return Ok(Err(Void::Unplaced));
+            }
+        }
+        Some(Window::Keys(_)) if !is_keyless => {}
+        _ => return Ok(Err(Void::TooBusy)),
+    }
+    if is_first {
+        edit_copy(pipeline, name, |copy| (copy.rows, copy.cursor) = (0, None));
+    }
+    if let Err(void) = rows(pipeline, name, &part.described, &part.rows, is_first && is_keyless)? {
+        return Ok(Err(void));
+    }
+    let window = lane.borrow_mut().window.take_if(|_| part.is_last);
+    if let Some(Window::Held(held)) = window
+        && !held.is_empty()
+    {
+        let plan = pipeline.bind_copied(&part.described)?;
+        pipeline.ledger.edit(name).published = true;
+        held.release(|value| {
+            plan.write_withdrawn(&mut pipeline.output.stage, value);
+            pipeline.settle()?;
+            pipeline.commit_if_due(false).map(drop)
+        })?;
+    }
+    Ok(Ok(()))
+}
+
+fn rows(pipeline: &mut Pipeline<'_>, name: &TableName, described: &Described, rows: &Rows, replaces_all: bool) -> Staged {
+    let was_published = pipeline.ledger.get(name).is_some_and(|state| state.published);
+    let lane = pipeline.plans.lane(name);
+    if lane.borrow().window.is_none() {
+        return Ok(Err(Void::TooBusy));
+    }
+    // An empty table gets no topic until it has a row.
+    if rows.is_empty() && !was_published {
+        return Ok(Ok(()));
+    }
+    let plan = pipeline.bind_copied(described)?;
+    if pipeline.ledger.is_disturbed(name) {
+        return Ok(Err(Void::Disturbed));
+    }
+    let mut lane = lane.borrow_mut();
+    pipeline.plans.check_topic(&mut lane, pipeline.now)?;
+    let (stamp, stage) = (stamp(pipeline, name), &mut pipeline.output.stage);
+    if replaces_all && was_published {
+        plan.write_truncation(stage, &stamp);
+    }
+    for row in rows.iter() {
+        plan.write_copied(stage, &stamp, &row, |key| lane.window.as_ref().is_some_and(|it| it.has_seen(key)))?;
+    }
+    pipeline.ledger.edit(name).published = true;
+    edit_copy(pipeline, name, |copy| copy.rows += rows.len() as u64);
+    Ok(Ok(()))
+}
+
+pub fn deletions(pipeline: &mut Pipeline<'_>, plan: &Plan, stale: &[Stale]) -> Staged {
+    let lane = pipeline.plans.lane(plan.table());
+    let Some(window) = &lane.borrow().window else { return Ok(Err(Void::TooBusy)) };
+    let stamp = stamp(pipeline, plan.table());
+    for Stale { key, schema_id, row } in stale.iter().filter(|stale| !window.has_seen(&stale.key)) {
+        plan.write_swept(&mut pipeline.output.stage, &stamp, key, (*schema_id, row))?;
+    }
+    Ok(Ok(()))
+}
+
+pub fn edit_copy(pipeline: &mut Pipeline<'_>, name: &TableName, edit: impl FnOnce(&mut CopyState)) {
+    pipeline.ledger.edit(name).copy.as_mut().map(edit);
+}
+
+fn stamp(pipeline: &Pipeline<'_>, name: &TableName) -> Stamp {
+    let (mut stamp, position) = (Stamp::default(), &pipeline.output.position);
+    let was_requested = pipeline.ledger.copy_of(name).is_some_and(|copy| copy.requested);
+    stamp.set_copied(&position.file, position.offset, was_requested);
+    stamp
+}

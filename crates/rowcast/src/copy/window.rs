@@ -1,0 +1,138 @@
+//! What the stream publishes for a table while rows of it are being read.
+//!
+//! Invariant: no key goes backwards. A read's view shows all that was published before the window
+//! opened, and its rows are published only once the stream has passed all that the view shows. So a
+//! row is current unless the stream changed it in between, and then the stream's record stands.
+//! See `no_key_goes_backwards_and_no_row_is_copied_twice`.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+
+use foldhash::HashSet;
+use rowcast_casting::Origin;
+use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_sink::{Plan, Stage};
+use rowcast_source::LogPosition;
+use tempfile::SpooledTempFile;
+
+use crate::failure::Failure;
+
+/// With more keys or transactions than this, the read is made again.
+const MAX_NOTES: usize = 400_000;
+
+pub enum Window {
+    Keys(Keys),
+    Held(Held),
+}
+
+/// Two reads can be under way, so there are two generations of keys.
+#[derive(Default)]
+pub struct Keys {
+    older: HashSet<u128>,
+    newer: HashSet<u128>,
+}
+
+/// A keyless table's records, kept back until its copy is published.
+pub struct Held {
+    spool: BufWriter<SpooledTempFile>,
+    length: u64,
+    /// Until the view is known: each transaction, its place in the log and in the spool.
+    unplaced: Option<Vec<(Gtid, LogPosition, u64)>>,
+    /// Where in the spool the changes after the view start.
+    start: u64,
+}
+
+impl Window {
+    pub fn of_keys() -> Self {
+        Self::Keys(Keys::default())
+    }
+
+    pub fn holding() -> Self {
+        let spool = BufWriter::new(SpooledTempFile::new(1 << 20));
+        Self::Held(Held { spool, length: 0, unplaced: Some(Vec::new()), start: 0 })
+    }
+
+    /// Sees the records that one change has staged after `mark`, and takes a keyless table's off
+    /// the stage. False means that the window is of no more use.
+    pub fn see(&mut self, plan: &Plan, origin: &Origin<'_>, stage: &mut Stage, mark: usize) -> Result<bool, Failure> {
+        match (self, plan.is_keyed()) {
+            (Self::Keys(keys), true) => {
+                keys.newer.extend(stage.keys_since(mark).map(fingerprint));
+                Ok(keys.newer.len() < MAX_NOTES)
+            }
+            (Self::Held(held), false) => {
+                let has_room = held.note(origin);
+                stage.withdraw(mark, |value| held.keep(value)).map_err(Failure::spool)?;
+                Ok(has_room)
+            }
+            (Self::Keys(_), false) => stage.withdraw(mark, |_| Ok(())).map(|()| false),
+            (Self::Held(_), true) => Ok(false),
+        }
+    }
+
+    /// Call it as each read is ordered. Only the read before that may still be unpublished.
+    pub fn turn(&mut self) {
+        if let Self::Keys(Keys { older, newer }) = self {
+            *older = std::mem::take(newer);
+        }
+    }
+
+    #[inline]
+    pub fn has_seen(&self, key: &[u8]) -> bool {
+        let Self::Keys(Keys { older, newer }) = self else { return false };
+        [older, newer].iter().any(|keys| !keys.is_empty() && keys.contains(&fingerprint(key)))
+    }
+}
+
+/// A key can be kilobytes long. With 128 bits, no two are ever taken for one.
+fn fingerprint(key: &[u8]) -> u128 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(key);
+    let first = hasher.finish();
+    hasher.write_u8(0);
+    u128::from(first) << 64 | u128::from(hasher.finish())
+}
+
+impl Held {
+    fn note(&mut self, origin: &Origin<'_>) -> bool {
+        let (Some(unplaced), gtid) = (&mut self.unplaced, origin.transaction.gtid) else { return true };
+        if unplaced.last().is_none_or(|(last, ..)| *last != gtid) {
+            unplaced.push((gtid, LogPosition::new(origin.file, origin.position), self.length));
+        }
+        unplaced.len() < MAX_NOTES
+    }
+
+    fn keep(&mut self, value: &[u8]) -> io::Result<()> {
+        self.length += 8 + value.len() as u64;
+        self.spool.write_all(&(value.len() as u64).to_le_bytes())?;
+        self.spool.write_all(value)
+    }
+
+    /// Drops the changes that the view shows. The stream must have reached `fence`. False means
+    /// that some change may or may not be in the view.
+    pub fn place(&mut self, shown: &GtidSet, fence: LogPosition) -> bool {
+        let Some(unplaced) = self.unplaced.take() else { return true };
+        let first_unshown = unplaced.iter().find(|(gtid, ..)| !shown.contains(gtid));
+        self.start = first_unshown.map_or(self.length, |&(.., offset)| offset);
+        first_unshown.is_none_or(|&(_, place, _)| place >= fence)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.start == self.length
+    }
+
+    pub fn release(self, mut each: impl FnMut(&[u8]) -> Result<(), Failure>) -> Result<(), Failure> {
+        let spool = self.spool.into_inner().map_err(|error| Failure::spool(error.into_error()))?;
+        let mut spool = BufReader::new(spool);
+        let mut at = spool.seek(SeekFrom::Start(self.start)).map_err(Failure::spool)?;
+        let (mut length, mut value) = ([0; 8], Vec::new());
+        while at < self.length {
+            spool.read_exact(&mut length).map_err(Failure::spool)?;
+            value.resize(u64::from_le_bytes(length) as usize, 0);
+            spool.read_exact(&mut value).map_err(Failure::spool)?;
+            at += 8 + value.len() as u64;
+            each(&value)?;
+        }
+        Ok(())
+    }
+}
