@@ -7,8 +7,11 @@ use tracing::Level;
 
 /// Streams typed MySQL row changes to Kafka as Avro, exactly once.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done or stopped, 1 verify found a difference, \
-    2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 done or stopped, 1 verify found a difference, \
+    2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process."
+)]
 pub struct Cli {
     /// error, warn, info, debug or trace
     #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]

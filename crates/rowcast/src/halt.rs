@@ -166,7 +166,9 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_code() {
-        let row = |code: &Code| format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.way_on());
+        let row = |code: &Code| {
+            format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.way_on())
+        };
         let rows: String = Code::ALL.iter().map(row).collect();
         manual::assert_ends_with("halts.md", "| Code | Cause | Way on |\n|---|---|---|\n", &rows);
     }
@@ -174,7 +176,8 @@ mod tests {
     #[test]
     fn every_fault_of_the_casting_crate_has_its_own_code() {
         let source = include_str!("../../casting/src/error.rs");
-        let arms = source.lines().filter_map(|line| line.split_once("=> \"")?.1.strip_suffix("\","));
+        let arms =
+            source.lines().filter_map(|line| line.split_once("=> \"")?.1.strip_suffix("\","));
         let names: Vec<_> = arms.collect();
         assert!(names.contains(&"bad_checksum"));
         for name in names {

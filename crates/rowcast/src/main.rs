@@ -35,7 +35,9 @@ fn main() -> ExitCode {
     execute(cli.command).unwrap_or_else(|failure| {
         match &failure {
             Failure::Stopped => {}
-            Failure::Refused(problems) => problems.iter().for_each(|problem| tracing::error!("{problem}")),
+            Failure::Refused(problems) => {
+                problems.iter().for_each(|problem| tracing::error!("{problem}"))
+            }
             failure => tracing::error!("{failure}"),
         }
         failure.exit_code().into()
@@ -45,18 +47,28 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Result<ExitCode, Failure> {
     let load = |connector: &Connector| Config::load(&connector.file);
     match command {
-        Command::Run { connector, until_caught_up } => task::run(&load(&connector)?, until_caught_up)?,
-        Command::Tail { connector, table, follow } => tail::run(&load(&connector)?, table.as_deref(), follow)?,
+        Command::Run { connector, until_caught_up } => {
+            task::run(&load(&connector)?, until_caught_up)?
+        }
+        Command::Tail { connector, table, follow } => {
+            tail::run(&load(&connector)?, table.as_deref(), follow)?
+        }
         Command::Schema { connector, table } => schema::run(&load(&connector)?, &table)?,
         Command::Verify { connector, table, json, show_keys } => {
             let is_equal = verify::run(&load(&connector)?, table.as_deref(), json, show_keys)?;
             return Ok(if is_equal { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
-        Command::Snapshot { request, filter } => request::run(&load(&request.connector)?, &request, false, filter)?,
+        Command::Snapshot { request, filter } => {
+            request::run(&load(&request.connector)?, &request, false, filter)?
+        }
         Command::Resync(request) => request::run(&load(&request.connector)?, &request, true, None)?,
         Command::Offsets(Offsets::Show(connector)) => offsets::show(&load(&connector)?)?,
-        Command::Offsets(Offsets::Skip(asked)) => offsets::skip(&load(&asked.connector)?, asked.yes)?,
-        Command::Offsets(Offsets::Reset(asked)) => offsets::reset(&load(&asked.connector)?, asked.yes)?,
+        Command::Offsets(Offsets::Skip(asked)) => {
+            offsets::skip(&load(&asked.connector)?, asked.yes)?
+        }
+        Command::Offsets(Offsets::Reset(asked)) => {
+            offsets::reset(&load(&asked.connector)?, asked.yes)?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,9 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{
+    HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle,
+};
 use tracing::Level;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
@@ -62,7 +64,11 @@ impl Meter {
         bar.set_position(done);
         if BARS.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
             self.last_line = Instant::now();
-            tracing::info!("{}: {}", bar.prefix(), status(done, expected, bar.per_sec(), bar.eta()));
+            tracing::info!(
+                "{}: {}",
+                bar.prefix(),
+                status(done, expected, bar.per_sec(), bar.eta())
+            );
         }
     }
 }

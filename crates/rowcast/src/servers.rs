@@ -13,7 +13,8 @@ use crate::failure::Failure;
 /// Fails with every unmet prerequisite of running.
 pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
     thread::scope(|scope| {
-        let others = [scope.spawn(|| check_mysql(config)), scope.spawn(|| Ok(config.registry.check()?))];
+        let others =
+            [scope.spawn(|| check_mysql(config)), scope.spawn(|| Ok(config.registry.check()?))];
         let cluster = Cluster::connect(&config.kafka);
         let failures = others.into_iter().filter_map(|check| match check.join() {
             Ok(outcome) => outcome.err(),
@@ -35,7 +36,9 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     let unmet = mysql.unmet_prerequisites(&Vec::from_iter(databases))?;
     match unmet.is_empty() {
         true => Ok(()),
-        false => Err(Failure::Refused(unmet.iter().map(|problem| format!("MySQL: {problem}")).collect())),
+        false => {
+            Err(Failure::Refused(unmet.iter().map(|problem| format!("MySQL: {problem}")).collect()))
+        }
     }
 }
 
@@ -46,7 +49,10 @@ pub fn connect_mysql(config: &Config) -> Result<Mysql, Failure> {
             SourceError::Denied(_) => "database.user, database.password and database.ssl.mode",
             _ => "database.hostname and database.port",
         };
-        Failure::refused(format!("cannot connect to {}: {error}. Fix: check {settings}", config.mysql))
+        Failure::refused(format!(
+            "cannot connect to {}: {error}. Fix: check {settings}",
+            config.mysql
+        ))
     })
 }
 
@@ -56,7 +62,8 @@ pub fn captured_tables(config: &Config, mysql: &mut Mysql) -> Result<BTreeSet<Ta
 
 /// The captured table that `spelt` names. Either half of a name may itself hold a dot.
 pub fn find_table(config: &Config, mysql: &mut Mysql, spelt: &str) -> Result<TableName, Failure> {
-    let named: Vec<_> = mysql.tables()?.into_iter().filter(|name| name.to_string() == spelt).collect();
+    let named: Vec<_> =
+        mysql.tables()?.into_iter().filter(|name| name.to_string() == spelt).collect();
     let problem = match named.as_slice() {
         [name] if config.rules.captures(name) => return Ok(name.clone()),
         [_] => "is not captured. Fix: change the database and table lists",
@@ -69,7 +76,9 @@ pub fn find_table(config: &Config, mysql: &mut Mysql, spelt: &str) -> Result<Tab
 /// Names the table that could not be read.
 pub fn unreadable(name: &TableName, error: SourceError) -> Failure {
     match error {
-        SourceError::Denied(_) => Failure::refused(format!("cannot read {name}: {error}. Fix: GRANT SELECT on it")),
+        SourceError::Denied(_) => {
+            Failure::refused(format!("cannot read {name}: {error}. Fix: GRANT SELECT on it"))
+        }
         _ => Failure::refused(format!("cannot read {name}: {error}")),
     }
 }

@@ -33,7 +33,13 @@ struct Run {
 impl Sorter {
     pub fn new() -> io::Result<Self> {
         let file = BufWriter::with_capacity(1 << 16, tempfile::tempfile()?);
-        Ok(Self { run_bytes: RUN_BYTES, bytes: Vec::new(), entries: Vec::new(), file, runs: Vec::new() })
+        Ok(Self {
+            run_bytes: RUN_BYTES,
+            bytes: Vec::new(),
+            entries: Vec::new(),
+            file,
+            runs: Vec::new(),
+        })
     }
 
     /// Adds the parts, joined, as one entry.
@@ -65,7 +71,8 @@ impl Sorter {
         let file = Rc::new(self.file.into_inner()?);
         let buffer = (MERGE_BYTES / self.runs.len()).clamp(1 << 10, 1 << 16);
         let open = |rest| BufReader::with_capacity(buffer, Run { file: file.clone(), rest });
-        let mut sorted = Sorted { runs: self.runs.into_iter().map(open).collect(), heads: BinaryHeap::new() };
+        let mut sorted =
+            Sorted { runs: self.runs.into_iter().map(open).collect(), heads: BinaryHeap::new() };
         (0..sorted.runs.len()).try_for_each(|run| sorted.refill(run, Vec::new()))?;
         Ok(sorted)
     }
@@ -96,7 +103,8 @@ impl Sorted {
 impl Read for Run {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = buffer.len().min((self.rest.end - self.rest.start) as usize);
-        let read = self.file.read_at(buffer.get_mut(..wanted).unwrap_or_default(), self.rest.start)?;
+        let read =
+            self.file.read_at(buffer.get_mut(..wanted).unwrap_or_default(), self.rest.start)?;
         self.rest.start += read as u64;
         Ok(read)
     }
@@ -108,8 +116,9 @@ mod tests {
 
     #[test]
     fn many_runs_merge_into_one_order() {
-        let mut entries: Vec<_> =
-            (0..5000u32).map(|n| (n.wrapping_mul(2_654_435_761) % 3000).to_string().repeat(n as usize % 4)).collect();
+        let mut entries: Vec<_> = (0..5000u32)
+            .map(|n| (n.wrapping_mul(2_654_435_761) % 3000).to_string().repeat(n as usize % 4))
+            .collect();
         let mut sorter = Sorter { run_bytes: 999, ..Sorter::new().unwrap() };
         entries.iter().for_each(|entry| sorter.push(&[entry.as_bytes()]).unwrap());
         assert!(sorter.runs.len() > 50);

@@ -26,9 +26,13 @@ pub fn show(config: &Config) -> Result<(), Failure> {
         json!({"topic": state.topic, "needs_resync": state.needs_resync, "copy": copy})
     };
     let captured = stored.tables.into_iter().filter(|(_, state)| !state.uncaptured);
-    let tables: Map<_, _> = captured.map(|(name, state)| (name.to_string(), table(state))).collect();
+    let tables: Map<_, _> =
+        captured.map(|(name, state)| (name.to_string(), table(state))).collect();
     let halt = stored.halt.map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first()}));
-    super::print(format_args!("{:#}", json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})))
+    super::print(format_args!(
+        "{:#}",
+        json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})
+    ))
 }
 
 pub fn skip(config: &Config, is_confirmed: bool) -> Result<(), Failure> {

@@ -12,7 +12,12 @@ use crate::halt::Code;
 use crate::progress::Meter;
 use crate::servers;
 
-pub fn run(config: &Config, request: &Request, resync: bool, filter: Option<String>) -> Result<(), Failure> {
+pub fn run(
+    config: &Config,
+    request: &Request,
+    resync: bool,
+    filter: Option<String>,
+) -> Result<(), Failure> {
     let mut mysql = servers::connect_mysql(config)?;
     let name = servers::find_table(config, &mut mysql, &request.table)?;
     let described = mysql.describe(&name).map_err(|error| servers::unreadable(&name, error))?;
@@ -30,7 +35,8 @@ pub fn run(config: &Config, request: &Request, resync: bool, filter: Option<Stri
 
     let (cluster, reader) = super::connect_kafka(config)?;
     config.store.create_topics(&cluster, &config.new_topics)?;
-    let signal = Signal { database: name.database.clone(), table: name.table.clone(), resync, filter };
+    let signal =
+        Signal { database: name.database.clone(), table: name.table.clone(), resync, filter };
     let offset = config.store.send_signal(&cluster, &signal)?;
     tracing::info!("the connector is asked to copy {name}, and does so whenever it runs");
     if !request.wait {
@@ -38,7 +44,9 @@ pub fn run(config: &Config, request: &Request, resync: bool, filter: Option<Stri
     }
     let stored = follow(config, (&cluster, &reader), &name, offset, expected)?;
     match stored.tables.get(&name).and_then(|state| state.needs_resync.as_ref()) {
-        Some(reason) if resync => Err(Failure::refused(format!("{name} still needs_resync: {reason}"))),
+        Some(reason) if resync => {
+            Err(Failure::refused(format!("{name} still needs_resync: {reason}")))
+        }
         _ => Ok(tracing::info!("copied {name}")),
     }
 }
@@ -62,7 +70,9 @@ fn follow(
         }
         // A transaction's checkpoint follows its tables' states.
         if stored.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.next_signal > offset) {
-            let Some(copy) = stored.tables.get(name).and_then(|state| state.copy.as_ref()) else { return Ok(stored) };
+            let Some(copy) = stored.tables.get(name).and_then(|state| state.copy.as_ref()) else {
+                return Ok(stored);
+            };
             meter.advance(copy.rows.saturating_sub(counted) as usize);
             counted = counted.max(copy.rows);
         }

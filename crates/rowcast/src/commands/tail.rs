@@ -13,22 +13,33 @@ use crate::stop;
 pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Failure> {
     let (cluster, reader) = super::connect_kafka(config)?;
     let (mut stored, end) = config.store.load(&cluster, &reader)?;
-    if let Some(table) = table.filter(|&table| !stored.tables.keys().any(|name| name.to_string() == table)) {
-        return Err(Failure::refused(format!("the connector knows no table {table}. A table is named as db.table")));
+    if let Some(table) =
+        table.filter(|&table| !stored.tables.keys().any(|name| name.to_string() == table))
+    {
+        return Err(Failure::refused(format!(
+            "the connector knows no table {table}. A table is named as db.table"
+        )));
     }
     // The connector's own record of its topics, since another's prefix may start with ours.
     let topics = |stored: &Stored| -> BTreeSet<String> {
-        let chosen = stored.tables.iter().filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
+        let chosen = stored
+            .tables
+            .iter()
+            .filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
         chosen.filter_map(|(_, state)| state.topic.clone()).collect()
     };
     let mut readable = Readable::new(config.registry.clone());
     let mut print = |record: Received<'_>| {
         let (key, value) = (readable.json(record.key)?, readable.json(record.value)?);
         let Received { topic, partition, offset, .. } = record;
-        super::print(json!({"topic": topic, "partition": partition, "offset": offset, "key": key, "value": value}))
+        super::print(
+            json!({"topic": topic, "partition": partition, "offset": offset, "key": key, "value": value}),
+        )
     };
     if !follows {
-        return topics(&stored).iter().try_for_each(|topic| reader.read(topic, &cluster.spans(topic)?, &mut print));
+        return topics(&stored)
+            .iter()
+            .try_for_each(|topic| reader.read(topic, &cluster.spans(topic)?, &mut print));
     }
 
     stop::listen()?;
@@ -37,8 +48,12 @@ pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Fa
     loop {
         stop::check()?;
         if std::mem::take(&mut may_have_more) {
-            for topic in topics(&stored).into_iter().filter(|topic| followed.insert(topic.clone())) {
-                reader.follow(&topic, cluster.spans(&topic)?.iter().map(|span| (span.partition, span.start)))?;
+            for topic in topics(&stored).into_iter().filter(|topic| followed.insert(topic.clone()))
+            {
+                reader.follow(
+                    &topic,
+                    cluster.spans(&topic)?.iter().map(|span| (span.partition, span.start)),
+                )?;
             }
         }
         let taken = reader.poll(Duration::from_millis(100), |record| {

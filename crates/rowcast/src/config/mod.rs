@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_sink::{
-    Adjustment, BinaryMode, DecimalMode, Format, InvalidDates, KafkaSettings, Modes, Registry, Store,
-    TimeMode, TopicSpec,
+    Adjustment, BinaryMode, DecimalMode, Format, InvalidDates, KafkaSettings, Modes, Registry,
+    Store, TimeMode, TopicSpec,
 };
 use rowcast_source::{Endpoint, Secret, SslMode};
 
@@ -70,7 +70,9 @@ impl Snapshots {
     }
 
     pub fn time_for(&self, rows: usize) -> Duration {
-        Duration::from_secs_f64(self.rows_a_second.map_or(0.0, |rate| rows as f64 / rate.get() as f64))
+        Duration::from_secs_f64(
+            self.rows_a_second.map_or(0.0, |rate| rows as f64 / rate.get() as f64),
+        )
     }
 }
 
@@ -137,8 +139,13 @@ fn check_together(values: &mut Values) {
         }
     }
     let url = values.text(REGISTRY_URL).to_ascii_lowercase();
-    if !(url.is_empty() || url.starts_with("http://") || url.starts_with("https://")) || url.contains(',') {
-        values.problems.push(format!("{} must be one URL that starts with http:// or https://", REGISTRY_URL.name));
+    if !(url.is_empty() || url.starts_with("http://") || url.starts_with("https://"))
+        || url.contains(',')
+    {
+        values.problems.push(format!(
+            "{} must be one URL that starts with http:// or https://",
+            REGISTRY_URL.name
+        ));
     }
     for (short, long) in [(HEARTBEAT, READ_TIMEOUT), (LINGER, TRANSACTION_TIMEOUT)] {
         if values.duration(short) * 2 > values.duration(long) {
@@ -160,7 +167,8 @@ fn endpoint(values: &mut Values) -> Option<Endpoint> {
         port: values.number(PORT),
         user: values.text(USER).into(),
         password: Secret(values.text(PASSWORD).into()),
-        ssl_mode: values.choice(SSL_MODE, [Disabled, Preferred, Required, VerifyCa, VerifyIdentity])?,
+        ssl_mode: values
+            .choice(SSL_MODE, [Disabled, Preferred, Required, VerifyCa, VerifyIdentity])?,
         ssl_ca,
         connect_timeout: values.duration(CONNECT_TIMEOUT),
         query_timeout: values.duration(QUERY_TIMEOUT),
@@ -176,8 +184,10 @@ fn rules(values: &mut Values) -> Option<Rules> {
         columns: values.filter(COLUMN_INCLUDE, COLUMN_EXCLUDE),
         ignores_shadow_tables: values.is(IGNORE_SHADOW_TABLES, "true"),
         ignored_statements: values.list(IGNORE_STATEMENTS),
-        invalid_dates: values
-            .choice(INVALID_DATE_MODE, [InvalidDates::Fail, InvalidDates::Null, InvalidDates::String])?,
+        invalid_dates: values.choice(
+            INVALID_DATE_MODE,
+            [InvalidDates::Fail, InvalidDates::Null, InvalidDates::String],
+        )?,
         invalid_date_columns: values.list(INVALID_DATE_COLUMNS),
         as_bytes: values.list(AS_BYTES),
         as_string: values.list(AS_STRING),
@@ -197,9 +207,14 @@ fn format(values: &Values) -> Option<Format> {
         schema_names: values.choice(SCHEMA_NAMES, adjustments)?,
         field_names: values.choice(FIELD_NAMES, adjustments)?,
         modes: Modes {
-            decimal: values
-                .choice(DECIMAL_MODE, [DecimalMode::Precise, DecimalMode::Double, DecimalMode::String])?,
-            time: values.choice(TIME_MODE, [Avro, Adaptive, Connect, Microseconds, Nanoseconds, IsoString])?,
+            decimal: values.choice(
+                DECIMAL_MODE,
+                [DecimalMode::Precise, DecimalMode::Double, DecimalMode::String],
+            )?,
+            time: values.choice(
+                TIME_MODE,
+                [Avro, Adaptive, Connect, Microseconds, Nanoseconds, IsoString],
+            )?,
             unsigned_bigint_as_long: values.is(BIGINT_MODE, "long"),
             binary: values.choice(BINARY_MODE, [Bytes, Base64, Base64UrlSafe, Hex])?,
         },

@@ -44,7 +44,8 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits(&self, name: &str) -> bool {
-        (self.include.is_empty() || self.include.matches(name)) && !self.exclude.matches_or(name, true)
+        (self.include.is_empty() || self.include.matches(name))
+            && !self.exclude.matches_or(name, true)
     }
 }
 

@@ -11,7 +11,8 @@ pub fn resolve(value: &str) -> Result<String, String> {
     let mut rest = value;
     while let Some((before, opened)) = rest.split_once("${") {
         resolved += before;
-        let found = opened.split_once('}').and_then(|(inside, after)| Some((look_up(inside)?, after)));
+        let found =
+            opened.split_once('}').and_then(|(inside, after)| Some((look_up(inside)?, after)));
         match found {
             Some((text, after)) => (resolved, rest) = (resolved + &text?, after),
             None => (resolved, rest) = (resolved + "${", opened),
@@ -37,7 +38,9 @@ fn from_file(place: &str) -> Result<String, String> {
     let (path, key) = place.rsplit_once(':').ok_or("a file's placeholder is ${file:PATH:KEY}")?;
     let pairs = file::read_properties(Path::new(path))?;
     let found = pairs.into_iter().rfind(|(name, _)| name == key);
-    found.map(|(_, value)| value.trim().to_owned()).ok_or_else(|| format!("{path} has no key {key}"))
+    found
+        .map(|(_, value)| value.trim().to_owned())
+        .ok_or_else(|| format!("{path} has no key {key}"))
 }
 
 #[cfg(test)]

@@ -9,9 +9,8 @@ use super::patterns::{Filter, Patterns};
 
 const BUILT_IN: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
 
-static SHADOW_TABLES: LazyLock<Patterns> = LazyLock::new(|| {
-    Patterns::parse("_.+_(gho|ghc|ghk|del), _.+_(new|old)").unwrap_or_default()
-});
+static SHADOW_TABLES: LazyLock<Patterns> =
+    LazyLock::new(|| Patterns::parse("_.+_(gho|ghc|ghk|del), _.+_(new|old)").unwrap_or_default());
 
 #[derive(Debug)]
 pub struct Rules {

@@ -11,7 +11,10 @@ pub struct Setting {
 
 pub enum Kind {
     Text,
-    Number { min: i64, max: i64 },
+    Number {
+        min: i64,
+        max: i64,
+    },
     Choice(&'static [&'static str]),
     /// Regular expressions between commas.
     List,

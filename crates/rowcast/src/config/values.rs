@@ -27,7 +27,8 @@ impl Values {
             setting.default.is_none() && given.get(setting.name).is_none_or(String::is_empty)
         };
         let missing = ALL.iter().filter(is_missing);
-        let mut problems: Vec<_> = missing.map(|setting| format!("{} is required", setting.name)).collect();
+        let mut problems: Vec<_> =
+            missing.map(|setting| format!("{} is required", setting.name)).collect();
         let mut valid = BTreeMap::new();
         for (key, value) in given {
             match checked(&key, &value) {
@@ -48,7 +49,11 @@ impl Values {
     }
 
     /// `meanings` has one for each of the setting's choices, in their order.
-    pub fn choice<T: Copy, const N: usize>(&self, setting: &Setting, meanings: [T; N]) -> Option<T> {
+    pub fn choice<T: Copy, const N: usize>(
+        &self,
+        setting: &Setting,
+        meanings: [T; N],
+    ) -> Option<T> {
         let Kind::Choice(choices) = setting.kind else { return None };
         let meaning = choices.iter().zip(meanings).find(|(choice, _)| self.is(setting, choice));
         meaning.filter(|_| choices.len() == N).map(|(_, meaning)| meaning)
@@ -77,7 +82,9 @@ impl Values {
     pub fn topic_settings(&self) -> Vec<(String, String)> {
         let undeclared = self.valid.iter().filter(|(key, _)| declared(key).is_none());
         undeclared
-            .filter_map(|(key, value)| Some((key.strip_prefix(TOPIC_SETTINGS)?.into(), value.clone())))
+            .filter_map(|(key, value)| {
+                Some((key.strip_prefix(TOPIC_SETTINGS)?.into(), value.clone()))
+            })
             .collect()
     }
 }
@@ -108,7 +115,9 @@ fn checked(key: &str, value: &str) -> Result<String, String> {
             .find(|choice| choice.eq_ignore_ascii_case(resolved.trim()))
             .map(ToString::to_string)
             .ok_or_else(|| format!("{key} must be one of: {}", choices.join(", "))),
-        Kind::List => Patterns::parse(&resolved).map(|_| resolved).map_err(|cause| format!("{key}: {cause}")),
+        Kind::List => {
+            Patterns::parse(&resolved).map(|_| resolved).map_err(|cause| format!("{key}: {cause}"))
+        }
     }
 }
 

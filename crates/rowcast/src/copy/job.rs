@@ -36,19 +36,41 @@ pub enum Step {
     Waiting,
     /// With an estimate of the table's rows.
     Began(u64),
-    Advanced { rows: usize },
-    Done { rows: usize, is_replaced: bool },
+    Advanced {
+        rows: usize,
+    },
+    Done {
+        rows: usize,
+        is_replaced: bool,
+    },
     Void(Void),
     Failed(SourceError),
 }
 
 impl Job {
-    pub fn begin(name: TableName, worker: Worker, server_uuid: &str, lock: Option<Duration>) -> Self {
+    pub fn begin(
+        name: TableName,
+        worker: Worker,
+        server_uuid: &str,
+        lock: Option<Duration>,
+    ) -> Self {
         worker.order(Order::Survey(name.clone(), server_uuid.into()));
-        Self { name, worker, server_uuid: server_uuid.into(), lock, reply: None, has_scanned: false, sweeping: None }
+        Self {
+            name,
+            worker,
+            server_uuid: server_uuid.into(),
+            lock,
+            reply: None,
+            has_scanned: false,
+            sweeping: None,
+        }
     }
 
-    pub fn step(&mut self, pipeline: &mut Pipeline<'_>, reached: LogPosition) -> Result<Step, Failure> {
+    pub fn step(
+        &mut self,
+        pipeline: &mut Pipeline<'_>,
+        reached: LogPosition,
+    ) -> Result<Step, Failure> {
         if self.reply.is_none() {
             self.reply = self.worker.reply();
             // The next chunk is read while this one is published.
@@ -56,7 +78,11 @@ impl Job {
                 && chunk.next.is_some()
             {
                 pipeline.plans.lane(&self.name).borrow_mut().window.as_mut().map(Window::turn);
-                self.worker.order(Order::Chunk(self.request(pipeline, chunk.next.clone(), chunk.next_rows)));
+                self.worker.order(Order::Chunk(self.request(
+                    pipeline,
+                    chunk.next.clone(),
+                    chunk.next_rows,
+                )));
             }
         }
         let is_due = |reply: &mut Reply| match reply {
@@ -91,7 +117,8 @@ impl Job {
                 (publish::part(pipeline, name, &part, is_first)?, part.rows.len(), finished)
             }
             Reply::Stale(stale) => {
-                let staged = self.sweeping.as_ref().map(|plan| publish::deletions(pipeline, plan, &stale));
+                let staged =
+                    self.sweeping.as_ref().map(|plan| publish::deletions(pipeline, plan, &stale));
                 (staged.unwrap_or(Ok(Ok(())))?, 0, None)
             }
             Reply::Swept => return Ok(Step::Done { rows: 0, is_replaced: false }),
@@ -118,9 +145,12 @@ impl Job {
         if copy.resync && copy.marks.is_none() {
             pipeline.output.commit()?;
             let spans = pipeline.cluster.spans(&pipeline.config.rules.format.topic(&self.name))?;
-            edit_copy(pipeline, &self.name, |copy| copy.marks = Some(spans.iter().map(|span| span.end).collect()));
+            edit_copy(pipeline, &self.name, |copy| {
+                copy.marks = Some(spans.iter().map(|span| span.end).collect())
+            });
         }
-        let progress = |Cursor { fingerprint, after, end }| Progress { fingerprint, cursor: after, end };
+        let progress =
+            |Cursor { fingerprint, after, end }| Progress { fingerprint, cursor: after, end };
         let mut request = self.request(pipeline, copy.cursor.map(progress), FIRST_CHUNK_ROWS);
         if copy.sweeping {
             // Only the table's definition is wanted.
@@ -134,7 +164,9 @@ impl Job {
     fn scan(&self, pipeline: &mut Pipeline<'_>, has_key: bool) -> Step {
         let mut request = self.request(pipeline, None, 0);
         if !has_key && request.filter.is_some() {
-            return Step::Failed(SourceError::Rejected("a part of a keyless table cannot be copied".into()));
+            return Step::Failed(SourceError::Rejected(
+                "a part of a keyless table cannot be copied".into(),
+            ));
         }
         if self.copy(pipeline).sweeping && has_key {
             request.filter = Some("FALSE".into());
@@ -159,9 +191,17 @@ impl Job {
     }
 
     /// A resync goes on to delete what the table no longer has.
-    fn after_rows(&mut self, pipeline: &mut Pipeline<'_>, described: &Described, rows: usize) -> Result<Step, Failure> {
+    fn after_rows(
+        &mut self,
+        pipeline: &mut Pipeline<'_>,
+        described: &Described,
+        rows: usize,
+    ) -> Result<Step, Failure> {
         let is_keyless = described.table.key.is_empty();
-        let marks = self.copy(pipeline).marks.filter(|marks| !is_keyless && marks.iter().any(|&mark| mark > 0));
+        let marks = self
+            .copy(pipeline)
+            .marks
+            .filter(|marks| !is_keyless && marks.iter().any(|&mark| mark > 0));
         let Some(marks) = marks else { return Ok(Step::Done { rows, is_replaced: is_keyless }) };
         self.sweeping = Some(pipeline.bind_copied(described)?);
         if pipeline.ledger.is_disturbed(&self.name) {
@@ -175,7 +215,13 @@ impl Job {
         let (config, topic) = (pipeline.config, pipeline.config.rules.format.topic(&self.name));
         let (kafka, registry) = (config.kafka.clone(), config.registry.clone());
         tracing::info!("{}: looking for keys that are gone", self.name);
-        self.worker.order(Order::Sweep(Sweep { kafka, registry, spans: pipeline.cluster.spans(&topic)?, topic, marks }));
+        self.worker.order(Order::Sweep(Sweep {
+            kafka,
+            registry,
+            spans: pipeline.cluster.spans(&topic)?,
+            topic,
+            marks,
+        }));
         Ok(Step::Advanced { rows })
     }
 }

@@ -56,7 +56,11 @@ impl<'a> Copier<'a> {
 
     /// Call it between transactions, with the place that the stream has `reached`. It says whether
     /// anything happened.
-    pub fn advance(&mut self, pipeline: &mut Pipeline<'_>, reached: LogPosition) -> Result<bool, Failure> {
+    pub fn advance(
+        &mut self,
+        pipeline: &mut Pipeline<'_>,
+        reached: LogPosition,
+    ) -> Result<bool, Failure> {
         self.follow_ledger(pipeline);
         if !self.is_busy() || pipeline.output.position.awaits_older_xa() {
             return Ok(false);
@@ -105,7 +109,8 @@ impl<'a> Copier<'a> {
             if owed.not_before.is_some_and(|time| now < time) {
                 return self.waiting.push_back(name);
             }
-            let worker = self.idle_workers.pop().unwrap_or_else(|| Worker::spawn(self.config.mysql.clone()));
+            let worker =
+                self.idle_workers.pop().unwrap_or_else(|| Worker::spawn(self.config.mysql.clone()));
             let lock = settings.lock_timeout.filter(|_| owed.wants_lock);
             self.jobs.push_back(Job::begin(name, worker, &self.server_uuid, lock));
         }
@@ -147,9 +152,9 @@ impl<'a> Copier<'a> {
         if let Some(meter) = self.owed.get_mut(name).and_then(|owed| owed.meter.as_mut()) {
             meter.advance(rows);
         }
-            // Time that the loop lost just now is made up for, but a long pause is not.
-            let since = self.next_rows.filter(|&next| now < next + Duration::from_millis(100));
-            self.next_rows = Some(since.unwrap_or(now) + self.config.snapshots.time_for(rows));
+        // Time that the loop lost just now is made up for, but a long pause is not.
+        let since = self.next_rows.filter(|&next| now < next + Duration::from_millis(100));
+        self.next_rows = Some(since.unwrap_or(now) + self.config.snapshots.time_for(rows));
     }
 
     fn void(&mut self, job: Job, void: &Void, pipeline: &mut Pipeline<'_>) {
@@ -163,12 +168,19 @@ impl<'a> Copier<'a> {
                 "it has no key and is being written, so a brief lock will be taken"
             }
             Void::Unplaced if may_lock => "it changed while its view was opened",
-            Void::Unplaced => "it has no key and is being written, and snapshot.locking.mode forbids a lock",
+            Void::Unplaced => {
+                "it has no key and is being written, and snapshot.locking.mode forbids a lock"
+            }
         };
         self.put_off(job, cause, pipeline);
     }
 
-    fn fail(&mut self, job: Job, error: SourceError, pipeline: &mut Pipeline<'_>) -> Result<(), Failure> {
+    fn fail(
+        &mut self,
+        job: Job,
+        error: SourceError,
+        pipeline: &mut Pipeline<'_>,
+    ) -> Result<(), Failure> {
         let name = &job.name;
         let has_filter = pipeline.ledger.copy_of(name).is_some_and(|copy| copy.filter.is_some());
         let wants_lock = &mut self.owed.entry(name.clone()).or_default().wants_lock;
@@ -176,7 +188,11 @@ impl<'a> Copier<'a> {
             SourceError::Unavailable(_) => self.put_off(job, &error.to_string(), pipeline),
             SourceError::Denied(_) if *wants_lock => {
                 *wants_lock = false;
-                self.put_off(job, &format!("{error}; the lock needs RELOAD and LOCK TABLES"), pipeline);
+                self.put_off(
+                    job,
+                    &format!("{error}; the lock needs RELOAD and LOCK TABLES"),
+                    pipeline,
+                );
             }
             SourceError::NoSuchTable(_) => {
                 tracing::warn!("{name} is not copied: {error}");

@@ -31,7 +31,12 @@ pub fn chunk(pipeline: &mut Pipeline<'_>, name: &TableName, chunk: &Chunk) -> St
 }
 
 /// `is_first` says that no part of this scan has been published.
-pub fn part(pipeline: &mut Pipeline<'_>, name: &TableName, part: &Scanned, is_first: bool) -> Staged {
+pub fn part(
+    pipeline: &mut Pipeline<'_>,
+    name: &TableName,
+    part: &Scanned,
+    is_first: bool,
+) -> Staged {
     let lane = pipeline.plans.lane(name);
     let is_keyless = part.described.table.key.is_empty();
     match &mut lane.borrow_mut().window {
@@ -64,7 +69,13 @@ pub fn part(pipeline: &mut Pipeline<'_>, name: &TableName, part: &Scanned, is_fi
     Ok(Ok(()))
 }
 
-fn rows(pipeline: &mut Pipeline<'_>, name: &TableName, described: &Described, rows: &Rows, replaces_all: bool) -> Staged {
+fn rows(
+    pipeline: &mut Pipeline<'_>,
+    name: &TableName,
+    described: &Described,
+    rows: &Rows,
+    replaces_all: bool,
+) -> Staged {
     let was_published = pipeline.ledger.get(name).is_some_and(|state| state.published);
     let lane = pipeline.plans.lane(name);
     if lane.borrow().window.is_none() {
@@ -85,7 +96,9 @@ fn rows(pipeline: &mut Pipeline<'_>, name: &TableName, described: &Described, ro
         plan.write_truncation(stage, &stamp);
     }
     for row in rows.iter() {
-        plan.write_copied(stage, &stamp, &row, |key| lane.window.as_ref().is_some_and(|it| it.has_seen(key)))?;
+        plan.write_copied(stage, &stamp, &row, |key| {
+            lane.window.as_ref().is_some_and(|it| it.has_seen(key))
+        })?;
     }
     pipeline.ledger.edit(name).published = true;
     edit_copy(pipeline, name, |copy| copy.rows += rows.len() as u64);

@@ -39,7 +39,8 @@ impl Sweep {
     pub fn run(&self, each: impl Fn(Vec<Stale>) -> bool) -> Result<(), Failure> {
         let reader = Reader::new(&self.kafka, Isolation::Committed)?;
         let mut digests = Digests::new(self.registry.clone(), None);
-        let mut places = stale_places(self.sorted_keys(&reader, &mut digests)?).map_err(Failure::spool)?;
+        let mut places =
+            stale_places(self.sorted_keys(&reader, &mut digests)?).map_err(Failure::spool)?;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for (span, &mark) in self.spans.iter().zip(&self.marks) {
             if places.peek().is_none_or(|next| next >= &place(span.partition + 1, 0)[..]) {
@@ -56,7 +57,11 @@ impl Sweep {
                 {
                     let last = digests.entry(value)?;
                     bytes += key.len() + last.row.len() + size_of::<Stale>();
-                    batch.push(Stale { key: key.into(), schema_id: last.schema_id, row: last.row.into() });
+                    batch.push(Stale {
+                        key: key.into(),
+                        schema_id: last.schema_id,
+                        row: last.row.into(),
+                    });
                 }
                 if bytes >= BATCH_BYTES {
                     bytes = 0;
@@ -78,10 +83,13 @@ impl Sweep {
         let mut sorter = Sorter::new().map_err(Failure::spool)?;
         reader.read(&self.topic, &self.spans, |record| {
             let Some(key) = record.key else { return Ok(()) };
-            let is_fresh = self.marks.get(record.partition as usize).is_none_or(|&mark| record.offset >= mark);
-            let old = record.value.filter(|_| !is_fresh).map(|value| digests.entry(value)).transpose()?;
+            let is_fresh =
+                self.marks.get(record.partition as usize).is_none_or(|&mark| record.offset >= mark);
+            let old =
+                record.value.filter(|_| !is_fresh).map(|value| digests.entry(value)).transpose()?;
             let is_old_row = old.is_some_and(|entry| entry.after.is_some());
-            let (length, place) = ((key.len() as u32).to_be_bytes(), place(record.partition, record.offset));
+            let (length, place) =
+                ((key.len() as u32).to_be_bytes(), place(record.partition, record.offset));
             let entry = [&length, key, &[is_fresh.into()], &place, &[is_old_row.into()]];
             sorter.push(&entry).map_err(Failure::spool)
         })?;
@@ -91,7 +99,9 @@ impl Sweep {
 
 fn stale_places(mut entries: Sorted) -> std::io::Result<Sorted> {
     let (mut places, mut key) = (Sorter::new()?, Vec::new());
-    while let Some((this_key, &[_, ref place @ .., is_old_row])) = entries.peek().and_then(<[u8]>::split_last_chunk::<14>) {
+    while let Some((this_key, &[_, ref place @ .., is_old_row])) =
+        entries.peek().and_then(<[u8]>::split_last_chunk::<14>)
+    {
         let place: Place = *place;
         this_key.clone_into(&mut key);
         entries.advance()?;

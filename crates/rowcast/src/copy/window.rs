@@ -54,7 +54,13 @@ impl Window {
 
     /// Sees the records that one change has staged after `mark`, and takes a keyless table's off
     /// the stage. False means that the window is of no more use.
-    pub fn see(&mut self, plan: &Plan, origin: &Origin<'_>, stage: &mut Stage, mark: usize) -> Result<bool, Failure> {
+    pub fn see(
+        &mut self,
+        plan: &Plan,
+        origin: &Origin<'_>,
+        stage: &mut Stage,
+        mark: usize,
+    ) -> Result<bool, Failure> {
         match (self, plan.is_keyed()) {
             (Self::Keys(keys), true) => {
                 keys.newer.extend(stage.keys_since(mark).map(fingerprint));
@@ -95,7 +101,9 @@ fn fingerprint(key: &[u8]) -> u128 {
 
 impl Held {
     fn note(&mut self, origin: &Origin<'_>) -> bool {
-        let (Some(unplaced), gtid) = (&mut self.unplaced, origin.transaction.gtid) else { return true };
+        let (Some(unplaced), gtid) = (&mut self.unplaced, origin.transaction.gtid) else {
+            return true;
+        };
         if unplaced.last().is_none_or(|(last, ..)| *last != gtid) {
             unplaced.push((gtid, LogPosition::new(origin.file, origin.position), self.length));
         }
@@ -121,7 +129,10 @@ impl Held {
         self.start == self.length
     }
 
-    pub fn release(self, mut each: impl FnMut(&[u8]) -> Result<(), Failure>) -> Result<(), Failure> {
+    pub fn release(
+        self,
+        mut each: impl FnMut(&[u8]) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         let spool = self.spool.into_inner().map_err(|error| Failure::spool(error.into_error()))?;
         let mut spool = BufReader::new(spool);
         let mut at = spool.seek(SeekFrom::Start(self.start)).map_err(Failure::spool)?;

@@ -62,9 +62,9 @@ impl Worker {
         match self.replies.try_recv() {
             Ok(reply) => Some(reply),
             Err(TryRecvError::Empty) => None,
-            Err(TryRecvError::Disconnected) => {
-                Some(Reply::ReadFailed(SourceError::Unavailable("the reading thread has ended".into())))
-            }
+            Err(TryRecvError::Disconnected) => Some(Reply::ReadFailed(SourceError::Unavailable(
+                "the reading thread has ended".into(),
+            ))),
         }
     }
 }
@@ -82,11 +82,16 @@ fn carry_out(
     match order {
         Order::Survey(table, server_uuid) => {
             mysql.check_identity(&server_uuid)?;
-            reply(Reply::Surveyed { rows: mysql.estimate_rows(&table)?, log_end: mysql.log_end()? });
+            reply(Reply::Surveyed {
+                rows: mysql.estimate_rows(&table)?,
+                log_end: mysql.log_end()?,
+            });
         }
         Order::Chunk(request) => drop(reply(Reply::Read(mysql.read_chunk(&request)?))),
         Order::Scan(request, lock) => {
-            mysql.scan(&mut Mysql::connect(endpoint)?, &request, lock, |part| reply(Reply::Scanned(part)))?;
+            mysql.scan(&mut Mysql::connect(endpoint)?, &request, lock, |part| {
+                reply(Reply::Scanned(part))
+            })?;
         }
         Order::Sweep(sweep) => {
             let swept = sweep.run(|stale| reply(Reply::Stale(stale)));

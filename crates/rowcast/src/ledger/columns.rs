@@ -12,7 +12,8 @@ impl Ledger {
     /// Notes the columns that are about to be published.
     pub fn learn_columns(&mut self, name: &TableName, columns: Vec<(String, Definition)>) {
         let known = self.get(name).map(|state| &state.columns).filter(|known| !known.is_empty());
-        let is_new = |column: &&(String, _)| known.is_some_and(|known| !known.contains_key(&column.0));
+        let is_new =
+            |column: &&(String, _)| known.is_some_and(|known| !known.contains_key(&column.0));
         if let Some((column, _)) = columns.iter().find(is_new) {
             self.flag(name, &format!("its earlier records lack the column {column}"));
         }
@@ -34,7 +35,9 @@ impl Ledger {
         }
         let (column, definition) = match alteration {
             Alteration::Add { column, definition }
-            | Alteration::Change { to: column, definition: Some(definition), .. } => (column, definition),
+            | Alteration::Change { to: column, definition: Some(definition), .. } => {
+                (column, definition)
+            }
             _ => return,
         };
         let is_carried = self.rules.column(name, column).included
@@ -70,20 +73,24 @@ impl Ledger {
                     Some((name, old)) => {
                         // Under another charset the same text has other bytes.
                         let is_raw = old.is_text() && rule(from).as_bytes;
-                        let keeps = |new: &Definition| !is_raw && new.keeps_values_of(&old, is_strict);
+                        let keeps =
+                            |new: &Definition| !is_raw && new.keeps_values_of(&old, is_strict);
                         name == to && definition.as_ref().is_none_or(keeps)
                     }
                 };
-                (!keeps_values).then(|| format!("ALTER TABLE may have changed its rows' column {from}"))
+                (!keeps_values)
+                    .then(|| format!("ALTER TABLE may have changed its rows' column {from}"))
             }
             Alteration::Convert { to_binary } => {
                 let may_change = |(column, text): (&String, &String)| {
-                    Definition::parse(text).is_text() && (!is_strict || *to_binary || rule(column).as_bytes)
+                    Definition::parse(text).is_text()
+                        && (!is_strict || *to_binary || rule(column).as_bytes)
                 };
                 (state.columns.is_empty() || state.columns.iter().any(may_change))
                     .then(|| "ALTER TABLE converted its text".into())
             }
-            Alteration::AddPrimaryKey => (!is_strict || state.key_schema_id.is_none() && state.published)
+            Alteration::AddPrimaryKey => (!is_strict
+                || state.key_schema_id.is_none() && state.published)
                 .then(|| "ALTER TABLE gave it a primary key".into()),
             Alteration::Drop { .. } => None,
         }

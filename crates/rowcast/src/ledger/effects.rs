@@ -22,7 +22,8 @@ impl Ledger {
                 Effect::Dropped(table) => self.removed(&spelt(self, table), "DROP TABLE"),
                 Effect::DatabaseDropped(database) => {
                     let is_in = |name: &TableName| {
-                        name.database == *database || folds_names && is_alike(&name.database, database)
+                        name.database == *database
+                            || folds_names && is_alike(&name.database, database)
                     };
                     for name in self.names().into_iter().filter(is_in) {
                         self.removed(&name, "DROP DATABASE");
@@ -53,7 +54,11 @@ impl Ledger {
 
     /// Triggers and stored functions can write any table, so only the databases that the server
     /// lists for the statement bound what it changed.
-    fn check_dml(&self, target: Option<&TableName>, databases: Option<&[String]>) -> Result<(), StreamError> {
+    fn check_dml(
+        &self,
+        target: Option<&TableName>,
+        databases: Option<&[String]>,
+    ) -> Result<(), StreamError> {
         let has_captured_tables = |database: &String| {
             self.iter().any(|(name, state)| !state.uncaptured && is_alike(&name.database, database))
         };
@@ -89,7 +94,9 @@ impl Ledger {
     /// A copy that is owed stays so: another table may take the name before it is read.
     fn removed(&mut self, name: &TableName, cause: &str) {
         match self.get(name) {
-            Some(state) if !state.published && !state.assumed && state.copy.is_none() => self.forget(name),
+            Some(state) if !state.published && !state.assumed && state.copy.is_none() => {
+                self.forget(name)
+            }
             _ => self.flag(name, cause),
         }
     }
@@ -103,7 +110,9 @@ impl Ledger {
 
 /// Whether the statement can have changed what the table's rows hold. It errs towards yes.
 pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
-    let is_it = |other: &TableName| is_alike(&other.database, &name.database) && is_alike(&other.table, &name.table);
+    let is_it = |other: &TableName| {
+        is_alike(&other.database, &name.database) && is_alike(&other.table, &name.table)
+    };
     statement.effects.iter().any(|effect| match effect {
         Effect::Dml { target } => target.as_ref().is_none_or(is_it),
         Effect::DatabaseDropped(database) => is_alike(database, &name.database),

@@ -161,7 +161,10 @@ impl Ledger {
             }
             (_, filter) => {
                 let resync = signal.resync || is_resyncing;
-                self.set_copy(&name, Some(CopyState { resync, requested: true, filter, ..CopyState::default() }));
+                self.set_copy(
+                    &name,
+                    Some(CopyState { resync, requested: true, filter, ..CopyState::default() }),
+                );
             }
         }
     }
@@ -174,7 +177,8 @@ impl Ledger {
         if copy.filter.is_none() && (copy.resync || is_replaced) {
             state.needs_resync = None;
         }
-        let next = |filter| CopyState { requested: true, filter: Some(filter), ..CopyState::default() };
+        let next =
+            |filter| CopyState { requested: true, filter: Some(filter), ..CopyState::default() };
         self.set_copy(name, copy.next_filter.map(next));
     }
 

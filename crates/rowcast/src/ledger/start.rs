@@ -29,7 +29,8 @@ impl Ledger {
 
     fn follow_settings(&mut self, name: &TableName) {
         let Some(state) = self.get(name) else { return };
-        let has_moved = state.topic.as_ref().is_some_and(|topic| *topic != self.rules.format.topic(name));
+        let has_moved =
+            state.topic.as_ref().is_some_and(|topic| *topic != self.rules.format.topic(name));
         match (self.rules.captures(name), state.uncaptured) {
             (true, _) if has_moved => {
                 *self.edit(name) = TableState::default();

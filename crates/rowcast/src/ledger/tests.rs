@@ -26,7 +26,8 @@ fn publish(ledger: &mut Ledger) {
 
 fn run(ledger: &mut Ledger, sql: &str) {
     let mode = Mode { strict: true, ..Mode::default() };
-    sql.split(';').for_each(|sql| ledger.apply(&Statement::parse(sql, "d", mode, false), true).unwrap());
+    sql.split(';')
+        .for_each(|sql| ledger.apply(&Statement::parse(sql, "d", mode, false), true).unwrap());
 }
 
 fn is_flagged(ledger: &Ledger) -> bool {
@@ -61,7 +62,9 @@ fn a_column_that_appears_unannounced_flags() {
 
 #[test]
 fn a_copy_is_taken_back_only_if_the_table_was_surely_created() {
-    for (sql, is_owed) in [("CREATE TABLE t (v INT)", false), ("CREATE TABLE IF NOT EXISTS t (v INT)", true)] {
+    for (sql, is_owed) in
+        [("CREATE TABLE t (v INT)", false), ("CREATE TABLE IF NOT EXISTS t (v INT)", true)]
+    {
         let mut ledger = ledger("initial");
         run(&mut ledger, sql);
         assert_eq!(ledger.copy_of(&table()).is_some(), is_owed, "{sql}");

@@ -35,16 +35,28 @@ impl<'a> Chores<'a> {
         signals.read(topic, &spans, |record| take_up(&record, pipeline))?;
         signals.follow(topic, [(0, pipeline.output.position.next_signal)])?;
         let now = Instant::now();
-        Ok(Self { signals, next_signals: now, next_xa: now, xa_ended_by: None, warned: BTreeSet::new() })
+        Ok(Self {
+            signals,
+            next_signals: now,
+            next_xa: now,
+            xa_ended_by: None,
+            warned: BTreeSet::new(),
+        })
     }
 
     pub fn are_due(&self, pipeline: &Pipeline<'_>) -> bool {
         pipeline.now >= self.next_signals || pipeline.has_new_foreign_keys
     }
 
-    pub fn run(&mut self, pipeline: &mut Pipeline<'_>, reached: LogPosition) -> Result<(), Failure> {
+    pub fn run(
+        &mut self,
+        pipeline: &mut Pipeline<'_>,
+        reached: LogPosition,
+    ) -> Result<(), Failure> {
         self.next_signals = pipeline.now + SIGNAL_INTERVAL;
-        while let Some(taken) = self.signals.poll(Duration::ZERO, |record| take_up(&record, pipeline)) {
+        while let Some(taken) =
+            self.signals.poll(Duration::ZERO, |record| take_up(&record, pipeline))
+        {
             taken?;
             pipeline.settle()?;
         }
@@ -73,7 +85,11 @@ impl<'a> Chores<'a> {
     }
 
     /// The stream sees most of them end, but not one that ended just before the first position.
-    fn follow_older_xa(&mut self, pipeline: &mut Pipeline<'_>, reached: LogPosition) -> Result<(), Failure> {
+    fn follow_older_xa(
+        &mut self,
+        pipeline: &mut Pipeline<'_>,
+        reached: LogPosition,
+    ) -> Result<(), Failure> {
         let older = &mut pipeline.output.position.older_xids;
         if self.xa_ended_by.is_some_and(|end| end <= reached) {
             older.clear();
@@ -86,7 +102,9 @@ impl<'a> Chores<'a> {
             if prepared.is_some_and(|prepared| !prepared.iter().any(|xid| older.contains(xid))) {
                 self.xa_ended_by = Some(mysql.log_end()?);
             } else if pipeline.ledger.iter().any(|(_, state)| state.copy.is_some()) {
-                tracing::warn!("snapshots wait for XA transactions that were prepared before the first start; XA RECOVER lists them");
+                tracing::warn!(
+                    "snapshots wait for XA transactions that were prepared before the first start; XA RECOVER lists them"
+                );
             }
         }
         Ok(())

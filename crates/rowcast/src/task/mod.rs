@@ -31,12 +31,15 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
     let cluster = servers::check_all(config)?;
     stop::listen()?;
     let owner = Owner::claim(config, &cluster)?;
-    let mut memory = Memory { batch_bytes: config.producer.batch_bytes, ends_when_caught_up, target: None };
+    let mut memory =
+        Memory { batch_bytes: config.producer.batch_bytes, ends_when_caught_up, target: None };
     let (mut retry, mut is_first) = (Retry::default(), true);
     loop {
         // A new producer would fence a successor, so look for one first.
         let claimed = if std::mem::take(&mut is_first) { Ok(()) } else { owner.check_claim() };
-        let Err(failure) = claimed.and_then(|()| session::run(&owner, &mut memory)) else { return Ok(()) };
+        let Err(failure) = claimed.and_then(|()| session::run(&owner, &mut memory)) else {
+            return Ok(());
+        };
         let wait = match &failure {
             Failure::SmallerBatches(bytes) => {
                 memory.batch_bytes = *bytes;

@@ -20,10 +20,15 @@ impl<'a> Owner<'a> {
     }
 
     /// Fences every other producer, and only then reads what is stored.
-    pub fn take_over(&self, reader: &Reader, batch_bytes: usize) -> Result<(Publisher, StateWriter, Stored), Failure> {
+    pub fn take_over(
+        &self,
+        reader: &Reader,
+        batch_bytes: usize,
+    ) -> Result<(Publisher, StateWriter, Stored), Failure> {
         let Config { store, producer, .. } = self.config;
         let (id, timeout) = (&store.transactional_id, producer.transaction_timeout);
-        let mut publisher = Publisher::fence(self.cluster, id, timeout, batch_bytes, &producer.overrides)?;
+        let mut publisher =
+            Publisher::fence(self.cluster, id, timeout, batch_bytes, &producer.overrides)?;
         let (stored, _) = store.load(self.cluster, reader)?;
         if !self.claim.is_latest_in(&stored) {
             return Err(Failure::Fenced);

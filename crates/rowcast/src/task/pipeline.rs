@@ -43,7 +43,13 @@ pub struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(config: &'a Config, cluster: &'a Cluster, output: Output, ledger: Ledger, folds_names: bool) -> Self {
+    pub fn new(
+        config: &'a Config,
+        cluster: &'a Cluster,
+        output: Output,
+        ledger: Ledger,
+        folds_names: bool,
+    ) -> Self {
         Self {
             plans: Plans::new(config, cluster, &ledger),
             config,
@@ -123,7 +129,9 @@ impl<'a> Pipeline<'a> {
         if self.output.publisher.open_since().is_none_or(|since| since.elapsed() < limit) {
             return Ok(());
         }
-        tracing::info!("{gtid} is too long for one Kafka transaction, so a part of it is committed");
+        tracing::info!(
+            "{gtid} is too long for one Kafka transaction, so a part of it is committed"
+        );
         for Bound { plan, lane } in &self.touched {
             self.output.position.split(gtid, plan.table(), lane.borrow().changes);
         }
@@ -145,7 +153,12 @@ impl Handler for Pipeline<'_> {
     }
 
     #[inline]
-    fn change(&mut self, bound: &Bound, origin: &Origin<'_>, change: Change<'_>) -> Result<(), Failure> {
+    fn change(
+        &mut self,
+        bound: &Bound,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), Failure> {
         let gtid = &origin.transaction.gtid;
         if origin.row == 0 {
             self.stamp.set_streamed(origin);

@@ -58,9 +58,17 @@ fn spelling(topic: &str) -> String {
 
 impl<'a> Plans<'a> {
     pub fn new(config: &'a Config, cluster: &'a Cluster, ledger: &Ledger) -> Self {
-        let owner = |(name, state): (&TableName, &TableState)| Some((spelling(state.topic.as_ref()?), name.clone()));
+        let owner = |(name, state): (&TableName, &TableState)| {
+            Some((spelling(state.topic.as_ref()?), name.clone()))
+        };
         let topic_owners = ledger.iter().filter_map(owner).collect();
-        Self { config, cluster, lanes: HashMap::default(), compiled: HashMap::default(), topic_owners }
+        Self {
+            config,
+            cluster,
+            lanes: HashMap::default(),
+            compiled: HashMap::default(),
+            topic_owners,
+        }
     }
 
     pub fn lane(&mut self, name: &TableName) -> Rc<RefCell<Lane>> {
@@ -80,9 +88,12 @@ impl<'a> Plans<'a> {
             ledger.meet(name);
         }
         let key = (name.clone(), definitions.map_or(Describer::Stream, |_| Describer::Catalogue));
-        let key_schema_id = ledger.get(name).filter(|it| it.topic.is_some()).map(|it| it.key_schema_id);
+        let key_schema_id =
+            ledger.get(name).filter(|it| it.topic.is_some()).map(|it| it.key_schema_id);
         let (known, layout, plan) = match self.compiled.remove(&key) {
-            Some(found) if found.0 == *table && Some(found.2.key_schema_id()) == key_schema_id => found,
+            Some(found) if found.0 == *table && Some(found.2.key_schema_id()) == key_schema_id => {
+                found
+            }
             _ => {
                 let layout = self.config.rules.layout(table)?;
                 let plan = self.compile(layout.clone(), ledger, publisher)?;
@@ -99,7 +110,12 @@ impl<'a> Plans<'a> {
         Ok(Bound { plan, lane: self.lane(name) })
     }
 
-    fn compile(&mut self, layout: Layout, ledger: &mut Ledger, publisher: &mut Publisher) -> Result<Plan, Failure> {
+    fn compile(
+        &mut self,
+        layout: Layout,
+        ledger: &mut Ledger,
+        publisher: &mut Publisher,
+    ) -> Result<Plan, Failure> {
         let (name, is_keyed) = (layout.table.clone(), layout.is_keyed());
         self.claim_topic_name(&layout)?;
         let chosen = Chosen::new(layout, &self.config.registry)?;
@@ -107,10 +123,13 @@ impl<'a> Plans<'a> {
         let old_key = ledger.get(&name).filter(|state| state.published && state.topic.is_some());
         let old_key = old_key.map(|state| state.key_schema_id);
         let check_key = |is_new: bool| match is_new && !self.config.rules.accepts_new_key(&name) {
-            true => Err(UnfitKind::KeySchemaChanged.at(&name, None, "its key has a new schema".into())),
+            true => {
+                Err(UnfitKind::KeySchemaChanged.at(&name, None, "its key has a new schema".into()))
+            }
             false => Ok(is_new),
         };
-        let mut is_new_key = check_key(chosen.has_new_key || old_key.is_some_and(|id| id.is_some() != is_keyed))?;
+        let mut is_new_key =
+            check_key(chosen.has_new_key || old_key.is_some_and(|id| id.is_some() != is_keyed))?;
         let facts = self.topic(&chosen.layout, ledger)?;
         if facts.is_compacted && !is_keyed {
             let cause = format!("the table has no key, and its topic {} is compacted", facts.name);
@@ -120,11 +139,16 @@ impl<'a> Plans<'a> {
         let ids = chosen.register(&self.config.registry)?;
         is_new_key |= check_key(old_key.is_some_and(|id| id != ids.key()))?;
         if is_new_key {
-            ledger.flag(&name, "its key has a new schema, and its rows are on the topic under the old");
+            ledger.flag(
+                &name,
+                "its key has a new schema, and its rows are on the topic under the old",
+            );
         }
         let place = (Some(facts.name.clone()), Some(facts.id.clone()), ids.key());
         let state = ledger.get(&name);
-        if state.is_none_or(|it| (&it.topic, &it.topic_id, it.key_schema_id) != (&place.0, &place.1, place.2)) {
+        if state.is_none_or(|it| {
+            (&it.topic, &it.topic_id, it.key_schema_id) != (&place.0, &place.1, place.2)
+        }) {
             let state = ledger.edit(&name);
             (state.topic, state.topic_id, state.key_schema_id) = place;
         }
@@ -136,7 +160,9 @@ impl<'a> Plans<'a> {
         let (name, topic) = (&layout.table, &layout.topic);
         let owner = self.topic_owners.entry(spelling(topic)).or_insert_with(|| name.clone());
         if owner != name {
-            let cause = format!("the tables {owner} and {name} both get the topic {topic}, as Kafka spells it");
+            let cause = format!(
+                "the tables {owner} and {name} both get the topic {topic}, as Kafka spells it"
+            );
             return Err(UnfitKind::NameCollision.at(name, None, cause).into());
         }
         Ok(())
@@ -144,17 +170,23 @@ impl<'a> Plans<'a> {
 
     fn topic(&self, layout: &Layout, ledger: &mut Ledger) -> Result<TopicFacts, Failure> {
         let (name, topic) = (&layout.table, &layout.topic);
-        let written = ledger.get(name).filter(|state| state.published).and_then(|state| state.topic_id.as_ref());
+        let written = ledger
+            .get(name)
+            .filter(|state| state.published)
+            .and_then(|state| state.topic_id.as_ref());
         let found = self.cluster.find_topic(topic)?.map(|(id, _)| id);
         if written.is_some() && written != found.as_ref() {
             let Some(copy) = ledger.copy_of(name).filter(|copy| copy.resync) else {
-                let cause = format!("its topic {topic} was deleted, and the records on it are lost");
+                let cause =
+                    format!("its topic {topic} was deleted, and the records on it are lost");
                 return Err(UnfitKind::TopicMissing.at(name, None, cause).into());
             };
             // Whatever the resync had copied has gone with the topic.
             ledger.resync(name, copy.requested);
         }
-        let create = || self.cluster.ensure_topic(topic, &self.config.new_topics.for_table(layout.is_keyed()));
+        let create = || {
+            self.cluster.ensure_topic(topic, &self.config.new_topics.for_table(layout.is_keyed()))
+        };
         Ok(self.cluster.topic_facts(topic, found.map_or_else(create, Ok)?)?)
     }
 
@@ -162,13 +194,18 @@ impl<'a> Plans<'a> {
     #[inline]
     pub fn check_topic(&self, lane: &mut Lane, now: Instant) -> Result<(), Failure> {
         let trust = TOPIC_TRUST.max(TOPIC_TRUST_EACH * self.lanes.len() as u32);
-        let Some((facts, checked)) = lane.topic.as_mut().filter(|(_, checked)| *checked + trust < now) else {
+        let Some((facts, checked)) =
+            lane.topic.as_mut().filter(|(_, checked)| *checked + trust < now)
+        else {
             return Ok(());
         };
         *checked = now;
         match self.cluster.find_topic(&facts.name)? {
             Some((id, _)) if id == facts.id => Ok(()),
-            _ => Err(Failure::Passing(format!("the topic {} is no longer the one that it was", facts.name))),
+            _ => Err(Failure::Passing(format!(
+                "the topic {} is no longer the one that it was",
+                facts.name
+            ))),
         }
     }
 }

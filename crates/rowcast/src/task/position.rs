@@ -25,7 +25,8 @@ pub struct Position {
 impl Position {
     pub fn of(checkpoint: Checkpoint) -> Result<Self, Failure> {
         let damaged = |_| Failure::refused("the stored checkpoint's GTIDs are damaged");
-        let last = checkpoint.last.map(|last| last.gtid.parse().map(|gtid| (gtid, last.commit_micros)));
+        let last =
+            checkpoint.last.map(|last| last.gtid.parse().map(|gtid| (gtid, last.commit_micros)));
         Ok(Self {
             done: checkpoint.gtid_set.parse().map_err(damaged)?,
             last: last.transpose().map_err(damaged)?,
@@ -43,7 +44,10 @@ impl Position {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        let last = |(gtid, commit_micros): (Gtid, u64)| LastTransaction { gtid: gtid.to_string(), commit_micros };
+        let last = |(gtid, commit_micros): (Gtid, u64)| LastTransaction {
+            gtid: gtid.to_string(),
+            commit_micros,
+        };
         Checkpoint {
             gtid_set: self.done.to_string(),
             last: self.last.map(last),
@@ -73,7 +77,8 @@ impl Position {
     pub fn changes_done(&self, gtid: &Gtid, name: &TableName) -> u64 {
         let splits = self.splits.iter().filter(|split| split.gtid == gtid.to_string());
         let mut counts = splits.flat_map(|split| &split.changes);
-        let count = counts.find(|(database, table, _)| *database == name.database && *table == name.table);
+        let count =
+            counts.find(|(database, table, _)| *database == name.database && *table == name.table);
         count.map_or(0, |&(.., count)| count)
     }
 
@@ -84,7 +89,9 @@ impl Position {
             self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new() });
         }
         for split in self.splits.iter_mut().filter(|split| split.gtid == gtid) {
-            split.changes.retain(|(database, table, _)| *database != name.database || *table != name.table);
+            split
+                .changes
+                .retain(|(database, table, _)| *database != name.database || *table != name.table);
             split.changes.push((name.database.clone(), name.table.clone(), changes));
         }
     }

@@ -37,12 +37,16 @@ mod tests {
 
     #[test]
     fn waits_grow_and_only_close_repeats_halt() {
-        let (mut retry, now, evicted) = (Retry::default(), Instant::now(), Some(Code::DuplicateServerId));
+        let (mut retry, now, evicted) =
+            (Retry::default(), Instant::now(), Some(Code::DuplicateServerId));
         assert_eq!(retry.after_failure(now, evicted), Some(FIRST_WAIT));
         assert_eq!(retry.after_failure(now, evicted), Some(FIRST_WAIT * 2));
         let later = now + CALM * 2;
         assert_eq!(retry.after_failure(later, evicted), Some(FIRST_WAIT));
-        assert_eq!((0..20).filter_map(|_| retry.after_failure(later, None)).max(), Some(LONGEST_WAIT));
+        assert_eq!(
+            (0..20).filter_map(|_| retry.after_failure(later, None)).max(),
+            Some(LONGEST_WAIT)
+        );
         assert!(retry.after_failure(later, evicted).is_some());
         assert_eq!(retry.after_failure(later, evicted), None);
     }

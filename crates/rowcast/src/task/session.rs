@@ -72,7 +72,9 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let outcome = session.run();
     // A halt is reported only once all that came before it is published.
     match (session.pipeline.close(), outcome) {
-        (_, Err(failure @ (Failure::Passing(_) | Failure::Suspect(_)))) | (Err(failure), _) => Err(failure),
+        (_, Err(failure @ (Failure::Passing(_) | Failure::Suspect(_)))) | (Err(failure), _) => {
+            Err(failure)
+        }
         (Ok(()), outcome) => outcome,
     }
 }
@@ -116,7 +118,8 @@ impl Session<'_> {
 
     /// Says whether a copy moved on.
     fn between_transactions(&mut self) -> Result<bool, Failure> {
-        let ((file, offset), position) = (self.stream.file_and_offset(), &mut self.pipeline.output.position);
+        let ((file, offset), position) =
+            (self.stream.file_and_offset(), &mut self.pipeline.output.position);
         if !file.is_empty() {
             file.clone_into(&mut position.file);
             position.offset = offset;
@@ -129,6 +132,7 @@ impl Session<'_> {
 
     fn is_caught_up(&self) -> bool {
         let done = &self.pipeline.output.position.done;
-        !self.copier.is_busy() && self.target.is_some_and(|target| self.stream.has_covered(target, done))
+        !self.copier.is_busy()
+            && self.target.is_some_and(|target| self.stream.has_covered(target, done))
     }
 }

@@ -40,7 +40,8 @@ pub fn find(
             (None, Some("the server purged changes before they were read"))
         }
         Some(position) => {
-            let cause = format!("the server has purged {}", server.purged.difference(&position.done));
+            let cause =
+                format!("the server has purged {}", server.purged.difference(&position.done));
             return Err(Failure::halted(Code::PositionPurged, cause));
         }
         None => {
@@ -54,7 +55,11 @@ pub fn find(
         Some(position) => position,
         None if was_reset => {
             let signals = cluster.spans(&config.store.signals_topic)?;
-            Position::after(server.executed.clone(), older_xids, signals.first().map_or(0, |span| span.end))
+            Position::after(
+                server.executed.clone(),
+                older_xids,
+                signals.first().map_or(0, |span| span.end),
+            )
         }
         None => Position::after(server.executed.clone(), older_xids, next_signal),
     };
@@ -98,11 +103,14 @@ fn adopt_topics(
     let mut problems = Vec::new();
     for name in present {
         let topic = config.rules.format.topic(name);
-        if !existing.contains(&topic) || cluster.spans(&topic)?.iter().all(|span| span.start == span.end) {
+        if !existing.contains(&topic)
+            || cluster.spans(&topic)?.iter().all(|span| span.start == span.end)
+        {
             continue;
         }
         ledger.edit(name).published = true;
-        problems.push(format!("the topic {topic} holds records, but this connector has no checkpoint"));
+        problems
+            .push(format!("the topic {topic} holds records, but this connector has no checkpoint"));
     }
     if was_reset || problems.is_empty() {
         return Ok(());

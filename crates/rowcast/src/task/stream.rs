@@ -36,7 +36,13 @@ impl<P> Stream<P> {
         if dump.server_uuid() != server.uuid {
             return Err(Failure::Passing(format!("{endpoint} leads to more than one server")));
         }
-        Ok(Self { dump, decoder: Decoder::new(), assembler: Assembler::new(), expected, is_in_expected: false })
+        Ok(Self {
+            dump,
+            decoder: Decoder::new(),
+            assembler: Assembler::new(),
+            expected,
+            is_in_expected: false,
+        })
     }
 
     /// Waits up to `wait` for the server, and says whether anything came.
@@ -62,19 +68,28 @@ impl<P> Stream<P> {
     }
 
     #[inline]
-    fn step<H: Handler<Plan = P, Error = Failure>>(&mut self, handler: &mut H) -> Result<bool, Failure> {
+    fn step<H: Handler<Plan = P, Error = Failure>>(
+        &mut self,
+        handler: &mut H,
+    ) -> Result<bool, Failure> {
         let Some(bytes) = self.dump.next_event()? else { return Ok(false) };
         let mut event = self.decoder.decode(bytes).map_err(StreamError::from)?;
         match &event.body {
             Body::Gtid(named) => {
                 let expected = self.expected.take_if(|(gtid, _)| *gtid == named.gtid);
                 self.is_in_expected = expected.is_some();
-                if expected.is_some_and(|(_, micros)| named.original_commit_micros != Some(micros)) {
-                    let cause = format!("{} is not the transaction that was published under that GTID", named.gtid);
+                if expected.is_some_and(|(_, micros)| named.original_commit_micros != Some(micros))
+                {
+                    let cause = format!(
+                        "{} is not the transaction that was published under that GTID",
+                        named.gtid
+                    );
                     return Err(Failure::halted(Code::PositionDiverged, cause));
                 }
             }
-            Body::AnonymousGtid | Body::Rotate { .. } | Body::FormatDescription => self.is_in_expected = false,
+            Body::AnonymousGtid | Body::Rotate { .. } | Body::FormatDescription => {
+                self.is_in_expected = false
+            }
             _ => {}
         }
         if self.is_in_expected {

@@ -59,7 +59,8 @@ impl KafkaSettings {
         for (name, value) in settings {
             config.set(*name, *value);
         }
-        let refused = |error| SinkError::Refused(format!("Kafka's client refuses a setting: {error}"));
+        let refused =
+            |error| SinkError::Refused(format!("Kafka's client refuses a setting: {error}"));
         config.create_with_context(Watcher::default()).map_err(refused)
     }
 }
@@ -104,7 +105,8 @@ impl Cluster {
     pub(super) fn watermarks(&self, topic: &str, partition: i32) -> Result<(i64, i64), SinkError> {
         // A new topic's partitions take a moment to get leaders.
         let ask = || self.plain.client().fetch_watermarks(topic, partition, PATIENCE);
-        persist(PATIENCE, ask).map_err(|error| failed(&format!("reading the end of {topic}"), error))
+        persist(PATIENCE, ask)
+            .map_err(|error| failed(&format!("reading the end of {topic}"), error))
     }
 }
 

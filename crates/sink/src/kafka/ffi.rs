@@ -45,7 +45,8 @@ impl Producer {
         records: impl Iterator<Item = [Option<&'a [u8]>; 2]>,
     ) -> Result<(), Code> {
         let topic = self.topics.get(topic).ok_or(Code::UnknownTopic)?.as_ptr();
-        let start = |part: Option<&[u8]>| part.map_or(ptr::null(), <[u8]>::as_ptr).cast_mut().cast();
+        let start =
+            |part: Option<&[u8]>| part.map_or(ptr::null(), <[u8]>::as_ptr).cast_mut().cast();
         self.batch.clear();
         self.batch.extend(records.map(|[key, value]| c::rd_kafka_message_t {
             err: Status::RD_KAFKA_RESP_ERR_NO_ERROR,
@@ -62,8 +63,9 @@ impl Producer {
         let (partition, batch) = (partition.unwrap_or(-1), self.batch.as_mut_ptr());
         // SAFETY: `batch` has `count` elements, whose keys and values are borrowed for `'a`. With
         // this flag librdkafka copies them before it returns, and never writes to them.
-        let queued =
-            unsafe { c::rd_kafka_produce_batch(topic, partition, c::RD_KAFKA_MSG_F_COPY, batch, count) };
+        let queued = unsafe {
+            c::rd_kafka_produce_batch(topic, partition, c::RD_KAFKA_MSG_F_COPY, batch, count)
+        };
         if queued == count {
             return Ok(());
         }

@@ -70,17 +70,34 @@ impl Publisher {
         settings.extend(overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let producer = ffi::Producer::new(cluster.settings.client(&settings)?);
         producer.safe.init_transactions(PATIENCE).map_err(|error| match error.to_string() {
-            cause if cause.contains("transaction.max.timeout.ms") || cause.contains("timeout is larger") => {
-                SinkError::Refused(format!("Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"))
+            cause
+                if cause.contains("transaction.max.timeout.ms")
+                    || cause.contains("timeout is larger") =>
+            {
+                SinkError::Refused(format!(
+                    "Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"
+                ))
             }
             cause => failed("starting transactions", cause),
         })?;
         let (topics, sends) = Default::default();
-        Ok(Self { producer, topics, batch_bytes, timeout, open_since: None, is_broken: false, sends })
+        Ok(Self {
+            producer,
+            topics,
+            batch_bytes,
+            timeout,
+            open_since: None,
+            is_broken: false,
+            sends,
+        })
     }
 
     /// Records with no key all go to the first partition, which keeps their order.
-    pub fn destination(&mut self, facts: &TopicFacts, is_keyed: bool) -> Result<Destination, SinkError> {
+    pub fn destination(
+        &mut self,
+        facts: &TopicFacts,
+        is_keyed: bool,
+    ) -> Result<Destination, SinkError> {
         if facts.max_bytes < self.batch_bytes {
             return Err(SinkError::BatchesTooLarge(facts.max_bytes));
         }
@@ -113,9 +130,8 @@ impl Publisher {
             self.producer.safe.begin_transaction().map_err(|error| failed("beginning", error))?;
             self.open_since = Some(Instant::now());
         }
-        let is_alike = |a: &Record, b: &Record| {
-            a.topic == b.topic && a.header.is_none() && b.header.is_none()
-        };
+        let is_alike =
+            |a: &Record, b: &Record| a.topic == b.topic && a.header.is_none() && b.header.is_none();
         for run in records.chunk_by(is_alike) {
             self.produce(stage, run)?;
         }
@@ -143,15 +159,21 @@ impl Publisher {
         };
         let parts = |record: &Record| [stage.part(&record.key), stage.part(&record.value)];
         let sent = match &first.header {
-            None => self.producer.produce(index, *partition, run.iter().map(parts)).map_err(KafkaError::MessageProduction),
+            None => self
+                .producer
+                .produce(index, *partition, run.iter().map(parts))
+                .map_err(KafkaError::MessageProduction),
             Some((header, text)) => {
-                let headers = OwnedHeaders::new().insert(Header { key: header, value: stage.part(text) });
+                let headers =
+                    OwnedHeaders::new().insert(Header { key: header, value: stage.part(text) });
                 let mut record = BaseRecord::to(name).headers(headers);
                 [record.key, record.payload] = parts(first);
                 self.producer.safe.send(record).map_err(|(error, _)| error)
             }
         };
-        sent.map_err(|error| self.check().err().unwrap_or_else(|| failed(&format!("sending to {name}"), error)))
+        sent.map_err(|error| {
+            self.check().err().unwrap_or_else(|| failed(&format!("sending to {name}"), error))
+        })
     }
 
     fn await_room(&mut self) -> Result<(), SinkError> {
@@ -159,10 +181,13 @@ impl Publisher {
             self.check()?;
             let waiting = usize::try_from(self.producer.safe.in_flight_count()).unwrap_or(0);
             let mut sent: usize = self.sends.iter().map(|(records, _)| records).sum();
-            while let Some((records, _)) = self.sends.pop_front_if(|(oldest, _)| sent - *oldest >= waiting) {
+            while let Some((records, _)) =
+                self.sends.pop_front_if(|(oldest, _)| sent - *oldest >= waiting)
+            {
                 sent -= records;
             }
-            if self.sends.iter().map(|(_, bytes)| bytes).sum::<usize>() <= MAX_UNACKNOWLEDGED_BYTES {
+            if self.sends.iter().map(|(_, bytes)| bytes).sum::<usize>() <= MAX_UNACKNOWLEDGED_BYTES
+            {
                 return Ok(());
             }
             self.producer.safe.poll(Duration::from_millis(1));

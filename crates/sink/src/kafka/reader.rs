@@ -84,10 +84,13 @@ impl Reader {
         let doing = format!("reading {topic}");
         let mut unread: Vec<_> = spans.iter().filter(|span| span.start < span.end).collect();
         for span in &unread {
-            let stable_end = || match self.consumer.fetch_watermarks(topic, span.partition, PATIENCE) {
-                Ok((_, stable)) if stable < span.end => Err(failed(&doing, "a transaction stays open")),
-                outcome => Ok(outcome),
-            };
+            let stable_end =
+                || match self.consumer.fetch_watermarks(topic, span.partition, PATIENCE) {
+                    Ok((_, stable)) if stable < span.end => {
+                        Err(failed(&doing, "a transaction stays open"))
+                    }
+                    outcome => Ok(outcome),
+                };
             persist(LONGEST_TRANSACTION, stable_end)?.map_err(|error| failed(&doing, error))?;
         }
         self.follow(topic, unread.iter().map(|span| (span.partition, span.start)))?;
@@ -108,7 +111,8 @@ impl Reader {
                 None => return Err(failed(&doing, "timed out").into()),
             }
         }
-        let done = self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
+        let done =
+            self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
         Ok(done.map_err(|error| failed(&doing, error))?)
     }
 
@@ -121,7 +125,9 @@ impl Reader {
         let mut list = TopicPartitionList::new();
         let mut starts = starts.into_iter();
         starts
-            .try_for_each(|(partition, at)| list.add_partition_offset(topic, partition, Offset::Offset(at)))
+            .try_for_each(|(partition, at)| {
+                list.add_partition_offset(topic, partition, Offset::Offset(at))
+            })
             .and_then(|()| self.consumer.incremental_assign(&list))
             .map_err(|error| failed(&format!("reading {topic}"), error))
     }

@@ -77,7 +77,8 @@ impl Cluster {
         let doing = format!("creating the topic {name}");
         let settings: foldhash::HashMap<_, _> =
             spec.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let mut topic = NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
+        let mut topic =
+            NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
         topic.config.extend(settings);
         let outcomes = block_on(self.admin.create_topics([&topic], &options()));
         match outcomes.map_err(|error| failed(&doing, error))?.pop() {
@@ -97,7 +98,8 @@ impl Cluster {
             }
             Some(Err((_, code))) => return Err(failed(&doing, code)),
         }
-        let appeared = || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
+        let appeared =
+            || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
         persist(PATIENCE, appeared).map(|(id, _)| id)
     }
 
@@ -107,7 +109,8 @@ impl Cluster {
             let topic = ResourceSpecifier::Topic(name);
             let replies = block_on(self.admin.describe_configs([&topic], &options()));
             let reply = replies.map_err(|error| failed(&doing, error))?.pop();
-            let reply = reply.unwrap_or(Err(Code::BadMessage)).map_err(|code| failed(&doing, code))?;
+            let reply =
+                reply.unwrap_or(Err(Code::BadMessage)).map_err(|code| failed(&doing, code))?;
             let setting = |name| reply.get(name)?.value.as_deref();
             let max_bytes = setting("max.message.bytes").and_then(|text| text.parse().ok());
             Ok(TopicFacts {

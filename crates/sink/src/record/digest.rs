@@ -57,7 +57,9 @@ enum Kind {
     Double,
     Bytes,
     Decimal(u8),
-    Spatial { is_point: bool },
+    Spatial {
+        is_point: bool,
+    },
     Vector,
 }
 

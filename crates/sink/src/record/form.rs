@@ -15,7 +15,9 @@ pub(crate) enum Form {
     Float,
     Double,
     Boolean,
-    Bits { bytes: u8 },
+    Bits {
+        bytes: u8,
+    },
     Decimal,
     Text,
     Bytes,
@@ -29,8 +31,12 @@ pub(crate) enum Form {
     /// ISO 8601 in UTC, with no zeros at the end of the fraction.
     Iso,
     /// ISO 8601 in UTC, with the column's digits.
-    Zoned { digits: u8 },
-    MysqlText { digits: u8 },
+    Zoned {
+        digits: u8,
+    },
+    MysqlText {
+        digits: u8,
+    },
     Point,
     Geometry,
     Vector,
@@ -53,7 +59,11 @@ pub(super) enum Datum<'a> {
     /// UTF-8.
     Text(&'a [u8]),
     Bytes(&'a [u8]),
-    Geometry { point: Option<[f64; 2]>, wkb: &'a [u8], srid: Option<i32> },
+    Geometry {
+        point: Option<[f64; 2]>,
+        wkb: &'a [u8],
+        srid: Option<i32>,
+    },
     Vector(Vector<'a>),
 }
 
@@ -119,7 +129,9 @@ impl Form {
             (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
             (Value::Bytes(bytes), Self::Hex) => text(scratch, hex::encode(bytes)),
             (Value::Time(micros), Self::MillisOfDay) => Datum::Long(within_a_day(micros)? / 1000),
-            (Value::Time(micros), Self::Iso) => text(scratch, IsoClock(within_a_day(micros)?, None)),
+            (Value::Time(micros), Self::Iso) => {
+                text(scratch, IsoClock(within_a_day(micros)?, None))
+            }
             (Value::Date(date), Self::Iso) => {
                 date.days_since_epoch().ok_or(Misfit::InvalidDate)?;
                 text(scratch, format_args!("{date}Z"))
@@ -137,13 +149,15 @@ impl Form {
                 text(scratch, format_args!("{time:.*}", digits.into()))
             }
             (Value::Timestamp(time), Self::MysqlText { .. }) => {
-                return self.rarer_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
+                return self
+                    .rarer_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
             }
             (Value::Geometry { srid, wkb }, Self::Point | Self::Geometry) => {
                 let too_high = |_| Misfit::OutOfRange("an SRID must be below 2^31");
                 let srid = Some(srid.try_into().map_err(too_high)?).filter(|&srid| srid != 0);
                 let no_point = Misfit::OutOfRange("a Point needs two coordinates");
-                let point = (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
+                let point =
+                    (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
                 Datum::Geometry { point, wkb, srid }
             }
             (Value::Vector(vector), Self::Vector) => Datum::Vector(vector),

@@ -12,6 +12,6 @@ pub use digest::{Digester, Digests, Entry};
 pub(crate) use form::{Form, Unit};
 pub use plan::Plan;
 pub use readable::Readable;
-pub(crate) use stage::{Record, Scratch};
 pub use stage::Stage;
+pub(crate) use stage::{Record, Scratch};
 pub use stamp::Stamp;

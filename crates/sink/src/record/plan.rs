@@ -186,7 +186,11 @@ impl Plan {
     }
 
     /// A key as Connect's header converter writes it: `{"id":7}`.
-    fn write_key_text<R: Row>(&self, stage: &mut Stage, row: &R) -> Result<Range<usize>, SinkError> {
+    fn write_key_text<R: Row>(
+        &self,
+        stage: &mut Stage,
+        row: &R,
+    ) -> Result<Range<usize>, SinkError> {
         let mut key = Map::new();
         for field in &self.layout.key {
             let value = match datum(self.table(), field, row, &mut stage.scratch)? {

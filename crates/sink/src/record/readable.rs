@@ -58,7 +58,9 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
         }
         (Avro::Record(values), Schema::Record(record)) => {
             let fields = values.into_iter().zip(&record.fields);
-            fields.map(|((name, value), field)| Some((name, show(value, &field.schema, records)?))).collect()
+            fields
+                .map(|((name, value), field)| Some((name, show(value, &field.schema, records)?)))
+                .collect()
         }
         (Avro::Decimal(number), Schema::Decimal(decimal)) => {
             let (bytes, scale) = (Vec::try_from(number).ok()?, decimal.scale.try_into().ok()?);
@@ -72,7 +74,9 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
         (Avro::Bytes(bytes), _) => Some(json!(STANDARD.encode(bytes))),
         // By way of its shortest text, or 0.1 would show the digits of the double next to it.
         (Avro::Float(number), _) => Some(json!(number.to_string().parse::<f64>().ok()?)),
-        (Avro::Array(items), _) => items.into_iter().map(|item| show(item, &Schema::Float, records)).collect(),
+        (Avro::Array(items), _) => {
+            items.into_iter().map(|item| show(item, &Schema::Float, records)).collect()
+        }
         (value, _) => value.try_into().ok(),
     }
 }

@@ -43,18 +43,17 @@ impl Chosen {
     pub fn new(layout: Layout, registry: &Registry) -> Result<Self, SinkError> {
         let versions = |part| -> Result<Vec<_>, SinkError> {
             let schemas = registry.versions(&format!("{}-{part}", layout.topic))?;
-            Ok(schemas.iter().filter_map(|(id, it)| Some((*id, envelope::fields_of(it)?))).collect())
+            Ok(schemas
+                .iter()
+                .filter_map(|(id, it)| Some((*id, envelope::fields_of(it)?)))
+                .collect())
         };
         let keys = if layout.is_keyed() { versions("key")? } else { Vec::new() };
         let values = versions("value")?;
         Self::among(layout, &keys, &values)
     }
 
-    fn among(
-        mut layout: Layout,
-        keys: &[Version],
-        values: &[Version],
-    ) -> Result<Self, SinkError> {
+    fn among(mut layout: Layout, keys: &[Version], values: &[Version]) -> Result<Self, SinkError> {
         let (reused_key_id, key) = reuse(&layout.key, keys).unzip();
         let has_new_key = key.is_none() && !keys.is_empty();
         layout.key = key.unwrap_or(layout.key);
@@ -115,10 +114,12 @@ fn reuse(fields: &[Field], versions: &[Version]) -> Option<(u32, Vec<Field>)> {
     let is_same = |(new, old): (&Field, &Registered)| {
         new.name == old.name && new.avro == old.avro && new.nullable.then_some(0) == old.null_branch
     };
-    versions.iter().filter(|(_, version)| version.len() == fields.len()).find_map(|(id, version)| {
-        let derived = derive(fields, version);
-        derived.iter().zip(version).all(is_same).then_some((*id, derived))
-    })
+    versions.iter().filter(|(_, version)| version.len() == fields.len()).find_map(
+        |(id, version)| {
+            let derived = derive(fields, version);
+            derived.iter().zip(version).all(is_same).then_some((*id, derived))
+        },
+    )
 }
 
 /// A field keeps a type that still holds its values, and stays nullable. A new one is nullable,
@@ -166,7 +167,9 @@ fn changes_meaning(old: &Json, new: &Json) -> bool {
     match (base(old), base(new)) {
         ("long" | "float" | "double", "int") | ("float" | "double", "long") => false,
         _ if is_number(old) && is_number(new) => differs,
-        (old_base, new_base) => is_string(old) && is_string(new) && (differs || old_base != new_base),
+        (old_base, new_base) => {
+            is_string(old) && is_string(new) && (differs || old_base != new_base)
+        }
     }
 }
 

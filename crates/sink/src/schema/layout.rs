@@ -65,8 +65,12 @@ impl Layout {
         format: &Format,
         rule: impl Fn(&Column) -> ColumnRule,
     ) -> Result<Self, SinkError> {
-        let ruled: Vec<_> =
-            table.columns.iter().enumerate().map(|(at, column)| (at, column, rule(column))).collect();
+        let ruled: Vec<_> = table
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(at, column)| (at, column, rule(column)))
+            .collect();
         let fields = |chosen: Vec<&(usize, &Column, ColumnRule)>, in_key| {
             let fields = chosen.into_iter().map(|&(index, column, rule)| {
                 Field::new(index, column, rule, format, in_key).ok_or_else(|| {

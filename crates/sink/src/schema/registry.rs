@@ -58,7 +58,9 @@ impl Registry {
 
     pub(crate) fn schema(&self, id: u32) -> Result<Json, SinkError> {
         let schema = self.schema_at(&format!("schemas/ids/{id}"))?;
-        schema.map(|(_, schema)| schema).ok_or_else(|| refused(&format!("it has no schema {id}, which a record names")))
+        schema
+            .map(|(_, schema)| schema)
+            .ok_or_else(|| refused(&format!("it has no schema {id}, which a record names")))
     }
 
     /// The schema's id, or `None` if it is incompatible or illegal.
@@ -87,7 +89,8 @@ impl Registry {
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, SinkError> {
-        let response = self.agent.get(format!("{}/{path}", self.url)).call().map_err(unavailable)?;
+        let response =
+            self.agent.get(format!("{}/{path}", self.url)).call().map_err(unavailable)?;
         (response.status() != StatusCode::NOT_FOUND).then(|| parse(response)).transpose()
     }
 }

@@ -85,7 +85,11 @@ pub(crate) fn of(
         Bit { bits: 1 } => (Form::Boolean, json!("boolean")),
         Bit { bits } => (
             Form::Bits { bytes: bits.div_ceil(8) },
-            with(debezium("bytes", "data.Bits"), "connect.parameters", json!({"length": bits.to_string()})),
+            with(
+                debezium("bytes", "data.Bits"),
+                "connect.parameters",
+                json!({"length": bits.to_string()}),
+            ),
         ),
         Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. } | Set { .. } => {
             (Form::Text, json!("string"))

@@ -67,8 +67,14 @@ impl Store {
 
     /// Whether nobody has claimed since. `reader` must read uncommitted, or a transaction that we
     /// left open would hide the answer.
-    pub fn is_latest(&self, claim: &Claim, cluster: &Cluster, reader: &Reader) -> Result<bool, SinkError> {
-        let from_claim = |span: &Span| Span { start: claim.offset.min(span.end - 1).max(0), ..*span };
+    pub fn is_latest(
+        &self,
+        claim: &Claim,
+        cluster: &Cluster,
+        reader: &Reader,
+    ) -> Result<bool, SinkError> {
+        let from_claim =
+            |span: &Span| Span { start: claim.offset.min(span.end - 1).max(0), ..*span };
         let spans: Vec<_> = self.span(cluster)?.iter().map(from_claim).collect();
         let mut is_latest = true;
         reader.read(&self.offsets_topic, &spans, |record| {
@@ -97,7 +103,13 @@ impl Store {
         })?;
         if let Some((offset, value)) = checkpoint {
             let (topic, key) = (self.offsets_topic.as_str(), Some(CHECKPOINT.as_bytes()));
-            stored.absorb(&Received { topic, partition: 0, offset, key, value: value.as_deref() })?;
+            stored.absorb(&Received {
+                topic,
+                partition: 0,
+                offset,
+                key,
+                value: value.as_deref(),
+            })?;
         }
         Ok((stored, end))
     }

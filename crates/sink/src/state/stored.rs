@@ -57,7 +57,10 @@ pub(super) fn decode<T: DeserializeOwned>(record: &Received<'_>) -> Result<Optio
     let Some(value) = record.value else { return Ok(None) };
     // The parser's own message could quote a cursor.
     let refused = |why: &str| {
-        SinkError::Refused(format!("the record at offset {} of {} {why}", record.offset, record.topic))
+        SinkError::Refused(format!(
+            "the record at offset {} of {} {why}",
+            record.offset, record.topic
+        ))
     };
     match serde_json::from_slice(value) {
         Ok(Version { version: VERSION }) => {
@@ -109,8 +112,12 @@ mod tests {
         let checkpoint = r#"{"version":1,"gtid_set":"u:1-5","last":{"gtid":"u:5","commit_micros":7},"splits":[{"gtid":"u:6","changes":[["d","t",9]]}],"file":"b.000001","position":4,"next_signal":2,"older_xids":["X'61',X'',1"]}"#;
         let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true,"next_filter":"id = 1"}}"#;
         let halt = r#"{"version":1,"code":"invalid_date","gtids":["u:6"]}"#;
-        let records =
-            [("checkpoint", checkpoint), (r#"table:["d","t"]"#, table), ("halt", halt), ("new", "?")];
+        let records = [
+            ("checkpoint", checkpoint),
+            (r#"table:["d","t"]"#, table),
+            ("halt", halt),
+            ("new", "?"),
+        ];
         let stored = absorbed(&records).unwrap();
         assert_eq!(encode(&stored.checkpoint.unwrap()), checkpoint.as_bytes());
         assert_eq!(encode(&stored.tables[&TableName::new("d", "t")]), table.as_bytes());

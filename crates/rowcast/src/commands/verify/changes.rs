@@ -39,14 +39,18 @@ impl Watch<'_> {
         tally: &mut Tally,
     ) -> Result<bool, Failure> {
         if !position.done.contains_all(&server.purged) {
-            return Err(Failure::halted(Code::PositionPurged, "the server has purged changes after the checkpoint"));
+            return Err(Failure::halted(
+                Code::PositionPurged,
+                "the server has purged changes after the checkpoint",
+            ));
         }
         // Under the connector's own id, this would evict it.
         let server_id = RandomState::new().hash_one(()) as u32 | 1 << 31;
         let mut endpoint = self.config.mysql.clone();
         // Where the last transactions are skipped as known, only a heartbeat tells the place.
         endpoint.heartbeat_interval = Duration::from_millis(50);
-        let mut stream = Stream::open((&endpoint, server_id), server, &position.done, position.last)?;
+        let mut stream =
+            Stream::open((&endpoint, server_id), server, &position.done, position.last)?;
         let mut noting = Noting { watch: self, tally, is_undisturbed: true };
         while noting.is_undisturbed && stream.position() < fence {
             stream.receive(endpoint.heartbeat_interval)?;
@@ -71,7 +75,12 @@ impl Handler for Noting<'_> {
         Ok(RefCell::new(digests.of_rows(chosen, *key_schema_id)?))
     }
 
-    fn change(&mut self, plan: &Self::Plan, _: &Origin<'_>, change: Change<'_>) -> Result<(), Failure> {
+    fn change(
+        &mut self,
+        plan: &Self::Plan,
+        _: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), Failure> {
         let mut digester = plan.borrow_mut();
         for image in change.before.iter().chain(&change.after) {
             let (key, digest) = digester.row(image)?;

@@ -50,9 +50,12 @@ impl<'a> Sources<'a> {
         };
         let described = self.mysql.describe(name).map_err(|error| unreadable(name, error))?;
         let checkpoint = self.stored.checkpoint.clone();
-        let position = Position::of(checkpoint.ok_or_else(|| Failure::refused("the connector has no checkpoint. Fix: run it first"))?)?;
+        let position = Position::of(checkpoint.ok_or_else(|| {
+            Failure::refused("the connector has no checkpoint. Fix: run it first")
+        })?)?;
         let state = self.stored.tables.get(name).cloned().unwrap_or_default();
-        let chosen = Chosen::new(self.config.rules.layout(&described.table)?, &self.config.registry)?;
+        let chosen =
+            Chosen::new(self.config.rules.layout(&described.table)?, &self.config.registry)?;
         let mut digests = Digests::new(self.config.registry.clone(), Some(&chosen.layout));
         let spans = self.cluster.spans(&chosen.layout.topic)?;
         let (mut tally, is_whole) = self.read_topic(&chosen, &spans, &mut digests)?;
@@ -60,8 +63,15 @@ impl<'a> Sources<'a> {
         // Under a new key schema, no key on the topic is one that the table's rows would get.
         let key_schema_id = chosen.reused_key_id.unwrap_or(0);
         let mut digester = digests.of_rows(chosen, key_schema_id)?;
-        let Some(fence) = self.read_table(&described, &position, &mut digester, &mut tally)? else { return Ok(None) };
-        let watch = changes::Watch { config: self.config, table: &described.table, digests: &digests, key_schema_id };
+        let Some(fence) = self.read_table(&described, &position, &mut digester, &mut tally)? else {
+            return Ok(None);
+        };
+        let watch = changes::Watch {
+            config: self.config,
+            table: &described.table,
+            digests: &digests,
+            key_schema_id,
+        };
         if !watch.note_changes(&self.mysql.state()?, &position, fence, &mut tally)? {
             std::thread::sleep(Duration::from_secs(1));
             return Ok(None);
@@ -72,7 +82,12 @@ impl<'a> Sources<'a> {
     }
 
     /// Also says whether the topic has all the records that count.
-    fn read_topic(&self, chosen: &Chosen, spans: &[Span], digests: &mut Digests) -> Result<(Tally, bool), Failure> {
+    fn read_topic(
+        &self,
+        chosen: &Chosen,
+        spans: &[Span],
+        digests: &mut Digests,
+    ) -> Result<(Tally, bool), Failure> {
         let (topic, is_keyed) = (&chosen.layout.topic, chosen.layout.is_keyed());
         let mut tally = Tally::new().map_err(Failure::spool)?;
         let mut is_whole = spans.iter().all(|span| span.start == 0);
@@ -92,7 +107,9 @@ impl<'a> Sources<'a> {
                 _ => [(Sighting::Removed, before), (Sighting::Written, after)]
                     .into_iter()
                     .filter(|_| !is_keyed)
-                    .try_for_each(|(sighting, digest)| digest.map_or(Ok(()), |digest| tally.see(sighting, &[], digest))),
+                    .try_for_each(|(sighting, digest)| {
+                        digest.map_or(Ok(()), |digest| tally.see(sighting, &[], digest))
+                    }),
             };
             seen.map_err(Failure::spool)
         })?;
@@ -107,7 +124,8 @@ impl<'a> Sources<'a> {
         digester: &mut Digester,
         tally: &mut Tally,
     ) -> Result<Option<LogPosition>, Failure> {
-        let (name, settings, rules) = (&described.table.name, self.config.snapshots, self.config.rules.clone());
+        let (name, settings, rules) =
+            (&described.table.name, self.config.snapshots, self.config.rules.clone());
         let mut meter = Meter::new(format!("reading {name}"), 0, self.mysql.estimate_rows(name)?);
         let mut request = Request {
             table: name.clone(),
@@ -137,7 +155,8 @@ impl<'a> Sources<'a> {
             if !is_same || chunk.next.is_none() {
                 return Ok(is_same.then_some(chunk.fence));
             }
-            (request.progress, request.max_rows) = (chunk.next, settings.rows_in_chunk(chunk.next_rows));
+            (request.progress, request.max_rows) =
+                (chunk.next, settings.rows_in_chunk(chunk.next_rows));
         }
         let connect = || Mysql::connect(&self.config.mysql);
         let (mut taken, mut is_given_up) = (Ok(None), false);

@@ -24,7 +24,12 @@ use crate::servers;
 const ATTEMPTS: usize = 4;
 
 /// Returns whether no difference was found.
-pub fn run(config: &Config, table: Option<&str>, as_json: bool, shows_keys: bool) -> Result<bool, Failure> {
+pub fn run(
+    config: &Config,
+    table: Option<&str>,
+    as_json: bool,
+    shows_keys: bool,
+) -> Result<bool, Failure> {
     let mut mysql = servers::connect_mysql(config)?;
     let names = match table {
         Some(table) => BTreeSet::from([servers::find_table(config, &mut mysql, table)?]),

@@ -56,7 +56,10 @@ impl Part {
         let (counts, keys) = tally.judge(doubts).map_err(Failure::spool)?;
         let keys = readable.map(|readable| {
             // The key of a row whose schema was never registered has no id to be read by.
-            let show = |(kind, key): (_, Vec<u8>)| Difference { kind, key: readable.json(Some(&key)).unwrap_or_default() };
+            let show = |(kind, key): (_, Vec<u8>)| Difference {
+                kind,
+                key: readable.json(Some(&key)).unwrap_or_default(),
+            };
             keys.into_iter().map(show).collect()
         });
         Ok(Self {
@@ -80,7 +83,10 @@ impl fmt::Display for Report {
         self.tables.iter().try_for_each(|part| part.fmt(out))?;
         match self.tables.iter().filter(|part| !part.is_equal()).count() {
             0 => write!(out, "No differences found."),
-            count => write!(out, "Tables that differ from their topics: {count}. `rowcast resync` mends one."),
+            count => write!(
+                out,
+                "Tables that differ from their topics: {count}. `rowcast resync` mends one."
+            ),
         }
     }
 }
@@ -88,11 +94,21 @@ impl fmt::Display for Report {
 impl fmt::Display for Part {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { rows, missing, extra, different, pending, unknown } = self.counts;
-        writeln!(out, "{}: {rows} rows, {missing} missing, {extra} extra, {different} different", self.table)?;
+        writeln!(
+            out,
+            "{}: {rows} rows, {missing} missing, {extra} extra, {different} different",
+            self.table
+        )?;
         if self.copying {
-            writeln!(out, "  It is being copied, so {pending} rows that differ are not judged yet.")?;
+            writeln!(
+                out,
+                "  It is being copied, so {pending} rows that differ are not judged yet."
+            )?;
         } else if pending > 0 {
-            writeln!(out, "  {pending} rows changed after the connector's checkpoint, and are not judged.")?;
+            writeln!(
+                out,
+                "  {pending} rows changed after the connector's checkpoint, and are not judged."
+            )?;
         }
         if self.start_deleted {
             writeln!(

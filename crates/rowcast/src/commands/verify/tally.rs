@@ -71,7 +71,13 @@ impl Tally {
         self.sequence += 1;
         let (length, digest) = ((key.len() as u32).to_be_bytes(), digest.to_be_bytes());
         let identity = if key.is_empty() { &digest } else { key };
-        self.sorter.push(&[&length, identity, &self.sequence.to_be_bytes(), &[sighting as u8], &digest])
+        self.sorter.push(&[
+            &length,
+            identity,
+            &self.sequence.to_be_bytes(),
+            &[sighting as u8],
+            &digest,
+        ])
     }
 
     pub fn judge(self, doubts: Doubts) -> io::Result<(Counts, Vec<(Kind, Vec<u8>)>)> {
@@ -81,12 +87,19 @@ impl Tally {
             entries.peek().and_then(<[u8]>::split_last_chunk::<17>)
         {
             this.clone_into(&mut identity);
-            let key = identity.split_first_chunk().filter(|(length, _)| **length != [0; 4]).map(|(_, key)| key);
+            let key = identity
+                .split_first_chunk()
+                .filter(|(length, _)| **length != [0; 4])
+                .map(|(_, key)| key);
             row.add(sighting, u64::from_be_bytes(*digest), key.is_some());
             entries.advance()?;
             if entries.peek().is_none_or(|next| !next.starts_with(&identity)) {
                 let kind = std::mem::take(&mut row).judge(doubts, key.is_some(), &mut counts);
-                keys.extend(kind.zip(key).filter(|_| keys.len() < MAX_KEYS).map(|(kind, key)| (kind, key.to_vec())));
+                keys.extend(
+                    kind.zip(key)
+                        .filter(|_| keys.len() < MAX_KEYS)
+                        .map(|(kind, key)| (kind, key.to_vec())),
+                );
             }
         }
         Ok((counts, keys))
@@ -102,7 +115,8 @@ impl Row {
             self.is_touched = true;
         } else {
             let change = if is(Sighting::Written) { 1 } else { -1 };
-            self.on_topic = (if is_keyed { change.max(0) } else { self.on_topic.0 + change }, digest);
+            self.on_topic =
+                (if is_keyed { change.max(0) } else { self.on_topic.0 + change }, digest);
             self.is_mentioned = true;
         }
     }
@@ -120,7 +134,8 @@ impl Row {
             surplus @ ..0 => (Kind::Extra, surplus.unsigned_abs()),
             lack => (Kind::Missing, lack.unsigned_abs()),
         };
-        let is_lost = kind == Kind::Missing && doubts.start_deleted && !(is_keyed && self.is_mentioned);
+        let is_lost =
+            kind == Kind::Missing && doubts.start_deleted && !(is_keyed && self.is_mentioned);
         let (counter, kind) = match kind {
             _ if doubts.is_being_copied => (&mut counts.pending, None),
             _ if is_lost => (&mut counts.unknown, None),
