@@ -107,5 +107,6 @@ fn rewrite(
     stage.settle();
     publisher.send(&mut stage)?;
     publisher.commit()?;
-    Ok(tracing::info!("done: {effect}"))
+    tracing::info!("done: {effect}");
+    Ok(())
 }

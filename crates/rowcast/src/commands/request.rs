@@ -47,7 +47,10 @@ pub fn run(
         Some(reason) if resync => {
             Err(Failure::refused(format!("{name} still needs_resync: {reason}")))
         }
-        _ => Ok(tracing::info!("copied {name}")),
+        _ => {
+            tracing::info!("copied {name}");
+            Ok(())
+        }
     }
 }
 

@@ -82,7 +82,16 @@ impl Config {
         Self::from_pairs(file::read(path).map_err(Failure::refused)?)
     }
 
-    pub fn from_pairs(pairs: file::Pairs) -> Result<Self, Failure> {
+    /// `settings` are `key=value` between spaces.
+    #[cfg(test)]
+    pub fn for_tests(settings: &str) -> Self {
+        let required = "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h database.user=u";
+        let pairs =
+            required.split(' ').chain(settings.split(' ')).filter_map(|pair| pair.split_once('='));
+        Self::from_pairs(pairs.map(|(key, value)| (key.into(), value.into())).collect()).unwrap()
+    }
+
+    fn from_pairs(pairs: file::Pairs) -> Result<Self, Failure> {
         let mut values = Values::check(pairs);
         check_together(&mut values);
         match Self::build(&mut values) {

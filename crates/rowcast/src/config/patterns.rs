@@ -14,9 +14,9 @@ impl Patterns {
         let compile = |item: &str| {
             let item = item.replace('\0', ",");
             // Alone first, so that a stray `)` cannot pair with the group around it.
-            Regex::new(&item)
-                .and_then(|_| Regex::new(&format!(r"(?is)\A(?:{item})\z")))
-                .map_err(|error| format!("{item} is not a regular expression: {error}"))
+            let refused = |error| format!("{item} is not a regular expression: {error}");
+            Regex::new(&item).map_err(refused)?;
+            Regex::new(&format!(r"(?is)\A(?:{item})\z")).map_err(refused)
         };
         items.map(compile).collect::<Result<_, _>>().map(Self)
     }

@@ -141,7 +141,10 @@ impl<'a> Copier<'a> {
                 self.idle_workers.push(job.worker);
                 return Ok(());
             }
-            Step::Void(void) => return Ok(self.void(job, &void, pipeline)),
+            Step::Void(void) => {
+                self.void(job, &void, pipeline);
+                return Ok(());
+            }
             Step::Failed(error) => return self.fail(job, error, pipeline),
         }
         self.jobs.push_back(job);

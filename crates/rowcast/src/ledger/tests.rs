@@ -8,13 +8,8 @@ fn table() -> TableName {
 }
 
 fn ledger(mode: &str) -> Ledger {
-    let settings = format!(
-        "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h \
-         database.user=u column.exclude.list=.*hidden snapshot.mode={mode}"
-    );
-    let pairs = settings.split(' ').filter_map(|pair| pair.split_once('='));
-    let config = Config::from_pairs(pairs.map(|(key, value)| (key.into(), value.into())).collect());
-    let mut ledger = Ledger::new(&config.unwrap(), BTreeMap::new());
+    let config = Config::for_tests(&format!("column.exclude.list=.*hidden snapshot.mode={mode}"));
+    let mut ledger = Ledger::new(&config, BTreeMap::new());
     ledger.reconcile(&BTreeSet::from([table()]));
     ledger
 }

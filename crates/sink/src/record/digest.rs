@@ -91,7 +91,7 @@ impl Digests {
     /// `key_schema_id` is that of the topic's keys, if it has any.
     pub fn of_rows(&self, chosen: Chosen, key_schema_id: u32) -> Result<Digester, SinkError> {
         Ok(Digester {
-            readings: readings(&chosen.value_schema(), &self.names)?,
+            readings: readings(&chosen.layout.value_schema(), &self.names)?,
             layout: chosen.layout,
             key_header: avro::header(key_schema_id),
             scratch: Scratch::default(),

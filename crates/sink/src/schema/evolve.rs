@@ -81,14 +81,6 @@ impl Chosen {
         Ok(Self { layout, has_new_key, reused_key_id, retyped })
     }
 
-    pub fn key_schema(&self) -> Option<Json> {
-        self.layout.is_keyed().then(|| envelope::key(&self.layout.namespace, &self.layout.key))
-    }
-
-    pub fn value_schema(&self) -> Json {
-        envelope::envelope(&self.layout.namespace, &self.layout.value)
-    }
-
     /// A schema that is already there keeps its id.
     pub fn register(&self, registry: &Registry) -> Result<SchemaIds, SinkError> {
         let register = |part: &str, schema: Json| {
@@ -101,8 +93,8 @@ impl Chosen {
                 UnfitKind::SchemaIncompatible.at(&self.layout.table, None, cause)
             })
         };
-        let key = self.key_schema().map(|schema| register("key", schema)).transpose()?;
-        Ok(SchemaIds { key, value: register("value", self.value_schema())? })
+        let key = self.layout.key_schema().map(|schema| register("key", schema)).transpose()?;
+        Ok(SchemaIds { key, value: register("value", self.layout.value_schema())? })
     }
 }
 

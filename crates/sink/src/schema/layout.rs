@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
 use serde_json::Value as Json;
 
+use super::envelope;
 use super::types::{self, InvalidDates, Modes};
 use crate::record::Form;
 use crate::{Adjustment, SinkError, UnfitKind};
@@ -94,6 +95,14 @@ impl Layout {
     /// The indexes of the columns that the records carry.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.key.iter().chain(&self.value).map(|field| field.index)
+    }
+
+    pub fn key_schema(&self) -> Option<Json> {
+        self.is_keyed().then(|| envelope::key(&self.namespace, &self.key))
+    }
+
+    pub fn value_schema(&self) -> Json {
+        envelope::envelope(&self.namespace, &self.value)
     }
 
     pub fn is_keyed(&self) -> bool {

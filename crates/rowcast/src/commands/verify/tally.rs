@@ -45,6 +45,8 @@ pub struct Counts {
     pub unknown: u64,
 }
 
+pub type DifferingKey = (Kind, Vec<u8>);
+
 /// What keeps a row that is not on the topic from counting as missing.
 #[derive(Clone, Copy, Default)]
 pub struct Doubts {
@@ -80,7 +82,7 @@ impl Tally {
         ])
     }
 
-    pub fn judge(self, doubts: Doubts) -> io::Result<(Counts, Vec<(Kind, Vec<u8>)>)> {
+    pub fn judge(self, doubts: Doubts) -> io::Result<(Counts, Vec<DifferingKey>)> {
         let (mut entries, mut identity) = (self.sorter.finish()?, Vec::new());
         let (mut counts, mut keys, mut row) = (Counts::default(), Vec::new(), Row::default());
         while let Some((this, &[_, _, _, _, _, _, _, _, sighting, ref digest @ ..])) =
