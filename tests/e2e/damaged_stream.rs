@@ -3,6 +3,7 @@
 use rowcast_tests::connector::Connector;
 use rowcast_tests::marker;
 use rowcast_tests::proxy::{Event, Proxy};
+use rowcast_tests::servers::mysql::GRANTS;
 
 use crate::scenario::Scenario;
 
@@ -250,7 +251,10 @@ fn a_rollback_to_a_savepoint() {
 
 #[test]
 fn a_commit_of_an_unknown_xid() {
-    let mut s = Scenario::on_own_server(&[]).started("CREATE TABLE t (id INT PRIMARY KEY)");
+    let mut s = Scenario::on_own_server(&[]);
+    // With this grant, the connector knows that nothing was prepared before it started.
+    s.own_account(&format!("{GRANTS}, XA_RECOVER_ADMIN"), "");
+    s = s.started("CREATE TABLE t (id INT PRIMARY KEY)");
     s.sql("XA START '$secret'; INSERT INTO t VALUES (1); XA END '$secret'; XA PREPARE '$secret'; XA COMMIT '$secret'");
     let (_proxy, connector) =
         through(&s, rewriting("XA COMMIT X'".into(), "XA COMMIT X'00".into()));

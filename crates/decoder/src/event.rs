@@ -166,6 +166,7 @@ impl Decoder {
             (Some(&(ROTATE | HEARTBEAT | HEARTBEAT_V2)) | None, None) => bytes,
             (_, None) if self.described => bytes,
             (_, None) => return Err(DecodeError::Invalid("place before the format description")),
+            _ if bytes.len() < HEADER_SIZE => return Err(DecodeError::Truncated),
             (_, Some(fresh)) => {
                 let (covered, stored) = bytes.split_last_chunk().ok_or(DecodeError::Truncated)?;
                 let mut crc = fresh.clone();

@@ -1,6 +1,7 @@
 //! A chunked copy runs beside the stream, takes no lock, and resumes where it stopped.
 
 use rowcast_tests::run::lines_with;
+use rowcast_tests::servers::mysql::GRANTS;
 use serde_json::json;
 
 use super::{copy_a_part, kill_mid_copy, slowed};
@@ -95,14 +96,30 @@ fn as_many_tables_are_copied_at_once_as_the_setting_allows() {
     }
 }
 
+/// The stream never sees these rows prepared, so only a copy can bring them.
+fn with_older_xa(grants: &str) -> Scenario {
+    let mut s = Scenario::on_own_server(&[]).copying().with_table("t", KEYED, 3);
+    s.own_account(grants, "");
+    s.prepare("early", "UPDATE t SET version = 1 WHERE id = 2");
+    s
+}
+
 #[test]
 fn a_copy_waits_for_xa_that_was_prepared_before_the_first_start() {
-    let mut s = Scenario::on_own_server(&[]).copying().with_table("t", KEYED, 3);
-    s.prepare("early", "UPDATE t SET version = 1 WHERE id = 2");
+    let mut s = with_older_xa(&format!("{GRANTS}, XA_RECOVER_ADMIN"));
     let mut running = s.connector.stream();
-    // The stream never saw these rows prepared, so only the copy can bring them.
-    s.sql("DO SLEEP(1); XA COMMIT 'early'");
+    running.until_it_logs(&["WARN", "XA"]);
+    s.sql("XA COMMIT 'early'");
     running.until_it_logs(&[&format!("copied {}", s.qualified("t"))]);
     running.stop_with("TERM").succeeds();
     s.assert_exact();
+    assert_eq!(s.copied_ids("t"), [1, 2, 3]);
+}
+
+#[test]
+fn older_xa_that_the_account_cannot_list_causes_a_resync_at_its_commit() {
+    let mut s = with_older_xa(GRANTS).started("");
+    s.sql("XA COMMIT 'early'");
+    s.assert_mended();
+    assert_eq!(s.copied_ids("t"), [1, 2, 3, 1, 2, 3]);
 }

@@ -146,11 +146,13 @@ fn write_opaque(wire_type: u8, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Fa
             let micros = clock(size >> 24 & 0x3f_ffff, 1023, size & FRACTION)?;
             append(out, format_args!("\"{sign}{}\"", Clock(micros)));
         }
-        // The server's base64 breaks its lines after 76 characters, and does not escape that.
+        // The server's base64 breaks its lines after 76 characters.
         _ => {
             append(out, format_args!("\"base64:type{wire_type}:"));
             for (index, line) in bytes.chunks(57).enumerate() {
-                out.extend((index > 0).then_some(b'\n'));
+                if index > 0 {
+                    out.extend(br"\n");
+                }
                 let mut encoded = [0; 76];
                 let length = STANDARD.encode_slice(line, &mut encoded).map_err(|_| DAMAGED)?;
                 out.extend(encoded.iter().take(length));
