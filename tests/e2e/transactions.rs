@@ -47,7 +47,7 @@ fn an_xid_can_be_used_again() {
 }
 
 #[test]
-fn xa_prepared_before_the_first_start_does_not_halt() {
+fn xa_prepared_before_the_first_start_flags_tables_that_get_no_copy() {
     let mut s = Scenario::on_own_server(&[]);
     s.sql(TABLE);
     s.prepare("early", "INSERT INTO t VALUES (1, '')");
@@ -55,7 +55,8 @@ fn xa_prepared_before_the_first_start_does_not_halt() {
     s.connector.catch_up();
     s.sql("XA COMMIT 'early'; INSERT INTO t VALUES (2, '')");
     s.connector.catch_up();
-    assert_eq!(s.ids("t").last(), Some(&2));
+    assert_eq!(s.ids("t"), [2]);
+    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
 }
 
 #[test]

@@ -48,7 +48,7 @@ codes! {
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
         "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude the large column.";
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
-        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude one of the two.";
+        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
         "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry. Or start a connector with a new `name` and `topic.prefix`.";
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes in a way that the registry would accept and old readers would misread.",

@@ -20,6 +20,6 @@ pub use schema::{
     Registry, SchemaIds, TimeMode,
 };
 pub use state::{
-    Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Signal, Split, StateWriter,
-    Store, Stored, TableState,
+    Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split,
+    StateWriter, Store, Stored, TableState,
 };

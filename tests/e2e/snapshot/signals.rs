@@ -80,3 +80,27 @@ fn a_part_of_a_keyless_table_cannot_be_copied_again() {
     let table = s.qualified("t");
     s.connector.cli("snapshot", &[&table, "--where", "id = 1"]).is_refused(&[&table]);
 }
+
+#[test]
+fn a_signal_outlasts_a_reset_and_a_served_one_is_not_served_again() {
+    let s = uncopied();
+    let request = |filter| s.connector.cli("snapshot", &[&s.qualified("t"), "--where", filter]);
+    request("id = 1").succeeds();
+    s.connector.catch_up();
+    s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    request("id = 2").succeeds();
+    s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    s.connector.catch_up();
+    assert_eq!(s.copied_ids("t"), [1, 2]);
+}
+
+#[test]
+fn wait_fails_when_the_copy_is_given_up() {
+    let mut s = uncopied();
+    let mut waiting =
+        s.connector.spawn("snapshot", &[&s.qualified("t"), "--where", "version = 0", "--wait"]);
+    waiting.until_it_logs(&["is asked to copy"]);
+    s.sql("ALTER TABLE t DROP version");
+    s.connector.catch_up();
+    waiting.finish().is_refused(&["given up"]);
+}

@@ -1,7 +1,7 @@
 //! `rowcast offsets`.
 
 use rowcast_decoder::Gtid;
-use rowcast_sink::{Stage, StateWriter, Stored, TableState};
+use rowcast_sink::{Reset, Stage, StateWriter, Stored, TableState};
 use serde_json::{Map, json};
 
 use crate::config::Config;
@@ -78,8 +78,9 @@ pub fn reset(config: &Config, is_confirmed: bool) -> Result<(), Failure> {
             Every table is then resynced, or under snapshot.mode=no_data flagged as needs_resync"
             .to_owned())
     };
-    rewrite(config, is_confirmed, describe, |_, states, stage| {
-        states.was_reset(stage, true);
+    rewrite(config, is_confirmed, describe, |stored, states, stage| {
+        let kept = stored.checkpoint.map(|it| Reset { next_signal: it.next_signal });
+        states.reset(stage, Some(&kept.or(stored.reset).unwrap_or(Reset { next_signal: 0 })));
         states.checkpoint(stage, None);
         Ok(())
     })

@@ -43,7 +43,12 @@ pub fn run(
         return Ok(());
     }
     let stored = follow(config, (&cluster, &reader), &name, offset, expected)?;
-    match stored.tables.get(&name).and_then(|state| state.needs_resync.as_ref()) {
+    let Some(state) = stored.tables.get(&name).filter(|state| !state.copy_failed) else {
+        return Err(Failure::refused(format!(
+            "the copy of {name} was given up, and the connector's log says why"
+        )));
+    };
+    match &state.needs_resync {
         Some(reason) if resync => {
             Err(Failure::refused(format!("{name} still needs_resync: {reason}")))
         }

@@ -1,6 +1,7 @@
 //! Copies tables beside the stream: which go now, how fast, and what follows when one fails.
 
 mod job;
+mod key_set;
 mod publish;
 mod sweep;
 mod window;
@@ -204,6 +205,7 @@ impl<'a> Copier<'a> {
             SourceError::Rejected(_) | SourceError::Denied(_) if has_filter => {
                 tracing::warn!("the filtered copy of {name} is given up: {error}");
                 pipeline.ledger.finish_copy(name, false);
+                pipeline.ledger.edit(name).copy_failed = true;
             }
             error => return Err(servers::unreadable(name, error)),
         }

@@ -97,7 +97,7 @@ fn rows(
     }
     for row in rows.iter() {
         plan.write_copied(stage, &stamp, &row, |key| {
-            lane.window.as_ref().is_some_and(|it| it.has_seen(key))
+            lane.window.as_ref().map_or(Ok(false), |window| window.has_seen(key))
         })?;
     }
     pipeline.ledger.edit(name).published = true;
@@ -109,8 +109,10 @@ pub fn deletions(pipeline: &mut Pipeline<'_>, plan: &Plan, stale: &[Stale]) -> S
     let lane = pipeline.plans.lane(plan.table());
     let Some(window) = &lane.borrow().window else { return Ok(Err(Void::TooBusy)) };
     let stamp = stamp(pipeline, plan.table());
-    for Stale { key, schema_id, row } in stale.iter().filter(|stale| !window.has_seen(&stale.key)) {
-        plan.write_swept(&mut pipeline.output.stage, &stamp, key, (*schema_id, row))?;
+    for Stale { key, schema_id, row } in stale {
+        if !window.has_seen(key)? {
+            plan.write_swept(&mut pipeline.output.stage, &stamp, key, (*schema_id, row))?;
+        }
     }
     Ok(Ok(()))
 }

@@ -5,20 +5,19 @@
 //! row is current unless the stream changed it in between, and then the stream's record stands.
 //! See `no_key_goes_backwards_and_no_row_is_copied_twice`.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
-use foldhash::HashSet;
 use rowcast_casting::Origin;
 use rowcast_decoder::{Gtid, GtidSet};
 use rowcast_sink::{Plan, Stage};
 use rowcast_source::LogPosition;
 use tempfile::SpooledTempFile;
 
+use super::key_set::KeySet;
 use crate::failure::Failure;
 
-/// With more keys or transactions than this, the read is made again.
-const MAX_NOTES: usize = 400_000;
+/// With more transactions than this before a keyless table's view is known, it is opened again.
+const MAX_UNPLACED: usize = 400_000;
 
 pub enum Window {
     Keys(Keys),
@@ -28,8 +27,8 @@ pub enum Window {
 /// Two reads can be under way, so there are two generations of keys.
 #[derive(Default)]
 pub struct Keys {
-    older: HashSet<u128>,
-    newer: HashSet<u128>,
+    older: KeySet,
+    newer: KeySet,
 }
 
 /// A keyless table's records, kept back until its copy is published.
@@ -63,8 +62,8 @@ impl Window {
     ) -> Result<bool, Failure> {
         match (self, plan.is_keyed()) {
             (Self::Keys(keys), true) => {
-                keys.newer.extend(stage.keys_since(mark).map(fingerprint));
-                Ok(keys.newer.len() < MAX_NOTES)
+                let noted = stage.keys_since(mark).try_for_each(|key| keys.newer.insert(key));
+                noted.map(|()| true).map_err(Failure::spool)
             }
             (Self::Held(held), false) => {
                 let has_room = held.note(origin);
@@ -84,19 +83,11 @@ impl Window {
     }
 
     #[inline]
-    pub fn has_seen(&self, key: &[u8]) -> bool {
-        let Self::Keys(Keys { older, newer }) = self else { return false };
-        [older, newer].iter().any(|keys| !keys.is_empty() && keys.contains(&fingerprint(key)))
+    pub fn has_seen(&self, key: &[u8]) -> Result<bool, Failure> {
+        let Self::Keys(Keys { older, newer }) = self else { return Ok(false) };
+        let is_in = |keys: &KeySet| keys.contains(key).map_err(Failure::spool);
+        Ok(is_in(older)? || is_in(newer)?)
     }
-}
-
-/// A key can be kilobytes long. With 128 bits, no two are ever taken for one.
-fn fingerprint(key: &[u8]) -> u128 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(key);
-    let first = hasher.finish();
-    hasher.write_u8(0);
-    u128::from(first) << 64 | u128::from(hasher.finish())
 }
 
 impl Held {
@@ -107,7 +98,7 @@ impl Held {
         if unplaced.last().is_none_or(|(last, ..)| *last != gtid) {
             unplaced.push((gtid, LogPosition::new(origin.file, origin.position), self.length));
         }
-        unplaced.len() < MAX_NOTES
+        unplaced.len() < MAX_UNPLACED
     }
 
     fn keep(&mut self, value: &[u8]) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Tells whether an `ALTER TABLE` leaves the rows that are on a topic as the table now has them.
+//! Tells whether an `ALTER TABLE` or a new setting leaves the rows that are on a topic as the table now has them.
 //! Where that cannot be shown, the table is flagged.
 
 use rowcast_casting::TableName;
@@ -8,20 +8,53 @@ use rowcast_sink::TableState;
 use super::Ledger;
 use super::effects::is_alike;
 
+/// A column that records carry.
+pub struct Carried {
+    pub column: String,
+    pub definition: Definition,
+    pub spelling: String,
+}
+
 impl Ledger {
     /// Notes the columns that are about to be published.
-    pub fn learn_columns(&mut self, name: &TableName, columns: Vec<(String, Definition)>) {
-        let known = self.get(name).map(|state| &state.columns).filter(|known| !known.is_empty());
-        let is_new =
-            |column: &&(String, _)| known.is_some_and(|known| !known.contains_key(&column.0));
-        if let Some((column, _)) = columns.iter().find(is_new) {
-            self.flag(name, &format!("its earlier records lack the column {column}"));
-        }
-        for (column, definition) in columns {
-            let text = definition.to_string();
-            if self.get(name).and_then(|state| state.columns.get(&column)) != Some(&text) {
-                self.edit(name).columns.insert(column, text);
+    pub fn learn_columns(&mut self, name: &TableName, columns: Vec<Carried>) {
+        let difference = |state: &TableState, Carried { column, spelling, .. }: &Carried| {
+            if !state.columns.contains_key(column) {
+                return Some(format!("its earlier records lack the column {column}"));
             }
+            (state.spellings.get(column).is_some_and(|earlier| earlier != spelling))
+                .then(|| format!("its earlier records have the column {column} in another form"))
+        };
+        let known = self.get(name).filter(|state| !state.columns.is_empty());
+        if let Some(reason) = columns.iter().find_map(|carried| difference(known?, carried)) {
+            self.flag(name, &reason);
+        }
+        for Carried { column, definition, spelling } in columns {
+            let text = definition.to_string();
+            let stored =
+                self.get(name).map(|it| (it.columns.get(&column), it.spellings.get(&column)));
+            if stored != Some((Some(&text), Some(&spelling))) {
+                let state = self.edit(name);
+                state.spellings.insert(column.clone(), spelling);
+                state.columns.insert(column, text);
+            }
+        }
+    }
+
+    pub fn note_if_excluded(&mut self, name: &TableName, column: &str) {
+        let is_noted = self.get(name).is_none_or(|state| state.excluded.contains(column));
+        if !is_noted && !self.rules.column(name, column).included {
+            self.edit(name).excluded.insert(column.into());
+        }
+    }
+
+    /// Flags the table if the filters now let in a column that its records lack.
+    pub(super) fn follow_column_filters(&mut self, name: &TableName) {
+        let excluded = self.get(name).into_iter().flat_map(|state| &state.excluded);
+        let admitted = excluded.filter(|column| self.rules.column(name, column).included);
+        for column in admitted.cloned().collect::<Vec<_>>() {
+            self.edit(name).excluded.remove(&column);
+            self.flag(name, &format!("its earlier records lack the column {column}"));
         }
     }
 
@@ -40,6 +73,7 @@ impl Ledger {
             }
             _ => return,
         };
+        self.note_if_excluded(name, column);
         let is_carried = self.rules.column(name, column).included
             || self.get(name).is_some_and(|state| state.columns.contains_key(column));
         if knows_columns && is_carried {

@@ -73,6 +73,9 @@ impl Ledger {
     }
 
     fn created(&mut self, name: &TableName, is_certain: bool) {
+        if is_certain && self.get(name).is_some() {
+            self.disturbed.insert(name.clone());
+        }
         match self.get(name) {
             _ if !self.rules.captures(name) => {}
             None => drop(self.edit(name)),

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, Signal, TableState};
 
+pub use self::columns::Carried;
 pub use self::effects::may_change_rows;
 use crate::config::{Config, Rules, SnapshotMode};
 
@@ -142,6 +143,12 @@ impl Ledger {
         }
     }
 
+    /// The table's topic holds records that are not accounted for here.
+    pub fn adopt(&mut self, name: &TableName) {
+        self.edit(name).published = true;
+        self.mend(name, "its topic already held records");
+    }
+
     pub fn resync(&mut self, name: &TableName, requested: bool) {
         self.set_copy(name, Some(CopyState { resync: true, requested, ..CopyState::default() }));
     }
@@ -151,6 +158,7 @@ impl Ledger {
         if !self.rules.captures(&name) {
             return tracing::warn!("a signal names {name}, which is not captured");
         }
+        self.edit(&name).copy_failed = false;
         let is_resyncing = self.copy_of(&name).is_some_and(|copy| copy.resync);
         match (&mut self.edit(&name).copy, signal.filter) {
             (Some(CopyState { next_filter, .. }), Some(filter)) => {
@@ -189,6 +197,7 @@ impl Ledger {
             return self.forget(name);
         }
         self.set_copy(name, None);
+        self.edit(name).copy_failed = true;
         if !is_partial {
             self.mark(name, reason);
         }

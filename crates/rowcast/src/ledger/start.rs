@@ -13,6 +13,7 @@ impl Ledger {
     pub fn reconcile(&mut self, present: &BTreeSet<TableName>) {
         for name in self.names() {
             self.follow_settings(&name);
+            self.follow_column_filters(&name);
         }
         for name in present {
             match self.get(name) {
@@ -58,6 +59,15 @@ impl Ledger {
         for name in self.names() {
             if self.rules.captures(&name) {
                 self.mend(&name, reason);
+            }
+        }
+    }
+
+    /// The same, where a copy would have brought them, so that only tables with none can lack them.
+    pub fn flag_uncopied(&mut self, reason: &str) {
+        for name in self.names() {
+            if self.get(&name).is_some_and(|state| state.assumed && state.copy.is_none()) {
+                self.flag(&name, reason);
             }
         }
     }

@@ -14,8 +14,13 @@ fn ledger(mode: &str) -> Ledger {
     ledger
 }
 
+fn int(column: &str, spelling: &str) -> Vec<Carried> {
+    let definition = Definition::parse("int");
+    vec![Carried { column: column.into(), definition, spelling: spelling.into() }]
+}
+
 fn publish(ledger: &mut Ledger) {
-    ledger.learn_columns(&table(), vec![("v".into(), Definition::parse("int"))]);
+    ledger.learn_columns(&table(), int("v", ""));
     ledger.edit(&table()).published = true;
 }
 
@@ -51,7 +56,7 @@ fn only_what_changes_published_rows_flags() {
 fn a_column_that_appears_unannounced_flags() {
     let mut ledger = ledger("no_data");
     publish(&mut ledger);
-    ledger.learn_columns(&table(), vec![("w".into(), Definition::parse("int"))]);
+    ledger.learn_columns(&table(), int("w", ""));
     assert!(is_flagged(&ledger));
 }
 

@@ -208,11 +208,15 @@ impl Handler for Pipeline<'_> {
     }
 
     fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Failure> {
+        let reason = "an XA transaction from before the first start has committed";
         let older = &mut self.output.position.older_xids;
         if let Some(index) = older.iter().position(|known| known == xid) {
             older.remove(index);
+            if committed {
+                self.ledger.flag_uncopied(reason);
+            }
         } else if committed && older.iter().any(|known| known == UNLISTED) {
-            self.ledger.mend_all("an XA transaction from before the first start has committed");
+            self.ledger.mend_all(reason);
         } else if committed {
             return Err(StreamError::from(Fault::UnknownXaCommit).into());
         }

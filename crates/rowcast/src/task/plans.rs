@@ -12,7 +12,7 @@ use rowcast_sink::{Chosen, Cluster, Layout, Plan, Publisher, TableState, TopicFa
 use crate::config::Config;
 use crate::copy::Window;
 use crate::failure::Failure;
-use crate::ledger::Ledger;
+use crate::ledger::{Carried, Ledger};
 
 /// How old the last look at a topic's id may be at a write. It grows with the number of topics, to
 /// keep the looks few.
@@ -100,12 +100,14 @@ impl<'a> Plans<'a> {
                 (table.clone(), layout, Rc::new(plan))
             }
         };
-        let describe = |index: usize| {
+        let describe = |(index, spelling): (usize, String)| {
             let column = table.columns.get(index)?;
             let listed = definitions.and_then(|definitions| definitions.get(index).cloned());
-            Some((column.name.clone(), listed.unwrap_or_else(|| Definition::of(column))))
+            let definition = listed.unwrap_or_else(|| Definition::of(column));
+            Some(Carried { column: column.name.clone(), definition, spelling })
         };
         ledger.learn_columns(name, layout.columns().filter_map(describe).collect());
+        table.columns.iter().for_each(|column| ledger.note_if_excluded(name, &column.name));
         self.compiled.insert(key, (known, layout, plan.clone()));
         Ok(Bound { plan, lane: self.lane(name) })
     }
@@ -183,6 +185,13 @@ impl<'a> Plans<'a> {
             };
             // Whatever the resync had copied has gone with the topic.
             ledger.resync(name, copy.requested);
+        }
+        let is_untouched = ledger.get(name).is_none_or(|it| !it.published && it.topic.is_none());
+        if is_untouched
+            && found.is_some()
+            && self.cluster.holds_records(topic, &self.config.kafka)?
+        {
+            ledger.adopt(name);
         }
         let create = || {
             self.cluster.ensure_topic(topic, &self.config.new_topics.for_table(layout.is_keyed()))

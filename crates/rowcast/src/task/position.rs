@@ -96,6 +96,14 @@ impl Position {
         }
     }
 
+    /// Every transaction of which anything is published.
+    pub fn begun(&self) -> GtidSet {
+        let mut begun = self.done.clone();
+        let splits = self.splits.iter().filter_map(|split| split.gtid.parse().ok());
+        splits.for_each(|gtid| begun.insert(&gtid));
+        begun
+    }
+
     pub fn awaits_older_xa(&self) -> bool {
         self.older_xids.iter().any(|xid| xid != UNLISTED)
     }

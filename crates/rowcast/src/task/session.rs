@@ -41,13 +41,13 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let (publisher, states, stored) = owner.take_over(&reader, memory.batch_bytes)?;
     let mut ledger = Ledger::new(config, stored.tables);
     let Start { position, server, present } =
-        start::find(config, cluster, (stored.checkpoint, stored.was_reset), &mut ledger)?;
+        start::find(config, cluster, (stored.checkpoint, stored.reset), &mut ledger)?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }
     let mut output = Output::new(publisher, states, position);
-    if stored.was_reset {
-        output.states.was_reset(&mut output.stage, false);
+    if stored.reset.is_some() {
+        output.states.reset(&mut output.stage, None);
     }
     if stored.halt.is_some() {
         output.states.forget_halt(&mut output.stage);

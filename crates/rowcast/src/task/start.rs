@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Checkpoint, Cluster};
+use rowcast_sink::{Checkpoint, Cluster, Reset};
 use rowcast_source::{Mysql, ServerState};
 
 use super::position::{Position, UNLISTED};
@@ -22,7 +22,7 @@ pub struct Start {
 pub fn find(
     config: &Config,
     cluster: &Cluster,
-    (checkpoint, was_reset): (Option<Checkpoint>, bool),
+    (checkpoint, reset): (Option<Checkpoint>, Option<Reset>),
     ledger: &mut Ledger,
 ) -> Result<Start, Failure> {
     let mut mysql = Mysql::connect(&config.mysql)?;
@@ -33,7 +33,8 @@ pub fn find(
     // Before the catalogue is read, so that the stream sees whatever that misses.
     let (server, older_xids) = present_state(&mut mysql)?;
     let present = crate::servers::captured_tables(config, &mut mysql)?;
-    let next_signal = stored.as_ref().map_or(0, |position| position.next_signal);
+    let next_signal = stored.as_ref().map(|it| it.next_signal).or(reset.map(|it| it.next_signal));
+    let is_first_start = next_signal.is_none();
     let (position, gap) = match stored {
         Some(position) if position.done.contains_all(&server.purged) => (Some(position), None),
         Some(_) if config.snapshots.mode == SnapshotMode::WhenNeeded => {
@@ -44,33 +45,23 @@ pub fn find(
                 format!("the server has purged {}", server.purged.difference(&position.done));
             return Err(Failure::halted(Code::PositionPurged, cause));
         }
-        None => {
-            adopt_topics(config, cluster, &present, was_reset, ledger)?;
-            (None, was_reset.then_some("the checkpoint was reset"))
-        }
+        None => (None, reset.map(|_| "the checkpoint was reset")),
     };
     gap.into_iter().for_each(|reason| ledger.mend_all(reason));
     ledger.reconcile(&present);
-    let position = match position {
-        Some(position) => position,
-        None if was_reset => {
-            let signals = cluster.spans(&config.store.signals_topic)?;
-            Position::after(
-                server.executed.clone(),
-                older_xids,
-                signals.first().map_or(0, |span| span.end),
-            )
-        }
-        None => Position::after(server.executed.clone(), older_xids, next_signal),
-    };
+    adopt_topics(config, cluster, &present, is_first_start, ledger)?;
+    let position = position.unwrap_or_else(|| {
+        Position::after(server.executed.clone(), older_xids, next_signal.unwrap_or(0))
+    });
     Ok(Start { position, server, present })
 }
 
 fn check_executed(mysql: &mut Mysql, position: &Position) -> Result<(), Failure> {
-    if mysql.has_executed(&position.done)? {
+    let begun = position.begun();
+    if mysql.has_executed(&begun)? {
         return Ok(());
     }
-    let missing = position.done.difference(&mysql.state()?.executed);
+    let missing = begun.difference(&mysql.state()?.executed);
     if missing.is_empty() {
         Ok(())
     } else if mysql.is_replica()? {
@@ -90,29 +81,34 @@ fn present_state(mysql: &mut Mysql) -> Result<(ServerState, Vec<String>), Failur
     Ok((server, xids.into_iter().collect()))
 }
 
-/// Topics that hold records are taken on only after a reset. Otherwise they may be another
-/// connector's, or their checkpoint was lost, and rows deleted since would stay on them for good.
+/// A topic that holds records of unknown origin may have rows that were deleted since, so it is
+/// mended. A first start refuses it: it may be another connector's, or its checkpoint was lost.
 fn adopt_topics(
     config: &Config,
     cluster: &Cluster,
     present: &BTreeSet<TableName>,
-    was_reset: bool,
+    is_first_start: bool,
     ledger: &mut Ledger,
 ) -> Result<(), Failure> {
     let existing = BTreeSet::from_iter(cluster.topic_names()?);
     let mut problems = Vec::new();
     for name in present {
         let topic = config.rules.format.topic(name);
-        if !existing.contains(&topic)
-            || cluster.spans(&topic)?.iter().all(|span| span.start == span.end)
+        let is_known = ledger.get(name).is_some_and(|state| state.published);
+        if is_known
+            || !existing.contains(&topic)
+            || !cluster.holds_records(&topic, &config.kafka)?
         {
             continue;
         }
-        ledger.edit(name).published = true;
-        problems
-            .push(format!("the topic {topic} holds records, but this connector has no checkpoint"));
+        match is_first_start {
+            true => problems.push(format!(
+                "the topic {topic} holds records, but this connector has no checkpoint"
+            )),
+            false => ledger.adopt(name),
+        }
     }
-    if was_reset || problems.is_empty() {
+    if problems.is_empty() {
         return Ok(());
     }
     problems.push(

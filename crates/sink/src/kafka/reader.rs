@@ -49,6 +49,19 @@ impl Cluster {
         };
         (0..partitions).map(span).collect()
     }
+
+    /// Whether the topic has a committed record.
+    pub fn holds_records(&self, topic: &str, settings: &KafkaSettings) -> Result<bool, SinkError> {
+        let spans = self.spans(topic)?;
+        if spans.iter().all(|span| span.start == span.end) {
+            return Ok(false);
+        }
+        // The first record ends the read, with no error.
+        match Reader::new(settings, Isolation::Committed)?.read(topic, &spans, |_| Err(None)) {
+            Ok(()) => Ok(false),
+            Err(error) => error.map_or(Ok(true), Err),
+        }
+    }
 }
 
 impl Reader {

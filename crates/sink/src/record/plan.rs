@@ -82,20 +82,20 @@ impl Plan {
 
     /// Stages a copied row unless its key `is_newer` in the stream.
     #[inline]
-    pub fn write_copied<R: Row>(
+    pub fn write_copied<R: Row, E: From<SinkError>>(
         &self,
         stage: &mut Stage,
         stamp: &Stamp,
         row: &R,
-        is_newer: impl FnOnce(&[u8]) -> bool,
-    ) -> Result<(), SinkError> {
+        is_newer: impl FnOnce(&[u8]) -> Result<bool, E>,
+    ) -> Result<(), E> {
         let key = self.write_key(stage, row)?;
-        if stage.part(&key).is_some_and(is_newer) {
+        if stage.part(&key).map_or(Ok(false), is_newer)? {
             stage.bytes.truncate(key.start);
             return Ok(());
         }
         let value = self.write_value(stage, (stamp, 0), b'r', [None, Some(row)])?;
-        self.finish(stage, key, value, None, false)
+        Ok(self.finish(stage, key, value, None, false)?)
     }
 
     /// Stages the `op=t` that tells a keyless table's readers to start again.

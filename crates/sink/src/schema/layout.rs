@@ -92,9 +92,9 @@ impl Layout {
         })
     }
 
-    /// The indexes of the columns that the records carry.
-    pub fn columns(&self) -> impl Iterator<Item = usize> {
-        self.key.iter().chain(&self.value).map(|field| field.index)
+    /// The index of each column that the records carry, with its spelling.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, String)> {
+        self.key.iter().chain(&self.value).map(|field| (field.index, field.spelling()))
     }
 
     pub fn key_schema(&self) -> Option<Json> {
@@ -143,6 +143,23 @@ impl Field {
             nulls_invalid_dates,
             accepts_new_meaning: rule.accepts_new_meaning,
         })
+    }
+
+    /// What sets the field apart from its column, where no reader could undo that: another name,
+    /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
+    fn spelling(&self) -> String {
+        let text = match (self.form, self.column.meta) {
+            (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
+            (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
+            (Form::Zoned { digits }, _) => format!("zoned({digits})"),
+            (Form::MysqlText { digits }, _) => format!("mysql({digits})"),
+            (Form::Iso, _) => "iso".into(),
+            (Form::Base64, _) => "base64".into(),
+            (Form::Base64UrlSafe, _) => "base64-url-safe".into(),
+            (Form::Hex, _) => "hex".into(),
+            _ => String::new(),
+        };
+        if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
     }
 }
 

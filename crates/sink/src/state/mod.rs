@@ -5,7 +5,7 @@ mod store;
 mod stored;
 
 pub use records::{
-    Checkpoint, CopyState, Cursor, HaltRecord, LastTransaction, Signal, Split, TableState,
+    Checkpoint, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split, TableState,
 };
 pub use store::{Claim, StateWriter, Store};
 pub use stored::Stored;

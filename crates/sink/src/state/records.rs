@@ -1,7 +1,7 @@
 //! What a connector stores, as JSON. Later releases must read all of it, so a field is only ever
 //! added, with a default. `docs/storage.md` describes the format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,10 @@ pub struct TableState {
     pub key_schema_id: Option<u32>,
     /// The definition of each column that the topic's records have had, dropped ones too.
     pub columns: BTreeMap<String, String>,
+    /// For each, its field's other name and the form of its text, if it has them.
+    pub spellings: BTreeMap<String, String>,
+    /// The columns that the filters have kept out of some of its records' values.
+    pub excluded: BTreeSet<String>,
     /// Whether the topic may hold rows of the table.
     pub published: bool,
     /// Whether the table had rows that were counted as copied without being read.
@@ -59,6 +63,8 @@ pub struct TableState {
     /// Why the topic may differ from the table.
     pub needs_resync: Option<String>,
     pub copy: Option<CopyState>,
+    /// Whether a copy was given up since the last signal.
+    pub copy_failed: bool,
 }
 
 /// A copy that is due or under way. It holds key values and SQL text, so it has no `Debug`.
@@ -85,6 +91,12 @@ pub struct Cursor {
     pub fingerprint: String,
     pub after: Vec<String>,
     pub end: Vec<String>,
+}
+
+/// Stands for a checkpoint that was removed on purpose, so that the topics are ours all the same.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Reset {
+    pub next_signal: i64,
 }
 
 /// The last halt, kept so that `offsets skip` knows what it skips.

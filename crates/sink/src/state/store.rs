@@ -7,10 +7,9 @@
 
 use rowcast_casting::TableName;
 use serde::Serialize;
-use serde_json::json;
 
 use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner, RESET};
-use super::{Checkpoint, HaltRecord, Signal, Stored, TableState};
+use super::{Checkpoint, HaltRecord, Reset, Signal, Stored, TableState};
 use crate::{Cluster, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec};
 
 pub struct Store {
@@ -145,8 +144,8 @@ impl StateWriter {
         self.put(stage, &stored::table_key(name), state);
     }
 
-    pub fn was_reset(&self, stage: &mut Stage, was_reset: bool) {
-        self.put(stage, RESET, was_reset.then_some(&json!({})));
+    pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {
+        self.put(stage, RESET, reset);
     }
 
     pub fn forget_halt(&self, stage: &mut Stage) {

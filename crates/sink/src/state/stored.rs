@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Checkpoint, HaltRecord, TableState};
+use super::{Checkpoint, HaltRecord, Reset, TableState};
 use crate::{Received, SinkError};
 
 const VERSION: u32 = 1;
@@ -23,8 +23,7 @@ pub struct Stored {
     pub checkpoint: Option<Checkpoint>,
     pub tables: BTreeMap<TableName, TableState>,
     pub halt: Option<HaltRecord>,
-    /// Whether the checkpoint was removed on purpose, so that the topics are ours all the same.
-    pub was_reset: bool,
+    pub reset: Option<Reset>,
     pub(super) owner: Option<Owner>,
 }
 
@@ -78,7 +77,7 @@ impl Stored {
             CHECKPOINT => self.checkpoint = decode(record)?,
             OWNER => self.owner = decode(record)?,
             HALT => self.halt = decode(record)?,
-            RESET => self.was_reset = record.value.is_some(),
+            RESET => self.reset = decode(record)?,
             key => {
                 let name = key.strip_prefix(TABLE).and_then(|name| serde_json::from_str(name).ok());
                 let Some((database, table)) = name else { return Ok(()) };
@@ -110,18 +109,20 @@ mod tests {
     #[test]
     fn version_1_opens_whole() {
         let checkpoint = r#"{"version":1,"gtid_set":"u:1-5","last":{"gtid":"u:5","commit_micros":7},"splits":[{"gtid":"u:6","changes":[["d","t",9]]}],"file":"b.000001","position":4,"next_signal":2,"older_xids":["X'61',X'',1"]}"#;
-        let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true,"next_filter":"id = 1"}}"#;
+        let table = r#"{"version":1,"topic":"p.d.t","topic_id":"i","key_schema_id":3,"columns":{"id":"int not null"},"spellings":{"id":"hex"},"excluded":["x"],"published":true,"assumed":true,"uncaptured":true,"needs_resync":"TRUNCATE","copy":{"resync":true,"requested":true,"filter":"id > 1","rows":8,"cursor":{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true,"next_filter":"id = 1"},"copy_failed":true}"#;
         let halt = r#"{"version":1,"code":"invalid_date","gtids":["u:6"]}"#;
         let records = [
             ("checkpoint", checkpoint),
             (r#"table:["d","t"]"#, table),
             ("halt", halt),
+            ("reset", r#"{"version":1,"next_signal":2}"#),
             ("new", "?"),
         ];
         let stored = absorbed(&records).unwrap();
         assert_eq!(encode(&stored.checkpoint.unwrap()), checkpoint.as_bytes());
         assert_eq!(encode(&stored.tables[&TableName::new("d", "t")]), table.as_bytes());
         assert_eq!(encode(&stored.halt.unwrap()), halt.as_bytes());
+        assert_eq!(stored.reset.unwrap().next_signal, 2);
     }
 
     #[test]

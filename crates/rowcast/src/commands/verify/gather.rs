@@ -58,6 +58,8 @@ impl<'a> Sources<'a> {
             Chosen::new(self.config.rules.layout(&described.table)?, &self.config.registry)?;
         let mut digests = Digests::new(self.config.registry.clone(), Some(&chosen.layout));
         let spans = self.cluster.spans(&chosen.layout.topic)?;
+        let is_being_copied = state.copy.is_some()
+            || !chosen.layout.is_keyed() && self.has_begun_copy(name, &position)?;
         let (mut tally, is_whole) = self.read_topic(&chosen, &spans, &mut digests)?;
 
         // Under a new key schema, no key on the topic is one that the table's rows would get.
@@ -77,8 +79,15 @@ impl<'a> Sources<'a> {
             return Ok(None);
         }
         self.loaded = Some(loaded);
-        let doubts = Doubts { start_deleted: !is_whole, is_being_copied: state.copy.is_some() };
+        let doubts = Doubts { start_deleted: !is_whole, is_being_copied };
         Ok(Some(Gathered { tally, doubts, needs_resync: state.needs_resync }))
+    }
+
+    /// Whether a copy may have begun since `position`. A keyless table's starts by emptying its topic.
+    fn has_begun_copy(&self, name: &TableName, position: &Position) -> Result<bool, Failure> {
+        let (now, _) = self.config.store.load(&self.cluster, &self.reader)?;
+        Ok(now.tables.get(name).is_some_and(|state| state.copy.is_some())
+            || now.checkpoint.is_none_or(|now| now.next_signal != position.next_signal))
     }
 
     /// Also says whether the topic has all the records that count.

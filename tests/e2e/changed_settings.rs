@@ -1,0 +1,74 @@
+//! New settings never leave a topic's earlier records wrong without a flag.
+
+use crate::scenario::{KEYED, Scenario};
+
+fn assert_flagged_then_mended(s: &Scenario) {
+    s.connector.catch_up();
+    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+    s.request_resync("t");
+    s.connector.catch_up();
+    assert_eq!(s.connector.flagged_tables(), [""; 0]);
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+}
+
+#[test]
+fn another_text_form_of_a_key_is_flagged() {
+    let mut s = Scenario::new()
+        .with(&[("binary.handling.mode", "base64")])
+        .started("CREATE TABLE t (id VARBINARY(4) PRIMARY KEY, v INT)");
+    s.sql("INSERT INTO t VALUES ('a', 1), ('b', 1); ALTER TABLE t ADD `a blob` BLOB; UPDATE t SET v = 2");
+    s.connector.catch_up();
+    assert_eq!(s.connector.flagged_tables(), [""; 0]);
+    s.connector.set("binary.handling.mode", "hex");
+    s.sql("UPDATE t SET v = 3 WHERE id = 'a'");
+    assert_flagged_then_mended(&s);
+    assert_eq!(s.count("t", "-"), 2, "the keys in base64 must go");
+}
+
+#[test]
+fn more_digits_in_a_key_that_is_text_are_flagged() {
+    for (setting, old, new, value) in [
+        (("decimal.handling.mode", "string"), "DECIMAL(4,1)", "DECIMAL(6,3)", "1.5"),
+        (("invalid.date.handling.mode", "string"), "DATETIME", "DATETIME(3)", "'2020-01-01'"),
+    ] {
+        let mut s = Scenario::new()
+            .with(&[setting])
+            .started(&format!("CREATE TABLE t (id {old} PRIMARY KEY, v INT)"));
+        s.sql(&format!(
+            "INSERT INTO t VALUES ({value}, 1); ALTER TABLE t MODIFY id {new}; UPDATE t SET v = 2"
+        ));
+        assert_flagged_then_mended(&s);
+    }
+}
+
+#[test]
+fn a_column_that_was_left_out_for_a_time_is_flagged() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    let narrowed = s.connector.with(&[("column.exclude.list", r".*\.body")]);
+    s.sql("UPDATE t SET body = 'new'");
+    narrowed.catch_up();
+    assert_eq!(s.connector.flagged_tables(), [""; 0]);
+    assert_flagged_then_mended(&s);
+}
+
+#[test]
+fn a_topic_that_is_returned_to_loses_the_rows_deleted_meanwhile() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    let away = s.connector.with(&[("topic.prefix", &format!("{}_away", s.connector.name))]);
+    s.sql("DELETE FROM t WHERE id = 2");
+    away.catch_up();
+    s.assert_mended();
+    assert_eq!(s.count("t", "-"), 1);
+}
+
+#[test]
+fn a_new_table_on_a_topic_with_records_is_flagged() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    s.sql("DROP TABLE t");
+    let heir =
+        s.connector.twin(&[("topic.prefix", &s.connector.name), ("snapshot.mode", "no_data")]);
+    let mut running = heir.stream();
+    s = s.with_table("t", KEYED, 1);
+    running.until_it_logs(&["needs_resync", &s.qualified("t")]);
+    running.stop_with("TERM").succeeds();
+}
