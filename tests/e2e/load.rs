@@ -63,7 +63,10 @@ pub fn change_rows(session: &mut Session, rng: &mut StdRng) {
 
 /// DDL on `t` that leaves its key and its rows' values as they are.
 pub fn change_definition(session: &mut Session, rng: &mut StdRng) {
-    for change in ["ADD extra INT FIRST", "ADD INDEX i (version)", "DROP extra", "DROP INDEX i"] {
+    // A dropped column's name would flag the table, and start its copy again.
+    let column = format!("extra{}", rng.random::<u32>());
+    let [add, drop] = [format!("ADD {column} INT FIRST"), format!("DROP {column}")];
+    for change in [&add, "ADD INDEX i (version)", &drop, "DROP INDEX i"] {
         thread::sleep(Duration::from_millis(rng.random_range(100..700)));
         session.run(&format!("ALTER TABLE t {change}"));
     }

@@ -135,8 +135,14 @@ fn a_new_key_halts_until_it_is_accepted() {
         &[setting],
     );
     s.connector.set(setting, &s.qualified("t"));
+    s.connector.servers.registry.allow_any_change(&format!("{}-key", s.topic("t"))).unwrap();
     s.connector.catch_up();
     assert_eq!(s.records("t")[1].key.as_ref().unwrap().names(), ["id", "note"]);
+    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+    s.request_resync("t");
+    s.connector.catch_up();
+    assert_eq!(s.count("t", "-"), 1, "the row must go from under its old key");
+    assert_eq!(s.connector.verify(&[])["equal"], true);
 }
 
 #[test]

@@ -170,3 +170,13 @@ fn rows_lost_with_the_start_of_a_topic_are_unknown_and_the_rest_are_judged() {
     assert_eq!(differences(&s), [0; 3]);
     assert_eq!(s.connector.verify(&[])["tables"][0]["unknown"], 0);
 }
+
+#[test]
+fn statements_logged_for_another_database_do_not_keep_it_from_judging() {
+    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    s.sql(
+        "CREATE DATABASE $db_b; USE $db_b; CREATE TABLE t (v INT); SET binlog_format = STATEMENT;
+         UPDATE t JOIN t AS other SET t.v = 1",
+    );
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+}

@@ -50,11 +50,11 @@ codes! {
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
         "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
-        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry. Or start a connector with a new `name` and `topic.prefix`.";
+        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or start a connector with a new `name` and `topic.prefix`.";
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes in a way that the registry would accept and old readers would misread.",
         "Once its readers are ready, list the column in `schema.change.accept.columns`. Or start a connector with a new `name` and `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
-        "List the table in `schema.change.accept.keys`, and then run `rowcast resync`. Or start a connector with a new `name` and `topic.prefix`.";
+        "List the table in `schema.change.accept.keys`, let the registry take the new key as for `schema_incompatible`, and then run `rowcast resync`. Or start a connector with a new `name` and `topic.prefix`.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
         "Run `rowcast resync` for the table, and start the connector again.";
     KeylessTopicCompacted = "keyless_topic_compacted", "A table has no key and its topic is compacted, so Kafka would refuse its records.",

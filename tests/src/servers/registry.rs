@@ -64,6 +64,14 @@ impl Registry {
         Ok(serde_json::from_str(reply["schema"].as_str().context("a reply with no schema")?)?)
     }
 
+    /// Through Apicurio's own API: under Confluent's, it takes NONE to mean the global rule.
+    pub fn allow_any_change(&self, subject: &str) -> Result<()> {
+        let body = serde_json::json!({"type": "COMPATIBILITY", "config": "NONE"});
+        let api = format!("http://127.0.0.1:{}/apis/registry/v2", self.port);
+        http::call("POST", &format!("{api}/groups/default/artifacts/{subject}/rules"), Some(&body))
+            .map(drop)
+    }
+
     pub fn version_count(&self, subject: &str) -> Result<usize> {
         let reply =
             http::call("GET", &format!("{}/subjects/{subject}/versions", self.url()), None)?;

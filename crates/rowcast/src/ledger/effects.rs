@@ -117,7 +117,10 @@ pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
         is_alike(&other.database, &name.database) && is_alike(&other.table, &name.table)
     };
     statement.effects.iter().any(|effect| match effect {
-        Effect::Dml { target } => target.as_ref().is_none_or(is_it),
+        Effect::Dml { target: Some(target) } => is_it(target),
+        Effect::Dml { target: None } => statement.databases.as_ref().is_none_or(|databases| {
+            databases.iter().any(|database| is_alike(database, &name.database))
+        }),
         Effect::DatabaseDropped(database) => is_alike(database, &name.database),
         Effect::Renamed { from, to } => is_it(from) || is_it(to),
         Effect::Dropped(table)
