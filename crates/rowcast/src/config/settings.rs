@@ -136,7 +136,7 @@ settings! {
     /// The most rows in a chunk.
     CHUNK_ROWS = "incremental.snapshot.chunk.size", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("32768");
     /// The size at which a chunk ends, however few its rows.
-    CHUNK_BYTES = "snapshot.chunk.max.bytes", Kind::Number { min: 1024, max: 1 << 30 }, Some("3145728");
+    CHUNK_BYTES = "snapshot.chunk.max.bytes", Kind::Number { min: 1024, max: 1 << 30 }, Some("2097152");
     /// Whether a table with no key may be locked for a moment, if it is too busy to be read without.
     LOCKING_MODE = "snapshot.locking.mode", Kind::Choice(&["minimal", "none"]), Some("minimal");
     /// How long to wait for that lock, rounded up to seconds. The table's writers wait meanwhile.

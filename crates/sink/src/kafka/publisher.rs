@@ -16,7 +16,7 @@ use crate::record::Record;
 use crate::{SinkError, Stage};
 
 /// How much may wait for the broker before sending blocks.
-const MAX_UNACKNOWLEDGED_BYTES: usize = 12 << 20;
+const MAX_UNACKNOWLEDGED_BYTES: usize = 8 << 20;
 /// librdkafka's own ceiling for a record.
 const MAX_RECORD_BYTES: usize = 1_000_000_000;
 
