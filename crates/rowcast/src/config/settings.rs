@@ -134,7 +134,7 @@ settings! {
     /// The most rows a second that all copies together read. 0 is no limit.
     SNAPSHOT_RATE = "snapshot.max.rows.per.second", Kind::Number { min: 0, max: i32::MAX as i64 }, Some("0");
     /// The most rows in a chunk.
-    CHUNK_ROWS = "incremental.snapshot.chunk.size", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("32768");
+    CHUNK_ROWS = "incremental.snapshot.chunk.size", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("8192");
     /// The size at which a chunk ends, however few its rows.
     CHUNK_BYTES = "snapshot.chunk.max.bytes", Kind::Number { min: 1024, max: 1 << 30 }, Some("2097152");
     /// Whether a table with no key may be locked for a moment, if it is too busy to be read without.
