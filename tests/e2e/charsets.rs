@@ -51,6 +51,7 @@ fn load_candidates(s: &mut Scenario, stride: usize) {
 }
 
 /// A query for each character `c` of a charset, and whether the server maps it to Unicode.
+/// One that it does not map becomes `?`, or nothing if it is ascii on MySQL 9.
 fn characters(charset: &str, max_bytes: &str) -> String {
     let (c, from, question_mark) = if UNICODE.contains(&charset) {
         (format!("CONVERT(CONVERT(b USING utf32) USING {charset})"), "points".into(), "0x0000003F")
@@ -62,7 +63,7 @@ fn characters(charset: &str, max_bytes: &str) -> String {
         )
     };
     format!(
-        "SELECT n, c, b = {question_mark} OR HEX(CONVERT(c USING utf8mb4)) <> '3F' AS mapped
+        "SELECT n, c, b = {question_mark} OR HEX(CONVERT(c USING utf8mb4)) NOT IN ('3F', '') AS mapped
          FROM (SELECT n, b, {c} AS c FROM {from}) AS candidates WHERE CHAR_LENGTH(c) = 1"
     )
 }
@@ -111,7 +112,7 @@ fn a_code_that_the_server_cannot_map_halts() {
             .column(&format!("SELECT HEX(c) FROM ({characters}) AS t WHERE NOT mapped ORDER BY n"));
         s.sql(&format!("CREATE TABLE `{name}` (v TEXT CHARSET {name})"));
         for code in unmapped.iter().step_by(unmapped.len() / 2 + 1) {
-            s.sql(&format!("INSERT INTO `{name}` VALUES (_{name} 0x{code})"));
+            s.sql(&format!("INSERT INTO `{name}` VALUES (0x{code})"));
             assert_eq!(
                 s.session.column(&format!("SELECT HEX(v) FROM `{name}`")).last(),
                 Some(code)
