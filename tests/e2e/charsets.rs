@@ -112,7 +112,8 @@ fn a_code_that_the_server_cannot_map_halts() {
             .column(&format!("SELECT HEX(c) FROM ({characters}) AS t WHERE NOT mapped ORDER BY n"));
         s.sql(&format!("CREATE TABLE `{name}` (v TEXT CHARSET {name})"));
         for code in unmapped.iter().step_by(unmapped.len() / 2 + 1) {
-            s.sql(&format!("INSERT INTO `{name}` VALUES (0x{code})"));
+            // As a literal, a high byte of ascii would not be stored.
+            s.sql(&format!("INSERT INTO `{name}` SELECT b FROM codes WHERE b = 0x{code}"));
             assert_eq!(
                 s.session.column(&format!("SELECT HEX(v) FROM `{name}`")).last(),
                 Some(code)

@@ -33,6 +33,7 @@ fn each_way_of_changing_rows_unseen_is_flagged_durably() {
         "ALTER TABLE $t MODIFY d DECIMAL(6,1)",
         "SET sql_mode = ''; ALTER TABLE $t MODIFY s VARCHAR(2); SET sql_mode = DEFAULT",
         "SET sql_mode = ''; ALTER TABLE $t CHANGE v v INT NOT NULL; SET sql_mode = DEFAULT",
+        "SET sql_mode = ''; ALTER TABLE $t MODIFY e ENUM('a','b ') CHARSET binary; SET sql_mode = DEFAULT",
         "ALTER TABLE $t DROP s, ADD s VARCHAR(8)",
         "ALTER TABLE $t PARTITION BY HASH (id) PARTITIONS 2; ALTER TABLE $t TRUNCATE PARTITION ALL",
         "ALTER TABLE $t ENGINE = BLACKHOLE",

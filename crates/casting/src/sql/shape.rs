@@ -62,7 +62,7 @@ impl Shape {
         };
         let labels = || -> Option<Vec<String>> {
             let label = |tokens: &&[Token<'_>]| match tokens {
-                [Token::Text(label)] => Some(label.trim_end_matches(' ').to_owned()),
+                [Token::Text(label)] => Some(label.to_string()),
                 _ => None,
             };
             arguments.iter().map(label).collect()
@@ -107,8 +107,8 @@ impl Shape {
                 varying_string(binary || name == "mediumblob", 0xff_ffff)
             }
             "longtext" | "longblob" => varying_string(binary || name == "longblob", 0xffff_ffff),
-            "enum" => labels().map_or(Self::Unknown, Self::Enum),
-            "set" => labels().map_or(Self::Unknown, Self::Set),
+            "enum" => Self::labelled(Self::Enum, labels()),
+            "set" => Self::labelled(Self::Set, labels()),
             "json" => Self::Json,
             "vector" => Self::Vector,
             "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
@@ -151,12 +151,19 @@ impl Shape {
             ColumnMeta::Blob { length_bytes } => {
                 varying_string((1 << (8 * length_bytes.min(4))) - 1)
             }
-            ColumnMeta::Enum { .. } => labels().map_or(Self::Unknown, Self::Enum),
-            ColumnMeta::Set { .. } => labels().map_or(Self::Unknown, Self::Set),
+            ColumnMeta::Enum { .. } => Self::labelled(Self::Enum, labels()),
+            ColumnMeta::Set { .. } => Self::labelled(Self::Set, labels()),
             ColumnMeta::Json { .. } => Self::Json,
             ColumnMeta::Geometry { .. } => Self::Geometry,
             ColumnMeta::Vector { .. } => Self::Vector,
         }
+    }
+
+    /// The server cuts a label's trailing spaces unless the charset is binary, and a statement
+    /// need not show its charset.
+    fn labelled(kind: fn(Vec<String>) -> Self, labels: Option<Vec<String>>) -> Self {
+        let is_padded = |label: &String| label.ends_with(' ');
+        labels.filter(|labels| !labels.iter().any(is_padded)).map_or(Self::Unknown, kind)
     }
 
     /// In strict mode the server refuses a number or a character that does not fit. It still

@@ -118,6 +118,8 @@ fn a_change_of_type_keeps_values_only_where_that_is_certain() {
         ("binary(4)", "BLOB", true, true),
         ("enum('x','it''s')", "ENUM(\"it's\",'z','x')", true, true),
         ("enum('x')", "ENUM('X')", false, false),
+        ("enum('x')", "ENUM('x ')", false, false),
+        ("set('x')", "SET('x ')", false, false),
         ("set('a','b')", "SET('a','c','b')", true, true),
         ("set('a','b')", "SET('b','a')", false, false),
         ("varchar(8)", "JSON", false, false),
@@ -153,4 +155,13 @@ fn a_filter_cannot_leave_its_parentheses() {
     ] {
         assert!(!stays_in_parentheses(refused), "{refused}");
     }
+}
+
+#[test]
+fn a_label_with_a_trailing_space_reads_back() {
+    let meta = crate::ColumnMeta::Set { bytes: 1 };
+    let mut column = crate::Column::new("c", meta, crate::Charset::of_collation(63));
+    column.labels = vec![b"x ".into()];
+    let definition = Definition::of(&column);
+    assert_eq!(Definition::parse(&definition.to_string()), definition);
 }
