@@ -114,14 +114,13 @@ fn a_code_that_the_server_cannot_map_halts() {
         for code in unmapped.iter().step_by(unmapped.len() / 2 + 1) {
             // As a literal, a high byte of ascii would not be stored.
             s.sql(&format!("INSERT INTO `{name}` SELECT b FROM codes WHERE b = 0x{code}"));
-            assert_eq!(
-                s.session.column(&format!("SELECT HEX(v) FROM `{name}`")).last(),
-                Some(code)
-            );
-            tables.push(s.qualified(name));
+            // CONVERT lets through some codes that a column refuses.
+            if s.session.column(&format!("SELECT HEX(v) FROM `{name}`")).contains(code) {
+                tables.push(s.qualified(name));
+            }
         }
     }
-    assert!(tables.len() > 20);
+    assert!(tables.len() > 20 && tables.contains(&s.qualified("ascii")), "{tables:?}");
     for table in tables {
         s.connector.run().halts("unmappable_text", &[&table]);
         s.connector.cli("offsets skip", &["--yes"]).succeeds();
