@@ -66,8 +66,12 @@ pub fn change_definition(session: &mut Session, rng: &mut StdRng) {
     // A dropped column's name would flag the table, and start its copy again.
     let column = format!("extra{}", rng.random::<u32>());
     let [add, drop] = [format!("ADD {column} INT FIRST"), format!("DROP {column}")];
+    // Each new column costs calls to the registry, which slows as versions pile up. At a steady
+    // pace, a busy machine's stream would never catch up.
+    session.run("SET @round = IFNULL(@round, 0) + 1");
+    let slowness = 1 + session.value("SELECT @round").parse::<u64>().unwrap() / 6;
     for change in [&add, "ADD INDEX i (version)", &drop, "DROP INDEX i"] {
-        thread::sleep(Duration::from_millis(rng.random_range(100..700)));
+        thread::sleep(Duration::from_millis(rng.random_range(100..700) * slowness));
         session.run(&format!("ALTER TABLE t {change}"));
     }
 }
