@@ -16,7 +16,7 @@ mod sorter;
 mod stop;
 mod task;
 
-use std::process::ExitCode;
+use std::io::{self, Write};
 
 use clap::Parser;
 
@@ -29,10 +29,10 @@ use crate::failure::Failure;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
+fn main() {
     let cli = Cli::parse();
     progress::start_logging(cli.log_level);
-    execute(cli.command).unwrap_or_else(|failure| {
+    let status = execute(cli.command).unwrap_or_else(|failure| {
         match &failure {
             Failure::Stopped => {}
             Failure::Refused(problems) => {
@@ -40,11 +40,15 @@ fn main() -> ExitCode {
             }
             failure => tracing::error!("{failure}"),
         }
-        failure.exit_code().into()
-    })
+        failure.exit_code()
+    });
+    let _ = io::stdout().flush();
+    // An ordinary exit runs OpenSSL's clean-up, which crashes any thread that is still reading.
+    signal_hook::low_level::exit(status.into())
 }
 
-fn execute(command: Command) -> Result<ExitCode, Failure> {
+/// Returns the exit status.
+fn execute(command: Command) -> Result<u8, Failure> {
     let load = |connector: &Connector| Config::load(&connector.file);
     match command {
         Command::Run { connector, until_caught_up } => {
@@ -56,7 +60,7 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         Command::Schema { connector, table } => schema::run(&load(&connector)?, &table)?,
         Command::Verify { connector, table, json, show_keys } => {
             let is_equal = verify::run(&load(&connector)?, table.as_deref(), json, show_keys)?;
-            return Ok(if is_equal { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            return Ok(if is_equal { 0 } else { 1 });
         }
         Command::Snapshot { request, filter } => {
             request::run(&load(&request.connector)?, &request, false, filter)?
@@ -70,5 +74,5 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
             offsets::reset(&load(&asked.connector)?, asked.yes)?
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
