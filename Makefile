@@ -11,7 +11,7 @@ PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 SHELL_SCRIPTS := .ci/run fuzz/run tests/needs
 
-.PHONY: help demo test test-all servers bench bench-scale lint lint-format lint-rust lint-python \
+.PHONY: help demo test test-all servers chaos soak bench bench-scale lint lint-format lint-rust lint-python \
 	lint-shell fuzz charsets needs debug-build
 
 help: ## List the targets
@@ -36,6 +36,13 @@ test-all: debug-build ## Run every test, slow ones included, on MySQL 8.0, 8.4 a
 
 servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to reuse
 	@$(TARGET)/debug/servers
+
+chaos: debug-build ## Audit delivery under faults (ARGS='--seed N --seeds N --faults N --only TEXT')
+	@$(TARGET)/debug/chaos $(ARGS)
+
+soak: needs ## Watch memory, threads and file descriptors over twenty minutes of load (MINUTES=N)
+	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin chaos
+	@$(TARGET)/release/chaos --soak $(or $(MINUTES),20)
 
 bench: needs ## Race a tuned Debezium (ARGS='--workload bulk|single|snapshot --rows N --skip-debezium')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench

@@ -19,7 +19,7 @@ struct Insert {
 
 fn through(
     s: &Scenario,
-    fault: impl FnMut(Event) -> Vec<Event> + Clone + Send + 'static,
+    fault: impl FnMut(Event) -> Vec<Event> + Clone + Send + Sync + 'static,
 ) -> (Proxy, Connector) {
     let proxy = Proxy::start(s.connector.servers.mysql.port, fault);
     let port = proxy.port.to_string();

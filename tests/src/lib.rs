@@ -20,6 +20,7 @@ pub mod oracle;
 pub mod process;
 pub mod proxy;
 pub mod records;
+pub mod relay;
 pub mod run;
 pub mod servers;
 pub mod sql;

@@ -9,6 +9,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -133,9 +134,24 @@ impl Process {
 
     /// The most memory that it has held, in bytes, or `None` once it has ended. Linux only.
     pub fn peak_memory(&self) -> Option<u64> {
+        Some(self.status("VmHWM:")? * 1024)
+    }
+
+    /// Its resident bytes, threads and file descriptors now. Linux only.
+    pub fn holdings(&self) -> Result<(u64, u64, usize)> {
+        let (kilobytes, threads) =
+            self.status("VmRSS:").zip(self.status("Threads:")).context("it has ended")?;
+        Ok((
+            kilobytes * 1024,
+            threads,
+            fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count(),
+        ))
+    }
+
+    fn status(&self, field: &str) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-        Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+        line.split_whitespace().next()?.parse().ok()
     }
 
     /// User and system time over all its threads. Linux only.
@@ -155,6 +171,32 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// A server that can be killed and started again.
+pub struct Daemon(Mutex<(Command, Option<Process>)>);
+
+impl Daemon {
+    pub fn start(command: Command) -> Result<Self> {
+        let daemon = Self(Mutex::new((command, None)));
+        daemon.restart().map(|()| daemon)
+    }
+
+    /// With SIGKILL.
+    pub fn kill(&self) {
+        self.0.lock().unwrap().1 = None;
+    }
+
+    pub fn restart(&self) -> Result<()> {
+        self.kill();
+        let (command, process) = &mut *self.0.lock().unwrap();
+        *process = Some(Process::spawn(command)?);
+        Ok(())
+    }
+
+    pub fn wait_until(&self, what: &str, mut ready: impl FnMut() -> bool) -> Result<()> {
+        self.0.lock().unwrap().1.as_mut().context("it was killed")?.wait_until(what, |_| ready())
     }
 }
 

@@ -3,10 +3,12 @@
 //! It reads the protocol, so the connector needs `database.ssl.mode=disabled`.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
+
+use crate::relay::Listener;
 
 const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
 const FULL_PACKET: usize = 0xff_ffff;
@@ -64,37 +66,33 @@ struct Shared {
     /// Connections with a lower number are silent.
     silent_below: AtomicUsize,
     dumps: AtomicUsize,
-    closed: AtomicBool,
 }
 
 pub struct Proxy {
     pub port: u16,
     shared: Arc<Shared>,
+    _listener: Listener,
 }
 
 impl Proxy {
     /// `fault` maps each event to those sent in its place. Each connection gets a fresh copy of it.
     pub fn start(
         mysql_port: u16,
-        fault: impl FnMut(Event) -> Vec<Event> + Clone + Send + 'static,
+        fault: impl FnMut(Event) -> Vec<Event> + Clone + Send + Sync + 'static,
     ) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
-        let shared = proxy.shared.clone();
-        thread::spawn(move || {
-            for client in listener.incoming().take_while(|_| !shared.closed.load(SeqCst)) {
-                let link = Link {
-                    client: client.unwrap(),
-                    server: TcpStream::connect(("127.0.0.1", mysql_port)).unwrap(),
-                    number: shared.connections.fetch_add(1, SeqCst),
-                    dumping: AtomicBool::new(false),
-                    shared: shared.clone(),
-                };
-                let fault = fault.clone();
-                thread::spawn(move || link.serve(fault));
-            }
+        let shared = Arc::<Shared>::default();
+        let serving = shared.clone();
+        let listener = Listener::start(("127.0.0.1", 0), move |client| {
+            let link = Link {
+                client,
+                server: TcpStream::connect(("127.0.0.1", mysql_port)).unwrap(),
+                number: serving.connections.fetch_add(1, SeqCst),
+                dumping: AtomicBool::new(false),
+                shared: serving.clone(),
+            };
+            link.serve(fault.clone());
         });
-        proxy
+        Self { port: listener.port(), shared, _listener: listener }
     }
 
     /// Makes the open connections swallow everything, and stay open. New ones work.
@@ -105,14 +103,6 @@ impl Proxy {
     /// How many times the binlog was asked for.
     pub fn dumps(&self) -> usize {
         self.shared.dumps.load(SeqCst)
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        self.shared.closed.store(true, SeqCst);
-        // Wakes the thread that waits in accept.
-        let _ = TcpStream::connect(("127.0.0.1", self.port));
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -108,7 +110,7 @@ impl Topics {
     }
 
     pub fn create(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(1));
+        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
         new.config.extend(settings);
         let created = block_on(self.admin().create_topics([&new], &AdminOptions::new()));
         created.unwrap().remove(0).unwrap();
@@ -127,6 +129,14 @@ impl Topics {
         offsets.add_partition_offset(topic, 0, Offset::Offset(offset)).unwrap();
         let starts = block_on(self.admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
         starts.elements()[0].error().unwrap();
+    }
+
+    /// Settings that are not named go back to their defaults.
+    pub fn alter(&self, topic: &str, name: &str, value: &str) {
+        let change = AlterConfig::new(ResourceSpecifier::Topic(topic)).set(name, value);
+        let altered = block_on(self.admin().alter_configs([&change], &AdminOptions::new()));
+        altered.unwrap().remove(0).unwrap();
+        wait::until("the topic to change", || self.settings(topic)[name] == value);
     }
 
     pub fn settings(&self, topic: &str) -> BTreeMap<String, String> {

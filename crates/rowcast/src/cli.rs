@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use rowcast_decoder::GtidSet;
 use tracing::Level;
 
 /// Streams typed MySQL row changes to Kafka as Avro, exactly once.
@@ -97,6 +98,13 @@ pub struct Request {
 pub enum Offsets {
     /// Print the checkpoint and each table's state as JSON
     Show(Connector),
+    /// Move the checkpoint, back to publish changes again or forward to lose them
+    Set {
+        #[command(flatten)]
+        asked: Confirmed,
+        /// The transactions to count as done, spelt as gtid_executed spells them
+        gtid_set: GtidSet,
+    },
     /// Pass over the transaction that halted the connector, and lose its changes
     Skip(Confirmed),
     /// Forget the checkpoint, so that the next start is at the server's present
@@ -107,7 +115,7 @@ pub enum Offsets {
 pub struct Confirmed {
     #[command(flatten)]
     pub connector: Connector,
-    /// Do it. Without this, the command only says what it would do
+    /// Do not ask first
     #[arg(long)]
     pub yes: bool,
 }

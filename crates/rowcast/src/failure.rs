@@ -92,7 +92,7 @@ impl From<SourceError> for Failure {
     fn from(error: SourceError) -> Self {
         let suspect = |code| Self::Suspect(Box::new(Halt::new(code, &error)));
         match error {
-            SourceError::Unavailable(_) => Self::Passing(error.to_string()),
+            SourceError::Unavailable(_) | SourceError::Moved => Self::Passing(error.to_string()),
             SourceError::Denied(_) | SourceError::NoSuchTable(_) | SourceError::Rejected(_) => {
                 Self::refused(error.to_string())
             }

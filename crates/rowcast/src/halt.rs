@@ -87,6 +87,8 @@ codes! {
         "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either goes on from the server's present and resyncs every table.";
     PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup.",
         "Point the connector at the server that it read before, or run `rowcast offsets reset`.";
+    CheckpointLost = "checkpoint_lost", "The connector's offsets topic was deleted while it ran.",
+        "Run `rowcast offsets reset`, which goes on from the server's present and resyncs every table.";
     DuplicateServerId = "duplicate_server_id", "Another replica keeps connecting to MySQL with the same server id.",
         "Give this connector a `database.server.id` of its own.";
     SpoolFailed = "spool_failed", "A temporary file could not be written.",

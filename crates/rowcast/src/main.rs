@@ -67,11 +67,16 @@ fn execute(command: Command) -> Result<u8, Failure> {
         }
         Command::Resync(request) => request::run(&load(&request.connector)?, &request, true, None)?,
         Command::Offsets(Offsets::Show(connector)) => offsets::show(&load(&connector)?)?,
+        Command::Offsets(Offsets::Set { asked, gtid_set }) => {
+            offsets::change(&load(&asked.connector)?, asked.yes, |config, stored| {
+                offsets::set(config, stored, &gtid_set)
+            })?
+        }
         Command::Offsets(Offsets::Skip(asked)) => {
-            offsets::skip(&load(&asked.connector)?, asked.yes)?
+            offsets::change(&load(&asked.connector)?, asked.yes, offsets::skip)?
         }
         Command::Offsets(Offsets::Reset(asked)) => {
-            offsets::reset(&load(&asked.connector)?, asked.yes)?
+            offsets::change(&load(&asked.connector)?, asked.yes, offsets::reset)?
         }
     }
     Ok(0)

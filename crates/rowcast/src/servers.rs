@@ -32,21 +32,24 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     if tables.is_empty() {
         tracing::warn!("no table that the account can see matches the filters");
     }
-    let databases: BTreeSet<_> = tables.iter().map(|name| name.database.as_str()).collect();
+    let unmet = unmet_prerequisites(&mut mysql, &tables)?;
+    if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }
+}
+
+pub fn unmet_prerequisites(
+    mysql: &mut Mysql,
+    captured: &BTreeSet<TableName>,
+) -> Result<Vec<String>, Failure> {
+    let databases: BTreeSet<_> = captured.iter().map(|name| name.database.as_str()).collect();
     let unmet = mysql.unmet_prerequisites(&Vec::from_iter(databases))?;
-    match unmet.is_empty() {
-        true => Ok(()),
-        false => {
-            Err(Failure::Refused(unmet.iter().map(|problem| format!("MySQL: {problem}")).collect()))
-        }
-    }
+    Ok(unmet.iter().map(|problem| format!("MySQL: {problem}")).collect())
 }
 
 /// For a first connection, where any failure is the user's to fix.
 pub fn connect_mysql(config: &Config) -> Result<Mysql, Failure> {
     Mysql::connect(&config.mysql).map_err(|error| {
         let settings = match error {
-            SourceError::Denied(_) => "database.user, database.password and database.ssl.mode",
+            SourceError::Denied(_) => "database.user, database.password and database.ssl.*",
             _ => "database.hostname and database.port",
         };
         Failure::refused(format!(

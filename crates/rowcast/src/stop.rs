@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{io, process, thread};
+use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -23,7 +23,7 @@ pub fn listen() -> Result<(), Failure> {
         IS_REQUESTED.store(true, Ordering::Relaxed);
         thread::sleep(GRACE);
         tracing::warn!("a server does not answer, so rowcast stops without a last commit");
-        process::exit(0);
+        signal_hook::low_level::exit(0);
     });
     Ok(())
 }

@@ -3,21 +3,23 @@
 //!
 //! Internal to rowcast. Its API may change in any release.
 
+mod auth;
 mod error;
 mod kafka;
 mod record;
 mod schema;
 mod state;
 
+pub use auth::{ClientCredentials, Identity, Issuer, Msk, Tls, Tokens};
 pub use error::{SinkError, Unfit, UnfitKind};
 pub use kafka::{
-    Cluster, Destination, Isolation, KafkaSettings, Publisher, Reader, Received, Span, Topic,
-    TopicFacts, TopicSpec,
+    Bearer, Cluster, Destination, Isolation, KafkaSettings, Presence, Publisher, Reader, Received,
+    Sasl, Security, Span, Topic, TopicFacts, TopicSpec,
 };
 pub use record::{Digester, Digests, Entry, Plan, Readable, Stage, Stamp};
 pub use schema::{
     Adjustment, BinaryMode, Chosen, ColumnRule, DecimalMode, Format, InvalidDates, Layout, Modes,
-    Registry, SchemaIds, TimeMode,
+    Registry, RegistryLogin, SchemaIds, TimeMode,
 };
 pub use state::{
     Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split,

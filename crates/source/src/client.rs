@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, DriverError, OptsBuilder, Params, Row, SslOpts};
-use tokio::runtime::Runtime;
+use mysql_async::{ClientIdentity, Conn, DriverError, OptsBuilder, Params, Row, SslOpts};
 
+use crate::waiter::{Waiter, within};
 use crate::{Endpoint, SourceError, SslMode};
 
 /// Values arrive in their column's own charset and in UTC, as the binlog has them. Each statement
@@ -18,39 +18,26 @@ const SESSION: &str = "SET SESSION character_set_client = utf8mb4, character_set
 pub struct Mysql {
     /// Taken only when dropped.
     connection: Option<Conn>,
-    runtime: Runtime,
-    timeout: Duration,
+    waiter: Waiter,
     pub(crate) user: String,
 }
 
 impl Mysql {
     pub fn connect(endpoint: &Endpoint) -> Result<Self, SourceError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let connecting = async {
-            let mut connection = match Conn::new(options(endpoint, endpoint.ssl_mode)).await {
-                Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
-                    if endpoint.ssl_mode == SslMode::Preferred =>
-                {
-                    Conn::new(options(endpoint, SslMode::Disabled)).await?
-                }
-                connection => connection?,
-            };
+        let connection = runtime.block_on(within(endpoint.connect_timeout, async {
+            let mut connection = open(endpoint).await?;
             connection.query_drop(SESSION).await?;
             Ok(connection)
-        };
-        let connection = Some(within(&runtime, endpoint.connect_timeout, connecting)?);
-        Ok(Self {
-            connection,
-            runtime,
-            timeout: endpoint.query_timeout,
-            user: endpoint.user.clone(),
-        })
+        }))?;
+        let waiter = Waiter { runtime, endpoint: endpoint.clone(), connection_id: connection.id() };
+        Ok(Self { connection: Some(connection), waiter, user: endpoint.user.clone() })
     }
 
     /// The connection, and what runs its futures, for a result that is read a part at a time.
-    pub(crate) fn parts(&mut self) -> Result<(&mut Conn, &Runtime, Duration), SourceError> {
+    pub(crate) fn parts(&mut self) -> Result<(&mut Conn, &Waiter), SourceError> {
         let connection = self.connection.as_mut().ok_or_else(SourceError::unexpected_reply)?;
-        Ok((connection, &self.runtime, self.timeout))
+        Ok((connection, &self.waiter))
     }
 
     pub(crate) fn version(&self) -> (u16, u16, u16) {
@@ -62,8 +49,8 @@ impl Mysql {
     }
 
     pub(crate) fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>, SourceError> {
-        let (connection, runtime, timeout) = self.parts()?;
-        typed(within(runtime, timeout, async { Ok(connection.query(sql).await?) })?)
+        let (connection, waiter) = self.parts()?;
+        typed(waiter.wait(async { Ok(connection.query(sql).await?) })?)
     }
 
     pub(crate) fn query_with<T: FromRow>(
@@ -71,8 +58,8 @@ impl Mysql {
         sql: &str,
         values: impl Into<Params> + Send,
     ) -> Result<Vec<T>, SourceError> {
-        let (connection, runtime, timeout) = self.parts()?;
-        typed(within(runtime, timeout, async { Ok(connection.exec(sql, values).await?) })?)
+        let (connection, waiter) = self.parts()?;
+        typed(waiter.wait(async { Ok(connection.exec(sql, values).await?) })?)
     }
 
     pub(crate) fn query_one<T: FromRow>(&mut self, sql: &str) -> Result<T, SourceError> {
@@ -85,18 +72,20 @@ impl Drop for Mysql {
     fn drop(&mut self) {
         if let Some(connection) = self.connection.take() {
             let goodbye = async { Ok(connection.disconnect().await?) };
-            let _ = within(&self.runtime, Duration::from_millis(200), goodbye);
+            let _ = self.waiter.runtime.block_on(within(Duration::from_millis(200), goodbye));
         }
     }
 }
 
-pub(crate) fn within<T>(
-    runtime: &Runtime,
-    limit: Duration,
-    work: impl Future<Output = Result<T, SourceError>>,
-) -> Result<T, SourceError> {
-    let late = |_| SourceError::Unavailable(format!("timed out: no answer within {limit:?}"));
-    runtime.block_on(async { tokio::time::timeout(limit, work).await }).map_err(late)?
+pub(crate) async fn open(endpoint: &Endpoint) -> Result<Conn, SourceError> {
+    match Conn::new(options(endpoint, endpoint.ssl_mode)).await {
+        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
+            if endpoint.ssl_mode == SslMode::Preferred =>
+        {
+            Ok(Conn::new(options(endpoint, SslMode::Disabled)).await?)
+        }
+        connection => Ok(connection?),
+    }
 }
 
 fn typed<T: FromRow>(rows: Vec<Row>) -> Result<Vec<T>, SourceError> {
@@ -122,6 +111,12 @@ fn options(endpoint: &Endpoint, mode: SslMode) -> OptsBuilder {
         .with_danger_accept_invalid_certs(mode < SslMode::VerifyCa)
         .with_danger_skip_domain_validation(mode < SslMode::VerifyIdentity)
         .with_disable_built_in_roots(mode < SslMode::VerifyCa || endpoint.ssl_ca.is_some())
+        .with_client_identity(
+            endpoint
+                .ssl_identity
+                .as_ref()
+                .map(|identity| ClientIdentity::new(identity.0.clone().into())),
+        )
         .with_root_certs(endpoint.ssl_ca.iter().map(|pem| pem.clone().into()).collect());
     OptsBuilder::default()
         .ip_or_hostname(&endpoint.host)

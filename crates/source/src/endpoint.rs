@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 /// Where the server is, and how to talk to it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Endpoint {
     pub host: String,
     pub port: u16,
@@ -11,10 +11,11 @@ pub struct Endpoint {
     pub ssl_mode: SslMode,
     /// PEM certificates to trust in place of the system's.
     pub ssl_ca: Option<Vec<u8>>,
+    pub ssl_identity: Option<ClientIdentity>,
     pub connect_timeout: Duration,
     pub query_timeout: Duration,
     pub heartbeat_interval: Duration,
-    /// How long the dump may be silent before it counts as lost.
+    /// How long a connection may be silent before it counts as lost.
     pub read_timeout: Duration,
 }
 
@@ -33,6 +34,10 @@ impl fmt::Debug for Secret {
         out.write_str("[hidden]")
     }
 }
+
+/// A certificate and its key, as PKCS#12 with an empty password.
+#[derive(Clone)]
+pub struct ClientIdentity(pub Vec<u8>);
 
 /// From the least to the most strict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,6 +15,8 @@ pub enum SourceError {
     /// A statement failed in a way that it would fail again.
     #[error("MySQL refused a statement: {0}")]
     Rejected(String),
+    #[error("MySQL's address now leads to another server than the one whose binlog is read")]
+    Moved,
     #[error("the server has purged binlogs that hold transactions after the checkpoint")]
     Purged,
     #[error("another replica connected to MySQL with the same server id")]
@@ -39,6 +41,8 @@ impl SourceError {
             1236 if message.contains("same server_uuid/server_id") => Self::Evicted,
             1236 if message.contains("more GTIDs") => Self::Ahead,
             1236 if message.contains("anonymous transaction") => Self::Anonymous,
+            // Aurora turns its binlog off for a moment while it promotes a replica.
+            1236 if message.contains("not open") => Self::Unavailable(quoted()),
             1236 => Self::Unreadable,
             1044 | 1045 | 1130 | 1142 | 1143 | 1227 | 1251 | 1370 | 1524 | 1820 | 1862 | 3118
             | 3159 => Self::Denied(quoted()),
@@ -55,15 +59,20 @@ impl SourceError {
         }
     }
 
+    /// Whether the server said it, rather than the network or a clock.
+    pub(crate) fn is_from_server(&self) -> bool {
+        !matches!(self, Self::Unavailable(cause) if !cause.contains("(error "))
+    }
+
     pub(crate) fn unexpected_reply() -> Self {
         Self::Unavailable("the reply does not follow the MySQL protocol".into())
     }
 
     pub(crate) fn tls(cause: impl std::fmt::Display) -> Self {
         let cause = cause.to_string();
-        if cause.contains("certificate") {
+        if is_tls_refusal(&cause) {
             Self::Denied(format!(
-                "TLS failed; check database.ssl.mode and database.ssl.ca: {cause}"
+                "TLS failed; check database.ssl.mode and the certificates: {cause}"
             ))
         } else {
             Self::Unavailable(format!("TLS failed: {cause}"))
@@ -77,8 +86,16 @@ impl SourceError {
 
 impl From<std::io::Error> for SourceError {
     fn from(error: std::io::Error) -> Self {
-        Self::Unavailable(error.to_string())
+        match error.to_string() {
+            // Under TLS 1.3, a server's verdict on our certificate comes after the handshake.
+            cause if is_tls_refusal(&cause) => Self::tls(cause),
+            cause => Self::Unavailable(cause),
+        }
     }
+}
+
+fn is_tls_refusal(cause: &str) -> bool {
+    cause.contains("certificate") || cause.contains("unknown ca")
 }
 
 impl From<DecodeError> for SourceError {

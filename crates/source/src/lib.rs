@@ -12,12 +12,13 @@ mod endpoint;
 mod error;
 mod prerequisites;
 mod server;
+mod waiter;
 
 pub use catalogue::Cascade;
 pub use client::Mysql;
 pub use copy::{Chunk, ColumnChoice, CopiedRow, Outcome, Progress, Request, Rows, Scanned};
 pub use describe::Described;
 pub use dump::Dump;
-pub use endpoint::{Endpoint, Secret, SslMode};
+pub use endpoint::{ClientIdentity, Endpoint, Secret, SslMode};
 pub use error::SourceError;
 pub use server::{LogPosition, ServerState};

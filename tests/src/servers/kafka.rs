@@ -1,8 +1,5 @@
 //! One Apache Kafka node, as broker and controller.
 
-use std::fs;
-use std::net::TcpStream;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,9 +7,9 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::producer::{BaseProducer, Producer};
 
+use super::broker::{Broker, Setup};
 use super::{Backend, Keep, Tuning, free_port};
-use crate::process::{Process, Scratch, run};
-use crate::{cache, install, wait};
+use crate::wait;
 
 pub(super) const VERSION: &str = "4.4.0";
 pub const LOGGER: &str = "org.slf4j:slf4j-simple:1.7.36";
@@ -34,6 +31,7 @@ pub(super) const SETTINGS: &[(&str, &str)] = &[
 
 pub struct Kafka {
     pub port: u16,
+    other_ports: Vec<u16>,
     _keep: Keep,
 }
 
@@ -44,54 +42,48 @@ impl Kafka {
             #[cfg(feature = "docker")]
             Backend::Docker => super::docker::kafka()?,
         };
-        // The first transactional producer waits for the broker to create its transaction log.
-        let producer: BaseProducer = kafka.client().set("transactional.id", "first").create()?;
+        kafka.once_ready()
+    }
+
+    /// Brokers that the caller keeps alive.
+    pub fn ready_at(ports: &[u16]) -> Result<Self> {
+        Self { other_ports: ports[1..].into(), ..Self::at(ports[0], Box::new(())) }.once_ready()
+    }
+
+    /// The first transactional producer waits for the broker to create its transaction log.
+    fn once_ready(self) -> Result<Self> {
+        let producer: BaseProducer = self.client().set("transactional.id", "first").create()?;
         wait::poll("Kafka's transaction coordinator", wait::PATIENCE, || {
             Ok(producer.init_transactions(Duration::from_secs(5)).ok())
         })?;
-        Ok(kafka)
+        Ok(self)
     }
 
     pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, _keep: keep }
+        Self { port, other_ports: Vec::new(), _keep: keep }
     }
 
     fn start_local(tuning: Tuning) -> Result<Self> {
-        let jars = cache::entry(&format!("kafka-{VERSION}"), |dir| {
-            install::jars(dir, &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER], &[])
-        })?;
-        let java = |tuning: Tuning| -> Result<Command> {
-            let mut java = install::java()?;
-            java.args(tuning.jvm_options())
-                .args(["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"])
-                .arg(jars.join("*"));
-            Ok(java)
-        };
-
-        let scratch = Scratch::new()?;
         let (port, controller) = (free_port(), free_port());
         let listeners = format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
-        let mut properties = format!(
+        let properties = format!(
             "listeners={listeners}\nadvertised.listeners={listeners}\n\
-             controller.quorum.bootstrap.servers=127.0.0.1:{controller}\nlog.dirs={}\n",
-            scratch.join("data").display()
+             controller.quorum.bootstrap.servers=127.0.0.1:{controller}"
         );
-        properties.extend(SETTINGS.iter().map(|(key, value)| format!("{key}={value}\n")));
-        let file = scratch.join("server.properties");
-        fs::write(&file, properties)?;
-
-        run(java(Tuning::QuickStart)?
-            .args(["kafka.tools.StorageTool", "format", "--standalone"])
-            .args(["-t", "cm93Y2FzdC1oYXJuZXNzIQ", "-c"])
-            .arg(&file))?;
-        let mut process = Process::spawn(java(tuning)?.arg("kafka.Kafka").arg(&file))?;
-        process
-            .wait_until("Kafka to start", |_| TcpStream::connect(("127.0.0.1", port)).is_ok())?;
-        Ok(Self::at(port, Box::new((process, scratch))))
+        let broker = Broker::launch(&Setup {
+            tuning,
+            port,
+            properties,
+            format_flags: &["--standalone"],
+            jvm_flags: &[],
+        })?;
+        broker.await_listening()?;
+        Ok(Self::at(port, Box::new(broker)))
     }
 
     pub fn address(&self) -> String {
-        format!("127.0.0.1:{}", self.port)
+        let ports = [&self.port].into_iter().chain(&self.other_ports);
+        ports.map(|port| format!("127.0.0.1:{port}")).collect::<Vec<_>>().join(",")
     }
 
     /// The settings that any client of this broker starts from.

@@ -1,5 +1,6 @@
 //! MySQL, Kafka and a schema registry, on loopback.
 
+pub mod broker;
 #[cfg(feature = "docker")]
 mod docker;
 pub mod kafka;

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 
 use super::{Backend, Keep, free_port};
-use crate::process::{Process, Scratch, run};
+use crate::process::{Daemon, Scratch, run};
 use crate::sql::Session;
 use crate::{cache, install};
 
@@ -32,9 +32,18 @@ const FLAGS: &[&str] = &[
     "--innodb-use-native-aio=OFF",
 ];
 
+pub const SURVIVES_KILL: &str = "--innodb-flush-log-at-trx-commit=2";
+
 pub struct Mysql {
     pub port: u16,
+    /// Only a server that this process started has it.
+    local: Option<Local>,
     _keep: Keep,
+}
+
+struct Local {
+    daemon: Daemon,
+    files: Scratch,
 }
 
 impl Mysql {
@@ -42,7 +51,7 @@ impl Mysql {
     pub fn start(flags: &[&str]) -> Result<Self> {
         let flags = [FLAGS, flags].concat();
         let server = match Backend::chosen()? {
-            Backend::Local => Self::start_local(&flags)?,
+            Backend::Local => Self::start_local(&flags, None)?,
             #[cfg(feature = "docker")]
             Backend::Docker => super::docker::mysql(version()?, &flags)?,
         };
@@ -54,25 +63,84 @@ impl Mysql {
     }
 
     pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, _keep: keep }
+        Self { port, local: None, _keep: keep }
     }
 
-    fn start_local(flags: &[&str]) -> Result<Self> {
+    fn start_local(flags: &[&str], backup: Option<PathBuf>) -> Result<Self> {
         let version = version()?;
         let prefix =
             install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])?;
         let scratch = Scratch::new()?;
         let data = scratch.join("data");
-        run(Command::new("cp").arg("-R").arg(empty_data(&prefix, version)?).arg(&data))?;
+        run(Command::new("cp")
+            .arg("-R")
+            .arg(backup.map_or_else(|| empty_data(&prefix, version), Ok)?)
+            .arg(&data))?;
         let port = free_port();
-        let mut process = Process::spawn(
-            mysqld(&prefix, &data)?
-                .args(["--bind-address=127.0.0.1", &format!("--port={port}")])
-                .arg(format!("--socket={}", scratch.join("socket").display()))
-                .args(flags),
-        )?;
-        process.wait_until("MySQL to start", |_| Session::open(port).is_ok())?;
-        Ok(Self::at(port, Box::new((process, scratch))))
+        let mut command = mysqld(&prefix, &data)?;
+        command
+            .args(["--bind-address=127.0.0.1", &format!("--port={port}")])
+            .arg(format!("--socket={}", scratch.join("socket").display()))
+            .args(flags);
+        let local = Local { daemon: Daemon::start(command)?, files: scratch };
+        let server = Self { local: Some(local), ..Self::at(port, Box::new(())) };
+        server.await_sessions().map(|()| server)
+    }
+
+    /// A primary and its replica. Either can be killed and lose nothing.
+    pub fn start_pair(replica_flags: &[&str]) -> Result<[Self; 2]> {
+        let primary = Self::start(&[SURVIVES_KILL, "--server-id=1"])?;
+        let replica = Self::start(&[&[SURVIVES_KILL, "--server-id=2"], replica_flags].concat())?;
+        // Each has made the account for itself.
+        primary.forget_binlog();
+        replica.forget_binlog();
+        replica.follow(&primary);
+        Ok([primary, replica])
+    }
+
+    pub fn forget_binlog(&self) {
+        let mut session = self.session();
+        let is_old = session.version() < (8, 2, 0);
+        session.run(if is_old { "RESET MASTER" } else { "RESET BINARY LOGS AND GTIDS" });
+    }
+
+    pub fn follow(&self, primary: &Self) {
+        self.session().run(&format!(
+            "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {}, SOURCE_USER = 'root',
+               SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 1000;
+             START REPLICA",
+            primary.port
+        ));
+    }
+
+    pub fn catches_up_with(&self, primary: &Self) -> bool {
+        let executed = primary.session().value("SELECT @@gtid_executed");
+        self.session().value(&format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{executed}', 100)"))
+            == "0"
+    }
+
+    /// Another server from a cold backup of this one, with the same `server_uuid`. This one restarts.
+    pub fn restored_copy(&self) -> Result<Self> {
+        self.session().run("FLUSH ENGINE LOGS");
+        self.kill();
+        let copy = Self::start_local(FLAGS, Some(self.local().files.join("data")))?;
+        self.restart().map(|()| copy)
+    }
+
+    pub fn kill(&self) {
+        self.local().daemon.kill();
+    }
+
+    pub fn restart(&self) -> Result<()> {
+        self.local().daemon.restart().and_then(|()| self.await_sessions())
+    }
+
+    fn local(&self) -> &Local {
+        self.local.as_ref().expect("a server of the test's own, and SERVERS=local")
+    }
+
+    fn await_sessions(&self) -> Result<()> {
+        self.local().daemon.wait_until("MySQL to start", || Session::open(self.port).is_ok())
     }
 
     /// A new session as root.

@@ -84,6 +84,6 @@ fn follow(
             meter.advance(copy.rows.saturating_sub(counted) as usize);
             counted = counted.max(copy.rows);
         }
-        reader.poll(Duration::from_millis(200), |record| stored.absorb(&record)).transpose()?;
+        reader.poll(Duration::from_millis(200), |record| stored.absorb(&record))?;
     }
 }

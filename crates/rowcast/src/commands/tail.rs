@@ -56,13 +56,12 @@ pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Fa
                 )?;
             }
         }
-        let taken = reader.poll(Duration::from_millis(100), |record| {
+        reader.poll(Duration::from_millis(100), |record| {
             if record.topic != config.store.offsets_topic {
                 return print(record);
             }
             may_have_more = true;
             Ok(stored.absorb(&record)?)
-        });
-        taken.transpose()?;
+        })?;
     }
 }

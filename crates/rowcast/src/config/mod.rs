@@ -1,9 +1,11 @@
 //! A connector's configuration: from its file to typed values.
 
+mod aliases;
 mod file;
 mod patterns;
 mod placeholders;
 mod rules;
+mod security;
 mod settings;
 mod values;
 
@@ -102,6 +104,8 @@ impl Config {
 
     fn build(values: &mut Values) -> Option<Self> {
         let (rules, mysql) = (Arc::new(rules(values)?), endpoint(values)?);
+        let (security, tokens) = security::kafka(values);
+        let registry = security::registry(values, &security, tokens);
         let name = values.text(NAME);
         Some(Self {
             server_id: match values.number(SERVER_ID) {
@@ -113,6 +117,7 @@ impl Config {
                 bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
                 client_id: format!("_rowcast.{name}"),
                 connect_timeout: mysql.connect_timeout,
+                security,
             },
             producer: Producing {
                 transaction_timeout: values.duration(TRANSACTION_TIMEOUT),
@@ -127,7 +132,7 @@ impl Config {
                 replicas: values.number(REPLICAS),
                 settings: values.topic_settings(),
             },
-            registry: Registry::new(values.text(REGISTRY_URL), mysql.connect_timeout),
+            registry,
             store: Store::new(name),
             snapshots: snapshots(values)?,
             rules,
@@ -147,15 +152,6 @@ fn check_together(values: &mut Values) {
             ));
         }
     }
-    let url = values.text(REGISTRY_URL).to_ascii_lowercase();
-    if !(url.is_empty() || url.starts_with("http://") || url.starts_with("https://"))
-        || url.contains(',')
-    {
-        values.problems.push(format!(
-            "{} must be one URL that starts with http:// or https://",
-            REGISTRY_URL.name
-        ));
-    }
     for (short, long) in [(HEARTBEAT, READ_TIMEOUT), (LINGER, TRANSACTION_TIMEOUT)] {
         if values.duration(short) * 2 > values.duration(long) {
             values.problems.push(format!("{} must be at least twice {}", long.name, short.name));
@@ -165,20 +161,17 @@ fn check_together(values: &mut Values) {
 
 fn endpoint(values: &mut Values) -> Option<Endpoint> {
     use SslMode::*;
-    let ssl_ca = match values.text(SSL_CA) {
-        "" => None,
-        path => file::bytes(Path::new(path))
-            .map_err(|cause| values.problems.push(format!("{}: {cause}", SSL_CA.name)))
-            .ok(),
-    };
+    let ssl_mode =
+        values.choice(SSL_MODE, [Disabled, Preferred, Required, VerifyCa, VerifyIdentity])?;
+    let (ssl_ca, ssl_identity) = security::mysql(values, ssl_mode);
     Some(Endpoint {
         host: values.text(HOST).into(),
         port: values.number(PORT),
         user: values.text(USER).into(),
         password: Secret(values.text(PASSWORD).into()),
-        ssl_mode: values
-            .choice(SSL_MODE, [Disabled, Preferred, Required, VerifyCa, VerifyIdentity])?,
+        ssl_mode,
         ssl_ca,
+        ssl_identity,
         connect_timeout: values.duration(CONNECT_TIMEOUT),
         query_timeout: values.duration(QUERY_TIMEOUT),
         heartbeat_interval: values.duration(HEARTBEAT),

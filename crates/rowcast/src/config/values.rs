@@ -1,21 +1,36 @@
 //! A file's settings, checked against their declarations. It gathers every problem, and gives a
 //! stand-in for a bad value so that the rest can still be checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::file::Pairs;
 use super::patterns::{Filter, Patterns};
-use super::placeholders;
 use super::settings::{ALL, Kind, Setting, TOPIC_SETTINGS};
+use super::{aliases, placeholders};
 
+#[derive(Default)]
 pub struct Values {
     valid: BTreeMap<String, String>,
+    /// The keys that have a value, valid or not.
+    spoken_of: BTreeSet<String>,
     pub problems: Vec<String>,
 }
 
 impl Values {
     pub fn check(pairs: Pairs) -> Self {
+        let mut values = Self::check_part(pairs);
+        let is_missing = |setting: &&&Setting| {
+            setting.default.is_none() && !values.spoken_of.contains(setting.name)
+        };
+        let missing =
+            ALL.iter().filter(is_missing).map(|setting| format!("{} is required", setting.name));
+        values.problems.splice(..0, missing.collect::<Vec<_>>());
+        values
+    }
+
+    /// The same, where no setting is required.
+    pub fn check_part(pairs: Pairs) -> Self {
         let mut given = BTreeMap::new();
         for (key, value) in pairs {
             let (key, value) = (key.trim().to_lowercase(), value.trim().to_owned());
@@ -23,25 +38,59 @@ impl Values {
                 tracing::warn!("{key} is set more than once, and the last value wins");
             }
         }
-        let is_missing = |setting: &&&Setting| {
-            setting.default.is_none() && given.get(setting.name).is_none_or(String::is_empty)
-        };
-        let missing = ALL.iter().filter(is_missing);
-        let mut problems: Vec<_> =
-            missing.map(|setting| format!("{} is required", setting.name)).collect();
-        let mut valid = BTreeMap::new();
-        for (key, value) in given {
-            match checked(&key, &value) {
+        let mut values = Self::default();
+        for (spelt, value) in &given {
+            let (key, value) = aliases::plain(spelt, value);
+            if !value.is_empty() {
+                values.spoken_of.insert(key.into());
+            }
+            match checked(key, value) {
                 Ok(value) if value.is_empty() => {}
-                Ok(value) => drop(valid.insert(key, value)),
-                Err(problem) => problems.push(problem),
+                Ok(value) => {
+                    if values
+                        .valid
+                        .insert(key.into(), value.clone())
+                        .is_some_and(|other| other != value)
+                    {
+                        values.problems.push(format!("{spelt} differs from another spelling of {key}, and rowcast has one value for both"));
+                    }
+                }
+                Err(problem) => values.problems.push(problem),
             }
         }
-        Self { valid, problems }
+        values
+    }
+
+    pub fn given(&self, setting: &Setting) -> Option<&str> {
+        self.valid.get(setting.name).map(String::as_str)
+    }
+
+    pub fn has(&self, setting: &Setting) -> bool {
+        self.given(setting).is_some()
+    }
+
+    /// What was made of a setting, unless that failed.
+    pub fn accept<T>(&mut self, setting: &Setting, made: Result<T, String>) -> Option<T> {
+        made.map_err(|cause| self.problems.push(format!("{}: {cause}", setting.name))).ok()
+    }
+
+    pub fn allow_only_one(&mut self, [one, other]: &[&Setting; 2]) {
+        if self.has(one) && self.has(other) {
+            self.problems.push(format!("{} and {} cannot both be set", one.name, other.name));
+        }
+    }
+
+    /// For settings that would have no effect, `because` of another.
+    pub fn refuse_any(&mut self, settings: &[&Setting], because: &str) {
+        for setting in settings {
+            if self.has(setting) {
+                self.problems.push(format!("{} is set, but {because}", setting.name));
+            }
+        }
     }
 
     pub fn text(&self, setting: &Setting) -> &str {
-        self.valid.get(setting.name).map(String::as_str).or(setting.default).unwrap_or_default()
+        self.given(setting).or(setting.default).unwrap_or_default()
     }
 
     pub fn is(&self, setting: &Setting, choice: &str) -> bool {

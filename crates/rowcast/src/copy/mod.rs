@@ -190,6 +190,8 @@ impl<'a> Copier<'a> {
         let wants_lock = &mut self.owed.entry(name.clone()).or_default().wants_lock;
         match error {
             SourceError::Unavailable(_) => self.put_off(job, &error.to_string(), pipeline),
+            // The dump is on a server that the address has left, and must follow it.
+            SourceError::Moved => return Err(error.into()),
             SourceError::Denied(_) if *wants_lock => {
                 *wants_lock = false;
                 self.put_off(

@@ -131,6 +131,13 @@ pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
     })
 }
 
+/// Whether a trigger or a stored function that the statement ran can have written the table.
+pub fn may_reach(statement: &Statement, name: &TableName) -> bool {
+    let is_used =
+        |used: &Vec<String>| used.iter().any(|database| is_alike(database, &name.database));
+    statement.is_dml() && statement.databases.as_ref().is_none_or(is_used)
+}
+
 pub(super) fn is_alike(one: &str, other: &str) -> bool {
     one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

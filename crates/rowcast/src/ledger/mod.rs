@@ -16,7 +16,7 @@ use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, Signal, TableState};
 
 pub use self::columns::Carried;
-pub use self::effects::may_change_rows;
+pub use self::effects::{may_change_rows, may_reach};
 use crate::config::{Config, Rules, SnapshotMode};
 
 pub struct Ledger {

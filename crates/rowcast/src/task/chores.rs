@@ -54,10 +54,9 @@ impl<'a> Chores<'a> {
         reached: LogPosition,
     ) -> Result<(), Failure> {
         self.next_signals = pipeline.now + SIGNAL_INTERVAL;
-        while let Some(taken) =
-            self.signals.poll(Duration::ZERO, |record| take_up(&record, pipeline))
-        {
-            taken?;
+        pipeline.cluster.attend();
+        pipeline.output.publisher.attend();
+        while self.signals.poll(Duration::ZERO, |record| take_up(&record, pipeline))? {
             pipeline.settle()?;
         }
         if std::mem::take(&mut pipeline.has_new_foreign_keys) {

@@ -30,36 +30,53 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
     warn_of_lossy_modes(config);
     let cluster = servers::check_all(config)?;
     stop::listen()?;
-    let owner = Owner::claim(config, &cluster)?;
-    let mut memory =
-        Memory { batch_bytes: config.producer.batch_bytes, ends_when_caught_up, target: None };
-    let (mut retry, mut is_first) = (Retry::default(), true);
-    loop {
-        // A new producer would fence a successor, so look for one first.
-        let claimed = if std::mem::take(&mut is_first) { Ok(()) } else { owner.check_claim() };
-        let Err(failure) = claimed.and_then(|()| session::run(&owner, &mut memory)) else {
-            return Ok(());
-        };
-        let wait = match &failure {
-            Failure::SmallerBatches(bytes) => {
-                memory.batch_bytes = *bytes;
-                continue;
-            }
-            Failure::Passing(_) => retry.after_failure(Instant::now(), None),
-            Failure::Suspect(halt) => retry.after_failure(Instant::now(), Some(halt.code)),
-            _ => None,
-        };
-        match (wait, failure) {
-            (Some(wait), failure) => {
-                tracing::warn!("{failure}; starting again from the checkpoint in {wait:?}");
-                stop::sleep(wait)?;
-            }
-            (None, Failure::Halted(halt) | Failure::Suspect(halt)) => {
-                owner.record(&halt);
-                return Err(Failure::Halted(halt));
-            }
-            (None, failure) => return Err(failure),
+    let mut retry = Retry::default();
+    let (_presence, owner) = loop {
+        let began = Instant::now();
+        let claimed = Owner::claim(config, &cluster);
+        match claimed.and_then(|owner| Ok((config.store.announce(&cluster)?, owner))) {
+            Ok(claimed) => break claimed,
+            Err(failure) => wait_out(failure, began, &mut retry)?,
         }
+    };
+    let mut memory = Memory {
+        batch_bytes: config.producer.batch_bytes,
+        ends_when_caught_up,
+        ..Memory::default()
+    };
+    loop {
+        let began = Instant::now();
+        // A new producer would fence a successor, so look for one first.
+        let claimed = if memory.is_restart { owner.check_claim() } else { Ok(()) };
+        match claimed.and_then(|()| session::run(&owner, &mut memory)) {
+            Ok(()) => return Ok(()),
+            Err(Failure::SmallerBatches(bytes)) => memory.batch_bytes = bytes,
+            Err(failure) => wait_out(failure, began, &mut retry).inspect_err(|failure| {
+                if let Failure::Halted(halt) = failure {
+                    owner.record(halt);
+                }
+            })?,
+        }
+        memory.is_restart = true;
+    }
+}
+
+/// Returns once it is time to try again, unless the failure is one that stays.
+fn wait_out(failure: Failure, began: Instant, retry: &mut Retry) -> Result<(), Failure> {
+    let now = Instant::now();
+    retry.note_attempt(now - began);
+    let wait = match &failure {
+        Failure::Passing(_) => retry.after_failure(now, None),
+        Failure::Suspect(halt) => retry.after_failure(now, Some(halt.code)),
+        _ => None,
+    };
+    match (wait, failure) {
+        (Some(wait), failure) => {
+            tracing::warn!("{failure}; starting again from the checkpoint in {wait:?}");
+            stop::sleep(wait)
+        }
+        (None, Failure::Suspect(halt)) => Err(Failure::Halted(halt)),
+        (None, failure) => Err(failure),
     }
 }
 

@@ -4,7 +4,7 @@ use rowcast_sink::{Claim, Cluster, HaltRecord, Isolation, Publisher, Reader, Sta
 
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::halt::Halt;
+use crate::halt::{Code, Halt};
 
 pub struct Owner<'a> {
     pub config: &'a Config,
@@ -30,6 +30,13 @@ impl<'a> Owner<'a> {
         let mut publisher =
             Publisher::fence(self.cluster, id, timeout, batch_bytes, &producer.overrides)?;
         let (stored, _) = store.load(self.cluster, reader)?;
+        if !stored.has_owner() {
+            let cause = format!(
+                "the topic {} was deleted, and the checkpoint with it",
+                store.offsets_topic
+            );
+            return Err(Failure::halted(Code::CheckpointLost, cause));
+        }
         if !self.claim.is_latest_in(&stored) {
             return Err(Failure::Fenced);
         }
@@ -45,6 +52,9 @@ impl<'a> Owner<'a> {
     }
 
     pub fn record(&self, halt: &Halt) {
+        if halt.code == Code::CheckpointLost {
+            return;
+        }
         let gtids = halt.gtids.iter().map(ToString::to_string).collect();
         let record = HaltRecord { code: halt.code.name().into(), gtids };
         if let Err(error) = self.config.store.record_halt(self.cluster, &record) {

@@ -43,6 +43,19 @@ impl Position {
         Self { done: executed, older_xids, next_signal, ..Self::default() }
     }
 
+    /// A position that a user chose. Any XA transaction may have been prepared before it.
+    pub fn placed(done: GtidSet, next_signal: i64) -> Self {
+        Self::after(done, vec![UNLISTED.into()], next_signal)
+    }
+
+    /// The same, keeping what is known of transactions that are still to come.
+    pub fn moved_to(mut self, done: GtidSet) -> Self {
+        self.splits.retain(|split| split.gtid.parse().is_ok_and(|gtid| !done.contains(&gtid)));
+        self.older_xids.retain(|xid| xid != UNLISTED);
+        self.older_xids.push(UNLISTED.into());
+        Self { done, last: None, file: String::new(), offset: 0, ..self }
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         let last = |(gtid, commit_micros): (Gtid, u64)| LastTransaction {
             gtid: gtid.to_string(),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::halt::Code;
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// After this long without a failure, the next one counts as the first.
 const CALM: Duration = Duration::from_secs(30);
 const SUSPICIONS: usize = 3;
@@ -18,6 +18,13 @@ pub struct Retry {
 }
 
 impl Retry {
+    /// An attempt that lasted has either worked for a while, or done its own waiting.
+    pub fn note_attempt(&mut self, length: Duration) {
+        if length > LONGEST_WAIT {
+            self.wait = Duration::ZERO;
+        }
+    }
+
     /// How long to wait, or `None` if `suspected` has now come too often.
     pub fn after_failure(&mut self, now: Instant, suspected: Option<Code>) -> Option<Duration> {
         if self.resumed.is_some_and(|resumed| now > resumed + CALM) {
@@ -47,7 +54,8 @@ mod tests {
             (0..20).filter_map(|_| retry.after_failure(later, None)).max(),
             Some(LONGEST_WAIT)
         );
-        assert!(retry.after_failure(later, evicted).is_some());
+        retry.note_attempt(LONGEST_WAIT * 2);
+        assert_eq!(retry.after_failure(later, evicted), Some(FIRST_WAIT));
         assert_eq!(retry.after_failure(later, evicted), None);
     }
 }

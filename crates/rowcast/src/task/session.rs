@@ -31,6 +31,8 @@ const COPY_WAIT: Duration = Duration::from_millis(5);
 pub struct Memory {
     pub batch_bytes: usize,
     pub ends_when_caught_up: bool,
+    /// Whether a session has gone before, and the servers may have changed since they were checked.
+    pub is_restart: bool,
     /// All that the server had executed when the first session began.
     pub target: Option<GtidSet>,
 }
@@ -40,8 +42,13 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let reader = Reader::new(&config.kafka, Isolation::Committed)?;
     let (publisher, states, stored) = owner.take_over(&reader, memory.batch_bytes)?;
     let mut ledger = Ledger::new(config, stored.tables);
-    let Start { position, server, present } =
-        start::find(config, cluster, (stored.checkpoint, stored.reset), &mut ledger)?;
+    let Start { position, server, present } = start::find(
+        config,
+        cluster,
+        (stored.checkpoint, stored.reset),
+        memory.is_restart,
+        &mut ledger,
+    )?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }

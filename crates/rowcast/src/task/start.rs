@@ -23,9 +23,13 @@ pub fn find(
     config: &Config,
     cluster: &Cluster,
     (checkpoint, reset): (Option<Checkpoint>, Option<Reset>),
+    is_restart: bool,
     ledger: &mut Ledger,
 ) -> Result<Start, Failure> {
     let mut mysql = Mysql::connect(&config.mysql)?;
+    if is_restart {
+        check_still_fit(config, &mut mysql)?;
+    }
     let stored = checkpoint.map(Position::of).transpose()?;
     if let Some(position) = &stored {
         check_executed(&mut mysql, position)?;
@@ -54,6 +58,15 @@ pub fn find(
         Position::after(server.executed.clone(), older_xids, next_signal.unwrap_or(0))
     });
     Ok(Start { position, server, present })
+}
+
+/// A failover may have led to a server that logs too little, or to one that is not yet promoted.
+fn check_still_fit(config: &Config, mysql: &mut Mysql) -> Result<(), Failure> {
+    let tables = crate::servers::captured_tables(config, mysql)?;
+    match crate::servers::unmet_prerequisites(mysql, &tables)? {
+        unmet if unmet.is_empty() => Ok(()),
+        unmet => Err(Failure::Passing(unmet.join("; "))),
+    }
 }
 
 fn check_executed(mysql: &mut Mysql, position: &Position) -> Result<(), Failure> {
@@ -90,15 +103,16 @@ fn adopt_topics(
     is_first_start: bool,
     ledger: &mut Ledger,
 ) -> Result<(), Failure> {
+    let is_unknown = |name: &&TableName| !ledger.get(name).is_some_and(|state| state.published);
+    let unknown: Vec<_> = present.iter().filter(is_unknown).collect();
+    if unknown.is_empty() {
+        return Ok(());
+    }
     let existing = BTreeSet::from_iter(cluster.topic_names()?);
     let mut problems = Vec::new();
-    for name in present {
+    for name in unknown {
         let topic = config.rules.format.topic(name);
-        let is_known = ledger.get(name).is_some_and(|state| state.published);
-        if is_known
-            || !existing.contains(&topic)
-            || !cluster.holds_records(&topic, &config.kafka)?
-        {
+        if !existing.contains(&topic) || !cluster.holds_records(&topic, &config.kafka)? {
             continue;
         }
         match is_first_start {

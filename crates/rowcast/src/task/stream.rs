@@ -4,6 +4,7 @@
 //! those as known. So the checkpoint's last transaction is asked for again, and its commit time
 //! compared. See `position_diverged_even_once_the_gtids_are_reused`.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use rowcast_casting::{Assembler, Handler, StreamError};
@@ -45,6 +46,17 @@ impl<P> Stream<P> {
         })
     }
 
+    /// For a command that reads beside the connector, which its own server id would evict.
+    pub fn open_aside(
+        endpoint: &Endpoint,
+        server: &ServerState,
+        done: &GtidSet,
+        last: Option<(Gtid, u64)>,
+    ) -> Result<Self, Failure> {
+        let server_id = RandomState::new().hash_one(()) as u32 | 1 << 31;
+        Self::open((endpoint, server_id), server, done, last)
+    }
+
     /// Waits up to `wait` for the server, and says whether anything came.
     pub fn receive(&mut self, wait: Duration) -> Result<bool, Failure> {
         Ok(self.dump.receive(wait)?)
@@ -58,7 +70,7 @@ impl<P> Stream<P> {
         H: Handler<Plan = P, Error = Failure>,
     {
         while !(wants_pause && self.is_between_transactions()) {
-            match self.step(handler) {
+            match self.take_one(handler) {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
                 Err(failure) => return Err(self.located(failure)),
@@ -67,8 +79,9 @@ impl<P> Stream<P> {
         Ok(true)
     }
 
+    /// Hands over one event, if one has been received.
     #[inline]
-    fn step<H: Handler<Plan = P, Error = Failure>>(
+    pub fn take_one<H: Handler<Plan = P, Error = Failure>>(
         &mut self,
         handler: &mut H,
     ) -> Result<bool, Failure> {

@@ -1,12 +1,20 @@
 //! Kafka, through librdkafka.
 
 mod cluster;
+mod faults;
 mod ffi;
+mod presence;
 mod publisher;
 mod reader;
+mod security;
+mod settings;
 mod topics;
+mod watcher;
 
-pub use cluster::{Cluster, KafkaSettings};
+pub use cluster::Cluster;
+pub use presence::Presence;
 pub use publisher::{Destination, Publisher, Topic};
 pub use reader::{Isolation, Reader, Received, Span};
+pub use security::{Bearer, Sasl, Security};
+pub use settings::KafkaSettings;
 pub use topics::{TopicFacts, TopicSpec};

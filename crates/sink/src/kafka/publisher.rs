@@ -2,15 +2,20 @@
 //!
 //! Invariant: a transaction commits only if every record sent in it was acknowledged. After any
 //! error this producer is finished, and its successor's fence aborts what it left open.
+//!
+//! It is finished too once a commit was sent twice. The first request may yet arrive, and would end
+//! whichever transaction is then open (KAFKA-17754); under a new epoch it is refused. See the fault
+//! `commit arrives late` of `make chaos`.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use rdkafka::error::KafkaError;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 
-use super::cluster::{PATIENCE, failed};
+use super::faults::{Acl, PATIENCE, REMINDER, Stall, failed, is_denial};
 use super::{Cluster, TopicFacts, ffi};
 use crate::record::Record;
 use crate::{SinkError, Stage};
@@ -19,6 +24,10 @@ use crate::{SinkError, Stage};
 const MAX_UNACKNOWLEDGED_BYTES: usize = 8 << 20;
 /// librdkafka's own ceiling for a record.
 const MAX_RECORD_BYTES: usize = 1_000_000_000;
+
+/// librdkafka counts its unread reports together with the records that wait.
+const MAX_REPORTS: i32 = 1000;
+const HAS_FAILED: &str = "the producer has failed";
 
 /// A topic that a publisher has been told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +46,9 @@ pub struct Publisher {
     batch_bytes: usize,
     timeout: Duration,
     open_since: Option<Instant>,
-    /// Set while a send or a commit is under way, and left set if it fails.
-    is_broken: bool,
+    transactional_id: String,
+    /// Why it may not be used. Set while a send or a commit is under way, and left set if it fails.
+    finished: Option<&'static str>,
     /// The records and bytes of each send that may be unacknowledged, oldest first.
     sends: VecDeque<(usize, usize)>,
 }
@@ -62,6 +72,8 @@ impl Publisher {
             // Java's hash, so that a key goes where Debezium sent it.
             ("partitioner", "murmur2_random"),
             ("delivery.report.only.error", "true"),
+            // Only these lines tell of every lost connection.
+            ("debug", "broker"),
             ("topic.metadata.propagation.max.ms", "5000"),
             // We do the waiting ourselves: a full queue would refuse a part of a batch.
             ("queue.buffering.max.messages", "0"),
@@ -78,7 +90,8 @@ impl Publisher {
                     "Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"
                 ))
             }
-            cause => failed("starting transactions", cause),
+            cause => Acl::TransactionalId("Write", transactional_id)
+                .failed("starting transactions", cause),
         })?;
         let (topics, sends) = Default::default();
         Ok(Self {
@@ -87,7 +100,8 @@ impl Publisher {
             batch_bytes,
             timeout,
             open_since: None,
-            is_broken: false,
+            transactional_id: transactional_id.into(),
+            finished: None,
             sends,
         })
     }
@@ -127,7 +141,10 @@ impl Publisher {
         }
         self.enter()?;
         if self.open_since.is_none() {
-            self.producer.safe.begin_transaction().map_err(|error| failed("beginning", error))?;
+            self.producer
+                .safe
+                .begin_transaction()
+                .map_err(|error| self.failed("beginning", error))?;
             self.open_since = Some(Instant::now());
         }
         let is_alike =
@@ -139,14 +156,14 @@ impl Publisher {
         self.sends.push_back((records.len(), bytes.sum()));
         stage.drop_settled();
         self.await_room()?;
-        self.is_broken = false;
+        self.finished = None;
         Ok(())
     }
 
     fn enter(&mut self) -> Result<(), SinkError> {
-        match std::mem::replace(&mut self.is_broken, true) {
-            true => Err(failed("sending", "the producer has failed")),
-            false => Ok(()),
+        match self.finished.replace(HAS_FAILED) {
+            Some(reason) => Err(failed("sending", reason)),
+            None => Ok(()),
         }
     }
 
@@ -171,14 +188,16 @@ impl Publisher {
                 self.producer.safe.send(record).map_err(|(error, _)| error)
             }
         };
-        sent.map_err(|error| {
-            self.check().err().unwrap_or_else(|| failed(&format!("sending to {name}"), error))
+        sent.map_err(|error| match is_denial(&error) {
+            true => Acl::Topic("Write", name).missing(),
+            false => self.failed(&format!("sending to {name}"), error),
         })
     }
 
     fn await_room(&mut self) -> Result<(), SinkError> {
+        let mut stall = Stall::begin();
         loop {
-            self.check()?;
+            self.check(&mut stall)?;
             let waiting = usize::try_from(self.producer.safe.in_flight_count()).unwrap_or(0);
             let mut sent: usize = self.sends.iter().map(|(records, _)| records).sum();
             while let Some((records, _)) =
@@ -194,41 +213,77 @@ impl Publisher {
         }
     }
 
-    /// Fails if a record was not delivered.
-    fn check(&self) -> Result<(), SinkError> {
-        self.producer.safe.poll(Duration::ZERO);
-        match self.producer.safe.context().delivery() {
-            Some(Err(cause)) => Err(failed("delivering", cause)),
-            _ => Ok(()),
+    /// Takes in what librdkafka has reported. Call it now and then, or an idle one's reports pile up.
+    pub fn attend(&self) {
+        let producer = &self.producer.safe;
+        for _ in 0..producer.in_flight_count().min(MAX_REPORTS) {
+            producer.poll(Duration::ZERO);
         }
+    }
+
+    /// The first cause of a failure, of which `error` may only be a consequence.
+    fn failed(&self, doing: &str, error: impl Display) -> SinkError {
+        self.attend();
+        let mut reports = self.producer.safe.context().reports();
+        let is_id_denied = |cause: &str| is_denial(&cause) && cause.contains("Transactional Id");
+        let (error, fatal) = (error.to_string(), self.producer.safe.client().fatal_error());
+        match (reports.denied_topic.take(), reports.delivery.take()) {
+            (Some(topic), _) => Acl::Topic("Write", &topic).missing(),
+            _ if is_id_denied(&error) || fatal.is_some_and(|(code, _)| is_denial(&code)) => {
+                Acl::TransactionalId("Write", &self.transactional_id).missing()
+            }
+            (None, Some(Err(first))) => first,
+            _ => failed(doing, error),
+        }
+    }
+
+    /// Fails if a record was not delivered.
+    fn check(&self, stall: &mut Stall) -> Result<(), SinkError> {
+        self.producer.safe.poll(Duration::ZERO);
+        if self.producer.safe.context().reports().delivery.is_some() {
+            return Err(self.failed("delivering", "a record was refused"));
+        }
+        stall.mention(|| failed("delivering", "the brokers have not acknowledged all").to_string());
+        Ok(())
     }
 
     /// After an error the outcome is unknown, and only the stored checkpoint can tell it.
     pub fn commit(&mut self) -> Result<(), SinkError> {
         let Some(since) = self.open_since else { return Ok(()) };
         self.enter()?;
+        let mut stall = Stall::begin();
         // Each record's own time-out ends this.
         while !self.producer.flush(Duration::from_millis(10)) {
-            self.check()?;
+            self.check(&mut stall)?;
         }
-        self.check()?;
+        self.take_lost_coordinator();
+        self.check(&mut stall)?;
         loop {
-            match self.producer.safe.commit_transaction(PATIENCE / 3) {
+            match self.producer.safe.commit_transaction(REMINDER) {
+                Ok(()) => break,
                 Err(KafkaError::Transaction(error))
-                    if error.is_retriable() && since.elapsed() < self.timeout + PATIENCE => {}
-                outcome => {
-                    outcome.map_err(|error| failed("committing", error))?;
-                    (self.open_since, self.is_broken) = (None, false);
-                    self.sends.clear();
-                    return Ok(());
+                    if error.is_retriable() && since.elapsed() < self.timeout + PATIENCE =>
+                {
+                    stall.mention(|| failed("committing", error).to_string());
                 }
+                Err(error) => return Err(self.failed("committing", error)),
             }
         }
+        self.open_since = None;
+        self.sends.clear();
+        self.finished = (self.take_lost_coordinator())
+            .then_some("a connection was lost during the last commit, which needs a new producer");
+        Ok(())
+    }
+
+    fn take_lost_coordinator(&self) -> bool {
+        self.attend();
+        std::mem::take(&mut self.producer.safe.context().reports().has_lost_coordinator)
     }
 
     /// Frees readers at once from the open transaction, which they would else wait out.
     pub fn abort(&mut self) {
-        self.is_broken = true;
+        self.finished = Some(HAS_FAILED);
         if self.open_since.take().is_none() {
             return;
         }

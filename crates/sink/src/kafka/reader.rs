@@ -1,14 +1,18 @@
 //! Reads topics by position, in no consumer group.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
+use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::Cluster;
-use super::cluster::{PATIENCE, Watcher, failed, persist};
+use super::faults::{Acl, PATIENCE, failed, persist};
+use super::watcher::Watcher;
 use crate::{KafkaSettings, SinkError};
 
 /// An open transaction can hold readers back for its whole time-out, which is at most this.
@@ -37,7 +41,7 @@ pub struct Received<'a> {
 }
 
 pub struct Reader {
-    consumer: BaseConsumer<Watcher>,
+    consumer: Arc<BaseConsumer<Watcher>>,
 }
 
 impl Cluster {
@@ -119,6 +123,9 @@ impl Reader {
                 Some(Err(KafkaError::PartitionEOF(partition))) => {
                     unread.retain(|span| span.partition != partition);
                 }
+                Some(Err(KafkaError::MessageConsumption(Code::TopicAuthorizationFailed))) => {
+                    return Err(Acl::Topic("Read", topic).missing().into());
+                }
                 _ if last_heard.elapsed() < PATIENCE => {}
                 Some(Err(error)) => return Err(failed(&doing, error).into()),
                 None => return Err(failed(&doing, "timed out").into()),
@@ -145,9 +152,23 @@ impl Reader {
             .map_err(|error| failed(&format!("reading {topic}"), error))
     }
 
-    /// The next record, if one comes within `wait`. librdkafka retries what fails meanwhile.
-    pub fn poll<T>(&self, wait: Duration, each: impl FnOnce(Received<'_>) -> T) -> Option<T> {
-        self.consumer.poll(wait)?.ok().map(|message| each(received(&message)))
+    /// Gives `each` the next record, if one comes within `wait`, and says whether one did.
+    /// librdkafka retries what fails meanwhile.
+    pub fn poll<E: From<SinkError>>(
+        &self,
+        wait: Duration,
+        each: impl FnOnce(Received<'_>) -> Result<(), E>,
+    ) -> Result<bool, E> {
+        match self.consumer.poll(wait) {
+            Some(Ok(message)) => each(received(&message)).map(|()| true),
+            Some(Err(KafkaError::MessageConsumption(Code::TopicAuthorizationFailed))) => {
+                // The error does not say which.
+                let all = self.consumer.assignment().unwrap_or_default().to_topic_map();
+                let topics: BTreeSet<_> = all.keys().map(|(topic, _)| topic.as_str()).collect();
+                Err(Acl::Topic("Read", &Vec::from_iter(topics).join(" or ")).missing().into())
+            }
+            _ => Ok(false),
+        }
     }
 }
 

@@ -1,11 +1,10 @@
 //! Creating topics, and learning what they take.
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
-use rdkafka::producer::Producer;
+use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::cluster::{PATIENCE, failed, persist};
+use super::faults::{Acl, PATIENCE, failed, persist};
 use super::{Cluster, ffi};
 use crate::SinkError;
 
@@ -56,15 +55,18 @@ fn options() -> AdminOptions {
 impl Cluster {
     /// A topic's id and its number of partitions, if it exists.
     pub fn find_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
-        match ffi::describe_topic(&self.plain, name, PATIENCE) {
+        match ffi::describe_topic(self.client(), name, PATIENCE) {
             Ok(found) => Ok(Some(found)),
             Err(Code::UnknownTopicOrPartition) => Ok(None),
-            Err(code) => Err(failed(&format!("describing the topic {name}"), code)),
+            Err(code) => {
+                Err(Acl::Topic("Describe", name)
+                    .failed(&format!("describing the topic {name}"), code))
+            }
         }
     }
 
     pub fn topic_names(&self) -> Result<Vec<String>, SinkError> {
-        let metadata = self.plain.client().fetch_metadata(None, PATIENCE);
+        let metadata = self.client().fetch_metadata(None, PATIENCE);
         let metadata = metadata.map_err(|error| failed("listing topics", error))?;
         Ok(metadata.topics().iter().map(|topic| topic.name().into()).collect())
     }
@@ -80,7 +82,7 @@ impl Cluster {
         let mut topic =
             NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
         topic.config.extend(settings);
-        let outcomes = block_on(self.admin.create_topics([&topic], &options()));
+        let outcomes = block_on(self.admin()?.create_topics([&topic], &options()));
         match outcomes.map_err(|error| failed(&doing, error))?.pop() {
             Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) | None => {}
             Some(Err((
@@ -96,7 +98,7 @@ impl Cluster {
                     "Kafka: {doing}: {code}. Fix: check topic.creation.default.*, and that no other topic's name differs only by '.' for '_'"
                 )));
             }
-            Some(Err((_, code))) => return Err(failed(&doing, code)),
+            Some(Err((_, code))) => return Err(Acl::Topic("Create", name).failed(&doing, code)),
         }
         let appeared =
             || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
@@ -105,21 +107,19 @@ impl Cluster {
 
     pub fn topic_facts(&self, name: &str, id: String) -> Result<TopicFacts, SinkError> {
         let doing = format!("reading the settings of the topic {name}");
-        let read = || {
-            let topic = ResourceSpecifier::Topic(name);
-            let replies = block_on(self.admin.describe_configs([&topic], &options()));
-            let reply = replies.map_err(|error| failed(&doing, error))?.pop();
-            let reply =
-                reply.unwrap_or(Err(Code::BadMessage)).map_err(|code| failed(&doing, code))?;
-            let setting = |name| reply.get(name)?.value.as_deref();
-            let max_bytes = setting("max.message.bytes").and_then(|text| text.parse().ok());
-            Ok(TopicFacts {
-                name: name.into(),
-                id: id.clone(),
-                max_bytes: max_bytes.ok_or_else(|| failed(&doing, "none were given"))?,
-                is_compacted: setting("cleanup.policy").is_some_and(|it| it.contains("compact")),
-            })
-        };
-        persist(PATIENCE / 10, read)
+        let settings = persist(PATIENCE / 10, || {
+            let settings = ffi::describe_settings(self.client(), name, PATIENCE);
+            settings.map_err(|code| Acl::Topic("DescribeConfigs", name).failed(&doing, code))
+        })?;
+        let number = |name: &str| settings.get(name)?.parse::<usize>().ok();
+        let max_bytes =
+            number("max.message.bytes").ok_or_else(|| failed(&doing, "none were given"))?;
+        Ok(TopicFacts {
+            name: name.into(),
+            id,
+            // A batch must also fit in one segment.
+            max_bytes: max_bytes.min(number("segment.bytes").unwrap_or(usize::MAX)),
+            is_compacted: settings.get("cleanup.policy").is_some_and(|it| it.contains("compact")),
+        })
     }
 }

@@ -5,6 +5,7 @@ mod evolve;
 mod layout;
 mod names;
 mod registry;
+mod transport;
 mod types;
 
 pub use evolve::{Chosen, SchemaIds};
@@ -12,4 +13,5 @@ pub(crate) use layout::Field;
 pub use layout::{ColumnRule, Format, Layout};
 pub use names::Adjustment;
 pub use registry::Registry;
+pub use transport::RegistryLogin;
 pub use types::{BinaryMode, DecimalMode, InvalidDates, Modes, TimeMode};

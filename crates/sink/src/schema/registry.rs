@@ -1,24 +1,21 @@
 //! A client of Confluent's schema registry API.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
-use ureq::http::{Response, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
-use ureq::{Agent, Body};
 
-use crate::SinkError;
+use super::RegistryLogin;
+use super::transport::{Patience, Reply, Transport, refused};
+use crate::{SinkError, Tls};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Clone)]
-pub struct Registry {
-    agent: Agent,
-    url: String,
-}
+pub struct Registry(Arc<Transport>);
 
 #[derive(Deserialize)]
 struct WithSchema {
@@ -28,23 +25,19 @@ struct WithSchema {
 }
 
 impl Registry {
-    pub fn new(url: &str, timeout: Duration) -> Self {
-        let tls = TlsConfig::builder()
-            .provider(TlsProvider::NativeTls)
-            .root_certs(RootCerts::PlatformVerifier);
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_connect(Some(timeout))
-            .timeout_global(Some(timeout.max(Duration::from_secs(15))))
-            .http_status_as_error(false)
-            .proxy(None);
-        Self { agent: config.build().into(), url: url.trim_end_matches('/').into() }
+    /// `urls` are those of one registry's nodes.
+    pub fn new(urls: &[&str], tls: &Tls, login: RegistryLogin, connect_timeout: Duration) -> Self {
+        Self(Arc::new(Transport::new(urls, tls, login, connect_timeout)))
     }
 
     /// Fails unless a registry answers.
     pub fn check(&self) -> Result<(), SinkError> {
-        let found = self.get::<Json>("config")?;
-        found.map(drop).ok_or_else(|| refused("this URL does not lead to a registry's API"))
+        match self.0.call("config", None, Patience::None)? {
+            Reply { status: 404, .. } => Err(refused("this URL does not lead to a registry's API")),
+            // An account with rights to its own subjects alone.
+            Reply { status: 403, .. } if self.0.has_login() => Ok(()),
+            reply => reply.json::<Json>().map(drop),
+        }
     }
 
     /// A subject's schemas and their ids, oldest first.
@@ -69,14 +62,10 @@ impl Registry {
         struct WithId {
             id: u32,
         }
-        let request = self.agent.post(format!("{}/{}", self.url, versions_path(subject)));
-        let response = request
-            .content_type("application/vnd.schemaregistry.v1+json")
-            .send(json!({"schema": schema.to_string()}).to_string())
-            .map_err(unavailable)?;
-        match response.status() {
-            StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY => Ok(None),
-            _ => parse(response).map(|reply: WithId| Some(reply.id)),
+        let body = json!({"schema": schema.to_string()}).to_string();
+        match self.0.call(&versions_path(subject), Some(&body), Patience::Some)? {
+            Reply { status: 409 | 422, .. } => Ok(None),
+            reply => reply.json().map(|reply: WithId| Some(reply.id)),
         }
     }
 
@@ -89,40 +78,11 @@ impl Registry {
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, SinkError> {
-        let response =
-            self.agent.get(format!("{}/{path}", self.url)).call().map_err(unavailable)?;
-        (response.status() != StatusCode::NOT_FOUND).then(|| parse(response)).transpose()
+        let reply = self.0.call(path, None, Patience::Some)?;
+        (reply.status != 404).then(|| reply.json()).transpose()
     }
 }
 
 fn versions_path(subject: &str) -> String {
     format!("subjects/{}/versions", utf8_percent_encode(subject, ESCAPED))
-}
-
-fn parse<T: DeserializeOwned>(mut response: Response<Body>) -> Result<T, SinkError> {
-    let answered = format!("it answered {}", response.status());
-    match response.status().as_u16() {
-        200..300 => {
-            let text = response.body_mut().read_to_string().map_err(unavailable)?;
-            serde_json::from_str(&text).map_err(|_| refused("its answer is not a registry's"))
-        }
-        408 | 429 | 500.. => Err(SinkError::Unavailable(about(&answered))),
-        _ => Err(refused(&answered)),
-    }
-}
-
-/// The URL is left out, as it can hold a password.
-fn about(cause: &str) -> String {
-    format!("the schema registry (schema.registry.url): {cause}")
-}
-
-fn refused(cause: &str) -> SinkError {
-    SinkError::Refused(about(cause))
-}
-
-fn unavailable(error: ureq::Error) -> SinkError {
-    match error {
-        ureq::Error::BadUri(_) | ureq::Error::Http(_) => refused("the URL is not valid"),
-        error => SinkError::Unavailable(about(&error.to_string())),
-    }
 }

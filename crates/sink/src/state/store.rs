@@ -10,12 +10,16 @@ use serde::Serialize;
 
 use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner, RESET};
 use super::{Checkpoint, HaltRecord, Reset, Signal, Stored, TableState};
-use crate::{Cluster, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec};
+use crate::{
+    Cluster, Presence, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec,
+};
 
 pub struct Store {
     pub offsets_topic: String,
     pub signals_topic: String,
+    /// Also the name of the consumer group that a running process is in.
     pub transactional_id: String,
+    owner_id: String,
 }
 
 /// Proof that this process announced itself as the owner.
@@ -39,6 +43,7 @@ impl Store {
             offsets_topic: format!("_rowcast.{connector}.offsets"),
             signals_topic: format!("_rowcast.{connector}.signals"),
             transactional_id: format!("_rowcast.{connector}"),
+            owner_id: uuid::Uuid::new_v4().to_string(),
         }
     }
 
@@ -58,8 +63,18 @@ impl Store {
         cluster.ensure_topic(&self.signals_topic, &signals).map(drop)
     }
 
+    /// Shows other commands that the connector runs, until the result is dropped.
+    pub fn announce(&self, cluster: &Cluster) -> Result<Presence, SinkError> {
+        cluster.join(&self.transactional_id, &self.signals_topic)
+    }
+
+    pub fn is_running(&self, cluster: &Cluster) -> Result<bool, SinkError> {
+        cluster.has_live_member(&self.transactional_id)
+    }
+
+    /// Every attempt has the same id, since one that timed out may still be written.
     pub fn claim(&self, cluster: &Cluster) -> Result<Claim, SinkError> {
-        let owner = Owner { id: uuid::Uuid::new_v4().to_string() };
+        let owner = Owner { id: self.owner_id.clone() };
         let offset = cluster.append(&self.offsets_topic, OWNER, &stored::encode(&owner))?;
         Ok(Claim { owner, offset })
     }

@@ -71,6 +71,11 @@ pub(super) fn decode<T: DeserializeOwned>(record: &Received<'_>) -> Result<Optio
 }
 
 impl Stored {
+    /// False after a claim only if the topic has been deleted since.
+    pub fn has_owner(&self) -> bool {
+        self.owner.is_some()
+    }
+
     /// Keys that this release does not know are passed over.
     pub fn absorb(&mut self, record: &Received<'_>) -> Result<(), SinkError> {
         match str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default() {

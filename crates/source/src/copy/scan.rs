@@ -39,7 +39,11 @@ impl Mysql {
         if let Some(wait) = lock {
             // While the lock is awaited the table's writers queue behind it, so give up soon.
             let seconds = wait.as_millis().div_ceil(1000);
-            second.execute(&format!("SET SESSION lock_wait_timeout = {seconds}"))?;
+            // Should we freeze or lose the network while we hold it, the server takes it back.
+            second.execute(&format!(
+                "SET SESSION lock_wait_timeout = {seconds}, wait_timeout = {}",
+                seconds + 3
+            ))?;
             second.execute(&format!("FLUSH TABLES {table} WITH READ LOCK"))?;
         }
         self.execute("START TRANSACTION READ ONLY")?;

@@ -5,7 +5,7 @@ use rowcast_casting::TableName;
 use rowcast_casting::sql::stays_in_parentheses;
 
 use super::{Request, Rows};
-use crate::client::{quoted, quoted_table, within};
+use crate::client::{quoted, quoted_table};
 use crate::{Described, Mysql, SourceError};
 
 impl Mysql {
@@ -24,9 +24,7 @@ impl Mysql {
     /// Binlog positions mean nothing on another server.
     pub fn check_identity(&mut self, server_uuid: &str) -> Result<(), SourceError> {
         if self.query_one::<String>("SELECT @@server_uuid")? != server_uuid {
-            return Err(SourceError::Unavailable(
-                "the address now leads to another server than the binlog's".into(),
-            ));
+            return Err(SourceError::Moved);
         }
         Ok(())
     }
@@ -50,13 +48,12 @@ impl Mysql {
         mut max_bytes: impl FnMut() -> usize,
         mut each: impl FnMut(Rows, bool) -> Result<bool, SourceError>,
     ) -> Result<(), SourceError> {
-        let (connection, runtime, timeout) = self.parts()?;
-        let statement = within(runtime, timeout, async { Ok(connection.prep(sql).await?) })?;
-        let mut result =
-            within(runtime, timeout, async { Ok(connection.exec_iter(&statement, ()).await?) })?;
+        let (connection, waiter) = self.parts()?;
+        let statement = waiter.wait(async { Ok(connection.prep(sql).await?) })?;
+        let mut result = waiter.wait(async { Ok(connection.exec_iter(&statement, ()).await?) })?;
         loop {
             let (mut rows, max_bytes) = (Rows::default(), max_bytes());
-            let is_last = within(runtime, timeout, async {
+            let is_last = waiter.wait(async {
                 while let Some(row) = result.next().await? {
                     rows.push(&row);
                     if rows.size() >= max_bytes {
@@ -69,8 +66,8 @@ impl Mysql {
                 break;
             }
         }
-        within(runtime, timeout, async { Ok(result.drop_result().await?) })?;
-        within(runtime, timeout, async { Ok(connection.close(statement).await?) })
+        waiter.wait(async { Ok(result.drop_result().await?) })?;
+        waiter.wait(async { Ok(connection.close(statement).await?) })
     }
 }
 

@@ -2,7 +2,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use native_tls::{Certificate, TlsConnector, TlsStream};
+use native_tls::{Certificate, Identity, TlsConnector, TlsStream};
 
 use crate::{Endpoint, SourceError, SslMode};
 
@@ -37,6 +37,9 @@ impl Socket {
             for certificate in Certificate::stack_from_pem(pem).map_err(SourceError::tls)? {
                 builder.add_root_certificate(certificate);
             }
+        }
+        if let Some(identity) = &endpoint.ssl_identity {
+            builder.identity(Identity::from_pkcs12(&identity.0, "").map_err(SourceError::tls)?);
         }
         self.set_blocking(true)?;
         self.tcp.set_read_timeout(Some(endpoint.connect_timeout))?;

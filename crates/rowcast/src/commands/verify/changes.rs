@@ -1,7 +1,6 @@
 //! Notes the rows of one table that the binlog changes between the checkpoint and a later place.
 
 use std::cell::RefCell;
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use rowcast_casting::{Change, Handler, Origin, Spool, Statement, Table, Transaction};
@@ -44,13 +43,10 @@ impl Watch<'_> {
                 "the server has purged changes after the checkpoint",
             ));
         }
-        // Under the connector's own id, this would evict it.
-        let server_id = RandomState::new().hash_one(()) as u32 | 1 << 31;
         let mut endpoint = self.config.mysql.clone();
         // Where the last transactions are skipped as known, only a heartbeat tells the place.
         endpoint.heartbeat_interval = Duration::from_millis(50);
-        let mut stream =
-            Stream::open((&endpoint, server_id), server, &position.done, position.last)?;
+        let mut stream = Stream::open_aside(&endpoint, server, &position.done, position.last)?;
         let mut noting = Noting { watch: self, tally, is_undisturbed: true };
         while noting.is_undisturbed && stream.position() < fence {
             stream.receive(endpoint.heartbeat_interval)?;

@@ -1,0 +1,102 @@
+//! `rowcast offsets`.
+
+mod affected;
+mod moves;
+
+use std::io::{self, IsTerminal};
+
+use rowcast_sink::{Cluster, Reset, Stage, Stored, TableState};
+use serde_json::{Map, json};
+
+use self::moves::Move;
+pub use self::moves::{reset, set, skip};
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::ledger::Ledger;
+use crate::task::Owner;
+
+/// Cursors, filters and XA ids are left out, since they hold users' values.
+pub fn show(config: &Config) -> Result<(), Failure> {
+    let (cluster, reader) = super::connect_kafka(config)?;
+    let (stored, _) = config.store.load(&cluster, &reader)?;
+    let checkpoint = stored.checkpoint.map(|checkpoint| {
+        json!({
+            "gtid_set": checkpoint.gtid_set,
+            "last_gtid": checkpoint.last.map(|last| last.gtid),
+            "file": checkpoint.file,
+            "position": checkpoint.position,
+        })
+    });
+    let table = |state: TableState| {
+        let copy = state.copy.map(|copy| json!({"rows": copy.rows, "resync": copy.resync}));
+        json!({"topic": state.topic, "needs_resync": state.needs_resync, "copy": copy})
+    };
+    let captured = stored.tables.into_iter().filter(|(_, state)| !state.uncaptured);
+    let tables: Map<_, _> =
+        captured.map(|(name, state)| (name.to_string(), table(state))).collect();
+    let halt = stored.halt.map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first()}));
+    super::print(format_args!(
+        "{:#}",
+        json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})
+    ))
+}
+
+/// Says what `plan` would do, and once that is agreed takes the connector over and does it.
+pub fn change(
+    config: &Config,
+    is_confirmed: bool,
+    plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
+) -> Result<(), Failure> {
+    let (cluster, reader) = super::connect_kafka(config)?;
+    refuse_if_running(config, &cluster)?;
+    let (planned_on, _) = config.store.load(&cluster, &reader)?;
+    let Move { to, flags: (tables, reason), account } = plan(config, &planned_on)?;
+    account.iter().for_each(|line| eprintln!("{line}"));
+    if !is_confirmed {
+        ask()?;
+    }
+    refuse_if_running(config, &cluster)?;
+    let owner = Owner::claim(config, &cluster)?;
+    let (mut publisher, states, stored) = owner.take_over(&reader, config.producer.batch_bytes)?;
+    if stored.checkpoint != planned_on.checkpoint {
+        return Err(Failure::refused("nothing was changed, since the connector has run meanwhile"));
+    }
+
+    let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
+    tables.iter().for_each(|name| ledger.flag_gain(name, reason));
+    ledger.save(|name, state| states.table(&mut stage, name, state));
+    states.forget_halt(&mut stage);
+    let next_signal =
+        stored.checkpoint.map(|it| it.next_signal).or(stored.reset.map(|it| it.next_signal));
+    let reset = to.is_none().then(|| Reset { next_signal: next_signal.unwrap_or(0) });
+    states.reset(&mut stage, reset.as_ref());
+    states.checkpoint(&mut stage, to.map(|position| position.checkpoint()).as_ref());
+    stage.settle();
+    publisher.send(&mut stage)?;
+    publisher.commit()?;
+    tracing::info!("done");
+    Ok(())
+}
+
+fn refuse_if_running(config: &Config, cluster: &Cluster) -> Result<(), Failure> {
+    match config.store.is_running(cluster)? {
+        true => Err(Failure::refused(
+            "nothing was changed, since the connector is running. Fix: stop it first",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn ask() -> Result<(), Failure> {
+    if !io::stdin().is_terminal() {
+        return Err(Failure::refused(
+            "nothing was changed. Fix: give --yes, or answer on a terminal",
+        ));
+    }
+    eprint!("Go ahead? [y/N] ");
+    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Failure::refused("nothing was changed")),
+    }
+}

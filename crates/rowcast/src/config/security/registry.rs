@@ -1,0 +1,88 @@
+//! The registry's addresses and security, under the names of Confluent's client.
+
+use std::sync::Arc;
+
+use rowcast_sink::{
+    ClientCredentials, Issuer, Registry, RegistryLogin, Sasl, Security, Tls, Tokens,
+};
+
+use super::stores;
+use crate::config::settings::*;
+use crate::config::values::Values;
+
+pub fn registry(
+    values: &mut Values,
+    kafka: &Security,
+    kafka_tokens: Option<Arc<Tokens>>,
+) -> Registry {
+    let list = values.text(REGISTRY_URL).to_owned();
+    let urls: Vec<_> = list.split(',').map(str::trim).filter(|url| !url.is_empty()).collect();
+    let all_start =
+        |scheme: &str| urls.iter().all(|url| url.to_ascii_lowercase().starts_with(scheme));
+    let mut tls = Tls::default();
+    if all_start("https://") {
+        tls = stores::tls(values, &REGISTRY_STORES);
+    } else if all_start("http://") {
+        values.refuse_any(&REGISTRY_STORES.contents(), "schema.registry.url is not https://");
+    } else {
+        values.problems.push(format!(
+            "{} must be URLs that all start with https://, or all with http://",
+            REGISTRY_URL.name
+        ));
+    }
+    let login =
+        login(values, &tls, kafka, kafka_tokens).map_err(|problem| values.problems.push(problem));
+    Registry::new(
+        &urls,
+        &tls,
+        login.unwrap_or(RegistryLogin::FromUrl),
+        values.duration(CONNECT_TIMEOUT),
+    )
+}
+
+fn login(
+    values: &Values,
+    tls: &Tls,
+    kafka: &Security,
+    kafka_tokens: Option<Arc<Tokens>>,
+) -> Result<RegistryLogin, String> {
+    // Credentials that are given are meant to be used, even if no source says so.
+    let source = |setting, implied: &[(&Setting, &'static str)]| {
+        let implied = implied.iter().find(|(setting, _)| values.has(setting)).map(|(_, it)| *it);
+        values.given(setting).filter(|source| *source != "URL").or(implied)
+    };
+    let basic = source(BASIC_SOURCE, &[(USER_INFO, "USER_INFO")]);
+    let bearer =
+        source(BEARER_SOURCE, &[(BEARER_TOKEN, "STATIC_TOKEN"), (ISSUER_URL, "OAUTHBEARER")]);
+    let chosen = match (basic, bearer) {
+        (Some(_), Some(_)) => {
+            return Err("basic.auth.* and bearer.auth.* cannot both be set".into());
+        }
+        (basic, bearer) => basic.or(bearer).unwrap_or_default(),
+    };
+    let needed = |setting: &Setting| {
+        values.given(setting).ok_or(format!("{} is required for {chosen}", setting.name))
+    };
+    let headers =
+        [("target-sr-cluster", LOGICAL_CLUSTER), ("confluent-identity-pool-id", IDENTITY_POOL)];
+    let headers =
+        headers.iter().filter_map(|(name, it)| Some((*name, values.given(it)?.into()))).collect();
+    Ok(match (chosen, &kafka.sasl, kafka_tokens) {
+        ("", ..) => RegistryLogin::FromUrl,
+        ("USER_INFO", ..) => RegistryLogin::Basic(needed(USER_INFO)?.into()),
+        ("STATIC_TOKEN", ..) => RegistryLogin::Token(needed(BEARER_TOKEN)?.into(), headers),
+        ("OAUTHBEARER", ..) => {
+            let client = (needed(BEARER_CLIENT_ID)?, needed(BEARER_CLIENT_SECRET)?);
+            let (scope, reach) =
+                (values.given(BEARER_SCOPE), (tls, values.duration(CONNECT_TIMEOUT)));
+            let issuer =
+                Issuer::Endpoint(ClientCredentials::new(needed(ISSUER_URL)?, client, scope, reach));
+            RegistryLogin::Issued(Arc::new(Tokens::new(issuer)), headers)
+        }
+        ("SASL_INHERIT", Some(Sasl::Password { user, password, .. }), _) => {
+            RegistryLogin::Basic(format!("{user}:{password}"))
+        }
+        ("SASL_OAUTHBEARER_INHERIT", _, Some(tokens)) => RegistryLogin::Issued(tokens, headers),
+        _ => return Err(format!("{chosen} needs a login of its kind in sasl.mechanism")),
+    })
+}

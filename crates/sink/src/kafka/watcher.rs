@@ -1,0 +1,74 @@
+//! Keeps what librdkafka reports through callbacks, which run when a client is polled.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::faults::{Acl, is_denial};
+use crate::SinkError;
+
+#[derive(Default)]
+pub(super) struct Watcher(Mutex<Reports>);
+
+#[derive(Default)]
+pub(super) struct Reports {
+    /// The last delivered record's offset, or why it was not delivered.
+    pub delivery: Option<Result<i64, SinkError>>,
+    /// Why a connection last failed.
+    pub complaint: Option<String>,
+    /// A topic that was not let into a transaction.
+    pub denied_topic: Option<String>,
+    /// Known only to a client that logs its brokers' states.
+    pub has_lost_coordinator: bool,
+}
+
+impl Watcher {
+    pub fn reports(&self) -> MutexGuard<'_, Reports> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ClientContext for Watcher {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        match facility {
+            "CONFWARN" => return,
+            "FAIL" if message.contains("TxnCoordinator") => {
+                self.reports().has_lost_coordinator = true;
+            }
+            // The error that follows does not name the topic.
+            "ADDPARTS" if is_denial(&message) && message.contains('"') => {
+                self.reports().denied_topic = message.split('"').nth(1).map(String::from);
+            }
+            _ => {}
+        }
+        tracing::debug!("librdkafka: {message}");
+    }
+
+    fn error(&self, _: KafkaError, reason: &str) {
+        tracing::debug!("librdkafka: {reason}");
+        if !reason.contains("brokers are down") {
+            self.reports().complaint = Some(reason.into());
+        }
+    }
+}
+
+impl ConsumerContext for Watcher {}
+
+impl ProducerContext for Watcher {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        // The first failure is the cause of those that follow.
+        self.reports().delivery.get_or_insert_with(|| match result {
+            Ok(record) => Ok(record.offset()),
+            Err((error, record)) => {
+                let topic = record.topic();
+                Err(Acl::Topic("Write", topic).failed(&format!("writing to {topic}"), error))
+            }
+        });
+    }
+}

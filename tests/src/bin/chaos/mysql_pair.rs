@@ -1,0 +1,58 @@
+//! A primary and its replica, behind one address.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, RwLock};
+
+use anyhow::{Result, ensure};
+use rowcast_tests::relay::Relay;
+use rowcast_tests::servers::Mysql;
+
+pub struct MysqlPair {
+    servers: [Arc<Mysql>; 2],
+    primary: AtomicUsize,
+    /// Writers share it, and a failover takes it from them.
+    writing: RwLock<()>,
+    pub address: Relay,
+}
+
+impl MysqlPair {
+    pub fn start() -> Result<Self> {
+        let [primary, replica] = Mysql::start_pair(&[])?;
+        Ok(Self {
+            address: Relay::to(primary.port),
+            servers: [primary.into(), replica.into()],
+            primary: 0.into(),
+            writing: RwLock::default(),
+        })
+    }
+
+    pub fn primary(&self) -> &Arc<Mysql> {
+        &self.servers[self.primary.load(SeqCst)]
+    }
+
+    pub fn replica(&self) -> &Arc<Mysql> {
+        &self.servers[1 - self.primary.load(SeqCst)]
+    }
+
+    /// `write` gets the primary's port.
+    pub fn write(&self, write: impl FnOnce(u16)) {
+        let _shared = self.writing.read().unwrap();
+        write(self.primary().port);
+    }
+
+    pub fn move_address_to_replica(&self) {
+        self.address.point_to(self.replica().port);
+        self.address.cut();
+    }
+
+    /// Once the replica has all that the primary has, `meanwhile` is called and they change places.
+    pub fn promote(&self, meanwhile: impl FnOnce()) -> Result<()> {
+        let _alone = self.writing.write().unwrap();
+        ensure!(self.replica().catches_up_with(self.primary()), "the replica has not caught up");
+        meanwhile();
+        self.replica().session().run("STOP REPLICA; RESET REPLICA ALL");
+        self.primary.fetch_xor(1, SeqCst);
+        self.replica().follow(self.primary());
+        Ok(())
+    }
+}

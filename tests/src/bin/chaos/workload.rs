@@ -1,0 +1,94 @@
+//! The tables, and the writers that change them throughout.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
+
+use rand::Rng;
+use rand::rngs::StdRng;
+use rowcast_tests::sql::Session;
+
+use crate::audit::JOURNAL;
+use crate::mysql_pair::MysqlPair;
+
+/// The tables whose versions are audited, and their topics' partitions.
+pub const AUDITED: [(&str, i32); 3] = [("accounts", 3), (JOURNAL, 1), ("bulk", 1)];
+pub const WRITERS: i64 = 2;
+const ACCOUNTS: i64 = 8_000;
+/// One account in this many is written. The others show whether a copy has each row once.
+const HOT: i64 = 8;
+pub const COLD_ROWS: usize = (ACCOUNTS - ACCOUNTS / HOT) as usize;
+
+pub fn is_cold(table: &str, id: i64) -> bool {
+    table == "accounts" && id < ACCOUNTS && id % HOT != 0
+}
+
+/// `notes` has no key. `shapes` is there to be altered, which needs the registry.
+pub fn create(session: &mut Session, database: &str) {
+    session.run(&format!(
+        "CREATE DATABASE {database}; USE {database}; SET cte_max_recursion_depth = {ACCOUNTS}"
+    ));
+    for (table, index, rows, bytes) in [
+        ("accounts", "PRIMARY KEY", ACCOUNTS, 100),
+        (JOURNAL, "PRIMARY KEY", WRITERS * 2, 0),
+        ("bulk", "PRIMARY KEY", 100, 25_000),
+        ("notes", "INDEX", 300, 100),
+        ("shapes", "PRIMARY KEY", 1, 0),
+    ] {
+        session.run(&format!(
+            "CREATE TABLE {table} (id BIGINT NOT NULL, version INT NOT NULL DEFAULT 0, body TEXT, {index} (id));
+             INSERT INTO {table} (id, body)
+             WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {rows})
+             SELECT i, RPAD('', {bytes}, SHA2(i, 256)) FROM n"
+        ));
+    }
+}
+
+pub struct Writer<'a> {
+    pub number: i64,
+    pub database: &'a str,
+    pub pause: Duration,
+    pub rng: StdRng,
+}
+
+impl Writer<'_> {
+    /// It follows the primary, and takes any error for a server that was killed.
+    pub fn run(&mut self, mysql: &MysqlPair, is_over: &AtomicBool) {
+        let mut open: Option<(u16, Session)> = None;
+        for round in (0..).take_while(|_| !is_over.load(SeqCst)) {
+            let script = self.transaction(round);
+            mysql.write(|port| {
+                let kept = open.take().filter(|(old, _)| *old == port).map(|(_, session)| session);
+                let session = kept.or_else(|| Session::open(port).ok());
+                open = session.and_then(|mut session| {
+                    session.try_run(&script).ok().map(|()| (port, session))
+                });
+            });
+            thread::sleep(if open.is_some() { self.pause } else { Duration::from_millis(100) });
+        }
+    }
+
+    fn transaction(&mut self, round: i64) -> String {
+        let (number, rng) = (self.number, &mut self.rng);
+        let raise =
+            |table, rows: &str| format!("UPDATE {table} SET version = version + 1 WHERE {rows};");
+        // Too large to be staged. It may rightly be committed in parts, so it is not in the journal.
+        if round % 3_000 == 1_000 {
+            return format!("USE {}; {}", self.database, raise("bulk", "TRUE"));
+        }
+        let hot = (0..rng.random_range(1..6))
+            .map(|_| (rng.random_range(0..ACCOUNTS / HOT) * HOT).to_string());
+        let mut middle =
+            raise("accounts", &format!("id IN ({})", hot.collect::<Vec<_>>().join(",")));
+        let own = ACCOUNTS + round / 10 * WRITERS + number;
+        middle += &match round % 10 {
+            0 => format!("INSERT INTO accounts (id) VALUES ({own});"),
+            3 => raise("accounts", &format!("id = {own}")),
+            6 => format!("DELETE FROM accounts WHERE id = {own};"),
+            9 => raise("notes", &format!("id = {}", rng.random_range(0..150) * WRITERS + number)),
+            _ => String::new(),
+        };
+        let [begin, end] = [0, 1].map(|row| raise(JOURNAL, &format!("id = {}", number * 2 + row)));
+        format!("USE {}; BEGIN; {begin} {middle} {end} COMMIT", self.database)
+    }
+}

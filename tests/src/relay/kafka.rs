@@ -1,0 +1,156 @@
+//! Catches one of Kafka's requests, or its reply, on the way. That gives a fault an exact moment
+//! with no hook in rowcast. The broker must advertise the relay's port.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::{Listener, connect};
+
+#[derive(Clone, Copy)]
+pub enum Api {
+    Produce = 0,
+    InitProducerId = 22,
+    EndTxn = 26,
+    SaslAuthenticate = 36,
+}
+
+/// One trap at a time, over the relays of all brokers.
+#[derive(Clone, Default)]
+pub struct Traps(Arc<Mutex<Option<Trap>>>);
+
+struct Trap {
+    api: Api,
+    holding: &'static str,
+    waits_for_reply: bool,
+    caught: Sender<Caught>,
+}
+
+/// A request or a reply that is held up. Dropping it loses it, and closes its connection.
+pub struct Caught {
+    client: TcpStream,
+    verdict: Sender<()>,
+}
+
+impl Caught {
+    pub fn pass(self) {
+        let _ = self.verdict.send(());
+    }
+
+    /// Tells the client that the connection is lost. A request can still be passed afterwards.
+    pub fn hang_up(&self) {
+        let _ = self.client.shutdown(Shutdown::Both);
+    }
+}
+
+impl Api {
+    pub fn is_of(self, request: &[u8]) -> bool {
+        request[..2] == (self as i16).to_be_bytes()
+    }
+}
+
+impl Traps {
+    /// Catches the next request of this kind that has these bytes in it.
+    pub fn request(&self, api: Api, holding: &'static str) -> Receiver<Caught> {
+        self.set(api, holding, false)
+    }
+
+    /// Lets that request through, and catches its reply.
+    pub fn reply(&self, api: Api, holding: &'static str) -> Receiver<Caught> {
+        self.set(api, holding, true)
+    }
+
+    fn set(&self, api: Api, holding: &'static str, waits_for_reply: bool) -> Receiver<Caught> {
+        let (caught, catch) = mpsc::channel();
+        *self.0.lock().unwrap() = Some(Trap { api, holding, waits_for_reply, caught });
+        catch
+    }
+
+    /// `rewrite` gets each request, from its API key on.
+    pub fn relay(
+        &self,
+        (port, broker): (u16, u16),
+        rewrite: impl Fn(Vec<u8>) -> Vec<u8> + Send + Sync + 'static,
+    ) -> Listener {
+        let traps = self.clone();
+        Listener::start(("127.0.0.1", port), move |client| {
+            let Some(server) = connect(broker) else { return };
+            let link = Link { client, server, awaited: Mutex::default() };
+            thread::scope(|scope| {
+                scope.spawn(|| link.close_after(link.forward_replies()));
+                link.close_after(link.forward_requests(&traps, &rewrite));
+            });
+        })
+    }
+
+    fn spring(&self, request: &[u8]) -> Option<Trap> {
+        self.0.lock().unwrap().take_if(|trap| {
+            let wanted = trap.holding.as_bytes();
+            trap.api.is_of(request)
+                && (wanted.is_empty() || request.windows(wanted.len()).any(|part| part == wanted))
+        })
+    }
+}
+
+struct Link {
+    client: TcpStream,
+    server: TcpStream,
+    /// A trap, and the correlation id of the reply that it waits for.
+    awaited: Mutex<Option<(Trap, Vec<u8>)>>,
+}
+
+impl Link {
+    fn forward_requests(
+        &self,
+        traps: &Traps,
+        rewrite: impl Fn(Vec<u8>) -> Vec<u8>,
+    ) -> io::Result<()> {
+        loop {
+            let request = rewrite(read_frame(&self.client)?);
+            match traps.spring(&request) {
+                Some(trap) if trap.waits_for_reply => {
+                    *self.awaited.lock().unwrap() = Some((trap, request[4..8].into()));
+                }
+                Some(trap) => self.hold(&trap)?,
+                None => {}
+            }
+            write_frame(&self.server, &request)?;
+        }
+    }
+
+    fn forward_replies(&self) -> io::Result<()> {
+        loop {
+            let reply = read_frame(&self.server)?;
+            let sprung = self.awaited.lock().unwrap().take_if(|(_, id)| reply[..4] == id[..]);
+            if let Some((trap, _)) = sprung {
+                self.hold(&trap)?;
+            }
+            write_frame(&self.client, &reply)?;
+        }
+    }
+
+    fn hold(&self, trap: &Trap) -> io::Result<()> {
+        let (verdict, awaited) = mpsc::channel();
+        let _ = trap.caught.send(Caught { client: self.client.try_clone()?, verdict });
+        awaited.recv().map_err(io::Error::other)
+    }
+
+    /// What was already written to the broker still reaches it.
+    fn close_after(&self, _ended: io::Result<()>) {
+        let _ = (self.client.shutdown(Shutdown::Both), self.server.shutdown(Shutdown::Write));
+    }
+}
+
+fn read_frame(mut from: &TcpStream) -> io::Result<Vec<u8>> {
+    let mut length = [0; 4];
+    from.read_exact(&mut length)?;
+    let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+    from.read_exact(&mut frame)?;
+    Ok(frame)
+}
+
+fn write_frame(mut to: &TcpStream, frame: &[u8]) -> io::Result<()> {
+    to.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
+}

@@ -1,0 +1,63 @@
+//! One local Apache Kafka process, as broker and controller.
+
+use std::fs;
+use std::net::TcpStream;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Tuning;
+use super::kafka::{LOGGER, SETTINGS, VERSION};
+use crate::process::{Daemon, Scratch, run};
+use crate::{cache, install};
+
+pub struct Broker {
+    pub daemon: Daemon,
+    port: u16,
+    _files: Scratch,
+}
+
+/// What sets one broker apart from another.
+pub struct Setup<'a> {
+    pub tuning: Tuning,
+    /// One that clients connect to.
+    pub port: u16,
+    /// Lines of `server.properties`, which override the usual ones.
+    pub properties: String,
+    pub format_flags: &'a [&'a str],
+    pub jvm_flags: &'a [&'a str],
+}
+
+impl Broker {
+    /// Returns at once, since the nodes of a cluster start only together.
+    pub fn launch(setup: &Setup<'_>) -> Result<Self> {
+        let jars = cache::entry(&format!("kafka-{VERSION}"), |dir| {
+            install::jars(dir, &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER], &[])
+        })?;
+        let java = |tuning: Tuning| -> Result<Command> {
+            let mut java = install::java()?;
+            java.args(tuning.jvm_options())
+                .args(setup.jvm_flags)
+                .args(["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"])
+                .arg(jars.join("*"));
+            Ok(java)
+        };
+        let files = Scratch::new()?;
+        let usual: String =
+            SETTINGS.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
+        let (file, data) = (files.join("server.properties"), files.join("data"));
+        fs::write(&file, format!("{usual}log.dirs={}\n{}\n", data.display(), setup.properties))?;
+        run(java(Tuning::QuickStart)?
+            .args(["kafka.tools.StorageTool", "format", "-t", "cm93Y2FzdC1oYXJuZXNzIQ", "-c"])
+            .arg(&file)
+            .args(setup.format_flags))?;
+        let mut command = java(setup.tuning)?;
+        command.arg("kafka.Kafka").arg(&file);
+        Ok(Self { daemon: Daemon::start(command)?, port: setup.port, _files: files })
+    }
+
+    pub fn await_listening(&self) -> Result<()> {
+        self.daemon
+            .wait_until("Kafka to start", || TcpStream::connect(("127.0.0.1", self.port)).is_ok())
+    }
+}
