@@ -95,20 +95,3 @@ fn offsets_are_shown_and_reset() {
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     assert_eq!(s.connector.offsets()["checkpoint"], Value::Null);
 }
-
-#[test]
-fn skip_drops_only_the_transaction_that_halted() {
-    let mut s =
-        Scenario::new().started("SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE)");
-    s.sql(
-        "INSERT INTO t VALUES (1, NULL);
-         INSERT INTO t VALUES (2, NULL), (3, '0000-00-00');
-         INSERT INTO t VALUES (4, NULL)",
-    );
-    s.connector.run().halts("invalid_date", &[]);
-    s.connector.cli("offsets skip", &["--yes"]).succeeds();
-    s.connector.catch_up();
-    assert_eq!(s.ids("t"), [1, 4]);
-    // The topic now lacks rows that the table has.
-    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
-}

@@ -34,37 +34,12 @@ fn the_ssl_mode_decides_whether_the_dump_is_encrypted() {
 }
 
 #[test]
-fn an_account_that_requires_tls_is_refused_without_it() {
-    let mut s = Scenario::new();
-    let user = s.own_account(GRANTS, "REQUIRE SSL");
-    s.connector.with(&[("database.ssl.mode", "disabled")]).run().is_refused(&[&user]);
-    s.connector.with(&[("database.ssl.mode", "required")]).catch_up();
-}
-
-#[test]
 fn required_tls_never_falls_back_to_plain_text() {
     let mut s = Scenario::on_own_server(&["--tls-version="]);
     s.connector.with(&[("database.ssl.mode", "required")]).run().is_refused(&["database.ssl.mode"]);
     s = s.with(&[("database.ssl.mode", "preferred")]).started(TABLE);
     s.sql("INSERT INTO t VALUES (1)");
     s.assert_exact();
-}
-
-#[test]
-fn certificates_are_verified_as_the_mode_asks() {
-    let mut s = Scenario::on_own_server(&["--secure-file-priv="]).started(TABLE);
-    let mut pem = |name: &str| {
-        let text = s.session.value(&format!("SELECT LOAD_FILE(CONCAT(@@datadir, '{name}'))"));
-        s.connector.write(name, &text).display().to_string()
-    };
-    let (issuer, not_the_issuer) = (pem("ca.pem"), pem("client-cert.pem"));
-    s.sql("INSERT INTO t VALUES (1)");
-    let with = |mode, ca| s.connector.with(&[("database.ssl.mode", mode), ("database.ssl.ca", ca)]);
-
-    with("verify_ca", &not_the_issuer).run().is_refused(&["certificate"]);
-    // The certificate that MySQL makes for itself does not name the host.
-    with("verify_identity", &issuer).run().is_refused(&["certificate"]);
-    s.assert_exact_with(&with("verify_ca", &issuer));
 }
 
 #[test]

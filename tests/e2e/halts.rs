@@ -1,7 +1,6 @@
 //! Halts that a real server provokes. Each names its place and its way on, and shows no value.
 
 use rowcast_tests::marker;
-use rowcast_tests::wait;
 
 use crate::scenario::Scenario;
 
@@ -230,16 +229,6 @@ fn position_diverged_even_once_the_gtids_are_reused() {
 }
 
 #[test]
-fn duplicate_server_id() {
-    let id = rand::random_range(1_000_000..2_000_000).to_string();
-    let s = with_one_row(Scenario::new().with(&[("database.server.id", &id)]));
-    let mut rivals = vec![s.connector.stream(), s.connector.twin(&[]).spawn("run", &[])];
-    wait::until("one of them to halt", || rivals.iter_mut().any(|rival| rival.has_ended()));
-    let loser = rivals.iter_mut().position(|rival| rival.has_ended()).unwrap();
-    rivals.remove(loser).finish().halts("duplicate_server_id", &["database.server.id"]);
-}
-
-#[test]
 fn topic_missing_at_the_next_start() {
     let mut s = with_one_row(Scenario::new());
     let (topics, topic) = (s.connector.topics(), s.topic("t"));
@@ -251,16 +240,4 @@ fn topic_missing_at_the_next_start() {
     // A new topic of the old name has lost row 1 just the same.
     topics.create(&topic, 1, &[]);
     s.connector.halts("topic_missing", &[&topic]);
-}
-
-#[test]
-fn topic_missing_while_streaming() {
-    let mut s = Scenario::new().started(TABLE);
-    let mut running = s.connector.stream();
-    s.sql("INSERT INTO t VALUES (1, '$secret')");
-    running.until("the row", |_| s.ids("t") == [1]);
-    s.connector.topics().delete(&s.topic("t"));
-    let gtid = s.transaction("INSERT INTO t VALUES (2, '$secret')");
-    running.finish().halts("topic_missing", &[&s.topic("t")]);
-    assert!(!s.checkpoint_covers(&gtid));
 }

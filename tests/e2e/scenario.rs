@@ -32,7 +32,7 @@ impl Scenario {
         Self::on(&Servers { mysql: Mysql::start(flags).unwrap().into(), ..shared })
     }
 
-    fn on(servers: &Servers) -> Self {
+    pub fn on(servers: &Servers) -> Self {
         let db = unique_name("db");
         let mut session = servers.mysql.session();
         session.run(&format!("CREATE DATABASE {db} CHARSET utf8mb4; USE {db}"));

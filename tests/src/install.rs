@@ -48,6 +48,10 @@ pub fn java() -> Result<Command> {
     }))
 }
 
+pub fn keytool() -> Result<Command> {
+    Ok(Command::new(fs::canonicalize(java()?.get_program())?.with_file_name("keytool")))
+}
+
 fn maven() -> Result<Command> {
     let mut maven = match system_java().and_then(|_| on_path("mvn")) {
         Some(mvn) => Command::new(mvn),

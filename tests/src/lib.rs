@@ -12,9 +12,11 @@
 //! | `SEED` | repeats a run of the randomised tests |
 
 pub mod cache;
+pub mod certificates;
 pub mod connector;
 pub mod http;
 pub mod install;
+pub mod issuer;
 pub mod marker;
 pub mod oracle;
 pub mod process;

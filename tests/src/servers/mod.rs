@@ -3,9 +3,11 @@
 pub mod broker;
 #[cfg(feature = "docker")]
 mod docker;
+pub mod gateway;
 pub mod kafka;
 pub mod mysql;
 pub mod registry;
+pub mod secured_kafka;
 
 use std::any::Any;
 use std::net::TcpListener;
