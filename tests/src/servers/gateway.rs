@@ -53,7 +53,7 @@ impl Gateway {
         fs::write(
             files.join("nginx.conf"),
             format!(
-                "daemon off; master_process off; pid pid; events {{}}
+                "daemon off; master_process off; user root; pid pid; events {{}}
                  http {{ access_log off; {temporary} ssl_certificate {certificate}; ssl_certificate_key {key};
                  {servers} }}"
             ),

@@ -79,10 +79,8 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let outcome = session.run();
     // A halt is reported only once all that came before it is published.
     match (session.pipeline.close(), outcome) {
-        (_, Err(failure @ (Failure::Passing(_) | Failure::Suspect(_)))) | (Err(failure), _) => {
-            Err(failure)
-        }
-        (Ok(()), outcome) => outcome,
+        (Err(failure), Ok(()) | Err(Failure::Halted(_) | Failure::Stopped)) => Err(failure),
+        (_, outcome) => outcome,
     }
 }
 

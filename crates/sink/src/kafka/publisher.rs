@@ -239,7 +239,12 @@ impl Publisher {
 
     /// Fails if a record was not delivered.
     fn check(&self, stall: &mut Stall) -> Result<(), SinkError> {
-        self.producer.safe.poll(Duration::ZERO);
+        // A poll takes one report, and each flush leaves one, so a single poll would never catch up.
+        let (producer, mut waiting) = (&self.producer.safe, i32::MAX);
+        while producer.in_flight_count() < waiting {
+            waiting = producer.in_flight_count();
+            producer.poll(Duration::ZERO);
+        }
         if self.producer.safe.context().reports().delivery.is_some() {
             return Err(self.failed("delivering", "a record was refused"));
         }
@@ -290,7 +295,7 @@ impl Publisher {
         let start = Instant::now();
         while self.producer.safe.in_flight_count() > 0 && start.elapsed() < PATIENCE / 10 {
             self.producer.flush(Duration::from_millis(1));
-            self.producer.safe.poll(Duration::from_millis(1));
+            self.attend();
         }
         if let Err(error) = self.producer.safe.abort_transaction(PATIENCE / 10) {
             tracing::debug!("the broker is left to abort the open transaction: {error}");
