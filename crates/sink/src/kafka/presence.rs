@@ -82,11 +82,12 @@ fn attend(member: &BaseConsumer<Watcher>, group: &str, staying: &Receiver<()>) {
         };
         let complaint = member.context().reports().complaint.take();
         match code {
-            Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout => {
-                if !std::mem::replace(&mut has_warned_of_group, true) {
-                    let cause = Acl::Group("Read", group).failed("joining its group", code);
-                    tracing::warn!("`rowcast offsets` cannot tell that this process runs. {cause}");
-                }
+            Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout
+                if !has_warned_of_group =>
+            {
+                has_warned_of_group = true;
+                let cause = Acl::Group("Read", group).failed("joining its group", code);
+                tracing::warn!("`rowcast offsets` cannot tell that this process runs. {cause}");
             }
             Code::AllBrokersDown
             | Code::BrokerTransportFailure
