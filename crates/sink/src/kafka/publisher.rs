@@ -219,6 +219,7 @@ impl Publisher {
         for _ in 0..producer.in_flight_count().min(MAX_REPORTS) {
             producer.poll(Duration::ZERO);
         }
+        producer.context().mention_complaint();
     }
 
     /// The first cause of a failure, of which `error` may only be a consequence.
@@ -245,7 +246,8 @@ impl Publisher {
             waiting = producer.in_flight_count();
             producer.poll(Duration::ZERO);
         }
-        if self.producer.safe.context().reports().delivery.is_some() {
+        producer.context().mention_complaint();
+        if producer.context().reports().delivery.is_some() {
             return Err(self.failed("delivering", "a record was refused"));
         }
         stall.mention(|| failed("delivering", "the brokers have not acknowledged all").to_string());

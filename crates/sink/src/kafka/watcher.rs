@@ -1,6 +1,7 @@
 //! Keeps what librdkafka reports through callbacks, which run when a client is polled.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
@@ -8,7 +9,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use super::faults::{Acl, is_denial};
+use super::faults::{Acl, REMINDER, is_denial};
 use crate::SinkError;
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub(super) struct Reports {
     pub delivery: Option<Result<i64, SinkError>>,
     /// Why a connection last failed.
     pub complaint: Option<String>,
+    mentioned: Option<Instant>,
     /// A topic that was not let into a transaction.
     pub denied_topic: Option<String>,
     /// Known only to a client that logs its brokers' states.
@@ -29,6 +31,17 @@ pub(super) struct Reports {
 impl Watcher {
     pub fn reports(&self) -> MutexGuard<'_, Reports> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A broker that is lost shows in the log even if another takes its place at once.
+    pub fn mention_complaint(&self) {
+        let mut reports = self.reports();
+        if let Some(complaint) = reports.complaint.take()
+            && reports.mentioned.is_none_or(|last| last.elapsed() >= REMINDER)
+        {
+            reports.mentioned = Some(Instant::now());
+            tracing::warn!("Kafka: {complaint}");
+        }
     }
 }
 
