@@ -119,6 +119,7 @@ impl<P> Assembler<P> {
         event: &Event<'_>,
         handler: &mut H,
     ) -> Result<(), H::Error> {
+        handler.observe(event);
         let refuse = |fault: Fault| Err(StreamError::from(fault).into());
         match &event.body {
             Body::Gtid(gtid) => Ok(self.begin(gtid, &event.header)?),
@@ -207,7 +208,10 @@ impl<P> Assembler<P> {
             | (Some(Control::XaEnd), Phase::Holding(_)) => {}
             (Some(_), _) => return Err(out_of_order().into()),
             (None, Phase::Named) => {
-                handler.statement(&Statement::read(query, false).map_err(StreamError::from)?)?;
+                let (transaction, file, position) = (&open.transaction, &self.file, self.start);
+                let statement = Statement::read(query, false).map_err(StreamError::from)?;
+                handler
+                    .statement_at(&statement, &Origin { transaction, file, position, row: 0 })?;
                 self.commit(handler)?;
             }
             (None, _) => self.content(event, handler)?,
@@ -286,7 +290,7 @@ fn apply<H: Handler>(
         Body::TableMap(map) => Ok(bindings.bind(map, handler)?),
         Body::Rows(rows) => bindings.deliver(rows, origin, handler),
         Body::Query(query) => {
-            handler.statement(&Statement::read(query, true).map_err(StreamError::from)?)
+            handler.statement_at(&Statement::read(query, true).map_err(StreamError::from)?, origin)
         }
         _ => Err(out_of_order().into()),
     }

@@ -1,6 +1,6 @@
 use std::io::{Cursor, Read, Seek, Write};
 
-use rowcast_decoder::Gtid;
+use rowcast_decoder::{Event, Gtid};
 
 use crate::{Fault, RowImage, Statement, StreamError, Table};
 
@@ -38,6 +38,17 @@ pub trait Handler {
         }
         Ok(())
     }
+
+    /// Internal to rowcast: the same, with where the statement stands.
+    #[doc(hidden)]
+    fn statement_at(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), Self::Error> {
+        self.statement(statement)
+    }
+
+    /// Internal to rowcast: sees each event before it is acted on, those of a payload one by one.
+    #[doc(hidden)]
+    #[inline]
+    fn observe(&mut self, _: &Event<'_>) {}
 
     /// The transaction is whole. This is called for every transaction, even one with no changes,
     /// but not for an XA prepare: that is [part](Transaction::prepare) of its commit or rollback.

@@ -26,6 +26,9 @@ pub struct Connector {
     /// The connector's file: Kafka Connect's JSON, or .properties
     #[arg(value_name = "CONNECTOR")]
     pub file: PathBuf,
+    /// A Kafka Connect worker's file, whose settings the connector's override
+    #[arg(long, value_name = "FILE")]
+    pub worker: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -38,6 +41,17 @@ pub enum Command {
         #[arg(long)]
         until_caught_up: bool,
     },
+    /// Check the prerequisites, and change nothing
+    Check {
+        #[command(flatten)]
+        connector: Connector,
+        /// Also compare what would be published with what Debezium has put on the topics
+        #[arg(long)]
+        take_over: bool,
+        /// Connect's reply to GET /connectors/NAME/offsets. By default, the checkpoint is used
+        #[arg(requires = "take_over")]
+        offsets: Option<PathBuf>,
+    },
     /// Print the published records, decoded, as a line of JSON each
     Tail {
         #[command(flatten)]
@@ -48,7 +62,7 @@ pub enum Command {
         #[arg(long, short)]
         follow: bool,
     },
-    /// Print the Avro schemas that a table would get, and register nothing
+    /// Print the schemas that a table would get, and register nothing
     Schema {
         #[command(flatten)]
         connector: Connector,
@@ -109,6 +123,15 @@ pub enum Offsets {
     Skip(Confirmed),
     /// Forget the checkpoint, so that the next start is at the server's present
     Reset(Confirmed),
+    /// Go on from where Debezium stopped, with no snapshot. It asks only if there is a checkpoint
+    Import {
+        #[command(flatten)]
+        asked: Confirmed,
+        /// Connect's reply to GET /connectors/NAME/offsets
+        offsets: PathBuf,
+    },
+    /// Print the checkpoint as the body for Connect's PATCH /connectors/NAME/offsets
+    Export(Connector),
 }
 
 #[derive(Args)]

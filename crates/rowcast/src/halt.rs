@@ -42,11 +42,11 @@ codes! {
     UnmappableText = "unmappable_text", "Text holds bytes that its charset does not map to Unicode.",
         "List the column in `column.as.bytes`, or take it out of `column.as.string`, or exclude it. A new type on a topic that has a schema also needs `schema.change.accept.columns`.";
     ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it, or an SRID is 2^31 or more.",
-        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column.";
+        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column. For a boolean of Debezium's, list the column in `schema.change.accept.columns`.";
     UnsupportedColumnType = "unsupported_column_type", "A wire type is unknown, or stored bytes are no value of their type.",
         skip!("Exclude the column or the table. Or");
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
-        "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude the large column.";
+        "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude or truncate the large column.";
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
         "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
@@ -56,9 +56,15 @@ codes! {
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
         "List the table in `schema.change.accept.keys`, let the registry take the new key as for `schema_incompatible`, and then run `rowcast resync`. Or start a connector with a new `name` and `topic.prefix`.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
-        "Run `rowcast resync` for the table, and start the connector again.";
-    KeylessTopicCompacted = "keyless_topic_compacted", "A table has no key and its topic is compacted, so Kafka would refuse its records.",
+        "Run `rowcast resync` for the table (`rowcast snapshot` if others share its topic), and start the connector again.";
+    KeylessTopicCompacted = "keyless_topic_compacted", "A record has no key and its topic is compacted, so Kafka would refuse it.",
         "Set the topic's `cleanup.policy` to `delete`, or exclude the table.";
+    MaskIneffective = "mask_ineffective", "A masked column is in its table's key, or is not text, so its value would show.",
+        "Exclude the column, or give the table another key with `message.key.columns`, or take the column out of the mask.";
+    TransformFailed = "transform_failed", "A transform or a converter cannot take a record, or a row names a topic or a partition that cannot be.",
+        skip!("Correct the transform, or give it a predicate. For one bad row,");
+    SchemaNotRegistered = "schema_not_registered", "`auto.register.schemas` is off, and no version of the subject fits.",
+        "Register what `rowcast schema` prints, and start again.";
     StatementFormat = "statement_format", "A change that may concern a captured table was logged as SQL text.",
         skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. Otherwise");
     PartialRowImage = "partial_row_image", "A row was logged without all of its columns.",
@@ -140,8 +146,11 @@ impl From<Unfit> for Halt {
             UnfitKind::KeySchemaChanged => Code::KeySchemaChanged,
             UnfitKind::TopicMissing => Code::TopicMissing,
             UnfitKind::KeylessTopicCompacted => Code::KeylessTopicCompacted,
+            UnfitKind::MaskIneffective => Code::MaskIneffective,
+            UnfitKind::TransformFailed => Code::TransformFailed,
+            UnfitKind::SchemaNotRegistered => Code::SchemaNotRegistered,
         };
-        Self { table: Some(unfit.table), column: unfit.column, ..Self::new(code, unfit.cause) }
+        Self { table: unfit.table, column: unfit.column, ..Self::new(code, unfit.cause) }
     }
 }
 

@@ -10,6 +10,7 @@ mod halt;
 mod ledger;
 #[cfg(test)]
 mod manual;
+mod planning;
 mod progress;
 mod servers;
 mod sorter;
@@ -21,7 +22,7 @@ use std::io::{self, Write};
 use clap::Parser;
 
 use crate::cli::{Cli, Command, Connector, Offsets};
-use crate::commands::{offsets, request, schema, tail, verify};
+use crate::commands::{check, offsets, request, schema, tail, verify};
 use crate::config::Config;
 use crate::failure::Failure;
 
@@ -49,10 +50,13 @@ fn main() {
 
 /// Returns the exit status.
 fn execute(command: Command) -> Result<u8, Failure> {
-    let load = |connector: &Connector| Config::load(&connector.file);
+    let load = |connector: &Connector| Config::load(&connector.file, connector.worker.as_deref());
     match command {
         Command::Run { connector, until_caught_up } => {
             task::run(&load(&connector)?, until_caught_up)?
+        }
+        Command::Check { connector, take_over, offsets } => {
+            check::run(&load(&connector)?, take_over, offsets.as_deref())?
         }
         Command::Tail { connector, table, follow } => {
             tail::run(&load(&connector)?, table.as_deref(), follow)?
@@ -72,6 +76,12 @@ fn execute(command: Command) -> Result<u8, Failure> {
                 offsets::set(config, stored, &gtid_set)
             })?
         }
+        Command::Offsets(Offsets::Import { asked, offsets }) => {
+            offsets::change(&load(&asked.connector)?, asked.yes, |config, stored| {
+                offsets::import(config, stored, &offsets)
+            })?
+        }
+        Command::Offsets(Offsets::Export(connector)) => offsets::export(&load(&connector)?)?,
         Command::Offsets(Offsets::Skip(asked)) => {
             offsets::change(&load(&asked.connector)?, asked.yes, offsets::skip)?
         }

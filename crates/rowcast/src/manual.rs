@@ -3,8 +3,10 @@
 use std::{env, fs};
 
 use rowcast_casting::{Charset, Column, ColumnMeta, Table, TableName};
+use rowcast_sink::Side;
 
 use crate::config::Config;
+use crate::planning;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
@@ -32,7 +34,11 @@ fn the_example_connectors_load() {
         let text = fs::read_to_string(entry.as_ref().unwrap().path()).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, text.replace("MYSQL_PASSWORD", "CARGO_PKG_NAME")).unwrap();
-        assert_eq!(Config::load(file.path()).unwrap().mysql.password.0, "rowcast", "{entry:?}");
+        assert_eq!(
+            Config::load(file.path(), None).unwrap().mysql.password.0,
+            "rowcast",
+            "{entry:?}"
+        );
     }
 }
 
@@ -47,6 +53,8 @@ fn the_example_envelope_is_what_a_table_gets() {
     ];
     columns[1].nullable = true;
     let table = Table::new(TableName::new("shop", "orders"), columns, vec![0]);
-    let layout = Config::for_tests("topic.prefix=shop").rules.layout(&table).unwrap();
-    assert_file("schemas/example-envelope.avsc", |_| format!("{:#}\n", layout.value_schema()));
+    let config = Config::for_tests("topic.prefix=shop");
+    let schema =
+        planning::plan(&config, &table, None, None).unwrap().first_avro_schema(Side::Value);
+    assert_file("schemas/example-envelope.avsc", |_| format!("{:#}\n", schema.as_ref().unwrap()));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::thread;
 
 use rowcast_casting::TableName;
-use rowcast_sink::Cluster;
+use rowcast_sink::{Cluster, Registry};
 use rowcast_source::{Mysql, SourceError};
 
 use crate::config::Config;
@@ -12,9 +12,12 @@ use crate::failure::Failure;
 
 /// Fails with every unmet prerequisite of running.
 pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
+    let registry = config.rules.format.registry();
     thread::scope(|scope| {
-        let others =
-            [scope.spawn(|| check_mysql(config)), scope.spawn(|| Ok(config.registry.check()?))];
+        let others = [
+            scope.spawn(|| check_mysql(config)),
+            scope.spawn(|| Ok(registry.map_or(Ok(()), Registry::check)?)),
+        ];
         let cluster = Cluster::connect(&config.kafka);
         let failures = others.into_iter().filter_map(|check| match check.join() {
             Ok(outcome) => outcome.err(),
@@ -32,7 +35,8 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     if tables.is_empty() {
         tracing::warn!("no table that the account can see matches the filters");
     }
-    let unmet = unmet_prerequisites(&mut mysql, &tables)?;
+    let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
+    unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
     if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }
 }
 

@@ -22,7 +22,7 @@ pub enum SinkError {
 #[derive(Debug)]
 pub struct Unfit {
     pub kind: UnfitKind,
-    pub table: TableName,
+    pub table: Option<TableName>,
     pub column: Option<String>,
     pub cause: String,
 }
@@ -38,12 +38,26 @@ pub enum UnfitKind {
     KeySchemaChanged,
     TopicMissing,
     KeylessTopicCompacted,
+    MaskIneffective,
+    TransformFailed,
+    SchemaNotRegistered,
 }
 
 impl UnfitKind {
     #[cold]
     pub fn at(self, table: &TableName, column: Option<&str>, cause: String) -> SinkError {
-        let (table, column) = (table.clone(), column.map(String::from));
+        self.within(Some(table), column, cause)
+    }
+
+    /// The same for a record that may be of no table.
+    #[cold]
+    pub fn within(
+        self,
+        table: Option<&TableName>,
+        column: Option<&str>,
+        cause: String,
+    ) -> SinkError {
+        let (table, column) = (table.cloned(), column.map(String::from));
         SinkError::Unfit(Box::new(Unfit { kind: self, table, column, cause }))
     }
 }

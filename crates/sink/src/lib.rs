@@ -1,27 +1,36 @@
-//! Row changes to Kafka: Avro schemas and records, the schema registry, topics, transactions and
-//! the connector's stored state.
+//! Row changes to Kafka: schemas, transforms and records, the schema registry, topics, transactions
+//! and the connector's stored state.
 //!
 //! Internal to rowcast. Its API may change in any release.
 
 mod auth;
 mod error;
+mod format;
 mod kafka;
+mod read;
 mod record;
 mod schema;
 mod state;
+pub mod transform;
 
 pub use auth::{ClientCredentials, Identity, Issuer, Msk, Tls, Tokens};
 pub use error::{SinkError, Unfit, UnfitKind};
+pub use format::{AvroOptions, Converter, Format, Release, Side, Subjects};
 pub use kafka::{
-    Bearer, Cluster, Destination, Isolation, KafkaSettings, Presence, Publisher, Reader, Received,
-    Sasl, Security, Span, Topic, TopicFacts, TopicSpec,
+    Bearer, Cluster, Destination, Isolation, KafkaSettings, NewTopics, Presence, Publisher, Reader,
+    Received, Sasl, Security, Span, Topic, TopicFacts, TopicGroup, TopicSpec, TopicUse,
+    partition_of,
 };
-pub use record::{Digester, Digests, Entry, Plan, Readable, Stage, Stamp};
+pub use read::{Digester, Digests, Entry, Readable, Rehearsal, Stale, Verdict};
+pub use record::{
+    Desk, Item, Mask, Notice, Notices, Order, Outlets, Plan, Schema, Stage, Staged, Stamp,
+};
 pub use schema::{
-    Adjustment, BinaryMode, Chosen, ColumnRule, DecimalMode, Format, InvalidDates, Layout, Modes,
-    Registry, RegistryLogin, SchemaIds, TimeMode,
+    Adjustment, BinaryMode, ColumnRule, DecimalMode, InvalidDates, KeyHint, Layout, Modes,
+    NoticeKind, Registry, RegistryLogin, TableRule, TimeMode,
 };
 pub use state::{
     Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split,
     StateWriter, Store, Stored, TableState,
 };
+pub use transform::Route;

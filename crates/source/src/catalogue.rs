@@ -2,6 +2,7 @@
 
 use rowcast_casting::TableName;
 
+use crate::client::quoted_table;
 use crate::{Mysql, SourceError};
 
 /// A foreign key whose action changes the child's rows.
@@ -11,7 +12,43 @@ pub struct Cascade {
     pub parent: TableName,
 }
 
+/// What the catalogue knows of a column, and a table map does not.
+pub struct Listed {
+    pub table: TableName,
+    pub name: String,
+    /// Such as `tinyint(1)`.
+    pub declared: String,
+    /// Whether it takes NULL, and has another default.
+    pub hides_nulls: bool,
+}
+
 impl Mysql {
+    /// Those of one table, or of all that the account can see.
+    pub fn columns(&mut self, of: Option<&TableName>) -> Result<Vec<Listed>, SourceError> {
+        let (filter, values) = match of {
+            Some(name) => {
+                ("WHERE table_schema = ? AND table_name = ?", vec![&name.database, &name.table])
+            }
+            None => ("", Vec::new()),
+        };
+        let rows: Vec<(String, String, String, String, bool)> = self.query_with(
+            &format!(
+                "SELECT table_schema, table_name, column_name, column_type, \
+                 is_nullable = 'YES' AND column_default IS NOT NULL \
+                 FROM information_schema.columns {filter} ORDER BY 1, 2, ordinal_position"
+            ),
+            values,
+        )?;
+        let listed = |(database, table, name, declared, hides_nulls): (String, String, _, _, _)| {
+            Listed { table: TableName::new(database, table), name, declared, hides_nulls }
+        };
+        Ok(rows.into_iter().map(listed).collect())
+    }
+
+    pub fn has_rows(&mut self, name: &TableName) -> Result<bool, SourceError> {
+        Ok(!self.query::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", quoted_table(name)))?.is_empty())
+    }
+
     /// The tables that the account can see, in order.
     pub fn tables(&mut self) -> Result<Vec<TableName>, SourceError> {
         let rows: Vec<(String, String)> = self.query(

@@ -44,7 +44,7 @@ impl Mysql {
         self.connection.as_ref().map(Conn::server_version).unwrap_or_default()
     }
 
-    pub(crate) fn execute(&mut self, sql: &str) -> Result<(), SourceError> {
+    pub fn execute(&mut self, sql: &str) -> Result<(), SourceError> {
         self.query::<Row>(sql).map(drop)
     }
 

@@ -14,7 +14,7 @@ mod prerequisites;
 mod server;
 mod waiter;
 
-pub use catalogue::Cascade;
+pub use catalogue::{Cascade, Listed};
 pub use client::Mysql;
 pub use copy::{Chunk, ColumnChoice, CopiedRow, Outcome, Progress, Request, Rows, Scanned};
 pub use describe::Described;

@@ -6,6 +6,7 @@
 
 mod alter;
 mod control;
+mod ddl;
 mod definition;
 mod lexer;
 mod shape;
@@ -14,6 +15,7 @@ mod statement;
 mod tests;
 
 pub(crate) use control::Control;
+pub use ddl::{Ddl, Subject};
 pub use definition::Definition;
 pub use lexer::stays_in_parentheses;
 pub use shape::Shape;

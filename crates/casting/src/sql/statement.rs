@@ -1,7 +1,7 @@
 use rowcast_decoder::{DecodeError, Query};
 
 use super::lexer::{Cursor, Token, tokens};
-use super::{Definition, alter};
+use super::{Ddl, Definition, alter};
 use crate::{Charset, TableName};
 
 /// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
@@ -17,6 +17,9 @@ pub struct Statement {
     /// The databases that it used, or `None` if the log does not list them.
     #[doc(hidden)]
     pub databases: Option<Vec<String>>,
+    /// Set only if it defines tables, indexes or databases.
+    #[doc(hidden)]
+    pub ddl: Option<Ddl>,
 }
 
 /// The session's settings that change what a statement means.
@@ -110,10 +113,11 @@ impl Statement {
         let mut stream = tokens(text, mode);
         let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
-        let mut effects = Vec::new();
+        let (mut effects, mut described) = (Vec::new(), None);
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
             all.extend(stream);
             ddl(Cursor(&all), database, mode, &mut effects);
+            described = Ddl::read(Cursor(&all), text, database, &effects);
         } else if in_transaction
             || starts(&[
                 "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL",
@@ -121,7 +125,7 @@ impl Statement {
         {
             effects.push(Effect::Dml { target: dml_target(Cursor(&all), database) });
         }
-        Self { effects, mode, databases: None }
+        Self { effects, mode, databases: None, ddl: described }
     }
 }
 

@@ -1,7 +1,9 @@
 //! The commands other than `run`.
 
+pub mod check;
 pub mod offsets;
 pub mod request;
+mod samples;
 pub mod schema;
 pub mod tail;
 pub mod verify;

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::halt::Code;
 use crate::progress::Meter;
-use crate::servers;
+use crate::{planning, servers};
 
 pub fn run(
     config: &Config,
@@ -31,10 +31,19 @@ pub fn run(
         let refused = |error| Failure::refused(format!("the filter on {name} is refused: {error}"));
         mysql.check_filter(&name, filter).map_err(refused)?;
     }
+    if resync {
+        let (plan, captured) = (
+            planning::present(config, &described, None)?,
+            servers::captured_tables(config, &mut mysql)?,
+        );
+        planning::mirror(config, &plan, &captured)?.map_err(|reason| {
+            Failure::refused(format!("{name} cannot be resynced: {reason}. `rowcast snapshot` copies it, and deletes nothing"))
+        })?;
+    }
     drop(mysql);
 
     let (cluster, reader) = super::connect_kafka(config)?;
-    config.store.create_topics(&cluster, &config.new_topics)?;
+    config.store.create_topics(&cluster, &config.new_topics.default)?;
     let signal =
         Signal { database: name.database.clone(), table: name.table.clone(), resync, filter };
     let offset = config.store.send_signal(&cluster, &signal)?;

@@ -1,19 +1,18 @@
 //! `rowcast schema`.
 
-use rowcast_sink::Chosen;
+use rowcast_sink::Side;
 use serde_json::json;
 
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::servers;
+use crate::{planning, servers};
 
 pub fn run(config: &Config, table: &str) -> Result<(), Failure> {
     let mut mysql = servers::connect_mysql(config)?;
     let name = servers::find_table(config, &mut mysql, table)?;
     let described = mysql.describe(&name).map_err(|error| servers::unreadable(&name, error))?;
-    let Chosen { layout, .. } =
-        Chosen::new(config.rules.layout(&described.table)?, &config.registry)?;
-    let schemas =
-        json!({"topic": layout.topic, "key": layout.key_schema(), "value": layout.value_schema()});
+    let plan = planning::present(config, &described, None)?;
+    let schema = |side| plan.schema(side).map(|schema| schema.map(|schema| schema.text));
+    let schemas = json!({"topic": plan.route.topic(), "key": schema(Side::Key)?, "value": schema(Side::Value)?});
     super::print(format_args!("{schemas:#}"))
 }

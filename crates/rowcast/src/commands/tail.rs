@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rowcast_sink::{Readable, Received, Stored};
+use rowcast_sink::{Readable, Received, Side, Stored};
 use serde_json::json;
 
 use crate::config::Config;
@@ -28,9 +28,10 @@ pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Fa
             .filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
         chosen.filter_map(|(_, state)| state.topic.clone()).collect()
     };
-    let mut readable = Readable::new(config.registry.clone());
+    let mut readable = Readable::new(&config.rules.format);
     let mut print = |record: Received<'_>| {
-        let (key, value) = (readable.json(record.key)?, readable.json(record.value)?);
+        let (key, value) =
+            (readable.json(Side::Key, record.key)?, readable.json(Side::Value, record.value)?);
         let Received { topic, partition, offset, .. } = record;
         super::print(
             json!({"topic": topic, "partition": partition, "offset": offset, "key": key, "value": value}),

@@ -1,26 +1,94 @@
 //! Other spellings of settings.
 
+use std::collections::BTreeMap;
+
 use super::settings::HOST_NAME_CHECK;
 
-/// Kafka Connect gives each of its clients its own security. rowcast's all have the same.
-const CLIENTS: [&str; 6] = [
+/// Kafka Connect gives each of its clients its own brokers and security. rowcast's all have the same.
+const CLIENTS: [&str; 7] = [
     "producer.override.",
     "consumer.override.",
     "admin.override.",
     "producer.",
     "consumer.",
     "admin.",
+    "signal.consumer.",
 ];
+
+/// Each gives way to the name beside it.
+const FORMER: [(&str, &str); 13] = [
+    ("database.server.name", "topic.prefix"),
+    ("database.whitelist", "database.include.list"),
+    ("database.blacklist", "database.exclude.list"),
+    ("table.whitelist", "table.include.list"),
+    ("table.blacklist", "table.exclude.list"),
+    ("column.whitelist", "column.include.list"),
+    ("column.blacklist", "column.exclude.list"),
+    (
+        "database.history.store.only.captured.tables.ddl",
+        "schema.history.internal.store.only.captured.tables.ddl",
+    ),
+    (
+        "database.history.store.only.monitored.tables.ddl",
+        "schema.history.internal.store.only.captured.tables.ddl",
+    ),
+    ("producer.linger.ms", "producer.override.linger.ms"),
+    ("producer.batch.size", "producer.override.batch.size"),
+    ("producer.compression.type", "producer.override.compression.type"),
+    ("producer.transaction.timeout.ms", "producer.override.transaction.timeout.ms"),
+];
+
+/// Debezium 1.x knows these names alone.
+const FIRST_RELEASES: [(&str, &str); 2] = [
+    ("database.server.name", "topic.prefix"),
+    ("heartbeat.topics.prefix", "topic.heartbeat.prefix"),
+];
+
+/// Gives one file's settings their present names.
+pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
+    for (old, new) in FIRST_RELEASES.into_iter().filter(|_| is_first_release) {
+        let value = settings.remove(old);
+        settings.extend(value.map(|value| (new.into(), value)));
+    }
+    if settings.get("sanitize.field.names").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        settings.entry("field.name.adjustment.mode".into()).or_insert("avro".into());
+    }
+    let of_transform = |key: &String| {
+        let (head, name) = key.rsplit_once('.').filter(|_| key.starts_with("transforms."))?;
+        let (_, new) = [("whitelist", "include"), ("blacklist", "exclude")]
+            .into_iter()
+            .find(|it| it.0 == name)?;
+        Some((key.clone(), format!("{head}.{new}")))
+    };
+    let of_transforms: Vec<_> = settings.keys().filter_map(of_transform).collect();
+    for (old, new) in
+        FORMER.map(|(old, new)| (old.to_owned(), new.to_owned())).into_iter().chain(of_transforms)
+    {
+        let Some(value) = settings.remove(&old) else { continue };
+        match settings.get(&new).filter(|given| !given.is_empty()) {
+            Some(given) if *given != value => {
+                tracing::warn!("{old} has no effect, since {new} is set")
+            }
+            _ => drop(settings.insert(new, value)),
+        }
+    }
+}
 
 /// The declared name and the plain value.
 pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
-    let is_security =
-        |key: &&str| ["security.", "ssl.", "sasl."].iter().any(|it| key.starts_with(it));
-    let is_login = |key: &&str| key.starts_with("basic.auth.") || key.starts_with("bearer.auth.");
-    let of_client = CLIENTS.iter().find_map(|client| key.strip_prefix(client)).filter(is_security);
-    let key = of_client.or(key.strip_prefix("schema.registry.").filter(is_login)).unwrap_or(key);
+    let starts = |key: &str, starts: &[&str]| starts.iter().any(|it| key.starts_with(it));
+    let is_login = |key: &&str| starts(key, &["basic.auth.", "bearer.auth."]);
+    let of_client = CLIENTS.iter().find_map(|client| key.strip_prefix(client));
+    let of_client =
+        of_client.filter(|key| starts(key, &["security.", "ssl.", "sasl.", "bootstrap.servers"]));
+    let of_converter =
+        ["key.converter.", "value.converter."].iter().find_map(|it| key.strip_prefix(it));
+    let of_converter =
+        of_converter.filter(|key| is_login(key) || key.starts_with("schema.registry."));
+    let key = of_client.or(of_converter).unwrap_or(key);
+    let key = key.strip_prefix("schema.registry.").filter(is_login).unwrap_or(key);
     match value {
-        // The one setting whose empty value is not its default.
+        // Its empty value is not its default.
         "" if key == HOST_NAME_CHECK.name => (key, "none"),
         _ => (key, value),
     }

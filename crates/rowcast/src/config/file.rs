@@ -9,6 +9,8 @@ use java_properties::PropertiesIter;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
+use super::settings::RELEASE;
+
 const MAX_BYTES: u64 = 4 << 20;
 
 /// In the file's order, with repeats.
@@ -35,7 +37,7 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>, String> {
     }
 }
 
-fn text(path: &Path) -> Result<String, String> {
+pub fn text(path: &Path) -> Result<String, String> {
     match encoding_rs::UTF_8.decode(&bytes(path)?) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(format!("{}: the file is not UTF-8 text. Fix: save it as UTF-8", path.display())),
@@ -81,7 +83,9 @@ fn setting(key: String, member: Member) -> Result<(String, String), String> {
         Member::Other(Value::String(text)) => Ok((key, text)),
         Member::Other(Value::Null) => Ok((key, String::new())),
         // A password such as 1.50 would lose its spelling.
-        Member::Other(Value::Number(number)) if number.is_f64() => {
+        Member::Other(Value::Number(number))
+            if number.is_f64() && !key.trim().eq_ignore_ascii_case(RELEASE.name) =>
+        {
             Err(format!("{key} is not a whole number. Fix: put it in quotes"))
         }
         Member::Other(plain @ (Value::Number(_) | Value::Bool(_))) => Ok((key, plain.to_string())),

@@ -1,27 +1,37 @@
-//! A connector's configuration: from its file to typed values.
+//! A connector's configuration: from its files to typed values.
 
 mod aliases;
+mod columns;
+mod debezium;
 mod file;
+mod format;
+mod layers;
+mod leftovers;
 mod patterns;
 mod placeholders;
 mod rules;
 mod security;
 mod settings;
+mod snapshots;
+#[cfg(test)]
+mod tests;
+mod topics;
+mod transforms;
 mod values;
 
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowcast_sink::{
-    Adjustment, BinaryMode, DecimalMode, Format, InvalidDates, KafkaSettings, Modes, Registry,
-    Store, TimeMode, TopicSpec,
-};
+use rowcast_sink::{KafkaSettings, NewTopics, Notices, Release, Store};
 use rowcast_source::{Endpoint, Secret, SslMode};
 
+pub use self::file::text as read_text;
+pub use self::patterns::Patterns;
+use self::placeholders::Providers;
 pub use self::rules::Rules;
 use self::settings::*;
+pub use self::snapshots::{SnapshotMode, Snapshots, filter_of};
 use self::values::Values;
 use crate::failure::Failure;
 
@@ -30,11 +40,14 @@ pub struct Config {
     pub server_id: u32,
     pub kafka: KafkaSettings,
     pub producer: Producing,
-    pub new_topics: TopicSpec,
-    pub registry: Registry,
+    pub new_topics: NewTopics,
     pub store: Store,
     pub rules: Arc<Rules>,
     pub snapshots: Snapshots,
+    /// Zero for none.
+    pub heartbeat_interval: Duration,
+    pub heartbeat_query: Option<String>,
+    pub signals: Signals,
 }
 
 pub struct Producing {
@@ -44,80 +57,78 @@ pub struct Producing {
     pub overrides: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Snapshots {
-    pub mode: SnapshotMode,
-    pub threads: usize,
-    rows_a_second: Option<NonZero<usize>>,
-    chunk_rows: usize,
-    pub chunk_bytes: usize,
-    /// How long to wait for a lock, if one may be taken.
-    pub lock_timeout: Option<Duration>,
-    pub resyncs_automatically: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SnapshotMode {
-    Initial,
-    InitialOnly,
-    NoData,
-    Always,
-    WhenNeeded,
-}
-
-impl Snapshots {
-    /// At most a second's worth, under a limit on the rate.
-    pub fn rows_in_chunk(&self, wanted: usize) -> usize {
-        wanted.min(self.chunk_rows).min(self.rows_a_second.map_or(usize::MAX, NonZero::get))
-    }
-
-    pub fn time_for(&self, rows: usize) -> Duration {
-        Duration::from_secs_f64(
-            self.rows_a_second.map_or(0.0, |rate| rows as f64 / rate.get() as f64),
-        )
-    }
+/// Where Debezium's signals come from.
+pub struct Signals {
+    pub reads_table: bool,
+    pub topic: Option<(String, KafkaSettings)>,
 }
 
 impl Config {
-    /// A refusal lists every mistake in the file.
-    pub fn load(path: &Path) -> Result<Self, Failure> {
-        Self::from_pairs(file::read(path).map_err(Failure::refused)?)
+    /// A refusal lists every mistake in the files.
+    pub fn load(connector: &Path, worker: Option<&Path>) -> Result<Self, Failure> {
+        let read = |path| file::read(path).map_err(Failure::refused);
+        Self::from_pairs(read(connector)?, worker.map(read).transpose()?.unwrap_or_default())
     }
 
     /// `settings` are `key=value` between spaces.
     #[cfg(test)]
     pub fn for_tests(settings: &str) -> Self {
-        let required = "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h database.user=u";
-        let pairs =
-            required.split(' ').chain(settings.split(' ')).filter_map(|pair| pair.split_once('='));
-        Self::from_pairs(pairs.map(|(key, value)| (key.into(), value.into())).collect()).unwrap()
+        tests::load(settings, "").unwrap()
     }
 
-    fn from_pairs(pairs: file::Pairs) -> Result<Self, Failure> {
-        let mut values = Values::check(pairs);
-        check_together(&mut values);
-        match Self::build(&mut values) {
-            Some(config) if values.problems.is_empty() => Ok(config),
-            _ => Err(Failure::Refused(values.problems)),
+    fn from_pairs(connector: file::Pairs, worker: file::Pairs) -> Result<Self, Failure> {
+        let [mut connector, mut worker] = [connector, worker].map(layers::layer);
+        let given = |setting: &Setting| {
+            connector.get(setting.name).or(worker.get(setting.name)).filter(|it| !it.is_empty())
+        };
+        let is_debezium = given(CLASS).is_some_and(|class| !class.eq_ignore_ascii_case("rowcast"));
+        let providers = Providers::new([&worker, &connector], is_debezium);
+        let release =
+            given(RELEASE).map(|it| debezium::release(&providers.resolve(it)?)).transpose();
+        let known_release = release.clone().ok().flatten().unwrap_or(Release::LATEST);
+        for layer in [&mut connector, &mut worker] {
+            aliases::rename(layer, known_release < Release(2, 0));
         }
+        // A file that is PUT to Connect has its name in the URL alone.
+        if let Some(prefix) = connector.get(TOPIC_PREFIX.name).filter(|_| is_debezium).cloned() {
+            connector.entry(NAME.name.into()).or_insert(prefix);
+        }
+        let defaults = if is_debezium { debezium::defaults(known_release) } else { Vec::new() };
+        let mut values =
+            Values::new(layers::merge(&worker, &connector, is_debezium), providers, defaults);
+        let release = values.accept(RELEASE, release).unwrap_or(Some(known_release));
+        check_together(&mut values);
+        let config = Self::build(&mut values, (is_debezium, release));
+        leftovers::sort_out(&mut values, is_debezium);
+        let config = config
+            .filter(|_| values.problems.is_empty())
+            .ok_or(Failure::Refused(values.problems))?;
+        Notices::new(&config.rules.format).map_err(|error| {
+            Failure::refused(format!(
+                "{error}. Fix: give the transform a predicate, or turn such records off"
+            ))
+        })?;
+        Ok(config)
     }
 
-    fn build(values: &mut Values) -> Option<Self> {
-        let (rules, mysql) = (Arc::new(rules(values)?), endpoint(values)?);
+    fn build(values: &mut Values, origin: (bool, Option<Release>)) -> Option<Self> {
+        let mysql = endpoint(values)?;
         let (security, tokens) = security::kafka(values);
-        let registry = security::registry(values, &security, tokens);
-        let name = values.text(NAME);
+        let registry =
+            format::needs_registry(values).then(|| security::registry(values, &security, tokens));
+        let format = format::format(values, registry.as_ref(), origin)?;
+        let name = values.text(NAME).to_owned();
+        let kafka = KafkaSettings {
+            bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
+            client_id: format!("_rowcast.{name}"),
+            connect_timeout: mysql.connect_timeout,
+            security,
+        };
         Some(Self {
             server_id: match values.number(SERVER_ID) {
                 // High, and so clear of the ids that people choose.
                 0 => crc32fast::hash(name.as_bytes()) | 1 << 31,
                 given => given,
-            },
-            kafka: KafkaSettings {
-                bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
-                client_id: format!("_rowcast.{name}"),
-                connect_timeout: mysql.connect_timeout,
-                security,
             },
             producer: Producing {
                 transaction_timeout: values.duration(TRANSACTION_TIMEOUT),
@@ -127,15 +138,14 @@ impl Config {
                     ("compression.type".into(), values.text(COMPRESSION).into()),
                 ],
             },
-            new_topics: TopicSpec {
-                partitions: values.number(PARTITIONS),
-                replicas: values.number(REPLICAS),
-                settings: values.topic_settings(),
-            },
-            registry,
-            store: Store::new(name),
-            snapshots: snapshots(values)?,
-            rules,
+            new_topics: topics::new_topics(values, format.modes.is_debezium),
+            store: Store::new(&name),
+            snapshots: Snapshots::new(values)?,
+            rules: Arc::new(Rules::new(values, format)?),
+            heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),
+            heartbeat_query: values.given(HEARTBEAT_QUERY).map(String::from),
+            signals: signals(values, &kafka),
+            kafka,
             mysql,
         })
     }
@@ -143,7 +153,7 @@ impl Config {
 
 /// What a single value's declaration cannot say.
 fn check_together(values: &mut Values) {
-    for setting in [NAME, TOPIC_PREFIX] {
+    for setting in [NAME, TOPIC_PREFIX, TOPIC_DELIMITER] {
         let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if !values.text(setting).bytes().all(is_legal) || values.text(setting).len() > 200 {
             values.problems.push(format!(
@@ -179,60 +189,20 @@ fn endpoint(values: &mut Values) -> Option<Endpoint> {
     })
 }
 
-fn rules(values: &mut Values) -> Option<Rules> {
-    Some(Rules {
-        databases: values.filter(DATABASE_INCLUDE, DATABASE_EXCLUDE),
-        tables: values.filter(TABLE_INCLUDE, TABLE_EXCLUDE),
-        columns: values.filter(COLUMN_INCLUDE, COLUMN_EXCLUDE),
-        ignores_shadow_tables: values.is(IGNORE_SHADOW_TABLES, "true"),
-        ignored_statements: values.list(IGNORE_STATEMENTS),
-        invalid_dates: values.choice(
-            INVALID_DATE_MODE,
-            [InvalidDates::Fail, InvalidDates::Null, InvalidDates::String],
-        )?,
-        invalid_date_columns: values.list(INVALID_DATE_COLUMNS),
-        as_bytes: values.list(AS_BYTES),
-        as_string: values.list(AS_STRING),
-        accepted_columns: values.list(ACCEPT_COLUMNS),
-        accepted_keys: values.list(ACCEPT_KEYS),
-        format: format(values)?,
-    })
-}
-
-fn format(values: &Values) -> Option<Format> {
-    use BinaryMode::*;
-    use TimeMode::*;
-    let adjustments = [Adjustment::None, Adjustment::Avro, Adjustment::AvroUnicode];
-    Some(Format {
-        topic_prefix: values.text(TOPIC_PREFIX).into(),
-        topic_names: values.choice(TOPIC_NAMES, [Adjustment::Avro, Adjustment::AvroUnicode])?,
-        schema_names: values.choice(SCHEMA_NAMES, adjustments)?,
-        field_names: values.choice(FIELD_NAMES, adjustments)?,
-        modes: Modes {
-            decimal: values.choice(
-                DECIMAL_MODE,
-                [DecimalMode::Precise, DecimalMode::Double, DecimalMode::String],
-            )?,
-            time: values.choice(
-                TIME_MODE,
-                [Avro, Adaptive, Connect, Microseconds, Nanoseconds, IsoString],
-            )?,
-            unsigned_bigint_as_long: values.is(BIGINT_MODE, "long"),
-            binary: values.choice(BINARY_MODE, [Bytes, Base64, Base64UrlSafe, Hex])?,
-        },
-        tombstones: values.is(TOMBSTONES, "true"),
-    })
-}
-
-fn snapshots(values: &Values) -> Option<Snapshots> {
-    use SnapshotMode::*;
-    Some(Snapshots {
-        mode: values.choice(SNAPSHOT_MODE, [Initial, InitialOnly, NoData, Always, WhenNeeded])?,
-        threads: values.number(SNAPSHOT_THREADS),
-        rows_a_second: NonZero::new(values.number(SNAPSHOT_RATE)),
-        chunk_rows: values.number(CHUNK_ROWS),
-        chunk_bytes: values.number(CHUNK_BYTES),
-        lock_timeout: values.is(LOCKING_MODE, "minimal").then(|| values.duration(LOCK_TIMEOUT)),
-        resyncs_automatically: values.is(AUTOMATIC_RESYNC, "true"),
-    })
+fn signals(values: &mut Values, kafka: &KafkaSettings) -> Signals {
+    let channels = values.items(SIGNAL_CHANNELS);
+    let has = |wanted: &str| channels.iter().any(|channel| channel.eq_ignore_ascii_case(wanted));
+    // With no JVM, nothing can be sent by JMX.
+    if channels.len() > ["source", "kafka", "jmx"].into_iter().filter(|known| has(known)).count() {
+        values.problems.push(format!(
+            "{} names a channel that rowcast lacks, such as file. It has source, kafka, and `rowcast snapshot`",
+            SIGNAL_CHANNELS.name
+        ));
+    }
+    let topic = values
+        .given(SIGNAL_TOPIC)
+        .map_or(format!("{}-signal", values.text(TOPIC_PREFIX)), String::from);
+    let bootstrap_servers = values.given(SIGNAL_SERVERS).unwrap_or(&kafka.bootstrap_servers).into();
+    let kafka = KafkaSettings { bootstrap_servers, ..kafka.clone() };
+    Signals { reads_table: has("source"), topic: has("kafka").then_some((topic, kafka)) }
 }

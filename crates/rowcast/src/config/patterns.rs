@@ -4,7 +4,7 @@
 use fancy_regex::Regex;
 
 #[derive(Clone, Debug, Default)]
-pub struct Patterns(Vec<Regex>);
+pub struct Patterns(Vec<(String, Regex)>);
 
 impl Patterns {
     pub fn parse(list: &str) -> Result<Self, String> {
@@ -16,7 +16,9 @@ impl Patterns {
             // Alone first, so that a stray `)` cannot pair with the group around it.
             let refused = |error| format!("{item} is not a regular expression: {error}");
             Regex::new(&item).map_err(refused)?;
-            Regex::new(&format!(r"(?is)\A(?:{item})\z")).map_err(refused)
+            Regex::new(&format!(r"(?is)\A(?:{item})\z"))
+                .map_err(refused)
+                .map(|it| (item.clone(), it))
         };
         items.map(compile).collect::<Result<_, _>>().map(Self)
     }
@@ -29,9 +31,21 @@ impl Patterns {
         self.matches_or(name, false)
     }
 
+    /// For a list that hides what it matches.
+    pub fn may_match(&self, name: &str) -> bool {
+        self.matches_or(name, true)
+    }
+
+    /// The expressions that match none of `names`.
+    pub fn unmatched<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a str> {
+        let is_used =
+            |pattern: &Regex| names.iter().any(|name| pattern.is_match(name).unwrap_or(true));
+        self.0.iter().filter(move |(_, pattern)| !is_used(pattern)).map(|(text, _)| text.as_str())
+    }
+
     /// `undecided` is the answer of an expression that backtracks past the library's limit.
     fn matches_or(&self, name: &str, undecided: bool) -> bool {
-        self.0.iter().any(|pattern| pattern.is_match(name).unwrap_or(undecided))
+        self.0.iter().any(|(_, pattern)| pattern.is_match(name).unwrap_or(undecided))
     }
 }
 
@@ -43,9 +57,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn admits_all(&self) -> bool {
+        self.include.is_empty() && self.exclude.is_empty()
+    }
+
     pub fn admits(&self, name: &str) -> bool {
-        (self.include.is_empty() || self.include.matches(name))
-            && !self.exclude.matches_or(name, true)
+        (self.include.is_empty() || self.include.matches(name)) && !self.exclude.may_match(name)
     }
 }
 

@@ -1,36 +1,84 @@
-//! `${env:NAME}` and `${file:PATH:KEY}`, as Kafka's config providers spell them.
+//! `${env:NAME}`, `${file:PATH:KEY}` and `${dir:PATH:FILE}`, as Kafka's config providers spell them.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
 use super::file;
+use super::layers::Layer;
 
-/// What a placeholder stands for is not searched for more of them. Other `${...}` stay as they are.
-pub fn resolve(value: &str) -> Result<String, String> {
-    let mut resolved = String::new();
-    let mut rest = value;
-    while let Some((before, opened)) = rest.split_once("${") {
-        resolved += before;
-        let found =
-            opened.split_once('}').and_then(|(inside, after)| Some((look_up(inside)?, after)));
-        match found {
-            Some((text, after)) => (resolved, rest) = (resolved + &text?, after),
-            None => (resolved, rest) = (resolved + "${", opened),
-        }
-    }
-    Ok(resolved + rest)
+const CLASSES: [(&str, &str); 3] = [
+    ("env", "EnvVarConfigProvider"),
+    ("file", "FileConfigProvider"),
+    ("dir", "DirectoryConfigProvider"),
+];
+
+#[derive(Clone, Default)]
+pub struct Providers {
+    /// The class of each alias that a file declares.
+    declared: BTreeMap<String, String>,
+    /// Whether an alias that nothing declares is an error, and not text.
+    are_strict: bool,
 }
 
-fn look_up(placeholder: &str) -> Option<Result<String, String>> {
-    let (provider, name) = placeholder.split_once(':')?;
-    let name = name.trim();
-    match provider.trim().to_ascii_lowercase().as_str() {
-        "env" => {
-            let name = name.trim_start_matches(':');
-            Some(env::var(name).map_err(|_| format!("the environment variable {name} is not set")))
+impl Providers {
+    pub fn new(layers: [&Layer; 2], are_strict: bool) -> Self {
+        let declared = layers.into_iter().flatten().filter_map(|(key, class)| {
+            Some((
+                key.strip_prefix("config.providers.")?.strip_suffix(".class")?.into(),
+                class.clone(),
+            ))
+        });
+        Self { declared: declared.collect(), are_strict }
+    }
+
+    /// What a placeholder stands for is not searched for more of them. Other `${...}` stay as they are.
+    pub fn resolve(&self, value: &str) -> Result<String, String> {
+        let mut resolved = String::new();
+        let mut rest = value;
+        while let Some((before, opened)) = rest.split_once("${") {
+            resolved += before;
+            let found = opened
+                .split_once('}')
+                .and_then(|(inside, after)| Some((self.look_up(inside)?, after)));
+            match found {
+                Some((text, after)) => (resolved, rest) = (resolved + &text?, after),
+                None => (resolved, rest) = (resolved + "${", opened),
+            }
         }
-        "file" => Some(from_file(name)),
-        _ => None,
+        Ok(resolved + rest)
+    }
+
+    fn look_up(&self, placeholder: &str) -> Option<Result<String, String>> {
+        let (alias, name) = placeholder.split_once(':')?;
+        let (alias, name) = (alias.trim(), name.trim());
+        let class = self.declared.get(&alias.to_lowercase());
+        let is_it = |(own, ending): &(&str, &str)| match class {
+            Some(class) => {
+                class.to_lowercase().ends_with(&format!("provider.{}", ending.to_lowercase()))
+            }
+            None => alias.eq_ignore_ascii_case(own),
+        };
+        match CLASSES.into_iter().find(is_it) {
+            Some(("env", _)) => {
+                let name = name.trim_start_matches(':');
+                Some(
+                    env::var(name)
+                        .map_err(|_| format!("the environment variable {name} is not set")),
+                )
+            }
+            Some(("file", _)) => Some(from_file(name)),
+            Some(_) => Some(from_directory(name)),
+            None => {
+                let is_alias =
+                    alias.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+                (class.is_some() || self.are_strict && is_alias).then(|| Err(format!(
+                    "rowcast lacks the config provider {alias}{}. Fix: hand the secret over as ${{env:NAME}}, \
+                     ${{file:PATH:KEY}} or ${{dir:PATH:FILE}}",
+                    class.map(|class| format!(" ({class})")).unwrap_or_default()
+                )))
+            }
+        }
     }
 }
 
@@ -43,13 +91,24 @@ fn from_file(place: &str) -> Result<String, String> {
         .ok_or_else(|| format!("{path} has no key {key}"))
 }
 
+fn from_directory(place: &str) -> Result<String, String> {
+    let (path, name) =
+        place.rsplit_once(':').ok_or("a directory's placeholder is ${dir:PATH:FILE}")?;
+    Ok(file::text(&Path::new(path).join(name))?.trim().into())
+}
+
 #[cfg(test)]
 mod tests {
-    use super::resolve;
+    use super::*;
 
     #[test]
     fn only_known_providers_are_resolved() {
         let value = "a${env:CARGO_PKG_NAME}${ ${other:x} ${ENV: CARGO_PKG_NAME}${";
-        assert_eq!(resolve(value).unwrap(), "arowcast${ ${other:x} rowcast${");
+        assert_eq!(Providers::default().resolve(value).unwrap(), "arowcast${ ${other:x} rowcast${");
+        let class = "org.apache.kafka.common.config.provider.EnvVarConfigProvider";
+        let worker = Layer::from([("config.providers.vars.class".into(), class.into())]);
+        let strict = Providers::new([&worker, &Layer::new()], true);
+        assert_eq!(strict.resolve("${Vars:CARGO_PKG_NAME}${group}").unwrap(), "rowcast${group}");
+        assert!(strict.resolve("${vault:a:b}").unwrap_err().contains("provider vault"));
     }
 }

@@ -1,42 +1,90 @@
-//! Which tables and columns are captured, and what the settings say of each.
+//! Which tables are captured, and what the settings say of each.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use rowcast_casting::sql::{Definition, Subject};
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{ColumnRule, Format, InvalidDates, Layout, SinkError};
+use rowcast_sink::{ColumnRule, Format, Layout, SinkError, TableRule};
 
+use super::columns::Columns;
 use super::patterns::{Filter, Patterns};
+use super::settings::*;
+use super::values::Values;
 
 const BUILT_IN: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
 
 static SHADOW_TABLES: LazyLock<Patterns> =
     LazyLock::new(|| Patterns::parse("_.+_(gho|ghc|ghk|del), _.+_(new|old)").unwrap_or_default());
 
-#[derive(Debug)]
 pub struct Rules {
-    pub format: Format,
-    pub(super) databases: Filter,
-    pub(super) tables: Filter,
-    pub(super) columns: Filter,
-    pub(super) ignores_shadow_tables: bool,
-    pub(super) ignored_statements: Patterns,
-    pub(super) invalid_dates: InvalidDates,
-    pub(super) invalid_date_columns: Patterns,
-    pub(super) as_bytes: Patterns,
-    pub(super) as_string: Patterns,
-    pub(super) accepted_columns: Patterns,
-    pub(super) accepted_keys: Patterns,
+    pub format: Arc<Format>,
+    pub columns: Columns,
+    /// Of the servers where transactions began, by UUID.
+    pub sources: Filter,
+    pub includes_query: bool,
+    databases: Filter,
+    tables: Filter,
+    ignores_built_in: bool,
+    ignores_shadow_tables: bool,
+    ignored_statements: Patterns,
+    accepted_keys: Patterns,
+    signal_table: String,
+    limits_ddl_to_tables: bool,
+    limits_ddl_to_databases: bool,
 }
 
 impl Rules {
+    pub(super) fn new(values: &mut Values, format: Format) -> Option<Self> {
+        let sources = values.filter(SOURCE_INCLUDE, SOURCE_EXCLUDE);
+        Some(Self {
+            format: Arc::new(format),
+            columns: Columns::new(values)?,
+            sources: if values.is_on(FILTERS_SOURCES) { sources } else { Filter::default() },
+            includes_query: values.is_on(INCLUDES_QUERY),
+            databases: values.filter(DATABASE_INCLUDE, DATABASE_EXCLUDE),
+            tables: values.filter(TABLE_INCLUDE, TABLE_EXCLUDE),
+            ignores_built_in: values.is_on(IGNORE_BUILT_IN),
+            ignores_shadow_tables: values.is_on(IGNORE_SHADOW_TABLES),
+            ignored_statements: values.list(IGNORE_STATEMENTS),
+            accepted_keys: values.list(ACCEPT_KEYS),
+            signal_table: values.text(SIGNAL_TABLE).into(),
+            limits_ddl_to_tables: values.is_on(DDL_OF_TABLES),
+            limits_ddl_to_databases: values.is_on(DDL_OF_DATABASES),
+        })
+    }
+
     fn captures_database(&self, database: &str) -> bool {
-        !BUILT_IN.contains(&database) && self.databases.admits(database)
+        !(self.ignores_built_in && BUILT_IN.contains(&database)) && self.databases.admits(database)
     }
 
     pub fn captures(&self, name: &TableName) -> bool {
-        self.captures_database(&name.database)
-            && self.tables.admits(&name.to_string())
-            && !(self.ignores_shadow_tables && SHADOW_TABLES.matches(&name.table))
+        self.is_signal_table(name)
+            || self.captures_database(&name.database)
+                && self.tables.admits(&name.to_string())
+                && !(self.ignores_shadow_tables && SHADOW_TABLES.matches(&name.table))
+    }
+
+    pub fn is_signal_table(&self, name: &TableName) -> bool {
+        !self.signal_table.is_empty() && self.signal_table.eq_ignore_ascii_case(&name.to_string())
+    }
+
+    /// Whether a change to its definition gets a notice.
+    pub fn tells_of(&self, subject: &Subject) -> bool {
+        let is_told = |name: &TableName| match self.limits_ddl_to_tables {
+            true => self.captures(name),
+            false => !self.limits_ddl_to_databases || self.captures_database(&name.database),
+        };
+        match subject {
+            Subject::Database(database) => {
+                !self.limits_ddl_to_tables && !self.limits_ddl_to_databases
+                    || self.captures_database(database)
+            }
+            Subject::Index(_) => !self.limits_ddl_to_tables,
+            Subject::Created(name) | Subject::Altered(name) | Subject::Dropped(name) => {
+                is_told(name)
+            }
+            Subject::Renamed { from, to } => is_told(from) || is_told(to),
+        }
     }
 
     pub fn ignores_statements_on(&self, name: &TableName) -> bool {
@@ -48,27 +96,25 @@ impl Rules {
     }
 
     pub fn column(&self, table: &TableName, column: &str) -> ColumnRule {
-        let name = format!("{table}.{column}");
-        let narrowed = &self.invalid_date_columns;
-        ColumnRule {
-            included: self.columns.admits(&name),
-            as_bytes: self.as_bytes.matches(&name),
-            as_string: self.as_string.matches(&name),
-            invalid_dates: match narrowed.is_empty() || narrowed.matches(&name) {
-                true => self.invalid_dates,
-                false => InvalidDates::Fail,
-            },
-            accepts_new_meaning: self.accepted_columns.matches(&name),
-        }
+        self.columns.rule(table, column, false)
     }
 
-    /// Whether the column at `index` is in the records' values.
-    pub fn includes(&self, table: &Table, index: usize) -> bool {
-        let column = table.columns.get(index);
-        column.is_some_and(|column| self.columns.admits(&format!("{}.{}", table.name, column.name)))
-    }
-
-    pub fn layout(&self, table: &Table) -> Result<Layout, SinkError> {
-        Layout::new(table, &self.format, |column| self.column(&table.name, &column.name))
+    /// `definitions` are the catalogue's, and `narrow` the columns that it shows as `tinyint(1)`.
+    pub fn layout(
+        &self,
+        table: &Table,
+        definitions: Option<&[Definition]>,
+        narrow: &[String],
+    ) -> Result<Layout, SinkError> {
+        let (name, columns) = (&table.name, &self.columns);
+        let rules =
+            table.columns.iter().map(|it| columns.rule(name, &it.name, narrow.contains(&it.name)));
+        let rule = TableRule {
+            columns: rules.collect(),
+            key: columns.key(table),
+            definitions,
+            shows_type: &|column, type_name| columns.shows_type(name, &column.name, type_name),
+        };
+        Layout::new(table, &self.format, &rule)
     }
 }

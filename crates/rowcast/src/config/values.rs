@@ -5,60 +5,153 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::file::Pairs;
+use super::layers::{self, Entry, shown};
 use super::patterns::{Filter, Patterns};
-use super::settings::{ALL, Kind, Setting, TOPIC_SETTINGS};
-use super::{aliases, placeholders};
+use super::placeholders::Providers;
+use super::settings::{self, Kind, Setting};
+
+/// Defaults in place of the declared ones. An empty one makes its setting required.
+pub type Defaults = Vec<(&'static Setting, &'static str)>;
 
 #[derive(Default)]
 pub struct Values {
+    /// What stands before each name in the file.
+    prefix: String,
     valid: BTreeMap<String, String>,
     /// The keys that have a value, valid or not.
     spoken_of: BTreeSet<String>,
+    /// Those that are given, with nothing as their value.
+    blank: BTreeSet<String>,
+    defaults: Defaults,
+    providers: Providers,
+    /// What nothing has claimed so far, with its placeholders as they were.
+    pub rest: Vec<Entry>,
     pub problems: Vec<String>,
 }
 
 impl Values {
-    pub fn check(pairs: Pairs) -> Self {
-        let mut values = Self::check_part(pairs);
-        let is_missing = |setting: &&&Setting| {
-            setting.default.is_none() && !values.spoken_of.contains(setting.name)
-        };
-        let missing =
-            ALL.iter().filter(is_missing).map(|setting| format!("{} is required", setting.name));
-        values.problems.splice(..0, missing.collect::<Vec<_>>());
+    pub fn new(entries: Vec<Entry>, providers: Providers, defaults: Defaults) -> Self {
+        let mut values = Self { rest: entries, providers, defaults, ..Self::default() };
+        values.claim(&settings::all());
         values
     }
 
-    /// The same, where no setting is required.
-    pub fn check_part(pairs: Pairs) -> Self {
-        let mut given = BTreeMap::new();
-        for (key, value) in pairs {
-            let (key, value) = (key.trim().to_lowercase(), value.trim().to_owned());
-            if given.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
-                tracing::warn!("{key} is set more than once, and the last value wins");
-            }
-        }
-        let mut values = Self::default();
-        for (spelt, value) in &given {
-            let (key, value) = aliases::plain(spelt, value);
-            if !value.is_empty() {
-                values.spoken_of.insert(key.into());
-            }
-            match checked(key, value) {
-                Ok(value) if value.is_empty() => {}
-                Ok(value) => {
-                    if values
-                        .valid
-                        .insert(key.into(), value.clone())
-                        .is_some_and(|other| other != value)
-                    {
-                        values.problems.push(format!("{spelt} differs from another spelling of {key}, and rowcast has one value for both"));
-                    }
-                }
-                Err(problem) => values.problems.push(problem),
-            }
-        }
+    /// For the few settings that stand within another's value. Any other there is a problem.
+    pub fn within(pairs: Pairs, declared: &[&Setting]) -> Self {
+        let mut values = Self { rest: layers::entries(&layers::layer(pairs)), ..Self::default() };
+        values.claim(declared);
+        values.problems.extend(values.rest.iter().map(unknown));
         values
+    }
+
+    /// Lets `build` claim and read the settings that stand after `prefix`.
+    pub fn part<T>(&mut self, prefix: &str, build: impl FnOnce(&mut Self) -> T) -> T {
+        let (rest, providers) = (std::mem::take(&mut self.rest), self.providers.clone());
+        let mut part = Self { prefix: prefix.to_lowercase(), rest, providers, ..Self::default() };
+        let built = build(&mut part);
+        self.rest = part.rest;
+        self.problems.append(&mut part.problems);
+        built
+    }
+
+    pub fn claim(&mut self, declared: &[&Setting]) {
+        for setting in declared {
+            let (name, key) = (setting.name, self.key(setting));
+            for Entry { spelt, value, .. } in
+                self.rest.extract_if(.., |it| it.key == key).collect::<Vec<_>>()
+            {
+                if value.is_empty() { &mut self.blank } else { &mut self.spoken_of }
+                    .insert(name.into());
+                match self.checked(setting, &value) {
+                    Ok(value) if value.is_empty() => {}
+                    Ok(value) => {
+                        if self
+                            .valid
+                            .insert(name.into(), value.clone())
+                            .is_some_and(|other| other != value)
+                        {
+                            self.problems.push(format!(
+                                "{spelt} differs from another spelling of {key}, and rowcast has one value for both"
+                            ));
+                        }
+                    }
+                    Err(problem) => self.problems.push(problem),
+                }
+            }
+            if self.fallback(setting).is_none() {
+                self.require(setting);
+            }
+        }
+    }
+
+    /// Claims every key that starts so. It gives the rest of each, and its value, unless that is empty.
+    pub fn family(&mut self, start: &str) -> Vec<(String, String)> {
+        let start = format!("{}{start}", self.prefix);
+        let mut family = Vec::new();
+        for Entry { key, value, .. } in
+            self.rest.extract_if(.., |entry| entry.key.starts_with(&start))
+        {
+            match self.providers.resolve(&value) {
+                Ok(value) if value.is_empty() => {}
+                Ok(value) => family.push((key.replacen(&start, "", 1), value)),
+                Err(cause) => self.problems.push(format!("{}: {cause}", shown(&key))),
+            }
+        }
+        family
+    }
+
+    /// Claims a part's other keys unread, once the part itself is refused.
+    pub fn abandon(&mut self) {
+        self.rest.retain(|entry| !entry.key.starts_with(&self.prefix));
+    }
+
+    pub fn require(&mut self, setting: &Setting) {
+        if !self.spoken_of.contains(setting.name) {
+            self.problems.push(format!("{} is required", self.key(setting)));
+        }
+    }
+
+    /// Its name as the file has it.
+    pub fn key(&self, setting: &Setting) -> String {
+        format!("{}{}", self.prefix, setting.name)
+    }
+
+    fn fallback(&self, setting: &Setting) -> Option<&'static str> {
+        match self.defaults.iter().find(|(known, _)| known.name == setting.name) {
+            Some((_, other)) => Some(*other).filter(|other| !other.is_empty()),
+            None => setting.default,
+        }
+    }
+
+    /// The value in its plain spelling. No message shows it, since it may be a misplaced password.
+    fn checked(&self, setting: &Setting, value: &str) -> Result<String, String> {
+        let key = self.key(setting);
+        let resolved = self.providers.resolve(value).map_err(|cause| format!("{key}: {cause}"))?;
+        let is_named = |choice: &str| choice.eq_ignore_ascii_case(resolved.trim());
+        match &setting.kind {
+            _ if value.is_empty() => Ok(resolved),
+            _ if resolved.is_empty() && self.fallback(setting).is_none() => {
+                Err(format!("{key} is required, and its placeholder stands for nothing"))
+            }
+            Kind::Text => Ok(resolved),
+            Kind::Number { min, max } => match resolved.trim().parse::<i64>() {
+                Ok(number) if (min..=max).contains(&&number) => Ok(number.to_string()),
+                _ => Err(format!("{key} must be a whole number from {min} to {max}")),
+            },
+            Kind::Choice(choices) => {
+                (choices.iter().find(|choice| is_named(choice)).map(ToString::to_string))
+                    .ok_or_else(|| format!("{key} must be one of: {}", choices.join(", ")))
+            }
+            Kind::Class(classes) => {
+                let found = classes.iter().find(|class| is_named(class) || is_named(short(class)));
+                found
+                    .map(ToString::to_string)
+                    .ok_or_else(|| lacking_class(&key, resolved.trim(), classes))
+            }
+            Kind::List => Patterns::parse(&resolved)
+                .map(|_| resolved)
+                .map_err(|cause| format!("{key}: {cause}")),
+        }
     }
 
     pub fn given(&self, setting: &Setting) -> Option<&str> {
@@ -71,7 +164,7 @@ impl Values {
 
     /// What was made of a setting, unless that failed.
     pub fn accept<T>(&mut self, setting: &Setting, made: Result<T, String>) -> Option<T> {
-        made.map_err(|cause| self.problems.push(format!("{}: {cause}", setting.name))).ok()
+        made.map_err(|cause| self.problems.push(format!("{}: {cause}", self.key(setting)))).ok()
     }
 
     pub fn allow_only_one(&mut self, [one, other]: &[&Setting; 2]) {
@@ -90,7 +183,28 @@ impl Values {
     }
 
     pub fn text(&self, setting: &Setting) -> &str {
-        self.given(setting).or(setting.default).unwrap_or_default()
+        self.given(setting).or(self.fallback(setting)).unwrap_or_default()
+    }
+
+    /// The same, where an empty value is not the default.
+    pub fn text_or_blank(&self, setting: &Setting) -> &str {
+        if self.blank.contains(setting.name) { "" } else { self.text(setting) }
+    }
+
+    /// The names between its commas.
+    pub fn items(&self, setting: &Setting) -> Vec<String> {
+        let items = self.text(setting).split(',').map(str::trim);
+        items.filter(|item| !item.is_empty()).map(String::from).collect()
+    }
+
+    /// Its class's name with no package, or nothing if that is missing or refused.
+    pub fn class(&self, setting: &Setting) -> &str {
+        let is_refused = self.spoken_of.contains(setting.name) && !self.has(setting);
+        if is_refused { "" } else { short(self.text(setting)) }
+    }
+
+    pub fn is_on(&self, setting: &Setting) -> bool {
+        self.is(setting, "true")
     }
 
     pub fn is(&self, setting: &Setting, choice: &str) -> bool {
@@ -103,7 +217,7 @@ impl Values {
         setting: &Setting,
         meanings: [T; N],
     ) -> Option<T> {
-        let Kind::Choice(choices) = setting.kind else { return None };
+        let (Kind::Choice(choices) | Kind::Class(choices)) = setting.kind else { return None };
         let meaning = choices.iter().zip(meanings).find(|(choice, _)| self.is(setting, choice));
         meaning.filter(|_| choices.len() == N).map(|(_, meaning)| meaning)
     }
@@ -127,56 +241,36 @@ impl Values {
         }
         filter
     }
-
-    pub fn topic_settings(&self) -> Vec<(String, String)> {
-        let undeclared = self.valid.iter().filter(|(key, _)| declared(key).is_none());
-        undeclared
-            .filter_map(|(key, value)| {
-                Some((key.strip_prefix(TOPIC_SETTINGS)?.into(), value.clone()))
-            })
-            .collect()
-    }
 }
 
-fn declared(key: &str) -> Option<&'static Setting> {
-    ALL.iter().copied().find(|setting| setting.name == key)
+fn short(class: &str) -> &str {
+    class.rsplit('.').next().unwrap_or(class)
 }
 
-/// The value in its plain spelling. No message shows it, since it may be a misplaced password.
-fn checked(key: &str, value: &str) -> Result<String, String> {
-    let setting = declared(key);
-    if setting.is_none() && !key.starts_with(TOPIC_SETTINGS) {
-        return Err(unknown(key, value));
-    }
-    let resolved = placeholders::resolve(value).map_err(|cause| format!("{key}: {cause}"))?;
-    match setting.map_or(&Kind::Text, |setting| &setting.kind) {
-        _ if value.is_empty() => Ok(resolved),
-        _ if resolved.is_empty() && setting.is_some_and(|setting| setting.default.is_none()) => {
-            Err(format!("{key} is required, and its placeholder stands for nothing"))
-        }
-        Kind::Text => Ok(resolved),
-        Kind::Number { min, max } => match resolved.trim().parse::<i64>() {
-            Ok(number) if (min..=max).contains(&&number) => Ok(number.to_string()),
-            _ => Err(format!("{key} must be a whole number from {min} to {max}")),
-        },
-        Kind::Choice(choices) => choices
-            .iter()
-            .find(|choice| choice.eq_ignore_ascii_case(resolved.trim()))
-            .map(ToString::to_string)
-            .ok_or_else(|| format!("{key} must be one of: {}", choices.join(", "))),
-        Kind::List => {
-            Patterns::parse(&resolved).map(|_| resolved).map_err(|cause| format!("{key}: {cause}"))
-        }
-    }
+fn lacking_class(key: &str, given: &str, classes: &[&str]) -> String {
+    let is_class = given.matches('.').count() > 1
+        && given.chars().all(|it| it.is_alphanumeric() || "._$".contains(it));
+    let mut nearest = classes.to_vec();
+    nearest.sort_by_key(|class| strsim::levenshtein(short(class), short(given)));
+    let named = if is_class { given } else { "a class" };
+    format!(
+        "{key} names {named}, which rowcast lacks. It has, nearest first: {}",
+        nearest.join(", ")
+    )
 }
 
-fn unknown(key: &str, value: &str) -> String {
+pub fn unknown(Entry { key, value, .. }: &Entry) -> String {
     // In a properties file, a value on a line of its own reads as a key.
     if value.is_empty() && !key.contains('.') || key.len() > 200 {
         return "a line holds a value with no setting's name before it".into();
     }
-    let distance = |setting: &&&Setting| strsim::damerau_levenshtein(key, setting.name);
-    match ALL.iter().min_by_key(distance).filter(|nearest| distance(nearest) <= key.len() / 3) {
+    let (key, distance) =
+        (shown(key), |setting: &&Setting| strsim::damerau_levenshtein(key, setting.name));
+    match settings::all()
+        .into_iter()
+        .min_by_key(distance)
+        .filter(|nearest| distance(nearest) <= key.len() / 3)
+    {
         Some(nearest) => format!("{key} is not a setting. Did you mean {}?", nearest.name),
         None => format!("{key} is not a setting that rowcast has"),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{CopyState, Cursor, Plan};
+use rowcast_sink::{CopyState, Cursor, Digests, Plan, Route};
 use rowcast_source::{Described, LogPosition, Outcome, Progress, Request, SourceError};
 
 use super::Window;
@@ -14,6 +14,7 @@ use super::publish::{self, Void, edit_copy};
 use super::sweep::Sweep;
 use super::worker::{Order, Reply, Worker};
 use crate::failure::Failure;
+use crate::planning;
 use crate::task::Pipeline;
 
 /// Until a chunk has shown how wide the rows are.
@@ -144,7 +145,9 @@ impl Job {
         let copy = self.copy(pipeline);
         if copy.resync && copy.marks.is_none() {
             pipeline.output.commit()?;
-            let spans = pipeline.cluster.spans(&pipeline.config.rules.format.topic(&self.name))?;
+            let route = pipeline.config.rules.format.route(&self.name);
+            let spans =
+                route.topic().map_or(Ok(Vec::new()), |topic| pipeline.cluster.spans(topic))?;
             edit_copy(pipeline, &self.name, |copy| {
                 copy.marks = Some(spans.iter().map(|span| span.end).collect())
             });
@@ -177,13 +180,16 @@ impl Job {
     }
 
     fn request(&self, pipeline: &Pipeline<'_>, progress: Option<Progress>, rows: usize) -> Request {
-        let (settings, rules) = (pipeline.config.snapshots, pipeline.config.rules.clone());
+        let (settings, rules) = (&pipeline.config.snapshots, pipeline.config.rules.clone());
+        let copy = self.copy(pipeline);
+        let first_filter =
+            settings.first_filter(&self.name).filter(|_| !copy.requested && !copy.resync);
         Request {
             table: self.name.clone(),
             visible: pipeline.output.position.done.clone(),
             server_uuid: self.server_uuid.clone(),
-            filter: self.copy(pipeline).filter,
-            columns: Arc::new(move |table, index| rules.includes(table, index)),
+            filter: copy.filter.or(first_filter.map(String::from)),
+            columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
             progress,
             max_rows: settings.rows_in_chunk(rows),
             max_bytes: settings.chunk_bytes,
@@ -197,13 +203,39 @@ impl Job {
         described: &Described,
         rows: usize,
     ) -> Result<Step, Failure> {
-        let is_keyless = described.table.key.is_empty();
-        let marks = self
-            .copy(pipeline)
-            .marks
-            .filter(|marks| !is_keyless && marks.iter().any(|&mark| mark > 0));
-        let Some(marks) = marks else { return Ok(Step::Done { rows, is_replaced: is_keyless }) };
-        self.sweeping = Some(pipeline.bind_copied(described)?);
+        let (config, copy, is_keyless) =
+            (pipeline.config, self.copy(pipeline), described.table.key.is_empty());
+        let marks = copy.marks.filter(|marks| marks.iter().any(|&mark| mark > 0));
+        let is_flagged = pipeline
+            .ledger
+            .get(&self.name)
+            .is_some_and(|it| it.published && it.needs_resync.is_some());
+        if is_keyless || marks.is_none() && !is_flagged {
+            return Ok(Step::Done { rows, is_replaced: is_keyless });
+        }
+        let plan = pipeline.bind_copied(described)?;
+        let (topic, marks) =
+            match (planning::mirror(config, &plan, &pipeline.ledger.captured())?, marks) {
+                (Err(reason), _) => {
+                    tracing::warn!(
+                        "rows that are gone from {} are not deleted from Kafka: {reason}",
+                        self.name
+                    );
+                    return Ok(Step::Done { rows, is_replaced: true });
+                }
+                (Ok(topic), Some(marks)) => (topic.to_owned(), marks),
+                (Ok(_), None) => return Ok(Step::Done { rows, is_replaced: false }),
+            };
+        // Another connector may write to a routed topic, so its keys are deleted only on request.
+        if !(matches!(plan.route, Route::Own(_))
+            || copy.requested
+            || config.snapshots.resyncs_automatically)
+        {
+            edit_copy(pipeline, &self.name, |copy| copy.resync = false);
+            return Ok(Step::Done { rows, is_replaced: false });
+        }
+        let digests = Digests::new(&plan)?;
+        self.sweeping = Some(plan);
         if pipeline.ledger.is_disturbed(&self.name) {
             return Ok(Step::Void(Void::Disturbed));
         }
@@ -212,16 +244,9 @@ impl Job {
         pipeline.settle()?;
         pipeline.output.commit()?;
         self.open(pipeline, Window::of_keys());
-        let (config, topic) = (pipeline.config, pipeline.config.rules.format.topic(&self.name));
-        let (kafka, registry) = (config.kafka.clone(), config.registry.clone());
+        let (kafka, spans) = (config.kafka.clone(), pipeline.cluster.spans(&topic)?);
         tracing::info!("{}: looking for keys that are gone", self.name);
-        self.worker.order(Order::Sweep(Sweep {
-            kafka,
-            registry,
-            spans: pipeline.cluster.spans(&topic)?,
-            topic,
-            marks,
-        }));
+        self.worker.order(Order::Sweep(Sweep { kafka, digests, topic, spans, marks }.into()));
         Ok(Step::Advanced { rows })
     }
 }

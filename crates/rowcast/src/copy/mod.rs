@@ -2,6 +2,7 @@
 
 mod job;
 mod key_set;
+mod markers;
 mod publish;
 mod sweep;
 mod window;
@@ -90,7 +91,7 @@ impl<'a> Copier<'a> {
                 self.jobs.retain(|job| job.name != name);
                 self.waiting.retain(|waiting| *waiting != name);
             }
-            if pipeline.ledger.copy_of(&name).is_some() {
+            if pipeline.ledger.copy_of(&name).is_some_and(|copy| !copy.paused) {
                 self.owed.entry(name.clone()).or_default();
                 self.waiting.push_back(name);
             } else {
@@ -103,7 +104,7 @@ impl<'a> Copier<'a> {
     }
 
     fn admit(&mut self, now: Instant) {
-        let settings = self.config.snapshots;
+        let settings = &self.config.snapshots;
         while self.jobs.len() < settings.threads {
             let Some(name) = self.waiting.pop_front() else { return };
             let owed = self.owed.entry(name.clone()).or_default();

@@ -1,12 +1,14 @@
 //! Stages what a worker has read. Each function leaves the ledger's copy in step with the stage,
 //! so that the rows and the place after them are committed together.
 
+use std::io::BufRead;
+
 use rowcast_casting::TableName;
-use rowcast_sink::{CopyState, Cursor, Plan, Stamp};
+use rowcast_sink::{CopyState, Cursor, Plan, Stale, Stamp};
 use rowcast_source::{Chunk, Described, Progress, Rows, Scanned};
 
 use super::Window;
-use super::sweep::Stale;
+use super::markers::Markers;
 use crate::failure::Failure;
 use crate::task::Pipeline;
 
@@ -22,7 +24,9 @@ pub enum Void {
 type Staged = Result<Result<(), Void>, Failure>;
 
 pub fn chunk(pipeline: &mut Pipeline<'_>, name: &TableName, chunk: &Chunk) -> Staged {
-    if let Err(void) = rows(pipeline, name, &chunk.described, &chunk.rows, false)? {
+    if let Err(void) =
+        rows(pipeline, name, &chunk.described, &chunk.rows, (false, chunk.next.is_none()))?
+    {
         return Ok(Err(void));
     }
     let cursor = |Progress { fingerprint, cursor, end }| Cursor { fingerprint, after: cursor, end };
@@ -51,20 +55,25 @@ pub fn part(
     if is_first {
         edit_copy(pipeline, name, |copy| (copy.rows, copy.cursor) = (0, None));
     }
-    if let Err(void) = rows(pipeline, name, &part.described, &part.rows, is_first && is_keyless)? {
+    if is_keyless {
+        pipeline.ledger.bind_whole_copy(name);
+    }
+    if let Err(void) =
+        rows(pipeline, name, &part.described, &part.rows, (is_first && is_keyless, part.is_last))?
+    {
         return Ok(Err(void));
     }
     let window = lane.borrow_mut().window.take_if(|_| part.is_last);
     if let Some(Window::Held(held)) = window
         && !held.is_empty()
     {
-        let plan = pipeline.bind_copied(&part.described)?;
         pipeline.ledger.edit(name).published = true;
-        held.release(|value| {
-            plan.write_withdrawn(&mut pipeline.output.stage, value);
+        let mut records = held.release().map_err(Failure::spool)?;
+        while !records.fill_buf().map_err(Failure::spool)?.is_empty() {
+            pipeline.output.stage.restore(&mut records).map_err(Failure::spool)?;
             pipeline.settle()?;
-            pipeline.commit_if_due(false).map(drop)
-        })?;
+            pipeline.commit_if_due(false)?;
+        }
     }
     Ok(Ok(()))
 }
@@ -74,7 +83,7 @@ fn rows(
     name: &TableName,
     described: &Described,
     rows: &Rows,
-    replaces_all: bool,
+    (replaces_all, ends_table): (bool, bool),
 ) -> Staged {
     let was_published = pipeline.ledger.get(name).is_some_and(|state| state.published);
     let lane = pipeline.plans.lane(name);
@@ -91,14 +100,35 @@ fn rows(
     }
     let mut lane = lane.borrow_mut();
     pipeline.plans.check_topic(&mut lane, pipeline.now)?;
-    let (stamp, stage) = (stamp(pipeline, name), &mut pipeline.output.stage);
+    let markers = Markers::new(pipeline, name, ends_table)?;
+    let (mut stamp, output) = (stamp(pipeline, markers.usual), &mut pipeline.output);
     if replaces_all && was_published {
-        plan.write_truncation(stage, &stamp);
+        plan.write_truncation(&mut output.desk(&stamp))?;
     }
+    stamp.set_snapshot(markers.first);
+    let mut last = None;
     for row in rows.iter() {
-        plan.write_copied(stage, &stamp, &row, |key| {
-            lane.window.as_ref().map_or(Ok(false), |window| window.has_seen(key))
-        })?;
+        let mark = output.stage.mark();
+        plan.write_copied(&mut output.desk(&stamp), &row)?;
+        if lane
+            .window
+            .as_ref()
+            .map_or(Ok(false), |it| it.has_seen_row(&plan, &row, (&mut output.stage, mark)))?
+        {
+            output.stage.drop_since(mark);
+        } else if last.is_none() {
+            last = Some((row, mark, markers.first));
+            stamp.set_snapshot(markers.usual);
+        } else {
+            last = Some((row, mark, markers.usual));
+        }
+    }
+    if let Some((row, mark, marker)) =
+        last.and_then(|(row, mark, had)| Some((row, mark, markers.last(had)?)))
+    {
+        output.stage.drop_since(mark);
+        stamp.set_snapshot(marker);
+        plan.write_copied(&mut output.desk(&stamp), &row)?;
     }
     pipeline.ledger.edit(name).published = true;
     edit_copy(pipeline, name, |copy| copy.rows += rows.len() as u64);
@@ -108,10 +138,11 @@ fn rows(
 pub fn deletions(pipeline: &mut Pipeline<'_>, plan: &Plan, stale: &[Stale]) -> Staged {
     let lane = pipeline.plans.lane(plan.table());
     let Some(window) = &lane.borrow().window else { return Ok(Err(Void::TooBusy)) };
-    let stamp = stamp(pipeline, plan.table());
-    for Stale { key, schema_id, row } in stale {
-        if !window.has_seen(key)? {
-            plan.write_swept(&mut pipeline.output.stage, &stamp, key, (*schema_id, row))?;
+    let marker = Markers::new(pipeline, plan.table(), false)?.usual;
+    let stamp = stamp(pipeline, marker);
+    for stale in stale {
+        if !window.has_seen(&stale.key)? {
+            plan.write_swept(&mut pipeline.output.desk(&stamp), stale)?;
         }
     }
     Ok(Ok(()))
@@ -121,9 +152,8 @@ pub fn edit_copy(pipeline: &mut Pipeline<'_>, name: &TableName, edit: impl FnOnc
     pipeline.ledger.edit(name).copy.as_mut().map(edit);
 }
 
-fn stamp(pipeline: &Pipeline<'_>, name: &TableName) -> Stamp {
+fn stamp(pipeline: &Pipeline<'_>, marker: &'static str) -> Stamp {
     let (mut stamp, position) = (Stamp::default(), &pipeline.output.position);
-    let was_requested = pipeline.ledger.copy_of(name).is_some_and(|copy| copy.requested);
-    stamp.set_copied(&position.file, position.offset, was_requested);
+    stamp.set_copied(&position.file, position.offset, marker);
     stamp
 }

@@ -3,7 +3,7 @@
 //! Every row of the table has been published since the resync began, by a chunk or by the stream.
 //! So a key is stale if its last record is older than that, and is not a deletion.
 
-use rowcast_sink::{Digests, Isolation, KafkaSettings, Reader, Registry, Span};
+use rowcast_sink::{Digests, Isolation, KafkaSettings, Reader, Span, Stale};
 
 use crate::failure::Failure;
 use crate::sorter::{Sorted, Sorter};
@@ -12,18 +12,11 @@ const BATCH_BYTES: usize = 1 << 20;
 
 pub struct Sweep {
     pub kafka: KafkaSettings,
-    pub registry: Registry,
+    pub digests: Digests,
     pub topic: String,
     pub spans: Vec<Span>,
     /// Where each partition ended when the resync began.
     pub marks: Vec<i64>,
-}
-
-/// A stale key, with its last row and that row's schema.
-pub struct Stale {
-    pub key: Vec<u8>,
-    pub schema_id: u32,
-    pub row: Vec<u8>,
 }
 
 /// A partition and an offset, in bytes that sort as they do.
@@ -36,11 +29,9 @@ fn place(partition: i32, offset: i64) -> Place {
 
 impl Sweep {
     /// Gives `each` the stale keys in batches, until it returns false.
-    pub fn run(&self, each: impl Fn(Vec<Stale>) -> bool) -> Result<(), Failure> {
+    pub fn run(mut self, each: impl Fn(Vec<Stale>) -> bool) -> Result<(), Failure> {
         let reader = Reader::new(&self.kafka, Isolation::Committed)?;
-        let mut digests = Digests::new(self.registry.clone(), None);
-        let mut places =
-            stale_places(self.sorted_keys(&reader, &mut digests)?).map_err(Failure::spool)?;
+        let mut places = stale_places(self.sorted_keys(&reader)?).map_err(Failure::spool)?;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for (span, &mark) in self.spans.iter().zip(&self.marks) {
             if places.peek().is_none_or(|next| next >= &place(span.partition + 1, 0)[..]) {
@@ -55,13 +46,10 @@ impl Sweep {
                 if let (Some(key), Some(value)) = (record.key, record.value)
                     && places.peek() == Some(&here)
                 {
-                    let last = digests.entry(value)?;
-                    bytes += key.len() + last.row.len() + size_of::<Stale>();
-                    batch.push(Stale {
-                        key: key.into(),
-                        schema_id: last.schema_id,
-                        row: last.row.into(),
-                    });
+                    let last = self.digests.entry(value)?.last;
+                    bytes += key.len() + value.len() + size_of::<Stale>();
+                    let last = last.map(|(preamble, row)| (preamble.into(), row.into()));
+                    batch.push(Stale { key: key.into(), last });
                 }
                 if bytes >= BATCH_BYTES {
                     bytes = 0;
@@ -79,14 +67,17 @@ impl Sweep {
 
     /// An entry for each record: its key, whether it is past the marks, its place, and whether it
     /// is an old row. So the last entry of a key tells its fate.
-    fn sorted_keys(&self, reader: &Reader, digests: &mut Digests) -> Result<Sorted, Failure> {
+    fn sorted_keys(&mut self, reader: &Reader) -> Result<Sorted, Failure> {
         let mut sorter = Sorter::new().map_err(Failure::spool)?;
         reader.read(&self.topic, &self.spans, |record| {
             let Some(key) = record.key else { return Ok(()) };
             let is_fresh =
                 self.marks.get(record.partition as usize).is_none_or(|&mark| record.offset >= mark);
-            let old =
-                record.value.filter(|_| !is_fresh).map(|value| digests.entry(value)).transpose()?;
+            let old = record
+                .value
+                .filter(|_| !is_fresh)
+                .map(|value| self.digests.entry(value))
+                .transpose()?;
             let is_old_row = old.is_some_and(|entry| entry.after.is_some());
             let (length, place) =
                 ((key.len() as u32).to_be_bytes(), place(record.partition, record.offset));

@@ -5,9 +5,9 @@
 //! row is current unless the stream changed it in between, and then the stream's record stands.
 //! See `no_key_goes_backwards_and_no_row_is_copied_twice`.
 
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom};
 
-use rowcast_casting::Origin;
+use rowcast_casting::{Origin, Row};
 use rowcast_decoder::{Gtid, GtidSet};
 use rowcast_sink::{Plan, Stage};
 use rowcast_source::LogPosition;
@@ -56,21 +56,24 @@ impl Window {
     pub fn see(
         &mut self,
         plan: &Plan,
-        origin: &Origin<'_>,
+        (origin, rows): (&Origin<'_>, [Option<&impl Row>; 2]),
         stage: &mut Stage,
         mark: usize,
     ) -> Result<bool, Failure> {
         match (self, plan.is_keyed()) {
             (Self::Keys(keys), true) => {
-                let noted = stage.keys_since(mark).try_for_each(|key| keys.newer.insert(key));
-                noted.map(|()| true).map_err(Failure::spool)
+                let note = |key: &[u8]| keys.newer.insert(key).map_err(Failure::spool);
+                plan.identify((stage, mark), rows, note).map(|()| true)
             }
             (Self::Held(held), false) => {
                 let has_room = held.note(origin);
-                stage.withdraw(mark, |value| held.keep(value)).map_err(Failure::spool)?;
+                held.length += stage.withdraw(mark, &mut held.spool).map_err(Failure::spool)?;
                 Ok(has_room)
             }
-            (Self::Keys(_), false) => stage.withdraw(mark, |_| Ok(())).map(|()| false),
+            (Self::Keys(_), false) => {
+                stage.drop_since(mark);
+                Ok(false)
+            }
             (Self::Held(_), true) => Ok(false),
         }
     }
@@ -80,6 +83,19 @@ impl Window {
         if let Self::Keys(Keys { older, newer }) = self {
             *older = std::mem::take(newer);
         }
+    }
+
+    /// For a copied row, whose records are staged after `mark`.
+    #[inline]
+    pub fn has_seen_row(
+        &self,
+        plan: &Plan,
+        row: &impl Row,
+        staged: (&mut Stage, usize),
+    ) -> Result<bool, Failure> {
+        let mut is_seen = false;
+        plan.identify(staged, [None, Some(row)], |key| self.has_seen(key).map(|it| is_seen |= it))?;
+        Ok(is_seen)
     }
 
     #[inline]
@@ -101,12 +117,6 @@ impl Held {
         unplaced.len() < MAX_UNPLACED
     }
 
-    fn keep(&mut self, value: &[u8]) -> io::Result<()> {
-        self.length += 8 + value.len() as u64;
-        self.spool.write_all(&(value.len() as u64).to_le_bytes())?;
-        self.spool.write_all(value)
-    }
-
     /// Drops the changes that the view shows. The stream must have reached `fence`. False means
     /// that some change may or may not be in the view.
     pub fn place(&mut self, shown: &GtidSet, fence: LogPosition) -> bool {
@@ -120,21 +130,10 @@ impl Held {
         self.start == self.length
     }
 
-    pub fn release(
-        self,
-        mut each: impl FnMut(&[u8]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        let spool = self.spool.into_inner().map_err(|error| Failure::spool(error.into_error()))?;
-        let mut spool = BufReader::new(spool);
-        let mut at = spool.seek(SeekFrom::Start(self.start)).map_err(Failure::spool)?;
-        let (mut length, mut value) = ([0; 8], Vec::new());
-        while at < self.length {
-            spool.read_exact(&mut length).map_err(Failure::spool)?;
-            value.resize(u64::from_le_bytes(length) as usize, 0);
-            spool.read_exact(&mut value).map_err(Failure::spool)?;
-            at += 8 + value.len() as u64;
-            each(&value)?;
-        }
-        Ok(())
+    /// The records after the view, for [`Stage::restore`].
+    pub fn release(self) -> io::Result<impl BufRead> {
+        let mut spool = self.spool.into_inner().map_err(io::IntoInnerError::into_error)?;
+        spool.seek(SeekFrom::Start(self.start))?;
+        Ok(BufReader::new(spool))
     }
 }

@@ -5,9 +5,10 @@ use std::thread;
 use std::time::Duration;
 
 use rowcast_casting::TableName;
+use rowcast_sink::Stale;
 use rowcast_source::{Endpoint, LogPosition, Mysql, Outcome, Request, Scanned, SourceError};
 
-use super::sweep::{Stale, Sweep};
+use super::sweep::Sweep;
 use crate::failure::Failure;
 
 pub enum Order {
@@ -16,7 +17,7 @@ pub enum Order {
     Chunk(Request),
     /// With how long to wait for a lock, if one is to be taken.
     Scan(Request, Option<Duration>),
-    Sweep(Sweep),
+    Sweep(Box<Sweep>),
 }
 
 pub enum Reply {

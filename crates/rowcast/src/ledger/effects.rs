@@ -8,10 +8,7 @@ use super::Ledger;
 impl Ledger {
     /// With `folds_names` the server ignores the letter case of table names, and statements may too.
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
-        let spelt = |ledger: &Self, name: &TableName| match folds_names {
-            true => ledger.unfolded(name),
-            false => name.clone(),
-        };
+        let spelt = |ledger: &Self, name: &TableName| ledger.spelt(name, folds_names);
         for effect in &statement.effects {
             match effect {
                 Effect::Dml { target } => {
@@ -44,7 +41,11 @@ impl Ledger {
         Ok(())
     }
 
-    fn unfolded(&self, name: &TableName) -> TableName {
+    /// A statement's table, as table maps spell it.
+    pub fn spelt(&self, name: &TableName, folds_names: bool) -> TableName {
+        if !folds_names {
+            return name.clone();
+        }
         let is_same = |known: &&TableName| {
             is_alike(&known.database, &name.database) && is_alike(&known.table, &name.table)
         };
@@ -80,7 +81,7 @@ impl Ledger {
             _ if !self.rules.captures(name) => {}
             None => drop(self.edit(name)),
             Some(state) if state.needs_resync.is_some() && state.copy.is_none() => {
-                if self.resyncs_automatically {
+                if self.snapshots.resyncs_automatically {
                     self.resync(name, false);
                 }
             }

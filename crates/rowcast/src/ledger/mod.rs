@@ -5,6 +5,7 @@
 
 mod columns;
 mod effects;
+mod requests;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -13,17 +14,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{CopyState, Signal, TableState};
+use rowcast_sink::{CopyState, TableState};
 
 pub use self::columns::Carried;
 pub use self::effects::{may_change_rows, may_reach};
-use crate::config::{Config, Rules, SnapshotMode};
+use crate::config::{Config, Rules, Snapshots};
 
 pub struct Ledger {
     rules: Arc<Rules>,
-    /// Whether rows that the stream did not bring are copied without being asked.
-    copies_unasked: bool,
-    resyncs_automatically: bool,
+    snapshots: Snapshots,
     tables: BTreeMap<TableName, TableState>,
     unsaved: BTreeSet<TableName>,
     /// Tables whose copy has begun, ended or changed, so that any rows read for it are void.
@@ -35,8 +34,7 @@ impl Ledger {
         let copying = tables.iter().filter(|(_, state)| state.copy.is_some());
         Self {
             rules: config.rules.clone(),
-            copies_unasked: config.snapshots.mode != SnapshotMode::NoData,
-            resyncs_automatically: config.snapshots.resyncs_automatically,
+            snapshots: config.snapshots.clone(),
             unsaved: BTreeSet::new(),
             disturbed: copying.map(|(name, _)| name.clone()).collect(),
             tables,
@@ -91,7 +89,7 @@ impl Ledger {
 
     /// The table may hold rows that the stream will not bring.
     pub fn meet(&mut self, name: &TableName) {
-        match self.copies_unasked {
+        match self.snapshots.copies_unasked(name) {
             true => self.set_copy(name, Some(CopyState::default())),
             false => self.edit(name).assumed = true,
         }
@@ -110,7 +108,7 @@ impl Ledger {
             return;
         }
         self.mark(name, reason);
-        if is_copied_whole || self.resyncs_automatically {
+        if is_copied_whole || self.snapshots.resyncs_automatically {
             self.resync(name, false);
         }
     }
@@ -127,7 +125,7 @@ impl Ledger {
         let state = self.edit(name);
         if state.published || state.assumed {
             self.flag(name, reason);
-        } else if self.copies_unasked {
+        } else if self.snapshots.copies_unasked(name) {
             self.set_copy(name, Some(CopyState::default()));
         } else {
             self.edit(name).assumed = true;
@@ -138,7 +136,9 @@ impl Ledger {
     /// The same, where the user has already asked for the table to be whole again.
     pub fn mend(&mut self, name: &TableName, reason: &str) {
         self.flag_gain(name, reason);
-        if self.copies_unasked && self.get(name).is_some_and(|state| state.needs_resync.is_some()) {
+        if self.snapshots.copies_unasked(name)
+            && self.get(name).is_some_and(|state| state.needs_resync.is_some())
+        {
             self.resync(name, false);
         }
     }
@@ -153,30 +153,6 @@ impl Ledger {
         self.set_copy(name, Some(CopyState { resync: true, requested, ..CopyState::default() }));
     }
 
-    pub fn take_up(&mut self, signal: Signal) {
-        let name = TableName::new(signal.database, signal.table);
-        if !self.rules.captures(&name) {
-            return tracing::warn!("a signal names {name}, which is not captured");
-        }
-        self.edit(&name).copy_failed = false;
-        let is_resyncing = self.copy_of(&name).is_some_and(|copy| copy.resync);
-        match (&mut self.edit(&name).copy, signal.filter) {
-            (Some(CopyState { next_filter, .. }), Some(filter)) => {
-                *next_filter = Some(match next_filter.take() {
-                    Some(earlier) => format!("({earlier}\n) OR ({filter}\n)"),
-                    None => filter,
-                });
-            }
-            (_, filter) => {
-                let resync = signal.resync || is_resyncing;
-                self.set_copy(
-                    &name,
-                    Some(CopyState { resync, requested: true, filter, ..CopyState::default() }),
-                );
-            }
-        }
-    }
-
     /// `is_replaced` says that the topic's readers were told to forget all that came before.
     pub fn finish_copy(&mut self, name: &TableName, is_replaced: bool) {
         let state = self.edit(name);
@@ -185,8 +161,13 @@ impl Ledger {
         if copy.filter.is_none() && (copy.resync || is_replaced) {
             state.needs_resync = None;
         }
-        let next =
-            |filter| CopyState { requested: true, filter: Some(filter), ..CopyState::default() };
+        let paused = copy.paused;
+        let next = |filter| CopyState {
+            requested: true,
+            paused,
+            filter: Some(filter),
+            ..CopyState::default()
+        };
         self.set_copy(name, copy.next_filter.map(next));
     }
 

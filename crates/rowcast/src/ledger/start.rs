@@ -18,7 +18,9 @@ impl Ledger {
         for name in present {
             match self.get(name) {
                 None => self.meet(name),
-                Some(state) if self.resyncs_automatically && state.needs_resync.is_some() => {
+                Some(state)
+                    if self.snapshots.resyncs_automatically && state.needs_resync.is_some() =>
+                {
                     if !state.copy.as_ref().is_some_and(|copy| copy.resync) {
                         self.resync(name, false);
                     }
@@ -30,8 +32,8 @@ impl Ledger {
 
     fn follow_settings(&mut self, name: &TableName) {
         let Some(state) = self.get(name) else { return };
-        let has_moved =
-            state.topic.as_ref().is_some_and(|topic| *topic != self.rules.format.topic(name));
+        let has_moved = state.topic.is_some()
+            && state.topic.as_deref() != self.rules.format.route(name).topic();
         match (self.rules.captures(name), state.uncaptured) {
             (true, _) if has_moved => {
                 *self.edit(name) = TableState::default();
@@ -54,19 +56,18 @@ impl Ledger {
         self.tables.keys().cloned().collect()
     }
 
-    /// Transactions were never seen, so any table may have changed.
-    pub fn mend_all(&mut self, reason: &str) {
-        for name in self.names() {
-            if self.rules.captures(&name) {
-                self.mend(&name, reason);
-            }
-        }
+    pub fn captured(&self) -> Vec<TableName> {
+        self.tables.keys().filter(|name| self.rules.captures(name)).cloned().collect()
     }
 
-    /// The same, where a copy would have brought them, so that only tables with none can lack them.
-    pub fn flag_uncopied(&mut self, reason: &str) {
+    /// Transactions were never seen, so any table may have changed.
+    pub fn mend_all(&mut self, reason: &str) {
+        self.captured().iter().for_each(|name| self.mend(name, reason));
+    }
+
+    pub fn flag_where(&mut self, reason: &str, may_differ: impl Fn(&TableState) -> bool) {
         for name in self.names() {
-            if self.get(&name).is_some_and(|state| state.assumed && state.copy.is_none()) {
+            if self.get(&name).is_some_and(&may_differ) {
                 self.flag(&name, reason);
             }
         }
@@ -74,7 +75,7 @@ impl Ledger {
 
     pub fn copy_again(&mut self, present: &BTreeSet<TableName>) {
         for name in present {
-            if self.copy_of(name).is_none() {
+            if self.copy_of(name).is_none() && self.snapshots.copies_unasked(name) {
                 self.set_copy(name, Some(CopyState::default()));
             }
         }

@@ -1,5 +1,6 @@
 use rowcast_casting::Statement;
 use rowcast_casting::sql::{Definition, Mode};
+use rowcast_sink::Signal;
 
 use super::*;
 
@@ -87,7 +88,10 @@ fn filtered_copies_wait_their_turn_and_clear_no_flag() {
     run(&mut ledger, "TRUNCATE t");
     for filter in ["a", "b", "c"] {
         let filter = Some(filter.into());
-        ledger.take_up(Signal { database: "d".into(), table: "t".into(), resync: false, filter });
+        ledger.take_up(
+            Signal { database: "d".into(), table: "t".into(), resync: false, filter },
+            false,
+        );
     }
     for filter in ["a", "(b\n) OR (c\n)"] {
         assert_eq!(ledger.copy_of(&table()).unwrap().filter.as_deref(), Some(filter));

@@ -1,6 +1,8 @@
 //! Runs one connector.
 
 mod chores;
+mod herald;
+mod outlet;
 mod output;
 mod owner;
 mod pace;
@@ -9,6 +11,8 @@ mod plans;
 mod position;
 mod retry;
 mod session;
+mod sideline;
+mod signals;
 mod start;
 mod stream;
 
@@ -18,7 +22,7 @@ use rowcast_sink::{DecimalMode, TimeMode};
 
 pub use self::owner::Owner;
 pub use self::pipeline::{Pipeline, XA_MEMORY_BYTES};
-pub use self::position::Position;
+pub use self::position::{INHERITED, Position};
 pub use self::retry::Retry;
 use self::session::Memory;
 pub use self::stream::Stream;

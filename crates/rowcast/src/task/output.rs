@@ -7,8 +7,9 @@
 
 use std::time::Instant;
 
-use rowcast_sink::{Publisher, Stage, StateWriter};
+use rowcast_sink::{Desk, Stage, Stamp, StateWriter};
 
+use super::outlet::Outlet;
 use super::pace::Pace;
 use super::position::Position;
 use crate::failure::Failure;
@@ -17,20 +18,25 @@ use crate::ledger::Ledger;
 /// Settled records go to the producer once the stage holds this much.
 pub const SEND_BYTES: usize = 256 << 10;
 
-pub struct Output {
+pub struct Output<'a> {
     pub stage: Stage,
     pub position: Position,
     pub pace: Pace,
-    pub publisher: Publisher,
+    pub outlet: Outlet<'a>,
     pub states: StateWriter,
     /// For the checkpoint, which must overtake the unsettled records of `stage`.
     aside: Stage,
 }
 
-impl Output {
-    pub fn new(publisher: Publisher, states: StateWriter, position: Position) -> Self {
+impl<'a> Output<'a> {
+    pub fn new(outlet: Outlet<'a>, states: StateWriter, position: Position) -> Self {
         let (stage, aside) = Default::default();
-        Self { stage, position, pace: Pace::new(Instant::now()), publisher, states, aside }
+        Self { stage, position, pace: Pace::new(Instant::now()), outlet, states, aside }
+    }
+
+    #[inline]
+    pub fn desk<'d>(&'d mut self, stamp: &'d Stamp) -> Desk<'d> {
+        Desk { stage: &mut self.stage, outlets: &mut self.outlet, stamp }
     }
 
     /// Declares all that is staged whole, together with the ledger's changes.
@@ -46,7 +52,7 @@ impl Output {
     }
 
     pub fn send(&mut self) -> Result<(), Failure> {
-        Ok(self.publisher.send(&mut self.stage)?)
+        Ok(self.outlet.publisher.send(&mut self.stage)?)
     }
 
     pub fn commit(&mut self) -> Result<(), Failure> {
@@ -56,8 +62,8 @@ impl Output {
         self.send()?;
         self.states.checkpoint(&mut self.aside, Some(&self.position.checkpoint()));
         self.aside.settle();
-        self.publisher.send(&mut self.aside)?;
-        self.publisher.commit()?;
+        self.outlet.publisher.send(&mut self.aside)?;
+        self.outlet.publisher.commit()?;
         self.pace = Pace::new(Instant::now());
         Ok(())
     }

@@ -15,7 +15,7 @@ pub struct Owner<'a> {
 impl<'a> Owner<'a> {
     /// From here on, any earlier owner exits as fenced when it next fails.
     pub fn claim(config: &'a Config, cluster: &'a Cluster) -> Result<Self, Failure> {
-        config.store.create_topics(cluster, &config.new_topics)?;
+        config.store.create_topics(cluster, &config.new_topics.default)?;
         Ok(Self { config, cluster, claim: config.store.claim(cluster)? })
     }
 

@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{Chosen, Cluster, Layout, Plan, Publisher, TableState, TopicFacts, UnfitKind};
+use rowcast_sink::{Cluster, Plan, Route, Side, TableState, TopicFacts, UnfitKind};
 
+use super::outlet::Outlet;
 use crate::config::Config;
 use crate::copy::Window;
 use crate::failure::Failure;
 use crate::ledger::{Carried, Ledger};
+use crate::planning;
 
 /// How old the last look at a topic's id may be at a write. It grows with the number of topics, to
 /// keep the looks few.
@@ -26,6 +28,10 @@ pub struct Lane {
     pub changes: u64,
     /// How many of those are not to be published.
     pub changes_to_pass: u64,
+    /// And how many records of the one after them.
+    pub records_to_pass: usize,
+    /// What its changes count as in the transaction's metadata.
+    pub events: i64,
     pub window: Option<Window>,
     topic: Option<(TopicFacts, Instant)>,
 }
@@ -34,6 +40,14 @@ pub struct Lane {
 pub struct Bound {
     pub plan: Rc<Plan>,
     pub lane: Rc<RefCell<Lane>>,
+    /// Set if its new rows are signals.
+    pub signals: Option<Rc<Table>>,
+}
+
+struct Compiled {
+    table: Table,
+    plan: Rc<Plan>,
+    key_id: Option<u32>,
 }
 
 /// The stream and the catalogue describe one table a little differently, so each keeps its own plan.
@@ -47,7 +61,7 @@ pub struct Plans<'a> {
     config: &'a Config,
     cluster: &'a Cluster,
     lanes: HashMap<TableName, Rc<RefCell<Lane>>>,
-    compiled: HashMap<(TableName, Describer), (Table, Layout, Rc<Plan>)>,
+    compiled: HashMap<(TableName, Describer), Compiled>,
     /// By the spelling in which Kafka tells topics apart.
     topic_owners: HashMap<String, TableName>,
 }
@@ -59,7 +73,8 @@ fn spelling(topic: &str) -> String {
 impl<'a> Plans<'a> {
     pub fn new(config: &'a Config, cluster: &'a Cluster, ledger: &Ledger) -> Self {
         let owner = |(name, state): (&TableName, &TableState)| {
-            Some((spelling(state.topic.as_ref()?), name.clone()))
+            let is_own = |_: &&String| matches!(config.rules.format.route(name), Route::Own(_));
+            Some((spelling(state.topic.as_ref().filter(is_own)?), name.clone()))
         };
         let topic_owners = ledger.iter().filter_map(owner).collect();
         Self {
@@ -75,91 +90,107 @@ impl<'a> Plans<'a> {
         self.lanes.entry(name.clone()).or_default().clone()
     }
 
+    /// The one that the table's rows were last written with.
+    pub fn latest(&self, name: &TableName) -> Option<Rc<Plan>> {
+        let of = |describer| self.compiled.get(&(name.clone(), describer));
+        of(Describer::Stream).or(of(Describer::Catalogue)).map(|found| found.plan.clone())
+    }
+
     /// `definitions` are the catalogue's, one for each column. The stream has none.
     pub fn bind(
         &mut self,
         table: &Table,
         definitions: Option<&[Definition]>,
         ledger: &mut Ledger,
-        publisher: &mut Publisher,
+        outlet: &mut Outlet<'_>,
     ) -> Result<Bound, Failure> {
         let name = &table.name;
         if ledger.get(name).is_none() {
             ledger.meet(name);
         }
         let key = (name.clone(), definitions.map_or(Describer::Stream, |_| Describer::Catalogue));
-        let key_schema_id =
-            ledger.get(name).filter(|it| it.topic.is_some()).map(|it| it.key_schema_id);
-        let (known, layout, plan) = match self.compiled.remove(&key) {
-            Some(found) if found.0 == *table && Some(found.2.key_schema_id()) == key_schema_id => {
-                found
-            }
-            _ => {
-                let layout = self.config.rules.layout(table)?;
-                let plan = self.compile(layout.clone(), ledger, publisher)?;
-                (table.clone(), layout, Rc::new(plan))
+        let is_current = |Compiled { table: known, plan, key_id }: &Compiled| {
+            let is_as_stored = |it: &TableState| {
+                it.topic.as_deref() == plan.route.topic() && it.key_schema_id == *key_id
+            };
+            known == table && ledger.get(name).is_some_and(is_as_stored)
+        };
+        let compiled = match self.compiled.remove(&key).filter(is_current) {
+            Some(found) => found,
+            None => {
+                let plan = planning::plan(self.config, table, definitions, ledger.get(name))?;
+                let key_id = self.make_ready(&plan, ledger, outlet)?;
+                Compiled { table: table.clone(), plan: Rc::new(plan), key_id }
             }
         };
+        let plan = compiled.plan.clone();
         let describe = |(index, spelling): (usize, String)| {
             let column = table.columns.get(index)?;
             let listed = definitions.and_then(|definitions| definitions.get(index).cloned());
             let definition = listed.unwrap_or_else(|| Definition::of(column));
             Some(Carried { column: column.name.clone(), definition, spelling })
         };
-        ledger.learn_columns(name, layout.columns().filter_map(describe).collect());
+        ledger.learn_columns(name, plan.layout.columns().filter_map(describe).collect());
         table.columns.iter().for_each(|column| ledger.note_if_excluded(name, &column.name));
-        self.compiled.insert(key, (known, layout, plan.clone()));
-        Ok(Bound { plan, lane: self.lane(name) })
+        self.compiled.insert(key, compiled);
+        let has_signals =
+            self.config.signals.reads_table && self.config.rules.is_signal_table(name);
+        Ok(Bound {
+            plan,
+            lane: self.lane(name),
+            signals: has_signals.then(|| table.clone().into()),
+        })
     }
 
-    fn compile(
+    /// Returns what tells its keys' schema from another.
+    fn make_ready(
         &mut self,
-        layout: Layout,
+        plan: &Plan,
         ledger: &mut Ledger,
-        publisher: &mut Publisher,
-    ) -> Result<Plan, Failure> {
-        let (name, is_keyed) = (layout.table.clone(), layout.is_keyed());
-        self.claim_topic_name(&layout)?;
-        let chosen = Chosen::new(layout, &self.config.registry)?;
+        outlet: &mut Outlet<'_>,
+    ) -> Result<Option<u32>, Failure> {
+        let (name, is_own) = (plan.table(), matches!(plan.route, Route::Own(_)));
+        let Some(topic) = plan.route.topic() else { return Ok(None) };
+        if is_own {
+            self.claim_topic_name(name, topic)?;
+        }
         // Unknown for a topic that was adopted, and then only the registry can tell.
-        let old_key = ledger.get(&name).filter(|state| state.published && state.topic.is_some());
+        let old_key = ledger.get(name).filter(|state| state.published && state.topic.is_some());
         let old_key = old_key.map(|state| state.key_schema_id);
-        let check_key = |is_new: bool| match is_new && !self.config.rules.accepts_new_key(&name) {
+        let check_key = |is_new: bool| match is_new && !self.config.rules.accepts_new_key(name) {
             true => {
-                Err(UnfitKind::KeySchemaChanged.at(&name, None, "its key has a new schema".into()))
+                Err(UnfitKind::KeySchemaChanged.at(name, None, "its key has a new schema".into()))
             }
             false => Ok(is_new),
         };
+        let key = plan.schema(Side::Key)?;
+        let is_change =
+            key.as_ref().is_some_and(|key| key.is_change && (is_own || old_key.is_some()));
         let mut is_new_key =
-            check_key(chosen.has_new_key || old_key.is_some_and(|id| id.is_some() != is_keyed))?;
-        let facts = self.topic(&chosen.layout, ledger)?;
-        if facts.is_compacted && !is_keyed {
-            let cause = format!("the table has no key, and its topic {} is compacted", facts.name);
-            return Err(UnfitKind::KeylessTopicCompacted.at(&name, None, cause).into());
-        }
-        let destination = publisher.destination(&facts, is_keyed)?;
-        let ids = chosen.register(&self.config.registry)?;
-        is_new_key |= check_key(old_key.is_some_and(|id| id != ids.key()))?;
+            check_key(is_change || old_key.is_some_and(|id| id.is_some() != key.is_some()))?;
+        self.check_history(name, (topic, is_own), ledger)?;
+        let (facts, _) = outlet.ready(topic, plan.topic_use)?;
+        plan.prepare(outlet)?;
+        let key_id = plan.schema(Side::Key)?.and_then(|key| key.id);
+        is_new_key |= check_key(old_key.is_some_and(|id| id != key_id))?;
         if is_new_key {
             ledger.flag(
-                &name,
+                name,
                 "its key has a new schema, and its rows are on the topic under the old",
             );
         }
-        let place = (Some(facts.name.clone()), Some(facts.id.clone()), ids.key());
-        let state = ledger.get(&name);
-        if state.is_none_or(|it| {
+        let place = (Some(facts.name.clone()), Some(facts.id.clone()), key_id);
+        if ledger.get(name).is_none_or(|it| {
             (&it.topic, &it.topic_id, it.key_schema_id) != (&place.0, &place.1, place.2)
         }) {
-            let state = ledger.edit(&name);
+            let state = ledger.edit(name);
             (state.topic, state.topic_id, state.key_schema_id) = place;
         }
-        self.lane(&name).borrow_mut().topic = Some((facts, Instant::now()));
-        Ok(Plan::new(chosen.layout, ids, destination, &self.config.rules.format))
+        self.lane(name).borrow_mut().topic = Some((facts, Instant::now()));
+        Ok(key_id)
     }
 
-    fn claim_topic_name(&mut self, layout: &Layout) -> Result<(), Failure> {
-        let (name, topic) = (&layout.table, &layout.topic);
+    fn claim_topic_name(&mut self, name: &TableName, topic: &str) -> Result<(), Failure> {
         let owner = self.topic_owners.entry(spelling(topic)).or_insert_with(|| name.clone());
         if owner != name {
             let cause = format!(
@@ -170,15 +201,22 @@ impl<'a> Plans<'a> {
         Ok(())
     }
 
-    fn topic(&self, layout: &Layout, ledger: &mut Ledger) -> Result<TopicFacts, Failure> {
-        let (name, topic) = (&layout.table, &layout.topic);
+    /// Looks for records that the topic has lost, and on a table's own topic for some that are not ours.
+    fn check_history(
+        &self,
+        name: &TableName,
+        (topic, is_own): (&str, bool),
+        ledger: &mut Ledger,
+    ) -> Result<(), Failure> {
         let written = ledger
             .get(name)
             .filter(|state| state.published)
             .and_then(|state| state.topic_id.as_ref());
         let found = self.cluster.find_topic(topic)?.map(|(id, _)| id);
         if written.is_some() && written != found.as_ref() {
-            let Some(copy) = ledger.copy_of(name).filter(|copy| copy.resync) else {
+            let Some(copy) =
+                ledger.copy_of(name).filter(|it| it.resync || !is_own && it.filter.is_none())
+            else {
                 let cause =
                     format!("its topic {topic} was deleted, and the records on it are lost");
                 return Err(UnfitKind::TopicMissing.at(name, None, cause).into());
@@ -187,16 +225,14 @@ impl<'a> Plans<'a> {
             ledger.resync(name, copy.requested);
         }
         let is_untouched = ledger.get(name).is_none_or(|it| !it.published && it.topic.is_none());
-        if is_untouched
+        if is_own
+            && is_untouched
             && found.is_some()
             && self.cluster.holds_records(topic, &self.config.kafka)?
         {
             ledger.adopt(name);
         }
-        let create = || {
-            self.cluster.ensure_topic(topic, &self.config.new_topics.for_table(layout.is_keyed()))
-        };
-        Ok(self.cluster.topic_facts(topic, found.map_or_else(create, Ok)?)?)
+        Ok(())
     }
 
     /// A producer writes on unawares to a topic that was deleted and created again.

@@ -8,6 +8,8 @@ use crate::failure::Failure;
 
 /// Stands in `older_xids` when the account could not list them.
 pub const UNLISTED: &str = "?";
+/// Stands there for any that Debezium saw prepared.
+pub const INHERITED: &str = "!";
 
 #[derive(Default)]
 pub struct Position {
@@ -19,7 +21,8 @@ pub struct Position {
     pub offset: u64,
     pub next_signal: i64,
     pub older_xids: Vec<String>,
-    splits: Vec<Split>,
+    pub next_topic_signal: Option<(String, i64)>,
+    pub splits: Vec<Split>,
 }
 
 impl Position {
@@ -34,6 +37,7 @@ impl Position {
             offset: checkpoint.position,
             next_signal: checkpoint.next_signal,
             older_xids: checkpoint.older_xids,
+            next_topic_signal: checkpoint.next_topic_signal,
             splits: checkpoint.splits,
         })
     }
@@ -51,7 +55,7 @@ impl Position {
     /// The same, keeping what is known of transactions that are still to come.
     pub fn moved_to(mut self, done: GtidSet) -> Self {
         self.splits.retain(|split| split.gtid.parse().is_ok_and(|gtid| !done.contains(&gtid)));
-        self.older_xids.retain(|xid| xid != UNLISTED);
+        self.older_xids.retain(|xid| xid != UNLISTED && xid != INHERITED);
         self.older_xids.push(UNLISTED.into());
         Self { done, last: None, file: String::new(), offset: 0, ..self }
     }
@@ -69,6 +73,7 @@ impl Position {
             position: self.offset,
             next_signal: self.next_signal,
             older_xids: self.older_xids.clone(),
+            next_topic_signal: self.next_topic_signal.clone(),
         }
     }
 
@@ -88,24 +93,48 @@ impl Position {
     /// How many of a transaction's changes to a table were committed before it was interrupted.
     #[inline]
     pub fn changes_done(&self, gtid: &Gtid, name: &TableName) -> u64 {
-        let splits = self.splits.iter().filter(|split| split.gtid == gtid.to_string());
-        let mut counts = splits.flat_map(|split| &split.changes);
+        let mut counts = self.split_of(gtid).into_iter().flat_map(|split| &split.changes);
         let count =
             counts.find(|(database, table, _)| *database == name.database && *table == name.table);
         count.map_or(0, |&(.., count)| count)
     }
 
+    /// How many records of the next change were.
+    #[inline]
+    pub fn records_done(&self, gtid: &Gtid, name: &TableName) -> usize {
+        match self.split_of(gtid).and_then(|split| split.records.as_ref()) {
+            Some((database, table, count))
+                if *database == name.database && *table == name.table =>
+            {
+                *count
+            }
+            _ => 0,
+        }
+    }
+
+    pub fn is_split(&self, gtid: &Gtid) -> bool {
+        self.split_of(gtid).is_some()
+    }
+
+    #[inline]
+    fn split_of(&self, gtid: &Gtid) -> Option<&Split> {
+        self.splits.iter().find(|split| split.gtid == gtid.to_string())
+    }
+
     /// Counts only ever rise: a replay may split before it has reached the earlier split.
     pub fn split(&mut self, gtid: &Gtid, name: &TableName, changes: u64) {
-        let (changes, gtid) = (changes.max(self.changes_done(gtid, name)), gtid.to_string());
+        let (done, gtid) = (self.changes_done(gtid, name), gtid.to_string());
         if !self.splits.iter().any(|split| split.gtid == gtid) {
-            self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new() });
+            self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new(), records: None });
         }
         for split in self.splits.iter_mut().filter(|split| split.gtid == gtid) {
             split
                 .changes
                 .retain(|(database, table, _)| *database != name.database || *table != name.table);
-            split.changes.push((name.database.clone(), name.table.clone(), changes));
+            split.changes.push((name.database.clone(), name.table.clone(), changes.max(done)));
+            split.records.take_if(|(database, table, _)| {
+                changes > done && *database == name.database && *table == name.table
+            });
         }
     }
 
@@ -118,6 +147,6 @@ impl Position {
     }
 
     pub fn awaits_older_xa(&self) -> bool {
-        self.older_xids.iter().any(|xid| xid != UNLISTED)
+        self.older_xids.iter().any(|xid| xid != UNLISTED && xid != INHERITED)
     }
 }

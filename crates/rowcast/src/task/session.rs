@@ -9,6 +9,7 @@ use rowcast_sink::{Isolation, Reader};
 
 use super::Owner;
 use super::chores::Chores;
+use super::outlet::Outlet;
 use super::output::Output;
 use super::pipeline::Pipeline;
 use super::plans::Bound;
@@ -52,22 +53,22 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }
-    let mut output = Output::new(publisher, states, position);
+    let mut output = Output::new(Outlet::new(config, cluster, publisher), states, position);
     if stored.reset.is_some() {
         output.states.reset(&mut output.stage, None);
     }
     if stored.halt.is_some() {
         output.states.forget_halt(&mut output.stage);
     }
-    let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names);
+    let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names)?;
     let chores = Chores::begin(&reader, &mut pipeline)?;
     pipeline.settle()?;
     pipeline.output.commit()?;
     let target = memory.target.get_or_insert_with(|| server.executed.clone());
 
-    let copies_only = config.snapshots.mode == SnapshotMode::InitialOnly;
+    let copies_only = !config.snapshots.streams;
     if copies_only && pipeline.ledger.iter().all(|(_, state)| state.copy.is_none()) {
-        tracing::info!("every table is copied, and snapshot.mode is initial_only");
+        tracing::info!("every table is copied, and snapshot.mode asks for no stream");
         return Ok(());
     }
     let Position { done, last, .. } = &pipeline.output.position;

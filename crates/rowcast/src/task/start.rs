@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Checkpoint, Cluster, Reset};
+use rowcast_sink::{Checkpoint, Cluster, Reset, Route};
 use rowcast_source::{Mysql, ServerState};
 
 use super::position::{Position, UNLISTED};
@@ -39,9 +39,10 @@ pub fn find(
     let present = crate::servers::captured_tables(config, &mut mysql)?;
     let next_signal = stored.as_ref().map(|it| it.next_signal).or(reset.map(|it| it.next_signal));
     let is_first_start = next_signal.is_none();
+    let next_topic_signal = stored.as_ref().and_then(|it| it.next_topic_signal.clone());
     let (position, gap) = match stored {
         Some(position) if position.done.contains_all(&server.purged) => (Some(position), None),
-        Some(_) if config.snapshots.mode == SnapshotMode::WhenNeeded => {
+        Some(_) if config.snapshots.heals_purges => {
             (None, Some("the server purged changes before they were read"))
         }
         Some(position) => {
@@ -49,13 +50,22 @@ pub fn find(
                 format!("the server has purged {}", server.purged.difference(&position.done));
             return Err(Failure::halted(Code::PositionPurged, cause));
         }
+        None if is_first_start && config.snapshots.mode == SnapshotMode::Recovery => {
+            return Err(Failure::refused(
+                "snapshot.mode=recovery needs a checkpoint. Fix: run `rowcast offsets import`, or use no_data",
+            ));
+        }
+        None if is_first_start && config.snapshots.mode == SnapshotMode::Never => {
+            (Some(Position::placed(server.purged.clone(), 0)), None)
+        }
         None => (None, reset.map(|_| "the checkpoint was reset")),
     };
     gap.into_iter().for_each(|reason| ledger.mend_all(reason));
     ledger.reconcile(&present);
     adopt_topics(config, cluster, &present, is_first_start, ledger)?;
-    let position = position.unwrap_or_else(|| {
-        Position::after(server.executed.clone(), older_xids, next_signal.unwrap_or(0))
+    let position = position.unwrap_or_else(|| Position {
+        next_topic_signal,
+        ..Position::after(server.executed.clone(), older_xids, next_signal.unwrap_or(0))
     });
     Ok(Start { position, server, present })
 }
@@ -111,7 +121,12 @@ fn adopt_topics(
     let existing = BTreeSet::from_iter(cluster.topic_names()?);
     let mut problems = Vec::new();
     for name in unknown {
-        let topic = config.rules.format.topic(name);
+        // On a routed topic they may well be another table's.
+        let topic = match config.rules.format.route(name) {
+            Route::Own(topic) => topic,
+            Route::Routed(topic) | Route::Merged(topic) if is_first_start => topic,
+            _ => continue,
+        };
         if !existing.contains(&topic) || !cluster.holds_records(&topic, &config.kafka)? {
             continue;
         }
@@ -125,9 +140,11 @@ fn adopt_topics(
     if problems.is_empty() {
         return Ok(());
     }
+    problems.dedup();
     problems.push(
-        "Fix: use the `name` of the connector that wrote them, or another topic.prefix, or take them over with \
-         `rowcast offsets reset`, which resyncs each"
+        "Fix: if Debezium wrote them, run `rowcast offsets import`. Otherwise use the `name` of the connector that \
+         did, or another topic.prefix, or run `rowcast offsets reset`, which resyncs each table's own topic and \
+         adds to a routed one"
             .into(),
     );
     Err(Failure::Refused(problems))

@@ -3,6 +3,8 @@
 mod cluster;
 mod faults;
 mod ffi;
+mod new_topics;
+mod partition;
 mod presence;
 mod publisher;
 mod reader;
@@ -12,9 +14,11 @@ mod topics;
 mod watcher;
 
 pub use cluster::Cluster;
+pub use new_topics::{NewTopics, TopicGroup, TopicSpec, TopicUse};
+pub use partition::partition_of;
 pub use presence::Presence;
 pub use publisher::{Destination, Publisher, Topic};
 pub use reader::{Isolation, Reader, Received, Span};
 pub use security::{Bearer, Sasl, Security};
 pub use settings::KafkaSettings;
-pub use topics::{TopicFacts, TopicSpec};
+pub use topics::TopicFacts;

@@ -31,18 +31,19 @@ const HAS_FAILED: &str = "the producer has failed";
 
 /// A topic that a publisher has been told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Topic(usize);
+pub struct Topic(pub(crate) u32);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Destination {
     pub(crate) topic: Topic,
     pub(crate) max_bytes: usize,
+    pub(crate) is_compacted: bool,
+    pub(crate) partitions: i32,
 }
 
 pub struct Publisher {
     producer: ffi::Producer,
-    /// Each topic's name, and the one partition that it is written to if keys do not choose.
-    topics: Vec<(String, Option<i32>)>,
+    topics: Vec<String>,
     batch_bytes: usize,
     timeout: Duration,
     open_since: Option<Instant>,
@@ -106,26 +107,22 @@ impl Publisher {
         })
     }
 
-    /// Records with no key all go to the first partition, which keeps their order.
-    pub fn destination(
-        &mut self,
-        facts: &TopicFacts,
-        is_keyed: bool,
-    ) -> Result<Destination, SinkError> {
-        if facts.max_bytes < self.batch_bytes {
-            return Err(SinkError::BatchesTooLarge(facts.max_bytes));
+    pub fn destination(&mut self, facts: &TopicFacts) -> Result<Destination, SinkError> {
+        let TopicFacts { max_bytes, is_compacted, partitions, .. } = *facts;
+        if max_bytes < self.batch_bytes {
+            return Err(SinkError::BatchesTooLarge(max_bytes));
         }
-        let topic = self.topic(&facts.name, (!is_keyed).then_some(0))?;
-        Ok(Destination { topic, max_bytes: facts.max_bytes.min(MAX_RECORD_BYTES) })
+        let (topic, max_bytes) = (self.topic(&facts.name)?, max_bytes.min(MAX_RECORD_BYTES));
+        Ok(Destination { topic, max_bytes, is_compacted, partitions })
     }
 
-    pub(crate) fn topic(&mut self, name: &str, partition: Option<i32>) -> Result<Topic, SinkError> {
-        let known = self.topics.iter().position(|topic| topic.0 == name && topic.1 == partition);
+    pub(crate) fn topic(&mut self, name: &str) -> Result<Topic, SinkError> {
+        let known = self.topics.iter().position(|topic| topic == name);
         if known.is_none() {
             self.producer.add_topic(name).map_err(|code| failed(name, code))?;
-            self.topics.push((name.into(), partition));
+            self.topics.push(name.into());
         }
-        Ok(Topic(known.unwrap_or(self.topics.len() - 1)))
+        Ok(Topic(known.unwrap_or(self.topics.len() - 1) as u32))
     }
 
     /// When the open transaction began.
@@ -147,12 +144,13 @@ impl Publisher {
                 .map_err(|error| self.failed("beginning", error))?;
             self.open_since = Some(Instant::now());
         }
-        let is_alike =
-            |a: &Record, b: &Record| a.topic == b.topic && a.header.is_none() && b.header.is_none();
+        let is_alike = |a: &Record, b: &Record| {
+            (a.topic, a.partition) == (b.topic, b.partition) && a.is_bare() && b.is_bare()
+        };
         for run in records.chunk_by(is_alike) {
             self.produce(stage, run)?;
         }
-        let bytes = records.iter().map(|record| record.key.len() + record.value.len() + 200);
+        let bytes = records.iter().map(|record| record.size as usize + 200);
         self.sends.push_back((records.len(), bytes.sum()));
         stage.drop_settled();
         self.await_room()?;
@@ -167,26 +165,26 @@ impl Publisher {
         }
     }
 
-    /// `run` is one record with a header, or records with none for one topic.
+    /// `run` is bare records for one topic and partition, or one that is not bare.
     fn produce(&mut self, stage: &Stage, run: &[Record]) -> Result<(), SinkError> {
         let Some(first) = run.first() else { return Ok(()) };
-        let Topic(index) = first.topic;
-        let Some((name, partition)) = self.topics.get(index) else {
+        let index = first.topic.0 as usize;
+        let Some(name) = self.topics.get(index) else {
             return Err(failed("sending", "the topic belongs to another producer"));
         };
-        let parts = |record: &Record| [stage.part(&record.key), stage.part(&record.value)];
-        let sent = match &first.header {
-            None => self
-                .producer
-                .produce(index, *partition, run.iter().map(parts))
-                .map_err(KafkaError::MessageProduction),
-            Some((header, text)) => {
-                let headers =
-                    OwnedHeaders::new().insert(Header { key: header, value: stage.part(text) });
-                let mut record = BaseRecord::to(name).headers(headers);
-                [record.key, record.payload] = parts(first);
-                self.producer.safe.send(record).map_err(|(error, _)| error)
-            }
+        let sent = if first.is_bare() {
+            let parts = run.iter().map(|record| stage.view(record)).map(|it| [it.key, it.value]);
+            self.producer
+                .produce(index, first.partition, parts)
+                .map_err(KafkaError::MessageProduction)
+        } else {
+            let staged = stage.view(first);
+            let add = |all: OwnedHeaders, (key, value)| all.insert(Header { key, value });
+            let mut record =
+                BaseRecord::to(name).headers(staged.headers().fold(OwnedHeaders::new(), add));
+            (record.key, record.payload) = (staged.key, staged.value);
+            (record.partition, record.timestamp) = (first.partition, first.timestamp);
+            self.producer.safe.send(record).map_err(|(error, _)| error)
         };
         sent.map_err(|error| match is_denial(&error) {
             true => Acl::Topic("Write", name).missing(),

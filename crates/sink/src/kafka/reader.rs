@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::BorrowedMessage;
+use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
@@ -38,6 +38,7 @@ pub struct Received<'a> {
     pub offset: i64,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
+    pub(crate) message: Option<&'a BorrowedMessage<'a>>,
 }
 
 pub struct Reader {
@@ -172,6 +173,17 @@ impl Reader {
     }
 }
 
+impl Received<'_> {
+    pub fn timestamp(&self) -> Option<i64> {
+        self.message?.timestamp().to_millis()
+    }
+
+    pub fn header_names(&self) -> Vec<String> {
+        let headers = self.message.and_then(Message::headers).into_iter().flat_map(Headers::iter);
+        headers.map(|header| header.key.to_owned()).collect()
+    }
+}
+
 fn received<'a>(message: &'a BorrowedMessage<'_>) -> Received<'a> {
     Received {
         topic: message.topic(),
@@ -179,5 +191,6 @@ fn received<'a>(message: &'a BorrowedMessage<'_>) -> Received<'a> {
         offset: message.offset(),
         key: message.key(),
         value: message.payload(),
+        message: Some(message),
     }
 }

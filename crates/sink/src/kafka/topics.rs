@@ -5,17 +5,8 @@ use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::faults::{Acl, PATIENCE, failed, persist};
-use super::{Cluster, ffi};
+use super::{Cluster, TopicSpec, ffi};
 use crate::SinkError;
-
-/// How to create a topic. For a count, -1 is the broker's default.
-#[derive(Clone, Debug)]
-pub struct TopicSpec {
-    pub partitions: i32,
-    pub replicas: i32,
-    /// Of a repeated name the last wins.
-    pub settings: Vec<(String, String)>,
-}
 
 #[derive(Clone, Debug)]
 pub struct TopicFacts {
@@ -24,28 +15,7 @@ pub struct TopicFacts {
     pub id: String,
     pub max_bytes: usize,
     pub is_compacted: bool,
-}
-
-impl TopicSpec {
-    /// This spec for a table's topic. Its own settings override the defaults for the kind of table.
-    pub fn for_table(&self, is_keyed: bool) -> Self {
-        const WEEK_MS: &str = "604800000";
-        let mut spec = match is_keyed {
-            true => self.with(&[("cleanup.policy", "compact"), ("min.compaction.lag.ms", WEEK_MS)]),
-            false => Self { partitions: 1, ..self.with(&[]) },
-        };
-        spec.settings.extend(self.settings.iter().cloned());
-        if !is_keyed {
-            spec.settings.push(("cleanup.policy".into(), "delete".into()));
-        }
-        spec
-    }
-
-    /// The same counts, with these settings alone.
-    pub(crate) fn with(&self, settings: &[(&str, &str)]) -> Self {
-        let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Self { settings, ..*self }
-    }
+    pub partitions: i32,
 }
 
 fn options() -> AdminOptions {
@@ -71,10 +41,10 @@ impl Cluster {
         Ok(metadata.topics().iter().map(|topic| topic.name().into()).collect())
     }
 
-    /// Creates the topic unless it exists, and returns its id.
-    pub fn ensure_topic(&self, name: &str, spec: &TopicSpec) -> Result<String, SinkError> {
-        if let Some((id, _)) = self.find_topic(name)? {
-            return Ok(id);
+    /// Creates the topic unless it exists, and returns its id and its number of partitions.
+    pub fn ensure_topic(&self, name: &str, spec: &TopicSpec) -> Result<(String, usize), SinkError> {
+        if let Some(found) = self.find_topic(name)? {
+            return Ok(found);
         }
         let doing = format!("creating the topic {name}");
         let settings: foldhash::HashMap<_, _> =
@@ -95,17 +65,21 @@ impl Cluster {
                 | Code::PolicyViolation),
             ))) => {
                 return Err(SinkError::Refused(format!(
-                    "Kafka: {doing}: {code}. Fix: check topic.creation.default.*, and that no other topic's name differs only by '.' for '_'"
+                    "Kafka: {doing}: {code}. Fix: check topic.creation.*, and that no other topic's name differs only by '.' for '_'"
                 )));
             }
             Some(Err((_, code))) => return Err(Acl::Topic("Create", name).failed(&doing, code)),
         }
         let appeared =
             || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
-        persist(PATIENCE, appeared).map(|(id, _)| id)
+        persist(PATIENCE, appeared)
     }
 
-    pub fn topic_facts(&self, name: &str, id: String) -> Result<TopicFacts, SinkError> {
+    pub fn topic_facts(
+        &self,
+        name: &str,
+        (id, partitions): (String, usize),
+    ) -> Result<TopicFacts, SinkError> {
         let doing = format!("reading the settings of the topic {name}");
         let settings = persist(PATIENCE / 10, || {
             let settings = ffi::describe_settings(self.client(), name, PATIENCE);
@@ -117,6 +91,7 @@ impl Cluster {
         Ok(TopicFacts {
             name: name.into(),
             id,
+            partitions: partitions as i32,
             // A batch must also fit in one segment.
             max_bytes: max_bytes.min(number("segment.bytes").unwrap_or(usize::MAX)),
             is_compacted: settings.get("cleanup.policy").is_some_and(|it| it.contains("compact")),

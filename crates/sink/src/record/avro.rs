@@ -3,8 +3,8 @@
 use super::form::Datum;
 
 /// The branches of a `["null", T]` union.
-pub const ABSENT: u8 = 0;
-pub const PRESENT: u8 = 2;
+const ABSENT: u8 = 0;
+const PRESENT: u8 = 2;
 
 pub fn header(schema_id: u32) -> [u8; 5] {
     let [a, b, c, d] = schema_id.to_be_bytes();
@@ -41,16 +41,25 @@ pub fn optional_long(out: &mut Vec<u8>, number: Option<i64>) {
     number.into_iter().for_each(|number| long(out, number));
 }
 
-/// Writes nothing for a null: its union's branch says it all.
+/// A small number as a long: a union's branch, or a block's length.
+#[inline]
+pub fn branch(index: u8) -> u8 {
+    index << 1
+}
+
+/// `null_branch` is that of its union, if it has one.
 #[inline(always)]
-pub fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
+pub(super) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>) {
+    if let Some(null) = null_branch {
+        out.push(branch(null ^ u8::from(!matches!(datum, Datum::Null))));
+    }
     match datum {
         Datum::Null => {}
         Datum::Boolean(truth) => out.push(truth.into()),
         Datum::Long(number) => long(out, number),
         Datum::Float(number) => out.extend(number.to_le_bytes()),
         Datum::Double(number) => out.extend(number.to_le_bytes()),
-        Datum::Text(data) | Datum::Bytes(data) => bytes(out, data),
+        Datum::Text(data) | Datum::Json(data) | Datum::Bytes(data) => bytes(out, data),
         Datum::Geometry { point, wkb, srid } => {
             if let Some(point) = point {
                 out.extend(point.map(f64::to_le_bytes).as_flattened());

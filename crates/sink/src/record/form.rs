@@ -15,11 +15,17 @@ pub(crate) enum Form {
     Float,
     Double,
     Boolean,
+    /// A boolean that no other number may pass for.
+    ZeroOrOne,
     Bits {
         bytes: u8,
     },
     Decimal,
     Text,
+    /// Text, or the JSON object or array that it holds.
+    Expanded {
+        keeps_nulls: bool,
+    },
     Bytes,
     Base64,
     Base64UrlSafe,
@@ -58,6 +64,7 @@ pub(super) enum Datum<'a> {
     Double(f64),
     /// UTF-8.
     Text(&'a [u8]),
+    Json(&'a [u8]),
     Bytes(&'a [u8]),
     Geometry {
         point: Option<[f64; 2]>,
@@ -120,7 +127,23 @@ impl Form {
                 Datum::Double(number.to_string().parse().map_err(|_| Misfit::WrongKind)?)
             }
             (Value::Decimal(number), Self::Text) => text(scratch, number),
-            (Value::Bits(bits), Self::Boolean) => Datum::Boolean(bits != 0),
+            (Value::Bits(number) | Value::UInt(number), Self::Boolean)
+            | (Value::UInt(number @ 0..=1), Self::ZeroOrOne) => Datum::Boolean(number != 0),
+            (Value::Int(number), Self::Boolean) | (Value::Int(number @ 0..=1), Self::ZeroOrOne) => {
+                Datum::Boolean(number != 0)
+            }
+            (Value::Int(_) | Value::UInt(_), Self::ZeroOrOne) => {
+                return Err(Misfit::OutOfRange(
+                    "its topic's schema has a boolean, which is 0 or 1",
+                ));
+            }
+            (Value::Text(text), Self::Expanded { keeps_nulls }) => {
+                scratch.clear();
+                match super::json::compact(scratch, text.trim(), keeps_nulls) {
+                    true => Datum::Json(scratch),
+                    false => Datum::Text(text.as_bytes()),
+                }
+            }
             (Value::Bits(bits), Self::Bits { bytes }) => {
                 let all = bits.to_le_bytes();
                 Datum::Bytes(kept(scratch, all.get(..bytes.into()).ok_or(Misfit::WrongKind)?))
@@ -167,6 +190,14 @@ impl Form {
 }
 
 impl Unit {
+    pub(crate) fn in_a_milli(self) -> i64 {
+        match self {
+            Self::Millis => 1,
+            Self::Micros => 1000,
+            Self::Nanos => 1_000_000,
+        }
+    }
+
     #[inline]
     fn count(self, micros: Option<i64>) -> Result<Datum<'static>, Misfit> {
         let micros = micros.ok_or(Misfit::InvalidDate)?;

@@ -1,17 +1,26 @@
-//! Writing row changes as Avro records, and reading them back.
+//! Writing records, in each converter's format.
 
-mod avro;
-mod digest;
+pub(crate) mod avro;
+mod compile;
 mod form;
+mod java;
+mod json;
+mod mask;
+mod notices;
 mod plan;
-mod readable;
+mod program;
+mod scribe;
 mod stage;
 mod stamp;
+mod writer;
 
-pub use digest::{Digester, Digests, Entry};
 pub(crate) use form::{Form, Unit};
-pub use plan::Plan;
-pub use readable::Readable;
-pub use stage::Stage;
+pub(crate) use mask::Cut;
+pub use mask::Mask;
+pub use notices::Notices;
+pub use plan::{Desk, Plan, Schema};
+pub use scribe::Outlets;
 pub(crate) use stage::{Record, Scratch};
-pub use stamp::Stamp;
+pub use stage::{Stage, Staged};
+pub(crate) use stamp::Fact;
+pub use stamp::{Item, Notice, Order, Stamp};

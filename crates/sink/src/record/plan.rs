@@ -1,278 +1,321 @@
-//! A table's layout, compiled: it writes a row's records straight onto the stage.
+//! A table's layout, compiled: which records a change gives, and how each is written.
 
-use std::ops::Range;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rowcast_casting::{Fault, Row, StreamError, TableName};
-use serde_json::{Map, json};
+use rowcast_casting::{Row, RowImage, TableName};
+use serde_json::Value as Json;
 
-use super::avro::{self, ABSENT, PRESENT};
-use super::form::{Datum, Misfit};
-use super::stamp::TableStamp;
-use super::{Record, Scratch, Stage, Stamp};
-use crate::schema::Field;
-use crate::{Destination, Format, Layout, SchemaIds, SinkError, UnfitKind};
-
-/// What a batch and a record add to a key, a value and a header, at most.
-const FRAMING_BYTES: usize = 128;
+use super::program::{Inputs, Program};
+use super::scribe::{Draft, Outcome, Scribe};
+use super::stamp::Facts;
+use super::{Order, Outlets, Stage, Stamp, compile};
+use crate::read::replace_row;
+use crate::schema::envelope::{self, Kind};
+use crate::schema::node::{Image, Message, Node, Source};
+use crate::schema::{Choice, Chooser};
+use crate::{Converter, Format, KeyHint, Layout, Route, Side, SinkError, Stale, TopicUse};
 
 pub struct Plan {
-    layout: Layout,
-    ids: SchemaIds,
-    destination: Destination,
-    stamp: TableStamp,
-    tombstones: bool,
+    pub layout: Layout,
+    pub route: Route,
+    /// Of the topic that new rows go to.
+    pub topic_use: TopicUse,
+    scribe: Scribe,
+    outcomes: [OnceCell<Outcome>; Kind::COUNT],
+    /// Each writes `after`: the key before any transform, the table's own key, and the value.
+    identities: [OnceCell<Program>; 3],
+    compared: RefCell<[Vec<u8>; 2]>,
 }
 
-type Header = Option<(&'static str, Range<usize>)>;
+/// What a plan writes on, and with.
+pub struct Desk<'a> {
+    pub stage: &'a mut Stage,
+    pub outlets: &'a mut dyn Outlets,
+    pub stamp: &'a Stamp,
+}
+
+/// The schema of new rows' keys or values.
+pub struct Schema {
+    /// Avro's, or the JSON converter's.
+    pub text: Json,
+    pub subject: Option<String>,
+    /// The registry's. Another converter's keys have a hash of their outline in its place.
+    pub id: Option<u32>,
+    /// Whether its subject has versions, and none of them fits.
+    pub is_change: bool,
+    pub retyped: Vec<String>,
+}
+
+/// With the schema that was chosen for it, if that is Avro's.
+type Fitted = (Node, Option<Rc<Choice>>);
+
+#[derive(Clone, Copy)]
+enum Identity {
+    Key,
+    Primary,
+    Value,
+}
+
+impl Draft for (&Plan, Kind) {
+    fn message(&self) -> Message {
+        envelope::message(self.1, &self.0.layout, &self.0.scribe.format)
+    }
+
+    fn amend(&self, message: &mut Message) {
+        let (plan, kind) = *self;
+        if matches!(kind, Kind::Swept | Kind::SweptBare | Kind::SweptTombstone) {
+            message.key = Some(Node::leaf("bytes", Source::Verbatim(Side::Key)));
+            message.headers.retain(|(_, header)| header.cells().is_empty());
+            // What stands round the row is written as the chosen schema has it.
+            let is_fitted = kind == Kind::Swept && plan.scribe.fit(message, Side::Value).is_ok();
+            replace_row(&mut message.value, is_fitted);
+        }
+    }
+
+    fn is_dispensable(&self) -> bool {
+        self.1 == Kind::Truncate
+    }
+}
 
 impl Plan {
-    pub fn new(layout: Layout, ids: SchemaIds, destination: Destination, format: &Format) -> Self {
-        Self {
-            stamp: TableStamp::new(&format.topic_prefix, &layout.table),
-            tombstones: format.tombstones && layout.is_keyed(),
+    /// It asks nothing of any server yet.
+    pub fn new(layout: Layout, format: &Arc<Format>, hint: KeyHint) -> Result<Self, SinkError> {
+        let route = format.route(&layout.table);
+        let is_routed = !matches!(route, Route::Own(_));
+        let chooser =
+            Chooser::new(Some(layout.table.clone()), hint, format.modes.is_debezium, is_routed);
+        let primary = layout.primary.iter().map(|field| field.index).collect();
+        let (outcomes, identities, compared) = Default::default();
+        let scribe = Scribe { format: format.clone(), chooser, primary };
+        let mut plan = Self {
             layout,
-            ids,
-            destination,
+            route,
+            topic_use: TopicUse::Events,
+            scribe,
+            outcomes,
+            identities,
+            compared,
+        };
+        if let Some(message) = plan.message(Kind::Create)? {
+            plan.topic_use = plan.scribe.topic_use(&message);
         }
+        Ok(plan)
     }
 
     pub fn table(&self) -> &TableName {
         &self.layout.table
     }
 
+    /// Whether the table has a key, whatever its records have.
     pub fn is_keyed(&self) -> bool {
-        self.layout.is_keyed()
+        !self.layout.primary.is_empty()
     }
 
-    pub fn key_schema_id(&self) -> Option<u32> {
-        self.ids.key
+    pub(crate) fn format(&self) -> &Format {
+        &self.scribe.format
     }
 
-    /// Stages the records of one change. After an error, drop the stage's unsettled records.
+    /// `None` if it is dropped, or if its topic depends on the row.
+    pub(crate) fn message(&self, kind: Kind) -> Result<Option<Message>, SinkError> {
+        Ok(self.scribe.transform(&(self, kind), &[])?.ok())
+    }
+
+    /// One side of a new row's record, as its converter will write it.
+    pub(crate) fn fitted(&self, side: Side) -> Result<Option<Fitted>, SinkError> {
+        let Some(mut message) = self.message(Kind::Create)? else { return Ok(None) };
+        let choice = self.scribe.fit(&mut message, side)?;
+        Ok(message.side(side).take().map(|node| (node, choice)))
+    }
+
+    /// It reads the registry, and changes nothing in it. `None` if new rows have no such side.
+    pub fn schema(&self, side: Side) -> Result<Option<Schema>, SinkError> {
+        let Some((node, choice)) = self.fitted(side)? else { return Ok(None) };
+        let Some(Choice { subject, text, id, is_change, retyped }) = choice.as_deref() else {
+            let program = self.scribe.compile_part(&node, side, 0)?;
+            let (text, id) = (node.to_connect(), program.map(|program| program.outline()));
+            return Ok(Some(Schema {
+                text,
+                subject: None,
+                id,
+                is_change: false,
+                retyped: Vec::new(),
+            }));
+        };
+        Ok(Some(Schema {
+            text: serde_json::from_str(text).unwrap_or_default(),
+            subject: Some(subject.clone()),
+            id: id.get(),
+            is_change: *is_change,
+            retyped: retyped.clone(),
+        }))
+    }
+
+    /// The schema that a subject with no versions would get. It asks nothing of the registry.
+    pub fn first_avro_schema(&self, side: Side) -> Option<Json> {
+        let Converter::Avro(options) = self.format().converter(side) else { return None };
+        let mut node = self.message(Kind::Create).ok()??.side(side).take()?;
+        node.ready_for_avro(options);
+        Some(node.to_avro())
+    }
+
+    /// Opens the topic of new rows and registers their schemas, ahead of the first.
+    pub fn prepare(&self, outlets: &mut dyn Outlets) -> Result<(), SinkError> {
+        let outcome = self.scribe.compile(&(self, Kind::Create), &[], outlets)?;
+        self.outcomes.first().map(|kept| kept.set(outcome));
+        Ok(())
+    }
+
+    #[inline]
+    fn write<R: Row>(
+        &self,
+        kind: Kind,
+        desk: &mut Desk<'_>,
+        inputs: &Inputs<'_, R>,
+    ) -> Result<(), SinkError> {
+        let Some(kept) = self.outcomes.get(kind as usize) else { return Ok(()) };
+        self.scribe.write((kept, &(self, kind)), inputs, desk.stage, desk.outlets)
+    }
+
+    /// Stages the records of one change, and counts them in `order`. After an error, drop the
+    /// stage's unsettled records.
     #[inline]
     pub fn write_change<R: Row>(
         &self,
-        stage: &mut Stage,
-        (stamp, row): (&Stamp, u32),
-        before: Option<&R>,
-        after: Option<&R>,
+        desk: &mut Desk<'_>,
+        (row, order): (u32, &mut Order),
+        rows: [Option<&R>; 2],
     ) -> Result<(), SinkError> {
-        let Some(first) = before.or(after) else { return Ok(()) };
-        let key = self.write_key(stage, first)?;
-        let write = |stage: &mut Stage, key, op, images, header| {
-            let value = self.write_value(stage, (stamp, row), op, images)?;
-            self.finish(stage, key, value, header, op == b'd')
-        };
-        let (Some(old), Some(new)) = (before, after) else {
-            let op = if before.is_some() { b'd' } else { b'c' };
-            return write(stage, key, op, [before, after], None);
-        };
-        let new_key = self.write_key(stage, new)?;
-        if stage.part(&key) == stage.part(&new_key) {
-            stage.bytes.truncate(new_key.start);
-            return write(stage, key, b'u', [before, after], None);
+        for &kind in self.kinds(desk.stage, rows)? {
+            if kind.is_event() {
+                *order = Order { total: order.total + 1, table: order.table + 1 };
+            } else if !self.has_tombstones() {
+                continue;
+            }
+            let facts = Facts { row, order: *order, ..Facts::new(desk.stamp) };
+            self.write(kind, desk, &Inputs::new(rows, facts))?;
         }
-        let header = Some(("__debezium.newkey", self.write_key_text(stage, new)?));
-        write(stage, key, b'd', [before, None], header)?;
-        let header = Some(("__debezium.oldkey", self.write_key_text(stage, old)?));
-        write(stage, new_key, b'c', [None, after], header)
+        Ok(())
     }
 
-    /// Stages a copied row unless its key `is_newer` in the stream.
-    #[inline]
-    pub fn write_copied<R: Row, E: From<SinkError>>(
+    /// How many events a change counts as in its transaction.
+    pub fn events<R: Row>(
         &self,
         stage: &mut Stage,
-        stamp: &Stamp,
-        row: &R,
-        is_newer: impl FnOnce(&[u8]) -> Result<bool, E>,
-    ) -> Result<(), E> {
-        let key = self.write_key(stage, row)?;
-        if stage.part(&key).map_or(Ok(false), is_newer)? {
-            stage.bytes.truncate(key.start);
+        rows: [Option<&R>; 2],
+    ) -> Result<i64, SinkError> {
+        Ok(self.kinds(stage, rows)?.iter().filter(|kind| kind.is_event()).count() as i64)
+    }
+
+    #[inline]
+    fn kinds<R: Row>(
+        &self,
+        stage: &mut Stage,
+        rows: [Option<&R>; 2],
+    ) -> Result<&'static [Kind], SinkError> {
+        let format = self.format();
+        Ok(match rows {
+            [None, Some(_)] if !format.skips('c') => &[Kind::Create],
+            [Some(_), None] if !format.skips('d') => &[Kind::Delete, Kind::Tombstone],
+            [Some(old), Some(new)] if !format.skips('u') => {
+                if !self.are_alike(Identity::Key, stage, [old, new])? {
+                    &[Kind::MovedFrom, Kind::MovedTombstone, Kind::MovedTo]
+                } else if format.skips_unchanged
+                    && self.are_alike(Identity::Value, stage, [old, new])?
+                {
+                    &[]
+                } else {
+                    &[Kind::Update]
+                }
+            }
+            _ => &[],
+        })
+    }
+
+    /// Debezium sends one even where there is no key.
+    fn has_tombstones(&self) -> bool {
+        let format = self.format();
+        format.tombstones && (format.modes.is_debezium || !self.layout.key.is_empty())
+    }
+
+    #[inline]
+    pub fn write_copied<R: Row>(&self, desk: &mut Desk<'_>, row: &R) -> Result<(), SinkError> {
+        self.write(Kind::Read, desk, &Inputs::new([None, Some(row)], Facts::new(desk.stamp)))
+    }
+
+    /// Stages an `op=t`, unless the topic is compacted.
+    pub fn write_truncation(&self, desk: &mut Desk<'_>) -> Result<(), SinkError> {
+        let facts = Facts::new(desk.stamp);
+        self.write(Kind::Truncate, desk, &Inputs::<RowImage<'_>>::new([None; 2], facts))
+    }
+
+    /// Stages the deletion of a key that the table no longer has.
+    pub fn write_swept(&self, desk: &mut Desk<'_>, stale: &Stale) -> Result<(), SinkError> {
+        if self.format().skips('d') {
             return Ok(());
         }
-        let value = self.write_value(stage, (stamp, 0), b'r', [None, Some(row)])?;
-        Ok(self.finish(stage, key, value, None, false)?)
+        let (preamble, row) = stale.last.as_ref().map(|(it, row)| (&it[..], &row[..])).unzip();
+        let mut inputs = Inputs::<RowImage<'_>>::new([None; 2], Facts::new(desk.stamp));
+        (inputs.verbatim, inputs.preamble) = ([&stale.key, row.unwrap_or_default()], preamble);
+        self.write(if row.is_some() { Kind::Swept } else { Kind::SweptBare }, desk, &inputs)?;
+        inputs.preamble = None;
+        if self.has_tombstones() { self.write(Kind::SweptTombstone, desk, &inputs) } else { Ok(()) }
     }
 
-    /// Stages the `op=t` that tells a keyless table's readers to start again.
-    pub fn write_truncation(&self, stage: &mut Stage, stamp: &Stamp) {
-        let mut value = avro::header(self.ids.value).to_vec();
-        value.extend([ABSENT, ABSENT]);
-        stamp.write(&mut value, &self.stamp, 0, b't');
-        self.write_withdrawn(stage, &value);
-    }
-
-    /// Stages a keyless table's record again, after [`Stage::withdraw`].
-    pub fn write_withdrawn(&self, stage: &mut Stage, value: &[u8]) {
-        stage.push(self.destination.topic, &[], value);
-    }
-
-    /// Stages the deletion of a key that the table no longer has. `last` is its last row on the
-    /// topic, as [`Entry::row`](super::Entry::row) gives it, and keeps its own schema.
-    pub fn write_swept(
-        &self,
-        stage: &mut Stage,
-        stamp: &Stamp,
-        key: &[u8],
-        (schema_id, last): (u32, &[u8]),
-    ) -> Result<(), SinkError> {
-        let key = stage.append(key);
-        let out = &mut stage.bytes;
-        out.extend(avro::header(schema_id));
-        out.push(PRESENT);
-        out.extend_from_slice(last);
-        out.push(ABSENT);
-        stamp.write(out, &self.stamp, 0, b'd');
-        let value = key.end..out.len();
-        self.finish(stage, key, value, None, true)
-    }
-
+    /// Calls `each` with what tells apart the rows of the records after `mark`: their keys if
+    /// those can, and else the table's own.
     #[inline]
-    fn finish(
+    pub fn identify<R: Row, E: From<SinkError>>(
         &self,
-        stage: &mut Stage,
-        key: Range<usize>,
-        value: Range<usize>,
-        header: Header,
-        is_delete: bool,
-    ) -> Result<(), SinkError> {
-        let header_size = header.as_ref().map_or(0, |(_, text)| text.len());
-        let size = key.len() + value.len() + header_size + FRAMING_BYTES;
-        if size > self.destination.max_bytes {
-            return Err(self.too_large(size));
+        (stage, mark): (&mut Stage, usize),
+        rows: [Option<&R>; 2],
+        mut each: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.topic_use == TopicUse::Rows {
+            return stage.since(mark).filter_map(|record| record.key).try_for_each(each);
         }
-        let (topic, none) = (self.destination.topic, value.end..value.end);
-        stage.records.push(Record { topic, key: key.clone(), value, header: header.clone() });
-        if is_delete && self.tombstones {
-            stage.records.push(Record { topic, key, value: none, header });
+        let ([bytes, _], is_published) = (&mut *self.compared.borrow_mut(), stage.mark() > mark);
+        for row in rows.into_iter().flatten().filter(|_| is_published) {
+            self.write_identity(Identity::Primary, stage, row, bytes)?;
+            each(bytes)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn write_key<R: Row>(&self, stage: &mut Stage, row: &R) -> Result<Range<usize>, SinkError> {
-        let Stage { bytes, scratch, .. } = stage;
-        let start = bytes.len();
-        if let Some(id) = self.ids.key {
-            bytes.extend(avro::header(id));
-            write_fields(self.table(), &self.layout.key, row, scratch, bytes)?;
-        }
-        Ok(start..bytes.len())
+    fn are_alike<R: Row>(
+        &self,
+        identity: Identity,
+        stage: &mut Stage,
+        [old, new]: [&R; 2],
+    ) -> Result<bool, SinkError> {
+        let [one, other] = &mut *self.compared.borrow_mut();
+        self.write_identity(identity, stage, old, one)?;
+        self.write_identity(identity, stage, new, other)?;
+        Ok(one == other)
     }
 
     #[inline]
-    fn write_value<R: Row>(
+    fn write_identity<R: Row>(
         &self,
-        stage: &mut Stage,
-        (stamp, row): (&Stamp, u32),
-        op: u8,
-        images: [Option<&R>; 2],
-    ) -> Result<Range<usize>, SinkError> {
-        let Stage { bytes, scratch, .. } = stage;
-        let start = bytes.len();
-        bytes.extend(avro::header(self.ids.value));
-        for image in images {
-            bytes.push(if image.is_some() { PRESENT } else { ABSENT });
-            if let Some(image) = image {
-                write_fields(self.table(), &self.layout.value, image, scratch, bytes)?;
-            }
-        }
-        stamp.write(bytes, &self.stamp, row, op);
-        Ok(start..bytes.len())
-    }
-
-    /// A key as Connect's header converter writes it: `{"id":7}`.
-    fn write_key_text<R: Row>(
-        &self,
+        identity: Identity,
         stage: &mut Stage,
         row: &R,
-    ) -> Result<Range<usize>, SinkError> {
-        let mut key = Map::new();
-        for field in &self.layout.key {
-            let value = match datum(self.table(), field, row, &mut stage.scratch)? {
-                Datum::Boolean(truth) => json!(truth),
-                Datum::Long(number) => json!(number),
-                Datum::Float(number) => json!(number),
-                Datum::Double(number) => json!(number),
-                Datum::Text(text) => json!(String::from_utf8_lossy(text)),
-                Datum::Bytes(bytes) | Datum::Geometry { wkb: bytes, .. } => {
-                    json!(STANDARD.encode(bytes))
-                }
-                Datum::Null | Datum::Vector(_) => json!(null),
-            };
-            key.insert(field.name.clone(), value);
-        }
-        Ok(stage.append(json!(key).to_string().as_bytes()))
+        out: &mut Vec<u8>,
+    ) -> Result<(), SinkError> {
+        static NO_STAMP: Stamp = Stamp::NONE;
+        let (layout, [key, primary, value]) = (&self.layout, &self.identities);
+        let (kept, fields) = match identity {
+            Identity::Key => (key, &layout.key),
+            Identity::Primary => (primary, &layout.primary),
+            Identity::Value => (value, &layout.value),
+        };
+        let program = kept
+            .get_or_init(|| compile::identity(&envelope::row(layout, "", fields, Image::After)));
+        out.clear();
+        out.shrink_to(1 << 16);
+        let inputs = Inputs::new([None, Some(row)], Facts::new(&NO_STAMP));
+        program.write(&inputs, None, &mut stage.scratch, out).map(drop)
     }
-
-    #[cold]
-    fn too_large(&self, size: usize) -> SinkError {
-        let (topic, limit) = (&self.layout.topic, self.destination.max_bytes);
-        let cause = format!("a record needs {size} bytes, and the topic {topic} takes {limit}");
-        UnfitKind::RecordTooLarge.at(self.table(), None, cause)
-    }
-}
-
-#[inline]
-pub(super) fn write_fields<R: Row>(
-    table: &TableName,
-    fields: &[Field],
-    row: &R,
-    scratch: &mut Scratch,
-    out: &mut Vec<u8>,
-) -> Result<(), SinkError> {
-    for field in fields {
-        let datum = datum(table, field, row, scratch)?;
-        if field.nullable {
-            out.push(if matches!(datum, Datum::Null) { ABSENT } else { PRESENT });
-        }
-        avro::datum(out, datum);
-    }
-    Ok(())
-}
-
-#[inline(always)]
-fn datum<'v, R: Row>(
-    table: &TableName,
-    field: &'v Field,
-    row: &'v R,
-    scratch: &'v mut Scratch,
-) -> Result<Datum<'v>, SinkError> {
-    let value = row
-        .value(field.index, &field.column, &mut scratch.cast)
-        .map_err(|fault| cast_failed(table, field, fault))?;
-    match field.form.datum(value, &mut scratch.form) {
-        Ok(Datum::Null) if !field.nullable => {
-            Err(cast_failed(table, field, Fault::ImpossibleValue("NULL")))
-        }
-        Ok(datum) => Ok(datum),
-        Err(Misfit::InvalidDate) if field.nulls_invalid_dates => Ok(Datum::Null),
-        Err(misfit) => Err(does_not_fit(table, field, misfit)),
-    }
-}
-
-#[cold]
-fn cast_failed(table: &TableName, field: &Field, fault: Fault) -> SinkError {
-    StreamError::from(fault).in_table(table).in_column(&field.column.name).into()
-}
-
-#[cold]
-fn does_not_fit(table: &TableName, field: &Field, misfit: Misfit) -> SinkError {
-    let (kind, cause) = match misfit {
-        Misfit::InvalidDate => (
-            UnfitKind::InvalidDate,
-            "the stored date has a zero month or day, or does not exist".to_owned(),
-        ),
-        Misfit::OutOfRange(range) => {
-            (UnfitKind::ValueOutOfRange, format!("the value does not fit its field: {range}"))
-        }
-        Misfit::WrongKind => {
-            return cast_failed(table, field, Fault::ImpossibleValue("form for its field"));
-        }
-    };
-    kind.at(table, Some(&field.column.name), cause)
 }

@@ -1,11 +1,13 @@
 //! Records that are encoded and not yet produced, in one buffer that is used again and again.
 
-use std::ops::Range;
+use std::io::{self, Read, Write};
 
 use crate::Topic;
 
 /// Past this, the memory that one large row needed is given back.
 const KEPT_CAPACITY: usize = 8 << 20;
+/// As a length, in headers and in withdrawn records.
+const NULL: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Stage {
@@ -20,14 +22,64 @@ pub struct Stage {
 pub(crate) struct Scratch {
     pub cast: Vec<u8>,
     pub form: Vec<u8>,
+    pub cut: Vec<u8>,
 }
 
-/// Ranges of the stage's bytes. An empty key or value is null.
+/// From `start` the stage's bytes have its key, its value and its headers.
+#[derive(Clone, Copy)]
 pub(crate) struct Record {
     pub topic: Topic,
-    pub key: Range<usize>,
-    pub value: Range<usize>,
-    pub header: Option<(&'static str, Range<usize>)>,
+    /// `None` leaves it to the key.
+    pub partition: Option<i32>,
+    pub timestamp: Option<i64>,
+    pub start: usize,
+    /// The lengths of the two, unless they are null.
+    pub key: Option<u32>,
+    pub value: Option<u32>,
+    pub size: u32,
+}
+
+/// A record's bytes.
+pub struct Staged<'a> {
+    pub topic: Topic,
+    pub partition: Option<i32>,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    headers: &'a [u8],
+}
+
+impl Record {
+    /// Whether it has nothing but a key and a value.
+    pub fn is_bare(&self) -> bool {
+        self.timestamp.is_none() && self.size == self.key.unwrap_or(0) + self.value.unwrap_or(0)
+    }
+}
+
+/// `value` writes the header's, and returns its length unless it is null.
+pub(super) fn write_header<E>(
+    out: &mut Vec<u8>,
+    name: &str,
+    value: impl FnOnce(&mut Vec<u8>) -> Result<Option<usize>, E>,
+) -> Result<(), E> {
+    out.extend((name.len() as u32).to_le_bytes());
+    out.extend_from_slice(name.as_bytes());
+    let place = out.len();
+    out.extend(NULL.to_le_bytes());
+    if let (Some(length), Some(place)) = (value(out)?, out.get_mut(place..place + 4)) {
+        place.copy_from_slice(&(length as u32).to_le_bytes());
+    }
+    Ok(())
+}
+
+impl<'a> Staged<'a> {
+    pub fn headers(&self) -> impl Iterator<Item = (&'a str, Option<&'a [u8]>)> {
+        let mut rest = self.headers;
+        let mut next = move || {
+            let length = u32::from_le_bytes(*rest.split_off(..4)?.as_array()?);
+            Some(rest.split_off(..length as usize).filter(|_| length != NULL))
+        };
+        std::iter::from_fn(move || Some((str::from_utf8(next()??).ok()?, next()?)))
+    }
 }
 
 impl Stage {
@@ -50,40 +102,86 @@ impl Stage {
     }
 
     pub fn drop_unsettled(&mut self) {
-        self.records.truncate(self.settled);
+        self.drop_since(self.settled);
     }
 
-    pub fn keys_since(&self, mark: usize) -> impl Iterator<Item = &[u8]> {
-        self.records.iter().skip(mark).filter_map(|record| self.part(&record.key))
-    }
-
-    /// Takes the records after `mark` off the stage, and gives `each` their values.
-    pub fn withdraw<E>(
-        &mut self,
-        mark: usize,
-        each: impl FnMut(&[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let withdrawn = self.records.get(mark..).unwrap_or_default();
-        let start = withdrawn.first().map_or(self.bytes.len(), |first| first.key.start);
-        withdrawn.iter().filter_map(|record| self.part(&record.value)).try_for_each(each)?;
+    pub fn drop_since(&mut self, mark: usize) {
         self.records.truncate(mark);
-        self.bytes.truncate(start);
+        self.bytes.truncate(self.records.last().map_or(0, |last| last.start + last.size as usize));
+    }
+
+    /// Drops the first `count` of the records after `mark`.
+    pub fn drop_first(&mut self, mark: usize, count: usize) {
+        self.records.drain(mark.min(self.mark())..(mark + count).min(self.mark()));
+    }
+
+    pub fn since(&self, mark: usize) -> impl DoubleEndedIterator<Item = Staged<'_>> {
+        self.records.get(mark..).unwrap_or_default().iter().map(|record| self.view(record))
+    }
+
+    /// Takes the records after `mark` off the stage, and returns how many bytes `out` got.
+    pub fn withdraw(&mut self, mark: usize, out: &mut impl Write) -> io::Result<u64> {
+        let mut written = 0;
+        for record in self.records.get(mark..).unwrap_or_default() {
+            let Record { topic, partition, timestamp, start, key, value, size } = *record;
+            let (key, value) = (key.map(i64::from), value.map(i64::from));
+            let head = [
+                Some(topic.0.into()),
+                partition.map(i64::from),
+                timestamp,
+                key,
+                value,
+                Some(size.into()),
+            ];
+            let head = head.map(|number| number.unwrap_or(-1).to_le_bytes());
+            out.write_all(head.as_flattened())?;
+            out.write_all(self.bytes.get(start..start + size as usize).unwrap_or_default())?;
+            written += size_of_val(&head) as u64 + u64::from(size);
+        }
+        self.drop_since(mark);
+        Ok(written)
+    }
+
+    /// Stages one withdrawn record again.
+    pub fn restore(&mut self, from: &mut impl Read) -> io::Result<()> {
+        let mut head = [[0; 8]; 6];
+        from.read_exact(head.as_flattened_mut())?;
+        let [topic, partition, timestamp, key, value, size] =
+            head.map(|bytes| Some(i64::from_le_bytes(bytes)).filter(|&number| number >= 0));
+        let [topic, key, value, size] = [topic, key, value, size].map(|it| it.map(|it| it as u32));
+        let (topic, size, start) =
+            (Topic(topic.unwrap_or(NULL)), size.unwrap_or(0), self.bytes.len());
+        self.bytes.resize(start + size as usize, 0);
+        from.read_exact(self.bytes.get_mut(start..).unwrap_or_default())?;
+        let partition = partition.map(|partition| partition as i32);
+        self.records.push(Record { topic, partition, timestamp, start, key, value, size });
         Ok(())
     }
 
-    pub(crate) fn push(&mut self, topic: Topic, key: &[u8], value: &[u8]) {
-        let (key, value) = (self.append(key), self.append(value));
-        self.records.push(Record { topic, key, value, header: None });
-    }
-
-    pub(crate) fn append(&mut self, bytes: &[u8]) -> Range<usize> {
-        self.bytes.extend_from_slice(bytes);
-        self.bytes.len() - bytes.len()..self.bytes.len()
+    /// For a topic of one partition.
+    pub(crate) fn push(&mut self, topic: Topic, key: &[u8], value: Option<&[u8]>) {
+        let start = self.bytes.len();
+        self.bytes.extend(key.iter().chain(value.unwrap_or_default()));
+        let [key, value] = [Some(key), value].map(|part| part.map(|part| part.len() as u32));
+        let size = (self.bytes.len() - start) as u32;
+        self.records.push(Record {
+            topic,
+            partition: Some(0),
+            timestamp: None,
+            start,
+            key,
+            value,
+            size,
+        });
     }
 
     #[inline]
-    pub(crate) fn part(&self, range: &Range<usize>) -> Option<&[u8]> {
-        self.bytes.get(range.clone()).filter(|part| !part.is_empty())
+    pub(crate) fn view(&self, record: &Record) -> Staged<'_> {
+        let mut rest =
+            self.bytes.get(record.start..record.start + record.size as usize).unwrap_or_default();
+        let [key, value] =
+            [record.key, record.value].map(|length| rest.split_off(..length? as usize));
+        Staged { topic: record.topic, partition: record.partition, key, value, headers: rest }
     }
 
     pub(crate) fn settled(&self) -> &[Record] {
@@ -93,21 +191,15 @@ impl Stage {
     /// Forgets the settled records, once they are produced.
     pub(crate) fn drop_settled(&mut self) {
         self.records.drain(..std::mem::take(&mut self.settled));
-        let Some(first) = self.records.first() else {
-            for buffer in [&mut self.bytes, &mut self.scratch.cast, &mut self.scratch.form] {
+        let Some(start) = self.records.first().map(|first| first.start) else {
+            let Scratch { cast, form, cut } = &mut self.scratch;
+            for buffer in [&mut self.bytes, cast, form, cut] {
                 buffer.clear();
                 buffer.shrink_to(KEPT_CAPACITY);
             }
             return;
         };
-        // A transaction's first record starts with its key, and nothing of it lies before that.
-        let start = first.key.start;
         self.bytes.drain(..start);
-        let shift = |range: &mut Range<usize>| *range = range.start - start..range.end - start;
-        for record in &mut self.records {
-            shift(&mut record.key);
-            shift(&mut record.value);
-            record.header.iter_mut().for_each(|(_, range)| shift(range));
-        }
+        self.records.iter_mut().for_each(|record| record.start -= start);
     }
 }

@@ -1,107 +1,187 @@
-//! The parts of an envelope that many rows share, encoded once. The order of the fields is that
-//! of `schemas/source.avsc`, and then of the envelope.
+//! What a record says besides its row: where and when it comes from.
 
-use std::io::Write;
+use std::fmt::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rowcast_casting::{Origin, TableName};
+use rowcast_casting::{Origin, Transaction};
 
-use super::avro::{self, ABSENT, PRESENT};
+use super::form::Datum;
 
-/// Where and when some rows come from.
+static STAMPS: AtomicU64 = AtomicU64::new(1);
+
+/// What many rows share.
 #[derive(Default)]
 pub struct Stamp {
-    /// `ts_ms` and `snapshot`.
-    time: Vec<u8>,
-    /// `sequence`, `ts_us` and `ts_ns`.
-    finer_time: Vec<u8>,
-    /// `server_id`, `gtid`, `file` and `pos`.
-    place: Vec<u8>,
-    /// `thread`, `query` and `transaction`.
-    thread: Vec<u8>,
-    /// The envelope's three times.
-    now: Vec<u8>,
-    gtid: Vec<u8>,
+    /// No two settings of any stamps have the same, so what was encoded under one can be kept.
+    pub(super) serial: u64,
+    source_micros: i64,
+    now_nanos: i64,
+    snapshot: &'static str,
+    server_id: u32,
+    /// Empty if there is none.
+    gtid: String,
+    file: String,
+    position: u64,
+    thread: Option<u32>,
+    pub query: Option<String>,
 }
 
-/// The parts that all of a table's rows share.
-pub(super) struct TableStamp {
-    connector: Vec<u8>,
-    database: Vec<u8>,
-    table: Vec<u8>,
+/// How many events a transaction has had, of all tables and of one.
+#[derive(Clone, Copy, Default)]
+pub struct Order {
+    pub total: i64,
+    pub table: i64,
 }
 
-impl TableStamp {
-    pub fn new(topic_prefix: &str, name: &TableName) -> Self {
-        let strings = |mut out: Vec<u8>, strings: &[&str]| {
-            strings.iter().for_each(|string| avro::bytes(&mut out, string.as_bytes()));
-            out
-        };
-        Self {
-            connector: strings(Vec::new(), &[env!("CARGO_PKG_VERSION"), "mysql", topic_prefix]),
-            database: strings(Vec::new(), &[&name.database]),
-            table: strings(vec![PRESENT], &[&name.table]),
-        }
-    }
+/// What a record that is no row change tells.
+#[derive(Default)]
+pub struct Notice {
+    pub database: String,
+    pub tables: Option<String>,
+    pub statement: String,
+    pub items: Vec<Item>,
+}
+
+pub struct Item {
+    pub kind: &'static str,
+    pub name: String,
+    pub count: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fact {
+    /// When it happened, in units of so many nanoseconds.
+    Time(i64),
+    /// When it was read.
+    Now(i64),
+    /// Debezium leaves it null in a streamed record, where a converter may fill in its default.
+    Snapshot {
+        has_default: bool,
+    },
+    ServerId,
+    Gtid,
+    File,
+    Position,
+    Thread,
+    Query,
+    Row,
+    TotalOrder,
+    TableOrder,
+    Zero,
+    Database,
+    Tables,
+    Statement,
+    ItemKind,
+    ItemName,
+    ItemCount,
+}
+
+/// All that facts come from.
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub stamp: &'a Stamp,
+    pub row: u32,
+    pub order: Order,
+    pub notice: Option<&'a Notice>,
+    pub item: Option<&'a Item>,
 }
 
 impl Stamp {
+    pub(super) const NONE: Self = Self {
+        serial: 0,
+        source_micros: 0,
+        now_nanos: 0,
+        snapshot: "",
+        server_id: 0,
+        gtid: String::new(),
+        file: String::new(),
+        position: 0,
+        thread: None,
+        query: None,
+    };
+
     /// For the rows of one rows event.
     pub fn set_streamed(&mut self, origin: &Origin<'_>) {
-        let transaction = origin.transaction;
+        self.set_transaction(origin.transaction, origin.file, origin.position);
+    }
+
+    pub fn set_transaction(&mut self, transaction: &Transaction, file: &str, position: u64) {
         let seconds = u64::from(transaction.timestamp);
         let micros = transaction.original_commit_micros.unwrap_or(seconds * 1_000_000);
-        self.set_times(micros.try_into().ok(), "false");
-        self.gtid.clear();
+        self.set_copied(file, position, "false");
+        self.source_micros = micros.try_into().unwrap_or(self.source_micros);
         let _ = write!(self.gtid, "{}", transaction.gtid);
-        avro::long(&mut self.place, transaction.server_id.into());
-        self.place.push(PRESENT);
-        avro::bytes(&mut self.place, &self.gtid);
-        self.finish(origin.file, origin.position, Some(transaction.thread_id.into()));
+        (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
     }
 
     /// For rows that were read from a table while the stream stood at `position` of `file`.
-    pub fn set_copied(&mut self, file: &str, position: u64, was_requested: bool) {
-        self.set_times(None, if was_requested { "incremental" } else { "true" });
-        self.place.extend([0, ABSENT]);
-        self.finish(file, position, None);
-    }
-
-    fn set_times(&mut self, source_micros: Option<i64>, snapshot: &str) {
-        let Self { time, finer_time, place, thread, now, .. } = self;
-        [&mut *time, finer_time, place, thread, now].into_iter().for_each(Vec::clear);
+    pub fn set_copied(&mut self, file: &str, position: u64, snapshot: &'static str) {
         let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let nanos = since_1970.as_nanos() as i64;
-        for unit in [1_000_000, 1000, 1] {
-            avro::optional_long(now, Some(nanos / unit));
-        }
-        let micros = source_micros.unwrap_or(nanos / 1000);
-        avro::long(time, micros / 1000);
-        // This union has its string first.
-        time.push(0);
-        avro::bytes(time, snapshot.as_bytes());
-        finer_time.push(ABSENT);
-        avro::optional_long(finer_time, Some(micros));
-        avro::optional_long(finer_time, micros.checked_mul(1000));
+        self.now_nanos = since_1970.as_nanos() as i64;
+        self.source_micros = self.now_nanos / 1000;
+        self.gtid.clear();
+        file.clone_into(&mut self.file);
+        (self.position, self.server_id, self.thread) = (position, 0, None);
+        self.set_snapshot(snapshot);
     }
 
-    fn finish(&mut self, file: &str, position: u64, thread: Option<i64>) {
-        avro::bytes(&mut self.place, file.as_bytes());
-        avro::long(&mut self.place, position as i64);
-        avro::optional_long(&mut self.thread, thread);
-        self.thread.extend([ABSENT, ABSENT]);
+    /// Debezium gives DDL no thread, and its time in whole milliseconds.
+    pub fn set_statement(&mut self, origin: &Origin<'_>) {
+        self.set_streamed(origin);
+        (self.thread, self.source_micros) = (None, self.source_micros / 1000 * 1000);
     }
 
-    /// Writes all of an envelope that follows `after`.
+    pub fn set_snapshot(&mut self, snapshot: &'static str) {
+        (self.snapshot, self.serial) = (snapshot, STAMPS.fetch_add(1, Ordering::Relaxed));
+    }
+}
+
+impl Fact {
+    /// Whether it is small, and the same for as long as the stamp's serial is.
+    pub(super) fn is_shared(self) -> bool {
+        use Fact::*;
+        matches!(
+            self,
+            Time(_) | Now(_) | Snapshot { .. } | ServerId | Gtid | File | Position | Thread
+        )
+    }
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(stamp: &'a Stamp) -> Self {
+        Self { stamp, row: 0, order: Order::default(), notice: None, item: None }
+    }
+
     #[inline]
-    pub(super) fn write(&self, out: &mut Vec<u8>, table: &TableStamp, row: u32, op: u8) {
-        let Self { time, finer_time, place, .. } = self;
-        for part in [&table.connector, time, &table.database, finer_time, &table.table, place] {
-            out.extend_from_slice(part);
+    pub fn datum(&self, fact: Fact) -> Datum<'a> {
+        let Self { stamp, notice, item, .. } = *self;
+        let text =
+            |text: Option<&'a str>| text.map_or(Datum::Null, |it| Datum::Text(it.as_bytes()));
+        let number = |number: Option<i64>| number.map_or(Datum::Null, Datum::Long);
+        match fact {
+            Fact::Time(1) => number(stamp.source_micros.checked_mul(1000)),
+            Fact::Time(unit) => Datum::Long(stamp.source_micros / (unit / 1000)),
+            Fact::Now(unit) => Datum::Long(stamp.now_nanos / unit),
+            Fact::Snapshot { has_default } => {
+                text(Some(stamp.snapshot).filter(|&it| has_default || it != "false"))
+            }
+            Fact::ServerId => Datum::Long(stamp.server_id.into()),
+            Fact::Gtid => text(Some(stamp.gtid.as_str()).filter(|gtid| !gtid.is_empty())),
+            Fact::File => text(Some(&stamp.file)),
+            Fact::Position => Datum::Long(stamp.position as i64),
+            Fact::Thread => number(stamp.thread.map(i64::from)),
+            Fact::Query => text(stamp.query.as_deref()),
+            Fact::Row => Datum::Long((self.row as i32).into()),
+            Fact::TotalOrder => Datum::Long(self.order.total),
+            Fact::TableOrder => Datum::Long(self.order.table),
+            Fact::Zero => Datum::Long(0),
+            Fact::Database => text(notice.map(|it| it.database.as_str())),
+            Fact::Tables => text(notice.and_then(|it| it.tables.as_deref())),
+            Fact::Statement => text(notice.map(|it| it.statement.as_str())),
+            Fact::ItemKind => text(item.map(|it| it.kind)),
+            Fact::ItemName => text(item.map(|it| it.name.as_str())),
+            Fact::ItemCount => number(item.map(|it| it.count)),
         }
-        avro::long(out, (row as i32).into());
-        out.extend_from_slice(&self.thread);
-        avro::bytes(out, &[op]);
-        out.extend_from_slice(&self.now);
     }
 }

@@ -1,118 +1,162 @@
-//! The key and envelope schemas around a table's fields: writing them, and reading them back.
+//! The record that each kind of row change starts as, before any transform.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use super::Field;
+use super::node::{Image, Message, Node, Shape, Source};
+use super::{Field, Layout, fixed};
+use crate::record::Fact;
+use crate::{Format, NoticeKind, Release};
 
-/// A fixed schema. The test below shows that each parses.
-macro_rules! fixed {
-    ($file:literal) => {
-        LazyLock::new(|| {
-            serde_json::from_str(include_str!(concat!("../../../../schemas/", $file)))
-                .unwrap_or_default()
-        })
-    };
+static SOURCE: LazyLock<Option<Node>> = LazyLock::new(|| Node::from_avro(&fixed!("source.avsc")));
+static TRANSACTION: LazyLock<Option<Node>> =
+    LazyLock::new(|| Node::from_avro(&fixed!("transaction.avsc")));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Create,
+    Read,
+    Update,
+    Delete,
+    Tombstone,
+    Truncate,
+    /// An update of the key is these three.
+    MovedFrom,
+    MovedTombstone,
+    MovedTo,
+    /// A deletion that a resync finds, with its last row or without, and its tombstone.
+    Swept,
+    SweptBare,
+    SweptTombstone,
 }
 
-static SOURCE: LazyLock<Json> = fixed!("source.avsc");
-static TRANSACTION: LazyLock<Json> = fixed!("transaction.avsc");
-pub(crate) static POINT: LazyLock<Json> = fixed!("point.avsc");
-pub(crate) static GEOMETRY: LazyLock<Json> = fixed!("geometry.avsc");
+impl Kind {
+    pub const COUNT: usize = Self::SweptTombstone as usize + 1;
 
-/// A field of a schema that the registry holds.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Registered {
-    pub name: String,
-    pub avro: Json,
-    /// The branch of its union that is null, if it has one.
-    pub null_branch: Option<i64>,
-}
+    pub fn is_event(self) -> bool {
+        self.operation().is_some()
+    }
 
-pub(crate) fn key(namespace: &str, fields: &[Field]) -> Json {
-    json!({
-        "type": "record",
-        "name": "Key",
-        "namespace": namespace,
-        "fields": declare(fields),
-        "connect.name": format!("{namespace}.Key"),
-    })
-}
-
-pub(crate) fn envelope(namespace: &str, fields: &[Field]) -> Json {
-    let row = json!({
-        "type": "record",
-        "name": "Value",
-        "fields": declare(fields),
-        "connect.name": format!("{namespace}.Value"),
-    });
-    json!({
-        "type": "record",
-        "name": "Envelope",
-        "namespace": namespace,
-        "fields": [
-            optional("before", row),
-            optional("after", json!("Value")),
-            {"name": "source", "type": *SOURCE},
-            optional("transaction", TRANSACTION.clone()),
-            {"name": "op", "type": "string"},
-            optional("ts_ms", json!("long")),
-            optional("ts_us", json!("long")),
-            optional("ts_ns", json!("long")),
-        ],
-        "connect.version": 2,
-        "connect.name": format!("{namespace}.Envelope"),
-    })
-}
-
-fn optional(name: &str, avro: Json) -> Json {
-    json!({"name": name, "type": ["null", avro], "default": null})
-}
-
-/// Avro defines a record once, and refers to it by name after that.
-fn declare(fields: &[Field]) -> Vec<Json> {
-    let mut defined = Vec::new();
-    let declare = |field: &Field| {
-        let avro = match field.avro.get("fields").and(field.avro.get("connect.name")).cloned() {
-            Some(name) if defined.contains(&name) => name,
-            name => {
-                defined.extend(name);
-                field.avro.clone()
-            }
-        };
-        match field.nullable {
-            true => optional(&field.name, avro),
-            false => json!({"name": field.name, "type": avro}),
+    fn operation(self) -> Option<&'static str> {
+        match self {
+            Self::Create | Self::MovedTo => Some("c"),
+            Self::Read => Some("r"),
+            Self::Update => Some("u"),
+            Self::Delete | Self::MovedFrom | Self::Swept | Self::SweptBare => Some("d"),
+            Self::Truncate => Some("t"),
+            Self::Tombstone | Self::MovedTombstone | Self::SweptTombstone => None,
         }
-    };
-    fields.iter().map(declare).collect()
+    }
 }
 
-/// The fields of a key schema, or of the row in an envelope. `None` if it is neither.
-pub(crate) fn fields_of(schema: &Json) -> Option<Vec<Registered>> {
-    let is_envelope = schema.get("name")? == "Envelope";
-    let fields = schema.pointer(if is_envelope { "/fields/0/type/1/fields" } else { "/fields" })?;
-    let read = |field: &Json| {
-        let (avro, null_branch) = match field.get("type")? {
-            Json::Array(branches) => match branches.as_slice() {
-                [null, avro] if null == "null" => (avro, Some(0)),
-                [avro, null] if null == "null" => (avro, Some(1)),
-                _ => return None,
-            },
-            avro => (avro, None),
-        };
-        let name = Some(avro.get("connect.name").unwrap_or(avro));
-        let spatial = [&*POINT, &*GEOMETRY].into_iter().find(|it| it.get("connect.name") == name);
-        let avro = spatial.unwrap_or(avro).clone();
-        Some(Registered { name: field.get("name")?.as_str()?.into(), avro, null_branch })
-    };
-    fields.as_array()?.iter().map(read).collect()
+pub(crate) fn message(kind: Kind, layout: &Layout, format: &Format) -> Message {
+    let key = |image| row(layout, "Key", &layout.key, image);
+    let operation = kind.operation();
+    let image = if matches!(operation, None | Some("d")) { Image::Before } else { Image::After };
+    let has_key = !layout.key.is_empty() && kind != Kind::Truncate;
+    let value = operation.map(|operation| envelope(kind, operation, layout, format));
+    let mut message = Message::new(&layout.topic, has_key.then(|| key(image)), value);
+    message.headers.extend(match kind {
+        Kind::MovedFrom | Kind::MovedTombstone => {
+            Some(("__debezium.newkey".into(), key(Image::After)))
+        }
+        Kind::MovedTo => Some(("__debezium.oldkey".into(), key(Image::Before))),
+        _ => None,
+    });
+    message.headers.extend(context_headers(format));
+    message
 }
 
-/// The Avro type under any annotations.
-pub(crate) fn base(avro: &Json) -> &str {
-    avro.get("type").unwrap_or(avro).as_str().unwrap_or_default()
+pub(crate) fn context_headers(format: &Format) -> impl Iterator<Item = (String, Node)> {
+    format.context_headers.iter().map(|(name, text)| (name.clone(), Node::text(text)))
+}
+
+pub(crate) fn row(layout: &Layout, name: &str, fields: &[Arc<Field>], image: Image) -> Node {
+    let fields = fields.iter().map(|field| (field.name.clone(), Node::cell(image, field)));
+    Node::structure(Some(format!("{}.{name}", layout.namespace)), fields.collect())
+}
+
+fn envelope(kind: Kind, operation: &str, layout: &Layout, format: &Format) -> Node {
+    let image = |image, operations: &str| Node {
+        is_null: !operations.contains(operation),
+        ..row(layout, "Value", &layout.value, image).optional()
+    };
+    let text = |text: &str| Source::Text(text.into());
+    let source = source(format, text(&layout.table.database), text(&layout.table.table));
+    let now = |unit| Some(Node::leaf("long", Source::Fact(Fact::Now(unit))).optional());
+    let is_in_transaction = format.sends(NoticeKind::Begin)
+        && !matches!(kind, Kind::Read | Kind::Truncate | Kind::Swept | Kind::SweptBare);
+    let (block, release) = (transaction(format.release, is_in_transaction), format.release);
+    let has_finer_times = release >= Release(2, 6);
+    let fields = [
+        ("before", Some(image(Image::Before, "ud"))),
+        ("after", Some(image(Image::After, "cru"))),
+        ("source", source),
+        ("transaction", block.clone().filter(|_| release >= Release(2, 7))),
+        ("op", Some(Node::text(operation))),
+        ("ts_ms", now(1_000_000)),
+        ("ts_us", now(1000).filter(|_| has_finer_times)),
+        ("ts_ns", now(1).filter(|_| has_finer_times)),
+        ("transaction", block.filter(|_| release < Release(2, 7))),
+    ];
+    let fields = fields.into_iter().filter_map(|(name, node)| Some((name.to_owned(), node?)));
+    let mut node =
+        Node::structure(Some(format!("{}.Envelope", layout.namespace)), fields.collect());
+    if let Some(envelope) = node.as_struct_mut().filter(|_| release >= Release(2, 0)) {
+        envelope.version = Some(if has_finer_times { 2 } else { 1 });
+    }
+    node
+}
+
+pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option<Node> {
+    let mut node = SOURCE.clone()?;
+    let (text, fact) = (|text: &str| Source::Text(text.into()), Source::Fact);
+    node.fill(&[
+        ("version", text(env!("CARGO_PKG_VERSION"))),
+        ("connector", text("mysql")),
+        ("name", text(&format.topic_prefix)),
+        ("ts_ms", fact(Fact::Time(1_000_000))),
+        ("snapshot", fact(Fact::Snapshot { has_default: format.fills_defaults })),
+        ("db", database),
+        ("ts_us", fact(Fact::Time(1000))),
+        ("ts_ns", fact(Fact::Time(1))),
+        ("table", table),
+        ("server_id", fact(Fact::ServerId)),
+        ("gtid", fact(Fact::Gtid)),
+        ("file", fact(Fact::File)),
+        ("pos", fact(Fact::Position)),
+        ("row", fact(Fact::Row)),
+        ("thread", fact(Fact::Thread)),
+        ("query", fact(Fact::Query)),
+    ]);
+    if format.release < Release(3, 0)
+        && let Shape::Leaf(avro, _) = &mut node.field_mut("snapshot")?.shape
+    {
+        *Arc::make_mut(avro).pointer_mut("/connect.parameters/allowed")? =
+            json!("true,last,false,incremental");
+    }
+    let source = node.as_struct_mut()?;
+    source.version.take_if(|_| format.release <= Release(3, 0));
+    let is_finer = |name: &str| name == "ts_us" || name == "ts_ns";
+    source.fields.retain(|(name, _)| format.release >= Release(2, 6) || !is_finer(name));
+    Some(node)
+}
+
+fn transaction(release: Release, is_present: bool) -> Option<Node> {
+    let mut node = TRANSACTION.clone()?.optional();
+    if is_present {
+        node.fill(&[
+            ("id", Source::Fact(Fact::Gtid)),
+            ("total_order", Source::Fact(Fact::TotalOrder)),
+            ("data_collection_order", Source::Fact(Fact::TableOrder)),
+        ]);
+    }
+    if release < Release(2, 0) {
+        let block = node.as_struct_mut()?;
+        (block.name, block.version) = (None, None);
+    }
+    Some(node)
 }
 
 #[cfg(test)]
@@ -120,10 +164,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_fixed_schemas_are_avro() {
-        for schema in [&SOURCE, &TRANSACTION, &POINT, &GEOMETRY] {
-            assert_eq!(base(schema), "record");
-            apache_avro::Schema::parse(Json::clone(schema)).unwrap();
+    fn the_fixed_schemas_are_connect_schemas() {
+        for node in [&SOURCE, &TRANSACTION] {
+            apache_avro::Schema::parse(Option::as_ref(node).unwrap().to_avro()).unwrap();
         }
     }
 }

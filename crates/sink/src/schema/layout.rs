@@ -1,154 +1,200 @@
 //! Which columns a table's records carry, under what names and in what form.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
+use rowcast_casting::sql::{Definition, Shape};
 use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
 use serde_json::Value as Json;
 
-use super::envelope;
-use super::types::{self, InvalidDates, Modes};
-use crate::record::Form;
-use crate::{Adjustment, SinkError, UnfitKind};
-
-/// The settings that apply to every table's records.
-#[derive(Clone, Debug)]
-pub struct Format {
-    pub topic_prefix: String,
-    pub topic_names: Adjustment,
-    pub schema_names: Adjustment,
-    pub field_names: Adjustment,
-    pub modes: Modes,
-    pub tombstones: bool,
-}
+use super::declared::Declared;
+use super::types::{self, InvalidDates};
+use crate::record::{Cut, Form};
+use crate::{Format, Mask, SinkError, UnfitKind};
 
 /// The settings that apply to one column.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct ColumnRule {
     /// An excluded column of the key stays in the key.
     pub included: bool,
     pub as_bytes: bool,
     pub as_string: bool,
+    /// For a TINYINT.
+    pub as_boolean: bool,
     pub invalid_dates: InvalidDates,
     pub accepts_new_meaning: bool,
+    pub mask: Option<Mask>,
+    pub truncation: Option<usize>,
+}
+
+/// The settings that apply to one table.
+pub struct TableRule<'a> {
+    /// One for each column.
+    pub columns: Vec<ColumnRule>,
+    /// The columns of the records' key.
+    pub key: Vec<usize>,
+    /// The catalogue's, for a table that has no labels of its own.
+    pub definitions: Option<&'a [Definition]>,
+    /// Whether the field of a column, of the type so named, tells that type.
+    pub shows_type: &'a dyn Fn(&Column, &str) -> bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub table: TableName,
-    pub topic: String,
+    /// Before any transform.
+    pub(crate) topic: String,
     pub(crate) namespace: String,
-    pub(crate) key: Vec<Field>,
-    pub(crate) value: Vec<Field>,
+    pub(crate) key: Vec<Arc<Field>>,
+    pub(crate) value: Vec<Arc<Field>>,
+    /// The table's own key, whatever the records have.
+    pub(crate) primary: Vec<Arc<Field>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Field {
     pub name: String,
+    pub table: Arc<TableName>,
     /// Of the column in its table.
     pub index: usize,
     pub column: Column,
     pub form: Form,
+    pub cut: Option<Cut>,
     /// The type of its values, with no union around it.
-    pub avro: Json,
+    pub avro: Arc<Json>,
     pub nullable: bool,
     pub nulls_invalid_dates: bool,
     pub accepts_new_meaning: bool,
 }
 
-impl Format {
-    pub fn topic(&self, table: &TableName) -> String {
-        self.topic_names.topic(&self.topic_prefix, table)
-    }
-}
-
 impl Layout {
-    pub fn new(
-        table: &Table,
-        format: &Format,
-        rule: impl Fn(&Column) -> ColumnRule,
-    ) -> Result<Self, SinkError> {
-        let ruled: Vec<_> = table
-            .columns
-            .iter()
-            .enumerate()
-            .map(|(at, column)| (at, column, rule(column)))
-            .collect();
-        let fields = |chosen: Vec<&(usize, &Column, ColumnRule)>, in_key| {
-            let fields = chosen.into_iter().map(|&(index, column, rule)| {
-                Field::new(index, column, rule, format, in_key).ok_or_else(|| {
-                    let error = StreamError::from(Fault::ImpossibleValue("type"));
-                    error.in_table(&table.name).in_column(&column.name)
-                })
+    pub fn new(table: &Table, format: &Format, rule: &TableRule<'_>) -> Result<Self, SinkError> {
+        let name = Arc::new(table.name.clone());
+        let fields = |indexes: &[usize], in_key| {
+            let fields = indexes.iter().filter_map(|&index| {
+                let (column, own) = (table.columns.get(index)?, rule.columns.get(index)?);
+                Some(Field::new((&name, index, column), (rule, own), format, in_key).map(Arc::new))
             });
             let fields = fields.collect::<Result<Vec<_>, _>>()?;
-            check_distinct(&table.name, &fields).map(|()| fields)
+            check_distinct(&fields).map(|()| fields)
         };
-        let topic = format.topic(&table.name);
+        let included = (0..).zip(&rule.columns).filter(|(_, own)| own.included);
+        let key = fields(&rule.key, true)?;
+        let masked =
+            key.iter().find(|it| rule.columns.get(it.index).is_some_and(|it| it.mask.is_some()));
+        if let Some(field) = masked {
+            return Err(
+                field.unfit(UnfitKind::MaskIneffective, "it is masked, and the key would show it")
+            );
+        }
         Ok(Self {
-            table: table.name.clone(),
-            namespace: format.schema_names.namespace(&topic),
-            topic,
-            key: fields(table.key.iter().filter_map(|&index| ruled.get(index)).collect(), true)?,
-            value: fields(ruled.iter().filter(|(.., rule)| rule.included).collect(), false)?,
+            value: fields(&Vec::from_iter(included.map(|(index, _)| index)), false)?,
+            primary: if rule.key == table.key { key.clone() } else { fields(&table.key, true)? },
+            key,
+            ..Self::without_columns(&table.name, format)
         })
     }
 
-    /// The index of each column that the records carry, with its spelling.
+    pub(crate) fn without_columns(table: &TableName, format: &Format) -> Self {
+        let (topic, (key, value, primary)) = (format.first_topic(table), Default::default());
+        let namespace = format.schema_names.namespace(&topic, format.modes.is_debezium);
+        Self { table: table.clone(), topic, namespace, key, value, primary }
+    }
+
+    /// The index of each column that the records carry, with its spelling. A key's column that is
+    /// also in the value has the value's.
     pub fn columns(&self) -> impl Iterator<Item = (usize, String)> {
-        self.key.iter().chain(&self.value).map(|field| (field.index, field.spelling()))
-    }
-
-    pub fn key_schema(&self) -> Option<Json> {
-        self.is_keyed().then(|| envelope::key(&self.namespace, &self.key))
-    }
-
-    pub fn value_schema(&self) -> Json {
-        envelope::envelope(&self.namespace, &self.value)
-    }
-
-    pub fn is_keyed(&self) -> bool {
-        !self.key.is_empty()
+        let is_in_value = |field: &Field| self.value.iter().any(|it| it.index == field.index);
+        let key = self.key.iter().filter(move |field| !is_in_value(field));
+        key.chain(&self.value).map(|field| (field.index, field.spelling()))
     }
 }
 
 impl Field {
     fn new(
-        index: usize,
-        column: &Column,
-        rule: ColumnRule,
+        (table, index, column): (&Arc<TableName>, usize, &Column),
+        (table_rule, rule): (&TableRule<'_>, &ColumnRule),
         format: &Format,
         in_key: bool,
-    ) -> Option<Self> {
+    ) -> Result<Self, SinkError> {
         use ColumnMeta::*;
         let mut column = column.clone();
-        match column.meta {
+        let is_string = match column.meta {
             Char { .. } | VarChar { .. } | Blob { .. } if column.charset.is_binary() => {
                 column.interpreted = rule.as_string;
+                true
             }
             Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. } | Set { .. } => {
                 column.interpreted = !rule.as_bytes;
+                true
             }
-            _ => {}
+            _ => false,
+        };
+        let listed = table_rule.definitions.and_then(|all| all.get(index)).cloned();
+        let labels = match listed.unwrap_or_else(|| Definition::of(&column)).shape() {
+            Shape::Enum(labels) | Shape::Set(labels) => labels.clone(),
+            _ => Vec::new(),
+        };
+        let unknown = || {
+            StreamError::from(Fault::ImpossibleValue("type"))
+                .in_table(table)
+                .in_column(&column.name)
+        };
+        let (form, mut avro) =
+            types::of(&column, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
+        let declared = Declared::of(&column, labels.len());
+        let truncation = rule.truncation.filter(|&most| declared.length.is_none_or(|it| it > most));
+        let (cut, parameter) = match (&rule.mask, truncation) {
+            _ if in_key => (None, None),
+            (Some(mask), _) => {
+                (Some(Cut::masked(mask, declared.length)), Some(("masked", "true".into())))
+            }
+            (None, Some(most)) => {
+                let is_cut = is_string || matches!(column.meta, Json { .. });
+                (is_cut.then_some(Cut::To(most)), Some(("truncateLength", most.to_string())))
+            }
+            (None, None) => (None, None),
+        };
+        match parameter {
+            Some((name, value)) => types::add_parameters(&mut avro, [(name.to_owned(), value)]),
+            None if (table_rule.shows_type)(&column, &declared.name) => {
+                types::add_parameters(&mut avro, declared.parameters(&column.name));
+            }
+            None => {}
         }
-        let (form, avro) = types::of(&column, &format.modes, rule.invalid_dates, in_key)?;
         // Two keys that both became null would be one key.
         let nulls_invalid_dates =
             rule.invalid_dates == InvalidDates::Null && types::is_date(&column) && !in_key;
-        Some(Self {
+        let field = Self {
             name: format.field_names.name(&column.name),
+            table: table.clone(),
             index,
-            nullable: column.nullable || nulls_invalid_dates,
+            nullable: column.nullable
+                || nulls_invalid_dates
+                || form == Form::Geometry && format.modes.is_debezium,
             column,
             form,
-            avro,
+            cut,
+            avro: Arc::new(super::avro::with_only(&avro, |_| true)),
             nulls_invalid_dates,
             accepts_new_meaning: rule.accepts_new_meaning,
-        })
+        };
+        if rule.mask.is_some() && !in_key && !(is_string && form == Form::Text) {
+            let cause = format!("it is masked, but only text can be, and it is {}", declared.name);
+            return Err(field.unfit(UnfitKind::MaskIneffective, cause));
+        }
+        Ok(field)
+    }
+
+    #[cold]
+    pub fn unfit(&self, kind: UnfitKind, cause: impl Into<String>) -> SinkError {
+        kind.at(&self.table, Some(&self.column.name), cause.into())
     }
 
     /// What sets the field apart from its column, where no reader could undo that: another name,
     /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
     fn spelling(&self) -> String {
-        let text = match (self.form, self.column.meta) {
+        let mut text = match (self.form, self.column.meta) {
             (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
             (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
             (Form::Zoned { digits }, _) => format!("zoned({digits})"),
@@ -159,16 +205,18 @@ impl Field {
             (Form::Hex, _) => "hex".into(),
             _ => String::new(),
         };
+        text.extend(self.cut.as_ref().map(Cut::spelling));
         if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
     }
 }
 
-fn check_distinct(table: &TableName, fields: &[Field]) -> Result<(), SinkError> {
+fn check_distinct(fields: &[Arc<Field>]) -> Result<(), SinkError> {
     let mut columns = HashMap::default();
-    for Field { name, column, .. } in fields {
-        if let Some(other) = columns.insert(name, &column.name) {
-            let cause = format!("the columns {other} and {} both become {name}", column.name);
-            return Err(UnfitKind::NameCollision.at(table, Some(&column.name), cause));
+    for field in fields {
+        let (name, column) = (&field.name, &field.column.name);
+        if let Some(other) = columns.insert(name, column) {
+            let cause = format!("the columns {other} and {column} both become {name}");
+            return Err(field.unfit(UnfitKind::NameCollision, cause));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rowcast_casting::TableName;
 
-const MAX_TOPIC_LENGTH: usize = 249;
+pub(crate) const MAX_TOPIC_LENGTH: usize = 249;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adjustment {
@@ -29,8 +29,13 @@ impl Adjustment {
         }
     }
 
-    /// Avro applies its rule for names to each part of a namespace.
-    pub(crate) fn namespace(self, topic: &str) -> String {
+    /// Avro applies its rule for names to each part of a namespace. Debezium lets a digit start
+    /// any but the first, and its readers know the records by those names.
+    pub(crate) fn namespace(self, topic: &str, is_debezium: bool) -> String {
+        if let Some((first, rest)) = topic.split_once('.').filter(|_| is_debezium) {
+            let rest = self.replace(rest, |_, kept| kept.is_ascii_alphanumeric() || kept == '.');
+            return format!("{}.{rest}", self.name(first));
+        }
         let part = |part: &str| match self {
             Self::AvroUnicode if part.is_empty() => "_".to_owned(),
             _ => self.name(part),
@@ -38,7 +43,7 @@ impl Adjustment {
         topic.split('.').map(part).collect::<Vec<_>>().join(".")
     }
 
-    pub fn topic(self, prefix: &str, table: &TableName) -> String {
+    pub(crate) fn topic(self, prefix: &str, delimiter: &str, table: &TableName) -> String {
         let part = |name| match self {
             Self::AvroUnicode => {
                 self.replace(name, |_, kept| kept.is_ascii_alphanumeric() || kept == '-')
@@ -46,7 +51,7 @@ impl Adjustment {
             _ => Self::Avro
                 .replace(name, |_, kept| kept.is_ascii_alphanumeric() || "-.".contains(kept)),
         };
-        let mut topic = format!("{prefix}.{}.{}", part(&table.database), part(&table.table));
+        let mut topic = [prefix, &part(&table.database), &part(&table.table)].join(delimiter);
         topic.truncate(MAX_TOPIC_LENGTH);
         topic
     }
@@ -70,6 +75,20 @@ impl Adjustment {
     }
 }
 
+/// A name as Confluent's `scrub.invalid.names` leaves it.
+pub(super) fn scrubbed(name: &str) -> String {
+    let mut scrubbed = String::new();
+    for byte in name.bytes() {
+        match byte {
+            _ if byte.is_ascii_alphanumeric() => scrubbed.push(byte.into()),
+            b'_' | b'.' | b'-' | b'*' | b' ' => scrubbed.push('_'),
+            _ => scrubbed += &format!("_{byte:02X}"),
+        }
+    }
+    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    if starts_well { scrubbed } else { format!("x{scrubbed}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Adjustment::{Avro, AvroUnicode};
@@ -85,13 +104,15 @@ mod tests {
         ] {
             assert_eq!([Avro.name(name), AvroUnicode.name(name)], [avro, unicode]);
         }
-        assert_eq!(Avro.namespace("p-1.2024db..t"), "p_1._2024db._.t");
+        assert_eq!(Avro.namespace("p-1.2024db..t", false), "p_1._2024db._.t");
+        assert_eq!(Avro.namespace("1-p.2024db.t", true), "_1_p.2024db.t");
+        assert_eq!(["a-b", "1é", "a$"].map(scrubbed), ["a_b", "x1_C3_A9", "a_24"]);
     }
 
     #[test]
     fn topics_keep_what_kafka_allows() {
         let table = TableName::new("d b", "2024-log_é.x");
-        assert_eq!(Avro.topic("p", &table), "p.d_b.2024-log__.x");
-        assert_eq!(AvroUnicode.topic("p", &table), "p.d_u0020b.2024-log_u005f_u00e9_u002ex");
+        assert_eq!(Avro.topic("p", ".", &table), "p.d_b.2024-log__.x");
+        assert_eq!(AvroUnicode.topic("p", ".", &table), "p.d_u0020b.2024-log_u005f_u00e9_u002ex");
     }
 }

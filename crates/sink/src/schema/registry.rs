@@ -57,15 +57,33 @@ impl Registry {
     }
 
     /// The schema's id, or `None` if it is incompatible or illegal.
-    pub(crate) fn register(&self, subject: &str, schema: &Json) -> Result<Option<u32>, SinkError> {
+    pub(crate) fn register(
+        &self,
+        subject: &str,
+        schema: &str,
+        normalizes: bool,
+    ) -> Result<Option<u32>, SinkError> {
         #[derive(Deserialize)]
         struct WithId {
             id: u32,
         }
-        let body = json!({"schema": schema.to_string()}).to_string();
-        match self.0.call(&versions_path(subject), Some(&body), Patience::Some)? {
+        let body = json!({"schema": schema}).to_string();
+        let path = versions_path(subject) + if normalizes { "?normalize=true" } else { "" };
+        match self.0.call(&path, Some(&body), Patience::Some)? {
             Reply { status: 409 | 422, .. } => Ok(None),
             reply => reply.json().map(|reply: WithId| Some(reply.id)),
+        }
+    }
+
+    /// Whether the subject would take the schema. It registers nothing.
+    pub fn would_take(&self, subject: &str, schema: &Json) -> Result<bool, SinkError> {
+        let body = json!({"schema": schema.to_string()}).to_string();
+        let path = format!("compatibility/{}/latest", versions_path(subject));
+        match self.0.call(&path, Some(&body), Patience::Some)? {
+            Reply { status: status @ (404 | 422), .. } => Ok(status == 404),
+            reply => {
+                reply.json().map(|it: Json| it.get("is_compatible") == Some(&Json::Bool(true)))
+            }
         }
     }
 

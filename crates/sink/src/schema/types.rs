@@ -1,10 +1,15 @@
 //! The Avro type of each column, and the form in which its values are written.
 
+use std::sync::LazyLock;
+
 use rowcast_casting::{Column, ColumnMeta};
 use serde_json::{Value as Json, json};
 
-use super::envelope::{GEOMETRY, POINT};
+use super::{ColumnRule, fixed};
 use crate::record::{Form, Unit};
+
+static POINT: LazyLock<Json> = LazyLock::new(|| fixed!("point.avsc"));
+static GEOMETRY: LazyLock<Json> = LazyLock::new(|| fixed!("geometry.avsc"));
 
 /// The settings that choose among a type's forms.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +18,8 @@ pub struct Modes {
     pub time: TimeMode,
     pub unsigned_bigint_as_long: bool,
     pub binary: BinaryMode,
+    /// Whether what no setting chooses is as Debezium has it.
+    pub is_debezium: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,23 +60,46 @@ pub(crate) fn is_date(column: &Column) -> bool {
     matches!(column.meta, Date | DateTime { .. } | Timestamp { .. })
 }
 
+/// The record of this name, if one value fills all of it.
+pub(super) fn whole_type(name: &str) -> Option<&'static Json> {
+    [&*POINT, &*GEOMETRY]
+        .into_iter()
+        .find(|avro| avro.get("connect.name").is_some_and(|it| it == name))
+}
+
 /// `None` for a type that a later casting crate knows and this does not.
-pub(crate) fn of(
+pub(super) fn of(
     column: &Column,
+    labels: &[String],
     modes: &Modes,
-    dates: InvalidDates,
+    rule: &ColumnRule,
     in_key: bool,
 ) -> Option<(Form, Json)> {
     use ColumnMeta::*;
+    let is_mysql_text = rule.invalid_dates == InvalidDates::String;
+    let labelled = |name| {
+        let mut avro = debezium("string", name);
+        let labels: Vec<_> = labels.iter().map(|label| label.replace(',', "\\,")).collect();
+        add_parameters(&mut avro, [("allowed".into(), labels.join(","))]);
+        (Form::Text, avro)
+    };
     Some(match column.meta {
         _ if !column.interpreted => binary(modes.binary),
-        Date if dates == InvalidDates::String => (Form::MysqlText { digits: 0 }, json!("string")),
-        DateTime { digits } | Timestamp { digits } if dates == InvalidDates::String => {
+        Date if is_mysql_text => (Form::MysqlText { digits: 0 }, json!("string")),
+        DateTime { digits } | Timestamp { digits } if is_mysql_text => {
             (Form::MysqlText { digits }, json!("string"))
         }
+        Integer { bytes: 1 } if rule.as_boolean => (Form::Boolean, json!("boolean")),
         Integer { bytes: 8 } if column.unsigned && !modes.unsigned_bigint_as_long => decimal(20, 0),
         // Every integer key is a long, so that widening its column keeps the key's bytes.
-        Integer { .. } | Year if in_key => (Form::Integer, json!("long")),
+        Integer { .. } | Year if in_key && !modes.is_debezium => (Form::Integer, json!("long")),
+        Integer { bytes }
+            if modes.is_debezium && (bytes == 1 || bytes == 2 && !column.unsigned) =>
+        {
+            (Form::Integer, json!({"type": "int", "connect.type": "int16"}))
+        }
+        Enum { .. } if modes.is_debezium => labelled("data.Enum"),
+        Set { .. } if modes.is_debezium => labelled("data.EnumSet"),
         Integer { bytes } if bytes == 8 || bytes == 4 && column.unsigned => {
             (Form::Integer, json!("long"))
         }
@@ -189,4 +219,12 @@ fn with(mut avro: Json, attribute: &str, value: Json) -> Json {
         attributes.insert(attribute.into(), value);
     }
     avro
+}
+
+pub(super) fn add_parameters(avro: &mut Json, added: impl IntoIterator<Item = (String, String)>) {
+    let mut parameters =
+        avro.get("connect.parameters").and_then(Json::as_object).cloned().unwrap_or_default();
+    parameters.extend(added.into_iter().map(|(name, value)| (name, value.into())));
+    let annotated = if avro.is_object() { avro.take() } else { json!({"type": avro}) };
+    *avro = with(annotated, "connect.parameters", parameters.into());
 }

@@ -25,6 +25,9 @@ pub struct Checkpoint {
     /// XA transactions that were prepared before the first position, and have not ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub older_xids: Vec<String>,
+    /// Debezium's signal topic, and the offset of its first record that has not been taken up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_topic_signal: Option<(String, i64)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +42,9 @@ pub struct Split {
     /// For each database and table, how many of its changes are done. They are counted by table
     /// so that the counts hold under other filters.
     pub changes: Vec<(String, String, u64)>,
+    /// A database and table of whose next change so many records are done. Debezium can stop there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub records: Option<(String, String, usize)>,
 }
 
 /// What is known of one table and its topic.
@@ -47,7 +53,11 @@ pub struct Split {
 pub struct TableState {
     pub topic: Option<String>,
     pub topic_id: Option<String>,
+    /// The registry's, or with another converter a hash of what all keys have in common.
     pub key_schema_id: Option<u32>,
+    /// The defaults that Debezium wrote into the schema of each JSON key, by field.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_defaults: BTreeMap<String, serde_json::Value>,
     /// The definition of each column that the topic's records have had, dropped ones too.
     pub columns: BTreeMap<String, String>,
     /// For each, its field's other name and the form of its text, if it has them.
@@ -84,6 +94,14 @@ pub struct CopyState {
     pub sweeping: bool,
     /// The filter of a copy that was asked for meanwhile, and follows this one.
     pub next_filter: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+    /// Whether it was asked for as Debezium's blocking snapshot, whose rows are marked as a first copy's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub blocking: bool,
+    /// Whether the topic is wrong without it: a keyless table's copy replaces what came before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub binding: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -123,6 +123,7 @@ impl Store {
                 offset,
                 key,
                 value: value.as_deref(),
+                message: None,
             })?;
         }
         Ok((stored, end))
@@ -146,7 +147,7 @@ impl Store {
     }
 
     pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {
-        publisher.topic(&self.offsets_topic, Some(0)).map(StateWriter)
+        publisher.topic(&self.offsets_topic).map(StateWriter)
     }
 }
 
@@ -168,6 +169,6 @@ impl StateWriter {
     }
 
     fn put(&self, stage: &mut Stage, key: &str, content: Option<&impl Serialize>) {
-        stage.push(self.0, key.as_bytes(), &content.map(stored::encode).unwrap_or_default());
+        stage.push(self.0, key.as_bytes(), content.map(stored::encode).as_deref());
     }
 }

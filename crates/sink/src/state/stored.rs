@@ -105,7 +105,14 @@ mod tests {
         let mut stored = Stored::default();
         for (key, value) in records {
             let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
-            stored.absorb(&Received { topic: "t", partition: 0, offset: 0, key, value })?;
+            stored.absorb(&Received {
+                topic: "t",
+                partition: 0,
+                offset: 0,
+                key,
+                value,
+                message: None,
+            })?;
         }
         Ok(stored)
     }

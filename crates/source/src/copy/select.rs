@@ -51,13 +51,17 @@ impl Mysql {
         let (connection, waiter) = self.parts()?;
         let statement = waiter.wait(async { Ok(connection.prep(sql).await?) })?;
         let mut result = waiter.wait(async { Ok(connection.exec_iter(&statement, ()).await?) })?;
+        // One row is read ahead, so that the last part is known as such while it has rows.
+        let mut next = waiter.wait(async { Ok(result.next().await?) })?;
         loop {
             let (mut rows, max_bytes) = (Rows::default(), max_bytes());
             let is_last = waiter.wait(async {
-                while let Some(row) = result.next().await? {
+                while let Some(row) = next.take() {
                     rows.push(&row);
+                    drop(row);
+                    next = result.next().await?;
                     if rows.size() >= max_bytes {
-                        return Ok(false);
+                        return Ok(next.is_none());
                     }
                 }
                 Ok(true)

@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rowcast_casting::{Change, Handler, Origin, Spool, Statement, Table, TableName, Transaction};
+use rowcast_casting::{
+    Change, Fault, Handler, Origin, Spool, Statement, StreamError, Table, TableName, Transaction,
+};
 use rowcast_decoder::{Gtid, GtidSet};
 use rowcast_source::{Mysql, ServerState};
 use tempfile::SpooledTempFile;
@@ -24,7 +26,7 @@ pub fn tables(
     if !server.executed.difference(&server.purged).contains_all(gtids) {
         return Err(Failure::refused("the server's binlog does not hold them"));
     }
-    read(config, &server, (gtids, None), known)
+    read(config, &server, (gtids, None), Some(known))
 }
 
 /// Fails if the server has given `last` to another transaction than the one that was published.
@@ -33,14 +35,23 @@ pub fn check_history(
     server: &ServerState,
     last: Option<(Gtid, u64)>,
 ) -> Result<(), Failure> {
-    read(config, server, (&GtidSet::new(), last), &[]).map(drop)
+    read(config, server, (&GtidSet::new(), last), Some(&[])).map(drop)
+}
+
+/// Fails if the captured tables' rows after `done` cannot be read, as without full metadata.
+pub fn check_readable(
+    config: &Config,
+    server: &ServerState,
+    done: &GtidSet,
+) -> Result<(), Failure> {
+    read(config, server, (&server.executed.difference(done), None), None).map(drop)
 }
 
 fn read(
     config: &Config,
     server: &ServerState,
     (wanted, last): (&GtidSet, Option<(Gtid, u64)>),
-    known: &[TableName],
+    known: Option<&[TableName]>,
 ) -> Result<BTreeSet<TableName>, Failure> {
     let mut stream =
         Stream::open_aside(&config.mysql, server, &server.executed.difference(wanted), last)?;
@@ -56,7 +67,8 @@ fn read(
 
 struct Names<'a> {
     config: &'a Config,
-    known: &'a [TableName],
+    /// `None` has the rows read too.
+    known: Option<&'a [TableName]>,
     seen: GtidSet,
     changed: BTreeSet<TableName>,
 }
@@ -67,10 +79,9 @@ impl Handler for Names<'_> {
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
         let name = TableName::new(database, table);
-        if self.config.rules.captures(&name) {
-            self.changed.insert(name);
-        }
-        false
+        let is_captured = self.config.rules.captures(&name);
+        self.changed.extend(is_captured.then_some(name));
+        is_captured && self.known.is_none()
     }
 
     fn plan(&mut self, _: &Table) -> Result<(), Failure> {
@@ -85,7 +96,7 @@ impl Handler for Names<'_> {
         let may_change = |name: &&TableName| {
             ledger::may_change_rows(statement, name) || ledger::may_reach(statement, name)
         };
-        self.changed.extend(self.known.iter().filter(may_change).cloned());
+        self.changed.extend(self.known.into_iter().flatten().filter(may_change).cloned());
         Ok(())
     }
 
@@ -96,6 +107,13 @@ impl Handler for Names<'_> {
             .chain([&transaction.gtid])
             .for_each(|gtid| self.seen.insert(gtid));
         Ok(())
+    }
+
+    fn unknown_xa(&mut self, _: &str, committed: bool) -> Result<(), Failure> {
+        match committed && self.known.is_some() {
+            true => Err(StreamError::from(Fault::UnknownXaCommit).into()),
+            false => Ok(()),
+        }
     }
 
     fn spool(&mut self) -> Box<dyn Spool> {

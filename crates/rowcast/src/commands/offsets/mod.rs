@@ -1,6 +1,9 @@
 //! `rowcast offsets`.
 
 mod affected;
+mod connect;
+mod import;
+mod locate;
 mod moves;
 
 use std::io::{self, IsTerminal};
@@ -8,6 +11,10 @@ use std::io::{self, IsTerminal};
 use rowcast_sink::{Cluster, Reset, Stage, Stored, TableState};
 use serde_json::{Map, json};
 
+pub use self::affected::check_readable;
+pub use self::connect::{Offset, export};
+pub use self::import::{import, inherited_state};
+pub use self::locate::locate;
 use self::moves::Move;
 pub use self::moves::{reset, set, skip};
 use crate::config::Config;
@@ -28,8 +35,9 @@ pub fn show(config: &Config) -> Result<(), Failure> {
         })
     });
     let table = |state: TableState| {
+        let is_paused = state.copy.as_ref().is_some_and(|copy| copy.paused);
         let copy = state.copy.map(|copy| json!({"rows": copy.rows, "resync": copy.resync}));
-        json!({"topic": state.topic, "needs_resync": state.needs_resync, "copy": copy})
+        json!({"topic": state.topic, "needs_resync": state.needs_resync, "copy": copy, "paused": is_paused})
     };
     let captured = stored.tables.into_iter().filter(|(_, state)| !state.uncaptured);
     let tables: Map<_, _> =
@@ -50,9 +58,11 @@ pub fn change(
     let (cluster, reader) = super::connect_kafka(config)?;
     refuse_if_running(config, &cluster)?;
     let (planned_on, _) = config.store.load(&cluster, &reader)?;
-    let Move { to, flags: (tables, reason), account } = plan(config, &planned_on)?;
+    let Move { to, flags: (tables, reason), states: imported, account } =
+        plan(config, &planned_on)?;
     account.iter().for_each(|line| eprintln!("{line}"));
-    if !is_confirmed {
+    let replaces_nothing = imported.is_some() && planned_on.checkpoint.is_none();
+    if !is_confirmed && !replaces_nothing {
         ask()?;
     }
     refuse_if_running(config, &cluster)?;
@@ -63,6 +73,7 @@ pub fn change(
     }
 
     let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
+    imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
     tables.iter().for_each(|name| ledger.flag_gain(name, reason));
     ledger.save(|name, state| states.table(&mut stage, name, state));
     states.forget_halt(&mut stage);

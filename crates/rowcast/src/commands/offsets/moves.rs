@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
 use rowcast_decoder::{Gtid, GtidSet};
-use rowcast_sink::Stored;
+use rowcast_sink::{Stored, TableState};
 use rowcast_source::Mysql;
 
 use super::affected;
@@ -18,6 +18,8 @@ pub struct Move {
     pub to: Option<Position>,
     /// The tables to flag, and why.
     pub flags: (BTreeSet<TableName>, &'static str),
+    /// For an import, what is known of each table from then on.
+    pub states: Option<Vec<(TableName, TableState)>>,
     /// What is lost or repeated, a sentence a line.
     pub account: Vec<String>,
 }
@@ -121,7 +123,7 @@ pub fn reset(config: &Config, stored: &Stored) -> Result<Move, Failure> {
         "Every table is then resynced, which repeats its rows, or under snapshot.mode=no_data flagged as needs_resync."
             .into(),
     ];
-    Ok(Move { to: None, flags: Default::default(), account })
+    Ok(Move { to: None, flags: Default::default(), states: None, account })
 }
 
 fn known_tables(config: &Config, stored: &Stored) -> Vec<TableName> {
@@ -161,5 +163,5 @@ fn flagging(
             names.join(", ")
         ),
     });
-    Move { to: Some(to), flags: (tables, reason), account }
+    Move { to: Some(to), flags: (tables, reason), states: None, account }
 }

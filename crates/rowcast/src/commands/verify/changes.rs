@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use rowcast_casting::{Change, Handler, Origin, Spool, Statement, Table, Transaction};
-use rowcast_sink::{Chosen, Digester, Digests};
+use rowcast_sink::{Digester, Digests, TableState};
 use rowcast_source::{LogPosition, ServerState};
 use tempfile::SpooledTempFile;
 
@@ -12,14 +12,14 @@ use super::tally::{Sighting, Tally};
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::halt::Code;
-use crate::ledger;
 use crate::task::{Position, Stream, XA_MEMORY_BYTES};
+use crate::{ledger, planning};
 
 pub struct Watch<'a> {
     pub config: &'a Config,
     pub table: &'a Table,
     pub digests: &'a Digests,
-    pub key_schema_id: u32,
+    pub state: &'a TableState,
 }
 
 struct Noting<'a> {
@@ -66,9 +66,8 @@ impl Handler for Noting<'_> {
     }
 
     fn plan(&mut self, table: &Table) -> Result<Self::Plan, Failure> {
-        let Watch { config, digests, key_schema_id, .. } = self.watch;
-        let chosen = Chosen::new(config.rules.layout(table)?, &config.registry)?;
-        Ok(RefCell::new(digests.of_rows(chosen, *key_schema_id)?))
+        let Watch { config, digests, state, .. } = self.watch;
+        Ok(RefCell::new(digests.of_rows(planning::plan(config, table, None, Some(state))?)?))
     }
 
     fn change(
@@ -79,7 +78,7 @@ impl Handler for Noting<'_> {
     ) -> Result<(), Failure> {
         let mut digester = plan.borrow_mut();
         for image in change.before.iter().chain(&change.after) {
-            let (key, digest) = digester.row(image)?;
+            let Some((key, digest)) = digester.row(image)? else { continue };
             self.tally.see(Sighting::Touched, key, digest).map_err(Failure::spool)?;
         }
         Ok(())

@@ -1,16 +1,18 @@
 //! Reads one table's topic, rows and recent changes into a tally.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Chosen, Cluster, Digester, Digests, Reader, Span, Stored};
+use rowcast_sink::{Cluster, Digester, Digests, Reader, Span, Stored};
 use rowcast_source::{Described, LogPosition, Mysql, Outcome, Request, Rows, SourceError};
 
 use super::changes;
 use super::tally::{Doubts, Sighting, Tally};
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::planning;
 use crate::progress::Meter;
 use crate::servers::unreadable;
 use crate::task::Position;
@@ -23,20 +25,27 @@ pub struct Sources<'a> {
     mysql: Mysql,
     cluster: Cluster,
     reader: Reader,
+    captured: BTreeSet<TableName>,
     stored: Stored,
     /// When `stored` was read, if it is still of use.
     loaded: Option<Instant>,
 }
 
 pub struct Gathered {
+    pub topic: String,
     pub tally: Tally,
     pub doubts: Doubts,
     pub needs_resync: Option<String>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(config: &'a Config, mysql: Mysql, cluster: Cluster, reader: Reader) -> Self {
-        Self { config, mysql, cluster, reader, stored: Stored::default(), loaded: None }
+    pub fn new(
+        config: &'a Config,
+        mysql: Mysql,
+        (cluster, reader): (Cluster, Reader),
+        captured: BTreeSet<TableName>,
+    ) -> Self {
+        Self { config, mysql, cluster, reader, captured, stored: Stored::default(), loaded: None }
     }
 
     /// `None` if the table was redefined or emptied meanwhile, which no row event shows.
@@ -54,17 +63,17 @@ impl<'a> Sources<'a> {
             Failure::refused("the connector has no checkpoint. Fix: run it first")
         })?)?;
         let state = self.stored.tables.get(name).cloned().unwrap_or_default();
-        let chosen =
-            Chosen::new(self.config.rules.layout(&described.table)?, &self.config.registry)?;
-        let mut digests = Digests::new(self.config.registry.clone(), Some(&chosen.layout));
-        let spans = self.cluster.spans(&chosen.layout.topic)?;
-        let is_being_copied = state.copy.is_some()
-            || !chosen.layout.is_keyed() && self.has_begun_copy(name, &position)?;
-        let (mut tally, is_whole) = self.read_topic(&chosen, &spans, &mut digests)?;
+        let plan = planning::present(self.config, &described, Some(&state))?;
+        let topic = planning::mirror(self.config, &plan, &self.captured)?
+            .map_err(|reason| Failure::refused(format!("{name} cannot be verified: {reason}")))?
+            .to_owned();
+        let (mut digests, spans) = (Digests::new(&plan)?, self.cluster.spans(&topic)?);
+        let is_being_copied =
+            state.copy.is_some() || !plan.is_keyed() && self.has_begun_copy(name, &position)?;
+        let (mut tally, is_whole) =
+            self.read_topic((&topic, plan.is_keyed()), &spans, &mut digests)?;
 
-        // Under a new key schema, no key on the topic is one that the table's rows would get.
-        let key_schema_id = chosen.reused_key_id.unwrap_or(0);
-        let mut digester = digests.of_rows(chosen, key_schema_id)?;
+        let mut digester = digests.of_rows(plan)?;
         let Some(fence) = self.read_table(&described, &position, &mut digester, &mut tally)? else {
             return Ok(None);
         };
@@ -72,7 +81,7 @@ impl<'a> Sources<'a> {
             config: self.config,
             table: &described.table,
             digests: &digests,
-            key_schema_id,
+            state: &state,
         };
         if !watch.note_changes(&self.mysql.state()?, &position, fence, &mut tally)? {
             std::thread::sleep(Duration::from_secs(1));
@@ -80,24 +89,26 @@ impl<'a> Sources<'a> {
         }
         self.loaded = Some(loaded);
         let doubts = Doubts { start_deleted: !is_whole, is_being_copied };
-        Ok(Some(Gathered { tally, doubts, needs_resync: state.needs_resync }))
+        Ok(Some(Gathered { topic, tally, doubts, needs_resync: state.needs_resync }))
     }
 
     /// Whether a copy may have begun since `position`. A keyless table's starts by emptying its topic.
     fn has_begun_copy(&self, name: &TableName, position: &Position) -> Result<bool, Failure> {
         let (now, _) = self.config.store.load(&self.cluster, &self.reader)?;
         Ok(now.tables.get(name).is_some_and(|state| state.copy.is_some())
-            || now.checkpoint.is_none_or(|now| now.next_signal != position.next_signal))
+            || now.checkpoint.is_none_or(|now| {
+                (now.next_signal, &now.next_topic_signal)
+                    != (position.next_signal, &position.next_topic_signal)
+            }))
     }
 
     /// Also says whether the topic has all the records that count.
     fn read_topic(
         &self,
-        chosen: &Chosen,
+        (topic, is_keyed): (&str, bool),
         spans: &[Span],
         digests: &mut Digests,
     ) -> Result<(Tally, bool), Failure> {
-        let (topic, is_keyed) = (&chosen.layout.topic, chosen.layout.is_keyed());
         let mut tally = Tally::new().map_err(Failure::spool)?;
         let mut is_whole = spans.iter().all(|span| span.start == 0);
         let expected = spans.iter().map(|span| (span.end - span.start).unsigned_abs()).sum();
@@ -134,14 +145,14 @@ impl<'a> Sources<'a> {
         tally: &mut Tally,
     ) -> Result<Option<LogPosition>, Failure> {
         let (name, settings, rules) =
-            (&described.table.name, self.config.snapshots, self.config.rules.clone());
+            (&described.table.name, &self.config.snapshots, self.config.rules.clone());
         let mut meter = Meter::new(format!("reading {name}"), 0, self.mysql.estimate_rows(name)?);
         let mut request = Request {
             table: name.clone(),
             visible: position.done.clone(),
             server_uuid: self.mysql.state()?.uuid,
             filter: None,
-            columns: Arc::new(move |table, index| rules.includes(table, index)),
+            columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
             progress: None,
             max_rows: settings.rows_in_chunk(1024),
             max_bytes: settings.chunk_bytes,
@@ -151,7 +162,7 @@ impl<'a> Sources<'a> {
                 return Ok(false);
             }
             for row in rows.iter() {
-                let (key, digest) = digester.row(&row)?;
+                let Some((key, digest)) = digester.row(&row)? else { continue };
                 tally.see(Sighting::InTable, key, digest).map_err(Failure::spool)?;
             }
             meter.advance(rows.len());

@@ -31,13 +31,14 @@ pub fn run(
     shows_keys: bool,
 ) -> Result<bool, Failure> {
     let mut mysql = servers::connect_mysql(config)?;
+    let captured = servers::captured_tables(config, &mut mysql)?;
     let names = match table {
         Some(table) => BTreeSet::from([servers::find_table(config, &mut mysql, table)?]),
-        None => servers::captured_tables(config, &mut mysql)?,
+        None => captured.clone(),
     };
     let (cluster, reader) = super::connect_kafka(config)?;
-    let mut sources = Sources::new(config, mysql, cluster, reader);
-    let mut readable = Readable::new(config.registry.clone());
+    let mut sources = Sources::new(config, mysql, (cluster, reader), captured);
+    let mut readable = Readable::new(&config.rules.format);
     let mut parts = Vec::new();
     for name in &names {
         let gathered = (0..ATTEMPTS).find_map(|_| sources.gather(name).transpose()).transpose()?;
@@ -46,7 +47,7 @@ pub fn run(
                 "{name} was redefined or emptied after the connector's checkpoint. Fix: let the connector catch up, and verify again"
             ))
         })?;
-        parts.push(Part::new(config, name, gathered, shows_keys.then_some(&mut readable))?);
+        parts.push(Part::new(name, gathered, shows_keys.then_some(&mut readable))?);
     }
     let report = Report::new(parts);
     match as_json {

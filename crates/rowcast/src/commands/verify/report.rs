@@ -3,13 +3,12 @@
 use std::fmt;
 
 use rowcast_casting::TableName;
-use rowcast_sink::Readable;
+use rowcast_sink::{Readable, Side};
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::gather::Gathered;
 use super::tally::{Counts, Kind};
-use crate::config::Config;
 use crate::failure::Failure;
 
 #[derive(Serialize)]
@@ -48,23 +47,22 @@ impl Report {
 impl Part {
     /// With `readable`, it shows keys.
     pub fn new(
-        config: &Config,
         name: &TableName,
-        Gathered { tally, doubts, needs_resync }: Gathered,
-        readable: Option<&mut Readable>,
+        Gathered { topic, tally, doubts, needs_resync }: Gathered,
+        readable: Option<&mut Readable<'_>>,
     ) -> Result<Self, Failure> {
         let (counts, keys) = tally.judge(doubts).map_err(Failure::spool)?;
         let keys = readable.map(|readable| {
             // The key of a row whose schema was never registered has no id to be read by.
             let show = |(kind, key): (_, Vec<u8>)| Difference {
                 kind,
-                key: readable.json(Some(&key)).unwrap_or_default(),
+                key: readable.json(Side::Key, Some(&key)).unwrap_or_default(),
             };
             keys.into_iter().map(show).collect()
         });
         Ok(Self {
             table: name.to_string(),
-            topic: config.rules.format.topic(name),
+            topic,
             counts,
             start_deleted: doubts.start_deleted,
             copying: doubts.is_being_copied,

@@ -112,7 +112,7 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
 /// The token endpoint has stores of its own, as `ssl.*` options among the login module's.
 fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Tls {
     let options = jaas.options.extract_if(.., |name, _| name.starts_with("ssl."));
-    let mut stores = Values::check_part(options.collect());
+    let mut stores = Values::within(options.collect(), SECURITY);
     let tls = stores::tls(&mut stores, &KAFKA_STORES);
     values
         .problems

@@ -15,6 +15,7 @@ pub fn registry(
     kafka: &Security,
     kafka_tokens: Option<Arc<Tokens>>,
 ) -> Registry {
+    values.require(REGISTRY_URL);
     let list = values.text(REGISTRY_URL).to_owned();
     let urls: Vec<_> = list.split(',').map(str::trim).filter(|url| !url.is_empty()).collect();
     let all_start =

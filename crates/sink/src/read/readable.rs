@@ -11,30 +11,47 @@ use foldhash::HashMap;
 use rowcast_casting::{Date, DateTime, Decimal};
 use serde_json::{Value as Json, json};
 
-use super::avro::split_header;
-use super::digest::foreign;
-use crate::{Registry, SinkError};
+use super::foreign;
+use crate::record::avro::split_header;
+use crate::schema::node::{Node, Shape};
+use crate::{Adjustment, Converter, Format, Registry, Side, SinkError};
 
-pub struct Readable {
-    registry: Registry,
+pub struct Readable<'a> {
+    format: &'a Format,
     schemas: HashMap<u32, Schema>,
 }
 
-impl Readable {
-    pub fn new(registry: Registry) -> Self {
-        Self { registry, schemas: HashMap::default() }
+impl<'a> Readable<'a> {
+    pub fn new(format: &'a Format) -> Self {
+        Self { format, schemas: HashMap::default() }
     }
 
-    /// A key or a value. Decimals, dates and times become text, and bytes become base64.
-    pub fn json(&mut self, record: Option<&[u8]>) -> Result<Json, SinkError> {
+    /// Bytes become base64. Avro's decimals, dates and times become text.
+    pub fn json(&mut self, side: Side, record: Option<&[u8]>) -> Result<Json, SinkError> {
         let Some(record) = record else { return Ok(Json::Null) };
+        match self.format.converter(side) {
+            Converter::Avro(options) => self.avro(&options.registry, record),
+            Converter::Json { has_schemas, .. } => {
+                let mut whole: Json = serde_json::from_slice(record).map_err(|_| foreign())?;
+                let payload = whole.get_mut("payload").filter(|_| *has_schemas).map(Json::take);
+                Ok(payload.unwrap_or(whole))
+            }
+            Converter::String => Ok(json!(String::from_utf8_lossy(record))),
+            Converter::ByteArray => Ok(json!(STANDARD.encode(record))),
+        }
+    }
+
+    fn avro(&mut self, registry: &Registry, record: &[u8]) -> Result<Json, SinkError> {
         let (id, mut body) = split_header(record).ok_or_else(foreign)?;
         let schema = match self.schemas.entry(id) {
             Occupied(known) => known.into_mut(),
-            Vacant(new) => {
-                new.insert(Schema::parse(self.registry.schema(id)?).map_err(|_| foreign())?)
-            }
+            Vacant(new) => new.insert(
+                Schema::parse(with_legal_names(registry.schema(id)?)).map_err(|_| foreign())?,
+            ),
         };
+        if *schema == Schema::Bytes {
+            return Ok(json!(STANDARD.encode(body)));
+        }
         let reader = GenericDatumReader::builder(schema).build().map_err(|_| foreign())?;
         // The library's errors can quote what it read.
         let value = reader.read_value(&mut body).map_err(|_| foreign())?;
@@ -42,6 +59,23 @@ impl Readable {
         collect(schema, &mut records);
         show(value, schema, &records).ok_or_else(foreign)
     }
+}
+
+/// Debezium's namespaces are topics' names, which the library would refuse.
+fn with_legal_names(avro: Json) -> Json {
+    fn rename(node: &mut Node) {
+        match &mut node.shape {
+            Shape::Struct(record) => {
+                record.avro_name = Adjustment::AvroUnicode.namespace(&record.avro_name, false);
+                record.fields.iter_mut().for_each(|(_, field)| rename(field));
+            }
+            Shape::List(item) => rename(item),
+            Shape::Leaf(..) => {}
+        }
+    }
+    let Some(mut node) = Node::from_avro(&avro) else { return avro };
+    rename(&mut node);
+    node.to_avro()
 }
 
 fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
@@ -74,8 +108,8 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
         (Avro::Bytes(bytes), _) => Some(json!(STANDARD.encode(bytes))),
         // By way of its shortest text, or 0.1 would show the digits of the double next to it.
         (Avro::Float(number), _) => Some(json!(number.to_string().parse::<f64>().ok()?)),
-        (Avro::Array(items), _) => {
-            items.into_iter().map(|item| show(item, &Schema::Float, records)).collect()
+        (Avro::Array(items), Schema::Array(array)) => {
+            items.into_iter().map(|item| show(item, &array.items, records)).collect()
         }
         (value, _) => value.try_into().ok(),
     }
@@ -85,6 +119,7 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
 fn collect<'s>(schema: &'s Schema, records: &mut Vec<&'s Schema>) {
     match schema {
         Schema::Union(union) => union.variants().iter().for_each(|branch| collect(branch, records)),
+        Schema::Array(array) => collect(&array.items, records),
         Schema::Record(record) => {
             records.push(schema);
             record.fields.iter().for_each(|field| collect(&field.schema, records));

@@ -1,0 +1,98 @@
+//! Debezium's offset, as Kafka Connect's REST API shows and takes it.
+
+use std::path::Path;
+
+use rowcast_decoder::GtidSet;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use crate::commands::{connect_kafka, print};
+use crate::config::{Config, read_text};
+use crate::failure::Failure;
+
+#[derive(Deserialize)]
+pub struct Offset {
+    pub file: String,
+    /// Within a transaction, where its GTID event ends.
+    pub pos: u64,
+    /// Those before that transaction.
+    #[serde(default)]
+    gtids: String,
+    /// Of the transaction's events, with BEGIN as 0, the one that was being published.
+    #[serde(default)]
+    pub event: u64,
+    /// How many of that event's rows were.
+    #[serde(default)]
+    pub row: u32,
+    #[serde(default)]
+    snapshot: Json,
+    #[serde(default)]
+    snapshot_completed: bool,
+    /// The tables that an incremental snapshot had yet to finish, in a text that names them.
+    #[serde(default)]
+    pub incremental_snapshot_collections: String,
+}
+
+impl Offset {
+    pub fn read(config: &Config, path: &Path) -> Result<Self, Failure> {
+        let refused = |cause: &str| Failure::refused(format!("{}: {cause}", path.display()));
+        let reply: Json = serde_json::from_str(&read_text(path).map_err(Failure::refused)?)
+            .map_err(|error| refused(&format!("the file is not valid JSON: {error}")))?;
+        let all = reply.get("offsets").and_then(Json::as_array);
+        let all = all
+            .ok_or_else(|| refused("it must be Connect's reply to GET /connectors/NAME/offsets"))?;
+        let prefix = &config.rules.format.topic_prefix;
+        let ours = all
+            .iter()
+            .rfind(|it| it.pointer("/partition/server").is_some_and(|server| server == prefix));
+        let ours = ours
+            .ok_or_else(|| refused(&format!("it has no offset for the topic.prefix {prefix}")))?;
+        let offset = ours.get("offset").and_then(|offset| Self::deserialize(offset).ok());
+        let offset =
+            offset.ok_or_else(|| refused("its offset is not one of Debezium's for MySQL"))?;
+        let is_first_copy =
+            [json!(true), json!("true"), json!("INITIAL")].contains(&offset.snapshot);
+        if is_first_copy && !offset.snapshot_completed {
+            return Err(refused(
+                "Debezium's first snapshot is unfinished, or nothing has followed it. Fix: let it finish and publish \
+                 one change, or run `rowcast offsets reset`, which copies every table",
+            ));
+        }
+        Ok(offset)
+    }
+
+    pub fn gtids(&self) -> Result<GtidSet, Failure> {
+        self.gtids.parse().ok().filter(|set: &GtidSet| !set.is_empty()).ok_or_else(|| {
+            Failure::refused("Debezium's offset has no GTIDs. Fix: set gtid_mode=ON, restart Debezium, and let it publish a change")
+        })
+    }
+
+    pub fn is_in_blocking_snapshot(&self) -> bool {
+        self.snapshot == "BLOCKING" && !self.snapshot_completed
+    }
+}
+
+pub fn export(config: &Config) -> Result<(), Failure> {
+    let (cluster, reader) = connect_kafka(config)?;
+    super::refuse_if_running(config, &cluster)?;
+    let (stored, _) = config.store.load(&cluster, &reader)?;
+    let checkpoint =
+        stored.checkpoint.ok_or_else(|| Failure::refused("the connector has no checkpoint"))?;
+    for split in &checkpoint.splits {
+        tracing::warn!(
+            "a part of {} is published, and Debezium will publish all of it",
+            split.gtid
+        );
+    }
+    for (name, _) in
+        stored.tables.iter().filter(|(_, it)| it.copy.is_some() || it.needs_resync.is_some())
+    {
+        tracing::warn!(
+            "{name} has an unfinished copy or needs_resync, and Debezium will not know it"
+        );
+    }
+    let offset =
+        json!({"file": checkpoint.file, "pos": checkpoint.position, "gtids": checkpoint.gtid_set});
+    let partition = json!({"server": config.rules.format.topic_prefix});
+    print(format_args!("{:#}", json!({"offsets": [{"partition": partition, "offset": offset}]})))
+}

@@ -1,0 +1,36 @@
+//! Debezium's releases, and the defaults that its class selects.
+
+use rowcast_sink::Release;
+
+use super::settings::*;
+use super::values::Defaults;
+
+/// As `3.6`, or in full as `3.6.1.Final`.
+pub fn release(text: &str) -> Result<Release, String> {
+    let mut numbers = text.trim().split('.').map(|number| number.parse().ok());
+    let release = numbers.next().flatten().zip(numbers.next().flatten());
+    (release.map(|(major, minor)| Release(major, minor)))
+        .filter(|release| (Release(1, 0)..=Release::LATEST).contains(release))
+        .ok_or_else(|| "it must be a release from 1.0 to 3.6, as MAJOR.MINOR".into())
+}
+
+pub fn defaults(release: Release) -> Defaults {
+    vec![
+        (KEY_CONVERTER, ""),
+        (VALUE_CONVERTER, ""),
+        (TIME_MODE, "adaptive_time_microseconds"),
+        (BIGINT_MODE, "long"),
+        (FIELD_NAMES, "none"),
+        (SCHEMA_NAMES, if release < Release(2, 0) { "avro" } else { "none" }),
+        (EXTENDED_HEADERS, if release < Release(3, 2) { "false" } else { "true" }),
+        (SCHEMA_CHANGES, "true"),
+        (SNAPSHOT_THREADS, "1"),
+    ]
+}
+
+pub fn context_headers(release: Release, prefix: &str) -> Vec<(String, String)> {
+    let run = (release >= Release(3, 4)).then(|| ("runId", uuid::Uuid::new_v4().to_string()));
+    let headers = [("connectorLogicalName", prefix), ("taskId", "0"), ("connectorName", "mysql")];
+    let headers = headers.map(|(name, text)| (name, text.to_owned())).into_iter().chain(run);
+    headers.map(|(name, text)| (format!("__debezium.context.{name}"), text)).collect()
+}

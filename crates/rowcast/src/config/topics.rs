@@ -1,0 +1,37 @@
+//! The settings for new topics.
+
+use rowcast_sink::transform::Pattern;
+use rowcast_sink::{NewTopics, TopicGroup, TopicSpec};
+
+use super::settings::parts::*;
+use super::settings::*;
+use super::values::Values;
+
+pub fn new_topics(values: &mut Values, are_plain: bool) -> NewTopics {
+    let default = TopicSpec {
+        partitions: values.number(PARTITIONS),
+        replicas: values.number(REPLICAS),
+        settings: values.family("topic.creation.default."),
+    };
+    let mut names = values.items(TOPIC_GROUPS);
+    names.retain(|name| name != "default");
+    let group =
+        |name| values.part(&format!("topic.creation.{name}."), |part| group(part, &default));
+    NewTopics { groups: names.into_iter().map(group).collect(), default, are_plain }
+}
+
+fn group(part: &mut Values, default: &TopicSpec) -> TopicGroup {
+    part.claim(GROUP);
+    let [include, exclude] = [GROUP_INCLUDE, GROUP_EXCLUDE].map(|list| {
+        let patterns = part.items(list).iter().map(|item| Pattern::new(item)).collect();
+        part.accept(list, patterns).unwrap_or_default()
+    });
+    let count = |setting, default| if part.has(setting) { part.number(setting) } else { default };
+    let (partitions, replicas) =
+        (count(GROUP_PARTITIONS, default.partitions), count(GROUP_REPLICAS, default.replicas));
+    TopicGroup {
+        include,
+        exclude,
+        spec: TopicSpec { partitions, replicas, settings: part.family("") },
+    }
+}

@@ -1,0 +1,136 @@
+//! All that stages records, and how a transaction that outgrows the stage gets out.
+
+mod events;
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use rowcast_decoder::Gtid;
+use rowcast_sink::{Cluster, Plan, Stamp};
+use rowcast_source::Described;
+
+use super::herald::Herald;
+use super::output::Output;
+use super::plans::{Bound, Plans};
+use super::sideline::Sideline;
+use super::signals::Command;
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::ledger::Ledger;
+use crate::stop;
+
+/// A transaction past this is published as it is read, in a Kafka transaction of its own.
+const STAGING_BYTES: usize = 4 << 20;
+/// A prepared XA transaction past this waits in a temporary file.
+pub const XA_MEMORY_BYTES: usize = 256 << 10;
+
+pub struct Pipeline<'a> {
+    pub config: &'a Config,
+    pub cluster: &'a Cluster,
+    pub output: Output<'a>,
+    pub ledger: Ledger,
+    pub plans: Plans<'a>,
+    pub herald: Herald<'a>,
+    pub sideline: Sideline<'a>,
+    /// Whether a row has been marked as the first of all copies.
+    pub has_copied: bool,
+    /// The time at the loop's last turn, which spares each transaction a look at the clock.
+    pub now: Instant,
+    pub has_new_foreign_keys: bool,
+    folds_names: bool,
+    stamp: Stamp,
+    /// The tables that the open MySQL transaction has changed.
+    touched: Vec<Bound>,
+    /// How many events it has had.
+    events: i64,
+    /// Its signals, which count once it is whole.
+    commands: Vec<Command>,
+    /// Whether the filters leave out the server where it began.
+    is_left_out: bool,
+    /// The open MySQL transaction, if it has outgrown the stage.
+    oversized: Option<Gtid>,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(
+        config: &'a Config,
+        cluster: &'a Cluster,
+        output: Output<'a>,
+        ledger: Ledger,
+        folds_names: bool,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            herald: Herald::new(&config.rules)?,
+            sideline: Sideline::new(&config.mysql),
+            has_copied: false,
+            plans: Plans::new(config, cluster, &ledger),
+            config,
+            cluster,
+            output,
+            ledger,
+            now: Instant::now(),
+            has_new_foreign_keys: true,
+            folds_names,
+            stamp: Stamp::default(),
+            touched: Vec::new(),
+            events: 0,
+            commands: Vec::new(),
+            is_left_out: false,
+            oversized: None,
+        })
+    }
+
+    pub fn settle(&mut self) -> Result<(), Failure> {
+        self.output.settle(&mut self.ledger)
+    }
+
+    pub fn bind_copied(&mut self, described: &Described) -> Result<Rc<Plan>, Failure> {
+        let (table, definitions) = (&described.table, Some(&described.definitions[..]));
+        Ok(self.plans.bind(table, definitions, &mut self.ledger, &mut self.output.outlet)?.plan)
+    }
+
+    /// Commits if it is time, and returns when it next will be.
+    pub fn commit_if_due(&mut self, is_idle: bool) -> Result<Option<Instant>, Failure> {
+        match self.oversized {
+            Some(gtid) => self.split_if_late(&gtid).map(|()| None),
+            None => self.output.commit_if_due(is_idle),
+        }
+    }
+
+    /// Commits every whole transaction, and nothing of the open one. The pipeline is then spent.
+    pub fn close(&mut self) -> Result<(), Failure> {
+        self.output.stage.drop_unsettled();
+        let committed = if self.oversized.is_none() { self.output.commit() } else { Ok(()) };
+        self.output.outlet.publisher.abort();
+        committed
+    }
+
+    fn relieve(&mut self, gtid: &Gtid) -> Result<(), Failure> {
+        if self.oversized.is_none() {
+            self.output.send()?;
+            if self.output.stage.size() < STAGING_BYTES {
+                return Ok(());
+            }
+            self.output.commit()?;
+            self.oversized = Some(*gtid);
+        }
+        stop::check()?;
+        self.settle()?;
+        self.split_if_late(gtid)
+    }
+
+    fn split_if_late(&mut self, gtid: &Gtid) -> Result<(), Failure> {
+        let limit = self.config.producer.transaction_timeout / 2;
+        if self.output.outlet.publisher.open_since().is_none_or(|since| since.elapsed() < limit) {
+            return Ok(());
+        }
+        tracing::info!(
+            "{gtid} is too long for one Kafka transaction, so a part of it is committed"
+        );
+        for Bound { plan, lane, .. } in &self.touched {
+            self.output.position.split(gtid, plan.table(), lane.borrow().changes);
+        }
+        self.settle()?;
+        self.output.commit()
+    }
+}

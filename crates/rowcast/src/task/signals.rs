@@ -1,0 +1,146 @@
+//! Debezium's signals, from its table or its topic. A signal that cannot be read is passed over with
+//! a warning, which never quotes it: it can hold SQL.
+
+use rowcast_casting::{Row, Table, TableName, Value};
+use rowcast_sink::Signal;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::config::{Patterns, filter_of};
+use crate::ledger::Ledger;
+
+const MAX_BYTES: usize = 1 << 20;
+
+pub struct Command {
+    verb: Verb,
+    data: Data,
+}
+
+enum Verb {
+    Execute,
+    Stop,
+    Pause(bool),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Data {
+    data_collections: Option<Vec<String>>,
+    r#type: Option<String>,
+    additional_conditions: Option<Vec<Condition>>,
+    /// Up to Debezium 2.7.
+    additional_condition: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Condition {
+    data_collection: String,
+    filter: String,
+}
+
+fn pass_over<T>(cause: &str) -> Option<T> {
+    tracing::warn!("a signal is passed over: {cause}");
+    None
+}
+
+impl Command {
+    /// The columns are read by their place: an id, a type and the data.
+    pub fn of_row(table: &Table, row: &impl Row) -> Option<Self> {
+        let text =
+            |index| match row.value(index, table.columns.get(index)?, &mut Vec::new()).ok()? {
+                Value::Text(text) if text.len() <= MAX_BYTES => Some(text.to_owned()),
+                Value::Null => Some(String::new()),
+                _ => None,
+            };
+        let Some((kind, data)) = text(1).zip(text(2)) else {
+            return pass_over("its table must have three columns of text, each under 1 MiB");
+        };
+        Self::new(&kind, serde_json::from_str(if data.trim().is_empty() { "null" } else { &data }))
+    }
+
+    pub fn of_record(value: &[u8]) -> Option<Self> {
+        let mut whole = match serde_json::from_slice(value) {
+            Ok(Json::Object(whole)) if value.len() <= MAX_BYTES => whole,
+            _ => return pass_over("it is no JSON object under 1 MiB"),
+        };
+        let data = serde_json::from_value(whole.remove("data").unwrap_or_default());
+        Self::new(whole.get("type").and_then(Json::as_str).unwrap_or_default(), data)
+    }
+
+    fn new(kind: &str, data: serde_json::Result<Option<Data>>) -> Option<Self> {
+        let verb = match kind.trim().to_ascii_lowercase().as_str() {
+            "execute-snapshot" => Verb::Execute,
+            "stop-snapshot" => Verb::Stop,
+            "pause-snapshot" => Verb::Pause(true),
+            "resume-snapshot" => Verb::Pause(false),
+            "snapshot-window-open" | "snapshot-window-close" => return None,
+            "log" => {
+                tracing::info!("a log signal has come");
+                return None;
+            }
+            _ => {
+                return pass_over(
+                    "rowcast has execute-snapshot, stop-snapshot, pause-snapshot and resume-snapshot",
+                );
+            }
+        };
+        let Ok(data) = data else {
+            return pass_over("its data is not the JSON that its type takes");
+        };
+        Some(Self { verb, data: data.unwrap_or_default() })
+    }
+
+    pub fn obey(self, ledger: &mut Ledger) {
+        let listed = self.data.data_collections.as_deref().unwrap_or_default();
+        let patterns: Vec<_> = listed.iter().filter_map(|text| pattern(text)).collect();
+        let is_listed = |name: &TableName| patterns.iter().any(|it| it.matches(&name.to_string()));
+        let mut names = ledger.captured();
+        match self.verb {
+            Verb::Pause(is_paused) => ledger.pause_requests(is_paused),
+            Verb::Stop => {
+                names
+                    .iter()
+                    .filter(|name| listed.is_empty() || is_listed(name))
+                    .for_each(|name| ledger.withdraw_request(name));
+            }
+            Verb::Execute => {
+                names.retain(is_listed);
+                if names.is_empty() {
+                    pass_over::<()>("its data-collections match no captured table");
+                }
+                for name in names {
+                    self.execute(name, ledger);
+                }
+            }
+        }
+    }
+
+    fn execute(&self, name: TableName, ledger: &mut Ledger) -> Option<()> {
+        let is_blocking =
+            self.data.r#type.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("blocking"));
+        let mut filter = self.data.additional_condition.clone();
+        for condition in self.data.additional_conditions.iter().flatten().rev() {
+            if pattern(&condition.data_collection)?.matches(&name.to_string()) {
+                filter = Some(condition.filter.clone());
+            }
+        }
+        filter.take_if(|filter| filter.trim().is_empty());
+        if let Some(query) = filter.as_ref().filter(|_| is_blocking) {
+            filter = filter_of(query).or_else(|| {
+                pass_over("a blocking snapshot's filter must be SELECT * FROM t WHERE ...")
+            })?;
+        }
+        tracing::info!("a signal asks for a copy of {name}");
+        ledger.take_up(
+            Signal { database: name.database, table: name.table, resync: false, filter },
+            is_blocking,
+        );
+        Some(())
+    }
+}
+
+fn pattern(text: &str) -> Option<Patterns> {
+    let parsed = Patterns::parse(&text.replace('"', "").replace(',', "\\,"));
+    parsed.ok().or_else(|| pass_over("one of its tables is not a regular expression"))
+}

@@ -1,0 +1,65 @@
+//! What a topic is created with.
+
+use crate::transform::Pattern;
+
+/// For a count, -1 is the broker's default.
+#[derive(Clone, Debug)]
+pub struct TopicSpec {
+    pub partitions: i32,
+    pub replicas: i32,
+    /// Of a repeated name the last wins.
+    pub settings: Vec<(String, String)>,
+}
+
+pub struct NewTopics {
+    pub default: TopicSpec,
+    /// The first that takes a topic has it.
+    pub groups: Vec<TopicGroup>,
+    /// Whether what no setting says is left to the broker, whatever the topic is for.
+    pub are_plain: bool,
+}
+
+pub struct TopicGroup {
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+    pub spec: TopicSpec,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TopicUse {
+    /// Each key is one row, so its last record says all.
+    Rows,
+    /// Keys order the records, and may be shared by several.
+    Events,
+    Keyless,
+}
+
+impl NewTopics {
+    pub fn spec(&self, topic: &str, topic_use: TopicUse) -> TopicSpec {
+        const WEEK_MS: &str = "604800000";
+        let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(topic));
+        let group = self.groups.iter().find(|it| is_in(&it.include) && !is_in(&it.exclude));
+        let given = group.map_or(&self.default, |group| &group.spec);
+        let mut spec = match topic_use {
+            _ if self.are_plain => return given.clone(),
+            TopicUse::Rows => {
+                given.with(&[("cleanup.policy", "compact"), ("min.compaction.lag.ms", WEEK_MS)])
+            }
+            TopicUse::Events => given.with(&[]),
+            TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&[]) },
+        };
+        spec.settings.extend(given.settings.iter().cloned());
+        if topic_use == TopicUse::Keyless {
+            spec.settings.push(("cleanup.policy".into(), "delete".into()));
+        }
+        spec
+    }
+}
+
+impl TopicSpec {
+    /// The same counts, with these settings alone.
+    pub fn with(&self, settings: &[(&str, &str)]) -> Self {
+        let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Self { settings, ..*self }
+    }
+}

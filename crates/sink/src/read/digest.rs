@@ -1,0 +1,126 @@
+//! Reduces rows to numbers that can be compared, whether they come from a topic or a table.
+//!
+//! Two rows have one digest when a reader with the table's present schema sees them alike. So a
+//! column that the table no longer has is left out, and a null equals an absent field. A table's
+//! row is first written as its record, so masks and transforms count.
+
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+
+use foldhash::HashMap;
+use rowcast_casting::Row;
+
+use super::avro::{Reading, frame};
+use super::place::RowPlace;
+use super::{Rehearsal, foreign, json};
+use crate::record::avro::{Cursor, split_header};
+use crate::schema::node::Node;
+use crate::{Converter, Plan, Side, SinkError};
+
+/// One record of a topic.
+#[derive(Default)]
+pub struct Entry<'a> {
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+    /// What names or holds the schema, and the bytes of `after`, if a deletion can repeat them.
+    pub last: Option<(&'a [u8], &'a [u8])>,
+}
+
+/// A key that its table no longer has.
+pub struct Stale {
+    pub key: Vec<u8>,
+    /// As [`Entry::last`] gives it.
+    pub last: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+/// Digests one table's records.
+pub struct Digests {
+    converter: Converter,
+    /// With none, a value counts as a whole.
+    place: Option<RowPlace>,
+    frame: Option<String>,
+    /// By schema id, each with whether it has that frame.
+    readings: HashMap<u32, (Reading, bool)>,
+}
+
+/// Digests the rows of one definition of a table.
+pub struct Digester {
+    plan: Plan,
+    digests: Digests,
+    rehearsal: Rehearsal,
+}
+
+impl Digests {
+    /// `plan` is the table's present one.
+    pub fn new(plan: &Plan) -> Result<Self, SinkError> {
+        let place = RowPlace::of(plan)?;
+        let frame =
+            plan.fitted(Side::Value)?.zip(place.as_ref()).map(|((node, _), it)| frame(&node, it));
+        Ok(Self {
+            converter: plan.format().value.clone(),
+            place,
+            frame,
+            readings: HashMap::default(),
+        })
+    }
+
+    /// Whether an update's record also has the old row.
+    pub fn sees_old_rows(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.before.is_some())
+    }
+
+    pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
+        let text = || str::from_utf8(value).map_err(|_| foreign());
+        let Some(place) = &self.place else {
+            let is_json = matches!(self.converter, Converter::Json { .. });
+            let is_null = is_json && (value == b"null" || value.ends_with(br#""payload":null}"#));
+            return Ok(Entry {
+                after: (!is_null).then(|| json::hashed(value)),
+                ..Entry::default()
+            });
+        };
+        let options = match &self.converter {
+            Converter::Avro(options) => options,
+            Converter::Json { has_schemas, .. } => {
+                return json::entry(text()?, place, *has_schemas).ok_or_else(foreign);
+            }
+            _ => return Ok(json::string_entry(text()?, place)),
+        };
+        let (id, body) = split_header(value).ok_or_else(foreign)?;
+        let (reading, has_frame) = match self.readings.entry(id) {
+            Occupied(known) => known.into_mut(),
+            Vacant(new) => {
+                let node = Node::from_avro(&options.registry.schema(id)?).ok_or_else(foreign)?;
+                let reading = Reading::of(&node, place).ok_or_else(foreign)?;
+                new.insert((reading, Some(frame(&node, place)) == self.frame))
+            }
+        };
+        let mut entry = Entry::default();
+        reading.read(&mut Cursor(body), &mut entry).ok_or_else(foreign)?;
+        let preamble = Cursor(body).since(Cursor(value));
+        entry.last = entry.last.filter(|_| *has_frame).map(|(_, row)| (preamble, row));
+        Ok(entry)
+    }
+
+    pub fn of_rows(&self, plan: Plan) -> Result<Digester, SinkError> {
+        let (converter, place) = (self.converter.clone(), self.place.clone());
+        let mut digests = Self { converter, place, frame: None, readings: HashMap::default() };
+        // Its schema may not be registered, and then has the id 0.
+        if let (Some((node, Some(choice))), Some(place)) = (plan.fitted(Side::Value)?, &self.place)
+        {
+            let reading = Reading::of(&node, place).ok_or_else(foreign)?;
+            digests.readings.insert(choice.id.get().unwrap_or(0), (reading, false));
+        }
+        Ok(Digester { plan, digests, rehearsal: Rehearsal::default() })
+    }
+}
+
+impl Digester {
+    /// The row's key as it would be on the topic, which is empty if it has none, and its digest.
+    /// `None` if it would not be on the topic.
+    pub fn row<R: Row>(&mut self, row: &R) -> Result<Option<(&[u8], u64)>, SinkError> {
+        let record = self.rehearsal.of(|desk| self.plan.write_copied(desk, row))?.next();
+        let Some((_, record)) = record else { return Ok(None) };
+        let entry = record.value.map(|value| self.digests.entry(value)).transpose()?;
+        Ok(entry.and_then(|entry| Some((record.key.unwrap_or_default(), entry.after?))))
+    }
+}

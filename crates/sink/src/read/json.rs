@@ -1,0 +1,105 @@
+//! Finds the rows in what the JSON converter and the String converter wrote.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::Entry;
+use super::place::RowPlace;
+
+/// An object's members in their order, each as it was written.
+pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+pub(super) fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    let Members(members) = serde_json::from_str(object).ok()?;
+    members.into_iter().find(|(known, _)| known == name).map(|(_, value)| value.get())
+}
+
+pub(super) fn hashed(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// What `whole` has before `part`, which is a slice of it.
+pub(super) fn ahead_of<'a>(part: &str, whole: &'a str) -> Option<&'a str> {
+    whole.get(..part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?)
+}
+
+pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> Option<Entry<'a>> {
+    let payload = if has_schemas { member(text, "payload")? } else { text };
+    let row = |path: &Vec<String>| {
+        let object = path.iter().try_fold(payload, |object, name| member(object, name))?;
+        let Members(members) = serde_json::from_str(object).ok()?;
+        let is_deletion = place.deletion.as_ref().is_some_and(|(marker, text)| {
+            members
+                .iter()
+                .any(|(name, value)| name == marker && value.get().trim_matches('"') == text)
+        });
+        let mut columns =
+            members.iter().filter(|(name, _)| !place.extras.iter().any(|it| it == name));
+        let counted = columns.clone().filter(|(name, value)| {
+            value.get() != "null" && place.columns.iter().any(|it| it == name)
+        });
+        let digest =
+            counted.map(|(name, value)| hashed((name, value.get()))).fold(0, u64::wrapping_add);
+        let last = columns.next_back()?.1.get();
+        let bytes = object.get(1..ahead_of(last, object)?.len() + last.len())?.as_bytes();
+        (!is_deletion).then_some((digest, bytes))
+    };
+    let (before, after) = (place.before.as_ref().and_then(row), row(&place.after));
+    let preamble = ahead_of(payload, text)?.as_bytes();
+    Some(Entry {
+        before: before.map(|(digest, _)| digest),
+        after: after.map(|(digest, _)| digest),
+        last: after.map(|(_, row)| (preamble, row)),
+    })
+}
+
+/// `Struct{...}` escapes nothing, so a row is found by the labels round it, and compared as text.
+pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
+    let is_deletion = |(marker, value): &(String, String)| {
+        text.rsplit_once(&format!(",{marker}=")).is_some_and(|(_, rest)| rest.starts_with(value))
+    };
+    let cut = |text: &'a str, label: &str| text.rsplit_once(label).map_or(text, |(head, _)| head);
+    let opening =
+        |path: &[String]| path.last().map_or("Struct{".into(), |it| format!("{it}=Struct{{"));
+    let rows = text.strip_suffix('}').unwrap_or(text);
+    let rows = match place.after.is_empty() {
+        true => place.extras.iter().fold(rows, |rows, name| cut(rows, &format!(",{name}="))),
+        false => cut(rows, "},source=Struct{"),
+    };
+    let (head, after) = match rows.split_once(&opening(&place.after)) {
+        Some((head, after)) => (head.strip_suffix("},").unwrap_or(head), Some(after)),
+        None => (rows, None),
+    };
+    let after = after.filter(|_| !place.deletion.as_ref().is_some_and(is_deletion));
+    let before = place.before.as_ref().and_then(|path| Some(head.split_once(&opening(path))?.1));
+    Entry {
+        before: before.map(hashed),
+        after: after.map(hashed),
+        last: after.map(|row| (&[][..], row.as_bytes())),
+    }
+}

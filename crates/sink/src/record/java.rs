@@ -1,0 +1,132 @@
+//! Values as Java prints them, for the String converter and for headers.
+
+use std::fmt::LowerExp;
+use std::io::Write;
+
+use rowcast_casting::{DateTime, Decimal};
+use serde_json::Value as Json;
+
+use super::form::Datum;
+use super::json;
+
+/// The types that Connect holds as something other than their wire form.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Logical {
+    None,
+    Decimal(u8),
+    /// With the milliseconds in its unit.
+    Moment(i64),
+}
+
+impl Logical {
+    pub fn of(avro: &Json) -> Self {
+        let name = avro.get("connect.name").and_then(Json::as_str);
+        let scale = avro.get("scale").and_then(Json::as_u64).and_then(|it| it.try_into().ok());
+        match (scale, name.and_then(|name| name.strip_prefix("org.apache.kafka.connect.data."))) {
+            (Some(scale), _) => Self::Decimal(scale),
+            (_, Some("Date")) => Self::Moment(86_400_000),
+            (_, Some("Time" | "Timestamp")) => Self::Moment(1),
+            _ => Self::None,
+        }
+    }
+}
+
+/// With no quotes and no escapes. Bytes stay as they are.
+pub(super) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
+    match datum {
+        Datum::Boolean(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
+        Datum::Long(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Datum::Float(number) => fraction(out, number, number.into()),
+        Datum::Double(number) => fraction(out, number, number),
+        Datum::Text(text) | Datum::Json(text) | Datum::Bytes(text) => out.extend_from_slice(text),
+        Datum::Null | Datum::Geometry { .. } | Datum::Vector(_) => json::datum(out, datum),
+    }
+}
+
+/// As Connect's header converter writes a value, which is `embedded` if it is a struct's field.
+pub(super) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, is_embedded: bool) {
+    let quote = is_embedded.then_some(b'"');
+    match (datum, logical) {
+        (Datum::Bytes(unscaled), Logical::Decimal(scale)) => decimal(out, unscaled, scale),
+        (Datum::Long(count), Logical::Moment(unit)) => moment(out, count.saturating_mul(unit)),
+        (Datum::Bytes(bytes), _) => {
+            out.extend(quote);
+            json::base64(out, bytes);
+            out.extend(quote);
+        }
+        (Datum::Text(text), _) if is_embedded => {
+            let escaped =
+                |&byte: &u8| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+            out.extend(quote.into_iter().chain(text.iter().flat_map(escaped)).chain(quote));
+        }
+        _ => plain(out, datum),
+    }
+}
+
+/// `Double.toString`: plain from a thousandth to ten million, and always with a point.
+fn fraction(out: &mut Vec<u8>, number: impl LowerExp + std::fmt::Display, size: f64) {
+    let is_plain = size == 0.0 || (1e-3..1e7).contains(&size.abs());
+    let text = if is_plain { number.to_string() } else { format!("{number:e}") };
+    let (digits, exponent) = text.split_once('e').unwrap_or((&text, ""));
+    let point = if digits.contains('.') || !size.is_finite() { "" } else { ".0" };
+    let letter = if exponent.is_empty() { "" } else { "E" };
+    let _ = write!(out, "{}{point}{letter}{exponent}", digits.replace("inf", "Infinity"));
+}
+
+/// `BigDecimal.toString`: with an exponent below a millionth.
+pub(super) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
+    let text =
+        Decimal::from_unscaled_bytes(unscaled, scale).map(|it| it.to_string()).unwrap_or_default();
+    let significant = text.trim_start_matches(['-', '0', '.']);
+    let digits = if significant.is_empty() { "0" } else { significant };
+    let _ = match (usize::from(scale) + 1).checked_sub(digits.len()).zip(digits.split_at_checked(1))
+    {
+        Some((exponent @ 7.., (first, rest))) => {
+            let sign = if text.starts_with('-') { "-" } else { "" };
+            write!(out, "{sign}{first}{}{rest}E-{exponent}", if rest.is_empty() { "" } else { "." })
+        }
+        _ => write!(out, "{text}"),
+    };
+}
+
+/// Connect goes by the value, and not by its type.
+fn moment(out: &mut Vec<u8>, millis: i64) {
+    const DAY: i64 = 86_400_000;
+    let time = DateTime::from_micros_since_epoch(millis.saturating_mul(1000)).unwrap_or_default();
+    let text = format!("{time:.3}");
+    let (date, clock) = text.split_once(' ').unwrap_or_default();
+    let _ = match millis {
+        0..DAY => write!(out, "{clock}Z"),
+        _ if millis % DAY == 0 => write!(out, "{date}"),
+        _ => write!(out, "{date}T{clock}Z"),
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
+        let mut out = Vec::new();
+        write(&mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn numbers_have_javas_digits() {
+        for (number, expected) in [(0.0, "0.0"), (-5.0, "-5.0"), (1e7, "1.0E7"), (1.5e-4, "1.5E-4")]
+        {
+            assert_eq!(written(|out| plain(out, Datum::Double(number))), expected);
+        }
+        assert_eq!(written(|out| plain(out, Datum::Float(0.1))), "0.1");
+        for (unscaled, scale, expected) in [
+            (0, 10, "0E-10"),
+            (-12, 8, "-1.2E-7"),
+            (12, 7, "0.0000012"),
+            (120, 2, "1.20"),
+            (0, 6, "0.000000"),
+        ] {
+            assert_eq!(written(|out| decimal(out, &i8::to_be_bytes(unscaled), scale)), expected);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Masks, hashes and truncation of a column's values.
+
+use openssl::hash::{Hasher, MessageDigest};
+
+use super::form::{Datum, Misfit};
+
+#[derive(Clone)]
+pub enum Mask {
+    Stars(usize),
+    Hash {
+        digest: MessageDigest,
+        salt: String,
+        /// Whether it is of the text as Java serialises it, and not of its UTF-8.
+        is_serialised: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Cut {
+    /// So many UTF-16 units of text, or so many bytes.
+    To(usize),
+    /// With the column's declared length, to which a hash is cut.
+    Masked(Mask, Option<usize>),
+}
+
+/// It shows no salt.
+impl std::fmt::Debug for Mask {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Mask")
+    }
+}
+
+impl Mask {
+    /// `algorithm` is Java's name, such as `SHA-256`.
+    pub fn hash(algorithm: &str, salt: &str, is_serialised: bool) -> Option<Self> {
+        let name = algorithm.to_ascii_uppercase().replace("SHA-", "SHA").replace('/', "-");
+        let digest = MessageDigest::from_name(if name == "SHA" { "SHA1" } else { &name })?;
+        Hasher::new(digest).ok().map(|_| Self::Hash { digest, salt: salt.into(), is_serialised })
+    }
+}
+
+impl Cut {
+    pub fn masked(mask: &Mask, length: Option<usize>) -> Self {
+        Self::Masked(mask.clone(), length.filter(|&length| length > 0))
+    }
+
+    /// It is stored, so its words are fixed.
+    pub fn spelling(&self) -> String {
+        match self {
+            Self::To(most) => format!("cut({most})"),
+            Self::Masked(Mask::Stars(count), _) => format!("stars({count})"),
+            Self::Masked(Mask::Hash { .. }, _) => "hash".into(),
+        }
+    }
+
+    pub(super) fn apply<'a>(
+        &self,
+        datum: Datum<'a>,
+        out: &'a mut Vec<u8>,
+    ) -> Result<Datum<'a>, Misfit> {
+        out.clear();
+        match (self, datum) {
+            (Self::Masked(Mask::Stars(count), _), _) => out.resize(*count, b'*'),
+            (_, Datum::Null) => return Ok(datum),
+            (Self::To(most), Datum::Bytes(bytes)) => {
+                return Ok(Datum::Bytes(bytes.get(..*most).unwrap_or(bytes)));
+            }
+            (Self::To(most), Datum::Text(text) | Datum::Json(text)) => {
+                let kept =
+                    text.get(..end_of_units(text, *most)).filter(|kept| kept.len() < text.len());
+                return Ok(kept.map_or(datum, Datum::Text));
+            }
+            (
+                Self::Masked(Mask::Hash { digest, salt, is_serialised }, length),
+                Datum::Text(text) | Datum::Json(text),
+            ) => {
+                out.extend_from_slice(salt.as_bytes());
+                if *is_serialised {
+                    serialise(text, out)
+                } else {
+                    out.extend_from_slice(text)
+                }
+                let hash = openssl::hash::hash(*digest, out).map_err(|_| Misfit::WrongKind)?;
+                out.clear();
+                out.extend(hex::encode(hash).bytes().take(length.unwrap_or(usize::MAX)));
+            }
+            _ => return Err(Misfit::WrongKind),
+        }
+        Ok(Datum::Text(out))
+    }
+}
+
+/// Where the last whole character within so many UTF-16 units ends.
+fn end_of_units(text: &[u8], most: usize) -> usize {
+    let mut units = 0;
+    let is_past = |byte: &u8| {
+        units += match byte {
+            0x80..0xc0 => 0,
+            0xf0.. => 2,
+            _ => 1,
+        };
+        units > most
+    };
+    text.iter().position(is_past).unwrap_or(text.len())
+}
+
+/// A string in Java's object stream: a header, a length, and each UTF-16 unit as if it were a
+/// character of UTF-8, with two bytes for NUL.
+fn serialise(text: &[u8], out: &mut Vec<u8>) {
+    let mut units = Vec::new();
+    for unit in String::from_utf8_lossy(text).encode_utf16() {
+        let [high, middle, low] = [unit >> 12, unit >> 6 & 63, unit & 63].map(|bits| bits as u8);
+        match unit {
+            1..0x80 => units.push(unit as u8),
+            0..0x800 => units.extend([0xc0 | middle, 0x80 | low]),
+            _ => units.extend([0xe0 | high, 0x80 | middle, 0x80 | low]),
+        }
+    }
+    out.extend([0xac, 0xed, 0, 5]);
+    match u16::try_from(units.len()) {
+        Ok(length) => out.extend([0x74].into_iter().chain(length.to_be_bytes())),
+        Err(_) => out.extend([0x7c].into_iter().chain((units.len() as u64).to_be_bytes())),
+    }
+    out.extend(units);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::end_of_units;
+
+    #[test]
+    fn text_is_cut_by_utf16_units_and_never_within_a_character() {
+        let ends = [0, 1, 2, 3, 4, 5].map(|most| end_of_units("é🌲x".as_bytes(), most));
+        assert_eq!(ends, [0, 2, 2, 6, 7, 7]);
+    }
+}

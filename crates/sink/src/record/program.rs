@@ -1,0 +1,226 @@
+//! The flat steps that write one key, value or header, in any converter's format.
+
+use std::cell::RefCell;
+
+use rowcast_casting::{Fault, Row, StreamError};
+
+use super::form::{Datum, Misfit};
+use super::java::{self, Logical};
+use super::stamp::Facts;
+use super::{Scratch, avro, json};
+use crate::schema::Field;
+use crate::schema::node::{Cell, Source};
+use crate::{SinkError, UnfitKind};
+
+#[derive(Default)]
+pub(super) struct Program {
+    /// What names or holds the schema.
+    pub preamble: Vec<u8>,
+    /// Whether it repeats an earlier record's row, and so takes that record's preamble.
+    pub has_verbatim: bool,
+    pub steps: Vec<Step>,
+    /// If this is null, nothing is written and the result is a null of Kafka's.
+    pub unless_null: Option<Source>,
+}
+
+pub(super) enum Step {
+    Literal(Vec<u8>),
+    /// The commonest step, apart so that it is quick. With the branch of its union that is null.
+    AvroCell(Cell, Option<u8>),
+    Value(Source, Style),
+    /// Steps whose bytes are kept for as long as the stamp's serial stays.
+    Shared(Vec<Step>, RefCell<(u64, Vec<u8>)>),
+    /// For each of a notice's items.
+    Each(Vec<Step>),
+    /// Ends a sequence whose every item is followed by a comma.
+    Close(u8),
+}
+
+pub(super) enum Style {
+    Avro {
+        null_branch: Option<u8>,
+    },
+    Json(Logical),
+    /// A field of `Struct{...}` after this label, or nothing if it is null.
+    Member(String, Logical),
+    Plain(Logical),
+    Header {
+        logical: Logical,
+        is_embedded: bool,
+    },
+}
+
+pub(super) struct Inputs<'a, R> {
+    /// Before and after.
+    pub rows: [Option<&'a R>; 2],
+    pub facts: Facts<'a>,
+    /// An earlier record's key, and its row.
+    pub verbatim: [&'a [u8]; 2],
+    /// That record's own, for the value.
+    pub preamble: Option<&'a [u8]>,
+}
+
+impl<'a, R: Row> Inputs<'a, R> {
+    pub fn new(rows: [Option<&'a R>; 2], facts: Facts<'a>) -> Self {
+        Self { rows, facts, verbatim: [&[]; 2], preamble: None }
+    }
+
+    pub fn datum<'v>(
+        &'v self,
+        source: &'v Source,
+        scratch: &'v mut Scratch,
+    ) -> Result<Datum<'v>, SinkError> {
+        Ok(match source {
+            Source::Cell(cell) => return self.cell(cell, scratch),
+            Source::Fact(fact) => self.facts.datum(*fact),
+            Source::Text(text) => Datum::Text(text.as_bytes()),
+            Source::Verbatim(side) => {
+                Datum::Bytes(self.verbatim.get(*side as usize).unwrap_or(&&[][..]))
+            }
+            Source::Null => Datum::Null,
+        })
+    }
+
+    #[inline(always)]
+    pub fn cell<'v>(
+        &'v self,
+        cell: &'v Cell,
+        scratch: &'v mut Scratch,
+    ) -> Result<Datum<'v>, SinkError> {
+        let field = &*cell.field;
+        let row = self.rows.get(cell.image as usize).copied().flatten();
+        let row = row.ok_or_else(|| cast_failed(field, Fault::ImpossibleValue("absent row")))?;
+        let value = row
+            .value(field.index, &field.column, &mut scratch.cast)
+            .map_err(|fault| cast_failed(field, fault))?;
+        let datum = match cell.form.datum(value, &mut scratch.form) {
+            Ok(Datum::Null) if !field.nullable => {
+                return Err(cast_failed(field, Fault::ImpossibleValue("NULL")));
+            }
+            Ok(datum) => datum,
+            Err(Misfit::InvalidDate) if field.nulls_invalid_dates => Datum::Null,
+            Err(misfit) => return Err(does_not_fit(field, misfit)),
+        };
+        match &field.cut {
+            None => Ok(datum),
+            Some(cut) => cut.apply(datum, &mut scratch.cut).map_err(|it| does_not_fit(field, it)),
+        }
+    }
+}
+
+impl Program {
+    /// False for a null of Kafka's.
+    #[inline]
+    pub fn write<R: Row>(
+        &self,
+        inputs: &Inputs<'_, R>,
+        preamble: Option<&[u8]>,
+        scratch: &mut Scratch,
+        out: &mut Vec<u8>,
+    ) -> Result<bool, SinkError> {
+        if let Some(source) = &self.unless_null
+            && matches!(inputs.datum(source, scratch)?, Datum::Null)
+        {
+            return Ok(false);
+        }
+        out.extend_from_slice(preamble.filter(|_| self.has_verbatim).unwrap_or(&self.preamble));
+        run(&self.steps, inputs, scratch, out).map(|()| true)
+    }
+
+    /// A hash of all that it writes whatever the row is.
+    pub fn outline(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(&self.preamble);
+        for step in &self.steps {
+            match step {
+                Step::Literal(bytes) => hasher.update(bytes),
+                Step::Value(_, Style::Member(label, _)) => hasher.update(label.as_bytes()),
+                _ => {}
+            }
+        }
+        hasher.finalize()
+    }
+}
+
+fn run<R: Row>(
+    steps: &[Step],
+    inputs: &Inputs<'_, R>,
+    scratch: &mut Scratch,
+    out: &mut Vec<u8>,
+) -> Result<(), SinkError> {
+    for step in steps {
+        match step {
+            Step::Literal(bytes) => out.extend_from_slice(bytes),
+            Step::AvroCell(cell, null_branch) => {
+                avro::field(out, inputs.cell(cell, scratch)?, *null_branch)
+            }
+            Step::Value(source, style) => style.write(out, inputs.datum(source, scratch)?),
+            Step::Shared(steps, kept) => {
+                let (serial, bytes) = &mut *kept.borrow_mut();
+                if *serial != inputs.facts.stamp.serial {
+                    bytes.clear();
+                    run(steps, inputs, scratch, bytes)?;
+                    *serial = inputs.facts.stamp.serial;
+                }
+                out.extend_from_slice(bytes);
+            }
+            Step::Each(steps) => {
+                for item in inputs.facts.notice.iter().flat_map(|notice| &notice.items) {
+                    let facts = Facts { item: Some(item), ..inputs.facts };
+                    run(steps, &Inputs::new(inputs.rows, facts), scratch, out)?;
+                }
+            }
+            Step::Close(bracket) => {
+                out.pop_if(|last| *last == b',');
+                out.push(*bracket);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Style {
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>, datum: Datum<'_>) {
+        match (self, datum) {
+            (Self::Avro { null_branch }, _) => avro::field(out, datum, *null_branch),
+            (Self::Member(..), Datum::Null) => {}
+            (Self::Member(label, logical), _) => {
+                out.extend_from_slice(label.as_bytes());
+                Self::Plain(*logical).write(out, datum);
+                out.push(b',');
+            }
+            (
+                Self::Json(Logical::Decimal(scale)) | Self::Plain(Logical::Decimal(scale)),
+                Datum::Bytes(unscaled),
+            ) => {
+                java::decimal(out, unscaled, *scale);
+            }
+            (Self::Json(_), _) => json::datum(out, datum),
+            (Self::Plain(_), _) => java::plain(out, datum),
+            (Self::Header { logical, is_embedded }, _) => {
+                java::in_header(out, datum, *logical, *is_embedded)
+            }
+        }
+    }
+}
+
+#[cold]
+fn cast_failed(field: &Field, fault: Fault) -> SinkError {
+    StreamError::from(fault).in_table(&field.table).in_column(&field.column.name).into()
+}
+
+#[cold]
+fn does_not_fit(field: &Field, misfit: Misfit) -> SinkError {
+    match misfit {
+        Misfit::InvalidDate => field.unfit(
+            UnfitKind::InvalidDate,
+            "the stored date has a zero month or day, or does not exist",
+        ),
+        Misfit::OutOfRange(range) => field.unfit(
+            UnfitKind::ValueOutOfRange,
+            format!("the value does not fit its field: {range}"),
+        ),
+        Misfit::WrongKind => cast_failed(field, Fault::ImpossibleValue("form for its field")),
+    }
+}

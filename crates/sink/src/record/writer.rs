@@ -1,0 +1,103 @@
+//! One kind of record, compiled: it goes straight onto the stage.
+
+use rowcast_casting::{Row, TableName};
+
+use super::Stage;
+use super::form::Datum;
+use super::program::{Inputs, Program};
+use super::stage::{self, Record};
+use crate::schema::node::Source;
+use crate::{Destination, SinkError, UnfitKind};
+
+/// What a batch and a record add to a key, a value and the headers, at most.
+const FRAMING_BYTES: usize = 128;
+
+pub(super) struct Writer {
+    pub table: Option<TableName>,
+    pub topic: String,
+    pub destination: Destination,
+    pub key: Option<Program>,
+    pub value: Option<Program>,
+    pub headers: Vec<(String, Option<Program>)>,
+    pub partition: Option<Source>,
+    pub timestamp: Option<(Source, i64)>,
+    pub unless_blank: Option<Source>,
+}
+
+impl Writer {
+    #[inline]
+    pub fn write<R: Row>(
+        &self,
+        stage: &mut Stage,
+        inputs: &Inputs<'_, R>,
+    ) -> Result<(), SinkError> {
+        let Stage { bytes, scratch, .. } = stage;
+        let start = bytes.len();
+        let is_blank = match &self.unless_blank {
+            Some(source) => match inputs.datum(source, scratch)? {
+                Datum::Text(text) => text.iter().all(|&byte| byte <= b' '),
+                datum => matches!(datum, Datum::Null),
+            },
+            None => false,
+        };
+        let mut part = |program: Option<&Program>, preamble, bytes: &mut Vec<u8>| {
+            let start = bytes.len();
+            let Some(program) = program else { return Ok::<_, SinkError>(None) };
+            Ok(program.write(inputs, preamble, scratch, bytes)?.then(|| bytes.len() - start))
+        };
+        let key = part(self.key.as_ref(), None, bytes)?;
+        let value = part(self.value.as_ref().filter(|_| !is_blank), inputs.preamble, bytes)?;
+        for (name, program) in &self.headers {
+            stage::write_header(bytes, name, |bytes| part(program.as_ref(), None, bytes))?;
+        }
+        let size = bytes.len() - start;
+        if size + FRAMING_BYTES > self.destination.max_bytes {
+            return Err(self.too_large(size + FRAMING_BYTES));
+        }
+        if key.is_none() && self.destination.is_compacted {
+            let cause = format!("a record has no key, and its topic {} is compacted", self.topic);
+            return Err(UnfitKind::KeylessTopicCompacted.within(self.table.as_ref(), None, cause));
+        }
+        let mut number = |source: &Source| {
+            inputs
+                .datum(source, scratch)
+                .map(|it| if let Datum::Long(it) = it { Some(it) } else { None })
+        };
+        let partition = match self.partition.as_ref().map(&mut number).transpose()?.flatten() {
+            Some(chosen) => Some(self.checked_partition(chosen)?),
+            // Records with no key all go to the first partition, which keeps their order.
+            None => key.is_none().then_some(0),
+        };
+        let timestamp = match &self.timestamp {
+            Some((source, unit)) => number(source)?.map(|count| count / unit).filter(|&it| it > 0),
+            None => None,
+        };
+        let (topic, [key, value]) =
+            (self.destination.topic, [key, value].map(|it| it.map(|it| it as u32)));
+        stage.records.push(Record {
+            topic,
+            partition,
+            timestamp,
+            start,
+            key,
+            value,
+            size: size as u32,
+        });
+        Ok(())
+    }
+
+    fn checked_partition(&self, chosen: i64) -> Result<i32, SinkError> {
+        let count = self.destination.partitions;
+        chosen.try_into().ok().filter(|chosen| (0..count).contains(chosen)).ok_or_else(|| {
+            let cause = format!("a row names none of the {count} partitions of {}", self.topic);
+            UnfitKind::TransformFailed.within(self.table.as_ref(), None, cause)
+        })
+    }
+
+    #[cold]
+    fn too_large(&self, size: usize) -> SinkError {
+        let (topic, limit) = (&self.topic, self.destination.max_bytes);
+        let cause = format!("a record needs {size} bytes, and the topic {topic} takes {limit}");
+        UnfitKind::RecordTooLarge.within(self.table.as_ref(), None, cause)
+    }
+}

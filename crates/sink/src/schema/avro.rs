@@ -1,0 +1,243 @@
+//! Connect schemas as Avro and back, as Confluent's converter spells them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::{Map, Value as Json, json};
+
+use super::names::scrubbed;
+use super::node::{Node, Shape, Source, Struct};
+use super::types::whole_type;
+use crate::AvroOptions;
+
+/// A schema that refers to its records again and again could unfold without end.
+const MAX_NODES: usize = 100_000;
+
+/// Their order is part of a schema's text, and so of its id.
+const ATTRIBUTES: [&str; 14] = [
+    "type",
+    "name",
+    "namespace",
+    "fields",
+    "items",
+    "scale",
+    "precision",
+    "connect.doc",
+    "connect.version",
+    "connect.parameters",
+    "connect.default",
+    "connect.name",
+    "connect.type",
+    "logicalType",
+];
+
+/// The Avro type under any annotations.
+pub(crate) fn base(avro: &Json) -> &str {
+    avro.get("type").unwrap_or(avro).as_str().unwrap_or_default()
+}
+
+/// Keeps the attributes that are wanted, in their order.
+pub(crate) fn with_only(avro: &Json, is_wanted: impl Fn(&str) -> bool) -> Json {
+    let kept = ATTRIBUTES.into_iter().filter(|name| is_wanted(name));
+    let kept: Map<_, _> =
+        kept.filter_map(|name| Some((name.into(), avro.get(name)?.clone()))).collect();
+    if kept.len() > 1 { kept.into() } else { json!(base(avro)) }
+}
+
+impl Node {
+    /// Gives it the names and the attributes that the converter's options ask for.
+    pub fn ready_for_avro(&mut self, options: &AvroOptions) {
+        self.ready(options, &mut 0);
+    }
+
+    fn ready(&mut self, options: &AvroOptions, unnamed: &mut u32) {
+        match &mut self.shape {
+            Shape::Leaf(avro, _) if !options.has_metadata => {
+                *avro = Arc::new(with_only(avro, |name| !name.starts_with("connect.")));
+            }
+            Shape::Leaf(..) => {}
+            Shape::List(item) => item.ready(options, unnamed),
+            Shape::Struct(Struct { name, version, avro_name, fields }) => {
+                *unnamed += u32::from(name.is_none());
+                *avro_name = match (&name, *unnamed) {
+                    (Some(name), _) if options.scrubs_names => {
+                        name.split('.').map(scrubbed).collect::<Vec<_>>().join(".")
+                    }
+                    (Some(name), _) => name.clone(),
+                    (None, 1) => "io.confluent.connect.avro.ConnectDefault".into(),
+                    (None, count) => format!("io.confluent.connect.avro.ConnectDefault{count}"),
+                };
+                if !options.has_metadata {
+                    (*name, *version) = (None, None);
+                }
+                for (name, field) in fields {
+                    if options.scrubs_names {
+                        *name = scrubbed(name);
+                    }
+                    field.ready(options, unnamed);
+                }
+            }
+        }
+    }
+
+    pub fn to_avro(&self) -> Json {
+        self.avro_within("", &mut Vec::new())
+    }
+
+    /// Avro defines a record once, and refers to it by name after that.
+    fn avro_within(&self, enclosing: &str, defined: &mut Vec<String>) -> Json {
+        let avro = match (&self.shape, record_name(self)) {
+            (_, Some(name)) if defined.contains(&name) => match name.rsplit_once('.') {
+                Some((namespace, short)) if namespace == enclosing => json!(short),
+                _ => json!(name),
+            },
+            (Shape::Leaf(avro, _), name) => {
+                defined.extend(name);
+                with_only(avro, |_| true)
+            }
+            (Shape::List(item), _) => {
+                json!({"type": "array", "items": item.avro_within(enclosing, defined)})
+            }
+            (Shape::Struct(record), name) => {
+                defined.extend(name);
+                record.to_avro(enclosing, defined)
+            }
+        };
+        match self.null_branch {
+            None => avro,
+            Some(0) => json!(["null", avro]),
+            Some(_) => json!([avro, "null"]),
+        }
+    }
+
+    /// Every value of the result is null. `None` for a schema that no Connect schema gives.
+    pub fn from_avro(avro: &Json) -> Option<Self> {
+        Parser { defined: HashMap::default(), nodes: 0 }.node(avro, "")
+    }
+}
+
+fn record_name(node: &Node) -> Option<String> {
+    match &node.shape {
+        Shape::Struct(record) => Some(record.avro_name.clone()),
+        Shape::Leaf(avro, _) if base(avro) == "record" => full_name(avro, ""),
+        _ => None,
+    }
+}
+
+fn full_name(record: &Json, enclosing: &str) -> Option<String> {
+    let name = record.get("name")?.as_str()?;
+    let namespace = record.get("namespace").and_then(Json::as_str).unwrap_or(enclosing);
+    let is_full = name.contains('.') || namespace.is_empty();
+    Some(if is_full { name.into() } else { format!("{namespace}.{name}") })
+}
+
+impl Struct {
+    fn to_avro(&self, enclosing: &str, defined: &mut Vec<String>) -> Json {
+        let (namespace, name) = self.avro_name.rsplit_once('.').unwrap_or(("", &self.avro_name));
+        let mut declare = |(name, field): &(String, Node)| {
+            let avro = field.avro_within(namespace, defined);
+            match field.default.clone().or((field.null_branch == Some(0)).then_some(Json::Null)) {
+                Some(default) => json!({"name": name, "type": avro, "default": default}),
+                None => json!({"name": name, "type": avro}),
+            }
+        };
+        let attributes = [
+            ("type", Some(json!("record"))),
+            ("name", Some(json!(name))),
+            ("namespace", (namespace != enclosing).then(|| json!(namespace))),
+            ("fields", Some(self.fields.iter().map(&mut declare).collect())),
+            ("connect.version", self.version.map(Json::from)),
+            ("connect.name", self.name.clone().map(Json::from)),
+        ];
+        attributes.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+}
+
+struct Parser {
+    /// Each with how many nodes it has.
+    defined: HashMap<String, (Node, usize)>,
+    nodes: usize,
+}
+
+impl Parser {
+    fn node(&mut self, avro: &Json, enclosing: &str) -> Option<Node> {
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
+            return None;
+        }
+        let shape = match (avro.as_array().map(Vec::as_slice), base(avro)) {
+            (Some([first, second]), _) => {
+                let null_branch = [first, second].iter().position(|branch| *branch == "null")?;
+                let node = self.node(if null_branch == 0 { second } else { first }, enclosing)?;
+                return Some(Node { null_branch: Some(null_branch as u8), ..node });
+            }
+            (_, "record") => return self.record(avro, enclosing),
+            (_, "array") if avro.get("items")? != "float" => {
+                Shape::List(Box::new(self.node(avro.get("items")?, enclosing)?))
+            }
+            (_, "array" | "boolean" | "int" | "long" | "float" | "double" | "bytes" | "string") => {
+                Shape::Leaf(Arc::new(avro.clone()), Source::Null)
+            }
+            (_, name) => {
+                let (node, size) =
+                    self.defined.get(&full_name(&json!({"name": name}), enclosing)?)?;
+                self.nodes += size;
+                return Some(node.clone());
+            }
+        };
+        Some(Node { is_null: true, ..Node::new(shape) })
+    }
+
+    fn record(&mut self, avro: &Json, enclosing: &str) -> Option<Node> {
+        let (avro_name, nodes) = (full_name(avro, enclosing)?, self.nodes);
+        let namespace = avro_name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
+        let mut field = |field: &Json| {
+            let default = field.get("default").filter(|default| !default.is_null()).cloned();
+            let node = Node { default, ..self.node(field.get("type")?, namespace)? };
+            Some((field.get("name")?.as_str()?.to_owned(), node))
+        };
+        let fields =
+            avro.get("fields")?.as_array()?.iter().map(&mut field).collect::<Option<_>>()?;
+        let record = Struct {
+            name: avro.get("connect.name").and_then(Json::as_str).map(String::from),
+            version: avro.get("connect.version").and_then(Json::as_u64),
+            avro_name: avro_name.clone(),
+            fields,
+        };
+        let shape = match whole_type(&avro_name).filter(|it| it.get("fields") == avro.get("fields"))
+        {
+            Some(_) => Shape::Leaf(Arc::new(avro.clone()), Source::Null),
+            None => Shape::Struct(record),
+        };
+        let node = Node { is_null: true, ..Node::new(shape) };
+        self.defined.insert(avro_name, (node.clone(), self.nodes - nodes));
+        Some(node)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_is_written_as_it_was_read() {
+        let text = include_str!("../../../../schemas/example-envelope.avsc");
+        let avro: Json = serde_json::from_str(text).unwrap();
+        assert_eq!(Node::from_avro(&avro).unwrap().to_avro().to_string(), avro.to_string());
+    }
+
+    #[test]
+    fn a_schema_that_unfolds_without_end_is_not_read() {
+        let mut fields =
+            vec![json!({"name": "a", "type": {"type": "record", "name": "r0", "fields": []}})];
+        for level in 1..64 {
+            let twice =
+                ["a", "b"].map(|name| json!({"name": name, "type": format!("r{}", level - 1)}));
+            let record = json!({"type": "record", "name": format!("r{level}"), "fields": twice});
+            fields.push(json!({"name": format!("f{level}"), "type": record}));
+        }
+        assert!(
+            Node::from_avro(&json!({"type": "record", "name": "r", "fields": fields})).is_none()
+        );
+    }
+}

@@ -1,0 +1,68 @@
+//! A column's type as DDL would spell it, as far as a table map tells.
+
+use rowcast_casting::{Column, ColumnMeta};
+
+pub(super) struct Declared {
+    pub name: String,
+    pub length: Option<usize>,
+    pub scale: Option<u8>,
+}
+
+impl Declared {
+    /// `labels` is how many an ENUM or a SET has.
+    pub fn of(column: &Column, labels: usize) -> Self {
+        use ColumnMeta::*;
+        let either = |text: &str, binary: &str| {
+            if column.charset.is_binary() { binary.to_owned() } else { text.to_owned() }
+        };
+        let characters =
+            |bytes: u16| Some(usize::from(bytes / u16::from(column.charset.max_bytes().max(1))));
+        let fraction = |digits: u8| (digits > 0).then_some(digits.into());
+        let size = |bytes, names: [&'static str; 4]| {
+            names.get(usize::from(bytes).wrapping_sub(1)).copied()
+        };
+        let (name, length) = match column.meta {
+            Integer { bytes } => {
+                let size = size(bytes, ["TINY", "SMALL", "MEDIUM", ""]).unwrap_or("BIG");
+                (format!("{size}INT{}", if column.unsigned { " UNSIGNED" } else { "" }), None)
+            }
+            Decimal { precision, .. } => ("DECIMAL".into(), Some(precision.into())),
+            Bit { bits } => ("BIT".into(), Some(bits.into())),
+            Time { digits } => ("TIME".into(), fraction(digits)),
+            DateTime { digits } => ("DATETIME".into(), fraction(digits)),
+            Timestamp { digits } => ("TIMESTAMP".into(), fraction(digits)),
+            Char { max_bytes } => (either("CHAR", "BINARY"), characters(max_bytes)),
+            VarChar { max_bytes } => (either("VARCHAR", "VARBINARY"), characters(max_bytes)),
+            Blob { length_bytes } => {
+                let size = size(length_bytes, ["TINY", "", "MEDIUM", "LONG"]).unwrap_or_default();
+                (format!("{size}{}", either("TEXT", "BLOB")), None)
+            }
+            // Debezium's lengths, as if each label were one letter.
+            Enum { .. } => ("ENUM".into(), Some(1)),
+            Set { .. } => ("SET".into(), Some((labels * 2).saturating_sub(1))),
+            Geometry { .. } if column.is_point => ("POINT".into(), None),
+            Geometry { .. } => ("GEOMETRY".into(), None),
+            Json { .. } => ("JSON".into(), None),
+            Vector { .. } => ("VECTOR".into(), None),
+            Year => ("YEAR".into(), None),
+            Float => ("FLOAT".into(), None),
+            Double => ("DOUBLE".into(), None),
+            _ => ("DATE".into(), None),
+        };
+        let scale = if let Decimal { scale, .. } = column.meta { Some(scale) } else { None };
+        Self { name, length, scale }
+    }
+
+    pub fn parameters(&self, column: &str) -> impl Iterator<Item = (String, String)> {
+        let values = [
+            ("type", Some(self.name.clone())),
+            ("length", self.length.map(|length| length.to_string())),
+            ("scale", self.scale.map(|scale| scale.to_string())),
+            ("name", Some(column.into())),
+        ];
+        let named = |(name, value): (_, Option<_>)| {
+            Some((format!("__debezium.source.column.{name}"), value?))
+        };
+        values.into_iter().filter_map(named)
+    }
+}

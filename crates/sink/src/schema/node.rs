@@ -1,0 +1,208 @@
+//! A record before it has any values: its Connect schema, with where each value will come from.
+//! Transforms reshape this once for a table, and no row is ever built as a tree.
+
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::Field;
+use crate::Side;
+use crate::record::{Fact, Form};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub topic: String,
+    /// `None` is a null with no schema.
+    pub key: Option<Node>,
+    pub value: Option<Node>,
+    pub headers: Vec<(String, Node)>,
+    /// `None` leaves it to the key.
+    pub partition: Option<Source>,
+    /// A moment, and how many of its units make a millisecond.
+    pub timestamp: Option<(Source, i64)>,
+    /// The value is null whenever this is null or white space.
+    pub unless_blank: Option<Source>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub shape: Shape,
+    /// The branch of its Avro union that is null, if it is optional.
+    pub null_branch: Option<u8>,
+    pub default: Option<Json>,
+    /// Whether it is null in every record of this kind.
+    pub is_null: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    /// With its Avro type, which has no union around it.
+    Leaf(Arc<Json>, Source),
+    Struct(Struct),
+    /// One of these for each of a notice's items.
+    List(Box<Node>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Struct {
+    pub name: Option<String>,
+    pub version: Option<u64>,
+    /// Set only once it is readied for Avro.
+    pub avro_name: String,
+    pub fields: Vec<(String, Node)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Null,
+    Cell(Cell),
+    Fact(Fact),
+    Text(String),
+    /// A part of an earlier record, as the converter wrote it.
+    Verbatim(Side),
+}
+
+/// A column of one of a change's rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell {
+    pub image: Image,
+    pub field: Arc<Field>,
+    /// The field's, unless a registered schema or a transform asks for another.
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Image {
+    Before,
+    After,
+}
+
+impl Message {
+    pub fn new(topic: &str, key: Option<Node>, value: Option<Node>) -> Self {
+        let (headers, partition, timestamp, unless_blank) = Default::default();
+        Self { topic: topic.into(), key, value, headers, partition, timestamp, unless_blank }
+    }
+
+    pub fn side(&mut self, side: Side) -> &mut Option<Node> {
+        if side == Side::Key { &mut self.key } else { &mut self.value }
+    }
+
+    pub fn is_tombstone(&self) -> bool {
+        self.value.as_ref().is_none_or(|value| value.is_null)
+    }
+
+    /// Debezium knows an envelope by its name.
+    pub fn envelope(&self) -> Option<&Node> {
+        let is_named = |it: &Struct| it.name.as_ref().is_some_and(|it| it.ends_with(".Envelope"));
+        self.value.as_ref().filter(|value| value.as_struct().is_some_and(is_named))
+    }
+}
+
+impl Node {
+    pub fn new(shape: Shape) -> Self {
+        let is_null = matches!(shape, Shape::Leaf(_, Source::Null));
+        Self { shape, null_branch: None, default: None, is_null }
+    }
+
+    pub fn leaf(avro: &str, source: Source) -> Self {
+        Self::new(Shape::Leaf(Arc::new(json!(avro)), source))
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::leaf("string", Source::Text(text.into()))
+    }
+
+    pub fn cell(image: Image, field: &Arc<Field>) -> Self {
+        let source = Source::Cell(Cell { image, field: field.clone(), form: field.form });
+        let node = Self::new(Shape::Leaf(field.avro.clone(), source));
+        if field.nullable { node.optional() } else { node }
+    }
+
+    pub fn structure(name: Option<String>, fields: Vec<(String, Self)>) -> Self {
+        Self::new(Shape::Struct(Struct { name, fields, ..Struct::default() }))
+    }
+
+    pub fn optional(self) -> Self {
+        Self { null_branch: self.null_branch.or(Some(0)), ..self }
+    }
+
+    pub fn as_struct(&self) -> Option<&Struct> {
+        if let Shape::Struct(fields) = &self.shape { Some(fields) } else { None }
+    }
+
+    pub fn as_struct_mut(&mut self) -> Option<&mut Struct> {
+        if let Shape::Struct(fields) = &mut self.shape { Some(fields) } else { None }
+    }
+
+    pub fn fields(&self) -> &[(String, Self)] {
+        self.as_struct().map_or(&[], |it| &it.fields)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        self.fields().iter().find(|(known, _)| known == name).map(|(_, node)| node)
+    }
+
+    pub fn field_mut(&mut self, name: &str) -> Option<&mut Self> {
+        let fields = &mut self.as_struct_mut()?.fields;
+        fields.iter_mut().find(|(known, _)| known == name).map(|(_, node)| node)
+    }
+
+    /// A field on its own. That of a null struct is null.
+    pub fn extract(&self, name: &str) -> Option<Self> {
+        let field = self.field(name)?;
+        Some(Self { is_null: field.is_null || self.is_null, ..field.clone() })
+    }
+
+    /// A leaf's.
+    pub fn source(&self) -> Option<&Source> {
+        match &self.shape {
+            Shape::Leaf(..) if self.is_null => Some(&Source::Null),
+            Shape::Leaf(_, source) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// Its column, even where its row is null.
+    pub fn as_cell(&self) -> Option<&Cell> {
+        if let Shape::Leaf(_, Source::Cell(cell)) = &self.shape { Some(cell) } else { None }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Source::Text(text) = self.source()? { Some(text) } else { None }
+    }
+
+    /// Whether a part of it is an earlier record's, and so has that record's schema.
+    pub fn has_verbatim(&self) -> bool {
+        matches!(self.source(), Some(Source::Verbatim(_)))
+            || self.fields().iter().any(|(_, field)| field.has_verbatim())
+    }
+
+    /// The columns that it shows.
+    pub fn cells(&self) -> Vec<&Cell> {
+        match self.as_cell() {
+            _ if self.is_null => Vec::new(),
+            Some(cell) => vec![cell],
+            None => self.fields().iter().flat_map(|(_, field)| field.cells()).collect(),
+        }
+    }
+
+    /// Gives a source to each leaf that `sources` names by its path, such as `source.db`. A leaf
+    /// or a struct that gets none stays null.
+    pub fn fill(&mut self, sources: &[(&str, Source)]) {
+        for (path, source) in sources {
+            self.fill_one(path, source);
+        }
+    }
+
+    fn fill_one(&mut self, path: &str, source: &Source) {
+        self.is_null = false;
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        match &mut self.shape {
+            Shape::Leaf(_, own) => *own = source.clone(),
+            Shape::List(item) => item.fill_one(path, source),
+            Shape::Struct(_) => {
+                self.field_mut(name).into_iter().for_each(|it| it.fill_one(rest, source))
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Debezium's outbox `EventRouter`: each new row is an event, with its own topic, key and value.
+
+use super::{Known, Rewrite, Stop, add_field, fail, field, routing_text};
+use crate::record::Form;
+use crate::schema::avro::base;
+use crate::schema::node::{Message, Node, Shape, Source};
+
+/// Its strings name columns.
+pub struct Outbox {
+    pub id: String,
+    pub key: String,
+    pub payload: String,
+    pub timestamp: Option<String>,
+    pub route_by: String,
+    pub topic: Rewrite,
+    pub updates: OutboxUpdates,
+    pub empties_blank_payloads: bool,
+    /// If a payload is written as JSON and not as text, whether its nulls are kept.
+    pub expansion: Option<bool>,
+    /// A column, where it goes, and under what name.
+    pub additions: Vec<(String, Placement, String)>,
+    pub needs_additions: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OutboxUpdates {
+    Warn,
+    Halt,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Header,
+    Envelope,
+    Partition,
+}
+
+impl Outbox {
+    pub(super) fn apply(&self, message: &mut Message, known: &mut Known<'_>) -> Result<(), Stop> {
+        if message.is_tombstone() {
+            return Err(Stop::Dropped);
+        }
+        let Some(envelope) = message.envelope().cloned() else { return Ok(()) };
+        let row = field(&envelope, "after")?;
+        if field(&envelope, "op")?.as_text() == Some("u") {
+            if self.updates == OutboxUpdates::Halt {
+                return fail("an event was updated, and table.op.invalid.behavior is fatal");
+            }
+            tracing::warn!("{} is an outbox, so its updates are not published", message.topic);
+            return Err(Stop::Dropped);
+        }
+        if row.is_null {
+            return Err(Stop::Dropped);
+        }
+        let mut payload = field(&row, &self.payload)?;
+        message.unless_blank = payload.source().filter(|_| self.empties_blank_payloads).cloned();
+        if let (Some(keeps_nulls), Shape::Leaf(_, Source::Cell(cell))) =
+            (self.expansion, &mut payload.shape)
+            && cell.form == Form::Text
+        {
+            cell.form = Form::Expanded { keeps_nulls };
+        }
+        message.headers.push(("id".into(), field(&row, &self.id)?));
+        message.key = Some(field(&row, &self.key)?);
+        message.timestamp = self.timestamp(&envelope, &row)?;
+        let Some(routed) = routing_text(&row, &self.route_by, known)? else {
+            return fail(format!("its field {} is null, so it names no topic", self.route_by));
+        };
+        message.value = Some(self.place_additions(message, &row, payload, &routed)?);
+        message.topic = self.topic.apply(&routed).unwrap_or(routed);
+        Ok(())
+    }
+
+    fn timestamp(&self, envelope: &Node, row: &Node) -> Result<Option<(Source, i64)>, Stop> {
+        let Some(name) = &self.timestamp else {
+            return Ok(field(envelope, "ts_ms")?.source().map(|now| (now.clone(), 1)));
+        };
+        match field(row, name)?.as_cell().map(|cell| (cell, cell.form)) {
+            Some((cell, Form::Ticks(unit))) => {
+                Ok(Some((Source::Cell(cell.clone()), unit.in_a_milli())))
+            }
+            _ => fail(format!("its field {name} is no count of time, as that of a DATETIME is")),
+        }
+    }
+
+    /// Returns the value.
+    fn place_additions(
+        &self,
+        message: &mut Message,
+        row: &Node,
+        payload: Node,
+        routed: &str,
+    ) -> Result<Node, Stop> {
+        let row_name = row.as_struct().and_then(|row| row.name.as_ref()?.rsplit_once('.'));
+        let name = row_name.map(|(namespace, name)| format!("{namespace}.{routed}.{name}"));
+        let mut wrapped = Node::structure(name, vec![("payload".into(), payload.clone())]);
+        for (column, placement, name) in &self.additions {
+            if row.field(column).is_none() && !self.needs_additions {
+                continue;
+            }
+            let node = field(row, column)?;
+            match placement {
+                Placement::Header => message.headers.push((name.clone(), node)),
+                Placement::Envelope => add_field(&mut wrapped, name, node)?,
+                Placement::Partition => {
+                    if node.as_cell().is_none_or(|cell| base(&cell.field.avro) != "int") {
+                        return fail(format!(
+                            "its field {column} is no INT, so it is no partition"
+                        ));
+                    }
+                    message.partition = node.source().cloned();
+                }
+            }
+        }
+        let is_wrapped = self.additions.iter().any(|(_, place, _)| *place == Placement::Envelope);
+        Ok(if is_wrapped { wrapped } else { payload })
+    }
+}

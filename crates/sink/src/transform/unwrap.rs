@@ -1,0 +1,105 @@
+//! Debezium's `ExtractNewRecordState`: the row in place of its envelope.
+
+use std::sync::Arc;
+
+use super::{Known, Stop, add_field, fail, field, routing_text};
+use crate::record::Fact;
+use crate::schema::avro::with_only;
+use crate::schema::node::{Message, Node, Shape, Source};
+
+pub struct Unwrap {
+    pub deletes: Deletes,
+    pub keeps_tombstones: bool,
+    /// A prefix, and what is added after it, as `op`, `source.ts_ms` or `table:name`.
+    pub fields: (String, Vec<String>),
+    pub headers: (String, Vec<String>),
+    pub route_by: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deletes {
+    Drop,
+    /// The absent row: a null that keeps the row's schema.
+    NullRow,
+    Tombstone,
+    /// The old row, marked with `__deleted`.
+    Rewrite,
+}
+
+/// A part of the envelope that is added to the row or the headers.
+struct Extra<'a> {
+    parent: Option<&'a str>,
+    field: &'a str,
+    name: String,
+}
+
+impl Unwrap {
+    pub(super) fn apply(&self, message: &mut Message, known: &mut Known<'_>) -> Result<(), Stop> {
+        if message.is_tombstone() {
+            let operations = extras(&self.headers).filter(|extra| extra.field == "op");
+            message.headers.extend(operations.map(|extra| (extra.name, Node::text("d"))));
+            return if self.keeps_tombstones { Ok(()) } else { Err(Stop::Dropped) };
+        }
+        let Some(envelope) = message.envelope().cloned() else { return Ok(()) };
+        for extra in extras(&self.headers) {
+            message.headers.extend(extra.within(&envelope)?.map(|node| (extra.name, node)));
+        }
+        let (before, after) = (field(&envelope, "before")?, field(&envelope, "after")?);
+        let is_delete = after.is_null;
+        if is_delete && (before.is_null || self.deletes == Deletes::Drop) {
+            return Err(Stop::Dropped);
+        }
+        let mut row = if is_delete { before } else { after.clone() };
+        if let Some(name) = &self.route_by {
+            let topic = routing_text(&row, name, known)?.filter(|topic| !topic.trim().is_empty());
+            topic.into_iter().for_each(|topic| message.topic = topic);
+        }
+        if is_delete && self.deletes != Deletes::Rewrite {
+            message.value = (self.deletes == Deletes::NullRow).then_some(after);
+            return Ok(());
+        }
+        if self.deletes == Deletes::Rewrite {
+            add_field(&mut row, "__deleted", Node::text(&is_delete.to_string()).optional())?;
+        }
+        for extra in extras(&self.fields) {
+            extra
+                .within(&envelope)?
+                .map_or(Ok(()), |node| add_field(&mut row, &extra.name, node))?;
+        }
+        message.value = Some(Node { null_branch: None, ..row });
+        Ok(())
+    }
+}
+
+fn extras((prefix, list): &(String, Vec<String>)) -> impl Iterator<Item = Extra<'_>> {
+    list.iter().map(move |item| {
+        let (path, alias) = item.split_once(':').unwrap_or((item, ""));
+        let (parent, field) = match path.split_once('.') {
+            Some((parent, field)) => (Some(parent), field),
+            None if ["op", "ts_ms", "ts_us", "ts_ns"].contains(&path) => (None, path),
+            None if ["id", "total_order", "data_collection_order"].contains(&path) => {
+                (Some("transaction"), path)
+            }
+            None => (Some("source"), path),
+        };
+        let name = if alias.is_empty() { path.replace('.', "_") } else { alias.into() };
+        Extra { parent, field, name: format!("{prefix}{name}") }
+    })
+}
+
+impl Extra<'_> {
+    /// One that the envelope lacks is left out.
+    fn within(&self, envelope: &Node) -> Result<Option<Node>, Stop> {
+        let parent = self.parent.map(|parent| field(envelope, parent)).transpose()?;
+        let found = parent.and_then(|it| it.extract(self.field)).or(envelope.extract(self.field));
+        let Some(mut node) = found else { return Ok(None) };
+        let Shape::Leaf(avro, source) = &mut node.shape else {
+            return fail(format!("{} is no single value, so it cannot be added", self.field));
+        };
+        if let Source::Fact(Fact::Snapshot { has_default }) = source {
+            *has_default = false;
+        }
+        *avro = Arc::new(with_only(avro, |name| name != "connect.default"));
+        Ok(Some(Node { null_branch: Some(0), default: None, ..node }))
+    }
+}
