@@ -13,6 +13,7 @@ mod cli;
 mod configuration;
 mod connection;
 mod damaged_stream;
+mod debezium;
 mod delivery;
 mod failover;
 mod filters;

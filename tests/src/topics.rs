@@ -11,6 +11,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use crate::servers::Kafka;
@@ -103,6 +104,15 @@ impl Topics {
                 None => assert!(progress.elapsed() < PATIENCE, "reading {topic} has stalled"),
             }
         }
+    }
+
+    /// Writes one record to the first partition.
+    pub fn send(&self, topic: &str, key: &[u8], value: Option<&str>) {
+        let producer: BaseProducer = self.config.create().unwrap();
+        producer
+            .send(BaseRecord { payload: value, ..BaseRecord::to(topic).partition(0).key(key) })
+            .unwrap();
+        producer.flush(PATIENCE).unwrap();
     }
 
     fn admin(&self) -> AdminClient<DefaultClientContext> {

@@ -1,6 +1,7 @@
 //! MySQL, Kafka and a schema registry, on loopback.
 
 pub mod broker;
+pub mod connect;
 #[cfg(feature = "docker")]
 mod docker;
 pub mod gateway;

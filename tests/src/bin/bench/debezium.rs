@@ -3,72 +3,27 @@
 //! It writes JSON with no schemas, since with Apicurio's Avro converter it runs at under half the
 //! rate. The worker stays up throughout, so that what its JVM has compiled is kept.
 
-use std::fs;
-
-use anyhow::{Result, ensure};
-use rowcast_tests::process::{Process, Scratch};
-use rowcast_tests::servers::{Servers, free_port, kafka, mysql};
-use rowcast_tests::{cache, connector, http, install, wait};
-use serde_json::{Value, json};
+use anyhow::Result;
+use rowcast_tests::process::Process;
+use rowcast_tests::servers::connect::{self, Connect};
+use rowcast_tests::servers::{Servers, Tuning, mysql};
+use serde_json::json;
 
 use crate::contender::Contender;
 
-const DEBEZIUM: &str = "3.6.1.Final";
-/// Debezium 3.6 needs a class that Connect 4.4 no longer has.
-const CONNECT: &str = "4.3.1";
+const WORKER: &str = "plugin.discovery=service_load\nexactly.once.source.support=enabled\n\
+    producer.batch.size=1000000\nproducer.linger.ms=10\n\
+    key.converter.schemas.enable=false\nvalue.converter.schemas.enable=false";
 
 pub struct Debezium {
-    worker: Process,
-    url: String,
+    connect: Connect,
     connector: String,
-    _files: Scratch,
 }
 
 impl Debezium {
     pub fn start(servers: &Servers) -> Result<Self> {
-        let jars = cache::entry(&format!("connect-{CONNECT}"), |dir| {
-            let [runtime, json] = ["runtime", "json"]
-                .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
-            install::jars(dir, &[&runtime, &json, kafka::LOGGER], &[])
-        })?;
-        let plugins = cache::entry(&format!("debezium-{DEBEZIUM}"), |dir| {
-            let artifact = format!("io.debezium:debezium-connector-mysql:{DEBEZIUM}");
-            install::jars(&dir.join("mysql"), &[&artifact], &["org.apache.kafka", "org.slf4j"])
-        })?;
-
-        let url = format!("http://127.0.0.1:{}", free_port());
-        let group = connector::unique_name("connect");
-        let mut properties = format!(
-            "bootstrap.servers={}\ngroup.id={group}\nlisteners={url}\nplugin.path={}\n\
-             plugin.discovery=service_load\nexactly.once.source.support=enabled\n\
-             offset.storage.partitions=1\nstatus.storage.partitions=1\n\
-             producer.batch.size=1000000\nproducer.linger.ms=10\n",
-            servers.kafka.address(),
-            plugins.display()
-        );
-        for store in ["config", "offset", "status"] {
-            properties += &format!(
-                "{store}.storage.topic={group}-{store}\n{store}.storage.replication.factor=1\n"
-            );
-        }
-        for part in ["key", "value"] {
-            properties += &format!(
-                "{part}.converter=org.apache.kafka.connect.json.JsonConverter\n{part}.converter.schemas.enable=false\n"
-            );
-        }
-        let files = Scratch::new()?;
-        fs::write(files.join("worker.properties"), properties)?;
-        let mut worker = Process::spawn(
-            install::java()?
-                .args(["-Xms2g", "-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"])
-                .arg(jars.join("*"))
-                .arg("org.apache.kafka.connect.cli.ConnectDistributed")
-                .arg(files.join("worker.properties")),
-        )?;
-        worker.wait_until("Connect to start", |_| {
-            http::call("GET", &format!("{url}/health"), None).is_ok()
-        })?;
-        Ok(Self { worker, url, connector: String::new(), _files: files })
+        let connect = Connect::start(&servers.kafka, Tuning::Throughput, WORKER)?;
+        Ok(Self { connect, connector: String::new() })
     }
 
     fn create(
@@ -80,7 +35,7 @@ impl Debezium {
     ) -> Result<()> {
         self.connector = prefix.into();
         let config = json!({
-            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+            "connector.class": connect::CLASS,
             "exactly.once.support": "required",
             "database.hostname": "127.0.0.1",
             "database.port": servers.mysql.port.to_string(),
@@ -102,27 +57,7 @@ impl Debezium {
             "poll.interval.ms": "10",
             "extended.headers.enabled": "false",
         });
-        self.call("PUT", "config", Some(&config))?;
-        Ok(())
-    }
-
-    /// Connect refuses requests for a moment while it rebalances.
-    fn call(&self, method: &str, route: &str, body: Option<&Value>) -> Result<Value> {
-        let url = format!("{}/connectors/{}/{route}", self.url, self.connector);
-        wait::poll(&url, wait::PATIENCE, || Ok(http::call(method, &url, body).ok()))
-            .or_else(|_| http::call(method, &url, body))
-    }
-
-    fn wait_for(&self, what: &str, route: &str, holds: impl Fn(&Value) -> bool) -> Result<()> {
-        wait::poll(what, wait::PATIENCE, || {
-            let status = self.call("GET", "status", None)?;
-            ensure!(
-                status["tasks"][0]["state"] != "FAILED",
-                "Debezium failed: {}",
-                status["tasks"][0]["trace"]
-            );
-            Ok(holds(&self.call("GET", route, None)?).then_some(()))
-        })
+        self.connect.call("PUT", (prefix, "config"), Some(&config)).map(drop)
     }
 }
 
@@ -133,37 +68,25 @@ impl Contender for Debezium {
 
     fn prepare(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<()> {
         self.create(servers, prefix, database, "no_data")?;
-        // It stores a position only with a record, and one from its copy of the schema would make
-        // it copy again. So change the schema until a streamed record has been committed.
+        // A position from its copy of the schema would make it copy again.
         let mut session = servers.mysql.session();
-        wait::poll("Debezium to store a position", wait::PATIENCE, || {
-            self.wait_for("Debezium to run", "status", |status| {
-                status["tasks"][0]["state"] == "RUNNING"
-            })?;
-            let offset = &self.call("GET", "offsets", None)?["offsets"][0]["offset"];
-            if offset["snapshot"].is_null() && offset["file"].is_string() {
-                return Ok(Some(()));
-            }
-            session.run(&format!("ALTER DATABASE {database} CHARSET utf8mb4"));
-            Ok(None)
+        self.connect.await_stream(prefix, || {
+            session.run(&format!("ALTER DATABASE {database} CHARSET utf8mb4"))
         })?;
         self.stop()
     }
 
     fn resume(&mut self) -> Result<&mut Process> {
-        self.call("PUT", "resume", None)?;
-        Ok(&mut self.worker)
+        self.connect.call("PUT", (&self.connector, "resume"), None)?;
+        Ok(&mut self.connect.worker)
     }
 
     fn copy(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<&mut Process> {
         self.create(servers, prefix, database, "initial")?;
-        Ok(&mut self.worker)
+        Ok(&mut self.connect.worker)
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.call("PUT", "stop", None)?;
-        self.wait_for("Debezium to stop", "status", |status| {
-            status["connector"]["state"] == "STOPPED" && status["tasks"] == json!([])
-        })
+        self.connect.stop(&self.connector)
     }
 }

@@ -1,0 +1,174 @@
+//! Offsets that a running Debezium gives only by chance, and what `check --take-over` must find.
+
+use rowcast_tests::connector::Connector;
+use rowcast_tests::run::Run;
+use serde_json::{Value, json};
+
+use super::records::published;
+use super::with_lines;
+use crate::scenario::Scenario;
+
+fn with_offset(connector: &Connector, command: &str, offset: &Value, flags: &[&str]) -> Run {
+    let reply = json!({"offsets": [{"partition": {"server": connector.settings["topic.prefix"]}, "offset": offset}]});
+    let file = connector.write("offsets.json", &format!("\u{feff}{reply:#}\r\n"));
+    connector.cli(command, &[&[file.to_str().unwrap()], flags].concat())
+}
+
+/// Runs one transaction, and returns Debezium's offset at its BEGIN.
+fn offset_in(s: &mut Scenario, statements: &str) -> Value {
+    s.sql("FLUSH BINARY LOGS");
+    let (gtids, file) = (
+        s.session.value("SELECT @@gtid_executed"),
+        s.session.column("SHOW BINARY LOGS").pop().unwrap(),
+    );
+    s.sql(&format!("BEGIN; {statements}; COMMIT"));
+    let events = s.session.rows(&format!("SHOW BINLOG EVENTS IN '{file}'"));
+    let pos: u64 = events.iter().find(|event| event[2] == "Gtid").unwrap()[4].parse().unwrap();
+    json!({"file": file, "pos": pos, "gtids": gtids})
+}
+
+fn at(offset: &Value, event: u32, row: u32) -> Value {
+    let mut offset = offset.clone();
+    (offset["event"], offset["row"]) = (event.into(), row.into());
+    offset
+}
+
+/// Each record of the table `t`, as its operation and id.
+fn records(connector: &Connector) -> String {
+    let topics = published(connector, &connector.servers.kafka);
+    let records = topics
+        .iter()
+        .filter(|((topic, _), _)| topic.ends_with(".t"))
+        .flat_map(|(_, records)| records);
+    let word = |it: &Value| {
+        format!(
+            "{}{}",
+            it["value"]["payload"]["op"].as_str().unwrap_or("-"),
+            it["key read"]["payload"]["id"]
+        )
+    };
+    records.map(word).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn an_import_goes_on_from_the_very_record() {
+    let mut s = Scenario::on_own_server(&[]).copying();
+    s.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE other (id INT); INSERT INTO t VALUES (9)");
+    s.connector = with_lines(&s.connector, "table.include.list=$db.t");
+    let changes = "INSERT INTO other VALUES (1); INSERT INTO t VALUES (1), (2), (3); DELETE FROM t WHERE id < 4";
+    for compression in ["OFF", "ON"] {
+        s.sql(&format!("SET binlog_transaction_compression = {compression}"));
+        let begin = offset_in(&mut s, changes);
+        let mut with_itself = at(&begin, 4, 2);
+        with_itself["gtids"] = s.session.value("SELECT @@gtid_executed").into();
+        let mut elsewhere = at(&begin, 4, 2);
+        elsewhere["file"] = "before-a-failover.000007".into();
+        for (offset, expected) in [
+            (begin.clone(), "c1 c2 c3 d1 -1 d2 -2 d3 -3"),
+            (at(&begin, 4, 2), "c3 d1 -1 d2 -2 d3 -3"),
+            (with_itself, "c3 d1 -1 d2 -2 d3 -3"),
+            (elsewhere, "c1 c2 c3 d1 -1 d2 -2 d3 -3"),
+            // No record of that delete is on the topic, so it cannot count as done.
+            (at(&begin, 6, 2), "d2 -2 d3 -3"),
+            (at(&begin, 7, 0), ""),
+        ] {
+            let connector = s.connector.twin(&[]);
+            with_offset(&connector, "offsets import", &offset, &[]).succeeds();
+            connector.catch_up();
+            assert_eq!(records(&connector), expected, "{offset}, compression {compression}");
+        }
+    }
+
+    // Debezium can stop between a delete and its tombstone.
+    for tombstones in ["false", "true"] {
+        let earlier =
+            s.started_twin(&[("tombstones.on.delete", tombstones), ("snapshot.mode", "no_data")]);
+        let offset =
+            at(&offset_in(&mut s, "INSERT INTO t VALUES (5); DELETE FROM t WHERE id = 5"), 4, 1);
+        earlier.catch_up();
+        let heir =
+            earlier.twin(&[("topic.prefix", &earlier.name), ("tombstones.on.delete", "true")]);
+        heir.run().is_refused(&["offsets import"]);
+        with_offset(&heir, "offsets import", &offset, &[]).succeeds();
+        heir.catch_up();
+        assert_eq!(records(&heir), "c5 d5 -5");
+        with_offset(&heir, "offsets import", &offset, &[])
+            .is_refused(&["replaces the checkpoint", "--yes"]);
+    }
+}
+
+#[test]
+fn the_check_finds_what_would_break_and_changes_nothing() {
+    let mut s = Scenario::on_own_server(&[]).with(&[("topic.creation.default.partitions", "3")]);
+    s = s.started("CREATE TABLE t (id INT PRIMARY KEY, doc JSON, n INT DEFAULT 7, plain INT)");
+    let early = offset_in(&mut s, "INSERT INTO t (id) VALUES (1), (2), (3), (4), (5), (6)");
+    s.connector.catch_up();
+    let heir = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
+    let report = with_offset(&heir, "check", &early, &["--take-over"]).succeeds().stdout;
+    for words in [
+        "t.doc: ",
+        "t.n: NULL",
+        "6 of the first 6 rows",
+        "last 6 keys are in the partitions",
+        "full metadata",
+    ] {
+        assert!(report.contains(words) && !report.contains("t.plain"), "{words}: {report}");
+    }
+
+    s.sql("SET GLOBAL binlog_row_metadata = MINIMAL; DELETE FROM t; SET GLOBAL binlog_row_metadata = FULL");
+    s.sql("ALTER TABLE t MODIFY plain TEXT");
+    let key =
+        s.records("t").into_iter().find(|record| record.partition > 0).unwrap().key_bytes.unwrap();
+    heir.topics().send(&s.topic("t"), &key, None);
+    let changed = with_lines(&heir, "message.key.columns=$db.t:id,n");
+    let problems = [
+        "keys would differ",
+        "not in the partitions",
+        "missing_row_metadata",
+        "registry would refuse",
+    ];
+    with_offset(&changed, "check", &early, &["--take-over"]).is_refused(&problems);
+    assert_eq!(heir.topics().starting_with(&format!("_rowcast.{}", heir.name)), [""; 0]);
+    assert_eq!(heir.servers.registry.version_count(&format!("{}-value", s.topic("t"))).unwrap(), 1);
+
+    for (member, value, words) in [
+        ("snapshot", json!("INITIAL"), "unfinished"),
+        ("gtids", json!(""), "no GTIDs"),
+        ("pos", json!("x"), "not one of"),
+    ] {
+        let mut offset = early.clone();
+        offset[member] = value;
+        with_offset(&heir, "offsets import", &offset, &[]).is_refused(&[words]);
+    }
+}
+
+#[test]
+fn the_settings_that_choose_a_start_and_a_source_apply() {
+    let mut s = Scenario::on_own_server(&[]);
+    s.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE beats (n INT); INSERT INTO t VALUES (1)",
+    );
+    let foreign = s.transaction("INSERT INTO t VALUES (2)");
+    s.sql(&format!("GRANT INSERT ON $db.beats TO {}", rowcast_tests::servers::mysql::USER));
+    let based =
+        "snapshot.mode=configuration_based\nsnapshot.mode.configuration.based.snapshot.data=true";
+    for (lines, expected) in [
+        ("snapshot.mode=never", "c1 c2"),
+        (&format!("snapshot.mode=never\ngtid.source.excludes={}", &foreign[..36]), "c1"),
+        (based, "r1 r2"),
+    ] {
+        let connector = with_lines(&s.connector.twin(&[]), lines);
+        connector.catch_up();
+        assert_eq!(records(&connector), expected, "{lines}");
+    }
+    s.connector.twin(&[("snapshot.mode", "recovery")]).run().is_refused(&["offsets import"]);
+    let unregistered = s
+        .connector
+        .twin(&[("snapshot.mode", "never"), ("value.converter.auto.register.schemas", "false")]);
+    unregistered.halts("schema_not_registered", &["-value"]);
+    let beating = with_lines(
+        &s.connector,
+        "heartbeat.interval.ms=50\nheartbeat.action.query=INSERT INTO $db.beats VALUES (1)",
+    );
+    beating.stream().until("two beats", |_| s.count("beats", "c") > 1);
+}

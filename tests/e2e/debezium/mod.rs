@@ -1,0 +1,117 @@
+//! Debezium's files, records and position, against a real Debezium where one can judge.
+
+mod differential;
+mod files;
+mod import;
+mod masks;
+mod mirror;
+mod records;
+mod signals;
+mod take_over;
+
+use std::sync::{Arc, LazyLock};
+
+use rowcast_tests::connector::Connector;
+use rowcast_tests::servers::connect::{self, Connect};
+use rowcast_tests::servers::{Kafka, Servers, Tuning, mysql};
+use serde_json::json;
+
+use crate::scenario::Scenario;
+
+const AVRO: &str = "io.confluent.connect.avro.AvroConverter";
+const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+
+/// Debezium's own broker, so that both can write topics of one name.
+static KAFKA: LazyLock<Arc<Kafka>> =
+    LazyLock::new(|| Kafka::start(Tuning::QuickStart).unwrap().into());
+
+static CONNECT: LazyLock<Connect> = LazyLock::new(|| {
+    Connect::start(
+        &KAFKA,
+        Tuning::QuickStart,
+        "plugin.discovery=hybrid_warn\noffset.flush.interval.ms=300",
+    )
+    .unwrap()
+});
+
+/// On a server of its own, since Debezium reads everyone's DDL.
+fn scenario(flags: &[&str]) -> Scenario {
+    let mut s = Scenario::on_own_server(flags).copying();
+    s.sql(&format!(
+        "GRANT RELOAD, LOCK TABLES, SHOW DATABASES, INSERT, UPDATE ON *.* TO {}",
+        mysql::USER
+    ));
+    s.with(&[
+        ("connector.class", connect::CLASS),
+        ("debezium.version", "3.6"),
+        ("key.converter", JSON),
+        ("value.converter", JSON),
+        ("database.ssl.mode", "disabled"),
+        ("database.allowPublicKeyRetrieval", "true"),
+        ("database.connectionTimeZone", "UTC"),
+        ("include.schema.changes", "false"),
+        ("poll.interval.ms", "50"),
+        ("topic.creation.default.partitions", "3"),
+        ("topic.creation.default.replication.factor", "1"),
+    ])
+}
+
+/// `lines` are `key=value`, in which `$p` is the prefix and `$db` the database.
+fn with_lines(connector: &Connector, lines: &str) -> Connector {
+    let (prefix, database) =
+        (&connector.settings["topic.prefix"], &connector.settings["database.include.list"]);
+    let lines = lines.replace("$p", prefix).replace("$db", database).replace("$avro", AVRO);
+    let pairs = lines.lines().filter_map(|line| line.trim().split_once('='));
+    connector.with(&Vec::from_iter(pairs))
+}
+
+/// The same connector, with Debezium's broker as its own.
+fn on_debeziums_broker(connector: &Connector) -> Connector {
+    let servers = Servers { kafka: KAFKA.clone(), ..connector.servers.clone() };
+    let mut moved = connector.with(&[("bootstrap.servers", &KAFKA.address())]);
+    moved.servers = servers;
+    moved
+}
+
+/// Gives Connect the connector's file, with Debezium's addresses. Confluent's converter is not on
+/// Maven Central, so Apicurio's port of it stands in, with the same wire format.
+fn start_debezium(connector: &Connector) {
+    let (name, mut settings) = (&connector.name, connector.settings.clone());
+    let registry = format!("http://127.0.0.1:{}/apis/registry/v2", connector.servers.registry.port);
+    for side in ["key", "value"] {
+        let converter = format!("{side}.converter");
+        if settings[&converter] != AVRO {
+            continue;
+        }
+        let strategy = settings.get(&format!("{converter}.{side}.subject.name.strategy")).cloned();
+        let strategy = match strategy.unwrap_or_default().rsplit('.').next().unwrap() {
+            "TopicRecordNameStrategy" => "avro.strategy.TopicRecordIdStrategy",
+            "RecordNameStrategy" => "avro.strategy.RecordIdStrategy",
+            _ => "strategy.TopicIdStrategy",
+        };
+        let strategy = format!("io.apicurio.registry.serde.{strategy}");
+        let options = [
+            ("url", registry.as_str()),
+            ("auto-register", "true"),
+            ("as-confluent", "true"),
+            ("use-id", "contentId"),
+            ("headers.enabled", "false"),
+            ("artifact-resolver-strategy", &strategy),
+        ];
+        settings.extend(options.map(|(option, value)| {
+            (format!("{converter}.apicurio.registry.{option}"), value.into())
+        }));
+        settings.insert(converter, "io.apicurio.registry.utils.converter.AvroConverter".into());
+    }
+    for key in ["bootstrap.servers", "debezium.version", "schema.registry.url"] {
+        settings.remove(key);
+    }
+    let own = [
+        ("database.server.id", rand::random_range(1_000..1_000_000).to_string()),
+        ("schema.history.internal.kafka.bootstrap.servers", KAFKA.address()),
+        ("schema.history.internal.kafka.topic", format!("_history.{name}")),
+        ("signal.kafka.bootstrap.servers", KAFKA.address()),
+    ];
+    settings.extend(own.map(|(key, value)| (key.into(), value)));
+    CONNECT.call("PUT", (name, "config"), Some(&json!(settings))).unwrap();
+}

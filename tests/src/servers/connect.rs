@@ -1,0 +1,136 @@
+//! A Kafka Connect worker with Debezium, and with Apicurio's Avro converter.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{Kafka, Tuning, free_port, kafka};
+use crate::process::{Process, Scratch};
+use crate::{cache, connector, http, install, wait};
+
+const DEBEZIUM: &str = "3.6.1.Final";
+/// Debezium 3.6 needs a class that Connect 4.4 no longer has.
+const CONNECT: &str = "4.3.1";
+const APICURIO: &str = "2.6.13.Final";
+
+pub const CLASS: &str = "io.debezium.connector.mysql.MySqlConnector";
+
+pub struct Connect {
+    pub worker: Process,
+    pub url: String,
+    files: Scratch,
+}
+
+impl Connect {
+    /// `settings` are further lines of the worker's file.
+    pub fn start(kafka: &Kafka, tuning: Tuning, settings: &str) -> Result<Self> {
+        let jars = cache::entry(&format!("connect-with-transforms-{CONNECT}"), |dir| {
+            let [runtime, json, transforms] = ["runtime", "json", "transforms"]
+                .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
+            install::jars(dir, &[&runtime, &json, &transforms, kafka::LOGGER], &[])
+        })?;
+        let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-apicurio-{APICURIO}"), |dir| {
+            let provided = ["org.apache.kafka", "org.slf4j"];
+            let debezium = format!("io.debezium:debezium-connector-mysql:{DEBEZIUM}");
+            install::jars(&dir.join("mysql"), &[&debezium], &provided)?;
+            let converter = format!("io.apicurio:apicurio-registry-utils-converter:{APICURIO}");
+            install::jars(&dir.join("avro"), &[&converter], &provided)
+        })?;
+
+        let url = format!("http://127.0.0.1:{}", free_port());
+        let group = connector::unique_name("connect");
+        let mut properties = format!(
+            "bootstrap.servers={}\ngroup.id={group}\nlisteners={url}\nplugin.path={}\n\
+             offset.storage.partitions=1\nstatus.storage.partitions=1\n\
+             key.converter=org.apache.kafka.connect.json.JsonConverter\n\
+             value.converter=org.apache.kafka.connect.json.JsonConverter\n{settings}\n",
+            kafka.address(),
+            plugins.display()
+        );
+        for store in ["config", "offset", "status"] {
+            properties += &format!(
+                "{store}.storage.topic={group}-{store}\n{store}.storage.replication.factor=1\n"
+            );
+        }
+        let files = Scratch::new()?;
+        fs::write(files.join("worker.properties"), properties)?;
+        let options = match tuning {
+            Tuning::QuickStart => &["-Xmx1500m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"][..],
+            Tuning::Throughput => &["-Xms2g", "-Xmx2g"],
+        };
+        let mut worker = Process::spawn(
+            install::java()?
+                .args(options)
+                .args([
+                    "-Duser.timezone=UTC",
+                    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+                    "-cp",
+                ])
+                .arg(jars.join("*"))
+                .arg("org.apache.kafka.connect.cli.ConnectDistributed")
+                .arg(files.join("worker.properties")),
+        )?;
+        worker.wait_until("Connect to start", |_| {
+            http::call("GET", &format!("{url}/health"), None).is_ok()
+        })?;
+        Ok(Self { worker, url, files })
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.files.join("worker.properties")
+    }
+
+    /// Connect refuses requests for a moment while it rebalances.
+    pub fn call(
+        &self,
+        method: &str,
+        (name, route): (&str, &str),
+        body: Option<&Value>,
+    ) -> Result<Value> {
+        let url = format!("{}/connectors/{name}/{route}", self.url);
+        wait::poll(&url, wait::PATIENCE, || match http::call(method, &url, body) {
+            Err(error) if error.to_string().contains(": 400: ") => Err(error),
+            reply => Ok(reply.ok()),
+        })
+    }
+
+    /// Waits until what a connector's route gives `holds`, and fails if its task does.
+    pub fn wait_for(
+        &self,
+        what: &str,
+        (name, route): (&str, &str),
+        mut holds: impl FnMut(&Value) -> bool,
+    ) -> Result<()> {
+        wait::poll(&format!("{what}, of {name}"), wait::PATIENCE, || {
+            let task = &self.call("GET", (name, "status"), None)?["tasks"][0];
+            ensure!(
+                task["state"] != "FAILED",
+                "Debezium's {name} failed: {}",
+                task["trace"].as_str().unwrap_or_default()
+            );
+            Ok(holds(&self.call("GET", (name, route), None)?).then_some(()))
+        })
+    }
+
+    /// Waits until its stored offset is a streamed record's. It stores one only with a record, so
+    /// `prompt` must make a change that gives one.
+    pub fn await_stream(&self, name: &str, mut prompt: impl FnMut()) -> Result<()> {
+        self.wait_for("a stored position", (name, "offsets"), |reply| {
+            let offset = &reply["offsets"][0]["offset"];
+            let is_streamed = offset["snapshot"].is_null() && offset["file"].is_string();
+            if !is_streamed {
+                prompt();
+            }
+            is_streamed
+        })
+    }
+
+    pub fn stop(&self, name: &str) -> Result<()> {
+        self.call("PUT", (name, "stop"), None)?;
+        self.wait_for("a stop", (name, "status"), |status| {
+            status["connector"]["state"] == "STOPPED" && status["tasks"] == json!([])
+        })
+    }
+}
