@@ -21,7 +21,7 @@ pub use kafka::{
     Received, Sasl, Security, Span, Topic, TopicFacts, TopicGroup, TopicSpec, TopicUse,
     partition_of,
 };
-pub use read::{Digester, Digests, Entry, Readable, Rehearsal, Stale, Verdict};
+pub use read::{Digester, Digests, Entry, Members, Readable, Rehearsal, Stale, Verdict};
 pub use record::{
     Desk, Item, Mask, Notice, Notices, Order, Outlets, Plan, Schema, Stage, Staged, Stamp,
 };

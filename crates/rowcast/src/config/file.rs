@@ -1,15 +1,13 @@
 //! Reads a connector file into its settings. No message quotes the file, which holds passwords.
 
-use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use java_properties::PropertiesIter;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::Value;
+use rowcast_sink::Members;
 
-use super::settings::RELEASE;
+use super::layers::shown;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -62,64 +60,32 @@ fn json(text: &str) -> Result<Pairs, String> {
     })?;
     let is = |key: &str, name: &str| key.trim().eq_ignore_ascii_case(name);
     let mut pairs = Vec::new();
-    for (key, member) in top {
-        match member {
-            Member::Object(Members(settings)) if is(&key, "config") => {
-                for (key, member) in settings {
-                    pairs.push(setting(key, member)?);
-                }
+    for (key, value) in top {
+        if is(&key, "config") {
+            let Members(settings) =
+                serde_json::from_str(value.get()).map_err(|_| "\"config\" must be an object")?;
+            for (key, value) in settings {
+                pairs.push(setting(key.into(), value.get())?);
             }
-            _ if is(&key, "config") => return Err("\"config\" must be an object".into()),
-            // Connect adds these when it shows a connector.
-            _ if is(&key, "tasks") || is(&key, "type") => {}
-            member => pairs.push(setting(key, member)?),
+        // Connect adds these when it shows a connector.
+        } else if !is(&key, "tasks") && !is(&key, "type") {
+            pairs.push(setting(key.into(), value.get())?);
         }
     }
     Ok(pairs)
 }
 
-fn setting(key: String, member: Member) -> Result<(String, String), String> {
-    match member {
-        Member::Other(Value::String(text)) => Ok((key, text)),
-        Member::Other(Value::Null) => Ok((key, String::new())),
-        // A password such as 1.50 would lose its spelling.
-        Member::Other(Value::Number(number))
-            if number.is_f64() && !key.trim().eq_ignore_ascii_case(RELEASE.name) =>
-        {
-            Err(format!("{key} is not a whole number. Fix: put it in quotes"))
-        }
-        Member::Other(plain @ (Value::Number(_) | Value::Bool(_))) => Ok((key, plain.to_string())),
-        _ => Err(format!("{key} must be text, a number or a boolean; a list is text with commas")),
-    }
-}
-
-/// An object with its repeated keys, which a map would drop unseen.
-struct Members(Vec<(String, Member)>);
-
-#[derive(serde::Deserialize)]
-#[serde(untagged)]
-enum Member {
-    Object(Members),
-    Other(Value),
-}
-
-impl<'de> Deserialize<'de> for Members {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
+/// A number keeps its spelling, which a password such as 1.50 needs.
+fn setting(key: String, json: &str) -> Result<(String, String), String> {
+    match json.as_bytes().first() {
+        Some(b'[' | b'{') => Err(format!(
+            "{} must be text, a number or a boolean; a list is text with commas",
+            shown(&key)
+        )),
+        Some(b'"' | b'n') => match serde_json::from_str::<Option<String>>(json) {
+            Ok(text) => Ok((key, text.unwrap_or_default())),
+            Err(_) => Err(format!("{} has a broken \\u escape", shown(&key))),
+        },
+        _ => Ok((key, json.into())),
     }
 }

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use super::Entry;
 use super::place::RowPlace;
 
-/// An object's members in their order, each as it was written.
-pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
+/// An object's members in their order, each as it was written, repeated ones too.
+pub struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

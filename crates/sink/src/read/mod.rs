@@ -10,7 +10,7 @@ mod rehearsal;
 
 pub use compare::Verdict;
 pub use digest::{Digester, Digests, Entry, Stale};
-pub(crate) use json::Members;
+pub use json::Members;
 pub(crate) use place::replace_row;
 pub use readable::Readable;
 pub use rehearsal::Rehearsal;
