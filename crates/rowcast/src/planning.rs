@@ -38,18 +38,29 @@ pub fn present(
     plan(config, &described.table, Some(&described.definitions), state)
 }
 
+/// Another table that a transform puts on one topic with this one.
+pub fn sharer<'n>(
+    config: &Config,
+    name: &TableName,
+    captured: impl IntoIterator<Item = &'n TableName>,
+) -> Option<&'n TableName> {
+    let route = config.rules.format.route(name);
+    captured.into_iter().filter(|other| *other != name).find(|other| {
+        match (&route, config.rules.format.route(other)) {
+            (Route::Own(_), Route::Own(_)) => false,
+            (route, other) => other.topic() == route.topic(),
+        }
+    })
+}
+
 /// The plan's topic, if that can be compared with its table and made equal to it. Otherwise, why not.
 pub fn mirror<'a, 'n>(
     config: &Config,
     plan: &'a Plan,
     captured: impl IntoIterator<Item = &'n TableName>,
 ) -> Result<Result<&'a str, String>, Failure> {
-    let shares = |other: &&TableName| {
-        *other != plan.table() && config.rules.format.route(other).topic() == plan.route.topic()
-    };
     let topic = match &plan.route {
-        Route::Own(topic) => topic,
-        Route::Routed(topic) => match captured.into_iter().find(shares) {
+        Route::Own(topic) | Route::Routed(topic) => match sharer(config, plan.table(), captured) {
             Some(other) => return Ok(Err(format!("{other} shares its topic {topic}"))),
             None => topic,
         },

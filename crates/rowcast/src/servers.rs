@@ -35,6 +35,11 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     if tables.is_empty() {
         tracing::warn!("no table that the account can see matches the filters");
     }
+    for name in mysql.tables()?.iter().filter(|name| config.rules.is_debeziums_alone(name)) {
+        tracing::warn!(
+            "{name} is named like a shadow table, so it is left out unless table.ignore.shadow is false"
+        );
+    }
     let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
     unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
     if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }

@@ -50,7 +50,7 @@ fn differences_are_found_and_mended_in_every_form() {
             deletion.is_some_and(|it| it.contains(r#""id":3,"tag""#) || it.contains("id=3,tag"));
         assert_eq!(
             has_last_row,
-            !form.contains(&UNWRAP) || form.contains(&REWRITE),
+            (!form.contains(&UNWRAP) || form.contains(&REWRITE)) && !form.contains(&MASK),
             "{form:?}: {deletion:?}"
         );
     }
@@ -86,4 +86,37 @@ fn a_topic_that_is_no_mirror_of_its_table_is_refused_and_never_swept() {
     s.sql("TRUNCATE t");
     assert!(connector.catch_up().logs(&["WARN", "not deleted"]));
     assert_eq!(connector.cli("tail", &[]).succeeds().stdout.lines().count(), 8);
+}
+
+#[test]
+fn only_a_resync_of_its_own_deletes_keys_from_a_topic_that_others_may_write() {
+    let mut s = Scenario::new().copying().with_table("t", "PRIMARY KEY (id)", 2).with_table(
+        "t_old",
+        "PRIMARY KEY (id)",
+        4,
+    );
+    let archive = "transforms=r\ntransforms.r.type=RegexRouter\ntransforms.r.regex=(.*)_old\ntransforms.r.replacement=$1";
+    let joined = with_lines(&s.connector.twin(&[]), &format!("{PLAIN}\n{archive}"));
+    joined.cli("resync", &[&s.qualified("t")]).is_refused(&["shares its topic"]);
+
+    let routed = with_lines(&s.connector, &format!("table.include.list=$db.t\n{ROUTE}=$1-$2"));
+    routed.catch_up();
+    s.unlogged("DELETE FROM t WHERE id = 1");
+    routed.cli("offsets reset", &["--yes"]).succeeds();
+    for (command, extra, flags) in [("snapshot", 1, 1), ("resync", 0, 0)] {
+        routed.cli(command, &[&s.qualified("t")]).succeeds();
+        routed.catch_up();
+        assert_eq!(routed.verify(&[])["tables"][0]["extra"], extra);
+        assert_eq!(routed.flagged_tables().len(), flags);
+    }
+}
+
+#[test]
+fn a_keyless_copy_that_repeats_rows_unmarked_flags_its_table() {
+    let mut s = Scenario::new().with(&[("snapshot.mode", "always")]).with_table("k", KEYLESS, 3);
+    s.connector = with_lines(&s.connector, UNWRAP);
+    for flags in [0, 1] {
+        s.connector.catch_up();
+        assert_eq!(s.connector.flagged_tables().len(), flags);
+    }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::records::{Published, differences, published};
 use super::{CONNECT, KAFKA, scenario, start_debezium, with_lines};
 use crate::scenario::{KEYLESS, Scenario};
+use crate::{load, seed};
 
 const SIGNALS: &str =
     "CREATE TABLE signals (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32), data VARCHAR(2048))";
@@ -138,4 +139,46 @@ fn a_bad_signal_is_passed_over_and_loses_no_change() {
     s.connector.catch_up();
     wait::until("the copy", || s.count("k", "r") + s.count("k", "c") >= 6);
     assert_eq!(s.connector.verify(&[&s.qualified("k")])["equal"], true);
+}
+
+#[test]
+fn a_filtered_signal_for_a_busy_keyless_table_loses_no_change() {
+    let mut s = Scenario::new().with_table("k", KEYLESS, 1);
+    s.connector = with_lines(&s.connector, "signal.data.collection=$db.signals");
+    s = s.started(SIGNALS);
+    let (running, mut signaller) = (s.connector.stream(), s.new_session());
+    let data = r#"{"data-collections": [".*k"], "additional-condition": "id > 1"}"#;
+    load::during(
+        &s,
+        &[|session, _| session.run("INSERT INTO k (id) VALUES (2)")],
+        &mut seed::rng(),
+        |_| {
+            for _ in 0..10 {
+                signaller.run(&format!("{}; DO SLEEP(0.2)", signal("execute", data)));
+            }
+        },
+    );
+    running.stop_with("TERM").succeeds();
+    s.connector.catch_up();
+    assert_eq!(s.count("k", "c").to_string(), s.session.value("SELECT COUNT(*) - 1 FROM k"));
+}
+
+#[test]
+fn a_signal_from_kafka_is_served_once_even_across_a_reset() {
+    let s = Scenario::new()
+        .with_table("t", "PRIMARY KEY (id)", 2)
+        .with(&[("signal.enabled.channels", "kafka")])
+        .started("");
+    let value =
+        json!({"type": "execute-snapshot", "data": {"data-collections": [s.qualified("t")]}})
+            .to_string();
+    s.connector.topics().send(
+        &format!("{}-signal", s.connector.name),
+        s.connector.name.as_bytes(),
+        Some(&value),
+    );
+    s.connector.catch_up();
+    s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    s.connector.catch_up();
+    assert_eq!(s.count("t", "r"), 2);
 }

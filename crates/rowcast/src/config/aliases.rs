@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::HOST_NAME_CHECK;
+use super::settings::{HOST_NAME_CHECK, QUERY_TIMEOUT};
 
 /// Kafka Connect gives each of its clients its own brokers and security. rowcast's all have the same.
 const CLIENTS: [&str; 7] = [
@@ -47,8 +47,15 @@ const FIRST_RELEASES: [(&str, &str); 2] = [
 /// Gives one file's settings their present names.
 pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
     for (old, new) in FIRST_RELEASES.into_iter().filter(|_| is_first_release) {
-        let value = settings.remove(old);
+        let value = settings.remove(old).filter(|value| !value.is_empty());
         settings.extend(value.map(|value| (new.into(), value)));
+    }
+    let suffix = settings
+        .get("transaction.topic")
+        .and_then(|it| it.strip_prefix("${database.server.name}."));
+    if let Some(suffix) = suffix.map(String::from) {
+        settings.remove("transaction.topic");
+        settings.entry("topic.transaction".into()).or_insert(suffix);
     }
     if settings.get("sanitize.field.names").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
         settings.entry("field.name.adjustment.mode".into()).or_insert("avro".into());
@@ -74,9 +81,12 @@ pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
     }
 }
 
+pub fn starts(key: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| key.starts_with(start))
+}
+
 /// The declared name and the plain value.
 pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
-    let starts = |key: &str, starts: &[&str]| starts.iter().any(|it| key.starts_with(it));
     let is_login = |key: &&str| starts(key, &["basic.auth.", "bearer.auth."]);
     let of_client = CLIENTS.iter().find_map(|client| key.strip_prefix(client));
     let of_client =
@@ -90,6 +100,7 @@ pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
     match value {
         // Its empty value is not its default.
         "" if key == HOST_NAME_CHECK.name => (key, "none"),
+        "0" if key == QUERY_TIMEOUT.name => (key, "2147483647"),
         _ => (key, value),
     }
 }

@@ -144,6 +144,9 @@ fn family<T>(
     for (rest, list) in values.family(start) {
         let key = shown(&format!("{start}{rest}")).to_owned();
         match (read(&rest), Patterns::parse(&list)) {
+            (_, Ok(patterns)) if patterns.is_empty() => {
+                values.problems.push(format!("{key} lists no column"))
+            }
             (Some(meaning), Ok(patterns)) => found.push((key, patterns, meaning)),
             (None, _) => {
                 values.problems.push(format!("{key} is not a setting. It must be {forms}"))

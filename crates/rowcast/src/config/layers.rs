@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::aliases;
+use super::aliases::{self, starts};
 use super::file::Pairs;
+use super::settings::{HEARTBEAT_INTERVAL, REGISTRY_URL};
 
 const SALT: &str = ".with.salt.";
 
@@ -37,7 +38,7 @@ pub fn layer(pairs: Pairs) -> Layer {
 
 /// A key with no salt in it.
 pub fn shown(key: &str) -> &str {
-    key.find("salt").and_then(|at| key.get(..at + "salt".len())).unwrap_or(key)
+    key.to_ascii_lowercase().find("salt").and_then(|at| key.get(..at + "salt".len())).unwrap_or(key)
 }
 
 pub fn entries(layer: &Layer) -> Vec<Entry> {
@@ -49,15 +50,23 @@ pub fn entries(layer: &Layer) -> Vec<Entry> {
 }
 
 /// As in Connect, a converter takes its settings from the file that names its class. The registry's
-/// come from either.
+/// come from either, but a login never goes to another registry than its own.
 pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool) -> Vec<Entry> {
     let (mut under, mut over) = (entries(worker), entries(connector));
+    // A worker's is for its consumer group.
+    under.retain(|entry| entry.key != HEARTBEAT_INTERVAL.name);
+    let mut inherited_avro = Vec::new();
     for class in ["key.converter", "value.converter"] {
         let is_option =
             |entry: &Entry| entry.key.strip_prefix(class).is_some_and(|it| it.starts_with('.'));
         if connector.get(class).is_some_and(|named| !named.is_empty()) {
             under.retain(|entry| !is_option(entry));
-        } else if is_debezium {
+            continue;
+        }
+        if worker.get(class).is_some_and(|named| named.to_lowercase().contains("avro")) {
+            inherited_avro.push(class);
+        }
+        if is_debezium {
             for Entry { key, .. } in over.extract_if(.., |entry| is_option(entry)) {
                 tracing::warn!(
                     "{key} has no effect, as in Kafka Connect, until {class} is set beside it"
@@ -65,7 +74,23 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool) -> Vec<Entry>
             }
         }
     }
-    let overridden: BTreeSet<_> = over.iter().map(|entry| entry.key.clone()).collect();
-    under.retain(|entry| !overridden.contains(&entry.key));
+    let url = |entries: &[Entry]| {
+        let urls = entries.iter().filter(|it| it.key == REGISTRY_URL.name && !it.value.is_empty());
+        urls.map(|entry| entry.value.clone()).next()
+    };
+    let has_other_registry = url(&under).zip(url(&over)).is_some_and(|(one, other)| one != other);
+    // What is meant for another client than the producer stays beside the worker's, and must agree.
+    let overriding = over.iter().filter(|it| {
+        !it.value.is_empty() && !starts(&it.spelt, &["consumer.", "admin.", "signal.consumer."])
+    });
+    let overridden: BTreeSet<_> = overriding.map(|entry| entry.key.clone()).collect();
+    under.retain(|Entry { key, spelt, .. }| {
+        match starts(key, &["schema.registry.", "basic.auth.", "bearer.auth."]) {
+            true if has_other_registry => {
+                *key == REGISTRY_URL.name && starts(spelt, &inherited_avro)
+            }
+            _ => !overridden.contains(key),
+        }
+    });
     under.into_iter().chain(over).collect()
 }

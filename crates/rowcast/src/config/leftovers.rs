@@ -20,7 +20,7 @@ const LACKING: &[(Names, Names, &str)] = &[
     ),
     (
         "post.processors sourceinfo.struct.maker transaction.metadata.factory source.struct.version",
-        "v2",
+        "v2 *.MySqlSourceInfoStructMaker *.DefaultTransactionMetadataFactory",
         "the transforms, and column.exclude.list",
     ),
     ("snapshot.query.mode", "select_all", "snapshot.select.statement.overrides"),
@@ -30,7 +30,11 @@ const LACKING: &[(Names, Names, &str)] = &[
         "false",
         "message.key.columns",
     ),
-    ("*producer*.interceptor.classes", "", "the transforms"),
+    (
+        "*producer*.interceptor.classes",
+        "io.confluent.monitoring.clients.interceptor.MonitoringProducerInterceptor",
+        "the transforms",
+    ),
     ("*.converter.use.schema.id *.converter.use.schema.guid", "-1", "use.latest.version"),
     (
         "*.converter.*schema.id.serializer *.converter.context.name.strategy *.converter.schema.content \

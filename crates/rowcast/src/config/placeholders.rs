@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rowcast_sink::transform::Pattern;
 
 use super::file;
 use super::layers::Layer;
@@ -15,7 +17,7 @@ const CLASSES: [(&str, &str); 3] = [
 
 #[derive(Clone, Default)]
 pub struct Providers {
-    /// The class of each alias that a file declares.
+    /// What follows `config.providers.` in each key, with its value.
     declared: BTreeMap<String, String>,
     /// Whether an alias that nothing declares is an error, and not text.
     are_strict: bool,
@@ -23,11 +25,8 @@ pub struct Providers {
 
 impl Providers {
     pub fn new(layers: [&Layer; 2], are_strict: bool) -> Self {
-        let declared = layers.into_iter().flatten().filter_map(|(key, class)| {
-            Some((
-                key.strip_prefix("config.providers.")?.strip_suffix(".class")?.into(),
-                class.clone(),
-            ))
+        let declared = (layers.into_iter().flatten()).filter_map(|(key, value)| {
+            Some((key.strip_prefix("config.providers.")?.into(), value.clone()))
         });
         Self { declared: declared.collect(), are_strict }
     }
@@ -52,7 +51,12 @@ impl Providers {
     fn look_up(&self, placeholder: &str) -> Option<Result<String, String>> {
         let (alias, name) = placeholder.split_once(':')?;
         let (alias, name) = (alias.trim(), name.trim());
-        let class = self.declared.get(&alias.to_lowercase());
+        let declared = |name| {
+            self.declared
+                .get(&format!("{}.{name}", alias.to_lowercase()))
+                .filter(|it| !it.is_empty())
+        };
+        let (class, allowed) = (declared("class"), declared("param.allowed.paths"));
         let is_it = |(own, ending): &(&str, &str)| match class {
             Some(class) => {
                 class.to_lowercase().ends_with(&format!("provider.{}", ending.to_lowercase()))
@@ -62,13 +66,19 @@ impl Providers {
         match CLASSES.into_iter().find(is_it) {
             Some(("env", _)) => {
                 let name = name.trim_start_matches(':');
+                let pattern = declared("param.allowlist.pattern").map(|text| Pattern::new(text));
+                if pattern.is_some_and(|pattern| !pattern.is_ok_and(|it| it.matches(name))) {
+                    return Some(Err(format!(
+                        "the provider's allowlist.pattern leaves out {name}"
+                    )));
+                }
                 Some(
                     env::var(name)
                         .map_err(|_| format!("the environment variable {name} is not set")),
                 )
             }
-            Some(("file", _)) => Some(from_file(name)),
-            Some(_) => Some(from_directory(name)),
+            Some(("file", _)) => Some(from_file(name, allowed)),
+            Some(_) => Some(from_directory(name, allowed)),
             None => {
                 let is_alias =
                     alias.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
@@ -82,19 +92,31 @@ impl Providers {
     }
 }
 
-fn from_file(place: &str) -> Result<String, String> {
+/// `allowed` are the provider's paths between commas, if it has any.
+fn within(path: PathBuf, allowed: Option<&String>) -> Result<PathBuf, String> {
+    let is_within = |root: &str| {
+        let [path, root] = [path.as_path(), Path::new(root.trim())].map(Path::canonicalize);
+        path.is_ok_and(|path| root.is_ok_and(|root| path.starts_with(root)))
+    };
+    match allowed.is_none_or(|roots| roots.split(',').any(is_within)) {
+        true => Ok(path),
+        false => Err(format!("{} is no file within the provider's allowed.paths", path.display())),
+    }
+}
+
+fn from_file(place: &str, allowed: Option<&String>) -> Result<String, String> {
     let (path, key) = place.rsplit_once(':').ok_or("a file's placeholder is ${file:PATH:KEY}")?;
-    let pairs = file::read_properties(Path::new(path))?;
+    let pairs = file::read_properties(&within(path.into(), allowed)?)?;
     let found = pairs.into_iter().rfind(|(name, _)| name == key);
     found
         .map(|(_, value)| value.trim().to_owned())
         .ok_or_else(|| format!("{path} has no key {key}"))
 }
 
-fn from_directory(place: &str) -> Result<String, String> {
+fn from_directory(place: &str, allowed: Option<&String>) -> Result<String, String> {
     let (path, name) =
         place.rsplit_once(':').ok_or("a directory's placeholder is ${dir:PATH:FILE}")?;
-    Ok(file::text(&Path::new(path).join(name))?.trim().into())
+    Ok(file::text(&within(Path::new(path).join(name), allowed)?)?.trim().into())
 }
 
 #[cfg(test)]

@@ -58,10 +58,20 @@ impl Rules {
     }
 
     pub fn captures(&self, name: &TableName) -> bool {
-        self.is_signal_table(name)
-            || self.captures_database(&name.database)
-                && self.tables.admits(&name.to_string())
-                && !(self.ignores_shadow_tables && SHADOW_TABLES.matches(&name.table))
+        self.is_signal_table(name) || self.is_listed(name) && !self.is_shadow(name)
+    }
+
+    /// Whether Debezium would capture it with this file, and we do not.
+    pub fn is_debeziums_alone(&self, name: &TableName) -> bool {
+        self.format.modes.is_debezium && self.is_listed(name) && self.is_shadow(name)
+    }
+
+    fn is_listed(&self, name: &TableName) -> bool {
+        self.captures_database(&name.database) && self.tables.admits(&name.to_string())
+    }
+
+    fn is_shadow(&self, name: &TableName) -> bool {
+        self.ignores_shadow_tables && SHADOW_TABLES.matches(&name.table)
     }
 
     pub fn is_signal_table(&self, name: &TableName) -> bool {

@@ -101,7 +101,7 @@ fn first_filters(values: &mut Values) -> Vec<(String, String)> {
     let (queries, mut filters) = (values.family(&format!("{}.", OVERRIDES.name)), Vec::new());
     for table in values.items(OVERRIDES).iter().map(|table| table.to_lowercase()) {
         let query = queries.iter().find(|(known, _)| *known == table);
-        match query.and_then(|(_, query)| filter_of(query)) {
+        match query.and_then(|(_, query)| filter_of(query, &table)) {
             Some(filter) => filters.extend(filter.map(|filter| (table, filter))),
             None => values.problems.push(format!(
                 "{}.{table} must be SELECT * FROM the table, with at most WHERE and ORDER BY. \
@@ -113,16 +113,21 @@ fn first_filters(values: &mut Values) -> Vec<(String, String)> {
     filters
 }
 
-/// The condition of a query that picks whole rows of one table, if it has one. Their order is ours.
-pub fn filter_of(query: &str) -> Option<Option<String>> {
+/// The condition of a query that picks whole rows of `table`, if it has one. Their order is ours.
+pub fn filter_of(query: &str, table: &str) -> Option<Option<String>> {
     static QUERY: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let order = r"(?:\s+ORDER\s+BY(?:(?!\bLIMIT\b)[\w\s,.`])+)?";
+        let (filter, order) = (r"(?:\s+WHERE\s+(.+?))?", r"(?:\s+ORDER\s+BY[\w\s,.`]+)?");
+        let no_limit = r"(?!.*\bLIMIT\s[\w\s,;]+\z)";
         Regex::new(&format!(
-            r"(?is)\A\s*SELECT\s+\*\s+FROM\s+[\w$.`-]+(?:\s+WHERE\s+(.+?))?{order}[\s;]*\z"
+            r"(?is)\A{no_limit}\s*SELECT\s+\*\s+FROM\s+([\w$.`-]+){filter}{order}[\s;]*\z"
         ))
         .ok()
     });
-    Some(QUERY.as_ref()?.captures(query).ok()??.get(1).map(|filter| filter.as_str().into()))
+    let parts = QUERY.as_ref()?.captures(query).ok()??;
+    let (from, table) =
+        (parts.get(1)?.as_str().replace('`', "").to_lowercase(), table.to_lowercase());
+    let is_table = table == from || table.split_once('.').is_some_and(|(_, short)| short == from);
+    is_table.then(|| parts.get(2).map(|filter| filter.as_str().into()))
 }
 
 #[cfg(test)]
@@ -135,10 +140,12 @@ mod tests {
             ("SELECT * FROM d.t WHERE a = 0 ORDER BY id DESC;", Some(Some("a = 0"))),
             ("select * from `d`.`t`", Some(None)),
             ("SELECT a FROM d.t", None),
+            ("SELECT * FROM d.a_view", None),
+            ("SELECT * FROM t WHERE a = 0 LIMIT 5", None),
             ("SELECT * FROM d.t JOIN u WHERE a = 0", None),
             ("SELECT * FROM d.t ORDER BY id LIMIT 5", None),
         ] {
-            assert_eq!(filter_of(query), filter.map(|it| it.map(String::from)), "{query}");
+            assert_eq!(filter_of(query, "d.t"), filter.map(|it| it.map(String::from)), "{query}");
         }
     }
 }

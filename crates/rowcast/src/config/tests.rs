@@ -52,6 +52,7 @@ fn what_would_change_the_output_or_the_security_is_refused_by_name() {
         ("database.password=${vault:db:password}", "provider vault"),
         ("signal.enabled.channels=source,file", "signal.enabled.channels"),
         ("column.mask.hash.v2.SHA-257.with.salt.Secret=d.t.c", "sha-257"),
+        ("column.mask.with.8.chars=,", "lists no column"),
         ("column.mask.with.8.char=d.t.c", "column.mask.with.8.char"),
         ("column.mask.with.8.chars=d.t.c include.query=true", "include.query"),
         ("snapshot.select.statement.overrides=d.t", "overrides.d.t"),
@@ -68,7 +69,8 @@ fn what_would_change_the_output_or_the_security_is_refused_by_name() {
 fn what_means_nothing_here_is_accepted() {
     let inert = "schema.history.internal.producer.sasl.jaas.config=${vault:a:b} database.history.consumer.ssl.x=y \
         max.queue.size=1 errors.tolerance=all event.processing.failure.handling.mode=skip database.useSSL=false \
-        include.schema.comments=true producer.override.acks=all";
+        include.schema.comments=true database.query.timeout.ms=0 transaction.topic=${database.server.name}.tx \
+        sourceinfo.struct.maker=io.debezium.connector.mysql.MySqlSourceInfoStructMaker producer.override.acks=all";
     load(inert, "group.id=g plugin.path=/x offset.storage.topic=o").unwrap();
     load(&format!("{DEBEZIUM} stray.key=1"), "").unwrap();
     assert!(load("stray.key=1", "").is_err());
@@ -105,5 +107,35 @@ fn the_class_and_the_release_choose_the_defaults() {
         ));
         assert_eq!(format.context_headers.len(), headers);
         assert_eq!(format.route(&TableName::new("d", "t")), Route::Own(topic.into()));
+    }
+}
+
+#[test]
+fn nothing_in_a_connector_weakens_its_worker_unseen() {
+    let tls = "security.protocol=SSL";
+    assert!(
+        load("signal.consumer.security.protocol=PLAINTEXT", tls).err().unwrap().contains("differs")
+    );
+    assert!(
+        load("producer.override.security.protocol=", tls).unwrap().kafka.security.tls.is_some()
+    );
+    assert!(load("", "heartbeat.interval.ms=3000").unwrap().heartbeat_interval.is_zero());
+    // This login would be refused, if it were taken along to the connector's registry.
+    let login = "basic.auth.credentials.source=USER_INFO";
+    assert!(load("", &format!("{login} schema.registry.url=http://r")).is_err());
+    assert!(load("", &format!("{login} schema.registry.url=http://other")).is_ok());
+    assert!(
+        load("", "key.converter=AvroConverter key.converter.schema.registry.url=http://other")
+            .is_err()
+    );
+    let limits = "config.providers.env.param.allowlist.pattern=DB_.* config.providers.dir.param.allowed.paths=src";
+    for (placeholder, is_allowed) in
+        [("env:CARGO_PKG_NAME", false), ("dir:src:../Cargo.toml", false), ("dir:src:main.rs", true)]
+    {
+        assert_eq!(
+            load(&format!("database.password=${{{placeholder}}}"), limits).is_ok(),
+            is_allowed,
+            "{placeholder}"
+        );
     }
 }

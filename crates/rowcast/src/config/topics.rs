@@ -11,7 +11,7 @@ pub fn new_topics(values: &mut Values, are_plain: bool) -> NewTopics {
     let default = TopicSpec {
         partitions: values.number(PARTITIONS),
         replicas: values.number(REPLICAS),
-        settings: values.family("topic.creation.default."),
+        settings: topic_settings(values, "topic.creation.default."),
     };
     let mut names = values.items(TOPIC_GROUPS);
     names.retain(|name| name != "default");
@@ -32,6 +32,13 @@ fn group(part: &mut Values, default: &TopicSpec) -> TopicGroup {
     TopicGroup {
         include,
         exclude,
-        spec: TopicSpec { partitions, replicas, settings: part.family("") },
+        spec: TopicSpec { partitions, replicas, settings: topic_settings(part, "") },
     }
+}
+
+fn topic_settings(values: &mut Values, start: &str) -> Vec<(String, String)> {
+    let mut settings = values.family(start);
+    // The default group takes every topic, whatever these two say.
+    settings.retain(|(name, value)| !value.is_empty() && name != "include" && name != "exclude");
+    settings
 }

@@ -84,7 +84,7 @@ impl Values {
         }
     }
 
-    /// Claims every key that starts so. It gives the rest of each, and its value, unless that is empty.
+    /// Claims every key that starts so. It gives the rest of each, and its value, unless none is written.
     pub fn family(&mut self, start: &str) -> Vec<(String, String)> {
         let start = format!("{}{start}", self.prefix);
         let mut family = Vec::new();
@@ -92,7 +92,7 @@ impl Values {
             self.rest.extract_if(.., |entry| entry.key.starts_with(&start))
         {
             match self.providers.resolve(&value) {
-                Ok(value) if value.is_empty() => {}
+                _ if value.is_empty() => {}
                 Ok(value) => family.push((key.replacen(&start, "", 1), value)),
                 Err(cause) => self.problems.push(format!("{}: {cause}", shown(&key))),
             }

@@ -196,6 +196,11 @@ impl Job {
         }
     }
 
+    fn leave_flagged(&self, pipeline: &mut Pipeline<'_>, rows: usize) -> Step {
+        edit_copy(pipeline, &self.name, |copy| copy.resync = false);
+        Step::Done { rows, is_replaced: false }
+    }
+
     /// A resync goes on to delete what the table no longer has.
     fn after_rows(
         &mut self,
@@ -210,6 +215,15 @@ impl Job {
             .ledger
             .get(&self.name)
             .is_some_and(|it| it.published && it.needs_resync.is_some());
+        if std::mem::take(&mut pipeline.plans.lane(&self.name).borrow_mut().repeats_rows)
+            && !copy.requested
+        {
+            pipeline.ledger.mark(
+                &self.name,
+                "its rows were copied again, and its topic takes no op=t to say so",
+            );
+            return Ok(self.leave_flagged(pipeline, rows));
+        }
         if is_keyless || marks.is_none() && !is_flagged {
             return Ok(Step::Done { rows, is_replaced: is_keyless });
         }
@@ -221,18 +235,20 @@ impl Job {
                         "rows that are gone from {} are not deleted from Kafka: {reason}",
                         self.name
                     );
-                    return Ok(Step::Done { rows, is_replaced: true });
+                    return Ok(match copy.requested || config.snapshots.resyncs_automatically {
+                        true => Step::Done { rows, is_replaced: true },
+                        false => self.leave_flagged(pipeline, rows),
+                    });
                 }
                 (Ok(topic), Some(marks)) => (topic.to_owned(), marks),
                 (Ok(_), None) => return Ok(Step::Done { rows, is_replaced: false }),
             };
         // Another connector may write to a routed topic, so its keys are deleted only on request.
         if !(matches!(plan.route, Route::Own(_))
-            || copy.requested
+            || copy.deletes
             || config.snapshots.resyncs_automatically)
         {
-            edit_copy(pipeline, &self.name, |copy| copy.resync = false);
-            return Ok(Step::Done { rows, is_replaced: false });
+            return Ok(self.leave_flagged(pipeline, rows));
         }
         let digests = Digests::new(&plan)?;
         self.sweeping = Some(plan);

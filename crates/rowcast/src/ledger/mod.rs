@@ -113,7 +113,7 @@ impl Ledger {
         }
     }
 
-    fn mark(&mut self, name: &TableName, reason: &str) {
+    pub fn mark(&mut self, name: &TableName, reason: &str) {
         tracing::warn!(
             "{name} needs_resync: {reason}. Its topic may differ from the table until `rowcast resync` mends it"
         );

@@ -23,6 +23,7 @@ impl Ledger {
             }
             (earlier, filter) => {
                 let resync = signal.resync || earlier.as_ref().is_some_and(|copy| copy.resync);
+                let deletes = signal.resync || earlier.as_ref().is_some_and(|copy| copy.deletes);
                 let binding = earlier.as_ref().is_some_and(|copy| copy.binding || !copy.requested);
                 let copy = CopyState {
                     resync,
@@ -31,6 +32,7 @@ impl Ledger {
                     paused,
                     blocking,
                     binding,
+                    deletes,
                     ..CopyState::default()
                 };
                 self.set_copy(&name, Some(copy));

@@ -32,6 +32,8 @@ pub struct Lane {
     pub records_to_pass: usize,
     /// What its changes count as in the transaction's metadata.
     pub events: i64,
+    /// Whether the copy under way repeats rows with no `op=t` before them.
+    pub repeats_rows: bool,
     pub window: Option<Window>,
     topic: Option<(TopicFacts, Instant)>,
 }
@@ -228,6 +230,7 @@ impl<'a> Plans<'a> {
         if is_own
             && is_untouched
             && found.is_some()
+            && planning::sharer(self.config, name, &ledger.captured()).is_none()
             && self.cluster.holds_records(topic, &self.config.kafka)?
         {
             ledger.adopt(name);

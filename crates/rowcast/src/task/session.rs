@@ -46,7 +46,7 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let Start { position, server, present } = start::find(
         config,
         cluster,
-        (stored.checkpoint, stored.reset),
+        (stored.checkpoint, stored.reset.clone()),
         memory.is_restart,
         &mut ledger,
     )?;

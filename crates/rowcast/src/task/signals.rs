@@ -127,7 +127,7 @@ impl Command {
         }
         filter.take_if(|filter| filter.trim().is_empty());
         if let Some(query) = filter.as_ref().filter(|_| is_blocking) {
-            filter = filter_of(query).or_else(|| {
+            filter = filter_of(query, &name.to_string()).or_else(|| {
                 pass_over("a blocking snapshot's filter must be SELECT * FROM t WHERE ...")
             })?;
         }

@@ -37,9 +37,12 @@ pub fn find(
     // Before the catalogue is read, so that the stream sees whatever that misses.
     let (server, older_xids) = present_state(&mut mysql)?;
     let present = crate::servers::captured_tables(config, &mut mysql)?;
-    let next_signal = stored.as_ref().map(|it| it.next_signal).or(reset.map(|it| it.next_signal));
+    let next_signal =
+        stored.as_ref().map(|it| it.next_signal).or(reset.as_ref().map(|it| it.next_signal));
     let is_first_start = next_signal.is_none();
-    let next_topic_signal = stored.as_ref().and_then(|it| it.next_topic_signal.clone());
+    let next_topic_signal = stored.as_ref().map(|it| it.next_topic_signal.clone());
+    let next_topic_signal =
+        next_topic_signal.unwrap_or(reset.as_ref().and_then(|it| it.next_topic_signal.clone()));
     let (position, gap) = match stored {
         Some(position) if position.done.contains_all(&server.purged) => (Some(position), None),
         Some(_) if config.snapshots.heals_purges => {
@@ -134,6 +137,7 @@ fn adopt_topics(
             true => problems.push(format!(
                 "the topic {topic} holds records, but this connector has no checkpoint"
             )),
+            false if crate::planning::sharer(config, name, present).is_some() => {}
             false => ledger.adopt(name),
         }
     }

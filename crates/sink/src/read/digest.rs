@@ -12,7 +12,7 @@ use rowcast_casting::Row;
 use super::avro::{Reading, frame};
 use super::place::RowPlace;
 use super::{Rehearsal, foreign, json};
-use crate::record::avro::{Cursor, split_header};
+use crate::record::avro::{Cursor, header, split_header};
 use crate::schema::node::Node;
 use crate::{Converter, Plan, Side, SinkError};
 
@@ -38,6 +38,8 @@ pub struct Digests {
     /// With none, a value counts as a whole.
     place: Option<RowPlace>,
     frame: Option<String>,
+    /// Where values are hidden, an older row may show them. So only one with this preamble is repeated.
+    safe_preamble: Option<Vec<u8>>,
     /// By schema id, each with whether it has that frame.
     readings: HashMap<u32, (Reading, bool)>,
 }
@@ -53,14 +55,14 @@ impl Digests {
     /// `plan` is the table's present one.
     pub fn new(plan: &Plan) -> Result<Self, SinkError> {
         let place = RowPlace::of(plan)?;
-        let frame =
-            plan.fitted(Side::Value)?.zip(place.as_ref()).map(|((node, _), it)| frame(&node, it));
-        Ok(Self {
-            converter: plan.format().value.clone(),
-            place,
-            frame,
-            readings: HashMap::default(),
-        })
+        let (converter, fitted) = (plan.format().value.clone(), plan.fitted(Side::Value)?);
+        let frame = fitted.as_ref().zip(place.as_ref()).map(|((node, _), it)| frame(node, it));
+        let safe_preamble =
+            fitted.filter(|_| plan.layout.hides_values).map(|(node, choice)| match choice {
+                Some(choice) => header(choice.id.get().unwrap_or(0)).into(),
+                None => node.json_preamble().into(),
+            });
+        Ok(Self { converter, place, frame, safe_preamble, readings: HashMap::default() })
     }
 
     /// Whether an update's record also has the old row.
@@ -69,6 +71,14 @@ impl Digests {
     }
 
     pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
+        let mut entry = self.read(value)?;
+        entry.last.take_if(|(preamble, _)| {
+            self.safe_preamble.as_ref().is_some_and(|safe| safe != preamble)
+        });
+        Ok(entry)
+    }
+
+    fn read<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
         let text = || str::from_utf8(value).map_err(|_| foreign());
         let Some(place) = &self.place else {
             let is_json = matches!(self.converter, Converter::Json { .. });
@@ -103,7 +113,13 @@ impl Digests {
 
     pub fn of_rows(&self, plan: Plan) -> Result<Digester, SinkError> {
         let (converter, place) = (self.converter.clone(), self.place.clone());
-        let mut digests = Self { converter, place, frame: None, readings: HashMap::default() };
+        let mut digests = Self {
+            converter,
+            place,
+            frame: None,
+            safe_preamble: None,
+            readings: HashMap::default(),
+        };
         // Its schema may not be registered, and then has the id 0.
         if let (Some((node, Some(choice))), Some(place)) = (plan.fitted(Side::Value)?, &self.place)
         {

@@ -49,6 +49,8 @@ pub struct Layout {
     pub(crate) value: Vec<Arc<Field>>,
     /// The table's own key, whatever the records have.
     pub(crate) primary: Vec<Arc<Field>>,
+    /// Whether a column is excluded, masked or cut.
+    pub(crate) hides_values: bool,
 }
 
 #[derive(Debug)]
@@ -91,6 +93,10 @@ impl Layout {
             value: fields(&Vec::from_iter(included.map(|(index, _)| index)), false)?,
             primary: if rule.key == table.key { key.clone() } else { fields(&table.key, true)? },
             key,
+            hides_values: rule
+                .columns
+                .iter()
+                .any(|it| !it.included || it.mask.is_some() || it.truncation.is_some()),
             ..Self::without_columns(&table.name, format)
         })
     }
@@ -98,7 +104,7 @@ impl Layout {
     pub(crate) fn without_columns(table: &TableName, format: &Format) -> Self {
         let (topic, (key, value, primary)) = (format.first_topic(table), Default::default());
         let namespace = format.schema_names.namespace(&topic, format.modes.is_debezium);
-        Self { table: table.clone(), topic, namespace, key, value, primary }
+        Self { table: table.clone(), topic, namespace, key, value, primary, hides_values: false }
     }
 
     /// The index of each column that the records carry, with its spelling. A key's column that is

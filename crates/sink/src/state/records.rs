@@ -102,6 +102,9 @@ pub struct CopyState {
     /// Whether the topic is wrong without it: a keyless table's copy replaces what came before.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub binding: bool,
+    /// Whether `rowcast resync` asked for it, and so lets it delete keys from a routed topic.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deletes: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -112,9 +115,11 @@ pub struct Cursor {
 }
 
 /// Stands for a checkpoint that was removed on purpose, so that the topics are ours all the same.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reset {
     pub next_signal: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_topic_signal: Option<(String, i64)>,
 }
 
 /// The last halt, kept so that `offsets skip` knows what it skips.

@@ -76,6 +76,16 @@ impl Stored {
         self.owner.is_some()
     }
 
+    /// How far signals have been taken up, which outlasts a checkpoint.
+    pub fn signal_offsets(&self) -> Reset {
+        match self.checkpoint.clone() {
+            Some(Checkpoint { next_signal, next_topic_signal, .. }) => {
+                Reset { next_signal, next_topic_signal }
+            }
+            None => self.reset.clone().unwrap_or_default(),
+        }
+    }
+
     /// Keys that this release does not know are passed over.
     pub fn absorb(&mut self, record: &Received<'_>) -> Result<(), SinkError> {
         match str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default() {

@@ -81,12 +81,13 @@ pub(crate) fn apply(
     mut message: Message,
     known: &[Option<String>],
 ) -> Result<Message, Stop> {
-    let mut known = known.iter();
+    // A later topic may be a row's value.
+    let (mut known, first_topic) = (known.iter(), message.topic.clone());
     for transform in transforms {
         transform.apply(&mut message, &mut known).map_err(|stop| match stop {
             Stop::Failed(cause) => Stop::Failed(format!(
-                "the transform {} cannot take a record of {}: {cause}",
-                transform.name, message.topic
+                "the transform {} cannot take a record of {first_topic}: {cause}",
+                transform.name
             )),
             stop => stop,
         })?;

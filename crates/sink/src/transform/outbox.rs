@@ -46,7 +46,11 @@ impl Outbox {
             if self.updates == OutboxUpdates::Halt {
                 return fail("an event was updated, and table.op.invalid.behavior is fatal");
             }
-            tracing::warn!("{} is an outbox, so its updates are not published", message.topic);
+            let name = envelope.as_struct().and_then(|it| it.name.as_deref()).unwrap_or_default();
+            tracing::warn!(
+                "{} is an outbox, so its updates are not published",
+                name.trim_end_matches(".Envelope")
+            );
             return Err(Stop::Dropped);
         }
         if row.is_null {

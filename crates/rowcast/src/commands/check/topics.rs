@@ -99,7 +99,11 @@ impl Topic<'_> {
                 .flatten()
                 .map(|_| Verdict::Differs(vec!["they are null, and would not be".into()])),
         };
-        if let Some(Verdict::Differs(lines)) = key {
+        let is_accepted =
+            self.plans.iter().all(|plan| self.config.rules.accepts_new_key(plan.table()));
+        if let (Some(Verdict::Differs(lines)), true) = (&key, is_accepted) {
+            self.note(format!("its keys would differ, which is accepted: {}", lines.join("; ")));
+        } else if let Some(Verdict::Differs(lines)) = key {
             self.problem(format!(
                 "its keys would differ, so rows would move to other partitions: {}. Fix: check debezium.version, \
                  the key's converter and message.key.columns, or accept it with schema.change.accept.keys",

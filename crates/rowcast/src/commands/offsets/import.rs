@@ -51,12 +51,7 @@ pub fn import(config: &Config, stored: &Stored, file: &Path) -> Result<Move, Fai
     }
     let (mut position, doubt) =
         locate(config, (&mysql.state()?, (&cluster, &reader)), &offset, &states)?;
-    let earlier = stored
-        .checkpoint
-        .as_ref()
-        .map(|it| it.next_signal)
-        .or(stored.reset.map(|it| it.next_signal));
-    position.next_signal = earlier.unwrap_or(0);
+    position.next_signal = stored.signal_offsets().next_signal;
     if let Some((topic, kafka)) = &config.signals.topic {
         let end = Cluster::connect(kafka)?.spans(topic)?.first().map_or(0, |span| span.end);
         position.next_topic_signal = Some((topic.clone(), end));

@@ -36,7 +36,7 @@ pub fn locate(
     };
     let mut found = scan(&gtids, false)?;
     let is_within = offset.event > 0 || offset.row > 0;
-    if found.within.is_none() && found.ended.is_none() && is_within {
+    if found.within.is_none() && found.ended.is_none() {
         // Debezium's first transaction is in its set before it has ended.
         found = scan(&without_lasts(&gtids, &server.purged), false)?;
     }

@@ -8,7 +8,7 @@ mod moves;
 
 use std::io::{self, IsTerminal};
 
-use rowcast_sink::{Cluster, Reset, Stage, Stored, TableState};
+use rowcast_sink::{Cluster, Stage, Stored, TableState};
 use serde_json::{Map, json};
 
 pub use self::affected::check_readable;
@@ -72,14 +72,12 @@ pub fn change(
         return Err(Failure::refused("nothing was changed, since the connector has run meanwhile"));
     }
 
+    let reset = to.is_none().then(|| stored.signal_offsets());
     let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
     imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
     tables.iter().for_each(|name| ledger.flag_gain(name, reason));
     ledger.save(|name, state| states.table(&mut stage, name, state));
     states.forget_halt(&mut stage);
-    let next_signal =
-        stored.checkpoint.map(|it| it.next_signal).or(stored.reset.map(|it| it.next_signal));
-    let reset = to.is_none().then(|| Reset { next_signal: next_signal.unwrap_or(0) });
     states.reset(&mut stage, reset.as_ref());
     states.checkpoint(&mut stage, to.map(|position| position.checkpoint()).as_ref());
     stage.settle();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
 use rowcast_decoder::{Gtid, GtidSet};
-use rowcast_sink::{Stored, TableState};
+use rowcast_sink::{Reset, Stored, TableState};
 use rowcast_source::Mysql;
 
 use super::affected;
@@ -62,8 +62,9 @@ pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, F
     }
     let reason = "the checkpoint was moved";
     let Some(old) = stored.checkpoint.clone().map(Position::of).transpose()? else {
+        let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
         let position =
-            Position::placed(wanted.clone(), stored.reset.map_or(0, |it| it.next_signal));
+            Position { next_topic_signal, ..Position::placed(wanted.clone(), next_signal) };
         let account = vec![format!(
             "There is no checkpoint, so what was published before is not known. The stream starts after [{wanted}]."
         )];

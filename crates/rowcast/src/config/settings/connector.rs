@@ -65,7 +65,7 @@ settings! {
     /// How long a connection may be silent before rowcast reconnects. A query that the server is
     /// still working on does not count as silent.
     READ_TIMEOUT = "database.read.timeout.ms", MILLIS, Some("30000");
-    /// How long a query, such as a snapshot's chunk, may take.
+    /// How long a query, such as a snapshot's chunk, may take. 0 is the longest.
     QUERY_TIMEOUT = "database.query.timeout.ms", MILLIS, Some("600000");
 
     /// The databases to capture. By default, all but MySQL's own.

@@ -36,7 +36,9 @@ impl Pipeline<'_> {
         // view are in it, and its window holds the later ones.
         let awaits_copy = !bound.plan.is_keyed() && self.ledger.bind_whole_copy(name);
         let state = self.ledger.get(name);
-        lane.window.take_if(|_| self.ledger.is_disturbed(name));
+        // A filtered copy of a keyless table is about to be refused, and must hold nothing back.
+        lane.window
+            .take_if(|_| self.ledger.is_disturbed(name) || !bound.plan.is_keyed() && !awaits_copy);
         if awaits_copy && lane.window.is_none() {
             lane.changes_to_pass = u64::MAX;
             return Ok(());
@@ -120,7 +122,10 @@ impl Handler for Pipeline<'_> {
             (origin.row, &mut order),
             rows,
         )?;
-        (self.events, lane.events) = (order.total, order.table);
+        // What a window holds back is not among the transaction's events, and may never come.
+        if bound.plan.is_keyed() || lane.window.is_none() {
+            (self.events, lane.events) = (order.total, order.table);
+        }
         let stage = &mut self.output.stage;
         if lane.records_to_pass > 0 {
             stage.drop_first(mark, std::mem::take(&mut lane.records_to_pass));
