@@ -18,8 +18,18 @@ pub fn read(path: &Path) -> Result<Pairs, String> {
     let text = text(path)?;
     let is_json = path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("json"))
         || text.trim_start().starts_with('{');
-    let pairs = if is_json { json(&text) } else { properties(&text) };
+    let pairs = if is_json { json(&text) } else { properties(&text).inspect(warn_of_quotes) };
     pairs.map_err(|cause| format!("{}: {cause}", path.display()))
+}
+
+fn warn_of_quotes(pairs: &Pairs) {
+    let is_quoted = |value: &str| value.len() > 1 && value.starts_with('"') && value.ends_with('"');
+    for (key, _) in pairs.iter().filter(|(_, value)| is_quoted(value.trim())) {
+        tracing::warn!(
+            "{} is in quotes, which a properties file makes part of the value",
+            shown(key)
+        );
+    }
 }
 
 pub fn read_properties(path: &Path) -> Result<Pairs, String> {
