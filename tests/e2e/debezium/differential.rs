@@ -24,6 +24,7 @@ const TABLES: &str = r#"
     INSERT INTO customers VALUES (1, 'Zoë "Z" \\ 🌲', 'zoe@example.com', '1990-01-02'), (2, NULL, 'b@example.com', NULL),
         (3, 'tab\there', 'c@example.com', '1969-12-31');
     INSERT INTO `lines` VALUES (1, 'é"🌲', 1.50, 'first');
+    CREATE TABLE signals (id CHAR(9) PRIMARY KEY, type TEXT, data TEXT); INSERT INTO signals VALUES ('old', 'log', '{}');
     INSERT INTO log VALUES (1, 'copied');
     INSERT INTO outbox VALUES ('e0', 'orders', 'o0', 'made', '{"n": 0}', x'ff00', 0, NOW(3));
     INSERT INTO types VALUES (1, 1, -7, 65535, -8388608, 4294967295, 9007199254740993, 1.5, 1e-7, -0.00000012,

@@ -95,15 +95,18 @@ fn signals_give_debeziums_records() {
         execute("stopped")
     ));
     await_rows(".part", 6);
+    wait::until("both to pass the last watermark", || {
+        let written = s.session.value("SELECT COUNT(*) FROM signals");
+        both().iter().all(|it| rows_of(it, "signals").to_string() == written)
+    });
     CONNECT.stop(&connector.name).unwrap();
     running.stop_with("TERM").succeeds();
     connector.catch_up();
 
     let [ours, theirs] = both().map(|mut published| {
         assert!(rows_of(&published, "stopped") <= 20);
-        // Debezium has read a chunk by the time that it sees the stop, and writes on as it ends.
-        published
-            .retain(|(topic, _), _| !topic.ends_with("stopped") && !topic.ends_with("signals"));
+        // Debezium has read a chunk by the time that it sees the stop.
+        published.retain(|(topic, _), _| !topic.ends_with("stopped"));
         published
     });
     let lines = differences(&ours, &theirs);

@@ -74,6 +74,11 @@ impl Ledger {
         self.disturbed.contains(name)
     }
 
+    /// Old signals are of no use to anyone.
+    fn copies_unasked(&self, name: &TableName) -> bool {
+        self.snapshots.copies_unasked(name) && !self.rules.is_signal_table(name)
+    }
+
     fn forget(&mut self, name: &TableName) {
         if self.tables.remove(name).is_some() {
             self.unsaved.insert(name.clone());
@@ -89,7 +94,7 @@ impl Ledger {
 
     /// The table may hold rows that the stream will not bring.
     pub fn meet(&mut self, name: &TableName) {
-        match self.snapshots.copies_unasked(name) {
+        match self.copies_unasked(name) {
             true => self.set_copy(name, Some(CopyState::default())),
             false => self.edit(name).assumed = true,
         }
@@ -125,7 +130,7 @@ impl Ledger {
         let state = self.edit(name);
         if state.published || state.assumed {
             self.flag(name, reason);
-        } else if self.snapshots.copies_unasked(name) {
+        } else if self.copies_unasked(name) {
             self.set_copy(name, Some(CopyState::default()));
         } else {
             self.edit(name).assumed = true;
@@ -136,7 +141,7 @@ impl Ledger {
     /// The same, where the user has already asked for the table to be whole again.
     pub fn mend(&mut self, name: &TableName, reason: &str) {
         self.flag_gain(name, reason);
-        if self.snapshots.copies_unasked(name)
+        if self.copies_unasked(name)
             && self.get(name).is_some_and(|state| state.needs_resync.is_some())
         {
             self.resync(name, false);

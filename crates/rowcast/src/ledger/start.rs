@@ -75,7 +75,7 @@ impl Ledger {
 
     pub fn copy_again(&mut self, present: &BTreeSet<TableName>) {
         for name in present {
-            if self.copy_of(name).is_none() && self.snapshots.copies_unasked(name) {
+            if self.copy_of(name).is_none() && self.copies_unasked(name) {
                 self.set_copy(name, Some(CopyState::default()));
             }
         }
