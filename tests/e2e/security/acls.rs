@@ -3,6 +3,7 @@
 use std::fs;
 
 use rowcast_tests::connector::{Connector, workspace};
+use rowcast_tests::run::lines_with;
 use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::servers::secured_kafka::Acl;
 
@@ -56,7 +57,12 @@ fn the_least_grants_and_acls_serve_every_command() {
     let (mut s, connector) = limited(None);
     s.assert_exact_with(&connector);
     s.sql("UPDATE t SET version = 1; CREATE TABLE bare (id INT); INSERT INTO bare VALUES (1)");
-    assert!(!s.assert_exact_with(&connector).logs(&["WARN"]));
+    let run = s.assert_exact_with(&connector);
+    // A broker that has just started can be slow.
+    assert!(
+        lines_with(&run.stderr, &["WARN"]).iter().all(|line| line.contains("still trying")),
+        "{run}"
+    );
     s.unlogged("DELETE FROM t WHERE id = 1");
     connector.cli("resync", &[&s.qualified("t")]).succeeds();
     connector.catch_up();

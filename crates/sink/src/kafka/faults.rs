@@ -77,6 +77,11 @@ impl Stall {
         Self { start: Instant::now(), next_mention: REMINDER }
     }
 
+    /// For the brokers' acknowledgements. A failover can be over before the usual first mention.
+    pub fn begin_alert() -> Self {
+        Self { next_mention: Duration::from_secs(2), ..Self::begin() }
+    }
+
     pub fn length(&self) -> Duration {
         self.start.elapsed()
     }

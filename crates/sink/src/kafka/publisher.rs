@@ -193,7 +193,7 @@ impl Publisher {
     }
 
     fn await_room(&mut self) -> Result<(), SinkError> {
-        let mut stall = Stall::begin();
+        let mut stall = Stall::begin_alert();
         loop {
             self.check(&mut stall)?;
             let waiting = usize::try_from(self.producer.safe.in_flight_count()).unwrap_or(0);
@@ -256,7 +256,7 @@ impl Publisher {
     pub fn commit(&mut self) -> Result<(), SinkError> {
         let Some(since) = self.open_since else { return Ok(()) };
         self.enter()?;
-        let mut stall = Stall::begin();
+        let mut stall = Stall::begin_alert();
         // Each record's own time-out ends this.
         while !self.producer.flush(Duration::from_millis(10)) {
             self.check(&mut stall)?;
