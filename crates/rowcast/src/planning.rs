@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
 use rowcast_sink::{Digests, KeyHint, Plan, Route, SinkError, TableState, TopicUse, UnfitKind};
-use rowcast_source::{Described, Mysql};
+use rowcast_source::{Described, Listed, Mysql};
 
 use crate::config::Config;
 use crate::failure::Failure;
@@ -21,7 +21,7 @@ pub fn plan(
     let mut narrow = Vec::new();
     if config.rules.columns.needs_widths(table) {
         let listed = Mysql::connect(&config.mysql)?.columns(Some(&table.name))?.into_iter();
-        narrow.extend(listed.filter(|it| it.declared.starts_with("tinyint(1)")).map(|it| it.name));
+        narrow.extend(listed.filter(Listed::is_narrow).map(|it| it.name));
     }
     let hint =
         state.map(|it| KeyHint { schema_id: it.key_schema_id, defaults: it.key_defaults.clone() });
@@ -44,6 +44,9 @@ pub fn sharer<'n>(
     name: &TableName,
     captured: impl IntoIterator<Item = &'n TableName>,
 ) -> Option<&'n TableName> {
+    if config.rules.format.transforms.is_empty() {
+        return None;
+    }
     let route = config.rules.format.route(name);
     captured.into_iter().filter(|other| *other != name).find(|other| {
         match (&route, config.rules.format.route(other)) {
@@ -99,7 +102,7 @@ pub fn mask_problems(
     }
     columns.retain(|column| config.rules.column(&column.table, &column.name).mask.is_some());
     for name in BTreeSet::from_iter(columns.iter().map(|column| &column.table)) {
-        let described = mysql.describe(name).map_err(|error| servers::unreadable(name, error))?;
+        let described = servers::describe(mysql, name)?;
         if let Err(SinkError::Unfit(unfit)) = config.rules.layout(&described.table, None, &[])
             && unfit.kind == UnfitKind::MaskIneffective
         {

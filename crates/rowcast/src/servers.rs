@@ -1,11 +1,13 @@
 //! Reaching the three servers, and saying all that is wrong with them at once.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::thread;
 
 use rowcast_casting::TableName;
+use rowcast_decoder::GtidSet;
 use rowcast_sink::{Cluster, Registry};
-use rowcast_source::{Mysql, SourceError};
+use rowcast_source::{Described, Mysql, Request, SourceError};
 
 use crate::config::Config;
 use crate::failure::Failure;
@@ -31,11 +33,12 @@ pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
 
 fn check_mysql(config: &Config) -> Result<(), Failure> {
     let mut mysql = connect_mysql(config)?;
-    let tables = captured_tables(config, &mut mysql)?;
+    let (tables, others): (BTreeSet<_>, _) =
+        mysql.tables()?.into_iter().partition(|name| config.rules.captures(name));
     if tables.is_empty() {
         tracing::warn!("no table that the account can see matches the filters");
     }
-    for name in mysql.tables()?.iter().filter(|name| config.rules.is_debeziums_alone(name)) {
+    for name in others.iter().filter(|name| config.rules.is_debeziums_alone(name)) {
         tracing::warn!(
             "{name} is named like a shadow table, so it is left out unless table.ignore.shadow is false"
         );
@@ -83,6 +86,31 @@ pub fn find_table(config: &Config, mysql: &mut Mysql, spelt: &str) -> Result<Tab
         _ => "is the name of more than one table",
     };
     Err(Failure::refused(format!("{spelt} {problem}")))
+}
+
+pub fn describe(mysql: &mut Mysql, name: &TableName) -> Result<Described, Failure> {
+    mysql.describe(name).map_err(|error| unreadable(name, error))
+}
+
+/// For the first `max_rows` of a table, with the columns that its records have, once the server
+/// with this UUID shows all that is `visible`.
+pub fn first_rows(
+    config: &Config,
+    name: &TableName,
+    (server_uuid, visible): (String, GtidSet),
+    max_rows: usize,
+) -> Request {
+    let rules = config.rules.clone();
+    Request {
+        table: name.clone(),
+        visible,
+        server_uuid,
+        filter: None,
+        columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
+        progress: None,
+        max_rows,
+        max_bytes: config.snapshots.chunk_bytes,
+    }
 }
 
 /// Names the table that could not be read.

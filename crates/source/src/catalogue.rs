@@ -22,6 +22,13 @@ pub struct Listed {
     pub hides_nulls: bool,
 }
 
+impl Listed {
+    /// Whether it is declared as BOOLEAN is.
+    pub fn is_narrow(&self) -> bool {
+        self.declared.starts_with("tinyint(1)")
+    }
+}
+
 impl Mysql {
     /// Those of one table, or of all that the account can see.
     pub fn columns(&mut self, of: Option<&TableName>) -> Result<Vec<Listed>, SourceError> {

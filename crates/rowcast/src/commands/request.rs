@@ -20,7 +20,7 @@ pub fn run(
 ) -> Result<(), Failure> {
     let mut mysql = servers::connect_mysql(config)?;
     let name = servers::find_table(config, &mut mysql, &request.table)?;
-    let described = mysql.describe(&name).map_err(|error| servers::unreadable(&name, error))?;
+    let described = servers::describe(&mut mysql, &name)?;
     let expected = mysql.estimate_rows(&name)?;
     if let Some(filter) = &filter {
         if described.table.key.is_empty() {

@@ -10,7 +10,7 @@ use crate::{planning, servers};
 pub fn run(config: &Config, table: &str) -> Result<(), Failure> {
     let mut mysql = servers::connect_mysql(config)?;
     let name = servers::find_table(config, &mut mysql, table)?;
-    let described = mysql.describe(&name).map_err(|error| servers::unreadable(&name, error))?;
+    let described = servers::describe(&mut mysql, &name)?;
     let plan = planning::present(config, &described, None)?;
     let schema = |side| plan.schema(side).map(|schema| schema.map(|schema| schema.text));
     let schemas = json!({"topic": plan.route.topic(), "key": schema(Side::Key)?, "value": schema(Side::Value)?});

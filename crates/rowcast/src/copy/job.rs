@@ -2,7 +2,6 @@
 //! It is only ever advanced between two of the stream's transactions.
 
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_casting::TableName;
@@ -14,8 +13,8 @@ use super::publish::{self, Void, edit_copy};
 use super::sweep::Sweep;
 use super::worker::{Order, Reply, Worker};
 use crate::failure::Failure;
-use crate::planning;
 use crate::task::Pipeline;
+use crate::{planning, servers};
 
 /// Until a chunk has shown how wide the rows are.
 const FIRST_CHUNK_ROWS: usize = 1024;
@@ -180,19 +179,15 @@ impl Job {
     }
 
     fn request(&self, pipeline: &Pipeline<'_>, progress: Option<Progress>, rows: usize) -> Request {
-        let (settings, rules) = (&pipeline.config.snapshots, pipeline.config.rules.clone());
+        let settings = &pipeline.config.snapshots;
         let copy = self.copy(pipeline);
         let first_filter =
             settings.first_filter(&self.name).filter(|_| !copy.requested && !copy.resync);
+        let view = (self.server_uuid.clone(), pipeline.output.position.done.clone());
         Request {
-            table: self.name.clone(),
-            visible: pipeline.output.position.done.clone(),
-            server_uuid: self.server_uuid.clone(),
             filter: copy.filter.or(first_filter.map(String::from)),
-            columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
             progress,
-            max_rows: settings.rows_in_chunk(rows),
-            max_bytes: settings.chunk_bytes,
+            ..servers::first_rows(pipeline.config, &self.name, view, settings.rows_in_chunk(rows))
         }
     }
 

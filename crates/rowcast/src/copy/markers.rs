@@ -31,19 +31,23 @@ impl Markers {
             (0, true) => "first_in_data_collection",
             _ => "true",
         };
-        let markers = Self { first, usual: "true", last: ends_table.then_some("last") };
-        let others = pipeline.ledger.iter().filter(|(other, state)| {
-            ends_table && *other != name && state.copy.as_ref().is_some_and(is_marked)
-        });
+        let markers = |last| Self { first, usual: "true", last };
+        if !ends_table {
+            return Ok(markers(None));
+        }
+        let others = pipeline
+            .ledger
+            .iter()
+            .filter(|(other, state)| *other != name && state.copy.as_ref().is_some_and(is_marked));
         for (other, _) in others {
             match pipeline.sideline.ask(|mysql| mysql.has_rows(other)) {
-                Ok(true) => return Ok(Self { last: Some("last_in_data_collection"), ..markers }),
+                Ok(true) => return Ok(markers(Some("last_in_data_collection"))),
                 Err(error @ SourceError::Unavailable(_)) => return Err(error.into()),
                 _ => {}
             }
         }
-        pipeline.has_copied = !ends_table;
-        Ok(markers)
+        pipeline.has_copied = false;
+        Ok(markers(Some("last")))
     }
 
     /// What the last row gets in place of the marker that it `had`.

@@ -103,9 +103,7 @@ fn rows(
     let markers = Markers::new(pipeline, name, ends_table)?;
     let (mut stamp, output) = (stamp(pipeline, markers.usual), &mut pipeline.output);
     if replaces_all && was_published {
-        let mark = output.stage.mark();
-        plan.write_truncation(&mut output.desk(&stamp))?;
-        lane.repeats_rows = output.stage.mark() == mark;
+        lane.repeats_rows = !plan.write_truncation(&mut output.desk(&stamp))?;
     }
     stamp.set_snapshot(markers.first);
     let mut last = None;

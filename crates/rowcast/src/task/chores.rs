@@ -100,7 +100,7 @@ impl<'a> Chores<'a> {
     ) -> Result<(), Failure> {
         let older = &mut pipeline.output.position.older_xids;
         if self.xa_ended_by.is_some_and(|end| end <= reached) {
-            older.retain(|xid| xid == super::INHERITED);
+            older.clear();
             return pipeline.settle();
         }
         if self.xa_ended_by.is_none() && pipeline.now >= self.next_xa {

@@ -41,15 +41,10 @@ pub struct Memory {
 pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let Owner { config, cluster, .. } = *owner;
     let reader = Reader::new(&config.kafka, Isolation::Committed)?;
-    let (publisher, states, stored) = owner.take_over(&reader, memory.batch_bytes)?;
-    let mut ledger = Ledger::new(config, stored.tables);
-    let Start { position, server, present } = start::find(
-        config,
-        cluster,
-        (stored.checkpoint, stored.reset.clone()),
-        memory.is_restart,
-        &mut ledger,
-    )?;
+    let (publisher, states, mut stored) = owner.take_over(&reader, memory.batch_bytes)?;
+    let mut ledger = Ledger::new(config, std::mem::take(&mut stored.tables));
+    let Start { position, server, present } =
+        start::find(config, cluster, &stored, memory.is_restart, &mut ledger)?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Checkpoint, Cluster, Reset, Route};
+use rowcast_sink::{Cluster, Reset, Route, Stored};
 use rowcast_source::{Mysql, ServerState};
 
 use super::position::{Position, UNLISTED};
@@ -22,7 +22,7 @@ pub struct Start {
 pub fn find(
     config: &Config,
     cluster: &Cluster,
-    (checkpoint, reset): (Option<Checkpoint>, Option<Reset>),
+    stored: &Stored,
     is_restart: bool,
     ledger: &mut Ledger,
 ) -> Result<Start, Failure> {
@@ -30,20 +30,16 @@ pub fn find(
     if is_restart {
         check_still_fit(config, &mut mysql)?;
     }
-    let stored = checkpoint.map(Position::of).transpose()?;
-    if let Some(position) = &stored {
+    let resumed = stored.checkpoint.clone().map(Position::of).transpose()?;
+    if let Some(position) = &resumed {
         check_executed(&mut mysql, position)?;
     }
     // Before the catalogue is read, so that the stream sees whatever that misses.
     let (server, older_xids) = present_state(&mut mysql)?;
     let present = crate::servers::captured_tables(config, &mut mysql)?;
-    let next_signal =
-        stored.as_ref().map(|it| it.next_signal).or(reset.as_ref().map(|it| it.next_signal));
-    let is_first_start = next_signal.is_none();
-    let next_topic_signal = stored.as_ref().map(|it| it.next_topic_signal.clone());
-    let next_topic_signal =
-        next_topic_signal.unwrap_or(reset.as_ref().and_then(|it| it.next_topic_signal.clone()));
-    let (position, gap) = match stored {
+    let is_first_start = resumed.is_none() && stored.reset.is_none();
+    let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
+    let (position, gap) = match resumed {
         Some(position) if position.done.contains_all(&server.purged) => (Some(position), None),
         Some(_) if config.snapshots.heals_purges => {
             (None, Some("the server purged changes before they were read"))
@@ -61,14 +57,14 @@ pub fn find(
         None if is_first_start && config.snapshots.mode == SnapshotMode::Never => {
             (Some(Position::placed(server.purged.clone(), 0)), None)
         }
-        None => (None, reset.map(|_| "the checkpoint was reset")),
+        None => (None, stored.reset.as_ref().map(|_| "the checkpoint was reset")),
     };
     gap.into_iter().for_each(|reason| ledger.mend_all(reason));
     ledger.reconcile(&present);
     adopt_topics(config, cluster, &present, is_first_start, ledger)?;
     let position = position.unwrap_or_else(|| Position {
         next_topic_signal,
-        ..Position::after(server.executed.clone(), older_xids, next_signal.unwrap_or(0))
+        ..Position::after(server.executed.clone(), older_xids, next_signal)
     });
     Ok(Start { position, server, present })
 }

@@ -244,10 +244,11 @@ impl Plan {
         self.write(Kind::Read, desk, &Inputs::new([None, Some(row)], Facts::new(desk.stamp)))
     }
 
-    /// Stages an `op=t`, unless the topic is compacted.
-    pub fn write_truncation(&self, desk: &mut Desk<'_>) -> Result<(), SinkError> {
-        let facts = Facts::new(desk.stamp);
-        self.write(Kind::Truncate, desk, &Inputs::<RowImage<'_>>::new([None; 2], facts))
+    /// Stages an `op=t`, and says whether it did: a compacted topic or a transform may leave it out.
+    pub fn write_truncation(&self, desk: &mut Desk<'_>) -> Result<bool, SinkError> {
+        let (mark, facts) = (desk.stage.mark(), Facts::new(desk.stamp));
+        self.write(Kind::Truncate, desk, &Inputs::<RowImage<'_>>::new([None; 2], facts))?;
+        Ok(desk.stage.mark() > mark)
     }
 
     /// Stages the deletion of a key that the table no longer has.

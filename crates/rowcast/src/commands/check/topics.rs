@@ -1,14 +1,13 @@
 //! Compares what would be published with the last records of each topic.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rowcast_casting::TableName;
 use rowcast_decoder::GtidSet;
 use rowcast_sink::{
     Cluster, Plan, Reader, Rehearsal, Side, SinkError, Span, TableState, Verdict, partition_of,
 };
-use rowcast_source::{Mysql, Outcome, Request};
+use rowcast_source::{Mysql, Outcome};
 
 use super::Findings;
 use crate::commands::offsets::inherited_state;
@@ -41,8 +40,7 @@ pub(super) fn compare(
         let state =
             if names.len() == 1 { inherited_state(config, &ends) } else { TableState::default() };
         for name in names {
-            let described =
-                mysql.describe(name).map_err(|error| servers::unreadable(name, error))?;
+            let described = servers::describe(mysql, name)?;
             plans.extend(
                 findings.attempt(&topic, planning::present(config, &described, Some(&state)))?,
             );
@@ -182,17 +180,8 @@ impl Topic<'_> {
 }
 
 fn first_keys(config: &Config, mysql: &mut Mysql, plan: &Plan) -> Result<Vec<Vec<u8>>, Failure> {
-    let rules = config.rules.clone();
-    let request = Request {
-        table: plan.table().clone(),
-        visible: GtidSet::new(),
-        server_uuid: mysql.state()?.uuid,
-        filter: None,
-        columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
-        progress: None,
-        max_rows: SAMPLES,
-        max_bytes: config.snapshots.chunk_bytes,
-    };
+    let request =
+        servers::first_rows(config, plan.table(), (mysql.state()?.uuid, GtidSet::new()), SAMPLES);
     let (Outcome::Chunk(chunk), mut rehearsal) =
         (mysql.read_chunk(&request)?, Rehearsal::default())
     else {

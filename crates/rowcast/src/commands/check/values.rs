@@ -26,7 +26,7 @@ pub fn differences(
 
 fn reasons(config: &Config, column: &Listed) -> Vec<&'static str> {
     let (declared, modes) = (column.declared.as_str(), config.rules.format.modes);
-    let is_narrow = declared.starts_with("tinyint(1)");
+    let is_narrow = column.is_narrow();
     let rule = config.rules.columns.rule(&column.table, &column.name, is_narrow);
     let name = declared.split(['(', ' ']).next().unwrap_or_default();
     let has_comma = declared.split("','").any(|label| label.contains(','));

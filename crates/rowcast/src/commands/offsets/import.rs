@@ -28,8 +28,7 @@ pub fn import(config: &Config, stored: &Stored, file: &Path) -> Result<Move, Fai
             Some(topic) => {
                 let ends = samples::ends((&cluster, &reader), topic, 1)?;
                 if ends.partitions.iter().any(|samples| !samples.is_empty()) {
-                    let described =
-                        mysql.describe(name).map_err(|error| servers::unreadable(name, error))?;
+                    let described = servers::describe(&mut mysql, name)?;
                     state = inherited_state(config, &ends);
                     settle_key(config, &described, (topic, &ends), &mut state, &mut account)?;
                     state.topic_id = cluster.find_topic(topic)?.map(|(id, _)| id);

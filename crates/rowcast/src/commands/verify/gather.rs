@@ -1,12 +1,11 @@
 //! Reads one table's topic, rows and recent changes into a tally.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 use rowcast_sink::{Cluster, Digester, Digests, Reader, Span, Stored};
-use rowcast_source::{Described, LogPosition, Mysql, Outcome, Request, Rows, SourceError};
+use rowcast_source::{Described, LogPosition, Mysql, Outcome, Rows, SourceError};
 
 use super::changes;
 use super::tally::{Doubts, Sighting, Tally};
@@ -14,7 +13,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::planning;
 use crate::progress::Meter;
-use crate::servers::unreadable;
+use crate::servers::{self, unreadable};
 use crate::task::Position;
 
 /// An older checkpoint is as sound as a new one, and only leaves more rows pending.
@@ -57,7 +56,7 @@ impl<'a> Sources<'a> {
                 Instant::now()
             }
         };
-        let described = self.mysql.describe(name).map_err(|error| unreadable(name, error))?;
+        let described = servers::describe(&mut self.mysql, name)?;
         let checkpoint = self.stored.checkpoint.clone();
         let position = Position::of(checkpoint.ok_or_else(|| {
             Failure::refused("the connector has no checkpoint. Fix: run it first")
@@ -144,19 +143,11 @@ impl<'a> Sources<'a> {
         digester: &mut Digester,
         tally: &mut Tally,
     ) -> Result<Option<LogPosition>, Failure> {
-        let (name, settings, rules) =
-            (&described.table.name, &self.config.snapshots, self.config.rules.clone());
+        let (name, settings) = (&described.table.name, &self.config.snapshots);
         let mut meter = Meter::new(format!("reading {name}"), 0, self.mysql.estimate_rows(name)?);
-        let mut request = Request {
-            table: name.clone(),
-            visible: position.done.clone(),
-            server_uuid: self.mysql.state()?.uuid,
-            filter: None,
-            columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
-            progress: None,
-            max_rows: settings.rows_in_chunk(1024),
-            max_bytes: settings.chunk_bytes,
-        };
+        let view = (self.mysql.state()?.uuid, position.done.clone());
+        let mut request =
+            servers::first_rows(self.config, name, view, settings.rows_in_chunk(1024));
         let mut take = |read: &Described, rows: &Rows| {
             if read != described {
                 return Ok(false);

@@ -60,9 +60,7 @@ impl Pipeline<'_> {
                 described => self.bind_copied(&described?)?,
             },
         };
-        let mark = self.output.stage.mark();
-        plan.write_truncation(&mut self.output.desk(&self.stamp))?;
-        if self.output.stage.mark() > mark {
+        if plan.write_truncation(&mut self.output.desk(&self.stamp))? {
             self.ledger.edit(name).published = true;
         }
         Ok(())
