@@ -1,0 +1,12 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  # RowcastDown goes by this name.
+  - job_name: rowcast
+    static_configs:
+      - targets: ["rowcast:8083"]

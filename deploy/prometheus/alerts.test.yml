@@ -1,0 +1,139 @@
+rule_files:
+  - alerts.yml
+evaluation_interval: 1m
+
+tests:
+  - name: a target that stays down
+    interval: 1m
+    input_series:
+      - { series: 'up{job="rowcast",instance="a:8083"}', values: 1 0x5 }
+      - { series: 'up{job="rowcast",instance="restarted:8083"}', values: 1 1 0 0 1 1 }
+      - { series: 'up{job="other",instance="c:9100"}', values: 0x6 }
+    alert_rule_test:
+      - { alertname: RowcastDown, eval_time: 2m }
+      - alertname: RowcastDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: rowcast, instance: "a:8083" }
+            exp_annotations:
+              summary: Prometheus cannot scrape a:8083
+              description: &down Check that it runs, and that the scrape has its credentials.
+
+  - name: no target at all
+    interval: 1m
+    alert_rule_test:
+      - alertname: RowcastDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: rowcast }
+            exp_annotations:
+              summary: Prometheus cannot scrape any rowcast process
+              description: *down
+
+  - name: a halt or a failure, at once
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_state{connector="shop",state="halted"}', values: 0 1 }
+      - { series: 'rowcast_state{connector="crm",state="failed"}', values: 0 1 }
+      - { series: 'rowcast_state{connector="idle",state="paused"}', values: 1 1 }
+    alert_rule_test:
+      - { alertname: RowcastHalted, eval_time: 0m }
+      - alertname: RowcastHalted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, connector: shop, state: halted }
+            exp_annotations:
+              summary: shop has halted
+              description: &halted It publishes nothing. `rowcast status` gives the cause.
+          - exp_labels: { severity: critical, connector: crm, state: failed }
+            exp_annotations:
+              summary: crm has failed
+              description: *halted
+
+  - name: retries that last, with a moment's success among them
+    interval: 15s
+    input_series:
+      - { series: 'rowcast_state{connector="shop",state="retrying"}', values: 1x11 0 1x20 }
+      - { series: 'rowcast_state{connector="brief",state="retrying"}', values: 1x8 0x24 }
+    alert_rule_test:
+      - { alertname: RowcastRetrying, eval_time: 4m }
+      - alertname: RowcastRetrying
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: shop keeps retrying
+              description: MySQL, Kafka or the registry is failing. The log says which.
+
+  - name: lag across a move to another worker, but not while paused
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_lag_seconds{connector="shop",instance="a"}', values: 600x4 stale }
+      - { series: 'rowcast_lag_seconds{connector="shop",instance="b"}', values: _x5 600x10 }
+      - { series: 'rowcast_state{connector="shop",state="paused"}', values: 0x15 }
+      - { series: 'rowcast_lag_seconds{connector="idle"}', values: 600+60x15 }
+      - { series: 'rowcast_state{connector="idle",state="paused"}', values: 1x15 }
+      - { series: 'rowcast_lag_seconds{connector="quick"}', values: 2x15 }
+    alert_rule_test:
+      - { alertname: RowcastLagging, eval_time: 9m }
+      - alertname: RowcastLagging
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: shop is 10m 0s behind
+              description: Look for a burst of writes, slow commits or retries.
+
+  - name: a purge that is near
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_purge_margin_seconds{connector="shop"}', values: 3600-60x10 }
+      - { series: 'rowcast_purge_margin_seconds{connector="safe"}', values: 86400x10 }
+    alert_rule_test:
+      - { alertname: RowcastPurgeNear, eval_time: 4m }
+      - alertname: RowcastPurgeNear
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, connector: shop }
+            exp_annotations:
+              summary: shop could lose its position in 55m 0s
+              description: Raise binlog_expire_logs_seconds until it has caught up.
+
+  - name: a flag that stays
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_flagged_tables{connector="shop"}', values: 2x20 }
+      - { series: 'rowcast_flagged_tables{connector="mended"}', values: 1x10 0x10 }
+    alert_rule_test:
+      - { alertname: RowcastNeedsResync, eval_time: 14m }
+      - alertname: RowcastNeedsResync
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: shop has topics that may differ from their tables
+              description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
+
+  - name: a copy that stands still while the stream moves
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_snapshot_tables{connector="shop"}', values: 1x30 }
+      - { series: 'rowcast_state{connector="shop",state="running"}', values: 1x30 }
+      - { series: 'rowcast_rows_total{connector="shop",op="read"}', values: 0+100x3 300x27 }
+      - { series: 'rowcast_rows_total{connector="shop",op="create"}', values: 0+100x30 }
+      - { series: 'rowcast_snapshot_tables{connector="copying"}', values: 1x30 }
+      - { series: 'rowcast_state{connector="copying",state="running"}', values: 1x30 }
+      - { series: 'rowcast_rows_total{connector="copying",op="read"}', values: 0+100x30 }
+      - { series: 'rowcast_snapshot_tables{connector="idle"}', values: 1x30 }
+      - { series: 'rowcast_state{connector="idle",state="running"}', values: 0x30 }
+      - { series: 'rowcast_snapshot_tables{connector="done"}', values: 0x30 }
+      - { series: 'rowcast_state{connector="done",state="running"}', values: 1x30 }
+    alert_rule_test:
+      - { alertname: RowcastSnapshotStalled, eval_time: 20m }
+      - alertname: RowcastSnapshotStalled
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: shop owes a copy and reads no rows
+              description: Look in MySQL's process list for a slow query or a lock.

@@ -1,0 +1,75 @@
+# A connector moves between workers, so its rules aggregate by connector: a move restarts no timer.
+groups:
+  - name: rowcast
+    rules:
+      # Service discovery drops a target that is gone, which leaves no `up` to be 0.
+      - alert: RowcastDown
+        expr: up{job="rowcast"} == 0 or absent(up{job="rowcast"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'Prometheus cannot scrape {{ or $labels.instance "any rowcast process" }}'
+          description: Check that it runs, and that the scrape has its credentials.
+
+      - alert: RowcastHalted
+        expr: max by (connector, state) (rowcast_state{state=~"halted|failed"}) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.connector }} has {{ $labels.state }}"
+          description: It publishes nothing. `rowcast status` gives the cause.
+
+      # An average, so that a connection that holds for a moment does not restart the timer.
+      - alert: RowcastRetrying
+        expr: max by (connector) (avg_over_time(rowcast_state{state="retrying"}[2m])) > 0.5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.connector }} keeps retrying"
+          description: MySQL, Kafka or the registry is failing. The log says which.
+
+      # In these states lag is either meant, or reported by RowcastHalted.
+      - alert: RowcastLagging
+        expr: |
+          max by (connector) (rowcast_lag_seconds) > 300
+          unless on (connector) rowcast_state{state=~"paused|stopped|halted|failed"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind"
+          description: Look for a burst of writes, slow commits or retries.
+
+      # Keep the threshold well under the server's binlog retention, or this always fires.
+      - alert: RowcastPurgeNear
+        expr: min by (connector) (rowcast_purge_margin_seconds) < 6 * 3600
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.connector }} could lose its position in {{ $value | humanizeDuration }}"
+          description: Raise binlog_expire_logs_seconds until it has caught up.
+
+      # The delay gives `resync.automatic` time to clear the flag.
+      - alert: RowcastNeedsResync
+        expr: max by (connector) (rowcast_flagged_tables) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.connector }} has topics that may differ from their tables"
+          description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
+
+      - alert: RowcastSnapshotStalled
+        expr: |
+          max by (connector) (rowcast_snapshot_tables) > 0
+          and on (connector) rowcast_state{state="running"} == 1
+          unless on (connector) rate(rowcast_rows_total{op="read"}[5m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.connector }} owes a copy and reads no rows"
+          description: Look in MySQL's process list for a slow query or a lock.
