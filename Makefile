@@ -9,10 +9,10 @@ MYSQL_VERSIONS ?= 8.0 8.4 9
 PYTHON_PINS := tests/python/requirements.txt tests/python/requirements-lint.txt
 PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
-SHELL_SCRIPTS := .ci/run fuzz/run tests/needs
+SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
 .PHONY: help demo test test-all servers chaos soak bench bench-scale lint lint-format lint-rust lint-python \
-	lint-shell fuzz charsets needs debug-build
+	lint-shell lint-deploy fuzz charsets needs debug-build
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -70,6 +70,9 @@ lint-rust: ## Run Clippy on every target, the Docker harness and the fuzzers inc
 	@tests/needs build
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(CARGO) clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
+
+lint-deploy: ## Check the files in deploy/ and the workflow, each with its own tool
+	deploy/validate
 
 fuzz: ## Fuzz each parser for ten minutes (ARGS=TARGET picks some; SECONDS_EACH=N)
 	@tests/needs fuzz

@@ -1,5 +1,9 @@
 //! `tail`, `schema` and `offsets`.
 
+use std::process::Command;
+
+use rowcast_tests::connector::binary;
+use rowcast_tests::process::run;
 use serde_json::{Value, json};
 
 use crate::scenario::Scenario;
@@ -94,4 +98,14 @@ fn offsets_are_shown_and_reset() {
     assert!(s.checkpoint_covers(&gtid));
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     assert_eq!(s.connector.offsets()["checkpoint"], Value::Null);
+}
+
+#[test]
+fn help_has_examples_and_shells_have_completions() {
+    let print = |arguments: &[&str]| run(Command::new(binary("debug")).args(arguments)).unwrap();
+    assert!(print(&["--help"]).contains("rowcast check shop.json"));
+    assert!(print(&["worker", "--help"]).contains("curl"));
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(print(&["completions", shell]).contains("until-caught-up"), "{shell}");
+    }
 }

@@ -31,7 +31,7 @@ fn confluents_python_deserializer_reads_the_topics() {
     let servers = &s.connector.servers;
     let arguments = [servers.kafka.address(), servers.registry.url(), s.topic("t")];
     let printed =
-        run(Command::new(python).arg(scripts.join("read_topic.py")).args(arguments)).unwrap();
+        run(Command::new(&python).arg(scripts.join("read_topic.py")).args(arguments)).unwrap();
     let records: Vec<Value> =
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let ops: Vec<_> = records.iter().map(|record| record["value"]["op"].as_str()).collect();
@@ -48,6 +48,20 @@ fn confluents_python_deserializer_reads_the_topics() {
     });
     assert_eq!(row, expected);
     assert_eq!(records[1]["value"]["after"]["later"], 7);
+
+    let mut example = Command::new(python);
+    example.arg(workspace().join("deploy/consumer.py")).args(["--count", "4", &s.topic("t")]);
+    let printed = run(example.args([
+        "--brokers",
+        &servers.kafka.address(),
+        "--registry",
+        &servers.registry.url(),
+    ]))
+    .unwrap();
+    assert!(
+        printed.lines().count() == 4 && printed.contains("-12345678901234567890.0500"),
+        "{printed}"
+    );
 }
 
 #[test]

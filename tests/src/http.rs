@@ -25,14 +25,29 @@ pub fn call(method: &str, url: &str, body: Option<&Value>) -> Result<Value> {
 }
 
 fn send(method: &str, url: &str, body: Option<String>) -> Result<Reply> {
+    send_with(method, url, &[], body)
+}
+
+/// A body is JSON unless `headers` say otherwise.
+pub fn send_with(
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: Option<String>,
+) -> Result<Reply> {
     let agent: Agent = Agent::config_builder()
         .proxy(None)
         .http_status_as_error(false)
-        .timeout_global(Some(Duration::from_secs(60)))
+        .timeout_global(Some(Duration::from_secs(100)))
         .build()
         .into();
     let request = Request::builder().method(method).uri(url);
+    let request =
+        headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     let mut reply = match body {
+        Some(body) if headers.iter().any(|(name, _)| *name == "content-type") => {
+            agent.run(request.body(body)?)?
+        }
         Some(body) => agent.run(request.header("content-type", "application/json").body(body)?)?,
         None => agent.run(request.body(())?)?,
     };

@@ -11,6 +11,7 @@
 //! | `ROWCAST_SERVERS` | servers to reuse, as the `servers` binary prints it |
 //! | `SEED` | repeats a run of the randomised tests |
 
+pub mod audit;
 pub mod cache;
 pub mod certificates;
 pub mod connector;
@@ -28,3 +29,4 @@ pub mod servers;
 pub mod sql;
 pub mod topics;
 pub mod wait;
+pub mod worker;

@@ -3,20 +3,38 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
 use rowcast_decoder::GtidSet;
 use tracing::Level;
+
+use crate::logging::Format;
 
 /// Streams typed MySQL row changes to Kafka as Avro, exactly once.
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done or stopped, 1 verify found a difference, \
-    2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process."
+    after_help = "Examples:
+  rowcast check shop.json             what is wrong, and how to fix it
+  rowcast run shop.json               copy the tables, and follow the binlog
+  rowcast status shop.json            whether it keeps up
+  rowcast worker worker.properties    many connectors, behind Kafka Connect's REST API
+
+Exit status: 0 done or stopped, 1 verify found a difference, 2 bad configuration or an unmet
+prerequisite, 3 halted, 4 fenced by a newer process."
 )]
 pub struct Cli {
     /// error, warn, info, debug or trace
     #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
     pub log_level: Level,
+    /// How log lines are written to standard error
+    #[arg(
+        long,
+        global = true,
+        default_value = "text",
+        value_name = "FORMAT",
+        env = "ROWCAST_LOG_FORMAT"
+    )]
+    pub log_format: Format,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -34,6 +52,9 @@ pub struct Connector {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a connector in the foreground
+    #[command(after_help = "Examples:
+  rowcast run shop.json
+  rowcast run debezium.json --worker connect.properties")]
     Run {
         #[command(flatten)]
         connector: Connector,
@@ -41,18 +62,41 @@ pub enum Command {
         #[arg(long)]
         until_caught_up: bool,
     },
-    /// Check the prerequisites, and change nothing
-    Check {
-        #[command(flatten)]
-        connector: Connector,
-        /// Also compare what would be published with what Debezium has put on the topics
+    /// Report all that would go wrong, each with its fix, and change nothing
+    #[command(after_help = "Examples:
+  rowcast check shop.json --data
+  rowcast check shop.json --json --strict
+  rowcast check shop.json offsets.json --take-over --worker connect.properties")]
+    Check(Check),
+    /// Run connectors in a cluster, behind Kafka Connect's REST API
+    #[command(after_help = "Example:
+  rowcast worker worker.properties
+  curl localhost:8083/connectors --json @shop.json")]
+    Worker {
+        /// Its settings, and its connectors' defaults
+        #[arg(value_name = "WORKER_FILE")]
+        file: PathBuf,
+    },
+    /// Show whether connectors run and keep up
+    #[command(after_help = "Examples:
+  rowcast status                               the cluster of the worker on 127.0.0.1:8083
+  rowcast status --worker worker.properties    the same, with that file's listener and credentials
+  ROWCAST_TOKEN=... rowcast status https://rowcast.internal:8083
+  rowcast status shop.json                     one connector, from Kafka and MySQL")]
+    Status {
+        /// A listener's URL, or a connector's file
+        #[arg(value_name = "URL|CONNECTOR")]
+        target: Option<String>,
+        /// A worker's file
+        #[arg(long, value_name = "FILE")]
+        worker: Option<PathBuf>,
+        /// Print it as JSON
         #[arg(long)]
-        take_over: bool,
-        /// Connect's reply to GET /connectors/NAME/offsets. By default, the checkpoint is used
-        #[arg(requires = "take_over")]
-        offsets: Option<PathBuf>,
+        json: bool,
     },
     /// Print the published records, decoded, as a line of JSON each
+    #[command(after_help = "Example:
+  rowcast tail shop.json shop.orders --follow")]
     Tail {
         #[command(flatten)]
         connector: Connector,
@@ -63,6 +107,8 @@ pub enum Command {
         follow: bool,
     },
     /// Print the schemas that a table would get, and register nothing
+    #[command(after_help = "Example:
+  rowcast schema shop.json shop.orders")]
     Schema {
         #[command(flatten)]
         connector: Connector,
@@ -70,6 +116,8 @@ pub enum Command {
         table: String,
     },
     /// Compare topics with their tables, and write to neither
+    #[command(after_help = "Example:
+  rowcast verify shop.json shop.orders --show-keys")]
     Verify {
         #[command(flatten)]
         connector: Connector,
@@ -83,6 +131,8 @@ pub enum Command {
         show_keys: bool,
     },
     /// Ask the connector to copy a table's rows again
+    #[command(after_help = "Example:
+  rowcast snapshot shop.json shop.orders --where 'id > 1000' --wait")]
     Snapshot {
         #[command(flatten)]
         request: Request,
@@ -91,10 +141,40 @@ pub enum Command {
         filter: Option<String>,
     },
     /// Ask the connector to make a topic equal its table, deletes included
+    #[command(after_help = "Example:
+  rowcast resync shop.json shop.orders --wait")]
     Resync(Request),
     /// Show or move the connector's position
+    #[command(after_help = "Examples:
+  rowcast offsets show shop.json
+  rowcast offsets skip shop.json --yes")]
     #[command(subcommand)]
     Offsets(Offsets),
+    /// Print a shell's completions
+    #[command(after_help = "Example:
+  rowcast completions bash > ~/.local/share/bash-completion/completions/rowcast")]
+    Completions { shell: Shell },
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub connector: Connector,
+    /// Also read every row, and look for values that would halt
+    #[arg(long)]
+    pub data: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Fail on a warning too
+    #[arg(long)]
+    pub strict: bool,
+    /// Also compare what would be published with what Debezium has put on the topics
+    #[arg(long)]
+    pub take_over: bool,
+    /// Connect's reply to GET /connectors/NAME/offsets. By default, the checkpoint is used
+    #[arg(requires = "take_over")]
+    pub offsets: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -40,6 +40,16 @@ impl Failure {
         Self::halted(Code::SpoolFailed, format!("a temporary file failed: {error}"))
     }
 
+    pub fn log(&self) {
+        match self {
+            Self::Stopped => {}
+            Self::Refused(problems) => {
+                problems.iter().for_each(|problem| tracing::error!("{problem}"))
+            }
+            failure => tracing::error!("{failure}"),
+        }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Stopped => 0,

@@ -23,7 +23,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => $meaning),+ }
             }
 
-            fn way_on(self) -> &'static str {
+            pub fn way_on(self) -> &'static str {
                 match self { $(Self::$variant => $way_on),+ }
             }
         }

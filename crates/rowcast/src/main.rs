@@ -7,7 +7,9 @@ mod config;
 mod copy;
 mod failure;
 mod halt;
+mod http;
 mod ledger;
+mod logging;
 #[cfg(test)]
 mod manual;
 mod planning;
@@ -16,14 +18,16 @@ mod servers;
 mod sorter;
 mod stop;
 mod task;
+mod vitals;
+mod worker;
 
 use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command, Connector, Offsets};
-use crate::commands::{check, offsets, request, schema, tail, verify};
-use crate::config::Config;
+use crate::commands::{check, offsets, request, run, schema, status, tail, verify};
+use crate::config::{Config, WorkerConfig};
 use crate::failure::Failure;
 
 /// librdkafka allocates each record on our thread and frees it on its own, which glibc does slowly.
@@ -32,15 +36,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let cli = Cli::parse();
-    progress::start_logging(cli.log_level);
+    logging::start(cli.log_level, cli.log_format);
     let status = execute(cli.command).unwrap_or_else(|failure| {
-        match &failure {
-            Failure::Stopped => {}
-            Failure::Refused(problems) => {
-                problems.iter().for_each(|problem| tracing::error!("{problem}"))
-            }
-            failure => tracing::error!("{failure}"),
-        }
+        failure.log();
         failure.exit_code()
     });
     let _ = io::stdout().flush();
@@ -53,10 +51,17 @@ fn execute(command: Command) -> Result<u8, Failure> {
     let load = |connector: &Connector| Config::load(&connector.file, connector.worker.as_deref());
     match command {
         Command::Run { connector, until_caught_up } => {
-            task::run(&load(&connector)?, until_caught_up)?
+            run::run(&load(&connector)?, until_caught_up)?
         }
-        Command::Check { connector, take_over, offsets } => {
-            check::run(&load(&connector)?, take_over, offsets.as_deref())?
+        Command::Check(options) => check::run(load(&options.connector), &options)?,
+        Command::Worker { file } => worker::run(WorkerConfig::load(&file)?)?,
+        Command::Status { target, worker, json } => {
+            status::run(target.as_deref(), worker.as_deref(), json)?
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rowcast", &mut script);
+            commands::print(String::from_utf8_lossy(&script))?
         }
         Command::Tail { connector, table, follow } => {
             tail::run(&load(&connector)?, table.as_deref(), follow)?
@@ -72,21 +77,21 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Resync(request) => request::run(&load(&request.connector)?, &request, true, None)?,
         Command::Offsets(Offsets::Show(connector)) => offsets::show(&load(&connector)?)?,
         Command::Offsets(Offsets::Set { asked, gtid_set }) => {
-            offsets::change(&load(&asked.connector)?, asked.yes, |config, stored| {
+            offsets::change_if_agreed(&load(&asked.connector)?, asked.yes, |config, stored| {
                 offsets::set(config, stored, &gtid_set)
             })?
         }
         Command::Offsets(Offsets::Import { asked, offsets }) => {
-            offsets::change(&load(&asked.connector)?, asked.yes, |config, stored| {
-                offsets::import(config, stored, &offsets)
+            offsets::change_if_agreed(&load(&asked.connector)?, asked.yes, |config, stored| {
+                offsets::import(config, stored, &offsets::Offset::read(config, &offsets)?)
             })?
         }
         Command::Offsets(Offsets::Export(connector)) => offsets::export(&load(&connector)?)?,
         Command::Offsets(Offsets::Skip(asked)) => {
-            offsets::change(&load(&asked.connector)?, asked.yes, offsets::skip)?
+            offsets::change_if_agreed(&load(&asked.connector)?, asked.yes, offsets::skip)?
         }
         Command::Offsets(Offsets::Reset(asked)) => {
-            offsets::change(&load(&asked.connector)?, asked.yes, offsets::reset)?
+            offsets::change_if_agreed(&load(&asked.connector)?, asked.yes, offsets::reset)?
         }
     }
     Ok(0)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
 use rowcast_sink::{Digests, KeyHint, Plan, Route, SinkError, TableState, TopicUse, UnfitKind};
@@ -36,6 +37,22 @@ pub fn present(
     state: Option<&TableState>,
 ) -> Result<Plan, Failure> {
     plan(config, &described.table, Some(&described.definitions), state)
+}
+
+/// The table of each topic, by the spelling in which Kafka tells topics apart.
+#[derive(Default)]
+pub struct TopicOwners(HashMap<String, TableName>);
+
+impl TopicOwners {
+    pub fn claim(&mut self, name: &TableName, topic: &str) -> Result<(), SinkError> {
+        let owner = self.0.entry(topic.replace('.', "_")).or_insert_with(|| name.clone());
+        if owner == name {
+            return Ok(());
+        }
+        let cause =
+            format!("the tables {owner} and {name} both get the topic {topic}, as Kafka spells it");
+        Err(UnfitKind::NameCollision.at(name, None, cause))
+    }
 }
 
 /// Another table that a transform puts on one topic with this one.

@@ -1,20 +1,21 @@
-//! Standard error: log lines, and how far long work has come.
+//! Shows on standard error how far long work has come.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{
-    HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle,
+    HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState,
+    ProgressStyle,
 };
-use tracing::Level;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// It draws nothing unless standard error is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-struct BetweenBars;
+/// Standard error, for a line that must not break into a bar.
+pub struct BetweenBars;
 
 impl Write for BetweenBars {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
@@ -26,13 +27,8 @@ impl Write for BetweenBars {
     }
 }
 
-pub fn start_logging(level: Level) {
-    tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_target(false)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(|| BetweenBars)
-        .init();
+pub fn hide_bars() {
+    BARS.set_draw_target(ProgressDrawTarget::hidden());
 }
 
 /// A bar on a terminal, and elsewhere a line now and then.
@@ -54,6 +50,11 @@ impl Meter {
         bar.set_length(expected.max(done));
         bar.reset_eta();
         Self { bar: BARS.add(bar), last_line: Instant::now() }
+    }
+
+    /// The rows done, and those expected.
+    pub fn reading(&self) -> (u64, u64) {
+        (self.bar.position(), self.bar.length().unwrap_or_default())
     }
 
     pub fn advance(&mut self, rows: usize) {

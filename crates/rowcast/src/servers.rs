@@ -33,12 +33,11 @@ pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
 
 fn check_mysql(config: &Config) -> Result<(), Failure> {
     let mut mysql = connect_mysql(config)?;
-    let (tables, others): (BTreeSet<_>, _) =
-        mysql.tables()?.into_iter().partition(|name| config.rules.captures(name));
+    let (tables, shadows) = sorted_tables(config, &mut mysql)?;
     if tables.is_empty() {
         tracing::warn!("no table that the account can see matches the filters");
     }
-    for name in others.iter().filter(|name| config.rules.is_debeziums_alone(name)) {
+    for name in shadows {
         tracing::warn!(
             "{name} is named like a shadow table, so it is left out unless table.ignore.shadow is false"
         );
@@ -46,6 +45,17 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
     unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
     if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }
+}
+
+/// The captured tables, and those that Debezium would capture besides.
+pub fn sorted_tables(
+    config: &Config,
+    mysql: &mut Mysql,
+) -> Result<(BTreeSet<TableName>, BTreeSet<TableName>), Failure> {
+    let (captured, mut others): (_, BTreeSet<_>) =
+        mysql.tables()?.into_iter().partition(|name| config.rules.captures(name));
+    others.retain(|name| config.rules.is_debeziums_alone(name));
+    Ok((captured, others))
 }
 
 pub fn unmet_prerequisites(

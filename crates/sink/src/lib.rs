@@ -17,9 +17,9 @@ pub use auth::{ClientCredentials, Identity, Issuer, Msk, Tls, Tokens};
 pub use error::{SinkError, Unfit, UnfitKind};
 pub use format::{AvroOptions, Converter, Format, Release, Side, Subjects};
 pub use kafka::{
-    Bearer, Cluster, Destination, Isolation, KafkaSettings, NewTopics, Presence, Publisher, Reader,
-    Received, Sasl, Security, Span, Topic, TopicFacts, TopicGroup, TopicSpec, TopicUse,
-    partition_of,
+    Bearer, Cluster, Destination, Isolation, KafkaSettings, Membership, NewTopics, Presence,
+    Publisher, Reader, Received, Sasl, Security, Span, Topic, TopicAccess, TopicFacts, TopicGroup,
+    TopicSpec, TopicUse, has_topic_characters, partition_of,
 };
 pub use read::{Digester, Digests, Entry, Members, Readable, Rehearsal, Stale, Verdict};
 pub use record::{
@@ -30,7 +30,7 @@ pub use schema::{
     NoticeKind, Registry, RegistryLogin, TableRule, TimeMode,
 };
 pub use state::{
-    Checkpoint, Claim, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split,
-    StateWriter, Store, Stored, TableState,
+    Checkpoint, Claim, CopyState, Cursor, Fold, HaltRecord, Journal, LastTransaction, Reset,
+    Signal, Split, StateWriter, Store, Stored, TableState,
 };
 pub use transform::Route;

@@ -102,7 +102,7 @@ pub(crate) fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-pub(crate) fn quoted_table(name: &rowcast_casting::TableName) -> String {
+pub fn quoted_table(name: &rowcast_casting::TableName) -> String {
     format!("{}.{}", quoted(&name.database), quoted(&name.table))
 }
 

@@ -10,15 +10,17 @@ mod describe;
 mod dump;
 mod endpoint;
 mod error;
+mod hosting;
 mod prerequisites;
 mod server;
 mod waiter;
 
 pub use catalogue::{Cascade, Listed};
-pub use client::Mysql;
+pub use client::{Mysql, quoted_table};
 pub use copy::{Chunk, ColumnChoice, CopiedRow, Outcome, Progress, Request, Rows, Scanned};
 pub use describe::Described;
 pub use dump::Dump;
 pub use endpoint::{ClientIdentity, Endpoint, Secret, SslMode};
 pub use error::SourceError;
+pub use hosting::Retention;
 pub use server::{LogPosition, ServerState};

@@ -1,37 +1,25 @@
 //! What the server and the account must offer, all checked in one go.
 
-use std::collections::HashMap;
-
 use crate::client::field;
 use crate::{Mysql, SourceError};
 
-const VARIABLES: [(&str, &str, &str); 5] = [
-    (
-        "log_bin",
-        "ON",
-        "start the server without --skip-log-bin (on RDS, turn on automated backups)",
-    ),
-    (
-        "gtid_mode",
-        "ON",
-        "SET PERSIST enforce_gtid_consistency = ON; then SET PERSIST gtid_mode to OFF_PERMISSIVE, ON_PERMISSIVE and ON, in turn",
-    ),
-    ("binlog_format", "ROW", "SET PERSIST binlog_format = ROW;"),
-    ("binlog_row_image", "FULL", "SET PERSIST binlog_row_image = FULL;"),
-    ("binlog_row_metadata", "FULL", "SET PERSIST binlog_row_metadata = FULL;"),
+const VARIABLES: [(&str, &str); 5] = [
+    ("log_bin", "ON"),
+    ("gtid_mode", "ON"),
+    ("binlog_format", "ROW"),
+    ("binlog_row_image", "FULL"),
+    ("binlog_row_metadata", "FULL"),
 ];
 
 impl Mysql {
     /// Every unmet prerequisite, each with its fix. `databases` are those with captured tables.
     pub fn unmet_prerequisites(&mut self, databases: &[&str]) -> Result<Vec<String>, SourceError> {
-        let variables: HashMap<String, String> = self
-            .query(
-                "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'log_bin', 'gtid_mode', 'binlog_format', \
-                 'binlog_row_image', 'binlog_row_metadata', 'log_replica_updates', 'log_slave_updates')",
-            )?
-            .into_iter()
-            .collect();
-        let variable = |name: &str| variables.get(name).map_or("unset", String::as_str);
+        let variables = self.variables()?;
+        let variable = |name: &str| variables.get(name);
+        let differs = |name: &str, present: &str, wanted: &str| {
+            let fix = variables.hosting().fix(name, present, wanted);
+            format!("{name} is {present}, and must be {wanted}. Fix: {fix}")
+        };
         if self.version() < (8, 0, 1) || variable("version").contains("MariaDB") {
             return Ok(vec![format!(
                 "the server is version {}, and rowcast needs MySQL 8.0 or later",
@@ -39,12 +27,9 @@ impl Mysql {
             )]);
         }
         let mut unmet = Vec::new();
-        for (name, wanted, fix) in VARIABLES {
+        for (name, wanted) in VARIABLES {
             if variable(name) != wanted {
-                unmet.push(format!(
-                    "{name} is {}, and must be {wanted}. Fix: {fix}",
-                    variable(name)
-                ));
+                unmet.push(differs(name, variable(name), wanted));
             }
         }
 
@@ -85,7 +70,7 @@ impl Mysql {
         let logs_updates =
             ["log_replica_updates", "log_slave_updates"].map(variable).contains(&"ON");
         if !logs_updates && self.is_replica()? {
-            unmet.push("log_replica_updates is OFF on a replica, and must be ON. Fix: set it and restart the server".into());
+            unmet.push(differs("log_replica_updates", "OFF on a replica", "ON"));
         }
         Ok(unmet)
     }

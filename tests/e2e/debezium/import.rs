@@ -127,7 +127,13 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
         "missing_row_metadata",
         "registry would refuse",
     ];
-    with_offset(&changed, "check", &early, &["--take-over"]).is_refused(&problems);
+    let report = with_offset(&changed, "check", &early, &["--take-over"]).exits(2).stdout;
+    for words in problems {
+        assert!(
+            report.lines().any(|it| it.starts_with("problem") && it.contains(words)),
+            "{words}: {report}"
+        );
+    }
     assert_eq!(heir.topics().starting_with(&format!("_rowcast.{}", heir.name)), [""; 0]);
     assert_eq!(heir.servers.registry.version_count(&format!("{}-value", s.topic("t"))).unwrap(), 1);
 

@@ -6,6 +6,7 @@ mod import;
 mod masks;
 mod mirror;
 mod records;
+mod rest;
 mod signals;
 mod take_over;
 

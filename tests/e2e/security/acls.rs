@@ -6,8 +6,10 @@ use rowcast_tests::connector::{Connector, workspace};
 use rowcast_tests::run::lines_with;
 use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::servers::secured_kafka::Acl;
+use rowcast_tests::wait;
 
 use super::{KAFKA, jaas, on_secured_kafka};
+use crate::check::findings;
 use crate::scenario::{KEYED, Scenario};
 
 fn manual() -> String {
@@ -34,14 +36,12 @@ fn least_acls(connector: &str) -> Vec<Acl> {
     acls
 }
 
-/// A connector with the least grants, and all of the least ACLs but the one at `omitted`.
-fn limited(omitted: Option<usize>) -> (Scenario, Connector) {
+/// A connector with the least grants, and those of the least ACLs that it `is_given`.
+fn limited(mut is_given: impl FnMut(&Acl) -> bool) -> (Scenario, Connector) {
     let mut s = on_secured_kafka().copying().with_table("t", KEYED, 3);
     s.own_account(&least_grants(), "");
-    for (index, acl) in least_acls(&s.connector.name).iter().enumerate() {
-        if Some(index) != omitted {
-            KAFKA.allow(acl).unwrap();
-        }
+    for acl in least_acls(&s.connector.name).iter().filter(|acl| is_given(acl)) {
+        KAFKA.allow(acl).unwrap();
     }
     let connector = s.connector.with(&[
         ("bootstrap.servers", &format!("127.0.0.1:{}", KAFKA.sasl)),
@@ -54,7 +54,7 @@ fn limited(omitted: Option<usize>) -> (Scenario, Connector) {
 
 #[test]
 fn the_least_grants_and_acls_serve_every_command() {
-    let (mut s, connector) = limited(None);
+    let (mut s, connector) = limited(|_| true);
     s.assert_exact_with(&connector);
     s.sql("UPDATE t SET version = 1; CREATE TABLE bare (id INT); INSERT INTO bare VALUES (1)");
     let run = s.assert_exact_with(&connector);
@@ -77,7 +77,8 @@ fn each_missing_acl_is_named_with_its_resource_and_operation() {
     let count = least_acls("").len();
     assert!(count > 5);
     for omitted in 0..count {
-        let (s, connector) = limited(Some(omitted));
+        let mut indexes = 0..;
+        let (s, connector) = limited(|_| indexes.next() != Some(omitted));
         let Acl { resource, name, operation, .. } = least_acls(&s.connector.name).remove(omitted);
         let words = format!("no ACL allows {operation} on {resource} {name}");
         if resource == "Group" {
@@ -90,4 +91,48 @@ fn each_missing_acl_is_named_with_its_resource_and_operation() {
             run => run.is_refused(&[&words]),
         };
     }
+}
+
+#[test]
+fn check_names_every_missing_acl_and_its_commands_give_enough() {
+    let (s, connector) = limited(|_| false);
+    // On a topic that exists, each operation can be told.
+    s.connector.topics().create(&s.topic("t"), 1, &[]);
+    let found = findings(&connector, &[]);
+    assert_eq!(found.len(), 4, "{found:#?}");
+    for finding in found {
+        let words: Vec<_> = finding["fix"].as_str().unwrap().split(' ').collect();
+        let after = |flag| words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1]);
+        assert!(
+            words[0] == "kafka-acls.sh" && after("--allow-principal").eq(["User:limited"]),
+            "{finding}"
+        );
+        for (flag, resource) in
+            [("--topic", "Topic"), ("--group", "Group"), ("--transactional-id", "TransactionalId")]
+        {
+            for (name, operation) in
+                after(flag).flat_map(|name| after("--operation").map(move |it| (name, it)))
+            {
+                let (resource, is_prefix) = (resource.into(), words.contains(&"prefixed"));
+                KAFKA
+                    .allow(&Acl {
+                        resource,
+                        name: name.into(),
+                        is_prefix,
+                        operation: operation.into(),
+                    })
+                    .unwrap();
+            }
+        }
+    }
+    wait::until("the ACLs", || findings(&connector, &[]).is_empty());
+    s.assert_exact_with(&connector);
+
+    let (s, connector) = limited(|acl| acl.operation != "Write" || acl.name.starts_with('_'));
+    s.connector.topics().create(&s.topic("t"), 1, &[]);
+    let found = findings(&connector, &[]);
+    assert!(
+        found.len() == 1 && found[0]["message"].to_string().contains("allows Write on Topic"),
+        "{found:#?}"
+    );
 }

@@ -1,10 +1,13 @@
-//! The commands other than `run`.
+//! The commands other than `worker`.
 
 pub mod check;
 pub mod offsets;
 pub mod request;
+mod rows;
+pub mod run;
 mod samples;
 pub mod schema;
+pub mod status;
 pub mod tail;
 pub mod verify;
 
@@ -22,7 +25,7 @@ fn connect_kafka(config: &Config) -> Result<(Cluster, Reader), Failure> {
 }
 
 /// One line to standard output.
-fn print(line: impl Display) -> Result<(), Failure> {
+pub fn print(line: impl Display) -> Result<(), Failure> {
     io::stdout().write_all(format!("{line}\n").as_bytes()).map_err(|error| match error.kind() {
         ErrorKind::BrokenPipe => Failure::Stopped,
         _ => Failure::refused(format!("cannot write the output: {error}")),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::stop;
+use crate::stop::Stop;
 
 pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Failure> {
     let (cluster, reader) = super::connect_kafka(config)?;
@@ -43,11 +43,11 @@ pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Fa
             .try_for_each(|topic| reader.read(topic, &cluster.spans(topic)?, &mut print));
     }
 
-    stop::listen()?;
+    let stop = Stop::on_signal()?;
     reader.follow(&config.store.offsets_topic, [(0, end)])?;
     let (mut followed, mut may_have_more) = (BTreeSet::new(), true);
     loop {
-        stop::check()?;
+        stop.check()?;
         if std::mem::take(&mut may_have_more) {
             for topic in topics(&stored).into_iter().filter(|topic| followed.insert(topic.clone()))
             {

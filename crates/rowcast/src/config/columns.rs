@@ -14,7 +14,7 @@ const MAX_CHARACTERS: usize = 1 << 30;
 const MAX_STARS: usize = 1 << 16;
 
 pub struct Columns {
-    filter: Filter,
+    pub(super) filter: Filter,
     invalid_dates: InvalidDates,
     invalid_date_columns: Patterns,
     as_bytes: Patterns,

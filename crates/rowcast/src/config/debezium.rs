@@ -3,7 +3,6 @@
 use rowcast_sink::Release;
 
 use super::settings::*;
-use super::values::Defaults;
 
 /// As `3.6`, or in full as `3.6.1.Final`.
 pub fn release(text: &str) -> Result<Release, String> {

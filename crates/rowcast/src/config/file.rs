@@ -75,18 +75,18 @@ fn json(text: &str) -> Result<Pairs, String> {
             let Members(settings) =
                 serde_json::from_str(value.get()).map_err(|_| "\"config\" must be an object")?;
             for (key, value) in settings {
-                pairs.push(setting(key.into(), value.get())?);
+                pairs.push(json_setting(key.into(), value.get())?);
             }
         // Connect adds these when it shows a connector.
         } else if !is(&key, "tasks") && !is(&key, "type") {
-            pairs.push(setting(key.into(), value.get())?);
+            pairs.push(json_setting(key.into(), value.get())?);
         }
     }
     Ok(pairs)
 }
 
 /// A number keeps its spelling, which a password such as 1.50 needs.
-fn setting(key: String, json: &str) -> Result<(String, String), String> {
+pub fn json_setting(key: String, json: &str) -> Result<(String, String), String> {
     match json.as_bytes().first() {
         Some(b'[' | b'{') => Err(format!(
             "{} must be text, a number or a boolean; a list is text with commas",

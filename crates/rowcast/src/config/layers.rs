@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Origin;
 use super::aliases::{self, starts};
 use super::file::Pairs;
-use super::settings::{HEARTBEAT_INTERVAL, REGISTRY_URL};
+use super::settings::*;
 
 const SALT: &str = ".with.salt.";
 
@@ -16,6 +17,7 @@ pub struct Entry {
     pub key: String,
     pub spelt: String,
     pub value: String,
+    pub origin: Origin,
 }
 
 /// Keys are in lower case from here on, but for a salt.
@@ -41,20 +43,26 @@ pub fn shown(key: &str) -> &str {
     key.to_ascii_lowercase().find("salt").and_then(|at| key.get(..at + "salt".len())).unwrap_or(key)
 }
 
-pub fn entries(layer: &Layer) -> Vec<Entry> {
+pub fn entries(layer: &Layer, origin: Origin) -> Vec<Entry> {
     let entry = |(spelt, value): (&String, &String)| {
         let (key, value) = aliases::plain(spelt, value);
-        Entry { key: key.into(), spelt: spelt.clone(), value: value.into() }
+        Entry { key: key.into(), spelt: spelt.clone(), value: value.into(), origin }
     };
     layer.iter().map(entry).collect()
 }
 
 /// As in Connect, a converter takes its settings from the file that names its class. The registry's
 /// come from either, but a login never goes to another registry than its own.
-pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool) -> Vec<Entry> {
-    let (mut under, mut over) = (entries(worker), entries(connector));
+pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origin) -> Vec<Entry> {
+    let (mut under, mut over) = (entries(worker, Origin::Worker), entries(connector, origin));
     // A worker's is for its consumer group.
     under.retain(|entry| entry.key != HEARTBEAT_INTERVAL.name);
+    // A worker's listeners are its own.
+    let is_of_listeners = |it: &Entry| starts(&it.key, &["listeners", "rest.", "admin.listeners"]);
+    under.retain(|it| {
+        !is_of_listeners(it) || origin == Origin::File && !worker.contains_key(GROUP_ID.name)
+    });
+    over.retain(|it| !is_of_listeners(it) || origin == Origin::File);
     let mut inherited_avro = Vec::new();
     for class in ["key.converter", "value.converter"] {
         let is_option =
@@ -93,4 +101,40 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool) -> Vec<Entry>
         }
     });
     under.into_iter().chain(over).collect()
+}
+
+/// A connector that came over REST may not send the worker's logins to addresses of its own choice.
+pub fn diversions(worker: &Layer, connector: &Layer) -> Vec<String> {
+    let (under, over) = (entries(worker, Origin::Worker), entries(connector, Origin::Rest));
+    let values = |entries: &[Entry], setting: &Setting| -> Vec<String> {
+        let given = entries.iter().filter(|it| it.key == setting.name && !it.value.is_empty());
+        given.map(|entry| entry.value.clone()).collect()
+    };
+    let is_source = |it: &&Entry| it.key.ends_with("credentials.source");
+    let lends = over
+        .iter()
+        .chain(&under)
+        .filter(is_source)
+        .any(|it| it.value.contains('$') || it.value.to_uppercase().contains("INHERIT"));
+    let mut guarded = vec![
+        (PASSWORD, HOST, HOST),
+        (PASSWORD, PORT, PORT),
+        (BEARER_CLIENT_SECRET, ISSUER_URL, ISSUER_URL),
+    ];
+    for login in [JAAS, CLIENT_SECRET] {
+        guarded.extend([BOOTSTRAP_SERVERS, SECURITY_PROTOCOL, TOKEN_URL].map(|it| (login, it, it)));
+        guarded.push((login, SIGNAL_SERVERS, BOOTSTRAP_SERVERS));
+        guarded.extend(lends.then_some((login, REGISTRY_URL, REGISTRY_URL)));
+    }
+    guarded.retain(|(login, ours, theirs)| {
+        let is_inherited = !values(&under, login).is_empty() && values(&over, login).is_empty();
+        is_inherited && values(&over, ours).iter().any(|it| !values(&under, theirs).contains(it))
+    });
+    let refuse = |(login, address, _): (&Setting, &Setting, _)| {
+        let (login, address) = (login.name, address.name);
+        format!(
+            "{address} is not the worker's, so the worker's {login} may not be used. Fix: give the connector its own"
+        )
+    };
+    guarded.into_iter().map(refuse).collect()
 }

@@ -96,7 +96,7 @@ const INERT: Names = "schema.history.* database.history database.history.* ddl.p
     database.jdbc.* database.protocol database.server.id.offset database.*timezone* \
     database.allowpublickeyretrieval database.characterencoding database.useunicode database.autoreconnect \
     database.zerodatetimebehavior database.*timeout database.dbname driver.* \
-    producer.* consumer.* admin.* client.* group.id config.* offset.* status.* plugin.* rest.* listeners \
+    producer.* consumer.* admin.* client.* group.id config.* offset.* status.* plugin.* rest.* listeners.* \
     access.control.* connector.client.* topic.creation.enable topic.tracking.* task.shutdown.* connect.protocol \
     session.timeout.ms request.timeout.ms retry.backoff.* reconnect.* rebalance.* scheduled.* worker.* metric* \
     *.converter.schemas.* *.converter.enhanced.avro.schema.support *.converter.latest.* *.converter.*cache* \
@@ -117,10 +117,10 @@ fn among(names: Names, name: &str) -> Option<&'static str> {
     names.split_whitespace().find(|pattern| matches(pattern, name))
 }
 
-pub fn sort_out(values: &mut Values, is_debezium: bool) {
+pub fn sort_out(values: &mut Values, forgives_unknown: bool) {
     let mut inert = BTreeSet::new();
     for entry in std::mem::take(&mut values.rest) {
-        let Entry { key, spelt, value } = &entry;
+        let Entry { key, spelt, value, .. } = &entry;
         let find = |table: &[(Names, Names, &'static str)]| {
             let (_, harmless, text) =
                 table.iter().find(|(names, ..)| among(names, key).is_some())?;
@@ -135,9 +135,10 @@ pub fn sort_out(values: &mut Values, is_debezium: bool) {
                 ));
             }
             (None, Some(Some(because)), _) => tracing::warn!("{spelt} has no effect: {because}"),
-            (None, None, None) if is_debezium => tracing::warn!("{}", unknown(&entry)),
+            (None, None, None) if forgives_unknown => tracing::warn!("{}", unknown(&entry)),
             (None, None, None) => values.problems.push(unknown(&entry)),
             (.., Some(family)) if is_history => drop(inert.insert(family.to_owned())),
+            _ if key.starts_with("config.providers") => {}
             _ => drop(inert.insert(shown(spelt).to_owned())),
         }
     }

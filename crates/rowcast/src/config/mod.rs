@@ -3,13 +3,16 @@
 mod aliases;
 mod columns;
 mod debezium;
+mod definitions;
 mod file;
 mod format;
 mod layers;
 mod leftovers;
+mod listeners;
 mod patterns;
 mod placeholders;
 mod rules;
+pub mod secrets;
 mod security;
 mod settings;
 mod snapshots;
@@ -18,24 +21,41 @@ mod tests;
 mod topics;
 mod transforms;
 mod values;
+mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowcast_sink::{KafkaSettings, NewTopics, Notices, Release, Store};
+use rowcast_sink::{KafkaSettings, NewTopics, Notices, Release, Store, has_topic_characters};
 use rowcast_source::{Endpoint, Secret, SslMode};
 
-pub use self::file::text as read_text;
+pub use self::definitions::{Definition, definitions, plugins};
+pub use self::file::{json_setting, text as read_text};
+pub use self::listeners::Listeners;
 pub use self::patterns::Patterns;
 use self::placeholders::Providers;
 pub use self::rules::Rules;
 use self::settings::*;
 pub use self::snapshots::{SnapshotMode, Snapshots, filter_of};
 use self::values::Values;
+pub use self::worker::WorkerConfig;
 use crate::failure::Failure;
 
+/// Where a value comes from, which decides what files and variables it may read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    /// A worker's file may read any.
+    Worker,
+    /// A connector's file keeps to the providers' limits, if they have any.
+    File,
+    /// This may read only what those limits allow.
+    Rest,
+}
+
 pub struct Config {
+    pub name: String,
+    pub listeners: Listeners,
     pub mysql: Endpoint,
     pub server_id: u32,
     pub kafka: KafkaSettings,
@@ -67,7 +87,11 @@ impl Config {
     /// A refusal lists every mistake in the files.
     pub fn load(connector: &Path, worker: Option<&Path>) -> Result<Self, Failure> {
         let read = |path| file::read(path).map_err(Failure::refused);
-        Self::from_pairs(read(connector)?, worker.map(read).transpose()?.unwrap_or_default())
+        Self::from_pairs(
+            read(connector)?,
+            worker.map(read).transpose()?.unwrap_or_default(),
+            Origin::File,
+        )
     }
 
     /// `settings` are `key=value` between spaces.
@@ -76,15 +100,28 @@ impl Config {
         tests::load(settings, "").unwrap()
     }
 
-    fn from_pairs(connector: file::Pairs, worker: file::Pairs) -> Result<Self, Failure> {
+    fn from_pairs(
+        connector: file::Pairs,
+        worker: file::Pairs,
+        origin: Origin,
+    ) -> Result<Self, Failure> {
         let [mut connector, mut worker] = [connector, worker].map(layers::layer);
         let given = |setting: &Setting| {
             connector.get(setting.name).or(worker.get(setting.name)).filter(|it| !it.is_empty())
         };
         let is_debezium = given(CLASS).is_some_and(|class| !class.eq_ignore_ascii_case("rowcast"));
-        let providers = Providers::new([&worker, &connector], is_debezium);
-        let release =
-            given(RELEASE).map(|it| debezium::release(&providers.resolve(it)?)).transpose();
+        let is_confined = origin == Origin::Rest;
+        let providers = Providers::new(
+            [&worker].into_iter().chain((!is_confined).then_some(&connector)),
+            is_debezium,
+        );
+        let resolve = |it| {
+            providers.resolve(
+                it,
+                if connector.contains_key(RELEASE.name) { origin } else { Origin::Worker },
+            )
+        };
+        let release = given(RELEASE).map(|it| debezium::release(&resolve(it)?)).transpose();
         let known_release = release.clone().ok().flatten().unwrap_or(Release::LATEST);
         for layer in [&mut connector, &mut worker] {
             aliases::rename(layer, known_release < Release(2, 0));
@@ -94,8 +131,15 @@ impl Config {
             connector.entry(NAME.name.into()).or_insert(prefix);
         }
         let defaults = if is_debezium { debezium::defaults(known_release) } else { Vec::new() };
-        let mut values =
-            Values::new(layers::merge(&worker, &connector, is_debezium), providers, defaults);
+        let mut values = Values::new(
+            layers::merge(&worker, &connector, is_debezium, origin),
+            &settings::all(),
+            providers,
+            defaults,
+        );
+        if is_confined {
+            values.problems.extend(layers::diversions(&worker, &connector));
+        }
         let release = values.accept(RELEASE, release).unwrap_or(Some(known_release));
         check_together(&mut values);
         let config = Self::build(&mut values, (is_debezium, release));
@@ -145,27 +189,32 @@ impl Config {
             heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),
             heartbeat_query: values.given(HEARTBEAT_QUERY).map(String::from),
             signals: signals(values, &kafka),
+            listeners: Listeners::new(values),
             kafka,
             mysql,
+            name,
         })
     }
 }
 
 /// What a single value's declaration cannot say.
 fn check_together(values: &mut Values) {
-    for setting in [NAME, TOPIC_PREFIX, TOPIC_DELIMITER] {
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if !values.text(setting).bytes().all(is_legal) || values.text(setting).len() > 200 {
-            values.problems.push(format!(
-                "{} is part of topics' names, so it takes up to 200 ASCII letters, digits, '.', '_' and '-'",
-                setting.name
-            ));
-        }
-    }
+    [NAME, TOPIC_PREFIX, TOPIC_DELIMITER]
+        .into_iter()
+        .for_each(|setting| check_name(values, setting));
     for (short, long) in [(HEARTBEAT, READ_TIMEOUT), (LINGER, TRANSACTION_TIMEOUT)] {
         if values.duration(short) * 2 > values.duration(long) {
             values.problems.push(format!("{} must be at least twice {}", long.name, short.name));
         }
+    }
+}
+
+fn check_name(values: &mut Values, setting: &Setting) {
+    if !has_topic_characters(values.text(setting)) || values.text(setting).len() > 200 {
+        values.problems.push(format!(
+            "{} is part of topics' names, so it takes up to 200 ASCII letters, digits, '.', '_' and '-'",
+            setting.name
+        ));
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rowcast_sink::transform::Pattern;
 
-use super::file;
 use super::layers::Layer;
+use super::{Origin, file};
 
 const CLASSES: [(&str, &str); 3] = [
     ("env", "EnvVarConfigProvider"),
@@ -24,7 +24,7 @@ pub struct Providers {
 }
 
 impl Providers {
-    pub fn new(layers: [&Layer; 2], are_strict: bool) -> Self {
+    pub fn new<'a>(layers: impl IntoIterator<Item = &'a Layer>, are_strict: bool) -> Self {
         let declared = (layers.into_iter().flatten()).filter_map(|(key, value)| {
             Some((key.strip_prefix("config.providers.")?.into(), value.clone()))
         });
@@ -32,14 +32,14 @@ impl Providers {
     }
 
     /// What a placeholder stands for is not searched for more of them. Other `${...}` stay as they are.
-    pub fn resolve(&self, value: &str) -> Result<String, String> {
+    pub fn resolve(&self, value: &str, origin: Origin) -> Result<String, String> {
         let mut resolved = String::new();
         let mut rest = value;
         while let Some((before, opened)) = rest.split_once("${") {
             resolved += before;
             let found = opened
                 .split_once('}')
-                .and_then(|(inside, after)| Some((self.look_up(inside)?, after)));
+                .and_then(|(inside, after)| Some((self.look_up(inside, origin)?, after)));
             match found {
                 Some((text, after)) => (resolved, rest) = (resolved + &text?, after),
                 None => (resolved, rest) = (resolved + "${", opened),
@@ -48,7 +48,14 @@ impl Providers {
         Ok(resolved + rest)
     }
 
-    fn look_up(&self, placeholder: &str) -> Option<Result<String, String>> {
+    /// The path, if it is within any provider's `allowed.paths`.
+    pub fn allowed_path(&self, path: PathBuf) -> Result<PathBuf, String> {
+        let limits = self.declared.iter().filter(|(key, _)| key.ends_with(".param.allowed.paths"));
+        let roots: Vec<_> = limits.map(|(_, roots)| roots.as_str()).collect();
+        within(path, Some(&roots.join(",")))
+    }
+
+    fn look_up(&self, placeholder: &str, origin: Origin) -> Option<Result<String, String>> {
         let (alias, name) = placeholder.split_once(':')?;
         let (alias, name) = (alias.trim(), name.trim());
         let declared = |name| {
@@ -56,7 +63,12 @@ impl Providers {
                 .get(&format!("{}.{name}", alias.to_lowercase()))
                 .filter(|it| !it.is_empty())
         };
-        let (class, allowed) = (declared("class"), declared("param.allowed.paths"));
+        let limit = |name| match origin {
+            Origin::Worker => None,
+            Origin::File => declared(name).map(String::as_str),
+            Origin::Rest => Some(declared(name).map_or("", String::as_str)),
+        };
+        let (class, allowed) = (declared("class"), limit("param.allowed.paths"));
         let is_it = |(own, ending): &(&str, &str)| match class {
             Some(class) => {
                 class.to_lowercase().ends_with(&format!("provider.{}", ending.to_lowercase()))
@@ -66,10 +78,10 @@ impl Providers {
         match CLASSES.into_iter().find(is_it) {
             Some(("env", _)) => {
                 let name = name.trim_start_matches(':');
-                let pattern = declared("param.allowlist.pattern").map(|text| Pattern::new(text));
+                let pattern = limit("param.allowlist.pattern").map(Pattern::new);
                 if pattern.is_some_and(|pattern| !pattern.is_ok_and(|it| it.matches(name))) {
                     return Some(Err(format!(
-                        "the provider's allowlist.pattern leaves out {name}"
+                        "config.providers.{alias}.param.allowlist.pattern does not allow {name}"
                     )));
                 }
                 Some(
@@ -93,18 +105,21 @@ impl Providers {
 }
 
 /// `allowed` are the provider's paths between commas, if it has any.
-fn within(path: PathBuf, allowed: Option<&String>) -> Result<PathBuf, String> {
+fn within(path: PathBuf, allowed: Option<&str>) -> Result<PathBuf, String> {
     let is_within = |root: &str| {
         let [path, root] = [path.as_path(), Path::new(root.trim())].map(Path::canonicalize);
         path.is_ok_and(|path| root.is_ok_and(|root| path.starts_with(root)))
     };
     match allowed.is_none_or(|roots| roots.split(',').any(is_within)) {
         true => Ok(path),
-        false => Err(format!("{} is no file within the provider's allowed.paths", path.display())),
+        false => Err(format!(
+            "{} is no file within config.providers.*.param.allowed.paths",
+            path.display()
+        )),
     }
 }
 
-fn from_file(place: &str, allowed: Option<&String>) -> Result<String, String> {
+fn from_file(place: &str, allowed: Option<&str>) -> Result<String, String> {
     let (path, key) = place.rsplit_once(':').ok_or("a file's placeholder is ${file:PATH:KEY}")?;
     let pairs = file::read_properties(&within(path.into(), allowed)?)?;
     let found = pairs.into_iter().rfind(|(name, _)| name == key);
@@ -113,7 +128,7 @@ fn from_file(place: &str, allowed: Option<&String>) -> Result<String, String> {
         .ok_or_else(|| format!("{path} has no key {key}"))
 }
 
-fn from_directory(place: &str, allowed: Option<&String>) -> Result<String, String> {
+fn from_directory(place: &str, allowed: Option<&str>) -> Result<String, String> {
     let (path, name) =
         place.rsplit_once(':').ok_or("a directory's placeholder is ${dir:PATH:FILE}")?;
     Ok(file::text(&within(Path::new(path).join(name), allowed)?)?.trim().into())
@@ -126,11 +141,19 @@ mod tests {
     #[test]
     fn only_known_providers_are_resolved() {
         let value = "a${env:CARGO_PKG_NAME}${ ${other:x} ${ENV: CARGO_PKG_NAME}${";
-        assert_eq!(Providers::default().resolve(value).unwrap(), "arowcast${ ${other:x} rowcast${");
+        assert_eq!(
+            Providers::default().resolve(value, Origin::File).unwrap(),
+            "arowcast${ ${other:x} rowcast${"
+        );
         let class = "org.apache.kafka.common.config.provider.EnvVarConfigProvider";
         let worker = Layer::from([("config.providers.vars.class".into(), class.into())]);
         let strict = Providers::new([&worker, &Layer::new()], true);
-        assert_eq!(strict.resolve("${Vars:CARGO_PKG_NAME}${group}").unwrap(), "rowcast${group}");
-        assert!(strict.resolve("${vault:a:b}").unwrap_err().contains("provider vault"));
+        assert_eq!(
+            strict.resolve("${Vars:CARGO_PKG_NAME}${group}", Origin::File).unwrap(),
+            "rowcast${group}"
+        );
+        assert!(
+            strict.resolve("${vault:a:b}", Origin::File).unwrap_err().contains("provider vault")
+        );
     }
 }

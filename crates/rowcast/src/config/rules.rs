@@ -1,5 +1,6 @@
 //! Which tables are captured, and what the settings say of each.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use rowcast_casting::sql::{Definition, Subject};
@@ -95,6 +96,34 @@ impl Rules {
             }
             Subject::Renamed { from, to } => is_told(from) || is_told(to),
         }
+    }
+
+    /// Each expression of the database, table and column lists that matches none of `columns`, with its setting.
+    pub fn unmatched(&self, columns: &[(&TableName, &str)]) -> Vec<(&'static str, String)> {
+        let names = |spell: fn(&(&TableName, &str)) -> String| {
+            Vec::from_iter(columns.iter().map(spell).collect::<BTreeSet<_>>())
+        };
+        let lists = [
+            (
+                &self.databases,
+                [DATABASE_INCLUDE, DATABASE_EXCLUDE],
+                names(|(table, _)| table.database.clone()),
+            ),
+            (&self.tables, [TABLE_INCLUDE, TABLE_EXCLUDE], names(|(table, _)| table.to_string())),
+            (
+                &self.columns.filter,
+                [COLUMN_INCLUDE, COLUMN_EXCLUDE],
+                names(|(table, it)| format!("{table}.{it}")),
+            ),
+        ];
+        let mut unmatched = Vec::new();
+        for (filter, settings, names) in &lists {
+            for (patterns, setting) in [&filter.include, &filter.exclude].into_iter().zip(settings)
+            {
+                unmatched.extend(patterns.unmatched(names).map(|it| (setting.name, it.to_owned())));
+            }
+        }
+        unmatched
     }
 
     pub fn ignores_statements_on(&self, name: &TableName) -> bool {

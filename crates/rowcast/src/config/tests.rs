@@ -1,7 +1,7 @@
 use rowcast_casting::TableName;
 use rowcast_sink::{Converter, NoticeKind, Route, TimeMode};
 
-use super::Config;
+use super::{Config, Origin, WorkerConfig};
 
 const REQUIRED: &str = "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h database.user=u";
 const DEBEZIUM: &str =
@@ -9,14 +9,13 @@ const DEBEZIUM: &str =
 const UNWRAP: &str = "transforms=u transforms.u.type=io.debezium.transforms.ExtractNewRecordState";
 
 /// Settings are `key=value` between spaces.
+fn pairs(text: &str) -> Vec<(String, String)> {
+    let pairs = text.split(' ').filter_map(|pair| pair.split_once('='));
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
+}
+
 pub fn load(connector: &str, worker: &str) -> Result<Config, String> {
-    let pairs = |text: &str| {
-        text.split(' ')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect()
-    };
-    Config::from_pairs(pairs(&format!("{REQUIRED} {connector}")), pairs(worker))
+    Config::from_pairs(pairs(&format!("{REQUIRED} {connector}")), pairs(worker), Origin::File)
         .map_err(|it| it.to_string())
 }
 
@@ -138,4 +137,105 @@ fn nothing_in_a_connector_weakens_its_worker_unseen() {
             "{placeholder}"
         );
     }
+}
+
+fn worker(settings: &str) -> Result<WorkerConfig, String> {
+    WorkerConfig::from_pairs(pairs(&format!("group.id=g bootstrap.servers=b {settings}")))
+        .map_err(|it| it.to_string())
+}
+
+fn submit(connector: &str, limits: &str) -> Result<Config, String> {
+    let settings = pairs(&format!("{REQUIRED} {connector}"));
+    let settings = settings.iter().map(|(key, value)| (key, value));
+    worker(limits)?.connector(settings).map_err(|it| it.to_string())
+}
+
+#[test]
+fn a_listener_beyond_loopback_needs_credentials_or_an_opt_out() {
+    assert_eq!(worker("").unwrap().listeners.all[0].address.to_string(), "127.0.0.1:8083");
+    for (settings, refusal) in [
+        ("listeners=HTTP://localhost:1,http://[::1]:2", None),
+        ("listeners=http://:1", Some("no credentials")),
+        ("listeners=http://127.0.0.1:1,http://0.0.0.0:2", Some("0.0.0.0:2")),
+        ("listeners=http://:1 rest.auth.token=t", None),
+        ("listeners=http://:1 rest.auth.user=u rest.auth.password=p", None),
+        ("listeners=http://:1 rest.allow.unauthenticated=TRUE", None),
+        ("rest.auth.user=u", Some("rest.auth.password is required")),
+        ("rest.auth.tokn=t", Some("rest.auth.tokn")),
+        ("rest.auth.token=${env:CARGO_PKG_VERSION_PRE}", Some("stands for nothing")),
+        ("rest.extension.classes=BasicAuthSecurityRestExtension", Some("rest.extension.classes")),
+        ("listeners.https.ssl.client.auth=required", Some("client.auth")),
+        ("listeners=https://127.0.0.1:1", Some("keystore.location is required")),
+        ("listeners=127.0.0.1:1", Some("http://HOST:PORT")),
+        ("listeners=,", Some("lists none")),
+    ] {
+        match (worker(settings).err(), refusal) {
+            (Some(problem), Some(named)) => {
+                assert!(problem.contains(named), "{settings}: {problem}")
+            }
+            (problem, refusal) => assert_eq!(problem.as_deref(), refusal, "{settings}"),
+        }
+    }
+    // Connect's own file, given to `run`.
+    assert!(load("", "group.id=g listeners=http://:8083").unwrap().listeners.all.is_empty());
+    assert!(load("listeners=http://:8083", "").is_err());
+}
+
+#[test]
+fn a_submitted_connector_reads_only_what_its_worker_allows() {
+    let limits = "config.providers.env.param.allowlist.pattern=CARGO_PKG_VERSION_.* config.providers.dir.param.allowed.paths=src";
+    let oauth = "security.protocol=SASL_PLAINTEXT sasl.mechanism=OAUTHBEARER sasl.oauthbearer.token.endpoint.url";
+    let jaas =
+        format!("{oauth}=https://i sasl.jaas.config=M\trequired\tclientId=a\tclientSecret=b\t");
+    for settings in [
+        "database.password=${env:CARGO_PKG_NAME}",
+        "debezium.version=${env:CARGO_PKG_VERSION}",
+        "topic.creation.default.x=${env:CARGO_PKG_NAME}",
+        "transforms=r transforms.r.type=RegexRouter transforms.r.regex=a transforms.r.replacement=${env:CARGO_PKG_NAME}",
+        "database.password=${file:Cargo.toml:name}",
+        "database.password=${dir:src:../Cargo.toml}",
+        "database.password=${dir:.:Cargo.toml} config.providers.dir.param.allowed.paths=/",
+        "database.password=${v:CARGO_PKG_NAME} config.providers.v.class=provider.EnvVarConfigProvider connector.class=MySqlConnector",
+        "database.ssl.ca=Cargo.toml",
+        &format!("{oauth}=file:Cargo.toml"),
+        &format!("{jaas}ssl.truststore.location=\"Cargo.toml\";"),
+        &format!(
+            "{jaas}ssl.key.password=\"$${{env:CARGO_PKG_VERSION_PRE}}{{env:CARGO_PKG_NAME}}\";"
+        ),
+    ] {
+        for limits in ["", limits] {
+            let refusal = submit(settings, limits).err().expect(settings);
+            assert!(
+                refusal.contains("param.allow") || refusal.contains("lacks the config provider"),
+                "{settings}: {refusal}"
+            );
+        }
+    }
+    submit(
+        "database.password=${dir:src:main.rs} database.user=${env:CARGO_PKG_VERSION_MAJOR}",
+        limits,
+    )
+    .unwrap();
+    let inherited = submit(
+        "",
+        &format!("{limits} database.hostname=h database.password=${{env:CARGO_PKG_NAME}}"),
+    );
+    assert_eq!(inherited.unwrap().mysql.password.0, "rowcast");
+}
+
+#[test]
+fn a_submitted_connector_cannot_send_its_workers_login_elsewhere() {
+    let login = "sasl.jaas.config=M\trequired\tusername=a\tpassword=b;";
+    let kafka = format!("security.protocol=SASL_SSL sasl.mechanism=PLAIN {login}");
+    for settings in [
+        "bootstrap.servers=other",
+        "signal.kafka.bootstrap.servers=other",
+        "producer.override.security.protocol=SASL_PLAINTEXT",
+        "basic.auth.credentials.source=SASL_INHERIT",
+    ] {
+        assert!(submit(settings, &kafka).err().expect(settings).contains("its own"), "{settings}");
+        submit(&format!("{settings} {login}"), &kafka).unwrap();
+    }
+    submit("signal.kafka.bootstrap.servers=b", &kafka).unwrap();
+    assert!(submit("", "database.hostname=other database.password=p").is_err());
 }

@@ -2,16 +2,15 @@
 //! stand-in for a bad value so that the rest can still be checked.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Origin;
 use super::file::Pairs;
 use super::layers::{self, Entry, shown};
 use super::patterns::{Filter, Patterns};
 use super::placeholders::Providers;
-use super::settings::{self, Kind, Setting};
-
-/// Defaults in place of the declared ones. An empty one makes its setting required.
-pub type Defaults = Vec<(&'static Setting, &'static str)>;
+use super::settings::{self, Defaults, Kind, Setting};
 
 #[derive(Default)]
 pub struct Values {
@@ -22,6 +21,7 @@ pub struct Values {
     spoken_of: BTreeSet<String>,
     /// Those that are given, with nothing as their value.
     blank: BTreeSet<String>,
+    origins: BTreeMap<String, Origin>,
     defaults: Defaults,
     providers: Providers,
     /// What nothing has claimed so far, with its placeholders as they were.
@@ -30,16 +30,21 @@ pub struct Values {
 }
 
 impl Values {
-    pub fn new(entries: Vec<Entry>, providers: Providers, defaults: Defaults) -> Self {
+    pub fn new(
+        entries: Vec<Entry>,
+        declared: &[&Setting],
+        providers: Providers,
+        defaults: Defaults,
+    ) -> Self {
         let mut values = Self { rest: entries, providers, defaults, ..Self::default() };
-        values.claim(&settings::all());
+        values.claim(declared);
         values
     }
 
-    /// For the few settings that stand within another's value. Any other there is a problem.
-    pub fn within(pairs: Pairs, declared: &[&Setting]) -> Self {
-        let mut values = Self { rest: layers::entries(&layers::layer(pairs)), ..Self::default() };
-        values.claim(declared);
+    /// For the few settings that stand within the value of `outer`. Any other there is a problem.
+    pub fn within(&self, outer: &Setting, pairs: Pairs, declared: &[&Setting]) -> Self {
+        let entries = layers::entries(&layers::layer(pairs), self.origin(outer));
+        let mut values = Self::new(entries, declared, self.providers.clone(), Vec::new());
         values.problems.extend(values.rest.iter().map(unknown));
         values
     }
@@ -57,12 +62,14 @@ impl Values {
     pub fn claim(&mut self, declared: &[&Setting]) {
         for setting in declared {
             let (name, key) = (setting.name, self.key(setting));
-            for Entry { spelt, value, .. } in
+            for Entry { spelt, value, origin, .. } in
                 self.rest.extract_if(.., |it| it.key == key).collect::<Vec<_>>()
             {
                 if value.is_empty() { &mut self.blank } else { &mut self.spoken_of }
                     .insert(name.into());
-                match self.checked(setting, &value) {
+                // The connector's entries come last.
+                self.origins.insert(name.into(), origin);
+                match self.checked(setting, &value, origin) {
                     Ok(value) if value.is_empty() => {}
                     Ok(value) => {
                         if self
@@ -78,7 +85,7 @@ impl Values {
                     Err(problem) => self.problems.push(problem),
                 }
             }
-            if self.fallback(setting).is_none() {
+            if setting.fallback(&self.defaults).is_none() {
                 self.require(setting);
             }
         }
@@ -88,10 +95,10 @@ impl Values {
     pub fn family(&mut self, start: &str) -> Vec<(String, String)> {
         let start = format!("{}{start}", self.prefix);
         let mut family = Vec::new();
-        for Entry { key, value, .. } in
+        for Entry { key, value, origin, .. } in
             self.rest.extract_if(.., |entry| entry.key.starts_with(&start))
         {
-            match self.providers.resolve(&value) {
+            match self.providers.resolve(&value, origin) {
                 _ if value.is_empty() => {}
                 Ok(value) => family.push((key.replacen(&start, "", 1), value)),
                 Err(cause) => self.problems.push(format!("{}: {cause}", shown(&key))),
@@ -116,21 +123,15 @@ impl Values {
         format!("{}{}", self.prefix, setting.name)
     }
 
-    fn fallback(&self, setting: &Setting) -> Option<&'static str> {
-        match self.defaults.iter().find(|(known, _)| known.name == setting.name) {
-            Some((_, other)) => Some(*other).filter(|other| !other.is_empty()),
-            None => setting.default,
-        }
-    }
-
     /// The value in its plain spelling. No message shows it, since it may be a misplaced password.
-    fn checked(&self, setting: &Setting, value: &str) -> Result<String, String> {
+    fn checked(&self, setting: &Setting, value: &str, origin: Origin) -> Result<String, String> {
         let key = self.key(setting);
-        let resolved = self.providers.resolve(value).map_err(|cause| format!("{key}: {cause}"))?;
+        let resolved =
+            self.providers.resolve(value, origin).map_err(|cause| format!("{key}: {cause}"))?;
         let is_named = |choice: &str| choice.eq_ignore_ascii_case(resolved.trim());
         match &setting.kind {
             _ if value.is_empty() => Ok(resolved),
-            _ if resolved.is_empty() && self.fallback(setting).is_none() => {
+            _ if resolved.is_empty() && setting.fallback(&self.defaults).is_none() => {
                 Err(format!("{key} is required, and its placeholder stands for nothing"))
             }
             Kind::Text => Ok(resolved),
@@ -162,6 +163,23 @@ impl Values {
         self.given(setting).is_some()
     }
 
+    /// Whether it has a value that gave nothing, as an empty variable does.
+    pub fn stands_for_nothing(&self, setting: &Setting) -> bool {
+        self.spoken_of.contains(setting.name) && !self.has(setting)
+    }
+
+    fn origin(&self, setting: &Setting) -> Origin {
+        self.origins.get(setting.name).copied().unwrap_or(Origin::Worker)
+    }
+
+    /// A file that the setting names, if it may be read.
+    pub fn path(&self, setting: &Setting, path: &str) -> Result<PathBuf, String> {
+        match self.origin(setting) == Origin::Rest {
+            true => self.providers.allowed_path(path.into()),
+            false => Ok(path.into()),
+        }
+    }
+
     /// What was made of a setting, unless that failed.
     pub fn accept<T>(&mut self, setting: &Setting, made: Result<T, String>) -> Option<T> {
         made.map_err(|cause| self.problems.push(format!("{}: {cause}", self.key(setting)))).ok()
@@ -183,7 +201,7 @@ impl Values {
     }
 
     pub fn text(&self, setting: &Setting) -> &str {
-        self.given(setting).or(self.fallback(setting)).unwrap_or_default()
+        self.given(setting).or(setting.fallback(&self.defaults)).unwrap_or_default()
     }
 
     /// The same, where an empty value is not the default.
@@ -199,8 +217,7 @@ impl Values {
 
     /// Its class's name with no package, or nothing if that is missing or refused.
     pub fn class(&self, setting: &Setting) -> &str {
-        let is_refused = self.spoken_of.contains(setting.name) && !self.has(setting);
-        if is_refused { "" } else { short(self.text(setting)) }
+        if self.stands_for_nothing(setting) { "" } else { short(self.text(setting)) }
     }
 
     pub fn is_on(&self, setting: &Setting) -> bool {

@@ -56,6 +56,13 @@ impl<'a> Copier<'a> {
         !self.owed.is_empty()
     }
 
+    /// An estimate, for the copies that have begun.
+    pub fn rows_left(&self) -> u64 {
+        let readings =
+            self.owed.values().filter_map(|owed| owed.meter.as_ref().map(Meter::reading));
+        readings.map(|(done, expected)| expected.saturating_sub(done)).sum()
+    }
+
     /// Call it between transactions, with the place that the stream has `reached`. It says whether
     /// anything happened.
     pub fn advance(

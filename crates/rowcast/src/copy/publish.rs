@@ -11,6 +11,7 @@ use super::Window;
 use super::markers::Markers;
 use crate::failure::Failure;
 use crate::task::Pipeline;
+use crate::vitals::Operation;
 
 /// Why rows that were read cannot be published.
 pub enum Void {
@@ -106,7 +107,7 @@ fn rows(
         lane.repeats_rows = !plan.write_truncation(&mut output.desk(&stamp))?;
     }
     stamp.set_snapshot(markers.first);
-    let mut last = None;
+    let (mut last, mut published, content) = (None, 0, output.stage.content_size());
     for row in rows.iter() {
         let mark = output.stage.mark();
         plan.write_copied(&mut output.desk(&stamp), &row)?;
@@ -116,7 +117,10 @@ fn rows(
             .map_or(Ok(false), |it| it.has_seen_row(&plan, &row, (&mut output.stage, mark)))?
         {
             output.stage.drop_since(mark);
-        } else if last.is_none() {
+            continue;
+        }
+        published += u64::from(output.stage.mark() > mark);
+        if last.is_none() {
             last = Some((row, mark, markers.first));
             stamp.set_snapshot(markers.usual);
         } else {
@@ -130,6 +134,7 @@ fn rows(
         stamp.set_snapshot(marker);
         plan.write_copied(&mut output.desk(&stamp), &row)?;
     }
+    output.gauge.open.count(Operation::Read, published, output.stage.content_size() - content);
     pipeline.ledger.edit(name).published = true;
     edit_copy(pipeline, name, |copy| copy.rows += rows.len() as u64);
     Ok(Ok(()))
@@ -142,7 +147,11 @@ pub fn deletions(pipeline: &mut Pipeline<'_>, plan: &Plan, stale: &[Stale]) -> S
     let stamp = stamp(pipeline, marker);
     for stale in stale {
         if !window.has_seen(&stale.key)? {
-            plan.write_swept(&mut pipeline.output.desk(&stamp), stale)?;
+            let output = &mut pipeline.output;
+            let content = output.stage.content_size();
+            plan.write_swept(&mut output.desk(&stamp), stale)?;
+            let bytes = output.stage.content_size() - content;
+            output.gauge.open.count(Operation::Delete, (bytes > 0).into(), bytes);
         }
     }
     Ok(Ok(()))

@@ -40,8 +40,9 @@ impl Worker {
     /// The calling thread is unparked at each reply.
     pub fn spawn(endpoint: Endpoint) -> Self {
         let ((orders, taken), (given, replies)) = (mpsc::channel(), mpsc::sync_channel(1));
-        let caller = thread::current();
+        let (caller, span) = (thread::current(), tracing::Span::current());
         thread::spawn(move || {
+            let _entered = span.entered();
             let reply = |reply| given.send(reply).inspect(|()| caller.unpark()).is_ok();
             let mut mysql = None;
             for order in taken {

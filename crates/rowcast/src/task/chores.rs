@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use rowcast_sink::{Cluster, Isolation, Reader, Received, SinkError, Span, Store, TopicSpec};
+use rowcast_sink::{Cluster, Isolation, Reader, Received, SinkError, Span, TopicSpec};
 use rowcast_source::{Cascade, LogPosition, Mysql};
 
 use super::pipeline::Pipeline;
@@ -11,6 +11,7 @@ use super::signals::Command;
 use crate::failure::Failure;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+const RETENTION_INTERVAL: Duration = Duration::from_secs(600);
 const XA_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Chores<'a> {
@@ -20,6 +21,7 @@ pub struct Chores<'a> {
     next_signals: Instant,
     next_heartbeat: Instant,
     next_xa: Instant,
+    next_retention: Instant,
     /// Where the binlog ended when no older XA transaction was left prepared.
     xa_ended_by: Option<LogPosition>,
     warned: BTreeSet<Cascade>,
@@ -39,6 +41,7 @@ impl<'a> Chores<'a> {
             next_signals: now,
             next_heartbeat: now,
             next_xa: now,
+            next_retention: now,
             xa_ended_by: None,
             warned: BTreeSet::new(),
         })
@@ -70,6 +73,13 @@ impl<'a> Chores<'a> {
         }
         if std::mem::take(&mut pipeline.has_new_foreign_keys) {
             self.warn_of_cascades(pipeline)?;
+        }
+        if pipeline.now >= self.next_retention {
+            self.next_retention = pipeline.now + RETENTION_INTERVAL;
+            match Mysql::connect(&pipeline.config.mysql).and_then(|mut mysql| mysql.retention()) {
+                Ok(retention) => pipeline.output.gauge.vitals.set_retention(retention.length),
+                Err(error) => tracing::warn!("the binlog's retention could not be read: {error}"),
+            }
         }
         if pipeline.output.position.awaits_older_xa() {
             self.follow_older_xa(pipeline, reached)?;
@@ -171,7 +181,7 @@ fn obey(record: &Received<'_>, pipeline: &mut Pipeline<'_>) -> Result<(), SinkEr
 }
 
 fn take_up(record: &Received<'_>, pipeline: &mut Pipeline<'_>) -> Result<(), SinkError> {
-    match Store::read_signal(record) {
+    match record.content() {
         Ok(signal) => signal.into_iter().for_each(|signal| pipeline.ledger.take_up(signal, false)),
         Err(error) => tracing::warn!("a signal is passed over: {error}"),
     }

@@ -1,6 +1,7 @@
 //! Runs one connector.
 
 mod chores;
+mod gauge;
 mod herald;
 mod outlet;
 mod output;
@@ -18,29 +19,42 @@ mod stream;
 
 use std::time::Instant;
 
-use rowcast_sink::{DecimalMode, TimeMode};
+use rowcast_sink::{Cluster, DecimalMode, TimeMode};
 
 pub use self::owner::Owner;
 pub use self::pipeline::{Pipeline, XA_MEMORY_BYTES};
 pub use self::position::{INHERITED, Position};
 pub use self::retry::Retry;
 use self::session::Memory;
+pub use self::start::{UNKNOWN_RECORDS_FIX, check_position};
 pub use self::stream::Stream;
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::{servers, stop};
+use crate::servers;
+use crate::stop::Stop;
+use crate::vitals::Vitals;
 
-pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
+/// Fails with every unmet prerequisite.
+pub fn prepare(config: &Config) -> Result<Cluster, Failure> {
     warn_of_lossy_modes(config);
-    let cluster = servers::check_all(config)?;
-    stop::listen()?;
+    servers::check_all(config)
+}
+
+pub fn run(
+    config: &Config,
+    cluster: &Cluster,
+    watch: (&Stop, &Vitals),
+    ends_when_caught_up: bool,
+) -> Result<(), Failure> {
     let mut retry = Retry::default();
     let (_presence, owner) = loop {
         let began = Instant::now();
-        let claimed = Owner::claim(config, &cluster);
-        match claimed.and_then(|owner| Ok((config.store.announce(&cluster)?, owner))) {
+        // A claim would fence whoever runs the connector by now.
+        watch.0.check()?;
+        let claimed = Owner::claim(config, cluster);
+        match claimed.and_then(|owner| Ok((config.store.announce(cluster)?, owner))) {
             Ok(claimed) => break claimed,
-            Err(failure) => wait_out(failure, began, &mut retry)?,
+            Err(failure) => wait_out(failure, began, &mut retry, watch)?,
         }
     };
     let mut memory = Memory {
@@ -52,10 +66,10 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
         let began = Instant::now();
         // A new producer would fence a successor, so look for one first.
         let claimed = if memory.is_restart { owner.check_claim() } else { Ok(()) };
-        match claimed.and_then(|()| session::run(&owner, &mut memory)) {
+        match claimed.and_then(|()| session::run(&owner, &mut memory, watch)) {
             Ok(()) => return Ok(()),
             Err(Failure::SmallerBatches(bytes)) => memory.batch_bytes = bytes,
-            Err(failure) => wait_out(failure, began, &mut retry).inspect_err(|failure| {
+            Err(failure) => wait_out(failure, began, &mut retry, watch).inspect_err(|failure| {
                 if let Failure::Halted(halt) = failure {
                     owner.record(halt);
                 }
@@ -66,7 +80,12 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
 }
 
 /// Returns once it is time to try again, unless the failure is one that stays.
-fn wait_out(failure: Failure, began: Instant, retry: &mut Retry) -> Result<(), Failure> {
+fn wait_out(
+    failure: Failure,
+    began: Instant,
+    retry: &mut Retry,
+    (stop, vitals): (&Stop, &Vitals),
+) -> Result<(), Failure> {
     let now = Instant::now();
     retry.note_attempt(now - began);
     let wait = match &failure {
@@ -77,7 +96,8 @@ fn wait_out(failure: Failure, began: Instant, retry: &mut Retry) -> Result<(), F
     match (wait, failure) {
         (Some(wait), failure) => {
             tracing::warn!("{failure}; starting again from the checkpoint in {wait:?}");
-            stop::sleep(wait)
+            vitals.retry_after(&failure);
+            stop.sleep(wait)
         }
         (None, Failure::Suspect(halt)) => Err(Failure::Halted(halt)),
         (None, failure) => Err(failure),

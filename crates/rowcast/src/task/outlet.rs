@@ -27,7 +27,9 @@ impl<'a> Outlet<'a> {
     ) -> Result<(TopicFacts, Destination), SinkError> {
         // A row can name its topic, and must not be able to write a checkpoint.
         if topic.starts_with("_rowcast.")
-            && [".offsets", ".signals"].iter().any(|it| topic.ends_with(it))
+            && [".offsets", ".signals", ".configs", ".statuses", ".slots"]
+                .iter()
+                .any(|it| topic.ends_with(it))
         {
             let cause = "a record is routed to one of a connector's own topics".into();
             return Err(UnfitKind::TransformFailed.within(None, None, cause));

@@ -5,15 +5,17 @@
 //! large to stage is settled as it goes, in a Kafka transaction that holds nothing else, and that
 //! commits only at its end or with a count of its changes. See `the_checkpoint_follows_the_cast`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rowcast_sink::{Desk, Stage, Stamp, StateWriter};
 
+use super::gauge::Gauge;
 use super::outlet::Outlet;
 use super::pace::Pace;
 use super::position::Position;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
+use crate::vitals::{self, Reached, Vitals};
 
 /// Settled records go to the producer once the stage holds this much.
 pub const SEND_BYTES: usize = 256 << 10;
@@ -22,6 +24,7 @@ pub struct Output<'a> {
     pub stage: Stage,
     pub position: Position,
     pub pace: Pace,
+    pub gauge: Gauge<'a>,
     pub outlet: Outlet<'a>,
     pub states: StateWriter,
     /// For the checkpoint, which must overtake the unsettled records of `stage`.
@@ -29,9 +32,22 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub fn new(outlet: Outlet<'a>, states: StateWriter, position: Position) -> Self {
+    pub fn new(
+        outlet: Outlet<'a>,
+        states: StateWriter,
+        position: Position,
+        vitals: &'a Vitals,
+    ) -> Self {
         let (stage, aside) = Default::default();
-        Self { stage, position, pace: Pace::new(Instant::now()), outlet, states, aside }
+        Self {
+            stage,
+            position,
+            pace: Pace::new(Instant::now()),
+            gauge: Gauge::new(vitals),
+            outlet,
+            states,
+            aside,
+        }
     }
 
     #[inline]
@@ -44,6 +60,7 @@ impl<'a> Output<'a> {
     pub fn settle(&mut self, ledger: &mut Ledger) -> Result<(), Failure> {
         ledger.save(|name, state| self.states.table(&mut self.stage, name, state));
         self.stage.settle();
+        self.gauge.settle();
         self.pace.note(!self.stage.is_empty());
         if self.stage.size() >= SEND_BYTES {
             self.send()?;
@@ -59,13 +76,24 @@ impl<'a> Output<'a> {
         if !self.pace.has_moved() {
             return Ok(());
         }
+        let start = Instant::now();
         self.send()?;
         self.states.checkpoint(&mut self.aside, Some(&self.position.checkpoint()));
         self.aside.settle();
         self.outlet.publisher.send(&mut self.aside)?;
         self.outlet.publisher.commit()?;
+        self.gauge.commit(start.elapsed());
         self.pace = Pace::new(Instant::now());
         Ok(())
+    }
+
+    /// The server has just said that it has nothing more, and will say so again within `interval`.
+    pub fn note_quiet(&mut self, interval: Duration) {
+        let reached = Reached { micros: vitals::now_micros(), quiet_for: interval * 2 };
+        match self.pace.has_moved() {
+            true => self.gauge.reached = Some(reached),
+            false => self.gauge.vitals.reach(reached),
+        }
     }
 
     /// Returns when the next commit is due.

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::copy::Window;
 use crate::failure::Failure;
 use crate::ledger::{Carried, Ledger};
-use crate::planning;
+use crate::planning::{self, TopicOwners};
 
 /// How old the last look at a topic's id may be at a write. It grows with the number of topics, to
 /// keep the looks few.
@@ -64,21 +64,18 @@ pub struct Plans<'a> {
     cluster: &'a Cluster,
     lanes: HashMap<TableName, Rc<RefCell<Lane>>>,
     compiled: HashMap<(TableName, Describer), Compiled>,
-    /// By the spelling in which Kafka tells topics apart.
-    topic_owners: HashMap<String, TableName>,
-}
-
-fn spelling(topic: &str) -> String {
-    topic.replace('.', "_")
+    topic_owners: TopicOwners,
 }
 
 impl<'a> Plans<'a> {
     pub fn new(config: &'a Config, cluster: &'a Cluster, ledger: &Ledger) -> Self {
-        let owner = |(name, state): (&TableName, &TableState)| {
-            let is_own = |_: &&String| matches!(config.rules.format.route(name), Route::Own(_));
-            Some((spelling(state.topic.as_ref().filter(is_own)?), name.clone()))
-        };
-        let topic_owners = ledger.iter().filter_map(owner).collect();
+        let mut topic_owners = TopicOwners::default();
+        for (name, state) in ledger.iter() {
+            if let (Some(topic), Route::Own(_)) = (&state.topic, config.rules.format.route(name)) {
+                // A collision halts when the table is next bound.
+                let _ = topic_owners.claim(name, topic);
+            }
+        }
         Self {
             config,
             cluster,
@@ -154,7 +151,7 @@ impl<'a> Plans<'a> {
         let (name, is_own) = (plan.table(), matches!(plan.route, Route::Own(_)));
         let Some(topic) = plan.route.topic() else { return Ok(None) };
         if is_own {
-            self.claim_topic_name(name, topic)?;
+            self.topic_owners.claim(name, topic)?;
         }
         // Unknown for a topic that was adopted, and then only the registry can tell.
         let old_key = ledger.get(name).filter(|state| state.published && state.topic.is_some());
@@ -190,17 +187,6 @@ impl<'a> Plans<'a> {
         }
         self.lane(name).borrow_mut().topic = Some((facts, Instant::now()));
         Ok(key_id)
-    }
-
-    fn claim_topic_name(&mut self, name: &TableName, topic: &str) -> Result<(), Failure> {
-        let owner = self.topic_owners.entry(spelling(topic)).or_insert_with(|| name.clone());
-        if owner != name {
-            let cause = format!(
-                "the tables {owner} and {name} both get the topic {topic}, as Kafka spells it"
-            );
-            return Err(UnfitKind::NameCollision.at(name, None, cause).into());
-        }
-        Ok(())
     }
 
     /// Looks for records that the topic has lost, and on a table's own topic for some that are not ours.

@@ -20,12 +20,14 @@ use crate::config::SnapshotMode;
 use crate::copy::Copier;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::stop;
+use crate::stop::Stop;
+use crate::vitals::{Reached, State, Tables, Vitals};
 
 /// The longest wait for the server, and so for a signal to be noticed.
 const IDLE_WAIT: Duration = Duration::from_millis(200);
 /// While tables are copied, the loop waits for their readers and only looks in on the server.
 const COPY_WAIT: Duration = Duration::from_millis(5);
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What carries over from one session to the next.
 #[derive(Default)]
@@ -38,24 +40,31 @@ pub struct Memory {
     pub target: Option<GtidSet>,
 }
 
-pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
+pub fn run(
+    owner: &Owner<'_>,
+    memory: &mut Memory,
+    (stop, vitals): (&Stop, &Vitals),
+) -> Result<(), Failure> {
     let Owner { config, cluster, .. } = *owner;
     let reader = Reader::new(&config.kafka, Isolation::Committed)?;
     let (publisher, states, mut stored) = owner.take_over(&reader, memory.batch_bytes)?;
     let mut ledger = Ledger::new(config, std::mem::take(&mut stored.tables));
+    let last = stored.checkpoint.as_ref().and_then(|checkpoint| checkpoint.last.as_ref());
+    last.into_iter().for_each(|last| vitals.reach_at_least(Reached::commit(last.commit_micros)));
+    vitals.set_tables(Tables::of(ledger.iter(), 0));
     let Start { position, server, present } =
         start::find(config, cluster, &stored, memory.is_restart, &mut ledger)?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }
-    let mut output = Output::new(Outlet::new(config, cluster, publisher), states, position);
+    let mut output = Output::new(Outlet::new(config, cluster, publisher), states, position, vitals);
     if stored.reset.is_some() {
         output.states.reset(&mut output.stage, None);
     }
     if stored.halt.is_some() {
         output.states.forget_halt(&mut output.stage);
     }
-    let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names)?;
+    let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names, stop)?;
     let chores = Chores::begin(&reader, &mut pipeline)?;
     pipeline.settle()?;
     pipeline.output.commit()?;
@@ -69,10 +78,13 @@ pub fn run(owner: &Owner<'_>, memory: &mut Memory) -> Result<(), Failure> {
     let Position { done, last, .. } = &pipeline.output.position;
     let stream = Stream::open((&config.mysql, config.server_id), &server, done, *last)?;
     tracing::info!("streaming from {}, after GTIDs [{done}]", config.mysql);
+    vitals.enter(State::Running);
     let target = (copies_only || memory.ends_when_caught_up).then_some(&*target);
     let copier = Copier::new(config, server.uuid);
-    let mut session = Session { stream, pipeline, copier, chores, target };
+    let mut session =
+        Session { stream, pipeline, copier, chores, target, next_report: Instant::now() };
     let outcome = session.run();
+    session.report();
     // A halt is reported only once all that came before it is published.
     match (session.pipeline.close(), outcome) {
         (Err(failure), Ok(()) | Err(Failure::Halted(_) | Failure::Stopped)) => Err(failure),
@@ -86,12 +98,13 @@ struct Session<'a> {
     copier: Copier<'a>,
     chores: Chores<'a>,
     target: Option<&'a GtidSet>,
+    next_report: Instant,
 }
 
 impl Session<'_> {
     fn run(&mut self) -> Result<(), Failure> {
         loop {
-            stop::check()?;
+            self.pipeline.stop.check()?;
             self.pipeline.now = Instant::now();
             // Under load the bytes received rarely end with a transaction, so ask for a pause.
             let wants_pause = self.copier.is_busy() || self.chores.are_due(&self.pipeline);
@@ -106,7 +119,12 @@ impl Session<'_> {
                     return Ok(());
                 }
             }
-            let is_idle = !self.stream.receive(Duration::ZERO)? && !has_worked;
+            let is_drained = !self.stream.receive(Duration::ZERO)?;
+            // A heartbeat with more behind it may have waited long in the socket.
+            if is_drained && std::mem::take(&mut self.pipeline.has_heard_quiet) {
+                self.pipeline.output.note_quiet(self.pipeline.config.mysql.heartbeat_interval);
+            }
+            let is_idle = is_drained && !has_worked;
             let deadline = self.pipeline.commit_if_due(is_idle && !self.copier.is_busy())?;
             if is_idle && self.copier.is_busy() && self.stream.is_between_transactions() {
                 thread::park_timeout(COPY_WAIT);
@@ -128,7 +146,21 @@ impl Session<'_> {
         if self.chores.are_due(&self.pipeline) {
             self.chores.run(&mut self.pipeline, self.stream.position())?;
         }
+        if self.pipeline.now >= self.next_report {
+            self.report();
+        }
         self.copier.advance(&mut self.pipeline, self.stream.position())
+    }
+
+    fn report(&mut self) {
+        let Pipeline { output, ledger, config, now, .. } = &mut self.pipeline;
+        self.next_report = *now + REPORT_INTERVAL;
+        output.gauge.vitals.set_tables(Tables::of(ledger.iter(), self.copier.rows_left()));
+        let written = output.outlet.publisher.take_written();
+        output
+            .gauge
+            .vitals
+            .note_topics(written.filter(|topic| *topic != config.store.offsets_topic));
     }
 
     fn is_caught_up(&self) -> bool {

@@ -12,6 +12,10 @@ use crate::failure::Failure;
 use crate::halt::Code;
 use crate::ledger::Ledger;
 
+pub const UNKNOWN_RECORDS_FIX: &str = "Fix: if Debezium wrote them, run `rowcast offsets import`. Otherwise use the \
+    `name` of the connector that did, or another topic.prefix, or run `rowcast offsets reset`, which resyncs each \
+    table's own topic and adds to a routed one";
+
 pub struct Start {
     pub position: Position,
     pub server: ServerState,
@@ -40,15 +44,8 @@ pub fn find(
     let is_first_start = resumed.is_none() && stored.reset.is_none();
     let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
     let (position, gap) = match resumed {
-        Some(position) if position.done.contains_all(&server.purged) => (Some(position), None),
-        Some(_) if config.snapshots.heals_purges => {
-            (None, Some("the server purged changes before they were read"))
-        }
-        Some(position) => {
-            let cause =
-                format!("the server has purged {}", server.purged.difference(&position.done));
-            return Err(Failure::halted(Code::PositionPurged, cause));
-        }
+        Some(position) if is_kept(config, &server, &position)? => (Some(position), None),
+        Some(_) => (None, Some("the server purged changes before they were read")),
         None if is_first_start && config.snapshots.mode == SnapshotMode::Recovery => {
             return Err(Failure::refused(
                 "snapshot.mode=recovery needs a checkpoint. Fix: run `rowcast offsets import`, or use no_data",
@@ -67,6 +64,27 @@ pub fn find(
         ..Position::after(server.executed.clone(), older_xids, next_signal)
     });
     Ok(Start { position, server, present })
+}
+
+/// Fails as a start from this position would.
+pub fn check_position(
+    config: &Config,
+    mysql: &mut Mysql,
+    position: &Position,
+) -> Result<(), Failure> {
+    check_executed(mysql, position)?;
+    is_kept(config, &mysql.state()?, position).map(drop)
+}
+
+/// Whether the server still has all that follows the position. If not, it halts unless that is to be healed.
+fn is_kept(config: &Config, server: &ServerState, position: &Position) -> Result<bool, Failure> {
+    let lost = server.purged.difference(&position.done);
+    match lost.is_empty() || config.snapshots.heals_purges {
+        true => Ok(lost.is_empty()),
+        false => {
+            Err(Failure::halted(Code::PositionPurged, format!("the server has purged {lost}")))
+        }
+    }
 }
 
 /// A failover may have led to a server that logs too little, or to one that is not yet promoted.
@@ -141,11 +159,6 @@ fn adopt_topics(
         return Ok(());
     }
     problems.dedup();
-    problems.push(
-        "Fix: if Debezium wrote them, run `rowcast offsets import`. Otherwise use the `name` of the connector that \
-         did, or another topic.prefix, or run `rowcast offsets reset`, which resyncs each table's own topic and \
-         adds to a routed one"
-            .into(),
-    );
+    problems.push(UNKNOWN_RECORDS_FIX.into());
     Err(Failure::Refused(problems))
 }

@@ -105,7 +105,7 @@ impl<P> Stream<P> {
             }
             _ => {}
         }
-        if self.is_in_expected {
+        if self.is_in_expected && !matches!(event.body, Body::Heartbeat) {
             event.body = Body::Other;
         }
         self.assembler.push(&event, handler).map(|()| true)

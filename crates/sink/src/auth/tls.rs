@@ -26,7 +26,7 @@ const REQUEST_TIME: Duration = Duration::from_secs(15);
 
 impl Tls {
     /// With `https_only`, not even a redirect leads to plain text.
-    pub(crate) fn agent(&self, connect_timeout: Duration, https_only: bool) -> Agent {
+    pub fn agent(&self, connect_timeout: Duration, https_only: bool) -> Agent {
         let roots = self.trusted.as_deref().map(|pem| RootCerts::from(certificates(pem)));
         let identity = self.identity.as_ref().and_then(|Identity { chain, key }| {
             let key = PrivateKey::from_pem(key.as_bytes()).ok()?;

@@ -46,6 +46,10 @@ impl Cluster {
         Ok(cluster)
     }
 
+    pub fn id(&self) -> Option<String> {
+        self.client().fetch_cluster_id(Duration::ZERO)
+    }
+
     /// The client for questions. What it has reported is taken in first, or that would pile up.
     pub(super) fn client(&self) -> &Client<Watcher> {
         for _ in 0..self.plain.in_flight_count() {
@@ -68,9 +72,15 @@ impl Cluster {
     }
 
     /// Writes one record to a topic's first partition, and returns its offset.
-    pub(crate) fn append(&self, topic: &str, key: &str, value: &[u8]) -> Result<i64, SinkError> {
+    pub(crate) fn append(
+        &self,
+        topic: &str,
+        key: &str,
+        value: Option<&[u8]>,
+    ) -> Result<i64, SinkError> {
         let doing = format!("writing to {topic}");
-        let record = BaseRecord::to(topic).partition(0).key(key).payload(value);
+        let mut record = BaseRecord::to(topic).partition(0).key(key);
+        record.payload = value;
         self.plain
             .send(record)
             .map_err(|(error, _)| Acl::Topic("Write", topic).failed(&doing, error))?;
@@ -83,6 +93,12 @@ impl Cluster {
             }
             stall.mention(|| failed(&doing, "no answer").to_string());
         }
+    }
+
+    /// Where a topic's first partition ends, with no second try.
+    pub(crate) fn end_within(&self, topic: &str, wait: Duration) -> Result<i64, SinkError> {
+        let marks = self.client().fetch_watermarks(topic, 0, wait);
+        Ok(marks.map_err(|error| failed(&format!("reading the end of {topic}"), error))?.1)
     }
 
     /// Where a partition starts, and where it ends with open transactions counted.

@@ -1,8 +1,10 @@
 //! Kafka, through librdkafka.
 
+mod access;
 mod cluster;
 mod faults;
 mod ffi;
+mod membership;
 mod new_topics;
 mod partition;
 mod presence;
@@ -13,8 +15,10 @@ mod settings;
 mod topics;
 mod watcher;
 
+pub use access::TopicAccess;
 pub use cluster::Cluster;
-pub use new_topics::{NewTopics, TopicGroup, TopicSpec, TopicUse};
+pub use membership::Membership;
+pub use new_topics::{NewTopics, TopicGroup, TopicSpec, TopicUse, has_topic_characters};
 pub use partition::partition_of;
 pub use presence::Presence;
 pub use publisher::{Destination, Publisher, Topic};

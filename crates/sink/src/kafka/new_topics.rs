@@ -57,9 +57,24 @@ impl NewTopics {
 }
 
 impl TopicSpec {
+    /// For a topic of state. A start reads all that is left of it, so it is compacted early.
+    pub fn for_state(replicas: i32) -> Self {
+        Self { partitions: 1, replicas, settings: Vec::new() }.with(&[
+            ("cleanup.policy", "compact"),
+            ("segment.bytes", "4194304"),
+            ("min.compaction.lag.ms", "0"),
+            ("min.cleanable.dirty.ratio", "0.01"),
+            ("delete.retention.ms", "600000"),
+        ])
+    }
+
     /// The same counts, with these settings alone.
     pub fn with(&self, settings: &[(&str, &str)]) -> Self {
         let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Self { settings, ..*self }
     }
+}
+
+pub fn has_topic_characters(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

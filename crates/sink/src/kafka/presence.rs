@@ -40,25 +40,29 @@ impl Cluster {
             .subscribe(&[topic])
             .map_err(|error| Acl::Topic("Read", topic).failed("joining", error))?;
         let ((stay, staying), (leaving, has_left)) = (mpsc::channel(), mpsc::channel::<()>());
-        let group = group.to_owned();
+        let (group, span) = (group.to_owned(), tracing::Span::current());
         thread::spawn(move || {
-            attend(&member, &group, &staying);
+            span.in_scope(|| attend(&member, &group, &staying));
             drop((member, leaving));
         });
         Ok(Presence { stay: Some(stay), has_left })
     }
 
-    /// A process that was killed looks alive until its session ends, so this may wait that out.
-    pub(crate) fn has_live_member(&self, group: &str) -> Result<bool, SinkError> {
-        let describe = || match ffi::describe_group(self.client(), group, REMINDER) {
+    /// How many members a group has, and whether they have all completed their joining.
+    pub(crate) fn members(&self, group: &str) -> Result<(usize, bool), SinkError> {
+        persist(PATIENCE, || match ffi::describe_group(self.client(), group, REMINDER) {
             Err(Code::GroupIdNotFound) => Ok((0, false)),
             found => found.map_err(|code| {
                 Acl::Group("Describe", group).failed(&format!("describing the group {group}"), code)
             }),
-        };
+        })
+    }
+
+    /// A process that was killed looks alive until its session ends, so this may wait that out.
+    pub(crate) fn has_live_member(&self, group: &str) -> Result<bool, SinkError> {
         let (start, mut stable_since) = (Instant::now(), None);
         for round in 0.. {
-            let (members, is_stable) = persist(PATIENCE, describe)?;
+            let (members, is_stable) = self.members(group)?;
             stable_since = is_stable.then(|| stable_since.unwrap_or_else(Instant::now));
             let is_alive = stable_since.is_some_and(|since| since.elapsed() > SESSION * 7 / 6);
             if members == 0 || is_alive || start.elapsed() > SESSION * 4 {

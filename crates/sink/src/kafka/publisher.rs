@@ -11,10 +11,12 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 
+use super::access::is_timeout_refusal;
 use super::faults::{Acl, PATIENCE, REMINDER, Stall, failed, is_denial};
 use super::{Cluster, TopicFacts, ffi};
 use crate::record::Record;
@@ -52,6 +54,8 @@ pub struct Publisher {
     finished: Option<&'static str>,
     /// The records and bytes of each send that may be unacknowledged, oldest first.
     sends: VecDeque<(usize, usize)>,
+    /// The topics that were sent to since `take_written`.
+    written: HashSet<u32>,
 }
 
 impl Publisher {
@@ -83,14 +87,9 @@ impl Publisher {
         settings.extend(overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let producer = ffi::Producer::new(cluster.settings.client(&settings)?);
         producer.safe.init_transactions(PATIENCE).map_err(|error| match error.to_string() {
-            cause
-                if cause.contains("transaction.max.timeout.ms")
-                    || cause.contains("timeout is larger") =>
-            {
-                SinkError::Refused(format!(
-                    "Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"
-                ))
-            }
+            cause if is_timeout_refusal(&cause) => SinkError::Refused(format!(
+                "Kafka: {cause}. Fix: lower producer.override.transaction.timeout.ms"
+            )),
             cause => Acl::TransactionalId("Write", transactional_id)
                 .failed("starting transactions", cause),
         })?;
@@ -104,6 +103,7 @@ impl Publisher {
             transactional_id: transactional_id.into(),
             finished: None,
             sends,
+            written: HashSet::default(),
         })
     }
 
@@ -123,6 +123,10 @@ impl Publisher {
             self.topics.push(name.into());
         }
         Ok(Topic(known.unwrap_or(self.topics.len() - 1) as u32))
+    }
+
+    pub fn take_written(&mut self) -> impl Iterator<Item = &str> {
+        self.written.drain().filter_map(|index| self.topics.get(index as usize).map(String::as_str))
     }
 
     /// When the open transaction began.
@@ -169,6 +173,7 @@ impl Publisher {
     fn produce(&mut self, stage: &Stage, run: &[Record]) -> Result<(), SinkError> {
         let Some(first) = run.first() else { return Ok(()) };
         let index = first.topic.0 as usize;
+        self.written.insert(first.topic.0);
         let Some(name) = self.topics.get(index) else {
             return Err(failed("sending", "the topic belongs to another producer"));
         };

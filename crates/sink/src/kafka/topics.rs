@@ -1,7 +1,7 @@
 //! Creating topics, and learning what they take.
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::faults::{Acl, PATIENCE, failed, persist};
@@ -15,6 +15,8 @@ pub struct TopicFacts {
     pub id: String,
     pub max_bytes: usize,
     pub is_compacted: bool,
+    /// Whether old records are deleted, compacted or not.
+    pub expires: bool,
     pub partitions: i32,
 }
 
@@ -25,8 +27,8 @@ fn options() -> AdminOptions {
 impl Cluster {
     /// A topic's id and its number of partitions, if it exists.
     pub fn find_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
-        match ffi::describe_topic(self.client(), name, PATIENCE) {
-            Ok(found) => Ok(Some(found)),
+        match ffi::describe_topic(self.client(), name, false, PATIENCE) {
+            Ok(found) => Ok(Some((found.id, found.partitions))),
             Err(Code::UnknownTopicOrPartition) => Ok(None),
             Err(code) => {
                 Err(Acl::Topic("Describe", name)
@@ -46,15 +48,48 @@ impl Cluster {
         if let Some(found) = self.find_topic(name)? {
             return Ok(found);
         }
+        self.create_topic(name, spec, &options())?;
+        let doing = format!("creating the topic {name}");
+        let appeared =
+            || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
+        persist(PATIENCE, appeared)
+    }
+
+    /// Fails as creating the topic would, and creates nothing.
+    pub fn rehearse_creation(&self, name: &str, spec: &TopicSpec) -> Result<(), SinkError> {
+        self.create_topic(name, spec, &options().validate_only(true))
+    }
+
+    /// Gives the topic at least `count` partitions.
+    pub fn grow_topic(&self, name: &str, count: usize) -> Result<(), SinkError> {
+        if self.find_topic(name)?.is_some_and(|(_, partitions)| partitions >= count) {
+            return Ok(());
+        }
+        let (doing, wanted) =
+            (format!("adding a partition to {name}"), NewPartitions::new(name, count));
+        let outcomes = block_on(self.admin()?.create_partitions([&wanted], &options()));
+        match outcomes.map_err(|error| failed(&doing, error))?.pop() {
+            // Another process may have added it.
+            Some(Ok(_) | Err((_, Code::InvalidPartitions))) | None => Ok(()),
+            Some(Err((_, code))) => Err(Acl::Topic("Alter", name).failed(&doing, code)),
+        }
+    }
+
+    fn create_topic(
+        &self,
+        name: &str,
+        spec: &TopicSpec,
+        options: &AdminOptions,
+    ) -> Result<(), SinkError> {
         let doing = format!("creating the topic {name}");
         let settings: foldhash::HashMap<_, _> =
             spec.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let mut topic =
             NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
         topic.config.extend(settings);
-        let outcomes = block_on(self.admin()?.create_topics([&topic], &options()));
+        let outcomes = block_on(self.admin()?.create_topics([&topic], options));
         match outcomes.map_err(|error| failed(&doing, error))?.pop() {
-            Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) | None => {}
+            Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) | None => Ok(()),
             Some(Err((
                 _,
                 code @ (Code::InvalidConfig
@@ -63,16 +98,11 @@ impl Cluster {
                 | Code::InvalidTopic
                 | Code::InvalidRequest
                 | Code::PolicyViolation),
-            ))) => {
-                return Err(SinkError::Refused(format!(
-                    "Kafka: {doing}: {code}. Fix: check topic.creation.*, and that no other topic's name differs only by '.' for '_'"
-                )));
-            }
-            Some(Err((_, code))) => return Err(Acl::Topic("Create", name).failed(&doing, code)),
+            ))) => Err(SinkError::Refused(format!(
+                "Kafka: {doing}: {code}. Fix: check topic.creation.*, and that no other topic's name differs only by '.' for '_'"
+            ))),
+            Some(Err((_, code))) => Err(Acl::Topic("Create", name).failed(&doing, code)),
         }
-        let appeared =
-            || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
-        persist(PATIENCE, appeared)
     }
 
     pub fn topic_facts(
@@ -86,6 +116,7 @@ impl Cluster {
             settings.map_err(|code| Acl::Topic("DescribeConfigs", name).failed(&doing, code))
         })?;
         let number = |name: &str| settings.get(name)?.parse::<usize>().ok();
+        let has_policy = |word| settings.get("cleanup.policy").is_some_and(|it| it.contains(word));
         let max_bytes =
             number("max.message.bytes").ok_or_else(|| failed(&doing, "none were given"))?;
         Ok(TopicFacts {
@@ -94,7 +125,8 @@ impl Cluster {
             partitions: partitions as i32,
             // A batch must also fit in one segment.
             max_bytes: max_bytes.min(number("segment.bytes").unwrap_or(usize::MAX)),
-            is_compacted: settings.get("cleanup.policy").is_some_and(|it| it.contains("compact")),
+            is_compacted: has_policy("compact"),
+            expires: has_policy("delete"),
         })
     }
 }

@@ -125,11 +125,10 @@ impl Scribe {
             Err(Stop::Needs(cell)) => return Ok(Err(Outcome::Routed(cell, RefCell::default()))),
             Err(Stop::Failed(cause)) => return Err(self.failed(cause)),
         };
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         let topic = message.topic.as_str();
         if ["", ".", ".."].contains(&topic)
             || topic.len() > MAX_TOPIC_LENGTH
-            || !topic.bytes().all(is_legal)
+            || !crate::has_topic_characters(topic)
         {
             // It may be a row's value, so it is not shown.
             return Err(

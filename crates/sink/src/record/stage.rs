@@ -6,6 +6,8 @@ use crate::Topic;
 
 /// Past this, the memory that one large row needed is given back.
 const KEPT_CAPACITY: usize = 8 << 20;
+/// What a batch and a record add to a key, a value and the headers, at most.
+pub(super) const FRAMING_BYTES: usize = 128;
 /// As a length, in headers and in withdrawn records.
 const NULL: u32 = u32::MAX;
 
@@ -72,6 +74,12 @@ pub(super) fn write_header<E>(
 }
 
 impl<'a> Staged<'a> {
+    /// What a topic's limit must be for it.
+    pub fn framed_size(&self) -> usize {
+        let [key, value] = [self.key, self.value].map(|part| part.map_or(0, <[u8]>::len));
+        key + value + self.headers.len() + FRAMING_BYTES
+    }
+
     pub fn headers(&self) -> impl Iterator<Item = (&'a str, Option<&'a [u8]>)> {
         let mut rest = self.headers;
         let mut next = move || {
@@ -89,6 +97,11 @@ impl Stage {
 
     pub fn size(&self) -> usize {
         self.bytes.len() + size_of_val(self.records.as_slice())
+    }
+
+    /// The bytes of its keys, values and headers.
+    pub fn content_size(&self) -> usize {
+        self.bytes.len()
     }
 
     /// How many records there are, as a mark for the methods that take one.

@@ -5,12 +5,9 @@ use rowcast_casting::{Row, TableName};
 use super::Stage;
 use super::form::Datum;
 use super::program::{Inputs, Program};
-use super::stage::{self, Record};
+use super::stage::{self, FRAMING_BYTES, Record};
 use crate::schema::node::Source;
 use crate::{Destination, SinkError, UnfitKind};
-
-/// What a batch and a record add to a key, a value and the headers, at most.
-const FRAMING_BYTES: usize = 128;
 
 pub(super) struct Writer {
     pub table: Option<TableName>,

@@ -1,9 +1,11 @@
-//! A connector's own topics: its position and its tables' states, and the signals to it.
+//! rowcast's own topics: a connector's position, tables and signals, and the journals of workers.
 
+mod journal;
 mod records;
 mod store;
 mod stored;
 
+pub use journal::{Fold, Journal};
 pub use records::{
     Checkpoint, CopyState, Cursor, HaltRecord, LastTransaction, Reset, Signal, Split, TableState,
 };

@@ -49,17 +49,9 @@ impl Store {
 
     /// Of `spec`, only the number of replicas is used.
     pub fn create_topics(&self, cluster: &Cluster, spec: &TopicSpec) -> Result<(), SinkError> {
-        let spec = TopicSpec { partitions: 1, ..spec.with(&[]) };
-        // Each commit leaves a checkpoint and a marker, and a start reads all that is left of them.
-        let offsets = spec.with(&[
-            ("cleanup.policy", "compact"),
-            ("segment.bytes", "4194304"),
-            ("min.compaction.lag.ms", "0"),
-            ("min.cleanable.dirty.ratio", "0.01"),
-            ("delete.retention.ms", "600000"),
-        ]);
+        let offsets = TopicSpec::for_state(spec.replicas);
         cluster.ensure_topic(&self.offsets_topic, &offsets)?;
-        let signals = spec.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
+        let signals = offsets.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
         cluster.ensure_topic(&self.signals_topic, &signals).map(drop)
     }
 
@@ -72,10 +64,15 @@ impl Store {
         cluster.has_live_member(&self.transactional_id)
     }
 
+    /// The same at once, but a process that was killed may count for a few seconds more.
+    pub fn seems_to_run(&self, cluster: &Cluster) -> Result<bool, SinkError> {
+        Ok(cluster.members(&self.transactional_id)?.0 > 0)
+    }
+
     /// Every attempt has the same id, since one that timed out may still be written.
     pub fn claim(&self, cluster: &Cluster) -> Result<Claim, SinkError> {
         let owner = Owner { id: self.owner_id.clone() };
-        let offset = cluster.append(&self.offsets_topic, OWNER, &stored::encode(&owner))?;
+        let offset = cluster.append(&self.offsets_topic, OWNER, Some(&stored::encode(&owner)))?;
         Ok(Claim { owner, offset })
     }
 
@@ -134,16 +131,12 @@ impl Store {
     }
 
     pub fn record_halt(&self, cluster: &Cluster, halt: &HaltRecord) -> Result<(), SinkError> {
-        cluster.append(&self.offsets_topic, HALT, &stored::encode(halt)).map(drop)
+        cluster.append(&self.offsets_topic, HALT, Some(&stored::encode(halt))).map(drop)
     }
 
     /// Returns the signal's offset.
     pub fn send_signal(&self, cluster: &Cluster, signal: &Signal) -> Result<i64, SinkError> {
-        cluster.append(&self.signals_topic, "copy", &stored::encode(signal))
-    }
-
-    pub fn read_signal(record: &Received<'_>) -> Result<Option<Signal>, SinkError> {
-        stored::decode(record)
+        cluster.append(&self.signals_topic, "copy", Some(&stored::encode(signal)))
     }
 
     pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {

@@ -10,8 +10,8 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use rowcast_tests::connector::Connector;
 use rowcast_tests::records::{Decoder, Record};
 
-use crate::audit::{Audit, Op, Seen};
 use crate::workload::{self, AUDITED};
+use rowcast_tests::audit::{Audit, Op, Seen};
 
 #[derive(Default)]
 pub struct Auditor {

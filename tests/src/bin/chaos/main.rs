@@ -3,7 +3,6 @@
 //! `chaos [--seed FIRST] [--seeds N] [--faults N] [--only TEXT]`, or `chaos --soak MINUTES`.
 //! A seed fixes the faults, their order and their lengths. It cannot fix the machine's timing.
 
-mod audit;
 mod auditor;
 mod brokers;
 mod faults;

@@ -16,12 +16,12 @@ use rowcast_tests::servers::{Registry, Servers};
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait;
 
-use crate::audit::JOURNAL;
 use crate::auditor::Auditor;
 use crate::brokers::Brokers;
 use crate::mysql_pair::MysqlPair;
 use crate::registry_front::RegistryFront;
 use crate::workload::{self, AUDITED, COLD_ROWS, WRITERS, Writer};
+use rowcast_tests::audit::JOURNAL;
 
 pub struct Rig {
     pub brokers: Brokers,

@@ -8,8 +8,8 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rowcast_tests::sql::Session;
 
-use crate::audit::JOURNAL;
 use crate::mysql_pair::MysqlPair;
+use rowcast_tests::audit::JOURNAL;
 
 /// The tables whose versions are audited, and their topics' partitions.
 pub const AUDITED: [(&str, i32); 3] = [("accounts", 3), (JOURNAL, 1), ("bulk", 1)];

@@ -1,91 +1,130 @@
-//! `rowcast check`. It changes nothing.
+//! `rowcast check`. It changes nothing, and checks all that it can of whichever servers answer.
 
+mod data;
+mod findings;
+mod kafka;
+mod mysql;
+mod tables;
 mod topics;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Cluster, Isolation, Reader, TableState};
+use rowcast_sink::{Cluster, Reader, Registry, Stored, TableState};
 use rowcast_source::Mysql;
 
+use self::findings::{Findings, Severity};
+use super::connect_kafka;
 use super::offsets::{self, Offset};
-use super::print;
+use crate::cli::Check;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::servers;
 use crate::task::Position;
 
-#[derive(Default)]
-struct Findings {
-    /// What would stop rowcast, or move rows to other keys or partitions.
-    problems: Vec<String>,
-    notes: Vec<String>,
+const MYSQL: &str = "MySQL";
+const KAFKA: &str = "Kafka";
+
+type Kafka<'a> = (&'a Cluster, &'a Reader);
+
+pub fn run(config: Result<Config, Failure>, options: &Check) -> Result<(), Failure> {
+    let mut findings = Findings::default();
+    if let Some(config) = findings.attempt("settings", config) {
+        examine(&config, options, &mut findings);
+    }
+    findings.report(options.json, options.strict)
 }
 
-impl Findings {
-    /// A halt or a refusal is a problem, and the check goes on.
-    fn attempt<T>(
-        &mut self,
-        subject: &str,
-        outcome: Result<T, Failure>,
-    ) -> Result<Option<T>, Failure> {
-        match outcome {
-            Err(failure @ (Failure::Halted(_) | Failure::Refused(_))) => {
-                self.problems.push(format!("{subject}: {failure}"));
-                Ok(None)
-            }
-            outcome => outcome.map(Some),
+fn examine(config: &Config, options: &Check, findings: &mut Findings) {
+    let registry = config.rules.format.registry().map_or(Ok(()), Registry::check);
+    let has_schemas = findings.attempt("the registry", registry).is_some();
+    let connected = findings.attempt(KAFKA, connect_kafka(config));
+    let kafka = connected.as_ref().map(|(cluster, reader)| (cluster, reader));
+    let stored = kafka.and_then(|kafka| {
+        let stored = kafka::own_topics(config, kafka, findings);
+        findings.attempt(KAFKA, stored).flatten()
+    });
+
+    let Some(mut mysql) = findings.attempt(MYSQL, servers::connect_mysql(config)) else { return };
+    let captured = mysql::examine(config, &mut mysql, stored.as_ref(), findings);
+    let Some(captured) = findings.attempt(MYSQL, captured) else { return };
+    if !has_schemas {
+        findings.add(
+            Severity::Note,
+            "the registry",
+            "schemas and data are checked once it answers",
+        );
+    }
+    let is_first_start =
+        stored.as_ref().is_some_and(|it| it.checkpoint.is_none() && it.reset.is_none());
+    let stored = stored.unwrap_or_default();
+    let mut topics = kafka.map(|(cluster, _)| {
+        kafka::Topics::new(config, cluster, is_first_start && !options.take_over)
+    });
+    tables::collisions(config, &captured, findings);
+    for name in &captured {
+        let state = stored.tables.get(name);
+        let Some((described, plan)) = tables::examine(config, &mut mysql, (name, state), findings)
+        else {
+            continue;
+        };
+        let room = topics.as_mut().zip(plan.route.topic()).and_then(|(topics, topic)| {
+            let room = topics.examine(topic, plan.topic_use, findings);
+            findings.attempt(topic, room).flatten()
+        });
+        if has_schemas && tables::schemas(config, &plan, state, findings) && options.data {
+            let examined = data::examine(config, &mut mysql, (&described, &plan), room, findings);
+            findings.attempt(name, examined);
         }
     }
+    topics.into_iter().for_each(|topics| topics.finish(findings));
+    if let Some(kafka) = kafka.filter(|_| options.take_over && has_schemas) {
+        let compared = take_over(
+            config,
+            (&mut mysql, kafka),
+            (&captured, &stored),
+            options.offsets.as_deref(),
+            findings,
+        );
+        findings.attempt("the take-over", compared);
+    }
 }
 
-pub fn run(config: &Config, is_take_over: bool, offsets: Option<&Path>) -> Result<(), Failure> {
-    let mut findings = Findings::default();
+fn take_over(
+    config: &Config,
+    (mysql, kafka): (&mut Mysql, Kafka<'_>),
+    (captured, stored): (&BTreeSet<TableName>, &Stored),
+    offsets: Option<&Path>,
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    let states = topics::compare(config, (mysql, kafka), captured, findings)?;
+    values::differences(config, mysql, captured, findings)?;
     let offset = offsets.map(|file| Offset::read(config, file)).transpose()?;
-    let cluster = servers::check_all(config)?;
-    if is_take_over {
-        let (mut mysql, reader) =
-            (servers::connect_mysql(config)?, Reader::new(&config.kafka, Isolation::Committed)?);
-        let (captured, kafka) =
-            (servers::captured_tables(config, &mut mysql)?, (&cluster, &reader));
-        let states = topics::compare(config, (&mut mysql, kafka), &captured, &mut findings)?;
-        let checked = check_binlog(config, (&mut mysql, kafka), (offset, &states));
-        let note = findings.attempt("the binlog", checked)?;
-        findings.notes.extend(note);
-        findings.notes.extend(values::differences(config, &mut mysql, &captured)?);
-    }
-    findings.notes.iter().try_for_each(print)?;
-    if findings.problems.is_empty() {
-        print("No problems found.")
-    } else {
-        Err(Failure::Refused(findings.problems))
-    }
+    let note = check_binlog(config, (mysql, kafka), (offset, &states), stored)?;
+    findings.add(Severity::Note, "the binlog", note);
+    Ok(())
 }
 
 fn check_binlog(
     config: &Config,
-    (mysql, kafka): (&mut Mysql, (&Cluster, &Reader)),
+    (mysql, kafka): (&mut Mysql, Kafka<'_>),
     (offset, states): (Option<Offset>, &BTreeMap<TableName, TableState>),
+    stored: &Stored,
 ) -> Result<String, Failure> {
     let server = mysql.state()?;
-    let (position, doubt) = match (offset, config.store.load(kafka.0, kafka.1)?.0.checkpoint) {
+    let (position, doubt) = match (offset, stored.checkpoint.clone()) {
         (Some(offset), _) => offsets::locate(config, (&server, kafka), &offset, states)?,
         (None, Some(checkpoint)) => (Position::of(checkpoint)?, None),
         (None, None) => {
             return Ok(
-                "The binlog is not checked. For that, name the file with Debezium's offset too."
-                    .into(),
+                "it is not checked. For that, name the file with Debezium's offset too".into()
             );
         }
     };
     offsets::check_readable(config, &server, &position.done)?;
-    Ok(format!(
-        "The binlog after [{}] has full metadata. {}",
-        position.done,
-        doubt.unwrap_or_default()
-    )
-    .trim()
-    .into())
+    Ok(format!("after [{}] it has full metadata. {}", position.done, doubt.unwrap_or_default())
+        .trim()
+        .into())
 }

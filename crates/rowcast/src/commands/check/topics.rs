@@ -9,7 +9,7 @@ use rowcast_sink::{
 };
 use rowcast_source::{Mysql, Outcome};
 
-use super::Findings;
+use super::{Findings, Severity};
 use crate::commands::offsets::inherited_state;
 use crate::commands::samples::{self, Ends};
 use crate::config::Config;
@@ -30,9 +30,11 @@ pub(super) fn compare(
     for name in captured {
         match config.rules.format.route(name).topic() {
             Some(topic) => by_topic.entry(topic.to_owned()).or_default().push(name),
-            None => findings
-                .notes
-                .push(format!("{name}: its rows choose their topics, which are not compared")),
+            None => findings.add(
+                Severity::Note,
+                name,
+                "its rows choose their topics, which are not compared",
+            ),
         }
     }
     for (topic, names) in by_topic {
@@ -42,13 +44,13 @@ pub(super) fn compare(
         for name in names {
             let described = servers::describe(mysql, name)?;
             plans.extend(
-                findings.attempt(&topic, planning::present(config, &described, Some(&state)))?,
+                findings.attempt(name, planning::present(config, &described, Some(&state))),
             );
             states.insert(name.clone(), state.clone());
         }
         let mut topic = Topic { config, name: &topic, ends, plans, findings };
         let compared = topic.compare_schemas().and_then(|()| topic.compare_keys(mysql, kafka));
-        topic.findings.attempt(topic.name, compared)?;
+        topic.findings.attempt(topic.name, compared);
     }
     Ok(states)
 }
@@ -63,11 +65,11 @@ struct Topic<'a> {
 
 impl Topic<'_> {
     fn note(&mut self, text: String) {
-        self.findings.notes.push(format!("{}: {text}", self.name));
+        self.findings.add(Severity::Note, self.name, text);
     }
 
     fn problem(&mut self, text: String) {
-        self.findings.problems.push(format!("{}: {text}", self.name));
+        self.findings.add(Severity::Problem, self.name, text);
     }
 
     /// On a shared topic, that of the table that the record is most like.
@@ -116,17 +118,6 @@ impl Topic<'_> {
                 self.note("its values' schema is the same, less the columns' defaults".into())
             }
             _ => self.note("its values' schema is the same".into()),
-        }
-        let Some(registry) = self.config.rules.format.registry() else { return Ok(()) };
-        for schema in
-            self.plans.iter().map(|plan| plan.schema(Side::Value)).collect::<Result<Vec<_>, _>>()?
-        {
-            if let Some((Some(subject), schema)) =
-                schema.filter(|it| it.id.is_none()).map(|it| (it.subject, it.text))
-                && !registry.would_take(&subject, &schema)?
-            {
-                self.problem(format!("the registry would refuse the new schema of {subject}. Fix: see the halt schema_incompatible"));
-            }
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use rowcast_casting::TableName;
 use rowcast_sink::{InvalidDates, TimeMode};
 use rowcast_source::{Listed, Mysql};
 
+use super::{Findings, Severity};
 use crate::config::Config;
 use crate::failure::Failure;
 
@@ -14,14 +15,14 @@ pub fn differences(
     config: &Config,
     mysql: &mut Mysql,
     captured: &BTreeSet<TableName>,
-) -> Result<Vec<String>, Failure> {
-    let columns =
-        mysql.columns(None)?.into_iter().filter(|column| captured.contains(&column.table));
-    let lines = columns.flat_map(|column| {
-        let line = |reason| format!("{}.{}: {reason}", column.table, column.name);
-        reasons(config, &column).into_iter().map(line).collect::<Vec<_>>()
-    });
-    Ok(lines.collect())
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    for column in mysql.columns(None)?.iter().filter(|column| captured.contains(&column.table)) {
+        for reason in reasons(config, column) {
+            findings.add(Severity::Note, format!("{}.{}", column.table, column.name), reason);
+        }
+    }
+    Ok(())
 }
 
 fn reasons(config: &Config, column: &Listed) -> Vec<&'static str> {

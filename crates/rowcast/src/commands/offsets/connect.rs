@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rowcast_decoder::GtidSet;
+use rowcast_sink::Stored;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
@@ -38,27 +39,37 @@ impl Offset {
         let refused = |cause: &str| Failure::refused(format!("{}: {cause}", path.display()));
         let reply: Json = serde_json::from_str(&read_text(path).map_err(Failure::refused)?)
             .map_err(|error| refused(&format!("the file is not valid JSON: {error}")))?;
+        Self::find(config, &reply)
+            .map_err(|cause| refused(&cause))?
+            .ok_or_else(|| refused("its offset is null"))
+    }
+
+    /// The connector's among those of Connect's shape. `None` if it is null.
+    pub fn find(config: &Config, reply: &Json) -> Result<Option<Self>, String> {
         let all = reply.get("offsets").and_then(Json::as_array);
-        let all = all
-            .ok_or_else(|| refused("it must be Connect's reply to GET /connectors/NAME/offsets"))?;
+        let all = all.ok_or("it must be Connect's reply to GET /connectors/NAME/offsets")?;
         let prefix = &config.rules.format.topic_prefix;
         let ours = all
             .iter()
             .rfind(|it| it.pointer("/partition/server").is_some_and(|server| server == prefix));
-        let ours = ours
-            .ok_or_else(|| refused(&format!("it has no offset for the topic.prefix {prefix}")))?;
-        let offset = ours.get("offset").and_then(|offset| Self::deserialize(offset).ok());
-        let offset =
-            offset.ok_or_else(|| refused("its offset is not one of Debezium's for MySQL"))?;
+        let ours = ours.ok_or_else(|| format!("it has no offset for the topic.prefix {prefix}"))?;
+        let offset = ours.get("offset").and_then(|offset| Option::<Self>::deserialize(offset).ok());
+        let Some(offset) = offset.ok_or("its offset is not one of Debezium's for MySQL")? else {
+            return Ok(None);
+        };
         let is_first_copy =
             [json!(true), json!("true"), json!("INITIAL")].contains(&offset.snapshot);
         if is_first_copy && !offset.snapshot_completed {
-            return Err(refused(
+            return Err(
                 "Debezium's first snapshot is unfinished, or nothing has followed it. Fix: let it finish and publish \
-                 one change, or run `rowcast offsets reset`, which copies every table",
-            ));
+                 one change, or run `rowcast offsets reset`, which copies every table".into(),
+            );
         }
-        Ok(offset)
+        Ok(Some(offset))
+    }
+
+    pub fn is_between_transactions(&self) -> bool {
+        self.event == 0 && self.row == 0
     }
 
     pub fn gtids(&self) -> Result<GtidSet, Failure> {
@@ -76,8 +87,10 @@ pub fn export(config: &Config) -> Result<(), Failure> {
     let (cluster, reader) = connect_kafka(config)?;
     super::refuse_if_running(config, &cluster)?;
     let (stored, _) = config.store.load(&cluster, &reader)?;
-    let checkpoint =
-        stored.checkpoint.ok_or_else(|| Failure::refused("the connector has no checkpoint"))?;
+    let checkpoint = stored
+        .checkpoint
+        .as_ref()
+        .ok_or_else(|| Failure::refused("the connector has no checkpoint"))?;
     for split in &checkpoint.splits {
         tracing::warn!(
             "a part of {} is published, and Debezium will publish all of it",
@@ -91,8 +104,13 @@ pub fn export(config: &Config) -> Result<(), Failure> {
             "{name} has an unfinished copy or needs_resync, and Debezium will not know it"
         );
     }
-    let offset =
-        json!({"file": checkpoint.file, "pos": checkpoint.position, "gtids": checkpoint.gtid_set});
-    let partition = json!({"server": config.rules.format.topic_prefix});
-    print(format_args!("{:#}", json!({"offsets": [{"partition": partition, "offset": offset}]})))
+    print(format_args!("{:#}", as_connects(config, &stored)))
+}
+
+pub fn as_connects(config: &Config, stored: &Stored) -> Json {
+    let offsets = stored.checkpoint.iter().map(|checkpoint| {
+        let offset = json!({"file": checkpoint.file, "pos": checkpoint.position, "gtids": checkpoint.gtid_set});
+        json!({"partition": {"server": config.rules.format.topic_prefix}, "offset": offset})
+    });
+    json!({"offsets": Vec::from_iter(offsets)})
 }

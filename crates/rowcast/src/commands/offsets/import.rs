@@ -1,7 +1,6 @@
 //! Works out what `offsets import` would store. Nothing here writes.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rowcast_casting::TableName;
 use rowcast_sink::{Cluster, CopyState, KeyHint, Side, Stored, TableState, Verdict};
@@ -15,8 +14,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::{planning, servers};
 
-pub fn import(config: &Config, stored: &Stored, file: &Path) -> Result<Move, Failure> {
-    let offset = Offset::read(config, file)?;
+pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move, Failure> {
     let (mut mysql, (cluster, reader)) = (servers::connect_mysql(config)?, connect_kafka(config)?);
     let captured = servers::captured_tables(config, &mut mysql)?;
     let routes: Vec<_> = captured.iter().map(|name| config.rules.format.route(name)).collect();
@@ -49,7 +47,7 @@ pub fn import(config: &Config, stored: &Stored, file: &Path) -> Result<Move, Fai
         states.insert(name.clone(), state);
     }
     let (mut position, doubt) =
-        locate(config, (&mysql.state()?, (&cluster, &reader)), &offset, &states)?;
+        locate(config, (&mysql.state()?, (&cluster, &reader)), offset, &states)?;
     position.next_signal = stored.signal_offsets().next_signal;
     if let Some((topic, kafka)) = &config.signals.topic {
         let end = Cluster::connect(kafka)?.spans(topic)?.first().map_or(0, |span| span.end);

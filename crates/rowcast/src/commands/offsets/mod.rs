@@ -12,20 +12,23 @@ use rowcast_sink::{Cluster, Stage, Stored, TableState};
 use serde_json::{Map, json};
 
 pub use self::affected::check_readable;
-pub use self::connect::{Offset, export};
+pub use self::connect::{Offset, as_connects, export};
 pub use self::import::{import, inherited_state};
 pub use self::locate::locate;
-use self::moves::Move;
-pub use self::moves::{reset, set, skip};
+pub use self::moves::{Move, reset, set, skip};
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
 use crate::task::Owner;
 
+pub fn load(config: &Config) -> Result<Stored, Failure> {
+    let (cluster, reader) = super::connect_kafka(config)?;
+    Ok(config.store.load(&cluster, &reader)?.0)
+}
+
 /// Cursors, filters and XA ids are left out, since they hold users' values.
 pub fn show(config: &Config) -> Result<(), Failure> {
-    let (cluster, reader) = super::connect_kafka(config)?;
-    let (stored, _) = config.store.load(&cluster, &reader)?;
+    let stored = load(config)?;
     let checkpoint = stored.checkpoint.map(|checkpoint| {
         json!({
             "gtid_set": checkpoint.gtid_set,
@@ -49,22 +52,33 @@ pub fn show(config: &Config) -> Result<(), Failure> {
     ))
 }
 
-/// Says what `plan` would do, and once that is agreed takes the connector over and does it.
-pub fn change(
+/// Says what `plan` would do, and asks on the terminal unless it `is_confirmed`.
+pub fn change_if_agreed(
     config: &Config,
     is_confirmed: bool,
     plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
+) -> Result<(), Failure> {
+    change(config, plan, |account, replaces_nothing| {
+        account.iter().for_each(|line| eprintln!("{line}"));
+        if is_confirmed || replaces_nothing { Ok(()) } else { ask() }
+    })?;
+    tracing::info!("done");
+    Ok(())
+}
+
+/// Takes the connector over and does what `plan` says, unless `agree` fails. That is told what will
+/// be lost or repeated, and whether this is an import that replaces nothing.
+pub fn change(
+    config: &Config,
+    plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
+    agree: impl FnOnce(&[String], bool) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let (cluster, reader) = super::connect_kafka(config)?;
     refuse_if_running(config, &cluster)?;
     let (planned_on, _) = config.store.load(&cluster, &reader)?;
     let Move { to, flags: (tables, reason), states: imported, account } =
         plan(config, &planned_on)?;
-    account.iter().for_each(|line| eprintln!("{line}"));
-    let replaces_nothing = imported.is_some() && planned_on.checkpoint.is_none();
-    if !is_confirmed && !replaces_nothing {
-        ask()?;
-    }
+    agree(&account, imported.is_some() && planned_on.checkpoint.is_none())?;
     refuse_if_running(config, &cluster)?;
     let owner = Owner::claim(config, &cluster)?;
     let (mut publisher, states, stored) = owner.take_over(&reader, config.producer.batch_bytes)?;
@@ -82,9 +96,7 @@ pub fn change(
     states.checkpoint(&mut stage, to.map(|position| position.checkpoint()).as_ref());
     stage.settle();
     publisher.send(&mut stage)?;
-    publisher.commit()?;
-    tracing::info!("done");
-    Ok(())
+    Ok(publisher.commit()?)
 }
 
 fn refuse_if_running(config: &Config, cluster: &Cluster) -> Result<(), Failure> {

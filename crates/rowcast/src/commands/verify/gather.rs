@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Cluster, Digester, Digests, Reader, Span, Stored};
-use rowcast_source::{Described, LogPosition, Mysql, Outcome, Rows, SourceError};
+use rowcast_sink::{Cluster, Digests, Reader, Span, Stored};
+use rowcast_source::Mysql;
 
 use super::changes;
 use super::tally::{Doubts, Sighting, Tally};
+use crate::commands::rows;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::planning;
 use crate::progress::Meter;
-use crate::servers::{self, unreadable};
+use crate::servers;
 use crate::task::Position;
 
 /// An older checkpoint is as sound as a new one, and only leaves more rows pending.
@@ -73,7 +74,12 @@ impl<'a> Sources<'a> {
             self.read_topic((&topic, plan.is_keyed()), &spans, &mut digests)?;
 
         let mut digester = digests.of_rows(plan)?;
-        let Some(fence) = self.read_table(&described, &position, &mut digester, &mut tally)? else {
+        let fence =
+            rows::read(self.config, &mut self.mysql, (&described, position.done.clone()), |row| {
+                let Some((key, digest)) = digester.row(row)? else { return Ok(()) };
+                tally.see(Sighting::InTable, key, digest).map_err(Failure::spool)
+            })?;
+        let Some(fence) = fence else {
             return Ok(None);
         };
         let watch = changes::Watch {
@@ -133,52 +139,5 @@ impl<'a> Sources<'a> {
             seen.map_err(Failure::spool)
         })?;
         Ok((tally, is_whole))
-    }
-
-    /// Returns a place in the binlog after all that was read.
-    fn read_table(
-        &mut self,
-        described: &Described,
-        position: &Position,
-        digester: &mut Digester,
-        tally: &mut Tally,
-    ) -> Result<Option<LogPosition>, Failure> {
-        let (name, settings) = (&described.table.name, &self.config.snapshots);
-        let mut meter = Meter::new(format!("reading {name}"), 0, self.mysql.estimate_rows(name)?);
-        let view = (self.mysql.state()?.uuid, position.done.clone());
-        let mut request =
-            servers::first_rows(self.config, name, view, settings.rows_in_chunk(1024));
-        let mut take = |read: &Described, rows: &Rows| {
-            if read != described {
-                return Ok(false);
-            }
-            for row in rows.iter() {
-                let Some((key, digest)) = digester.row(&row)? else { continue };
-                tally.see(Sighting::InTable, key, digest).map_err(Failure::spool)?;
-            }
-            meter.advance(rows.len());
-            std::thread::sleep(settings.time_for(rows.len()));
-            Ok::<_, Failure>(true)
-        };
-        let failed = |error: SourceError| unreadable(name, error);
-        while let Outcome::Chunk(chunk) = self.mysql.read_chunk(&request).map_err(failed)? {
-            let is_same = take(&chunk.described, &chunk.rows)?;
-            if !is_same || chunk.next.is_none() {
-                return Ok(is_same.then_some(chunk.fence));
-            }
-            (request.progress, request.max_rows) =
-                (chunk.next, settings.rows_in_chunk(chunk.next_rows));
-        }
-        let connect = || Mysql::connect(&self.config.mysql);
-        let (mut taken, mut is_given_up) = (Ok(None), false);
-        let scanned = connect()?.scan(&mut connect()?, &request, None, |part| {
-            taken = take(&part.described, &part.rows).map(|is_same| is_same.then_some(part.fence));
-            is_given_up = !matches!(taken, Ok(Some(_)));
-            !is_given_up
-        });
-        match scanned {
-            Err(error) if !is_given_up => Err(failed(error)),
-            _ => taken,
-        }
     }
 }

@@ -93,7 +93,7 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
         return Ok(Issuer::Unsecured { subject });
     }
     if let Some(path) = url.strip_prefix("file:") {
-        return Ok(Issuer::File(path.strip_prefix("//").unwrap_or(path).into()));
+        return values.path(TOKEN_URL, path.strip_prefix("//").unwrap_or(path)).map(Issuer::File);
     }
     let mut option = |setting, name| {
         let in_jaas = jaas.take(name);
@@ -112,7 +112,7 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
 /// The token endpoint has stores of its own, as `ssl.*` options among the login module's.
 fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Tls {
     let options = jaas.options.extract_if(.., |name, _| name.starts_with("ssl."));
-    let mut stores = Values::within(options.collect(), SECURITY);
+    let mut stores = values.within(JAAS, options.collect(), SECURITY);
     let tls = stores::tls(&mut stores, &KAFKA_STORES);
     values
         .problems

@@ -8,6 +8,7 @@ mod kafka;
 mod registry;
 mod stores;
 
+use rowcast_sink::Identity;
 use rowcast_source::{ClientIdentity, SslMode};
 
 pub use self::kafka::kafka;
@@ -37,4 +38,11 @@ pub fn mysql(values: &mut Values, mode: SslMode) -> (Option<Vec<u8>>, Option<Cli
     let identity = identity.map(|identity| identity.to_pkcs12().map(ClientIdentity));
     let identity = values.accept(DB_KEYSTORE, identity.transpose()).flatten();
     (trusted.map(String::into_bytes), identity)
+}
+
+/// What the `https` listeners show.
+pub fn server(values: &mut Values) -> Option<Identity> {
+    let passwords = [REST_KEYSTORE_PASSWORD, REST_KEY_PASSWORD];
+    let pair = stores::identity(values, &[Source::File(REST_KEYSTORE)], passwords)?;
+    values.accept(REST_KEYSTORE, pair.to_pem())
 }

@@ -1,8 +1,6 @@
 //! Reads trust stores and key stores. As in Java, a store's bytes tell its format, whatever its type
 //! is said to be.
 
-use std::path::Path;
-
 use openssl::error::ErrorStack;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
@@ -89,13 +87,16 @@ fn read(values: &mut Values, source: Source, passwords: [&'static Setting; 2]) -
         Source::Inline(_) => from_pem(given.as_bytes(), secret(key_password)),
         // Else a key that was pasted here would be shown as a file that does not exist.
         Source::File(_) if given.contains("-----") => Err("it must be a file's path".into()),
-        Source::File(_) => file::bytes(Path::new(given)).and_then(|bytes| match bytes[..] {
-            [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => {
-                Err(format!("it is a JKS store. Fix: {}", conversion(given)))
-            }
-            [0x30, 0x80..=0x84, ..] => from_der(&bytes, secret(store_password), given),
-            _ => from_pem(&bytes, secret(key_password)),
-        }),
+        Source::File(_) => values
+            .path(source.setting(), given)
+            .and_then(|path| file::bytes(&path))
+            .and_then(|bytes| match bytes[..] {
+                [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => {
+                    Err(format!("it is a JKS store. Fix: {}", conversion(given)))
+                }
+                [0x30, 0x80..=0x84, ..] => from_der(&bytes, secret(store_password), given),
+                _ => from_pem(&bytes, secret(key_password)),
+            }),
     };
     values.accept(source.setting(), store)
 }
@@ -159,7 +160,7 @@ fn text(pem: Result<Vec<u8>, ErrorStack>) -> Result<String, String> {
 }
 
 impl KeyPair {
-    fn to_pem(&self) -> Result<Identity, String> {
+    pub fn to_pem(&self) -> Result<Identity, String> {
         let Self(key, own, issuers) = self;
         Ok(Identity {
             chain: to_pem([own].into_iter().chain(issuers))?,

@@ -1,19 +1,34 @@
-//! Every setting, declared once. Validation and `docs/settings.md` both come from here.
+//! Every setting, declared once. Validation, the REST API's definitions and `docs/settings.md`
+//! all come from here.
 
 mod connector;
 pub mod parts;
 mod security;
+mod serving;
 
 pub use self::connector::*;
 pub use self::security::*;
+pub use self::serving::*;
 
 pub struct Setting {
     pub name: &'static str,
     pub kind: Kind,
     /// `None` if it is required. An empty value means the same as none at all.
     pub default: Option<&'static str>,
-    #[cfg_attr(not(test), expect(dead_code, reason = "the manual is written by a test"))]
     pub meaning: &'static str,
+}
+
+/// Defaults in place of the declared ones. An empty one makes its setting required.
+pub type Defaults = Vec<(&'static Setting, &'static str)>;
+
+impl Setting {
+    /// `None` if it is required.
+    pub fn fallback(&self, others: &Defaults) -> Option<&'static str> {
+        match others.iter().find(|(known, _)| known.name == self.name) {
+            Some((_, other)) => Some(*other).filter(|other| !other.is_empty()),
+            None => self.default,
+        }
+    }
 }
 
 pub enum Kind {
@@ -46,7 +61,7 @@ macro_rules! settings {
 use settings;
 
 pub fn all() -> Vec<&'static Setting> {
-    [GENERAL, SECURITY].concat()
+    [GENERAL, SECURITY, LISTENING].concat()
 }
 
 #[cfg(test)]
@@ -86,8 +101,9 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_setting() {
-        let parts = parts::ALL
+        let parts = [("In a [worker's](workers.md) file", WORKER)]
             .iter()
+            .chain(parts::ALL)
             .map(|(title, settings)| format!("\n### {title}\n\n{HEAD}{}", rows(settings, &[])));
         let text = rows(&all(), &debezium::defaults(Release::LATEST)) + &parts.collect::<String>();
         manual::assert_ends_with("settings.md", HEAD, &text);

@@ -15,6 +15,7 @@ use crate::task::output::SEND_BYTES;
 use crate::task::plans::{Bound, Lane};
 use crate::task::position::{INHERITED, UNLISTED};
 use crate::task::signals::Command;
+use crate::vitals::{Operation, Reached};
 
 const MAX_COMMANDS: usize = 100;
 
@@ -114,6 +115,7 @@ impl Handler for Pipeline<'_> {
             return Ok(());
         }
         let (mark, size) = (self.output.stage.mark(), self.output.stage.size());
+        let content = self.output.stage.content_size();
         let mut order = Order { total: self.events, table: lane.events };
         bound.plan.write_change(
             &mut self.output.desk(&self.stamp),
@@ -125,6 +127,16 @@ impl Handler for Pipeline<'_> {
             (self.events, lane.events) = (order.total, order.table);
         }
         let stage = &mut self.output.stage;
+        let operation = match rows {
+            [None, _] => Operation::Create,
+            [_, None] => Operation::Delete,
+            _ => Operation::Update,
+        };
+        self.output.gauge.open.count(
+            operation,
+            (stage.mark() > mark).into(),
+            stage.content_size() - content,
+        );
         if lane.records_to_pass > 0 {
             stage.drop_first(mark, std::mem::take(&mut lane.records_to_pass));
         }
@@ -144,6 +156,7 @@ impl Handler for Pipeline<'_> {
     #[inline]
     fn observe(&mut self, event: &Event<'_>) {
         let rules = &self.config.rules;
+        self.has_heard_quiet = matches!(event.body, Body::Heartbeat);
         match &event.body {
             Body::Gtid(named) => {
                 let is_admitted = |source: String| {
@@ -187,6 +200,11 @@ impl Handler for Pipeline<'_> {
         }
         self.commands.drain(..).for_each(|command| command.obey(&mut self.ledger));
         self.output.position.pass(transaction);
+        self.output.gauge.reached = Some(Reached::commit(
+            transaction
+                .original_commit_micros
+                .unwrap_or(u64::from(transaction.timestamp) * 1_000_000),
+        ));
         let was_oversized = self.oversized.take().is_some();
         self.settle()?;
         if was_oversized { self.output.commit() } else { Ok(()) }

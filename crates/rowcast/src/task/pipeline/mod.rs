@@ -17,7 +17,7 @@ use super::signals::Command;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
-use crate::stop;
+use crate::stop::Stop;
 
 /// A transaction past this is published as it is read, in a Kafka transaction of its own.
 const STAGING_BYTES: usize = 4 << 20;
@@ -37,6 +37,9 @@ pub struct Pipeline<'a> {
     /// The time at the loop's last turn, which spares each transaction a look at the clock.
     pub now: Instant,
     pub has_new_foreign_keys: bool,
+    /// Whether the last event was the server's heartbeat.
+    pub has_heard_quiet: bool,
+    pub stop: &'a Stop,
     folds_names: bool,
     stamp: Stamp,
     /// The tables that the open MySQL transaction has changed.
@@ -58,6 +61,7 @@ impl<'a> Pipeline<'a> {
         output: Output<'a>,
         ledger: Ledger,
         folds_names: bool,
+        stop: &'a Stop,
     ) -> Result<Self, Failure> {
         Ok(Self {
             herald: Herald::new(&config.rules)?,
@@ -70,6 +74,8 @@ impl<'a> Pipeline<'a> {
             ledger,
             now: Instant::now(),
             has_new_foreign_keys: true,
+            has_heard_quiet: false,
+            stop,
             folds_names,
             stamp: Stamp::default(),
             touched: Vec::new(),
@@ -114,7 +120,7 @@ impl<'a> Pipeline<'a> {
             self.output.commit()?;
             self.oversized = Some(*gtid);
         }
-        stop::check()?;
+        self.stop.check()?;
         self.settle()?;
         self.split_if_late(gtid)
     }

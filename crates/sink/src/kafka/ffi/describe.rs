@@ -51,17 +51,33 @@ unsafe fn owned(text: *const c_char) -> String {
     text.to_string_lossy().into_owned()
 }
 
-/// A topic's id and its number of partitions. It never creates the topic.
+pub struct Description {
+    pub id: String,
+    pub partitions: usize,
+    /// What this client may do with it, as `READ` or `DESCRIBE_CONFIGS`. Empty unless asked for.
+    pub operations: Vec<String>,
+}
+
+/// It never creates the topic.
 pub fn describe_topic(
     client: &Client<Watcher>,
     name: &str,
+    asks_operations: bool,
     wait: Duration,
-) -> Result<(String, usize), Code> {
+) -> Result<Description, Code> {
     // SAFETY: see `ask` and `Reply`. The result is of this request's kind, and has one element.
+    // `allowed` has `count` elements.
     unsafe {
         let reply = ask((client, name, wait), |client, name, queue| {
             let names = c::rd_kafka_TopicCollection_of_topic_names([name].as_mut_ptr(), 1);
-            c::rd_kafka_DescribeTopics(client, names, ptr::null(), queue);
+            let kind = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS;
+            let options = c::rd_kafka_AdminOptions_new(client, kind);
+            c::rd_kafka_AdminOptions_set_include_authorized_operations(
+                options,
+                asks_operations.into(),
+            );
+            c::rd_kafka_DescribeTopics(client, names, options, queue);
+            c::rd_kafka_AdminOptions_destroy(options);
             c::rd_kafka_TopicCollection_destroy(names);
         })?;
         let (mut count, mut partitions) = (0, 0);
@@ -70,7 +86,10 @@ pub fn describe_topic(
         checked(c::rd_kafka_error_code(c::rd_kafka_TopicDescription_error(topic)).into())?;
         c::rd_kafka_TopicDescription_partitions(topic, &mut partitions);
         let id = c::rd_kafka_Uuid_base64str(c::rd_kafka_TopicDescription_topic_id(topic));
-        Ok((owned(id), partitions))
+        let allowed = c::rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
+        let allowed = if count == 0 { &[] } else { slice::from_raw_parts(allowed, count) };
+        let operations = allowed.iter().map(|&it| owned(c::rd_kafka_AclOperation_name(it)));
+        Ok(Description { id: owned(id), partitions, operations: operations.collect() })
     }
 }
 
