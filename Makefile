@@ -44,7 +44,7 @@ soak: needs ## Watch memory, threads and file descriptors over twenty minutes of
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin chaos
 	@$(TARGET)/release/chaos --soak $(or $(MINUTES),20)
 
-bench: needs ## Race a tuned Debezium (ARGS='--workload bulk|single|snapshot --rows N --skip-debezium')
+bench: needs ## Race a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench $(ARGS)
 

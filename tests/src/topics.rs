@@ -1,6 +1,6 @@
 //! Reads and manages Kafka topics, as a `read_committed` consumer and an administrator would.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
@@ -63,17 +63,22 @@ impl Topics {
     ///
     /// The broker acknowledges a commit before it writes the markers, so without that wait the
     /// last records of a producer that has just exited could be missed.
-    pub fn scan(&self, topic: &str, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
-        let mut assignment = TopicPartitionList::new();
-        let mut unfinished = HashSet::new();
-        for partition in 0..self.partitions(topic) {
+    pub fn scan(&self, topic: &str, visit: impl FnMut(&BorrowedMessage<'_>)) {
+        self.scan_all(&[topic.into()], visit);
+    }
+
+    pub fn scan_all(&self, topics: &[String], mut visit: impl FnMut(&BorrowedMessage<'_>)) {
+        let (mut assignment, mut unfinished) = (TopicPartitionList::new(), Vec::new());
+        for (topic, partition) in
+            topics.iter().flat_map(|it| (0..self.partitions(it)).map(move |n| (it, n)))
+        {
             let written = self.high_watermark(topic, partition);
             wait::until(&format!("an open transaction on {topic} to end"), || {
                 self.stable_offset(topic, partition) >= written
             });
             if written > 0 {
                 assignment.add_partition_offset(topic, partition, Offset::Offset(0)).unwrap();
-                unfinished.insert(partition);
+                unfinished.push(partition);
             }
         }
         if unfinished.is_empty() {
@@ -98,10 +103,14 @@ impl Topics {
                     progress = Instant::now();
                 }
                 Some(Err(KafkaError::PartitionEOF(partition))) => {
-                    unfinished.remove(&partition);
+                    // It does not name the topic, so several must have no writer meanwhile.
+                    unfinished
+                        .iter()
+                        .position(|&it| it == partition)
+                        .map(|at| unfinished.swap_remove(at));
                 }
-                Some(Err(error)) => panic!("reading {topic}: {error}"),
-                None => assert!(progress.elapsed() < PATIENCE, "reading {topic} has stalled"),
+                Some(Err(error)) => panic!("reading {}: {error}", topics[0]),
+                None => assert!(progress.elapsed() < PATIENCE, "reading {} has stalled", topics[0]),
             }
         }
     }
@@ -120,17 +129,31 @@ impl Topics {
     }
 
     pub fn create(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
-        new.config.extend(settings);
-        let created = block_on(self.admin().create_topics([&new], &AdminOptions::new()));
-        created.unwrap().remove(0).unwrap();
-        wait::until("the topic to appear", || self.partitions(topic) == partitions);
+        self.create_all(&[topic.into()], partitions, settings);
+    }
+
+    pub fn create_all(&self, topics: &[String], partitions: i32, settings: &[(&str, &str)]) {
+        let new = |topic| NewTopic {
+            config: settings.into(),
+            ..NewTopic::new(topic, partitions, TopicReplication::Fixed(-1))
+        };
+        let all: Vec<_> = topics.iter().map(String::as_str).map(new).collect();
+        let created = block_on(self.admin().create_topics(&all, &AdminOptions::new()));
+        created.unwrap().into_iter().for_each(|outcome| drop(outcome.unwrap()));
+        wait::until("the topics to appear", || {
+            topics.iter().all(|it| self.partitions(it) == partitions)
+        });
     }
 
     pub fn delete(&self, topic: &str) {
-        let deleted = block_on(self.admin().delete_topics(&[topic], &AdminOptions::new()));
-        deleted.unwrap().remove(0).unwrap();
-        wait::until("the topic to vanish", || self.partitions(topic) == 0);
+        self.delete_all(&[topic.into()]);
+    }
+
+    pub fn delete_all(&self, topics: &[String]) {
+        let names: Vec<_> = topics.iter().map(String::as_str).collect();
+        let deleted = block_on(self.admin().delete_topics(&names, &AdminOptions::new()));
+        deleted.unwrap().into_iter().for_each(|outcome| drop(outcome.unwrap()));
+        wait::until("the topics to vanish", || topics.iter().all(|it| self.partitions(it) == 0));
     }
 
     /// Deletes the start of the first partition, as retention would.

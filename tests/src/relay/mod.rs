@@ -10,6 +10,7 @@ use std::thread;
 
 pub use self::kafka::{Api, Caught, Traps};
 pub use self::tcp::Relay;
+use crate::wait;
 
 /// Serves each connection on a thread of its own, until it is dropped.
 pub struct Listener {
@@ -19,7 +20,9 @@ pub struct Listener {
 
 impl Listener {
     pub fn start(address: (&str, u16), serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind(address).expect("a free port");
+        // An earlier listener on the port takes a moment to go.
+        let bind = || Ok(TcpListener::bind(address).ok());
+        let listener = wait::poll("a free port", wait::PATIENCE, bind).unwrap();
         let (is_closed, serve) = (Arc::new(AtomicBool::new(false)), Arc::new(serve));
         let this = Self { address: listener.local_addr().unwrap(), is_closed: is_closed.clone() };
         thread::spawn(move || {

@@ -31,6 +31,8 @@ pub(super) const SETTINGS: &[(&str, &str)] = &[
 
 pub struct Kafka {
     pub port: u16,
+    /// A port that it advertises and leaves to a relay, and the one that the relay must lead to.
+    pub relayed: Option<(u16, u16)>,
     other_ports: Vec<u16>,
     _keep: Keep,
 }
@@ -60,14 +62,16 @@ impl Kafka {
     }
 
     pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, other_ports: Vec::new(), _keep: keep }
+        Self { port, relayed: None, other_ports: Vec::new(), _keep: keep }
     }
 
     fn start_local(tuning: Tuning) -> Result<Self> {
-        let (port, controller) = (free_port(), free_port());
+        let [port, controller, advertised, behind] = [(); 4].map(|()| free_port());
         let listeners = format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
         let properties = format!(
-            "listeners={listeners}\nadvertised.listeners={listeners}\n\
+            "listeners={listeners},RELAYED://127.0.0.1:{behind}\n\
+             advertised.listeners={listeners},RELAYED://127.0.0.1:{advertised}\n\
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT\n\
              controller.quorum.bootstrap.servers=127.0.0.1:{controller}"
         );
         let broker = Broker::launch(&Setup {
@@ -78,7 +82,7 @@ impl Kafka {
             jvm_flags: &[],
         })?;
         broker.await_listening()?;
-        Ok(Self::at(port, Box::new(broker)))
+        Ok(Self { relayed: Some((advertised, behind)), ..Self::at(port, Box::new(broker)) })
     }
 
     pub fn address(&self) -> String {

@@ -9,10 +9,10 @@ use rowcast_tests::servers::connect::{self, Connect};
 use rowcast_tests::servers::{Servers, Tuning, mysql};
 use serde_json::json;
 
-use crate::contender::Contender;
+use crate::contender::{Aim, Contender, Names};
 
 const WORKER: &str = "plugin.discovery=service_load\nexactly.once.source.support=enabled\n\
-    producer.batch.size=1000000\nproducer.linger.ms=10\n\
+    producer.batch.size=1000000\n\
     key.converter.schemas.enable=false\nvalue.converter.schemas.enable=false";
 
 pub struct Debezium {
@@ -29,9 +29,9 @@ impl Debezium {
     fn create(
         &mut self,
         servers: &Servers,
-        prefix: &str,
-        database: &str,
+        (prefix, database): Names<'_>,
         snapshot_mode: &str,
+        aim: Aim,
     ) -> Result<()> {
         self.connector = prefix.into();
         let config = json!({
@@ -54,7 +54,10 @@ impl Debezium {
             "schema.history.internal.store.only.captured.databases.ddl": "true",
             "max.batch.size": "8192",
             "max.queue.size": "32768",
-            "poll.interval.ms": "10",
+            "poll.interval.ms": if aim == Aim::Latency { "1" } else { "10" },
+            "producer.override.linger.ms": if aim == Aim::Latency { "0" } else { "10" },
+            // A full queue of large rows would not fit the heap.
+            "max.queue.size.in.bytes": if aim == Aim::LargeRows { "67108864" } else { "0" },
             "extended.headers.enabled": "false",
         });
         self.connect.call("PUT", (prefix, "config"), Some(&config)).map(drop)
@@ -63,11 +66,16 @@ impl Debezium {
 
 impl Contender for Debezium {
     fn name(&self) -> &'static str {
-        "Debezium 3.6.1 (JSON)"
+        "Debezium"
     }
 
-    fn prepare(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<()> {
-        self.create(servers, prefix, database, "no_data")?;
+    fn prepare(
+        &mut self,
+        servers: &Servers,
+        (prefix, database): Names<'_>,
+        aim: Aim,
+    ) -> Result<()> {
+        self.create(servers, (prefix, database), "no_data", aim)?;
         // A position from its copy of the schema would make it copy again.
         let mut session = servers.mysql.session();
         self.connect.await_stream(prefix, || {
@@ -81,8 +89,8 @@ impl Contender for Debezium {
         Ok(&mut self.connect.worker)
     }
 
-    fn copy(&mut self, servers: &Servers, prefix: &str, database: &str) -> Result<&mut Process> {
-        self.create(servers, prefix, database, "initial")?;
+    fn copy(&mut self, servers: &Servers, names: Names<'_>) -> Result<&mut Process> {
+        self.create(servers, names, "initial", Aim::Rate)?;
         Ok(&mut self.connect.worker)
     }
 

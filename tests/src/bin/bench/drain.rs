@@ -1,6 +1,7 @@
 //! Times one drain, of a backlog or of a table, from outside and in the same way for every contender.
 //!
-//! The clock starts when the first records reach the broker, so start-up counts for nobody, and
+//! The clock starts when every table's first records have reached the broker,
+//! so start-up counts for nobody, and
 //! those records are left out of the rate. It stops at the last commit. Meanwhile only the ends of
 //! topics are asked for: records are read afterwards.
 
@@ -17,14 +18,13 @@ use rowcast_tests::topics::Topics;
 use rowcast_tests::wait::PATIENCE;
 
 use crate::contender::Contender;
-use crate::workload::{END_TABLE, ROWS_TABLE};
+use crate::workload::{END_TABLE, Workload};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 /// How long a topic that may hold a whole copy must stand still to be taken as finished.
 const SETTLED: Duration = Duration::from_secs(3);
 
 pub struct Figures {
-    pub seconds: f64,
     pub rows_per_second: f64,
     /// Of the connector's process alone.
     pub cpu_micros_per_row: f64,
@@ -42,23 +42,30 @@ struct Moment {
 pub struct Outlet {
     pub prefix: String,
     topics: Topics,
-    rows: String,
+    /// One for each table.
+    pub rows: Vec<String>,
     end: String,
 }
 
 impl Outlet {
-    pub fn create(servers: &Servers, database: &str) -> Self {
+    pub fn create(servers: &Servers, database: &str, workload: &Workload) -> Self {
         let (prefix, topics) = (unique_name("p"), Topics::new(&servers.kafka));
-        let [rows, end] =
-            [ROWS_TABLE, END_TABLE].map(|table| format!("{prefix}.{database}.{table}"));
-        topics.create(&rows, 1, &[]);
+        let topic = |table: &str| format!("{prefix}.{database}.{table}");
+        let (rows, end) =
+            (Vec::from_iter(workload.table_names().iter().map(|it| topic(it))), topic(END_TABLE));
+        topics.create_all(&rows, 1, &[]);
         topics.create(&end, 1, &[]);
         Self { prefix, topics, rows, end }
     }
 
+    /// The topic that is the last to get its first rows.
+    fn last(&self) -> &str {
+        &self.rows[self.rows.len() - 1]
+    }
+
     /// A backlog ends when the row that follows it is committed.
     pub fn time_backlog(&self, contender: &mut dyn Contender, rows: u64) -> Result<Figures> {
-        let rows_before = self.topics.high_watermark(&self.rows, 0);
+        let rows_before = self.topics.high_watermark(self.last(), 0);
         let end_before = self.topics.high_watermark(&self.end, 0);
         self.time(contender.resume()?, rows_before, rows, |now| {
             (self.topics.stable_offset(&self.end, 0) > end_before).then_some(now)
@@ -70,7 +77,7 @@ impl Outlet {
     pub fn time_copy(&self, process: &mut Process, rows: u64) -> Result<Figures> {
         let mut growth: Option<(i64, Moment)> = None;
         self.time(process, 0, rows, |now| {
-            let stable = self.topics.stable_offset(&self.rows, 0);
+            let stable = self.topics.stable_offset(self.last(), 0);
             growth.take_if(|(offset, _)| *offset != stable);
             let (_, grew) = *growth.get_or_insert((stable, now));
             (stable >= rows as i64 && now.at - grew.at > SETTLED).then_some(grew)
@@ -86,17 +93,16 @@ impl Outlet {
         ended: impl FnMut(Moment) -> Option<Moment>,
     ) -> Result<Figures> {
         let (start, untimed) = sample(process, PATIENCE, |now| {
-            let written = self.topics.high_watermark(&self.rows, 0) - offset_before;
+            let written = self.topics.high_watermark(self.last(), 0) - offset_before;
             (written > 0).then_some((now, written))
         })?;
         let end = sample(process, PATIENCE + Duration::from_millis(rows), ended)?;
         let peak = process.peak_memory().context("cannot read the peak memory")?;
 
-        let timed = rows as f64 - untimed as f64;
+        let timed = rows as f64 - untimed as f64 * self.rows.len() as f64;
         ensure!(timed > 0.0, "the rows were gone before the clock started: raise --rows");
         let seconds = (end.at - start.at).as_secs_f64();
         Ok(Figures {
-            seconds,
             rows_per_second: timed / seconds,
             cpu_micros_per_row: (end.cpu - start.cpu).as_secs_f64() * 1e6 / timed,
             peak_megabytes: peak as f64 / 1e6,
@@ -106,7 +112,7 @@ impl Outlet {
     /// Every row must be there once, for a `read_committed` consumer.
     pub fn check_and_delete(&self, rows: u64) -> Result<()> {
         let (mut records, mut keys) = (0, HashSet::new());
-        self.topics.scan(&self.rows, |message| {
+        self.topics.scan_all(&self.rows, |message| {
             records += 1;
             keys.extend(message.payload().and(message.key()).map(Vec::from));
         });
@@ -115,7 +121,7 @@ impl Outlet {
             "{rows} rows became {records} records with {} keys",
             keys.len()
         );
-        self.topics.delete(&self.rows);
+        self.topics.delete_all(&self.rows);
         Ok(())
     }
 }

@@ -1,13 +1,21 @@
-//! The benchmarks: a `race` against a tuned Debezium, and how rowcast does at `scale`. Linux only.
+//! The benchmarks: a `race` against a tuned Debezium, rowcast's `footprint`, and how it does at
+//! `scale`. They print Markdown. Linux only.
 
+mod chart;
 mod contender;
 mod debezium;
 mod drain;
+mod footprint;
+mod goals;
+mod latency;
+mod limits;
+mod link;
 mod race;
 mod scale;
+mod starts;
 mod workload;
 
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use rowcast_tests::connector;
@@ -15,15 +23,18 @@ use rowcast_tests::servers::{Servers, Tuning};
 
 use self::contender::{Contender, Rowcast};
 use self::debezium::Debezium;
-use self::workload::{WORKLOADS, Workload};
+use self::goals::Goals;
+use self::workload::WORKLOADS;
 
-const USAGE: &str = "usage: bench [--workload bulk|single|snapshot]... [--rows N] [--skip-debezium]
-       bench scale [--rows N]...";
+const USAGE: &str = "usage: bench [--workload NAME]... [--rows N] [--skip-debezium]
+       bench scale [--rows N]...
+NAME: bulk, single, snapshot, updates, wide, blobs, json, tables, latency, footprint, starts";
+const OTHER_PARTS: [&str; 3] = ["latency", "footprint", "starts"];
 
 #[derive(Default)]
 struct Options {
     scale: bool,
-    workloads: Vec<&'static Workload>,
+    parts: Vec<String>,
     rows: Vec<u64>,
     skip_debezium: bool,
 }
@@ -36,9 +47,14 @@ impl Options {
         while let Some(flag) = arguments.next() {
             match flag.as_str() {
                 "--workload" if !options.scale => {
-                    let name = arguments.next().context(USAGE)?;
-                    let workload = WORKLOADS.iter().find(|workload| workload.name == name);
-                    options.workloads.push(workload.context(USAGE)?);
+                    let mut names =
+                        WORKLOADS.iter().map(|workload| workload.name).chain(OTHER_PARTS);
+                    options.parts.push(
+                        arguments
+                            .next()
+                            .filter(|it| names.any(|name| name == it))
+                            .context(USAGE)?,
+                    );
                 }
                 "--rows" if options.scale || options.rows.is_empty() => {
                     let rows =
@@ -50,13 +66,14 @@ impl Options {
                 _ => bail!(USAGE),
             }
         }
-        if options.workloads.is_empty() {
-            options.workloads.extend(WORKLOADS);
-        }
         if options.scale && options.rows.is_empty() {
             options.rows.extend(scale::SIZES);
         }
         Ok(options)
+    }
+
+    fn has(&self, part: &str) -> bool {
+        self.parts.is_empty() || self.parts.iter().any(|name| name == part)
     }
 }
 
@@ -76,9 +93,32 @@ fn main() -> Result<()> {
     if !options.skip_debezium {
         contenders.push(Box::new(Debezium::start(&servers)?));
     }
-    for workload in options.workloads {
-        let rows = options.rows.first().copied().unwrap_or(workload.rows);
-        race::run(&servers, &mut contenders, workload, rows)?;
+    let (mut goals, mut results, rows) =
+        (Goals::default(), Vec::new(), options.rows.first().copied());
+    println!("\n{}", race::HEAD);
+    for workload in WORKLOADS.iter().filter(|workload| options.has(workload.name)) {
+        let figures = race::run(
+            &servers,
+            &mut contenders,
+            workload,
+            rows.unwrap_or(workload.rows),
+            &mut goals,
+        )?;
+        results.push((workload, figures));
+    }
+    if options.has("latency") {
+        latency::run(&servers, &mut contenders, &mut goals)?;
+    }
+    drop(contenders);
+    if options.has("footprint") {
+        footprint::run(&servers, rows.unwrap_or(footprint::ROWS), &mut goals)?;
+    }
+    if options.has("starts") {
+        starts::run(&servers, &mut goals)?;
+    }
+    println!("\n{goals}");
+    if options.parts.is_empty() && rows.is_none() && !options.skip_debezium {
+        fs::write(connector::workspace().join("docs/benchmark.svg"), chart::draw(&results))?;
     }
     Ok(())
 }

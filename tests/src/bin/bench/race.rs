@@ -10,11 +10,15 @@ use rowcast_tests::connector::unique_name;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
 
-use crate::contender::Contender;
+use crate::contender::{Aim, Contender};
 use crate::drain::{Figures, Outlet};
-use crate::workload::{self, Workload};
+use crate::goals::Goals;
+use crate::limits;
+use crate::workload::{BULK, Kind, Shape, Workload};
 
-const GOAL_MEGABYTES: f64 = 75.0;
+pub const HEAD: &str =
+    "| Workload | | Rows a second | CPU µs a row | Peak MB |\n|---|---|--:|--:|--:|";
+pub const GOAL_MEGABYTES: f64 = 75.0;
 
 struct Race<'a> {
     servers: &'a Servers,
@@ -22,6 +26,8 @@ struct Race<'a> {
     workload: &'a Workload,
     database: String,
     session: Session,
+    /// The rows a second of what no connector can pass, each with its name.
+    limits: Vec<(&'static str, f64)>,
 }
 
 pub fn run(
@@ -29,36 +35,59 @@ pub fn run(
     contenders: &mut [Box<dyn Contender>],
     workload: &Workload,
     rows: u64,
-) -> Result<()> {
-    let (database, mut session) = (unique_name("bench"), servers.mysql.session());
-    workload::create(&mut session, &database);
-    let mut race = Race { servers, contenders, workload, database, session };
-    let figures = if workload.is_copied { race.copy(rows)? } else { race.stream(rows)? };
+    goals: &mut Goals,
+) -> Result<Vec<Figures>> {
+    let (database, mut session, rows) =
+        (unique_name("bench"), servers.mysql.session(), workload.whole(rows));
+    workload.create(&mut session, &database);
+    let mut race = Race { servers, contenders, workload, database, session, limits: Vec::new() };
+    let figures =
+        if workload.kind == Kind::Snapshot { race.copy(rows)? } else { race.stream(rows)? };
     race.session.run(&format!("DROP DATABASE {}", race.database));
-    println!("\n{rows} rows of 12 columns, in {}", workload.description);
-    race.report(&figures);
-    Ok(())
+    race.report(rows, &figures, goals);
+    Ok(figures)
 }
 
 impl Race<'_> {
     fn stream(&mut self, rows: u64) -> Result<Vec<Figures>> {
+        let workload = self.workload;
+        let rounds = [("warming", workload.whole(rows / 2)), ("timed", rows)];
+        if workload.kind == Kind::Updates {
+            BULK.load(&mut self.session, 0, rounds[0].1 + rows)?;
+        }
+        let aim = if matches!(workload.shape, Shape::Blob | Shape::Document) {
+            Aim::LargeRows
+        } else {
+            Aim::Rate
+        };
         let mut outlets = Vec::new();
         for contender in self.contenders.iter_mut() {
-            let outlet = Outlet::create(self.servers, &self.database);
-            contender.prepare(self.servers, &outlet.prefix, &self.database)?;
+            let outlet = Outlet::create(self.servers, &self.database, workload);
+            contender.prepare(self.servers, (&outlet.prefix, &self.database), aim)?;
             outlets.push(outlet);
         }
 
-        let (name, mut loaded, mut figures) = (self.workload.name, 0, Vec::new());
-        for (round, rows) in [("warming", (rows / 2).next_multiple_of(1000)), ("timed", rows)] {
+        let (name, mut loaded, mut figures) = (workload.name, 0, Vec::new());
+        for (round, rows) in rounds {
             eprintln!("{name}: loading {rows} rows for the {round} round");
-            self.workload.load(&mut self.session, loaded, rows)?;
+            let start = limits::binlog_end(&mut self.session);
+            workload.load(&mut self.session, loaded, rows)?;
             loaded += rows;
-            figures.clear();
+            (figures, self.limits) = Default::default();
             for (contender, outlet) in self.contenders.iter_mut().zip(&outlets) {
                 eprintln!("{name}: draining with {}", contender.name());
                 figures.push(outlet.time_backlog(contender.as_mut(), rows)?);
                 contender.stop()?;
+            }
+            if workload.goals == BULK.goals {
+                self.limits.push((
+                    limits::PRODUCER,
+                    limits::produce(self.servers, &outlets[0].rows[0], rows)?,
+                ));
+                self.limits.push((
+                    limits::DUMP,
+                    rows as f64 / limits::dump(self.servers, &start)?.as_secs_f64(),
+                ));
             }
         }
         for (contender, outlet) in self.contenders.iter().zip(&outlets) {
@@ -75,8 +104,8 @@ impl Race<'_> {
             figures.clear();
             for contender in self.contenders.iter_mut() {
                 eprintln!("{name}: copying with {} for the {round} round", contender.name());
-                let outlet = Outlet::create(self.servers, &self.database);
-                let process = contender.copy(self.servers, &outlet.prefix, &self.database)?;
+                let outlet = Outlet::create(self.servers, &self.database, self.workload);
+                let process = contender.copy(self.servers, (&outlet.prefix, &self.database))?;
                 figures.push(outlet.time_copy(process, rows)?);
                 contender.stop()?;
                 outlet.check_and_delete(rows).with_context(|| contender.name())?;
@@ -85,31 +114,36 @@ impl Race<'_> {
         Ok(figures)
     }
 
-    fn report(&self, figures: &[Figures]) {
-        println!(
-            "{:<24}{:>10}{:>14}{:>14}{:>10}",
-            "", "rows/s", "CPU µs/row", "peak MB", "seconds"
-        );
-        for (contender, f) in self.contenders.iter().zip(figures) {
+    fn report(&self, rows: u64, figures: &[Figures], goals: &mut Goals) {
+        let Workload { description, goals: [rate_goal, cpu_goal], .. } = *self.workload;
+        let mut title = format!("{description}, {rows} rows");
+        for (contender, it) in self.contenders.iter().zip(figures) {
+            let (title, name) = (std::mem::take(&mut title), contender.name());
             println!(
-                "{:<24}{:>10.0}{:>14.2}{:>14.1}{:>10.2}",
-                contender.name(),
-                f.rows_per_second,
-                f.cpu_micros_per_row,
-                f.peak_megabytes,
-                f.seconds
+                "| {title} | {name} | {:.0} | {:.2} | {:.0} |",
+                it.rows_per_second, it.cpu_micros_per_row, it.peak_megabytes
             );
         }
-        let [ours, theirs] = figures else { return };
-        let (lead, goal) = (ours.rows_per_second / theirs.rows_per_second, self.workload.goal);
-        println!(
-            "{:<24}{lead:>9.1}x{:>13.1}x{:>13.1}x",
-            "rowcast's advantage",
-            theirs.cpu_micros_per_row / ours.cpu_micros_per_row,
-            theirs.peak_megabytes / ours.peak_megabytes
-        );
-        let is_met = lead >= goal && ours.peak_megabytes < GOAL_MEGABYTES;
-        let verdict = if is_met { "met" } else { "MISSED" };
-        println!("goal of {goal} times the rate in under {GOAL_MEGABYTES} MB: {verdict}");
+        self.limits.iter().for_each(|(name, rate)| println!("| | {name} | {rate:.0} | | |"));
+        let ours = &figures[0];
+        if let Some(theirs) = figures.get(1) {
+            goals.at_least(
+                &format!("{description}: times Debezium's rate"),
+                ours.rows_per_second / theirs.rows_per_second,
+                rate_goal,
+            );
+            let lead = theirs.cpu_micros_per_row / ours.cpu_micros_per_row;
+            goals.at_least(&format!("{description}: times its rows a CPU second"), lead, cpu_goal);
+        }
+        if let Some((_, bare)) = self.limits.first().filter(|_| self.workload.name == BULK.name) {
+            goals.at_least(
+                &format!("{description}: share of the bare producer's rate"),
+                ours.rows_per_second / bare,
+                0.8,
+            );
+        }
+        if rate_goal > 1.0 {
+            goals.at_most(&format!("{description}: peak MB"), ours.peak_megabytes, GOAL_MEGABYTES);
+        }
     }
 }

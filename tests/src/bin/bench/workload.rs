@@ -1,4 +1,4 @@
-//! The table, and the ways in which it gets its rows.
+//! The tables, and the ways in which they get their rows.
 
 use anyhow::Result;
 use rowcast_tests::sql::Session;
@@ -8,87 +8,205 @@ pub struct Workload {
     pub description: &'static str,
     /// Enough to keep rowcast busy for a second or more.
     pub rows: u64,
-    /// Whether the rows are in the table before the connector first starts.
-    pub is_copied: bool,
-    /// How many times Debezium's rate rowcast must reach.
-    pub goal: f64,
-    rows_per_transaction: u64,
+    pub kind: Kind,
+    pub shape: Shape,
+    /// The rows are dealt out to so many, a transaction at a time.
+    pub tables: u64,
+    /// How many times Debezium's rows a second, and a CPU second, rowcast must reach.
+    pub goals: [f64; 2],
+    pub rows_per_transaction: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Inserts,
+    /// Of rows that are there before the connector first starts, each once.
+    Updates,
+    Snapshot,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Orders,
+    Wide,
+    Blob,
+    Document,
+}
+
+pub const BULK: Workload = Workload {
+    name: "bulk",
+    description: "1,000-row transactions",
+    rows: 2_000_000,
+    kind: Kind::Inserts,
+    shape: Shape::Orders,
+    tables: 1,
+    goals: [10.0, 15.0],
+    rows_per_transaction: 1_000,
+};
+
+const OTHER: Workload = Workload { goals: [1.0, 5.0], ..BULK };
+
 pub const WORKLOADS: &[Workload] = &[
-    Workload {
-        name: "bulk",
-        description: "1,000-row transactions",
-        rows: 2_000_000,
-        is_copied: false,
-        goal: 5.0,
-        rows_per_transaction: 1_000,
-    },
+    BULK,
     Workload {
         name: "single",
         description: "one-row transactions",
         rows: 600_000,
-        is_copied: false,
-        goal: 5.0,
         rows_per_transaction: 1,
+        ..BULK
     },
     Workload {
         name: "snapshot",
-        description: "a first snapshot",
+        description: "snapshot",
         rows: 1_500_000,
-        is_copied: true,
-        goal: 4.0,
-        rows_per_transaction: 1_000,
+        kind: Kind::Snapshot,
+        goals: [6.0, 10.0],
+        ..BULK
+    },
+    Workload {
+        name: "updates",
+        description: "updates",
+        rows: 600_000,
+        kind: Kind::Updates,
+        ..OTHER
+    },
+    Workload {
+        name: "wide",
+        description: "100 columns",
+        rows: 150_000,
+        shape: Shape::Wide,
+        ..OTHER
+    },
+    Workload {
+        name: "blobs",
+        description: "100 KB blobs",
+        rows: 6_000,
+        shape: Shape::Blob,
+        rows_per_transaction: 10,
+        ..OTHER
+    },
+    Workload {
+        name: "json",
+        description: "20 KB JSON",
+        rows: 12_000,
+        shape: Shape::Document,
+        rows_per_transaction: 10,
+        ..OTHER
+    },
+    Workload {
+        name: "tables",
+        description: "500 tables at once",
+        rows: 600_000,
+        tables: 500,
+        rows_per_transaction: 20,
+        ..OTHER
     },
 ];
 
-pub const ROWS_TABLE: &str = "orders";
 /// Gets one row after each backlog. Once that is committed to Kafka, so is all before it.
 pub const END_TABLE: &str = "finish";
 
-/// Every column's value, as a function of the row's number `n`.
-const ROW: &str = "n, n * 7919 % 100000, n % 50, CONCAT('SKU-', n * 31 % 1000000),
-    CONCAT('Zoë ', LEFT(SHA2(n, 256), 16 + n % 16)), ELT(1 + n % 3, 'new', 'paid', 'sent'),
-    n * 37 % 1000000 / 100, n / 7e0, n % 2, DATE '2024-01-01' + INTERVAL n % 365 DAY,
-    TIMESTAMP '2024-01-01 00:00:00' + INTERVAL n * 1000003 MICROSECOND,
-    IF(n % 10 = 0, NULL, JSON_OBJECT('channel', 'web', 'tags', JSON_ARRAY(n % 9, 'a')))";
-
-pub fn create(session: &mut Session, database: &str) {
-    session.run(&format!(
-        "CREATE DATABASE {database}; USE {database};
-         CREATE TABLE {END_TABLE} (id INT AUTO_INCREMENT PRIMARY KEY);
-         CREATE TABLE {ROWS_TABLE} (
-           id BIGINT PRIMARY KEY, customer INT NOT NULL, quantity SMALLINT NOT NULL, sku VARCHAR(20) NOT NULL,
-           note VARCHAR(100), state ENUM('new','paid','sent') NOT NULL, total DECIMAL(12,2) NOT NULL, weight DOUBLE,
-           gift TINYINT NOT NULL, due DATE, placed DATETIME(6) NOT NULL, extras JSON)"
-    ));
-}
+/// Each column's definition, and its value as a function of the row's number `n`.
+const ORDERS: [(&str, &str); 11] = [
+    ("customer INT NOT NULL", "n * 7919 % 100000"),
+    ("quantity SMALLINT NOT NULL", "n % 50"),
+    ("sku VARCHAR(20) NOT NULL", "CONCAT('SKU-', n * 31 % 1000000)"),
+    ("note VARCHAR(100)", "CONCAT('Zoë ', LEFT(SHA2(n, 256), 16 + n % 16))"),
+    ("state ENUM('new','paid','sent') NOT NULL", "ELT(1 + n % 3, 'new', 'paid', 'sent')"),
+    ("total DECIMAL(12,2) NOT NULL", "n * 37 % 1000000 / 100"),
+    ("weight DOUBLE", "n / 7e0"),
+    ("gift TINYINT NOT NULL", "n % 2"),
+    ("due DATE", "DATE '2024-01-01' + INTERVAL n % 365 DAY"),
+    (
+        "placed DATETIME(6) NOT NULL",
+        "TIMESTAMP '2024-01-01 00:00:00' + INTERVAL n * 1000003 MICROSECOND",
+    ),
+    (
+        "extras JSON",
+        "IF(n % 10 = 0, NULL, JSON_OBJECT('channel', 'web', 'tags', JSON_ARRAY(n % 9, 'a')))",
+    ),
+];
+const BLOB: (&str, &str) = ("image MEDIUMBLOB", "REPEAT(RANDOM_BYTES(1000), 100)");
+const DOCUMENT: (&str, &str) = (
+    "document JSON",
+    r#"CONCAT('[', REPEAT(CONCAT('{"id": ', n, ', "price": 12.5, "tags": ["a", "b"], "gift": true, "note": "',
+       LEFT(SHA2(n, 256), 24), '"}, '), 200), 'null]')"#,
+);
 
 impl Workload {
-    /// Inserts the rows numbered from `first`, and then the row that marks the end.
+    pub fn table_names(&self) -> Vec<String> {
+        (0..self.tables).map(|number| format!("orders{number}")).collect()
+    }
+
+    /// All but `id`.
+    fn columns(&self) -> Vec<(String, &'static str)> {
+        let (repeats, last) = match self.shape {
+            Shape::Orders => (1, None),
+            Shape::Wide => (9, None),
+            Shape::Blob => (1, Some(BLOB)),
+            Shape::Document => (1, Some(DOCUMENT)),
+        };
+        let repeat = |round| ORDERS.map(|(column, value)| ("x".repeat(round) + column, value));
+        (0..repeats)
+            .flat_map(repeat)
+            .chain(last.map(|(column, value)| (column.into(), value)))
+            .collect()
+    }
+
+    pub fn create(&self, session: &mut Session, database: &str) {
+        session.run(&format!(
+            "CREATE DATABASE {database}; USE {database}; CREATE TABLE {END_TABLE} (id INT AUTO_INCREMENT PRIMARY KEY)"
+        ));
+        let columns: String =
+            self.columns().iter().map(|(column, _)| format!(", {column}")).collect();
+        for table in self.table_names() {
+            session.run(&format!("CREATE TABLE {table} (id BIGINT PRIMARY KEY{columns})"));
+        }
+    }
+
+    /// The statement for one transaction, whose first row has the number `next`.
+    pub fn insert(&self, table: &str, next: &str) -> String {
+        let values: String = self.columns().iter().map(|(_, value)| format!(", {value}")).collect();
+        match self.rows_per_transaction {
+            1 => format!("INSERT INTO {table} SELECT n{values} FROM (SELECT {next} AS n) AS numbers"),
+            step => format!(
+                "INSERT INTO {table}
+                 WITH RECURSIVE numbers (n) AS
+                   (SELECT {next} UNION ALL SELECT numbers.n + 1 FROM numbers WHERE numbers.n + 1 < {next} + {step})
+                 SELECT n{values} FROM numbers"
+            ),
+        }
+    }
+
+    /// Changes the rows numbered from `first`, and then inserts the row that marks the end.
     pub fn load(&self, session: &mut Session, first: u64, rows: u64) -> Result<()> {
         let step = self.rows_per_transaction;
-        let insert = match step {
-            1 => format!("SET n = next; INSERT INTO {ROWS_TABLE} VALUES ({ROW})"),
-            _ => format!(
-                "INSERT INTO {ROWS_TABLE}
-                 WITH RECURSIVE numbers (n) AS
-                   (SELECT next UNION ALL SELECT numbers.n + 1 FROM numbers WHERE numbers.n + 1 < next + {step})
-                 SELECT {ROW} FROM numbers"
+        let change = |table: &String| match self.kind {
+            Kind::Updates => format!(
+                "UPDATE {table} SET quantity = quantity + 1 WHERE id >= next AND id < next + {step}"
             ),
+            _ => self.insert(table, "next"),
         };
-        // A local variable would hide the column of the same name.
-        let declarations = if step == 1 { "next, n" } else { "next" };
+        let round: String = self
+            .table_names()
+            .iter()
+            .map(|it| format!("{}; SET next = next + {step};", change(it)))
+            .collect();
         // The loop runs in the server, which spares a round trip for each transaction.
         session.try_run(&format!(
             "CREATE PROCEDURE load_backlog() BEGIN
-               DECLARE {declarations} BIGINT DEFAULT {first};
-               WHILE next < {first} + {rows} DO {insert}; SET next = next + {step}; END WHILE;
+               DECLARE next BIGINT DEFAULT {first};
+               WHILE next < {first} + {rows} DO {round} END WHILE;
              END"
         ))?;
         session.run(&format!(
             "CALL load_backlog(); INSERT INTO {END_TABLE} VALUES (); DROP PROCEDURE load_backlog"
         ));
         Ok(())
+    }
+
+    /// The nearest number of rows, from `rows` up, that gives each table whole transactions.
+    pub fn whole(&self, rows: u64) -> u64 {
+        rows.next_multiple_of(self.rows_per_transaction * self.tables)
     }
 }

@@ -1,0 +1,107 @@
+//! rowcast alone, on 1,000-row transactions: with a larger backlog, far from its servers, behind a
+//! slow broker, and idle.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rowcast_tests::connector::unique_name;
+use rowcast_tests::servers::{Servers, free_port};
+
+use crate::contender::{Aim, Contender, Rowcast};
+use crate::drain::{Figures, Outlet};
+use crate::goals::Goals;
+use crate::link::Link;
+use crate::race::GOAL_MEGABYTES;
+use crate::workload::BULK;
+
+pub const ROWS: u64 = 400_000;
+const IDLE: Duration = Duration::from_secs(10);
+
+struct Trial {
+    rowcast: Rowcast,
+    outlet: Outlet,
+}
+
+impl Trial {
+    fn prepare(servers: &Servers, database: &str) -> Result<Self> {
+        let (mut rowcast, outlet) = (Rowcast::default(), Outlet::create(servers, database, &BULK));
+        rowcast.prepare(servers, (&outlet.prefix, database), Aim::Rate)?;
+        Ok(Self { rowcast, outlet })
+    }
+
+    fn drain(mut self, rows: u64) -> Result<Figures> {
+        let figures = self.outlet.time_backlog(&mut self.rowcast, rows)?;
+        self.rowcast.stop()?;
+        self.outlet.check_and_delete(rows).map(|()| figures)
+    }
+
+    fn drain_over(mut self, servers: &Servers, link: Link, rows: u64) -> Result<Figures> {
+        let (advertised, behind) =
+            servers.kafka.relayed.context("this needs a broker of the benchmark's own")?;
+        let (mysql, _kafka) =
+            (link.open(free_port(), servers.mysql.port), link.open(advertised, behind));
+        self.rowcast.set("database.port", &mysql.port().to_string());
+        self.rowcast.set("bootstrap.servers", &format!("127.0.0.1:{advertised}"));
+        self.drain(rows)
+    }
+}
+
+pub fn run(servers: &Servers, rows: u64, goals: &mut Goals) -> Result<()> {
+    let (database, mut session) = (unique_name("bench"), servers.mysql.session());
+    BULK.create(&mut session, &database);
+    let trial = || Trial::prepare(servers, &database);
+
+    eprintln!("footprint: {rows} rows");
+    let (small, slowed) = (trial()?, trial()?);
+    BULK.load(&mut session, 0, rows)?;
+    let small = small.drain(rows)?;
+    let slowed =
+        slowed.drain_over(servers, Link { bytes_per_second: 15e6, ..Link::DIRECT }, rows)?;
+
+    eprintln!("footprint: {} rows", rows * 10);
+    let (large, near, far) = (trial()?, trial()?, trial()?);
+    BULK.load(&mut session, rows, rows * 10)?;
+    let large = large.drain(rows * 10)?;
+    let near = near.drain_over(servers, Link::DIRECT, rows * 10)?;
+    let far = far.drain_over(
+        servers,
+        Link { round_trip: Duration::from_millis(20), ..Link::DIRECT },
+        rows * 10,
+    )?;
+
+    println!("\n| rowcast alone | Rows a second | Peak MB |\n|---|--:|--:|");
+    for (name, figures) in [
+        (format!("{rows} rows"), &small),
+        ("the same, over 15 MB a second".into(), &slowed),
+        (format!("{} rows", rows * 10), &large),
+        ("the same, through a relay".into(), &near),
+        ("the same, with 20 ms of round trip".into(), &far),
+    ] {
+        println!("| {name} | {:.0} | {:.0} |", figures.rows_per_second, figures.peak_megabytes);
+    }
+    goals.at_most(
+        "growth of peak memory at ten times the backlog",
+        large.peak_megabytes / small.peak_megabytes,
+        1.1,
+    );
+    goals.at_most("peak MB when Kafka is slow", slowed.peak_megabytes, GOAL_MEGABYTES);
+    goals.at_least(
+        "share of the rate kept with 20 ms of round trip",
+        far.rows_per_second / near.rows_per_second,
+        0.7,
+    );
+
+    let mut idle = trial()?;
+    let process = idle.rowcast.resume()?;
+    thread::sleep(IDLE / 2);
+    let before = process.cpu_time()?;
+    thread::sleep(IDLE);
+    goals.at_most(
+        "percent of a core when idle",
+        100.0 * (process.cpu_time()? - before).div_duration_f64(IDLE),
+        1.0,
+    );
+    session.run(&format!("DROP DATABASE {database}"));
+    idle.rowcast.stop()
+}

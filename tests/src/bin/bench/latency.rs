@@ -1,0 +1,90 @@
+//! From MySQL's commit to a `read_committed` consumer, under a steady load of one-row transactions.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
+use rowcast_tests::connector::unique_name;
+use rowcast_tests::servers::Servers;
+use rowcast_tests::sql::Session;
+use rowcast_tests::wait::PATIENCE;
+
+use crate::contender::{Aim, Contender};
+use crate::drain::Outlet;
+use crate::goals::Goals;
+use crate::workload::{BULK, Workload};
+
+const SINGLE: Workload = Workload { rows_per_transaction: 1, ..BULK };
+const PERIOD: Duration = Duration::from_millis(2);
+const WARMING: usize = 7_500;
+const TIMED: usize = 10_000;
+
+pub fn run(
+    servers: &Servers,
+    contenders: &mut [Box<dyn Contender>],
+    goals: &mut Goals,
+) -> Result<()> {
+    println!(
+        "\n| Latency at 500 transactions a second, ms | Median | 99th percentile |\n|---|--:|--:|"
+    );
+    let mut tails = Vec::new();
+    for contender in contenders {
+        eprintln!("latency: {}", contender.name());
+        let (database, mut session) = (unique_name("bench"), servers.mysql.session());
+        SINGLE.create(&mut session, &database);
+        let outlet = Outlet::create(servers, &database, &SINGLE);
+        contender.prepare(servers, (&outlet.prefix, &database), Aim::Latency)?;
+        contender.resume()?;
+        let (commits, arrivals) = thread::scope(|scope| {
+            let arrivals = scope.spawn(|| consume(servers, &outlet.rows[0]));
+            (write(&mut session), arrivals.join().expect("the consumer"))
+        });
+        contender.stop()?;
+        // One writer and one partition, so the two are in the same order.
+        let pairs = commits.into_iter().zip(arrivals?).skip(WARMING);
+        let mut waits: Vec<_> =
+            pairs.map(|(commit, arrival)| arrival.saturating_duration_since(commit)).collect();
+        waits.sort();
+        let [median, tail] =
+            [50, 99].map(|percent| waits[waits.len() * percent / 100].as_secs_f64() * 1e3);
+        println!("| {} | {median:.1} | {tail:.1} |", contender.name());
+        tails.push(tail);
+        outlet.check_and_delete((WARMING + TIMED) as u64)?;
+    }
+    if let [ours, theirs] = tails[..] {
+        goals.at_most("latency: share of Debezium's 99th percentile", ours / theirs, 0.5);
+    }
+    Ok(())
+}
+
+/// When each commit returned.
+fn write(session: &mut Session) -> Vec<Instant> {
+    let (start, table) = (Instant::now(), SINGLE.table_names().remove(0));
+    let commit = |number: usize| {
+        thread::sleep((start + PERIOD * number as u32).saturating_duration_since(Instant::now()));
+        session.run(&SINGLE.insert(&table, &number.to_string()));
+        Instant::now()
+    };
+    (0..WARMING + TIMED).map(commit).collect()
+}
+
+fn consume(servers: &Servers, topic: &str) -> Result<Vec<Instant>> {
+    let consumer: BaseConsumer = (servers.kafka.client())
+        .set("group.id", "never-joined")
+        .set("enable.auto.commit", "false")
+        .set("isolation.level", "read_committed")
+        .set("socket.nagle.disable", "true")
+        .create()?;
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition_offset(topic, 0, Offset::Offset(0))?;
+    consumer.assign(&partitions)?;
+    let (start, mut arrivals) = (Instant::now(), Vec::new());
+    while arrivals.len() < WARMING + TIMED {
+        ensure!(start.elapsed() < PATIENCE, "only {} records came", arrivals.len());
+        arrivals
+            .extend(consumer.poll(Duration::from_millis(100)).transpose()?.map(|_| Instant::now()));
+    }
+    Ok(arrivals)
+}
