@@ -9,7 +9,7 @@ use crate::config::Config;
 
 pub struct Outlet<'a> {
     pub publisher: Publisher,
-    config: &'a Config,
+    pub config: &'a Config,
     cluster: &'a Cluster,
     opened: HashMap<String, Destination>,
 }

@@ -42,7 +42,11 @@ impl<'a> Output<'a> {
         Self {
             stage,
             position,
-            pace: Pace::new(Instant::now()),
+            pace: Pace::new(
+                Instant::now(),
+                Duration::ZERO,
+                outlet.config.producer.transaction_timeout,
+            ),
             gauge: Gauge::new(vitals),
             outlet,
             states,
@@ -83,7 +87,8 @@ impl<'a> Output<'a> {
         self.outlet.publisher.send(&mut self.aside)?;
         self.outlet.publisher.commit()?;
         self.gauge.commit(start.elapsed());
-        self.pace = Pace::new(Instant::now());
+        let timeout = self.outlet.config.producer.transaction_timeout;
+        self.pace = Pace::new(Instant::now(), start.elapsed(), timeout);
         Ok(())
     }
 

@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 /// Under load, rows wait this long for others to share their commit.
 const BATCH: Duration = Duration::from_millis(200);
+/// Or so many times what the last commit took, which is long with many partitions or far brokers.
+const BATCHES_A_COMMIT: u32 = 10;
+const LONGEST_BATCH: Duration = Duration::from_secs(2);
 /// The least time between commits, which each cost the brokers several writes.
 const GAP: Duration = Duration::from_millis(5);
 /// How long the checkpoint may lag when only uncaptured traffic has moved it.
@@ -11,6 +14,7 @@ const QUIET: Duration = Duration::from_secs(1);
 
 pub struct Pace {
     last_commit: Instant,
+    batch: Duration,
     has_moved: bool,
     has_records: bool,
     /// Since when there has been something to commit, as of the first look after it came.
@@ -18,8 +22,10 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(now: Instant) -> Self {
-        Self { last_commit: now, has_moved: false, has_records: false, since: None }
+    /// `cost` is how long the commit that has just ended took, and `timeout` is a transaction's.
+    pub fn new(now: Instant, cost: Duration, timeout: Duration) -> Self {
+        let batch = (cost * BATCHES_A_COMMIT).min(timeout / 5).clamp(BATCH, LONGEST_BATCH);
+        Self { last_commit: now, batch, has_moved: false, has_records: false, since: None }
     }
 
     #[inline]
@@ -40,7 +46,7 @@ impl Pace {
         let since = *self.since.get_or_insert(now);
         Some(match (self.has_records, is_idle) {
             (true, true) => self.last_commit + GAP,
-            (true, false) => since + BATCH,
+            (true, false) => since + self.batch,
             (false, _) => since + QUIET,
         })
     }
@@ -54,12 +60,22 @@ mod tests {
     fn rows_wait_only_under_load() {
         let start = Instant::now();
         let later = start + Duration::from_secs(60);
-        let mut pace = Pace::new(start);
+        let mut pace = Pace::new(start, GAP, Duration::from_secs(60));
         assert_eq!(pace.deadline(later, true), None);
         pace.note(false);
         assert_eq!(pace.deadline(later, true), Some(later + QUIET));
         pace.note(true);
         assert_eq!(pace.deadline(later + GAP, false), Some(later + BATCH));
         assert!(pace.deadline(later + GAP, true) < Some(later));
+    }
+
+    #[test]
+    fn slow_commits_are_rarer_but_stay_far_from_the_time_out() {
+        let now = Instant::now();
+        for (timeout, batch) in [(60_000, 2000), (5000, 1000), (1000, 200)] {
+            let mut pace = Pace::new(now, Duration::from_secs(30), Duration::from_millis(timeout));
+            pace.note(true);
+            assert_eq!(pace.deadline(now, false), Some(now + Duration::from_millis(batch)));
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Kafka, through librdkafka.
 
 mod access;
+mod backlog;
 mod cluster;
 mod faults;
 mod ffi;

@@ -7,23 +7,21 @@
 //! whichever transaction is then open (KAFKA-17754); under a new epoch it is refused. See the fault
 //! `commit arrives late` of `make chaos`.
 
-use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer};
 
 use super::access::is_timeout_refusal;
+use super::backlog::{Backlog, Sent};
 use super::faults::{Acl, PATIENCE, REMINDER, Stall, failed, is_denial};
 use super::{Cluster, TopicFacts, ffi};
 use crate::record::Record;
 use crate::{SinkError, Stage};
 
-/// How much may wait for the broker before sending blocks.
-const MAX_UNACKNOWLEDGED_BYTES: usize = 8 << 20;
 /// librdkafka's own ceiling for a record.
 const MAX_RECORD_BYTES: usize = 1_000_000_000;
 
@@ -45,15 +43,16 @@ pub struct Destination {
 
 pub struct Publisher {
     producer: ffi::Producer,
-    topics: Vec<String>,
+    /// Each with its number of partitions.
+    topics: Vec<(String, usize)>,
+    indexes: HashMap<String, u32>,
     batch_bytes: usize,
     timeout: Duration,
     open_since: Option<Instant>,
     transactional_id: String,
     /// Why it may not be used. Set while a send or a commit is under way, and left set if it fails.
     finished: Option<&'static str>,
-    /// The records and bytes of each send that may be unacknowledged, oldest first.
-    sends: VecDeque<(usize, usize)>,
+    backlog: Backlog,
     /// The topics that were sent to since `take_written`.
     written: HashSet<u32>,
 }
@@ -93,16 +92,17 @@ impl Publisher {
             cause => Acl::TransactionalId("Write", transactional_id)
                 .failed("starting transactions", cause),
         })?;
-        let (topics, sends) = Default::default();
+        let (topics, indexes, backlog) = Default::default();
         Ok(Self {
             producer,
             topics,
+            indexes,
             batch_bytes,
             timeout,
             open_since: None,
             transactional_id: transactional_id.into(),
             finished: None,
-            sends,
+            backlog,
             written: HashSet::default(),
         })
     }
@@ -112,21 +112,26 @@ impl Publisher {
         if max_bytes < self.batch_bytes {
             return Err(SinkError::BatchesTooLarge(max_bytes));
         }
-        let (topic, max_bytes) = (self.topic(&facts.name)?, max_bytes.min(MAX_RECORD_BYTES));
+        let (topic, max_bytes) =
+            (self.topic(&facts.name, partitions as usize)?, max_bytes.min(MAX_RECORD_BYTES));
         Ok(Destination { topic, max_bytes, is_compacted, partitions })
     }
 
-    pub(crate) fn topic(&mut self, name: &str) -> Result<Topic, SinkError> {
-        let known = self.topics.iter().position(|topic| topic == name);
-        if known.is_none() {
-            self.producer.add_topic(name).map_err(|code| failed(name, code))?;
-            self.topics.push(name.into());
+    pub(crate) fn topic(&mut self, name: &str, partitions: usize) -> Result<Topic, SinkError> {
+        if let Some(&index) = self.indexes.get(name) {
+            return Ok(Topic(index));
         }
-        Ok(Topic(known.unwrap_or(self.topics.len() - 1) as u32))
+        self.producer.add_topic(name).map_err(|code| failed(name, code))?;
+        let index = self.topics.len() as u32;
+        self.topics.push((name.into(), partitions));
+        self.indexes.insert(name.into(), index);
+        Ok(Topic(index))
     }
 
     pub fn take_written(&mut self) -> impl Iterator<Item = &str> {
-        self.written.drain().filter_map(|index| self.topics.get(index as usize).map(String::as_str))
+        self.written
+            .drain()
+            .filter_map(|index| self.topics.get(index as usize).map(|(name, _)| name.as_str()))
     }
 
     /// When the open transaction began.
@@ -154,10 +159,13 @@ impl Publisher {
         for run in records.chunk_by(is_alike) {
             self.produce(stage, run)?;
         }
-        let bytes = records.iter().map(|record| record.size as usize + 200);
-        self.sends.push_back((records.len(), bytes.sum()));
+        self.backlog.push(Sent {
+            records: records.len(),
+            bytes: records.iter().map(|record| record.size as usize).sum(),
+            batched_bytes: records.iter().map(|record| record.key_and_value_size() as usize).sum(),
+        });
         stage.drop_settled();
-        self.await_room()?;
+        self.wait_while(Backlog::is_full)?;
         self.finished = None;
         Ok(())
     }
@@ -174,9 +182,10 @@ impl Publisher {
         let Some(first) = run.first() else { return Ok(()) };
         let index = first.topic.0 as usize;
         self.written.insert(first.topic.0);
-        let Some(name) = self.topics.get(index) else {
+        let Some((name, partitions)) = self.topics.get(index) else {
             return Err(failed("sending", "the topic belongs to another producer"));
         };
+        self.backlog.note_topic(first.topic.0, *partitions);
         let sent = if first.is_bare() {
             let parts = run.iter().map(|record| stage.view(record)).map(|it| [it.key, it.value]);
             self.producer
@@ -197,22 +206,19 @@ impl Publisher {
         })
     }
 
-    fn await_room(&mut self) -> Result<(), SinkError> {
+    /// Each record's own time-out ends this.
+    fn wait_while(&mut self, holds: impl Fn(&Backlog) -> bool) -> Result<(), SinkError> {
         let mut stall = Stall::begin_alert();
         loop {
             self.check(&mut stall)?;
-            let waiting = usize::try_from(self.producer.safe.in_flight_count()).unwrap_or(0);
-            let mut sent: usize = self.sends.iter().map(|(records, _)| records).sum();
-            while let Some((records, _)) =
-                self.sends.pop_front_if(|(oldest, _)| sent - *oldest >= waiting)
-            {
-                sent -= records;
-            }
-            if self.sends.iter().map(|(_, bytes)| bytes).sum::<usize>() <= MAX_UNACKNOWLEDGED_BYTES
-            {
+            self.backlog.shrink_to(self.producer.safe.in_flight_count().try_into().unwrap_or(0));
+            if !holds(&self.backlog) {
                 return Ok(());
+            } else if self.backlog.moves_unflushed(self.batch_bytes) {
+                self.producer.safe.poll(Duration::from_millis(1));
+            } else {
+                self.producer.flush(Duration::from_millis(10));
             }
-            self.producer.safe.poll(Duration::from_millis(1));
         }
     }
 
@@ -261,8 +267,9 @@ impl Publisher {
     pub fn commit(&mut self) -> Result<(), SinkError> {
         let Some(since) = self.open_since else { return Ok(()) };
         self.enter()?;
+        let batch_bytes = self.batch_bytes;
+        self.wait_while(|backlog| backlog.moves_unflushed(batch_bytes))?;
         let mut stall = Stall::begin_alert();
-        // Each record's own time-out ends this.
         while !self.producer.flush(Duration::from_millis(10)) {
             self.check(&mut stall)?;
         }
@@ -280,7 +287,7 @@ impl Publisher {
             }
         }
         self.open_since = None;
-        self.sends.clear();
+        self.backlog.clear();
         self.finished = (self.take_lost_coordinator())
             .then_some("a connection was lost during the last commit, which needs a new producer");
         Ok(())

@@ -53,7 +53,11 @@ pub struct Staged<'a> {
 impl Record {
     /// Whether it has nothing but a key and a value.
     pub fn is_bare(&self) -> bool {
-        self.timestamp.is_none() && self.size == self.key.unwrap_or(0) + self.value.unwrap_or(0)
+        self.timestamp.is_none() && self.size == self.key_and_value_size()
+    }
+
+    pub fn key_and_value_size(&self) -> u32 {
+        self.key.unwrap_or(0) + self.value.unwrap_or(0)
     }
 }
 

@@ -230,8 +230,9 @@ settings! {
     /// A MySQL transaction that takes more than half of this to publish is committed in parts.
     TRANSACTION_TIMEOUT = "producer.override.transaction.timeout.ms",
         Kind::Number { min: 1000, max: i32::MAX as i64 }, Some("60000");
-    /// How long the producer waits to fill a batch. A commit does not wait for it.
-    LINGER = "producer.override.linger.ms", Kind::Number { min: 0, max: 900_000 }, Some("5");
+    /// How long the producer waits to fill a batch. A commit does not wait for it, so a short one
+    /// costs CPU and gains no latency.
+    LINGER = "producer.override.linger.ms", Kind::Number { min: 0, max: 900_000 }, Some("500");
     /// The most bytes in a batch. It is lowered to the smallest limit of any topic.
     BATCH_SIZE = "producer.override.batch.size", Kind::Number { min: 1, max: 1 << 29 }, Some("1000000");
     /// How batches are compressed.
