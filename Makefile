@@ -11,7 +11,7 @@ PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
-.PHONY: help demo test test-all servers chaos soak bench bench-scale lint lint-format lint-rust lint-python \
+.PHONY: help demo test test-all servers chaos soak bench bench-rows bench-scale lint lint-format lint-rust lint-python \
 	lint-shell lint-deploy fuzz charsets needs debug-build
 
 help: ## List the targets
@@ -47,6 +47,9 @@ soak: needs ## Watch memory, threads and file descriptors over twenty minutes of
 bench: needs ## Race a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench $(ARGS)
+
+bench-rows: needs ## Time the decoding, casting and encoding of a row, with Criterion (ARGS=NAME picks some)
+	$(CARGO) bench $(WORKSPACE) --bench rows -- $(ARGS)
 
 bench-scale: needs ## Time a snapshot, verify and resync of 1 and 10 million rows (ARGS='--rows N ...')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench

@@ -30,3 +30,4 @@ pub mod sql;
 pub mod topics;
 pub mod wait;
 pub mod worker;
+pub mod workload;

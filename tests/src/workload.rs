@@ -1,7 +1,8 @@
-//! The tables, and the ways in which they get their rows.
+//! The benchmarks' tables, and the ways in which they get their rows.
 
 use anyhow::Result;
-use rowcast_tests::sql::Session;
+
+use crate::sql::Session;
 
 pub struct Workload {
     pub name: &'static str,
@@ -165,9 +166,12 @@ impl Workload {
     }
 
     /// The statement for one transaction, whose first row has the number `next`.
-    pub fn insert(&self, table: &str, next: &str) -> String {
+    pub fn change(&self, table: &str, next: &str) -> String {
         let values: String = self.columns().iter().map(|(_, value)| format!(", {value}")).collect();
         match self.rows_per_transaction {
+            step if self.kind == Kind::Updates => format!(
+                "UPDATE {table} SET quantity = quantity + 1 WHERE id >= {next} AND id < {next} + {step}"
+            ),
             1 => format!("INSERT INTO {table} SELECT n{values} FROM (SELECT {next} AS n) AS numbers"),
             step => format!(
                 "INSERT INTO {table}
@@ -181,16 +185,10 @@ impl Workload {
     /// Changes the rows numbered from `first`, and then inserts the row that marks the end.
     pub fn load(&self, session: &mut Session, first: u64, rows: u64) -> Result<()> {
         let step = self.rows_per_transaction;
-        let change = |table: &String| match self.kind {
-            Kind::Updates => format!(
-                "UPDATE {table} SET quantity = quantity + 1 WHERE id >= next AND id < next + {step}"
-            ),
-            _ => self.insert(table, "next"),
-        };
         let round: String = self
             .table_names()
             .iter()
-            .map(|it| format!("{}; SET next = next + {step};", change(it)))
+            .map(|it| format!("{}; SET next = next + {step};", self.change(it, "next")))
             .collect();
         // The loop runs in the server, which spares a round trip for each transaction.
         session.try_run(&format!(

@@ -1,6 +1,6 @@
 //! Values as Java prints them, for the String converter and for headers.
 
-use std::fmt::LowerExp;
+use std::fmt::{Display, UpperExp};
 use std::io::Write;
 
 use rowcast_casting::{DateTime, Decimal};
@@ -64,29 +64,34 @@ pub(super) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, i
 }
 
 /// `Double.toString`: plain from a thousandth to ten million, and always with a point.
-fn fraction(out: &mut Vec<u8>, number: impl LowerExp + std::fmt::Display, size: f64) {
-    let is_plain = size == 0.0 || (1e-3..1e7).contains(&size.abs());
-    let text = if is_plain { number.to_string() } else { format!("{number:e}") };
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, ""));
-    let point = if digits.contains('.') || !size.is_finite() { "" } else { ".0" };
-    let letter = if exponent.is_empty() { "" } else { "E" };
-    let _ = write!(out, "{}{point}{letter}{exponent}", digits.replace("inf", "Infinity"));
+fn fraction(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
+    let start = out.len();
+    let _ = match size.abs() {
+        f64::INFINITY => write!(out, "{}Infinity", if size < 0.0 { "-" } else { "" }),
+        0.0 | 1e-3..1e7 => write!(out, "{number}"),
+        _ => write!(out, "{number:E}"),
+    };
+    let digits = out.iter().skip(start).take_while(|&&byte| byte != b'E');
+    if size.is_finite() && digits.clone().all(|&byte| byte != b'.') {
+        let end = start + digits.count();
+        out.splice(end..end, *b".0");
+    }
 }
 
 /// `BigDecimal.toString`: with an exponent below a millionth.
 pub(super) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
-    let text =
-        Decimal::from_unscaled_bytes(unscaled, scale).map(|it| it.to_string()).unwrap_or_default();
-    let significant = text.trim_start_matches(['-', '0', '.']);
-    let digits = if significant.is_empty() { "0" } else { significant };
-    let _ = match (usize::from(scale) + 1).checked_sub(digits.len()).zip(digits.split_at_checked(1))
-    {
-        Some((exponent @ 7.., (first, rest))) => {
-            let sign = if text.starts_with('-') { "-" } else { "" };
-            write!(out, "{sign}{first}{}{rest}E-{exponent}", if rest.is_empty() { "" } else { "." })
+    let Some(number) = Decimal::from_unscaled_bytes(unscaled, scale) else { return };
+    let start = out.len();
+    let _ = write!(out, "{number}");
+    let text = out.get(start..).unwrap_or_default();
+    let digits = text.iter().skip_while(|byte| b"-0.".contains(byte)).count().max(1);
+    if let Some(exponent @ 7..) = (usize::from(scale) + 1).checked_sub(digits) {
+        out.drain(start + usize::from(text.starts_with(b"-"))..out.len() - digits);
+        if digits > 1 {
+            out.insert(out.len() + 1 - digits, b'.');
         }
-        _ => write!(out, "{text}"),
-    };
+        let _ = write!(out, "E-{exponent}");
+    }
 }
 
 /// Connect goes by the value, and not by its type.
@@ -114,14 +119,23 @@ mod tests {
 
     #[test]
     fn numbers_have_javas_digits() {
-        for (number, expected) in [(0.0, "0.0"), (-5.0, "-5.0"), (1e7, "1.0E7"), (1.5e-4, "1.5E-4")]
-        {
+        for (number, expected) in [
+            (0.0, "0.0"),
+            (-0.0, "-0.0"),
+            (-5.0, "-5.0"),
+            (1e7, "1.0E7"),
+            (1.5e-4, "1.5E-4"),
+            (f64::NEG_INFINITY, "-Infinity"),
+            (f64::NAN, "NaN"),
+        ] {
             assert_eq!(written(|out| plain(out, Datum::Double(number))), expected);
         }
         assert_eq!(written(|out| plain(out, Datum::Float(0.1))), "0.1");
         for (unscaled, scale, expected) in [
             (0, 10, "0E-10"),
             (-12, 8, "-1.2E-7"),
+            (-5, 7, "-5E-7"),
+            (105, 10, "1.05E-8"),
             (12, 7, "0.0000012"),
             (120, 2, "1.20"),
             (0, 6, "0.000000"),

@@ -1,7 +1,8 @@
 //! The README's chart.
 
+use rowcast_tests::workload::Workload;
+
 use crate::drain::Figures;
-use crate::workload::Workload;
 
 const LABELS: f64 = 190.0;
 const BARS: f64 = 400.0;

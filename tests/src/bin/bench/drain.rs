@@ -16,9 +16,9 @@ use rowcast_tests::process::Process;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::topics::Topics;
 use rowcast_tests::wait::PATIENCE;
+use rowcast_tests::workload::{END_TABLE, Workload};
 
 use crate::contender::Contender;
-use crate::workload::{END_TABLE, Workload};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 /// How long a topic that may hold a whole copy must stand still to be taken as finished.

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rowcast_tests::connector::unique_name;
 use rowcast_tests::servers::{Servers, free_port};
+use rowcast_tests::workload::BULK;
 
 use crate::contender::{Aim, Contender, Rowcast};
 use crate::drain::{Figures, Outlet};
 use crate::goals::Goals;
 use crate::link::Link;
 use crate::race::GOAL_MEGABYTES;
-use crate::workload::BULK;
 
 pub const ROWS: u64 = 400_000;
 const IDLE: Duration = Duration::from_secs(10);

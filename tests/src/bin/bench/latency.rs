@@ -10,11 +10,11 @@ use rowcast_tests::connector::unique_name;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait::PATIENCE;
+use rowcast_tests::workload::{BULK, Workload};
 
 use crate::contender::{Aim, Contender};
 use crate::drain::Outlet;
 use crate::goals::Goals;
-use crate::workload::{BULK, Workload};
 
 const SINGLE: Workload = Workload { rows_per_transaction: 1, ..BULK };
 const PERIOD: Duration = Duration::from_millis(2);
@@ -64,7 +64,7 @@ fn write(session: &mut Session) -> Vec<Instant> {
     let (start, table) = (Instant::now(), SINGLE.table_names().remove(0));
     let commit = |number: usize| {
         thread::sleep((start + PERIOD * number as u32).saturating_duration_since(Instant::now()));
-        session.run(&SINGLE.insert(&table, &number.to_string()));
+        session.run(&SINGLE.change(&table, &number.to_string()));
         Instant::now()
     };
     (0..WARMING + TIMED).map(commit).collect()

@@ -13,18 +13,17 @@ mod link;
 mod race;
 mod scale;
 mod starts;
-mod workload;
 
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use rowcast_tests::connector;
 use rowcast_tests::servers::{Servers, Tuning};
+use rowcast_tests::workload::WORKLOADS;
 
 use self::contender::{Contender, Rowcast};
 use self::debezium::Debezium;
 use self::goals::Goals;
-use self::workload::WORKLOADS;
 
 const USAGE: &str = "usage: bench [--workload NAME]... [--rows N] [--skip-debezium]
        bench scale [--rows N]...

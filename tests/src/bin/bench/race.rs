@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use rowcast_tests::connector::unique_name;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
+use rowcast_tests::workload::{BULK, Kind, Shape, Workload};
 
 use crate::contender::{Aim, Contender};
 use crate::drain::{Figures, Outlet};
 use crate::goals::Goals;
 use crate::limits;
-use crate::workload::{BULK, Kind, Shape, Workload};
 
 pub const HEAD: &str =
     "| Workload | | Rows a second | CPU µs a row | Peak MB |\n|---|---|--:|--:|--:|";

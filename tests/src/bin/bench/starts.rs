@@ -9,10 +9,10 @@ use rowcast_tests::connector::{Connector, unique_name};
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait::{self, PATIENCE};
+use rowcast_tests::workload::{BULK, Workload};
 
 use crate::contender::Rowcast;
 use crate::goals::Goals;
-use crate::workload::{BULK, Workload};
 
 const TABLES: [u64; 2] = [200, 2_000];
 const CHECKPOINTS: usize = 1_000_000;
@@ -67,7 +67,7 @@ fn first_record(
         topics.create(&topic, 1, &[]);
     }
     let before = topics.stable_offset(&topic, 0);
-    session.run(&workload.insert(&table, &id.to_string()));
+    session.run(&workload.change(&table, &id.to_string()));
     let (start, running) = (Instant::now(), connector.spawn("run", &[]));
     wait::until("the first record", || topics.stable_offset(&topic, 0) > before);
     let seconds = start.elapsed().as_secs_f64();
