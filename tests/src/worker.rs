@@ -22,7 +22,7 @@ impl Worker {
     pub fn file(host: &Connector, group: &str, settings: &str) -> (PathBuf, String) {
         let (servers, url) = (&host.servers, format!("http://127.0.0.1:{}", free_port()));
         let text = format!(
-            "bootstrap.servers={}\nschema.registry.url={}\ngroup.id={group}\nlisteners={url}\n{settings}\n",
+            "bootstrap.servers={}\nschema.registry.url={}\ngroup.id={group}\nlisteners={url}\nrest.advertised.host.name=127.0.0.1\n{settings}\n",
             servers.kafka.address(),
             servers.registry.url()
         );

@@ -29,9 +29,10 @@ impl Variables {
 }
 
 pub struct Retention {
-    /// How long a binlog is kept after its last write. `None` if it is kept for good, or if the
-    /// account may not know.
+    /// How long a binlog is kept after its last write. `None` if it is kept for good, or hidden.
     pub length: Option<Duration>,
+    /// Whether the account may not read it.
+    pub is_hidden: bool,
     /// The SQL that makes it a week.
     pub fix: &'static str,
 }
@@ -50,7 +51,8 @@ impl Mysql {
         let variables = self.variables()?;
         if variables.hosting() != Hosting::Own {
             let fix = "CALL mysql.rds_set_configuration('binlog retention hours', 168);";
-            return Ok(Retention { length: self.rds_retention()?, fix });
+            let length = self.rds_retention()?;
+            return Ok(Retention { length, is_hidden: length.is_none(), fix });
         }
         let number = |name| variables.get(name).parse::<u64>().ok().filter(|&it| it > 0);
         let days = number("expire_logs_days");
@@ -58,6 +60,7 @@ impl Mysql {
         let purges = variables.get("binlog_expire_logs_auto_purge") != "OFF";
         Ok(Retention {
             length: seconds.filter(|_| purges).map(Duration::from_secs),
+            is_hidden: false,
             fix: match days {
                 Some(_) => "SET PERSIST expire_logs_days = 7;",
                 None => "SET PERSIST binlog_expire_logs_seconds = 604800;",

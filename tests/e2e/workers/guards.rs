@@ -140,6 +140,14 @@ fn a_submitted_connector_reads_only_the_allowed_files() {
         );
     }
     worker.await_state(&s.connector.name, "RUNNING");
+    let misplaced =
+        json!({"database.user": format!("${{file:{}:password}}", files.join("open/db").display())});
+    worker.expect(
+        400,
+        "PATCH",
+        &format!("/connectors/{}/config", s.connector.name),
+        Some(&misplaced),
+    );
 }
 
 /// Each call searches its reply for the marker, which is in every secret here.

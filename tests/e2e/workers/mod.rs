@@ -80,6 +80,9 @@ fn a_connector_moves_between_run_and_a_worker_with_its_position() {
 
     let second = Worker::start(&s.connector, &group, "");
     second.await_state(&name, "STOPPED");
+    wait::until("its margin", || {
+        second.get("/metrics").to_string().contains("rowcast_purge_margin_seconds{")
+    });
     let route = format!("/connectors/{name}/offsets");
     let mut offsets = second.get(&route);
     let passed = s.transaction("INSERT INTO t VALUES (3)");
@@ -121,6 +124,10 @@ fn of_two_workers_that_create_one_connector_at_once_one_wins() {
         }
     }
     assert_eq!(s.connector.topics().partitions(&format!("_rowcast.{group}.slots")), 12);
+    s.connector.topics().delete(&format!("_rowcast.{group}.slots"));
+    wait::until("the slots to return", || {
+        s.connector.topics().partitions(&format!("_rowcast.{group}.slots")) == 12
+    });
 }
 
 #[test]

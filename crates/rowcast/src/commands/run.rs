@@ -39,6 +39,7 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
         {
             drop(cluster);
             halt.log();
+            vitals.learn_without_running(config);
             vitals.fail(&halt);
             tracing::warn!(
                 "rowcast stays up to serve its status. Take the way on, and start it again"

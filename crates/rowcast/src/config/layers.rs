@@ -86,7 +86,11 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origi
         let urls = entries.iter().filter(|it| it.key == REGISTRY_URL.name && !it.value.is_empty());
         urls.map(|entry| entry.value.clone()).next()
     };
-    let has_other_registry = url(&under).zip(url(&over)).is_some_and(|(one, other)| one != other);
+    let has_other_registry = match (url(&under), url(&over)) {
+        (Some(workers), Some(connectors)) => workers != connectors,
+        (None, Some(_)) => origin == Origin::Rest,
+        (_, None) => false,
+    };
     // What is meant for another client than the producer stays beside the worker's, and must agree.
     let overriding = over.iter().filter(|it| {
         !it.value.is_empty() && !starts(&it.spelt, &["consumer.", "admin.", "signal.consumer."])
@@ -121,7 +125,9 @@ pub fn diversions(worker: &Layer, connector: &Layer) -> Vec<String> {
         (PASSWORD, PORT, PORT),
         (BEARER_CLIENT_SECRET, ISSUER_URL, ISSUER_URL),
     ];
-    for login in [JAAS, CLIENT_SECRET] {
+    // A token in a file is a login too.
+    let has_token_file = values(&under, TOKEN_URL).iter().any(|url| !url.starts_with("http"));
+    for login in [JAAS, CLIENT_SECRET].into_iter().chain(has_token_file.then_some(TOKEN_URL)) {
         guarded.extend([BOOTSTRAP_SERVERS, SECURITY_PROTOCOL, TOKEN_URL].map(|it| (login, it, it)));
         guarded.push((login, SIGNAL_SERVERS, BOOTSTRAP_SERVERS));
         guarded.extend(lends.then_some((login, REGISTRY_URL, REGISTRY_URL)));

@@ -77,6 +77,20 @@ pub fn unmasked(
     given.into_iter().map(unmask).collect()
 }
 
+/// Placeholders, each with what it stands for.
+#[derive(Default)]
+pub struct Resolved(pub(super) Vec<(String, String)>);
+
+impl Resolved {
+    /// A message may quote a host or a user, and a secret's placeholder may have been put there.
+    pub fn undo(&self, message: &str) -> String {
+        // A very short text would match by chance.
+        let hidden = self.0.iter().filter(|(_, text)| text.len() > 3);
+        hidden
+            .fold(message.into(), |message, (placeholder, text)| message.replace(text, placeholder))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

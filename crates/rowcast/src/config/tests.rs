@@ -236,6 +236,10 @@ fn a_submitted_connector_cannot_send_its_workers_login_elsewhere() {
         assert!(submit(settings, &kafka).err().expect(settings).contains("its own"), "{settings}");
         submit(&format!("{settings} {login}"), &kafka).unwrap();
     }
+    let token = "security.protocol=SASL_SSL sasl.mechanism=OAUTHBEARER sasl.oauthbearer.token.endpoint.url=file:t";
+    assert!(submit("bootstrap.servers=other", token).err().unwrap().contains("its own"));
+    // This login would be refused, if it were taken along to the connector's registry.
+    submit("", "basic.auth.credentials.source=USER_INFO").unwrap();
     submit("signal.kafka.bootstrap.servers=b", &kafka).unwrap();
     assert!(submit("", "database.hostname=other database.password=p").is_err());
 }

@@ -1,5 +1,6 @@
 //! A worker's file: its own settings, and the defaults of its connectors.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use rowcast_sink::KafkaSettings;
 
 use super::file::{self, Pairs};
 use super::placeholders::Providers;
+use super::secrets::Resolved;
 use super::settings::{self, *};
 use super::values::Values;
 use super::{Config, Listeners, Origin, aliases, layers, leftovers, security};
@@ -74,7 +76,8 @@ impl WorkerConfig {
         };
 
         let machine = gethostname::gethostname().to_string_lossy().into_owned();
-        let host = if first.address.ip().is_unspecified() { &machine } else { &first.host };
+        let is_its_own = !first.address.ip().is_unspecified() && !first.address.ip().is_loopback();
+        let host = if is_its_own { &first.host } else { &machine };
         let port =
             values.given(ADVERTISED_PORT).map_or(first.address.port().to_string(), String::from);
         let group = values.text(GROUP_ID).to_owned();
@@ -107,6 +110,18 @@ impl WorkerConfig {
             listeners,
             group,
         })
+    }
+
+    pub fn resolved<'a>(
+        &self,
+        settings: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> Resolved {
+        let providers = Providers::new([&self.defaults.iter().cloned().collect()], false);
+        let insides = settings.into_iter().flat_map(|(_, value)| value.split("${").skip(1));
+        let placeholders: BTreeSet<_> =
+            insides.filter_map(|it| Some(format!("${{{}}}", it.split_once('}')?.0))).collect();
+        let resolve = |it: String| Some((it.clone(), providers.resolve(&it, Origin::Rest).ok()?));
+        Resolved(placeholders.into_iter().filter_map(resolve).collect())
     }
 
     /// A connector that came over REST. It may read only what this file allows.

@@ -95,6 +95,7 @@ fn wait_out(
     };
     match (wait, failure) {
         (Some(wait), failure) => {
+            stop.check()?;
             tracing::warn!("{failure}; starting again from the checkpoint in {wait:?}");
             vitals.retry_after(&failure);
             stop.sleep(wait)

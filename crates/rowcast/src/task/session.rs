@@ -78,6 +78,8 @@ pub fn run(
     let Position { done, last, .. } = &pipeline.output.position;
     let stream = Stream::open((&config.mysql, config.server_id), &server, done, *last)?;
     tracing::info!("streaming from {}, after GTIDs [{done}]", config.mysql);
+    // A worker may have given this run up, and begun another with the same vitals.
+    stop.check()?;
     vitals.enter(State::Running);
     let target = (copies_only || memory.ends_when_caught_up).then_some(&*target);
     let copier = Copier::new(config, server.uuid);

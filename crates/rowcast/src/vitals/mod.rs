@@ -4,6 +4,7 @@
 //! worked out when it is asked for, so it grows while the connector is stuck, halted or paused.
 
 pub mod metrics;
+mod probe;
 mod report;
 
 use std::collections::BTreeSet;
@@ -12,7 +13,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prometheus::Histogram;
 
+pub use self::probe::Probe;
 pub use self::report::{Operation, Report, State, Tables, Tally};
+use crate::config::secrets::Resolved;
 use crate::failure::Failure;
 
 pub struct Vitals {
@@ -27,6 +30,7 @@ struct Readings {
     retention: Option<Duration>,
     /// The topics that were written since they were last taken.
     topics: BTreeSet<String>,
+    hidden: Resolved,
 }
 
 /// A moment up to which all of the server's changes are published.
@@ -76,7 +80,13 @@ impl Vitals {
 
     pub fn report(&self) -> Report {
         let readings = self.readings();
-        readings.report.clone().with_lag(readings.reached, readings.retention)
+        let cause = readings.report.cause.as_deref().map(|cause| readings.hidden.undo(cause));
+        Report { cause, ..readings.report.clone() }.with_lag(readings.reached, readings.retention)
+    }
+
+    /// No cause will show what these stand for.
+    pub fn hide(&self, placeholders: Resolved) {
+        self.readings().hidden = placeholders;
     }
 
     pub fn enter(&self, state: State) {

@@ -1,6 +1,7 @@
 //! Keeps the topic of statuses in step with this worker's connectors. It has a thread of its own,
 //! since a write waits for Kafka.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use rowcast_sink::SinkError;
@@ -13,9 +14,10 @@ const RENEWAL: Duration = Duration::from_secs(5);
 
 /// Its last round follows the stop, and so withdraws this worker's statuses.
 pub fn keep(worker: &Worker, stop: &Stop) {
+    let mut told = BTreeSet::new();
     loop {
         let is_last = stop.sleep(super::TICK * 2).is_err();
-        if let Err(error) = round(worker) {
+        if let Err(error) = round(worker, &mut told) {
             tracing::warn!("statuses could not be stored: {error}");
             let _ = stop.sleep(RENEWAL);
         }
@@ -25,11 +27,13 @@ pub fn keep(worker: &Worker, stop: &Stop) {
     }
 }
 
-fn round(worker: &Worker) -> Result<(), SinkError> {
+/// `told` are the connectors whose statuses this process has written, and not yet withdrawn.
+fn round(worker: &Worker, told: &mut BTreeSet<String>) -> Result<(), SinkError> {
     let (journal, id) = (&worker.statuses, &worker.config.id);
     if worker.heard().elapsed() > RENEWAL {
         journal.catch_up(RENEWAL)?;
         *worker.heard() = Instant::now();
+        worker.provide_slots()?;
     }
     let held: Vec<_> =
         worker.posts().values().map(|post| (post.status(id), post.vitals.clone())).collect();
@@ -38,6 +42,7 @@ fn round(worker: &Worker) -> Result<(), SinkError> {
         if !journal
             .read(|all| all.by_name.get(name).is_some_and(|stored| still_holds(stored, status)))
         {
+            told.insert(name.clone());
             journal.put(&status_key(name), status)?;
         }
         let written = vitals.take_topics();
@@ -47,14 +52,12 @@ fn round(worker: &Worker) -> Result<(), SinkError> {
             journal.put(&topic_key(name, topic), &Written {})?;
         }
     }
-    let is_given_up = |Status { report, .. }: &&Status| {
-        report.worker.as_ref() == Some(id)
-            && held.iter().all(|(held, _)| held.report.name != report.name)
-    };
-    let given_up: Vec<_> = journal.read(|all| {
-        all.by_name.values().filter(is_given_up).map(|it| status_key(&it.report.name)).collect()
-    });
-    given_up.iter().try_for_each(|key| journal.remove(key))
+    for name in told.extract_if(.., |name| held.iter().all(|(held, _)| held.report.name != *name)) {
+        if journal.read(|all| all.of(&name).report.worker).as_ref() == Some(id) {
+            journal.remove(&status_key(&name))?;
+        }
+    }
+    Ok(())
 }
 
 fn still_holds(stored: &Status, present: &Status) -> bool {

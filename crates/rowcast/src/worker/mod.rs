@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rowcast_sink::{Cluster, Journal, TopicSpec};
+use rowcast_sink::{Cluster, Journal, SinkError, TopicSpec};
 
 use self::post::Post;
 use self::roster::Roster;
@@ -54,13 +54,14 @@ pub fn run(config: WorkerConfig) -> Result<(), Failure> {
         Ok((roster, Journal::open(&config.kafka, &config.status_topic, config.replicas)?))
     };
     let (roster, statuses) = open().map_err(explain_foreign_topic)?;
-    cluster.ensure_topic(&config.slot_topic, &TopicSpec::for_state(config.replicas))?;
-    let membership = cluster.enrol(&config.group, &config.slot_topic, config.session_timeout)?;
     roster.read(Roster::begin_following);
 
     let stop = Stop::on_signal()?;
     let (config, posts, heard) = (Arc::new(config), Mutex::default(), Instant::now().into());
     let worker = Arc::new(Worker { config, cluster, roster, statuses, posts, heard });
+    worker.provide_slots()?;
+    let WorkerConfig { group, slot_topic, session_timeout, .. } = &*worker.config;
+    let membership = worker.cluster.enrol(group, slot_topic, *session_timeout)?;
     let _ = front.0.set(worker.clone());
     tracing::info!("worker {} is ready, in the cluster {}", worker.config.id, worker.config.group);
     let (reporting, reported) = (worker.clone(), Stop::default());
@@ -82,7 +83,7 @@ pub fn run(config: WorkerConfig) -> Result<(), Failure> {
     Err(failure)
 }
 
-fn explain_foreign_topic(error: rowcast_sink::SinkError) -> Failure {
+fn explain_foreign_topic(error: SinkError) -> Failure {
     match error.to_string() {
         cause if cause.contains("Fix:") || cause.starts_with("Kafka:") => error.into(),
         cause => Failure::refused(format!(
@@ -99,6 +100,14 @@ impl Worker {
 
     fn heard(&self) -> MutexGuard<'_, Instant> {
         self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The topic is empty, and so easily taken for one that may be deleted.
+    fn provide_slots(&self) -> Result<(), SinkError> {
+        let WorkerConfig { slot_topic, replicas, .. } = &*self.config;
+        let highest = self.roster.read(|roster| roster.connectors().map(|it| it.slot).max());
+        self.cluster.ensure_topic(slot_topic, &TopicSpec::for_state(*replicas))?;
+        self.cluster.grow_topic(slot_topic, highest.unwrap_or(0) as usize + 1)
     }
 
     /// Takes one step towards running the connectors of these slots, and no others. It never waits.

@@ -53,11 +53,11 @@ impl Post {
             return;
         }
         self.revision = connector.revision;
-        match connector.target {
-            Target::Paused => return self.vitals.enter(State::Paused),
-            Target::Stopped => return self.vitals.enter(State::Stopped),
-            Target::Running => self.vitals.enter(State::Starting),
-        }
+        self.vitals.enter(match connector.target {
+            Target::Paused => State::Paused,
+            Target::Stopped => State::Stopped,
+            Target::Running => State::Starting,
+        });
         let stop = Stop::default();
         let (connector, worker, watch) =
             (connector.clone(), worker.clone(), (stop.clone(), self.vitals.clone()));
@@ -85,8 +85,14 @@ impl Post {
 
 /// Only a halt waits for an operator. A refusal may be no more than a server that is down.
 fn keep_running(connector: &Connector, worker: &WorkerConfig, (stop, vitals): (&Stop, &Vitals)) {
+    let load = || worker.connector(connector.config.iter().flatten());
+    let learn = || load().into_iter().for_each(|config| vitals.learn_without_running(&config));
+    if connector.target != Target::Running {
+        return learn();
+    }
     let attempt = || {
-        let config = worker.connector(connector.config.iter().flatten())?;
+        vitals.hide(worker.resolved(connector.config.iter().flatten()));
+        let config = load()?;
         task::run(&config, &task::prepare(&config)?, (stop, vitals), false)
     };
     let mut wait = Duration::ZERO;
@@ -109,6 +115,7 @@ fn keep_running(connector: &Connector, worker: &WorkerConfig, (stop, vitals): (&
             Err(failure) => {
                 failure.log();
                 vitals.fail(&failure);
+                learn();
                 if matches!(failure, Failure::Halted(_)) {
                     return;
                 }

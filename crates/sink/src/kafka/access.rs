@@ -48,8 +48,8 @@ impl Cluster {
         ffi::describe_group(self.client(), group, PATIENCE) != Err(Code::GroupAuthorizationFailed)
     }
 
-    /// It asks for a time-out that no broker allows. A broker looks at the ACL before the time-out,
-    /// and at the time-out before it fences anyone. See `check_leaves_a_running_connector_alone`.
+    /// It asks for the longest time-out, which brokers refuse. A broker looks at the ACL before the time-out,
+    /// and at the time-out before it fences anyone.
     pub fn may_use_transactional_id(&self, id: &str) -> Result<bool, SinkError> {
         let settings = [("transactional.id", id), ("transaction.timeout.ms", "2147483647")];
         let producer: Arc<BaseProducer<Watcher>> = self.settings.client(&settings)?;

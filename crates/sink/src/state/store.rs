@@ -140,7 +140,7 @@ impl Store {
     }
 
     pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {
-        publisher.topic(&self.offsets_topic).map(StateWriter)
+        publisher.topic(&self.offsets_topic, 1).map(StateWriter)
     }
 }
 

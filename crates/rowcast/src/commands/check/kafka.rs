@@ -112,11 +112,18 @@ pub fn own_topics(
 ) -> Result<Option<Stored>, Failure> {
     let (store, spec) = (&config.store, TopicSpec::for_state(config.new_topics.default.replicas));
     let id = &store.transactional_id;
-    if !cluster.may_use_transactional_id(id)? {
+    let sees_group = cluster.may_see_group(id);
+    if !sees_group {
+        lacks(config, ("Group", "group"), id, &["Read"], findings);
+    }
+    // One that runs has the ACL, and a broker with no limit on time-outs would let the question fence it.
+    if !(sees_group && store.seems_to_run(cluster)? || cluster.may_use_transactional_id(id)?) {
         lacks(config, ("TransactionalId", "transactional-id"), id, &["Write"], findings);
     }
-    if !cluster.may_see_group(id) {
-        lacks(config, ("Group", "group"), id, &["Read"], findings);
+    if let Some((topic, kafka)) = &config.signals.topic
+        && let Some(cluster) = findings.attempt(topic, Cluster::connect(kafka))
+    {
+        check_access((config, &cluster), (topic, &spec), &["Read"], findings)?;
     }
     check_access((config, cluster), (&store.signals_topic, &spec), &["Read"], findings)?;
     let exists = check_access(

@@ -55,8 +55,9 @@ pub fn examine(
     Ok(captured)
 }
 
-fn retention(Retention { length, fix }: &Retention, findings: &mut Findings) {
+fn retention(Retention { length, is_hidden, fix }: &Retention, findings: &mut Findings) {
     match *length {
+        _ if *is_hidden => findings.add(Warning, MYSQL, "binlog retention cannot be read. Fix: grant SELECT on mysql.rds_configuration"),
         Some(Duration::ZERO) => findings.add(Problem, MYSQL, format!("it purges binlogs as soon as it can. Fix: {fix}")),
         Some(length) if length < ADVISED_RETENTION => findings.add(Warning, MYSQL, format!(
             "binlog retention is {:.1} hours, and a longer outage would lose the position. Fix: {fix}",

@@ -2,29 +2,25 @@
 
 mod table;
 
+use std::env;
 use std::path::Path;
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::time::Duration;
 
-use rowcast_decoder::GtidSet;
 use rowcast_sink::Tls;
-use rowcast_source::Mysql;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{connect_kafka, print};
+use super::print;
 use crate::config::{Config, WorkerConfig};
 use crate::failure::Failure;
 use crate::http::STATUS_PATH;
-use crate::vitals::{self, Reached, Report, State, Tables};
-
-/// A running connector moves its checkpoint within this, even past changes that it does not capture.
-const COMMIT_WAIT: Duration = Duration::from_millis(1500);
+use crate::vitals::{Probe, Report};
 
 pub fn run(target: Option<&str>, worker: Option<&Path>, is_json: bool) -> Result<(), Failure> {
     let reports = match target {
         Some(file) if !file.contains("://") => {
-            vec![look_up(&Config::load(file.as_ref(), worker)?)?]
+            let config = Config::load(file.as_ref(), worker)?;
+            vec![Probe::take(&config)?.report(&config.name)]
         }
         url => ask(url, worker.map(WorkerConfig::load).transpose()?)?,
     };
@@ -70,44 +66,4 @@ fn ask(url: Option<&str>, worker: Option<WorkerConfig>) -> Result<Vec<Report>, F
     let body: Body =
         reply.body_mut().read_json().map_err(|_| refused("it is not rowcast's".into()))?;
     Ok(body.connectors)
-}
-
-/// From Kafka and MySQL, which works wherever the connector runs, and when it does not.
-fn look_up(config: &Config) -> Result<Report, Failure> {
-    let (cluster, reader) = connect_kafka(config)?;
-    let (asked, start) = (vitals::now_micros(), Instant::now());
-    let server = Mysql::connect(&config.mysql)
-        .and_then(|mut it| Ok((it.state()?.executed, it.retention()?.length)));
-    let (executed, retention) = server.inspect_err(|error| tracing::warn!("{error}")).ok().unzip();
-    let is_running = config.store.seems_to_run(&cluster)?;
-    let (stored, reached) = loop {
-        let (stored, _) = config.store.load(&cluster, &reader)?;
-        let done = stored.checkpoint.as_ref().and_then(|it| it.gtid_set.parse::<GtidSet>().ok());
-        if done.zip(executed.as_ref()).is_some_and(|(done, executed)| done.contains_all(executed)) {
-            break (stored, Some(Reached { micros: asked, quiet_for: Duration::MAX }));
-        }
-        if !is_running || start.elapsed() > COMMIT_WAIT {
-            let last = stored
-                .checkpoint
-                .as_ref()
-                .and_then(|it| it.last.as_ref())
-                .map(|it| it.commit_micros);
-            break (stored, last.map(Reached::commit));
-        }
-        thread::sleep(COMMIT_WAIT / 5);
-    };
-    let state = match stored.halt {
-        Some(_) => State::Halted,
-        None if is_running => State::Running,
-        None => State::Stopped,
-    };
-    let (name, halt) = (config.name.clone(), stored.halt.map(|halt| halt.code));
-    let report = Report {
-        name,
-        state,
-        halt,
-        tables: Tables::of(stored.tables.iter(), 0),
-        ..Report::default()
-    };
-    Ok(report.with_lag(reached, retention.flatten()))
 }

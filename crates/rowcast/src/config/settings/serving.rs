@@ -37,7 +37,8 @@ settings! {
     CLUSTER_REPLICAS = "config.storage.replication.factor", REPLICA_COUNT, Some("-1");
     /// How long a worker may be silent before its connectors move.
     SESSION_TIMEOUT = "session.timeout.ms", Kind::Number { min: 1000, max: 300_000 }, Some("6000");
-    /// Names the worker in statuses. By default it is the listener's host, or else the machine's.
+    /// Names the worker in statuses. By default it is the listener's host, or for loopback or every
+    /// address the machine's name.
     ADVERTISED_HOST = "rest.advertised.host.name", Kind::Text, Some("");
     /// The port in that name. By default it is the first listener's.
     ADVERTISED_PORT = "rest.advertised.port", Kind::Number { min: 1, max: 65_535 }, Some("");

@@ -44,11 +44,17 @@ pub fn definitions(class: &str) -> Answer {
 
 /// Like Debezium, it also tries the login. `rowcast check` tries all the rest.
 pub fn problems(worker: &Worker, settings: &Settings) -> Vec<String> {
-    match worker.config.connector(settings).and_then(|config| servers::connect_mysql(&config)) {
-        Ok(_) => Vec::new(),
+    let problems = match worker
+        .config
+        .connector(settings)
+        .and_then(|config| servers::connect_mysql(&config))
+    {
+        Ok(_) => return Vec::new(),
         Err(Failure::Refused(problems)) => problems,
         Err(failure) => vec![failure.to_string()],
-    }
+    };
+    let resolved = worker.config.resolved(settings);
+    problems.iter().map(|problem| resolved.undo(problem)).collect()
 }
 
 pub fn validate(worker: &Worker, class: &str, request: &Request) -> Answer {
