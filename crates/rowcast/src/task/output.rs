@@ -19,6 +19,8 @@ use crate::vitals::{self, Reached, Vitals};
 
 /// Settled records go to the producer once the stage holds this much.
 pub const SEND_BYTES: usize = 256 << 10;
+/// Below the size at which a transaction counts as too large to stage.
+const GAP_BYTES: usize = 2 << 20;
 
 pub struct Output<'a> {
     pub stage: Stage,
@@ -72,7 +74,11 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
+    /// Just after a commit, it lets a few records wait.
     pub fn send(&mut self) -> Result<(), Failure> {
+        if self.stage.size() < GAP_BYTES && self.pace.is_in_gap(Instant::now()) {
+            return Ok(());
+        }
         Ok(self.outlet.publisher.send(&mut self.stage)?)
     }
 
@@ -81,7 +87,7 @@ impl<'a> Output<'a> {
             return Ok(());
         }
         let start = Instant::now();
-        self.send()?;
+        self.outlet.publisher.send(&mut self.stage)?;
         self.states.checkpoint(&mut self.aside, Some(&self.position.checkpoint()));
         self.aside.settle();
         self.outlet.publisher.send(&mut self.aside)?;

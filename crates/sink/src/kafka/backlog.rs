@@ -6,21 +6,29 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 /// What librdkafka keeps beside each record.
 const RECORD_OVERHEAD: usize = 200;
-const LEAST_ROOM: usize = 12 << 20;
+const LEAST_BATCH: usize = 1 << 20;
+/// To one broker at once.
+const MOST_REQUESTS: usize = 5;
+/// They let casting go on while a broker pauses.
+const SPARE_BATCHES: usize = 5;
 /// A request has one partition's records, so many partitions need more room to fill theirs.
 const ROOM_A_PARTITION: usize = 64 << 10;
 const MOST_ROOM: usize = 40 << 20;
 
 #[derive(Default)]
 pub(super) struct Backlog {
+    batch_bytes: usize,
     /// Oldest first.
     sends: VecDeque<Sent>,
-    topics: HashSet<u32>,
+    /// For each topic, how much more could linger in its partitions.
+    topics: HashMap<u32, usize>,
     partitions: usize,
+    /// The most bytes that can be in batches that are not whole.
+    lingering: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,8 +40,19 @@ pub(super) struct Sent {
 }
 
 impl Backlog {
-    pub fn note_topic(&mut self, topic: u32, partitions: usize) {
-        self.partitions += if self.topics.insert(topic) { partitions } else { 0 };
+    pub fn new(batch_bytes: usize) -> Self {
+        Self { batch_bytes, ..Self::default() }
+    }
+
+    /// `bytes` are as `Sent::batched_bytes`.
+    pub fn note_topic(&mut self, topic: u32, partitions: usize, bytes: usize) {
+        let left = self.topics.entry(topic).or_insert_with(|| {
+            self.partitions += partitions;
+            partitions * self.batch_bytes
+        });
+        let lingering = bytes.min(*left);
+        *left -= lingering;
+        self.lingering += lingering;
     }
 
     pub fn push(&mut self, sent: Sent) {
@@ -53,19 +72,22 @@ impl Backlog {
     pub fn is_full(&self) -> bool {
         let held: usize =
             self.sends.iter().map(|sent| sent.bytes + sent.records * RECORD_OVERHEAD).sum();
-        held > (LEAST_ROOM + self.partitions * ROOM_A_PARTITION).min(MOST_ROOM)
+        // Each is doubled for its records' overhead.
+        let batches = 2 * (self.partitions.min(MOST_REQUESTS) + SPARE_BATCHES);
+        let room = batches * self.batch_bytes.max(LEAST_BATCH) + self.partitions * ROOM_A_PARTITION;
+        held > room.min(MOST_ROOM)
     }
 
     /// Whether some partition surely has a whole batch, or a request on its way.
-    pub fn moves_unflushed(&self, batch_bytes: usize) -> bool {
+    pub fn moves_unflushed(&self) -> bool {
         let waiting: usize = self.sends.iter().skip(1).map(|sent| sent.batched_bytes).sum();
-        waiting > self.partitions * batch_bytes
+        waiting > self.lingering
     }
 
     pub fn clear(&mut self) {
         self.sends.clear();
         self.topics.clear();
-        self.partitions = 0;
+        (self.partitions, self.lingering) = (0, 0);
     }
 }
 
@@ -75,16 +97,18 @@ mod tests {
 
     #[test]
     fn a_flush_is_spared_only_while_a_batch_must_be_whole() {
-        let mut backlog = Backlog::default();
-        (0..14).for_each(|_| {
+        let mut backlog = Backlog::new(1 << 20);
+        (0..15).for_each(|_| {
             backlog.push(Sent { records: 10, bytes: 1 << 20, batched_bytes: 1 << 20 })
         });
-        backlog.note_topic(0, 1);
-        backlog.note_topic(0, 1);
-        assert!(backlog.is_full() && backlog.moves_unflushed(1 << 20));
+        backlog.note_topic(0, 1, 7 << 20);
+        backlog.note_topic(0, 1, 7 << 20);
+        assert!(backlog.is_full() && backlog.moves_unflushed());
         backlog.shrink_to(21);
-        assert!(!backlog.is_full() && backlog.moves_unflushed(1 << 20));
-        backlog.note_topic(1, 3);
-        assert!(!backlog.moves_unflushed(1 << 20));
+        assert!(!backlog.is_full() && backlog.moves_unflushed());
+        backlog.note_topic(1, 3, 100);
+        assert!(backlog.moves_unflushed());
+        backlog.note_topic(1, 3, 1 << 20);
+        assert!(!backlog.moves_unflushed());
     }
 }

@@ -92,7 +92,7 @@ impl Publisher {
             cause => Acl::TransactionalId("Write", transactional_id)
                 .failed("starting transactions", cause),
         })?;
-        let (topics, indexes, backlog) = Default::default();
+        let (topics, indexes) = Default::default();
         Ok(Self {
             producer,
             topics,
@@ -102,7 +102,7 @@ impl Publisher {
             open_since: None,
             transactional_id: transactional_id.into(),
             finished: None,
-            backlog,
+            backlog: Backlog::new(batch_bytes),
             written: HashSet::default(),
         })
     }
@@ -185,7 +185,8 @@ impl Publisher {
         let Some((name, partitions)) = self.topics.get(index) else {
             return Err(failed("sending", "the topic belongs to another producer"));
         };
-        self.backlog.note_topic(first.topic.0, *partitions);
+        let bytes = run.iter().map(|record| record.key_and_value_size() as usize).sum();
+        self.backlog.note_topic(first.topic.0, *partitions, bytes);
         let sent = if first.is_bare() {
             let parts = run.iter().map(|record| stage.view(record)).map(|it| [it.key, it.value]);
             self.producer
@@ -214,7 +215,7 @@ impl Publisher {
             self.backlog.shrink_to(self.producer.safe.in_flight_count().try_into().unwrap_or(0));
             if !holds(&self.backlog) {
                 return Ok(());
-            } else if self.backlog.moves_unflushed(self.batch_bytes) {
+            } else if self.backlog.moves_unflushed() {
                 self.producer.safe.poll(Duration::from_millis(1));
             } else {
                 self.producer.flush(Duration::from_millis(10));
@@ -267,8 +268,7 @@ impl Publisher {
     pub fn commit(&mut self) -> Result<(), SinkError> {
         let Some(since) = self.open_since else { return Ok(()) };
         self.enter()?;
-        let batch_bytes = self.batch_bytes;
-        self.wait_while(|backlog| backlog.moves_unflushed(batch_bytes))?;
+        self.wait_while(Backlog::moves_unflushed)?;
         let mut stall = Stall::begin_alert();
         while !self.producer.flush(Duration::from_millis(10)) {
             self.check(&mut stall)?;

@@ -1,10 +1,10 @@
 //! What a record says besides its row: where and when it comes from.
 
-use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowcast_casting::{Origin, Transaction};
+use rowcast_decoder::{Gtid, GtidSource};
 
 use super::form::Datum;
 
@@ -21,6 +21,8 @@ pub struct Stamp {
     server_id: u32,
     /// Empty if there is none.
     gtid: String,
+    /// The source that `gtid` starts with, and the length of that text.
+    source: Option<(GtidSource, usize)>,
     file: String,
     position: u64,
     thread: Option<u32>,
@@ -95,6 +97,7 @@ impl Stamp {
         snapshot: "",
         server_id: 0,
         gtid: String::new(),
+        source: None,
         file: String::new(),
         position: 0,
         thread: None,
@@ -109,20 +112,37 @@ impl Stamp {
     pub fn set_transaction(&mut self, transaction: &Transaction, file: &str, position: u64) {
         let seconds = u64::from(transaction.timestamp);
         let micros = transaction.original_commit_micros.unwrap_or(seconds * 1_000_000);
-        self.set_copied(file, position, "false");
+        self.set_place(file, position, "false");
         self.source_micros = micros.try_into().unwrap_or(self.source_micros);
-        let _ = write!(self.gtid, "{}", transaction.gtid);
+        self.set_gtid(&transaction.gtid);
         (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
+    }
+
+    /// The source seldom changes, and is slow to print.
+    fn set_gtid(&mut self, gtid: &Gtid) {
+        match self.source {
+            Some((known, length)) if known == *gtid.source() => self.gtid.truncate(length),
+            _ => {
+                self.gtid = format!("{}:", gtid.source());
+                self.source = Some((*gtid.source(), self.gtid.len()));
+            }
+        }
+        self.gtid.push_str(itoa::Buffer::new().format(gtid.number()));
     }
 
     /// For rows that were read from a table while the stream stood at `position` of `file`.
     pub fn set_copied(&mut self, file: &str, position: u64, snapshot: &'static str) {
+        self.set_place(file, position, snapshot);
+        self.gtid.clear();
+        (self.source, self.server_id, self.thread) = (None, 0, None);
+    }
+
+    fn set_place(&mut self, file: &str, position: u64, snapshot: &'static str) {
         let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         self.now_nanos = since_1970.as_nanos() as i64;
         self.source_micros = self.now_nanos / 1000;
-        self.gtid.clear();
         file.clone_into(&mut self.file);
-        (self.position, self.server_id, self.thread) = (position, 0, None);
+        self.position = position;
         self.set_snapshot(snapshot);
     }
 

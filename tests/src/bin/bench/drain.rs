@@ -1,9 +1,8 @@
 //! Times one drain, of a backlog or of a table, from outside and in the same way for every contender.
 //!
-//! The clock starts when every table's first records have reached the broker,
-//! so start-up counts for nobody, and
-//! those records are left out of the rate. It stops at the last commit. Meanwhile only the ends of
-//! topics are asked for: records are read afterwards.
+//! The clock starts when every table's first records have reached the broker, so start-up counts
+//! for nobody, and those records are left out of the rate. It stops at the last commit. Meanwhile
+//! only the ends of topics are asked for: records are read afterwards.
 
 use std::collections::HashSet;
 use std::thread;
@@ -44,18 +43,28 @@ pub struct Outlet {
     topics: Topics,
     /// One for each table.
     pub rows: Vec<String>,
+    partitions: i32,
     end: String,
 }
 
 impl Outlet {
     pub fn create(servers: &Servers, database: &str, workload: &Workload) -> Self {
+        Self::partitioned(servers, database, workload, 1)
+    }
+
+    pub fn partitioned(
+        servers: &Servers,
+        database: &str,
+        workload: &Workload,
+        partitions: i32,
+    ) -> Self {
         let (prefix, topics) = (unique_name("p"), Topics::new(&servers.kafka));
         let topic = |table: &str| format!("{prefix}.{database}.{table}");
         let (rows, end) =
             (Vec::from_iter(workload.table_names().iter().map(|it| topic(it))), topic(END_TABLE));
-        topics.create_all(&rows, 1, &[]);
+        topics.create_all(&rows, partitions, &[]);
         topics.create(&end, 1, &[]);
-        Self { prefix, topics, rows, end }
+        Self { prefix, topics, rows, partitions, end }
     }
 
     /// The topic that is the last to get its first rows.
@@ -63,9 +72,13 @@ impl Outlet {
         &self.rows[self.rows.len() - 1]
     }
 
+    fn written(&self) -> i64 {
+        (0..self.partitions).map(|it| self.topics.high_watermark(self.last(), it)).sum()
+    }
+
     /// A backlog ends when the row that follows it is committed.
     pub fn time_backlog(&self, contender: &mut dyn Contender, rows: u64) -> Result<Figures> {
-        let rows_before = self.topics.high_watermark(self.last(), 0);
+        let rows_before = self.written();
         let end_before = self.topics.high_watermark(&self.end, 0);
         self.time(contender.resume()?, rows_before, rows, |now| {
             (self.topics.stable_offset(&self.end, 0) > end_before).then_some(now)
@@ -93,7 +106,7 @@ impl Outlet {
         ended: impl FnMut(Moment) -> Option<Moment>,
     ) -> Result<Figures> {
         let (start, untimed) = sample(process, PATIENCE, |now| {
-            let written = self.topics.high_watermark(self.last(), 0) - offset_before;
+            let written = self.written() - offset_before;
             (written > 0).then_some((now, written))
         })?;
         let end = sample(process, PATIENCE + Duration::from_millis(rows), ended)?;

@@ -16,6 +16,7 @@ use crate::link::Link;
 use crate::race::GOAL_MEGABYTES;
 
 pub const ROWS: u64 = 400_000;
+const PARTITIONS: i32 = 6;
 const IDLE: Duration = Duration::from_secs(10);
 
 struct Trial {
@@ -24,8 +25,9 @@ struct Trial {
 }
 
 impl Trial {
-    fn prepare(servers: &Servers, database: &str) -> Result<Self> {
-        let (mut rowcast, outlet) = (Rowcast::default(), Outlet::create(servers, database, &BULK));
+    fn prepare(servers: &Servers, database: &str, partitions: i32) -> Result<Self> {
+        let (mut rowcast, outlet) =
+            (Rowcast::default(), Outlet::partitioned(servers, database, &BULK, partitions));
         rowcast.prepare(servers, (&outlet.prefix, database), Aim::Rate)?;
         Ok(Self { rowcast, outlet })
     }
@@ -50,49 +52,44 @@ impl Trial {
 pub fn run(servers: &Servers, rows: u64, goals: &mut Goals) -> Result<()> {
     let (database, mut session) = (unique_name("bench"), servers.mysql.session());
     BULK.create(&mut session, &database);
-    let trial = || Trial::prepare(servers, &database);
-
-    eprintln!("footprint: {rows} rows");
-    let (small, slowed) = (trial()?, trial()?);
-    BULK.load(&mut session, 0, rows)?;
-    let small = small.drain(rows)?;
-    let slowed =
-        slowed.drain_over(servers, Link { bytes_per_second: 15e6, ..Link::DIRECT }, rows)?;
-
-    eprintln!("footprint: {} rows", rows * 10);
-    let (large, near, far) = (trial()?, trial()?, trial()?);
-    BULK.load(&mut session, rows, rows * 10)?;
-    let large = large.drain(rows * 10)?;
-    let near = near.drain_over(servers, Link::DIRECT, rows * 10)?;
-    let far = far.drain_over(
-        servers,
-        Link { round_trip: Duration::from_millis(20), ..Link::DIRECT },
-        rows * 10,
-    )?;
-
-    println!("\n| rowcast alone | Rows a second | Peak MB |\n|---|--:|--:|");
-    for (name, figures) in [
-        (format!("{rows} rows"), &small),
-        ("the same, over 15 MB a second".into(), &slowed),
-        (format!("{} rows", rows * 10), &large),
-        ("the same, through a relay".into(), &near),
-        ("the same, with 20 ms of round trip".into(), &far),
-    ] {
+    let trial = |partitions| Trial::prepare(servers, &database, partitions);
+    let show = |name: &str, figures: Figures| {
         println!("| {name} | {:.0} | {:.0} |", figures.rows_per_second, figures.peak_megabytes);
-    }
-    goals.at_most(
-        "growth of peak memory at ten times the backlog",
-        large.peak_megabytes / small.peak_megabytes,
-        1.1,
-    );
-    goals.at_most("peak MB when Kafka is slow", slowed.peak_megabytes, GOAL_MEGABYTES);
-    goals.at_least(
-        "share of the rate kept with 20 ms of round trip",
-        far.rows_per_second / near.rows_per_second,
-        0.7,
-    );
+        figures
+    };
+    println!("\n| rowcast alone | Rows a second | Peak MB |\n|---|--:|--:|");
 
-    let mut idle = trial()?;
+    let (small, slowed) = (trial(1)?, trial(1)?);
+    BULK.load(&mut session, 0, rows)?;
+    let small = show(&format!("{rows} rows"), small.drain(rows)?);
+    let slow = Link { bytes_per_second: 15e6, ..Link::DIRECT };
+    let slowed = show("the same, over 15 MB a second", slowed.drain_over(servers, slow, rows)?);
+    goals.at_most("peak MB when Kafka is slow", slowed.peak_megabytes, GOAL_MEGABYTES);
+
+    let relayed = [(1, trial(1)?, trial(1)?), (PARTITIONS, trial(PARTITIONS)?, trial(PARTITIONS)?)];
+    BULK.load(&mut session, rows, rows * 3)?;
+    for (partitions, near, far) in relayed {
+        let topic = if partitions == 1 {
+            "one partition".into()
+        } else {
+            format!("{partitions} partitions")
+        };
+        let near = near.drain_over(servers, Link::DIRECT, rows * 3)?;
+        let near = show(&format!("{} rows to {topic}, through a relay", rows * 3), near);
+        let link = Link { round_trip: Duration::from_millis(20), ..Link::DIRECT };
+        let far =
+            show("the same, with 20 ms of round trip", far.drain_over(servers, link, rows * 3)?);
+        let name = format!("share of the rate kept with 20 ms of round trip, on {topic}");
+        goals.at_least(&name, far.rows_per_second / near.rows_per_second, 0.7);
+    }
+
+    let large = trial(1)?;
+    BULK.load(&mut session, rows * 4, rows * 10)?;
+    let large = show(&format!("{} rows", rows * 10), large.drain(rows * 10)?);
+    let growth = large.peak_megabytes / small.peak_megabytes;
+    goals.at_most("growth of peak memory at ten times the backlog", growth, 1.1);
+
+    let mut idle = trial(1)?;
     let process = idle.rowcast.resume()?;
     thread::sleep(IDLE / 2);
     let before = process.cpu_time()?;

@@ -18,7 +18,7 @@ use crate::goals::Goals;
 
 const SINGLE: Workload = Workload { rows_per_transaction: 1, ..BULK };
 const PERIOD: Duration = Duration::from_millis(2);
-const WARMING: usize = 7_500;
+const WARMING: usize = 2_500;
 const TIMED: usize = 10_000;
 
 pub fn run(
@@ -29,34 +29,42 @@ pub fn run(
     println!(
         "\n| Latency at 500 transactions a second, ms | Median | 99th percentile |\n|---|--:|--:|"
     );
+    // So that the broker's JVM is as warm for the first as for the last.
+    for contender in contenders.iter_mut() {
+        measure(servers, contender.as_mut())?;
+    }
     let mut tails = Vec::new();
     for contender in contenders {
-        eprintln!("latency: {}", contender.name());
-        let (database, mut session) = (unique_name("bench"), servers.mysql.session());
-        SINGLE.create(&mut session, &database);
-        let outlet = Outlet::create(servers, &database, &SINGLE);
-        contender.prepare(servers, (&outlet.prefix, &database), Aim::Latency)?;
-        contender.resume()?;
-        let (commits, arrivals) = thread::scope(|scope| {
-            let arrivals = scope.spawn(|| consume(servers, &outlet.rows[0]));
-            (write(&mut session), arrivals.join().expect("the consumer"))
-        });
-        contender.stop()?;
-        // One writer and one partition, so the two are in the same order.
-        let pairs = commits.into_iter().zip(arrivals?).skip(WARMING);
-        let mut waits: Vec<_> =
-            pairs.map(|(commit, arrival)| arrival.saturating_duration_since(commit)).collect();
-        waits.sort();
-        let [median, tail] =
-            [50, 99].map(|percent| waits[waits.len() * percent / 100].as_secs_f64() * 1e3);
+        let [median, tail] = measure(servers, contender.as_mut())?;
         println!("| {} | {median:.1} | {tail:.1} |", contender.name());
         tails.push(tail);
-        outlet.check_and_delete((WARMING + TIMED) as u64)?;
     }
     if let [ours, theirs] = tails[..] {
         goals.at_most("latency: share of Debezium's 99th percentile", ours / theirs, 0.5);
     }
     Ok(())
+}
+
+/// The median and the 99th percentile, in milliseconds.
+fn measure(servers: &Servers, contender: &mut dyn Contender) -> Result<[f64; 2]> {
+    eprintln!("latency: {}", contender.name());
+    let (database, mut session) = (unique_name("bench"), servers.mysql.session());
+    SINGLE.create(&mut session, &database);
+    let outlet = Outlet::create(servers, &database, &SINGLE);
+    contender.prepare(servers, (&outlet.prefix, &database), Aim::Latency)?;
+    contender.resume()?;
+    let (commits, arrivals) = thread::scope(|scope| {
+        let arrivals = scope.spawn(|| consume(servers, &outlet.rows[0]));
+        (write(&mut session), arrivals.join().expect("the consumer"))
+    });
+    contender.stop()?;
+    outlet.check_and_delete((WARMING + TIMED) as u64)?;
+    // One writer and one partition, so the two are in the same order.
+    let pairs = commits.into_iter().zip(arrivals?).skip(WARMING);
+    let mut waits: Vec<_> =
+        pairs.map(|(commit, arrival)| arrival.saturating_duration_since(commit)).collect();
+    waits.sort();
+    Ok([50, 99].map(|percent| waits[waits.len() * percent / 100].as_secs_f64() * 1e3))
 }
 
 /// When each commit returned.

@@ -1,5 +1,6 @@
 //! How long a start takes: with a long history, and with many tables.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -18,6 +19,8 @@ const TABLES: [u64; 2] = [200, 2_000];
 const CHECKPOINTS: usize = 1_000_000;
 /// A million real commits would take over an hour.
 const COMMITS: usize = 5_000;
+/// The broker's cleaner looks for work every 15 s.
+const CLEANING: Duration = Duration::from_secs(25);
 
 pub fn run(servers: &Servers, goals: &mut Goals) -> Result<()> {
     let (connector, mut session, workload) = set_up(servers, 1);
@@ -26,12 +29,11 @@ pub fn run(servers: &Servers, goals: &mut Goals) -> Result<()> {
     goals.at_most("seconds from a start to the first record", seconds, 1.0);
     eprintln!("starts: writing {CHECKPOINTS} checkpoints");
     age(&connector)?;
-    let seconds = first_record(&connector, &mut session, &workload, 1)?;
-    goals.at_most(
-        &format!("the same after {CHECKPOINTS} checkpoints in {COMMITS} commits"),
-        seconds,
-        1.0,
-    );
+    for (id, wait, when) in [(1, Duration::ZERO, "just written"), (2, CLEANING, "compacted")] {
+        thread::sleep(wait);
+        let seconds = first_record(&connector, &mut session, &workload, id)?;
+        goals.at_most(&format!("the same, with {CHECKPOINTS} checkpoints {when}"), seconds, 1.0);
+    }
 
     println!("\n| Tables | First start, s | Restart, s | Peak MB |\n|--:|--:|--:|--:|");
     let [few, many] = TABLES.map(|tables| with_tables(servers, tables));
@@ -75,7 +77,7 @@ fn first_record(
     Ok(seconds)
 }
 
-/// Writes the connector's checkpoint again and again, and leaves the broker's cleaner no time to spare.
+/// Writes the connector's checkpoint again and again, far faster than any connector could.
 fn age(connector: &Connector) -> Result<()> {
     let (topic, mut checkpoint) = (format!("_rowcast.{}.offsets", connector.name), None);
     connector.topics().scan(&topic, |message| {
