@@ -84,7 +84,7 @@ pub(crate) async fn open(endpoint: &Endpoint) -> Result<Conn, SourceError> {
         {
             Ok(Conn::new(options(endpoint, SslMode::Disabled)).await?)
         }
-        connection => Ok(connection?),
+        connection => connection.map_err(|error| SourceError::from(error).during_login(endpoint)),
     }
 }
 

@@ -1,5 +1,7 @@
 use rowcast_decoder::DecodeError;
 
+use crate::{Endpoint, SslMode};
+
 /// A failure to read from MySQL. The server's own words are kept only for errors known to quote
 /// no value and no statement.
 #[derive(Debug, thiserror::Error)]
@@ -76,6 +78,25 @@ impl SourceError {
             ))
         } else {
             Self::Unavailable(format!("TLS failed: {cause}"))
+        }
+    }
+
+    /// Under TLS 1.3 a server judges our certificate after the handshake, and its hanging up can
+    /// overtake the alert that says why. A restart looks the same, so the failure may still pass.
+    pub(crate) fn during_login(self, endpoint: &Endpoint) -> Self {
+        const HUNG_UP: [&str; 3] = ["Broken pipe", "Connection reset", "connection closed"];
+        let shows_certificate =
+            endpoint.ssl_identity.is_some() && endpoint.ssl_mode != SslMode::Disabled;
+        match self {
+            Self::Unavailable(cause)
+                if shows_certificate && HUNG_UP.iter().any(|words| cause.contains(words)) =>
+            {
+                Self::Unavailable(format!(
+                    "{cause} during the login, as when the server does not trust the certificate \
+                     in database.ssl.keystore or database.ssl.cert"
+                ))
+            }
+            other => other,
         }
     }
 

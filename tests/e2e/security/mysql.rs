@@ -1,4 +1,5 @@
 use rowcast_tests::certificates::Certificate;
+use rowcast_tests::relay::Listener;
 use rowcast_tests::servers::mysql::{GRANTS, PASSWORD};
 
 use super::{TABLE, WRONG, is_refused, publishes};
@@ -72,5 +73,9 @@ fn a_client_certificate_is_taken_from_pem_files_or_a_store() {
 
     is_refused(&s, &trusting, &["database.ssl"]);
     is_refused(&s, &from_store(strangers.pkcs12_store(), PASSWORD), &["database.ssl"]);
+    // The server's alert is lost when its hanging up comes first.
+    let hangs_up = Listener::start(("127.0.0.1", 0), drop);
+    let unheard = trusting.with(&files).with(&[("database.port", &hangs_up.port().to_string())]);
+    is_refused(&s, &unheard, &["does not trust", "database.ssl.keystore"]);
     is_refused(&s, &from_store(own.pkcs12_store(), WRONG), &["database.ssl.keystore.password"]);
 }

@@ -25,7 +25,7 @@ impl Dump {
     pub fn open(endpoint: &Endpoint, server_id: u32, known: &GtidSet) -> Result<Self, SourceError> {
         const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
         const THROUGH_GTID: u16 = 4;
-        let mut packets = handshake::connect(endpoint)?;
+        let mut packets = handshake::connect(endpoint).map_err(|it| it.during_login(endpoint))?;
         let period = endpoint.heartbeat_interval.as_nanos();
         // Naming any checksum tells the server that we read them; NONE keeps the first ROTATE,
         // which precedes the format description, free of one. The long write time-out lets us
