@@ -1,6 +1,7 @@
 //! `rowcast check`. Its ACLs are among the tests of security.
 
 use rowcast_tests::connector::Connector;
+use rowcast_tests::servers::kafka_tools;
 use rowcast_tests::{marker, wait};
 use serde_json::Value;
 
@@ -141,6 +142,25 @@ fn values_that_would_halt_are_found_and_not_shown() {
     let fixed = s.connector.with(&[(key, limit), ("invalid.date.handling.mode", "string")]);
     assert_finds(&findings(&fixed, &["--data"]), &[]);
     s.assert_exact_with(&fixed);
+}
+
+#[test]
+fn the_commands_that_alter_a_topic_work_when_pasted() {
+    let mut s = Scenario::new().copying();
+    s.sql("CREATE TABLE bare (body LONGTEXT); INSERT INTO bare VALUES (REPEAT('x', 1100000))");
+    s.connector.topics().create(&s.topic("bare"), 1, &[("cleanup.policy", "compact")]);
+    let problems = || -> Vec<_> {
+        let found = findings(&s.connector, &["--data"]);
+        found.into_iter().filter(|it| it["severity"] == "problem").collect()
+    };
+    let found = problems();
+    assert_finds(&found, &[&["keyless_topic_compacted"], &["record_too_large"]]);
+    for finding in found {
+        kafka_tools::paste(finding["fix"].as_str().unwrap(), "").unwrap();
+    }
+    wait::until("the topic's settings", || problems().is_empty());
+    s.connector.catch_up();
+    assert_eq!(s.records("bare").len(), 1);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fs;
 
 use rowcast_tests::connector::{Connector, workspace};
 use rowcast_tests::run::lines_with;
+use rowcast_tests::servers::kafka_tools;
 use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::servers::secured_kafka::Acl;
 use rowcast_tests::wait;
@@ -100,30 +101,12 @@ fn check_names_every_missing_acl_and_its_commands_give_enough() {
     s.connector.topics().create(&s.topic("t"), 1, &[]);
     let found = findings(&connector, &[]);
     assert_eq!(found.len(), 4, "{found:#?}");
+    let login = format!(
+        "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.jaas.config={}",
+        jaas("Plain", "cdc", PASSWORD)
+    );
     for finding in found {
-        let words: Vec<_> = finding["fix"].as_str().unwrap().split(' ').collect();
-        let after = |flag| words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1]);
-        assert!(
-            words[0] == "kafka-acls.sh" && after("--allow-principal").eq(["User:limited"]),
-            "{finding}"
-        );
-        for (flag, resource) in
-            [("--topic", "Topic"), ("--group", "Group"), ("--transactional-id", "TransactionalId")]
-        {
-            for (name, operation) in
-                after(flag).flat_map(|name| after("--operation").map(move |it| (name, it)))
-            {
-                let (resource, is_prefix) = (resource.into(), words.contains(&"prefixed"));
-                KAFKA
-                    .allow(&Acl {
-                        resource,
-                        name: name.into(),
-                        is_prefix,
-                        operation: operation.into(),
-                    })
-                    .unwrap();
-            }
-        }
+        kafka_tools::paste(finding["fix"].as_str().unwrap(), &login).unwrap();
     }
     wait::until("the ACLs", || findings(&connector, &[]).is_empty());
     s.assert_exact_with(&connector);

@@ -6,6 +6,7 @@ pub mod connect;
 mod docker;
 pub mod gateway;
 pub mod kafka;
+pub mod kafka_tools;
 pub mod mysql;
 pub mod registry;
 pub mod secured_kafka;
