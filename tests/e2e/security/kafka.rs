@@ -9,7 +9,7 @@ use rowcast_tests::certificates::Certificate;
 use rowcast_tests::connector::Connector;
 use rowcast_tests::install;
 use rowcast_tests::issuer::{SigningKey, TokenEndpoint};
-use rowcast_tests::relay::{Api, Traps};
+use rowcast_tests::relay::{Api, Listener, Traps};
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::mysql::PASSWORD;
 
@@ -72,6 +72,9 @@ fn mutual_tls_takes_each_kind_of_key_store() {
     let strangers = Certificate::authority("Another CA").issue("cdc");
     is_refused(&s, &anonymous, &["ssl.keystore"]);
     is_refused(&s, &from_store(strangers.pkcs12_store(), PASSWORD), &["ssl.keystore"]);
+    // The broker's alert is lost when its hanging up comes first.
+    let hangs_up = Listener::start(("127.0.0.1", 0), drop);
+    is_refused(&s, &over_tls(&s, "SSL", hangs_up.port()), &["ssl.keystore"]);
     is_refused(&s, &from_store(own.pkcs12_store(), WRONG), &["ssl.keystore.password"]);
     is_refused(&s, &inline(WRONG), &["ssl.key.password"]);
 }

@@ -114,10 +114,14 @@ impl Cluster {
 
 /// The settings that a failure to connect points to, and whether every broker would repeat it.
 fn advice(complaint: &str) -> (&'static str, bool) {
+    const HUNG_UP: [&str; 3] = ["Disconnected", "Broken pipe", "Connection reset"];
     if complaint.contains("SASL authentication error") || complaint.contains("SASL mechanism") {
         ("sasl.mechanism and sasl.jaas.config", true)
     } else if is_tls_refusal(complaint) {
         ("ssl.truststore.*, ssl.keystore.* and the broker's host name", false)
+    } else if complaint.contains("ssl://") && HUNG_UP.iter().any(|it| complaint.contains(it)) {
+        // A broker's hanging up can overtake the alert that refuses our certificate.
+        ("bootstrap.servers, security.protocol and ssl.keystore.*", false)
     } else {
         ("bootstrap.servers and security.protocol", false)
     }
