@@ -3,12 +3,16 @@ use rowcast_casting::{
     Column, ColumnMeta, Date, DateTime, Decimal, Fault, Row, Timestamp, Value, cast_string,
 };
 
+const SAMPLE_BYTES: usize = 32 << 10;
+const MOST_ROOM: usize = 16 << 20;
+
 /// Rows of one `SELECT`, packed so that their size is known and they are freed at once.
 #[derive(Default)]
 pub struct Rows {
     width: usize,
     cells: Vec<Cell>,
     bytes: Vec<u8>,
+    has_room: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +51,18 @@ impl Rows {
 
     pub(super) fn size(&self) -> usize {
         self.bytes.len() + size_of_val(self.cells.as_slice())
+    }
+
+    /// Once the rows show their proportions, makes room for `max_bytes` of them in one step.
+    /// Doubling would leave the allocator as much again in freed buffers, for each chunk.
+    pub(super) fn make_room(&mut self, max_bytes: usize) {
+        if self.has_room || self.size() < SAMPLE_BYTES {
+            return;
+        }
+        self.has_room = true;
+        let times = max_bytes.min(MOST_ROOM) / self.size();
+        self.cells.reserve_exact(self.cells.len() * times);
+        self.bytes.reserve_exact(self.bytes.len() * (times + times / 8));
     }
 
     pub(super) fn push(&mut self, row: &mysql_async::Row) {

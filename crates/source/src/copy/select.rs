@@ -58,6 +58,7 @@ impl Mysql {
             let is_last = waiter.wait(async {
                 while let Some(row) = next.take() {
                     rows.push(&row);
+                    rows.make_room(max_bytes);
                     drop(row);
                     next = result.next().await?;
                     if rows.size() >= max_bytes {
