@@ -94,6 +94,10 @@ fn main() -> Result<()> {
     }
     let (mut goals, mut results, rows) =
         (Goals::default(), Vec::new(), options.rows.first().copied());
+    // First, as its many small requests warm the broker's JVM. A backlog's few large ones do not.
+    if options.has("latency") {
+        latency::run(&servers, &mut contenders, &mut goals)?;
+    }
     println!("\n{}", race::HEAD);
     for workload in WORKLOADS.iter().filter(|workload| options.has(workload.name)) {
         let figures = race::run(
@@ -104,9 +108,6 @@ fn main() -> Result<()> {
             &mut goals,
         )?;
         results.push((workload, figures));
-    }
-    if options.has("latency") {
-        latency::run(&servers, &mut contenders, &mut goals)?;
     }
     drop(contenders);
     if options.has("footprint") {
