@@ -1,11 +1,16 @@
-//! The harness's own promises: the oracle sees differences, and nothing is left running.
+//! The harness's own promises: the oracle sees differences, the registry bears tests that run side by
+//! side, and nothing is left running.
 
 use std::net::TcpStream;
 use std::process::Command;
+use std::thread;
 
+use rowcast_tests::connector::unique_name;
 use rowcast_tests::oracle::Oracle;
 use rowcast_tests::process::Process;
-use rowcast_tests::wait;
+use rowcast_tests::servers::Servers;
+use rowcast_tests::{http, wait};
+use serde_json::json;
 
 use crate::scenario::Scenario;
 
@@ -31,6 +36,27 @@ fn the_oracle_notices_each_unlogged_change() {
         s.session.run(change);
         assert!(oracle.compare(table).is_err(), "{change}");
     }
+}
+
+/// Debezium's converter does not try again, so one refusal would fail its task.
+#[test]
+fn the_registry_takes_schemas_from_many_clients_at_once() {
+    let (url, name) = (Servers::shared().registry.url(), unique_name("crowd"));
+    let register_versions = |client: u32| {
+        let ids = (0..4).map(|version| {
+            let field = json!({"name": format!("of{version}"), "type": "int", "default": 0});
+            let schema = json!({"type": "record", "name": name, "fields": [field]});
+            let route = format!("{url}/subjects/{name}-{client}/versions");
+            let body = json!({"schema": schema.to_string()});
+            http::call("POST", &route, Some(&body)).unwrap()["id"].as_u64().unwrap()
+        });
+        Vec::from_iter(ids)
+    };
+    let ids = thread::scope(|scope| {
+        let clients = (0..12).map(|client| scope.spawn(move || register_versions(client)));
+        Vec::from_iter(Vec::from_iter(clients).into_iter().map(|client| client.join().unwrap()))
+    });
+    assert!(ids.iter().all(|of_client| *of_client == ids[0]), "{ids:?}");
 }
 
 #[test]

@@ -52,5 +52,6 @@ pub fn kafka() -> Result<Kafka> {
 pub fn registry() -> Result<Registry> {
     let port = free_port();
     let image = GenericImage::new("apicurio/apicurio-registry-mem", registry::VERSION);
-    Ok(Registry::at(port, start(image.into(), port, 8080)?))
+    let (key, value) = registry::ONE_THREAD;
+    Ok(Registry::at(port, start(image.with_env_var(key, value), port, 8080)?))
 }

@@ -9,6 +9,10 @@ use crate::{cache, http, install, wait};
 
 pub(super) const VERSION: &str = "2.3.1.Final";
 
+/// Its embedded database refuses writes that overlap, so requests take turns on one thread. A single
+/// database connection would not do: a subject's second version then waits for ever.
+pub(super) const ONE_THREAD: (&str, &str) = ("QUARKUS_THREAD_POOL_MAX_THREADS", "1");
+
 pub struct Registry {
     pub port: u16,
     _keep: Keep,
@@ -43,6 +47,7 @@ impl Registry {
         let port = free_port();
         let mut process = Process::spawn(
             install::java()?
+                .envs([ONE_THREAD])
                 .args(Tuning::QuickStart.jvm_options())
                 .args(["-Dquarkus.http.host=127.0.0.1", "-Dquarkus.log.level=WARN"])
                 .arg(format!("-Dquarkus.http.port={port}"))
