@@ -6,6 +6,7 @@
 //! Every run is made at `--log-level trace` and searched for the marker, which is in the password
 //! and in the rows and SQL behind each halt. So each test is also a test that no value is logged.
 
+mod brokers;
 mod cases;
 mod changed_settings;
 mod charsets;
@@ -21,14 +22,19 @@ mod filters;
 mod generator;
 mod halts;
 mod harness;
+mod hiding;
 mod json;
+mod keys;
 mod lasting_faults;
+mod left_out;
 mod load;
 mod memory;
 mod modes;
 mod monitoring;
 mod offsets;
+mod operating;
 mod outsiders;
+mod positions;
 mod prerequisites;
 mod progress;
 mod records;
@@ -39,6 +45,8 @@ mod schema_changes;
 mod security;
 mod seed;
 mod snapshot;
+mod stalls;
+mod topics;
 mod transactions;
 mod verify;
 mod workers;

@@ -47,6 +47,8 @@ codes! {
         skip!("Exclude the column or the table. Or");
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
         "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude or truncate the large column.";
+    RecordRejected = "record_rejected", "A broker refuses a record for a reason that another try would not change, such as its timestamp.",
+        skip!("Change the topic's setting or the transform that the cause names. For one bad row,");
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
         "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
@@ -54,7 +56,7 @@ codes! {
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes in a way that the registry would accept and old readers would misread.",
         "Once its readers are ready, list the column in `schema.change.accept.columns`. Or start a connector with a new `name` and `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
-        "List the table in `schema.change.accept.keys`, let the registry take the new key as for `schema_incompatible`, and then run `rowcast resync`. Or start a connector with a new `name` and `topic.prefix`.";
+        "Give the connector a new `topic.prefix`, which copies every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
         "Run `rowcast resync` for the table (`rowcast snapshot` if others share its topic), and start the connector again.";
     KeylessTopicCompacted = "keyless_topic_compacted", "A record has no key and its topic is compacted, so Kafka would refuse it.",
@@ -140,6 +142,7 @@ impl From<Unfit> for Halt {
             UnfitKind::InvalidDate => Code::InvalidDate,
             UnfitKind::ValueOutOfRange => Code::ValueOutOfRange,
             UnfitKind::RecordTooLarge => Code::RecordTooLarge,
+            UnfitKind::RecordRejected => Code::RecordRejected,
             UnfitKind::NameCollision => Code::NameCollision,
             UnfitKind::SchemaIncompatible => Code::SchemaIncompatible,
             UnfitKind::SchemaMeaningChanged => Code::SchemaMeaningChanged,

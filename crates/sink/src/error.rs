@@ -32,6 +32,7 @@ pub enum UnfitKind {
     InvalidDate,
     ValueOutOfRange,
     RecordTooLarge,
+    RecordRejected,
     NameCollision,
     SchemaIncompatible,
     SchemaMeaningChanged,

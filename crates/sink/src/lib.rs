@@ -16,12 +16,8 @@ pub mod transform;
 pub use auth::{ClientCredentials, Identity, Issuer, Msk, Tls, Tokens};
 pub use error::{SinkError, Unfit, UnfitKind};
 pub use format::{AvroOptions, Converter, Format, Release, Side, Subjects};
-pub use kafka::{
-    Bearer, Cluster, Destination, Isolation, KafkaSettings, Membership, NewTopics, Presence,
-    Publisher, Reader, Received, Sasl, Security, Span, Topic, TopicAccess, TopicFacts, TopicGroup,
-    TopicSpec, TopicUse, has_topic_characters, partition_of,
-};
-pub use read::{Digester, Digests, Entry, Members, Readable, Rehearsal, Stale, Verdict};
+pub use kafka::*;
+pub use read::*;
 pub use record::{
     Desk, Item, Mask, Notice, Notices, Order, Outlets, Plan, Schema, Stage, Staged, Stamp,
 };
@@ -29,8 +25,5 @@ pub use schema::{
     Adjustment, BinaryMode, ColumnRule, DecimalMode, InvalidDates, KeyHint, Layout, Modes,
     NoticeKind, Registry, RegistryLogin, TableRule, TimeMode,
 };
-pub use state::{
-    Checkpoint, Claim, CopyState, Cursor, Fold, HaltRecord, Journal, LastTransaction, Reset,
-    Signal, Split, StateWriter, Store, Stored, TableState,
-};
+pub use state::*;
 pub use transform::Route;

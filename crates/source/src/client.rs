@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{ClientIdentity, Conn, DriverError, OptsBuilder, Params, Row, SslOpts};
+use mysql_async::{Conn, Params, Row};
 
 use crate::waiter::{Waiter, within};
-use crate::{Endpoint, SourceError, SslMode};
+use crate::{Endpoint, SourceError, login};
 
 /// Values arrive in their column's own charset and in UTC, as the binlog has them. Each statement
 /// gets a view of its own, and no server default cuts a result short.
@@ -26,7 +26,7 @@ impl Mysql {
     pub fn connect(endpoint: &Endpoint) -> Result<Self, SourceError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connection = runtime.block_on(within(endpoint.connect_timeout, async {
-            let mut connection = open(endpoint).await?;
+            let mut connection = login::open(endpoint).await?;
             connection.query_drop(SESSION).await?;
             Ok(connection)
         }))?;
@@ -77,17 +77,6 @@ impl Drop for Mysql {
     }
 }
 
-pub(crate) async fn open(endpoint: &Endpoint) -> Result<Conn, SourceError> {
-    match Conn::new(options(endpoint, endpoint.ssl_mode)).await {
-        Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
-            if endpoint.ssl_mode == SslMode::Preferred =>
-        {
-            Ok(Conn::new(options(endpoint, SslMode::Disabled)).await?)
-        }
-        connection => connection.map_err(|error| SourceError::from(error).during_login(endpoint)),
-    }
-}
-
 fn typed<T: FromRow>(rows: Vec<Row>) -> Result<Vec<T>, SourceError> {
     let convert = |row| T::from_row_opt(row).map_err(|_| SourceError::unexpected_reply());
     rows.into_iter().map(convert).collect()
@@ -104,28 +93,4 @@ pub(crate) fn quoted(name: &str) -> String {
 
 pub fn quoted_table(name: &rowcast_casting::TableName) -> String {
     format!("{}.{}", quoted(&name.database), quoted(&name.table))
-}
-
-fn options(endpoint: &Endpoint, mode: SslMode) -> OptsBuilder {
-    let tls = SslOpts::default()
-        .with_danger_accept_invalid_certs(mode < SslMode::VerifyCa)
-        .with_danger_skip_domain_validation(mode < SslMode::VerifyIdentity)
-        .with_disable_built_in_roots(mode < SslMode::VerifyCa || endpoint.ssl_ca.is_some())
-        .with_client_identity(
-            endpoint
-                .ssl_identity
-                .as_ref()
-                .map(|identity| ClientIdentity::new(identity.0.clone().into())),
-        )
-        .with_root_certs(endpoint.ssl_ca.iter().map(|pem| pem.clone().into()).collect());
-    OptsBuilder::default()
-        .ip_or_hostname(&endpoint.host)
-        .tcp_port(endpoint.port)
-        .user(Some(&endpoint.user))
-        .pass(Some(&endpoint.password.0))
-        .ssl_opts((mode != SslMode::Disabled).then_some(tls))
-        // Left on, the driver would try the server's socket path on this machine.
-        .prefer_socket(false)
-        .max_allowed_packet(Some(1 << 30))
-        .tcp_keepalive(Some(Duration::from_secs(60)))
 }

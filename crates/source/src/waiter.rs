@@ -10,7 +10,7 @@ use mysql_async::prelude::Queryable;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use crate::{Endpoint, SourceError, client};
+use crate::{Endpoint, SourceError, login};
 
 pub(crate) struct Waiter {
     pub runtime: Runtime,
@@ -53,7 +53,7 @@ impl Waiter {
             self.connection_id
         );
         let ask = async {
-            let mut second = client::open(&self.endpoint).await?;
+            let mut second = login::open(&self.endpoint).await?;
             let rows: Vec<mysql_async::Row> = second.query(sql).await?;
             second.disconnect().await?;
             Ok(!rows.is_empty())

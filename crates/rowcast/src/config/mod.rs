@@ -94,6 +94,12 @@ impl Config {
         )
     }
 
+    /// Whether a connector or a worker may keep its state in the topic.
+    pub fn is_state_topic(&self, topic: &str) -> bool {
+        let kinds = [".offsets", ".signals", ".configs", ".statuses", ".slots"];
+        topic.starts_with("_rowcast.") && kinds.iter().any(|kind| topic.ends_with(kind))
+    }
+
     /// `settings` are `key=value` between spaces.
     #[cfg(test)]
     pub fn for_tests(settings: &str) -> Self {
@@ -183,7 +189,7 @@ impl Config {
                 ],
             },
             new_topics: topics::new_topics(values, format.modes.is_debezium),
-            store: Store::new(&name),
+            store: Store::new(&format!("_rowcast.{name}")),
             snapshots: Snapshots::new(values)?,
             rules: Arc::new(Rules::new(values, format)?),
             heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),

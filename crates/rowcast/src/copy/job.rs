@@ -8,10 +8,9 @@ use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, Cursor, Digests, Plan, Route};
 use rowcast_source::{Described, LogPosition, Outcome, Progress, Request, SourceError};
 
-use super::Window;
 use super::publish::{self, Void, edit_copy};
-use super::sweep::Sweep;
 use super::worker::{Order, Reply, Worker};
+use super::{Sweep, Window};
 use crate::failure::Failure;
 use crate::task::Pipeline;
 use crate::{planning, servers};

@@ -17,6 +17,7 @@ use rowcast_source::{LogPosition, SourceError};
 
 use self::job::{Job, Step};
 use self::publish::Void;
+pub use self::sweep::Sweep;
 pub use self::window::Window;
 use self::worker::Worker;
 use crate::config::Config;

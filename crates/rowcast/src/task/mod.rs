@@ -1,5 +1,6 @@
 //! Runs one connector.
 
+mod adoption;
 mod chores;
 mod gauge;
 mod herald;
@@ -21,12 +22,13 @@ use std::time::Instant;
 
 use rowcast_sink::{Cluster, DecimalMode, TimeMode};
 
+pub use self::adoption::UNKNOWN_RECORDS_FIX;
 pub use self::owner::Owner;
 pub use self::pipeline::{Pipeline, XA_MEMORY_BYTES};
 pub use self::position::{INHERITED, Position};
 pub use self::retry::Retry;
 use self::session::Memory;
-pub use self::start::{UNKNOWN_RECORDS_FIX, check_position};
+pub use self::start::check_position;
 pub use self::stream::Stream;
 use crate::config::Config;
 use crate::failure::Failure;

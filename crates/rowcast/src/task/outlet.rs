@@ -26,11 +26,7 @@ impl<'a> Outlet<'a> {
         topic_use: TopicUse,
     ) -> Result<(TopicFacts, Destination), SinkError> {
         // A row can name its topic, and must not be able to write a checkpoint.
-        if topic.starts_with("_rowcast.")
-            && [".offsets", ".signals", ".configs", ".statuses", ".slots"]
-                .iter()
-                .any(|it| topic.ends_with(it))
-        {
+        if self.config.is_state_topic(topic) {
             let cause = "a record is routed to one of a connector's own topics".into();
             return Err(UnfitKind::TransformFailed.within(None, None, cause));
         }

@@ -8,6 +8,7 @@ use rowcast_decoder::GtidSet;
 use rowcast_sink::{Isolation, Reader};
 
 use super::Owner;
+use super::adoption::adopt_topics;
 use super::chores::Chores;
 use super::outlet::Outlet;
 use super::output::Output;
@@ -53,7 +54,9 @@ pub fn run(
     last.into_iter().for_each(|last| vitals.reach_at_least(Reached::commit(last.commit_micros)));
     vitals.set_tables(Tables::of(ledger.iter(), 0));
     let Start { position, server, present } =
-        start::find(config, cluster, &stored, memory.is_restart, &mut ledger)?;
+        start::find(config, &stored, memory.is_restart, &mut ledger)?;
+    let is_first_start = stored.checkpoint.is_none() && stored.reset.is_none();
+    adopt_topics(config, cluster, &present, is_first_start, &mut ledger)?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }
@@ -66,8 +69,7 @@ pub fn run(
     }
     let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names, stop)?;
     let chores = Chores::begin(&reader, &mut pipeline)?;
-    pipeline.settle()?;
-    pipeline.output.commit()?;
+    pipeline.begin()?;
     let target = memory.target.get_or_insert_with(|| server.executed.clone());
 
     let copies_only = !config.snapshots.streams;
@@ -148,6 +150,7 @@ impl Session<'_> {
         if self.chores.are_due(&self.pipeline) {
             self.chores.run(&mut self.pipeline, self.stream.position())?;
         }
+        self.pipeline.between_transactions()?;
         if self.pipeline.now >= self.next_report {
             self.report();
         }

@@ -5,14 +5,9 @@
 //! otherwise commit after the read. The claim comes first so that whoever is fenced can tell a
 //! successor from a time-out. See `the_newest_process_wins_and_the_older_exits_fenced`.
 
-use rowcast_casting::TableName;
-use serde::Serialize;
-
-use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner, RESET};
-use super::{Checkpoint, HaltRecord, Reset, Signal, Stored, TableState};
-use crate::{
-    Cluster, Presence, Publisher, Reader, Received, SinkError, Span, Stage, Topic, TopicSpec,
-};
+use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner};
+use super::{HaltRecord, Signal, StateWriter, Stored};
+use crate::{Cluster, Presence, Publisher, Reader, Received, SinkError, Span, TopicSpec};
 
 pub struct Store {
     pub offsets_topic: String,
@@ -34,15 +29,13 @@ impl Claim {
     }
 }
 
-/// Stages state records, to be committed with the rows before them.
-pub struct StateWriter(Topic);
-
 impl Store {
-    pub fn new(connector: &str) -> Self {
+    /// `id` is the transactional id, and the start of the topics' names.
+    pub fn new(id: &str) -> Self {
         Self {
-            offsets_topic: format!("_rowcast.{connector}.offsets"),
-            signals_topic: format!("_rowcast.{connector}.signals"),
-            transactional_id: format!("_rowcast.{connector}"),
+            offsets_topic: format!("{id}.offsets"),
+            signals_topic: format!("{id}.signals"),
+            transactional_id: id.into(),
             owner_id: uuid::Uuid::new_v4().to_string(),
         }
     }
@@ -141,27 +134,5 @@ impl Store {
 
     pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {
         publisher.topic(&self.offsets_topic, 1).map(StateWriter)
-    }
-}
-
-impl StateWriter {
-    pub fn checkpoint(&self, stage: &mut Stage, checkpoint: Option<&Checkpoint>) {
-        self.put(stage, CHECKPOINT, checkpoint);
-    }
-
-    pub fn table(&self, stage: &mut Stage, name: &TableName, state: Option<&TableState>) {
-        self.put(stage, &stored::table_key(name), state);
-    }
-
-    pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {
-        self.put(stage, RESET, reset);
-    }
-
-    pub fn forget_halt(&self, stage: &mut Stage) {
-        self.put(stage, HALT, None::<&HaltRecord>);
-    }
-
-    fn put(&self, stage: &mut Stage, key: &str, content: Option<&impl Serialize>) {
-        stage.push(self.0, key.as_bytes(), content.map(stored::encode).as_deref());
     }
 }

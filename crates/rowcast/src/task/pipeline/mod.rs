@@ -86,6 +86,18 @@ impl<'a> Pipeline<'a> {
         })
     }
 
+    /// Commits what the start has decided, before the stream is opened.
+    pub fn begin(&mut self) -> Result<(), Failure> {
+        self.settle()?;
+        self.output.commit()
+    }
+
+    /// Does the work that must wait until no MySQL transaction is open.
+    #[inline]
+    pub fn between_transactions(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     pub fn settle(&mut self) -> Result<(), Failure> {
         self.output.settle(&mut self.ledger)
     }

@@ -1,8 +1,10 @@
 //! Makes a table ready to be written: its schemas registered, and its topic there and still ours.
 
+mod topics;
+
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
@@ -15,11 +17,6 @@ use crate::copy::Window;
 use crate::failure::Failure;
 use crate::ledger::{Carried, Ledger};
 use crate::planning::{self, TopicOwners};
-
-/// How old the last look at a topic's id may be at a write. It grows with the number of topics, to
-/// keep the looks few.
-const TOPIC_TRUST: Duration = Duration::from_secs(5);
-const TOPIC_TRUST_EACH: Duration = Duration::from_millis(100);
 
 /// What the stream and a copy share of one table, whatever its definition.
 #[derive(Default)]
@@ -167,8 +164,7 @@ impl<'a> Plans<'a> {
             key.as_ref().is_some_and(|key| key.is_change && (is_own || old_key.is_some()));
         let mut is_new_key =
             check_key(is_change || old_key.is_some_and(|id| id.is_some() != key.is_some()))?;
-        self.check_history(name, (topic, is_own), ledger)?;
-        let (facts, _) = outlet.ready(topic, plan.topic_use)?;
+        let facts = self.open_topic(plan, topic, ledger, outlet)?;
         plan.prepare(outlet)?;
         let key_id = plan.schema(Side::Key)?.and_then(|key| key.id);
         is_new_key |= check_key(old_key.is_some_and(|id| id != key_id))?;
@@ -187,59 +183,5 @@ impl<'a> Plans<'a> {
         }
         self.lane(name).borrow_mut().topic = Some((facts, Instant::now()));
         Ok(key_id)
-    }
-
-    /// Looks for records that the topic has lost, and on a table's own topic for some that are not ours.
-    fn check_history(
-        &self,
-        name: &TableName,
-        (topic, is_own): (&str, bool),
-        ledger: &mut Ledger,
-    ) -> Result<(), Failure> {
-        let written = ledger
-            .get(name)
-            .filter(|state| state.published)
-            .and_then(|state| state.topic_id.as_ref());
-        let found = self.cluster.find_topic(topic)?.map(|(id, _)| id);
-        if written.is_some() && written != found.as_ref() {
-            let Some(copy) =
-                ledger.copy_of(name).filter(|it| it.resync || !is_own && it.filter.is_none())
-            else {
-                let cause =
-                    format!("its topic {topic} was deleted, and the records on it are lost");
-                return Err(UnfitKind::TopicMissing.at(name, None, cause).into());
-            };
-            // Whatever the resync had copied has gone with the topic.
-            ledger.resync(name, copy.requested);
-        }
-        let is_untouched = ledger.get(name).is_none_or(|it| !it.published && it.topic.is_none());
-        if is_own
-            && is_untouched
-            && found.is_some()
-            && planning::sharer(self.config, name, &ledger.captured()).is_none()
-            && self.cluster.holds_records(topic, &self.config.kafka)?
-        {
-            ledger.adopt(name);
-        }
-        Ok(())
-    }
-
-    /// A producer writes on unawares to a topic that was deleted and created again.
-    #[inline]
-    pub fn check_topic(&self, lane: &mut Lane, now: Instant) -> Result<(), Failure> {
-        let trust = TOPIC_TRUST.max(TOPIC_TRUST_EACH * self.lanes.len() as u32);
-        let Some((facts, checked)) =
-            lane.topic.as_mut().filter(|(_, checked)| *checked + trust < now)
-        else {
-            return Ok(());
-        };
-        *checked = now;
-        match self.cluster.find_topic(&facts.name)? {
-            Some((id, _)) if id == facts.id => Ok(()),
-            _ => Err(Failure::Passing(format!(
-                "the topic {} is no longer the one that it was",
-                facts.name
-            ))),
-        }
     }
 }

@@ -1,0 +1,33 @@
+//! Writes a connector's state within its Kafka transactions.
+
+use rowcast_casting::TableName;
+use serde::Serialize;
+
+use super::stored::{self, CHECKPOINT, HALT, RESET};
+use super::{Checkpoint, HaltRecord, Reset, TableState};
+use crate::{Stage, Topic};
+
+/// Stages state records, to be committed with the rows before them.
+pub struct StateWriter(pub(super) Topic);
+
+impl StateWriter {
+    pub fn checkpoint(&self, stage: &mut Stage, checkpoint: Option<&Checkpoint>) {
+        self.put(stage, CHECKPOINT, checkpoint);
+    }
+
+    pub fn table(&self, stage: &mut Stage, name: &TableName, state: Option<&TableState>) {
+        self.put(stage, &stored::table_key(name), state);
+    }
+
+    pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {
+        self.put(stage, RESET, reset);
+    }
+
+    pub fn forget_halt(&self, stage: &mut Stage) {
+        self.put(stage, HALT, None::<&HaltRecord>);
+    }
+
+    fn put(&self, stage: &mut Stage, key: &str, content: Option<&impl Serialize>) {
+        stage.push(self.0, key.as_bytes(), content.map(stored::encode).as_deref());
+    }
+}

@@ -1,0 +1,1 @@
+//! Brokers and registries that behave otherwise than the test's own.

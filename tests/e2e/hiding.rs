@@ -1,0 +1,1 @@
+//! Masked and excluded values stay hidden, whatever their table or column is called.

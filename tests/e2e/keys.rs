@@ -1,0 +1,1 @@
+//! A key or a field that changes its form never gives a reader a wrong row.

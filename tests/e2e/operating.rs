@@ -1,0 +1,1 @@
+//! What an operator or a script sees when something is wrong.

@@ -1,0 +1,1 @@
+//! rowcast holds up neither the application nor its own stream.

@@ -1,0 +1,1 @@
+//! Topics that change, expire or get another writer.
