@@ -107,6 +107,15 @@ impl Layout {
         Self { table: table.clone(), topic, namespace, key, value, primary, hides_values: false }
     }
 
+    /// Whether the records carry the whole value of the column at `index`.
+    pub fn shows_column(&self, index: usize) -> bool {
+        self.key.iter().chain(&self.value).any(|field| field.index == index && field.cut.is_none())
+    }
+
+    pub fn shows_primary_key(&self) -> bool {
+        self.primary.iter().all(|field| self.shows_column(field.index))
+    }
+
     /// The index of each column that the records carry, with its spelling. A key's column that is
     /// also in the value has the value's.
     pub fn columns(&self) -> impl Iterator<Item = (usize, String)> {
