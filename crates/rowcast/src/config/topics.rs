@@ -12,6 +12,7 @@ pub fn new_topics(values: &mut Values, are_plain: bool) -> NewTopics {
         partitions: values.number(PARTITIONS),
         replicas: values.number(REPLICAS),
         settings: topic_settings(values, "topic.creation.default."),
+        tuning: Vec::new(),
     };
     let mut names = values.items(TOPIC_GROUPS);
     names.retain(|name| name != "default");
@@ -32,7 +33,12 @@ fn group(part: &mut Values, default: &TopicSpec) -> TopicGroup {
     TopicGroup {
         include,
         exclude,
-        spec: TopicSpec { partitions, replicas, settings: topic_settings(part, "") },
+        spec: TopicSpec {
+            partitions,
+            replicas,
+            settings: topic_settings(part, ""),
+            tuning: Vec::new(),
+        },
     }
 }
 

@@ -9,6 +9,9 @@ pub struct TopicSpec {
     pub replicas: i32,
     /// Of a repeated name the last wins.
     pub settings: Vec<(String, String)>,
+    /// Settings that rowcast prefers, and does without where the brokers refuse them. `settings`
+    /// override them. Of a repeated name, the last value that the brokers take wins.
+    pub tuning: Vec<(String, String)>,
 }
 
 pub struct NewTopics {
@@ -42,9 +45,9 @@ impl NewTopics {
         let given = group.map_or(&self.default, |group| &group.spec);
         let mut spec = match topic_use {
             _ if self.are_plain => return given.clone(),
-            TopicUse::Rows => {
-                given.with(&[("cleanup.policy", "compact"), ("min.compaction.lag.ms", WEEK_MS)])
-            }
+            TopicUse::Rows => given
+                .with(&[("cleanup.policy", "compact")])
+                .tuned(&[("min.compaction.lag.ms", WEEK_MS)]),
             TopicUse::Events => given.with(&[]),
             TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&[]) },
         };
@@ -59,9 +62,12 @@ impl NewTopics {
 impl TopicSpec {
     /// For a topic of state. A start reads all that is left of it, so it is compacted early.
     pub fn for_state(replicas: i32) -> Self {
-        Self { partitions: 1, replicas, settings: Vec::new() }.with(&[
-            ("cleanup.policy", "compact"),
+        let settings = owned(&[("cleanup.policy", "compact")]);
+        Self { partitions: 1, replicas, settings, tuning: Vec::new() }.tuned(&[
+            // This is the least that Confluent Cloud takes.
+            ("segment.bytes", "52428800"),
             ("segment.bytes", "4194304"),
+            ("max.message.bytes", "4194304"),
             ("min.compaction.lag.ms", "0"),
             ("min.cleanable.dirty.ratio", "0.01"),
             ("delete.retention.ms", "600000"),
@@ -70,9 +76,16 @@ impl TopicSpec {
 
     /// The same counts, with these settings alone.
     pub fn with(&self, settings: &[(&str, &str)]) -> Self {
-        let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Self { settings, ..*self }
+        Self { settings: owned(settings), tuning: Vec::new(), ..*self }
     }
+
+    pub fn tuned(self, tuning: &[(&str, &str)]) -> Self {
+        Self { tuning: owned(tuning), ..self }
+    }
+}
+
+fn owned(settings: &[(&str, &str)]) -> Vec<(String, String)> {
+    settings.iter().map(|&(name, value)| (name.into(), value.into())).collect()
 }
 
 pub fn has_topic_characters(text: &str) -> bool {
