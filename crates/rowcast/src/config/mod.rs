@@ -33,7 +33,7 @@ use rowcast_source::{Endpoint, Secret, SslMode};
 pub use self::definitions::{Definition, definitions, plugins};
 pub use self::file::{json_setting, text as read_text};
 pub use self::listeners::Listeners;
-pub use self::patterns::Patterns;
+pub use self::patterns::{Budget, Case, Patterns, PatternsBuilder};
 use self::placeholders::Providers;
 pub use self::rules::Rules;
 use self::settings::*;

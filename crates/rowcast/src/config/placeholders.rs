@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use rowcast_sink::transform::Pattern;
-
 use super::layers::Layer;
+use super::patterns::{Budget, Case, Patterns};
 use super::{Origin, file};
 
 const CLASSES: [(&str, &str); 3] = [
@@ -78,7 +77,8 @@ impl Providers {
         match CLASSES.into_iter().find(is_it) {
             Some(("env", _)) => {
                 let name = name.trim_start_matches(':');
-                let pattern = limit("param.allowlist.pattern").map(Pattern::new);
+                let pattern = limit("param.allowlist.pattern")
+                    .map(|text| Patterns::new([text], Case::Sensitive, &Budget::default()));
                 if pattern.is_some_and(|pattern| !pattern.is_ok_and(|it| it.matches(name))) {
                     return Some(Err(format!(
                         "config.providers.{alias}.param.allowlist.pattern does not allow {name}"

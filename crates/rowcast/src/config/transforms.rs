@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowcast_sink::transform::{
-    Action, Deletes, Merge, Outbox, OutboxUpdates, Pattern, Placement, Predicate, Replace, Rewrite,
+    Action, Deletes, Merge, Outbox, OutboxUpdates, Placement, Predicate, Replace, Rewrite,
     Transform, Unwrap,
 };
 use rowcast_sink::{Release, Side};
@@ -46,7 +46,7 @@ fn predicate(part: &mut Values) -> Option<Predicate> {
     match part.class(PREDICATE_TYPE) {
         "TopicNameMatches" => {
             part.require(PATTERN);
-            part.accept(PATTERN, Pattern::new(part.text(PATTERN))).map(Predicate::TopicMatches)
+            part.pattern(PATTERN).map(Predicate::TopicMatches)
         }
         "HasHeaderKey" => {
             part.require(HEADER);
@@ -99,7 +99,7 @@ fn path(field: &str) -> Vec<String> {
 }
 
 fn rewrite(part: &mut Values, regex: &Setting, replacement: &Setting) -> Option<Rewrite> {
-    let pattern = part.accept(regex, Pattern::new(part.text(regex)))?;
+    let pattern = part.pattern(regex)?;
     part.accept(replacement, Rewrite::new(pattern, part.text(replacement)))
 }
 

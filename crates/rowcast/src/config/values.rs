@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rowcast_sink::transform::Pattern;
+
 use super::Origin;
 use super::file::Pairs;
 use super::layers::{self, Entry, shown};
-use super::patterns::{Filter, Patterns};
+use super::patterns::{Budget, Filter, Patterns};
 use super::placeholders::Providers;
 use super::settings::{self, Defaults, Kind, Setting};
 
@@ -17,6 +19,10 @@ pub struct Values {
     /// What stands before each name in the file.
     prefix: String,
     valid: BTreeMap<String, String>,
+    /// The valid values that are lists, compiled.
+    lists: BTreeMap<&'static str, Patterns>,
+    /// For all of the file's regular expressions.
+    pub budget: Budget,
     /// The keys that have a value, valid or not.
     spoken_of: BTreeSet<String>,
     /// Those that are given, with nothing as their value.
@@ -53,8 +59,9 @@ impl Values {
     pub fn part<T>(&mut self, prefix: &str, build: impl FnOnce(&mut Self) -> T) -> T {
         let (rest, providers) = (std::mem::take(&mut self.rest), self.providers.clone());
         let mut part = Self { prefix: prefix.to_lowercase(), rest, providers, ..Self::default() };
+        part.budget = std::mem::take(&mut self.budget);
         let built = build(&mut part);
-        self.rest = part.rest;
+        (self.rest, self.budget) = (part.rest, part.budget);
         self.problems.append(&mut part.problems);
         built
     }
@@ -124,7 +131,12 @@ impl Values {
     }
 
     /// The value in its plain spelling. No message shows it, since it may be a misplaced password.
-    fn checked(&self, setting: &Setting, value: &str, origin: Origin) -> Result<String, String> {
+    fn checked(
+        &mut self,
+        setting: &Setting,
+        value: &str,
+        origin: Origin,
+    ) -> Result<String, String> {
         let key = self.key(setting);
         let resolved =
             self.providers.resolve(value, origin).map_err(|cause| format!("{key}: {cause}"))?;
@@ -149,9 +161,12 @@ impl Values {
                     .map(ToString::to_string)
                     .ok_or_else(|| lacking_class(&key, resolved.trim(), classes))
             }
-            Kind::List => Patterns::parse(&resolved)
-                .map(|_| resolved)
-                .map_err(|cause| format!("{key}: {cause}")),
+            Kind::List => {
+                let patterns = Patterns::parse_within(&resolved, &self.budget);
+                self.lists
+                    .insert(setting.name, patterns.map_err(|cause| format!("{key}: {cause}"))?);
+                Ok(resolved)
+            }
         }
     }
 
@@ -248,7 +263,17 @@ impl Values {
     }
 
     pub fn list(&self, setting: &Setting) -> Patterns {
-        Patterns::parse(self.text(setting)).unwrap_or_default()
+        match self.lists.get(setting.name).filter(|_| self.has(setting)) {
+            Some(given) => given.clone(),
+            None => Patterns::parse(self.text(setting)).unwrap_or_default(),
+        }
+    }
+
+    /// The one expression of a transform or a predicate.
+    pub fn pattern(&mut self, setting: &Setting) -> Option<Pattern> {
+        let text = self.text(setting);
+        let pattern = self.budget.charge_transform(text).and_then(|()| Pattern::new(text));
+        self.accept(setting, pattern)
     }
 
     pub fn filter(&mut self, include: &Setting, exclude: &Setting) -> Filter {

@@ -6,10 +6,12 @@ use rowcast_sink::Signal;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::config::{Patterns, filter_of};
+use crate::config::{Budget, Case, Patterns, PatternsBuilder, filter_of};
 use crate::ledger::Ledger;
 
 const MAX_BYTES: usize = 1 << 20;
+const BAD_EXPRESSION: &str =
+    "one of its tables is not a regular expression, or its expressions would take too much memory";
 
 pub struct Command {
     verb: Verb,
@@ -93,8 +95,9 @@ impl Command {
 
     pub fn obey(self, ledger: &mut Ledger) {
         let listed = self.data.data_collections.as_deref().unwrap_or_default();
-        let patterns: Vec<_> = listed.iter().filter_map(|text| pattern(text)).collect();
-        let is_listed = |name: &TableName| patterns.iter().any(|it| it.matches(&name.to_string()));
+        let budget = Budget::default();
+        let Some(tables) = tables(listed, &budget) else { return };
+        let is_listed = |name: &TableName| tables.matches(&name.to_string());
         let mut names = ledger.captured();
         match self.verb {
             Verb::Pause(is_paused) => ledger.pause_requests(is_paused),
@@ -109,22 +112,35 @@ impl Command {
                 if names.is_empty() {
                     pass_over::<()>("its data-collections match no captured table");
                 }
+                let Some(conditions) = self.conditions(&budget) else { return };
                 for name in names {
-                    self.execute(name, ledger);
+                    self.execute(name, &conditions, ledger);
                 }
             }
         }
     }
 
-    fn execute(&self, name: TableName, ledger: &mut Ledger) -> Option<()> {
+    /// Each filter, after the tables that it is for.
+    fn conditions(&self, budget: &Budget) -> Option<Vec<(Patterns, &str)>> {
+        let conditions = self.data.additional_conditions.iter().flatten().map(|condition| {
+            let text = condition.data_collection.replace('"', "");
+            let tables = Patterns::new([text.trim()], Case::Insensitive, budget).ok();
+            Some((tables.or_else(|| pass_over(BAD_EXPRESSION))?, condition.filter.as_str()))
+        });
+        conditions.collect()
+    }
+
+    fn execute(
+        &self,
+        name: TableName,
+        conditions: &[(Patterns, &str)],
+        ledger: &mut Ledger,
+    ) -> Option<()> {
         let is_blocking =
             self.data.r#type.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("blocking"));
-        let mut filter = self.data.additional_condition.clone();
-        for condition in self.data.additional_conditions.iter().flatten().rev() {
-            if pattern(&condition.data_collection)?.matches(&name.to_string()) {
-                filter = Some(condition.filter.clone());
-            }
-        }
+        let own = conditions.iter().find(|(tables, _)| tables.matches(&name.to_string()));
+        let own = own.map(|(_, filter)| filter.to_string());
+        let mut filter = own.or_else(|| self.data.additional_condition.clone());
         filter.take_if(|filter| filter.trim().is_empty());
         if let Some(query) = filter.as_ref().filter(|_| is_blocking) {
             filter = filter_of(query, &name.to_string()).or_else(|| {
@@ -140,7 +156,12 @@ impl Command {
     }
 }
 
-fn pattern(text: &str) -> Option<Patterns> {
-    let parsed = Patterns::parse(&text.replace('"', "").replace(',', "\\,"));
-    parsed.ok().or_else(|| pass_over("one of its tables is not a regular expression"))
+/// An expression that cannot be compiled is left out, and the others still count.
+fn tables(listed: &[String], budget: &Budget) -> Option<Patterns> {
+    let mut tables = PatternsBuilder::new(Case::Insensitive, budget);
+    let refused = listed.iter().filter(|text| tables.add(text.replace('"', "").trim()).is_err());
+    if refused.count() > 0 {
+        pass_over::<()>(BAD_EXPRESSION);
+    }
+    tables.build().ok().or_else(|| pass_over(BAD_EXPRESSION))
 }
