@@ -13,6 +13,7 @@ mod logging;
 #[cfg(test)]
 mod manual;
 mod planning;
+mod printable;
 mod progress;
 mod servers;
 mod sorter;
@@ -61,7 +62,7 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "rowcast", &mut script);
-            commands::print(String::from_utf8_lossy(&script))?
+            commands::write_out(&script)?
         }
         Command::Tail { connector, table, follow } => {
             tail::run(&load(&connector)?, table.as_deref(), follow)?

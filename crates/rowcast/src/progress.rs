@@ -9,22 +9,16 @@ use indicatif::{
     ProgressStyle,
 };
 
+use crate::printable;
+
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// It draws nothing unless standard error is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Standard error, for a line that must not break into a bar.
-pub struct BetweenBars;
-
-impl Write for BetweenBars {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        BARS.suspend(|| io::stderr().write(line))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+/// Writes to standard error a line that must not break into a bar.
+pub fn write_between_bars(line: &str) -> io::Result<()> {
+    BARS.suspend(|| io::stderr().write_all(line.as_bytes()))
 }
 
 pub fn hide_bars() {
@@ -46,7 +40,10 @@ impl Meter {
                 let expected = state.len().unwrap_or_default();
                 let _ = out.write_str(&status(state.pos(), expected, state.per_sec(), state.eta()));
             });
-        let bar = ProgressBar::hidden().with_style(style).with_prefix(label).with_position(done);
+        let bar = ProgressBar::hidden()
+            .with_style(style)
+            .with_prefix(printable::line(label))
+            .with_position(done);
         bar.set_length(expected.max(done));
         bar.reset_eta();
         Self { bar: BARS.add(bar), last_line: Instant::now() }

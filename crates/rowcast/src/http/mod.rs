@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 pub use self::server::serve;
+use crate::printable;
 use crate::vitals::{Report, Vitals, metrics};
 
 /// rowcast's own route, for `rowcast status`.
@@ -66,7 +67,7 @@ impl Reply {
     }
 
     pub fn json(status: u16, body: Json) -> Self {
-        Self { body: body.to_string(), ..Self::empty(status) }
+        Self { body: printable::line(body), ..Self::empty(status) }
             .with("content-type", "application/json")
     }
 

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::commands::print;
 use crate::failure::Failure;
+use crate::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,11 +81,10 @@ impl Findings {
         } else {
             for Finding { severity, subject, message, fix } in &self.0 {
                 let word = json!(severity);
-                print(format_args!(
-                    "{:<8} {subject}: {message}",
-                    word.as_str().unwrap_or_default()
-                ))?;
-                fix.iter().try_for_each(|fix| print(format_args!("    fix: {fix}")))?;
+                let word = word.as_str().unwrap_or_default();
+                print(printable::line(format_args!("{word:<8} {subject}: {message}")))?;
+                fix.iter()
+                    .try_for_each(|fix| print(format_args!("    fix: {}", printable::line(fix))))?;
             }
             if problems == 0 {
                 print("No problems found.")?;
