@@ -36,10 +36,13 @@ pub(crate) struct IndexPart {
 }
 
 impl Mysql {
-    /// The caller's transaction, if it has one, keeps the definition from changing.
+    /// The caller's transaction, if it has one, keeps the definition from changing. A view counts
+    /// as no table, since it could show what the lists and masks hide.
     pub fn describe(&mut self, name: &TableName) -> Result<Described, SourceError> {
+        self.refuse_view(name)?;
         // This takes the metadata lock, and fails if grants would hide a column from the catalogue.
         self.execute(&format!("SELECT * FROM {} LIMIT 0", quoted_table(name)))?;
+        self.refuse_view(name)?;
         let listed: Vec<Row> = self.query_with(
             "SELECT column_name AS name, data_type AS type, column_type AS declared, is_nullable AS nullable, \
              character_set_name AS charset, collation_name AS collation, column_key AS role, \
@@ -81,6 +84,17 @@ impl Mysql {
             definitions,
             paging: paging.map(|(index, _)| index.clone()),
         })
+    }
+
+    fn refuse_view(&mut self, name: &TableName) -> Result<(), SourceError> {
+        let types: Vec<String> = self.query_with(
+            "SELECT table_type FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            (&name.database, &name.table),
+        )?;
+        match types.iter().all(|it| it == "BASE TABLE") {
+            true => Ok(()),
+            false => Err(SourceError::NoSuchTable(format!("{name} is a view, and not a table"))),
+        }
     }
 
     /// The server's guess at the table's rows, which can be far off.
