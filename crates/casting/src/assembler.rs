@@ -12,6 +12,9 @@ use crate::sql::Control;
 use crate::xa::HeldEvents;
 use crate::{Fault, Handler, Origin, Statement, StreamError, Transaction};
 
+/// The type of Group Replication's event for a change of members.
+const VIEW_CHANGE: u8 = 37;
+
 /// Turns a log's events into row changes and commits for a [`Handler`] whose plans are `P`.
 ///
 /// After an error it is in no useful state: start again from your last commit with a new one.
@@ -139,6 +142,10 @@ impl<P> Assembler<P> {
                 self.bindings.invalidate();
                 Ok(())
             }
+            Body::Other if event.header.event_type == VIEW_CHANGE => {
+                self.open.iter_mut().for_each(|open| open.transaction.is_view_change = true);
+                Ok(())
+            }
             Body::Heartbeat | Body::Other => Ok(()),
             Body::AnonymousGtid => refuse(Fault::MissingGtid),
             Body::Incident => refuse(Fault::Incident),
@@ -160,6 +167,7 @@ impl<P> Assembler<P> {
             timestamp: header.timestamp,
             server_id: header.server_id,
             thread_id: 0,
+            is_view_change: false,
         };
         self.open = Some(Open { transaction, phase: Phase::Named, has_rows: false });
         Ok(())

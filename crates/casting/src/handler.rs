@@ -92,6 +92,9 @@ pub struct Transaction {
     pub server_id: u32,
     /// The connection that ran it.
     pub thread_id: u32,
+    /// Whether it is Group Replication's note of a change of members, to which each member gives a
+    /// commit time of its own.
+    pub is_view_change: bool,
 }
 
 /// Where a change stands in the log. The rows of an XA transaction stand at its commit.

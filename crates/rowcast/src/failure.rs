@@ -8,6 +8,7 @@ use rowcast_sink::SinkError;
 use rowcast_source::SourceError;
 
 use crate::halt::{Code, Halt};
+use crate::{logging, printable};
 
 #[derive(Debug)]
 pub enum Failure {
@@ -46,6 +47,7 @@ impl Failure {
             Self::Refused(problems) => {
                 problems.iter().for_each(|problem| tracing::error!("{problem}"))
             }
+            Self::Halted(halt) => tracing::error!(target: logging::MULTILINE, "{halt}"),
             failure => tracing::error!("{failure}"),
         }
     }
@@ -63,11 +65,13 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Refused(problems) => out.write_str(&problems.join("\n")),
+            Self::Refused(problems) => {
+                out.write_str(&Vec::from_iter(problems.iter().map(printable::line)).join("\n"))
+            }
             Self::Halted(halt) => halt.fmt(out),
             Self::Fenced => out.write_str("fenced: a newer process has taken this connector over"),
-            Self::Passing(cause) => out.write_str(cause),
-            Self::Suspect(halt) => out.write_str(&halt.cause),
+            Self::Passing(cause) => out.write_str(&printable::line(cause)),
+            Self::Suspect(halt) => out.write_str(&printable::line(&halt.cause)),
             Self::SmallerBatches(bytes) => SinkError::BatchesTooLarge(*bytes).fmt(out),
             Self::Stopped => out.write_str("stopped"),
         }

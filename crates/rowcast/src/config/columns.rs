@@ -51,7 +51,7 @@ impl Columns {
             as_bytes: values.list(AS_BYTES),
             as_string: values.list(AS_STRING),
             accepted: values.list(ACCEPT_COLUMNS),
-            keys: values.accept(KEY_COLUMNS, keys(values.text(KEY_COLUMNS))).unwrap_or_default(),
+            keys: values.accept(KEY_COLUMNS, keys(values)).unwrap_or_default(),
             masks: masks(values),
             truncations: truncations(values),
             typed_columns: values.list(TYPED_COLUMNS),
@@ -118,12 +118,13 @@ impl Columns {
     }
 }
 
-fn keys(text: &str) -> Result<Vec<Patterns>, String> {
+fn keys(values: &Values) -> Result<Vec<Patterns>, String> {
     let mut keys = Vec::new();
-    for item in text.split(';').filter(|item| !item.trim().is_empty()) {
+    for item in values.text(KEY_COLUMNS).split(';').filter(|item| !item.trim().is_empty()) {
         let (table, columns) = item.split_once(':').ok_or("each part is db.table:column,column")?;
         for column in columns.split(',') {
-            keys.push(Patterns::parse(&format!("{}.{}", table.trim(), column.trim()))?);
+            let expression = format!("{}.{}", table.trim(), column.trim());
+            keys.push(Patterns::parse_within(&expression, &values.budget)?);
         }
     }
     Ok(keys)
@@ -143,7 +144,7 @@ fn family<T>(
     let mut found = Vec::new();
     for (rest, list) in values.family(start) {
         let key = shown(&format!("{start}{rest}")).to_owned();
-        match (read(&rest), Patterns::parse(&list)) {
+        match (read(&rest), Patterns::parse_within(&list, &values.budget)) {
             (_, Ok(patterns)) if patterns.is_empty() => {
                 values.problems.push(format!("{key} lists no column"))
             }

@@ -22,6 +22,7 @@ pub struct Rules {
     pub columns: Columns,
     /// Of the servers where transactions began, by UUID.
     pub sources: Filter,
+    pub accepts_server_filters: bool,
     pub includes_query: bool,
     databases: Filter,
     tables: Filter,
@@ -39,6 +40,7 @@ impl Rules {
         let sources = values.filter(SOURCE_INCLUDE, SOURCE_EXCLUDE);
         Some(Self {
             format: Arc::new(format),
+            accepts_server_filters: values.is_on(ACCEPT_SERVER_FILTERS),
             columns: Columns::new(values)?,
             sources: if values.is_on(FILTERS_SOURCES) { sources } else { Filter::default() },
             includes_query: values.is_on(INCLUDES_QUERY),

@@ -23,6 +23,8 @@ pub struct Snapshots {
     pub chunk_bytes: usize,
     /// How long to wait for a lock, if one may be taken.
     pub lock_timeout: Option<Duration>,
+    /// The longest that a read may hold up the application, whether or not it may take a lock.
+    pub longest_hold: Duration,
     pub resyncs_automatically: bool,
     tables: Patterns,
     /// By `db.table` in lower case.
@@ -64,6 +66,7 @@ impl Snapshots {
             chunk_rows: values.number(CHUNK_ROWS),
             chunk_bytes: values.number(CHUNK_BYTES),
             lock_timeout: (!values.is(LOCKING_MODE, "none")).then(|| values.duration(LOCK_TIMEOUT)),
+            longest_hold: values.duration(LOCK_TIMEOUT),
             resyncs_automatically: values.is_on(AUTOMATIC_RESYNC),
             tables: values.list(COPIED_TABLES),
             first_filters: first_filters(values),

@@ -88,6 +88,9 @@ settings! {
     /// Tables whose statement-format changes are passed over, such as a checksum tool's. What such
     /// a statement or its triggers change is not published.
     IGNORE_STATEMENTS = "statement.dml.ignore.tables", Kind::List, Some("");
+    /// Runs although the server has `binlog-do-db` or `binlog-ignore-db`, or a replication filter on
+    /// a captured table. The topics then lack what those filters leave out.
+    ACCEPT_SERVER_FILTERS = "server.filters.accept", BOOLEAN, Some("false");
 
     /// The servers, by UUID, whose transactions are published.
     SOURCE_INCLUDE = "gtid.source.includes", Kind::List, Some("");
@@ -188,7 +191,8 @@ settings! {
     LOCKING_MODE = "snapshot.locking.mode",
         Kind::Choice(&["minimal", "none", "extended", "minimal_percona", "minimal_percona_no_table_locks"]),
         Some("minimal");
-    /// How long to wait for that lock, rounded up to seconds. The table's writers wait meanwhile.
+    /// The longest that a read of a table may hold up the application. A read gives way within this
+    /// to a statement that waits behind it, such as an ALTER.
     LOCK_TIMEOUT = "snapshot.lock.timeout.ms", MILLIS, Some("2000");
     /// Whether a table is resynced whenever it is flagged as `needs_resync`.
     AUTOMATIC_RESYNC = "resync.automatic", BOOLEAN, Some("false");
