@@ -1,6 +1,7 @@
 //! The binlog dump, on a connection of our own. The driver's stream copies each event twice,
 //! checks no checksum and inflates payloads whole; this lends out the bytes as they arrived.
 
+pub(crate) mod field_list;
 mod handshake;
 mod packets;
 mod socket;
@@ -38,7 +39,7 @@ impl Dump {
                  SESSION net_write_timeout = 3600"
             ),
         )?;
-        let server_uuid = query_text(&mut packets, "SELECT @@server_uuid")?;
+        let server_uuid = query_text(&mut packets, "SELECT @@server_uuid LIMIT 1")?;
 
         let set = known.encode();
         let mut command = vec![COM_BINLOG_DUMP_GTID];

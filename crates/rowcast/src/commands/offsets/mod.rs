@@ -59,7 +59,7 @@ pub fn change_if_agreed(
     plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
 ) -> Result<(), Failure> {
     change(config, plan, |account, replaces_nothing| {
-        account.iter().for_each(|line| eprintln!("{line}"));
+        account.iter().for_each(|line| eprintln!("{}", crate::printable::line(line)));
         if is_confirmed || replaces_nothing { Ok(()) } else { ask() }
     })?;
     tracing::info!("done");

@@ -1,0 +1,40 @@
+//! `COM_FIELD_LIST`, which the driver lacks. The `mysql` client uses it to complete names.
+
+use rowcast_casting::TableName;
+use rowcast_decoder::Reader;
+
+use super::handshake;
+use crate::{Endpoint, SourceError};
+
+/// The names of all the table's columns, in order. For an account with grants on single columns,
+/// the catalogue lists only those columns.
+pub(crate) fn column_names(
+    endpoint: &Endpoint,
+    name: &TableName,
+) -> Result<Vec<String>, SourceError> {
+    const COM_QUIT: u8 = 1;
+    const COM_INIT_DB: u8 = 2;
+    const COM_FIELD_LIST: u8 = 4;
+    const END: u8 = 0xfe;
+    let mut packets = handshake::connect(endpoint)?;
+    super::query(&mut packets, "SET NAMES utf8mb4")?;
+    packets.command(&[&[COM_INIT_DB], name.database.as_bytes()].concat())?;
+    packets.reply()?;
+    packets.command(&[&[COM_FIELD_LIST], name.table.as_bytes(), &[0]].concat())?;
+    let mut names = Vec::new();
+    loop {
+        let definition = packets.reply()?;
+        if definition.first() == Some(&END) {
+            break;
+        }
+        let mut fields = Reader::new(&definition);
+        // The catalogue, the database and two names of the table come first.
+        for _ in 0..4 {
+            fields.packed_bytes()?;
+        }
+        names.push(String::from_utf8_lossy(fields.packed_bytes()?).into_owned());
+    }
+    // A functional index has a column of its own, which neither a table map nor `SELECT` shows.
+    names.retain(|name| !name.starts_with("!hidden!"));
+    packets.command(&[COM_QUIT]).map(|()| names)
+}
