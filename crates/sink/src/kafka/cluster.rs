@@ -1,14 +1,19 @@
 //! The connection to a cluster, and what is done on it outside any transaction.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rdkafka::admin::AdminClient;
 use rdkafka::client::Client;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaSettings;
+use super::creation::Setting;
 use super::faults::{Acl, PATIENCE, REMINDER, Stall, failed, persist};
+use super::publisher::MAX_RECORD_BYTES;
+use super::rejection::{Undelivered, Verdict};
 use super::watcher::Watcher;
 use crate::SinkError;
 use crate::auth::is_tls_refusal;
@@ -16,8 +21,12 @@ use crate::auth::is_tls_refusal;
 pub struct Cluster {
     pub(super) settings: KafkaSettings,
     plain: Arc<BaseProducer<Watcher>>,
-    /// Made only once a topic must be created.
+    /// Made only once a topic must be given more partitions.
     admin: OnceLock<Arc<AdminClient<Watcher>>>,
+    /// The tuning that the brokers have refused, which is not asked for again.
+    pub(super) refused_tuning: Mutex<Vec<Setting>>,
+    /// For how many more commits a publisher is isolating. A publisher sets it for its successors.
+    pub(super) isolated_commits: Arc<AtomicU32>,
 }
 
 impl Cluster {
@@ -27,10 +36,18 @@ impl Cluster {
         let plain: Arc<BaseProducer<Watcher>> = settings.client(&[
             ("linger.ms", "0"),
             ("message.timeout.ms", &timeout),
+            // Only the topic's own limit counts.
+            ("message.max.bytes", &MAX_RECORD_BYTES.to_string()),
             // This client also asks for high watermarks.
             ("isolation.level", "read_uncommitted"),
         ])?;
-        let cluster = Self { settings: settings.clone(), plain, admin: OnceLock::new() };
+        let cluster = Self {
+            settings: settings.clone(),
+            plain,
+            admin: OnceLock::new(),
+            refused_tuning: Mutex::default(),
+            isolated_commits: Arc::default(),
+        };
         let start = Instant::now();
         while cluster.client().fetch_cluster_id(Duration::from_millis(200)).is_none() {
             let complaint = cluster.client().context().reports().complaint.clone();
@@ -71,19 +88,40 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
-    /// Writes one record to a topic's first partition, and returns its offset.
+    /// Writes one record of state to a topic's first partition, and returns its offset.
     pub(crate) fn append(
         &self,
         topic: &str,
         key: &str,
         value: Option<&[u8]>,
     ) -> Result<i64, SinkError> {
+        self.deliver(topic, Some(key), value).map_err(|code| match code {
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
+                let bytes = key.len() + value.map_or(0, <[u8]>::len);
+                self.settings.state_too_large(self.client(), topic, bytes)
+            }
+            code => {
+                let batch = Undelivered { topic: topic.into(), code, records: 1, bytes: 0 };
+                match batch.verdict(0, true) {
+                    Verdict::Rejected(reason) => batch.state_rejected(reason),
+                    _ => batch.passing(),
+                }
+            }
+        })
+    }
+
+    pub(super) fn deliver(
+        &self,
+        topic: &str,
+        key: Option<&str>,
+        value: Option<&[u8]>,
+    ) -> Result<i64, Code> {
         let doing = format!("writing to {topic}");
-        let mut record = BaseRecord::to(topic).partition(0).key(key);
-        record.payload = value;
+        let mut record = BaseRecord::to(topic).partition(0);
+        (record.key, record.payload) = (key, value);
         self.plain
             .send(record)
-            .map_err(|(error, _)| Acl::Topic("Write", topic).failed(&doing, error))?;
+            .map_err(|(error, _)| error.rdkafka_error_code().unwrap_or(Code::Fail))?;
         let mut stall = Stall::begin();
         // The record's own time-out ends this.
         loop {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::{Awaited, Waiting};
 use crate::SinkError;
 
 /// How long a request that should be quick may take.
@@ -70,16 +71,23 @@ pub(super) fn persist<T>(
 pub(super) struct Stall {
     start: Instant,
     next_mention: Duration,
+    _waiting: Waiting,
 }
 
 impl Stall {
     pub fn begin() -> Self {
-        Self { start: Instant::now(), next_mention: REMINDER }
+        Self {
+            start: Instant::now(),
+            next_mention: REMINDER,
+            _waiting: Waiting::begin(Awaited::Kafka),
+        }
     }
 
     /// For the brokers' acknowledgements. A failover can be over before the usual first mention.
     pub fn begin_alert() -> Self {
-        Self { next_mention: Duration::from_secs(2), ..Self::begin() }
+        let mut stall = Self::begin();
+        stall.next_mention = Duration::from_secs(2);
+        stall
     }
 
     pub fn length(&self) -> Duration {

@@ -1,17 +1,21 @@
 //! Reads topics by position, in no consumer group.
+//!
+//! Invariant: a read ends only at or past the end of each span. A leader that was just elected can
+//! report a lower end than its predecessor did, so the end that a fetch reports counts only if it
+//! is as high. See `a_leader_that_is_behind_never_gives_an_older_checkpoint`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::Cluster;
-use super::faults::{Acl, PATIENCE, failed, persist};
+use super::ends::partition_ends;
+use super::faults::{Acl, PATIENCE, REMINDER, failed, persist};
+use super::ffi::{self, Fetched, Message};
 use super::watcher::Watcher;
 use crate::{KafkaSettings, SinkError};
 
@@ -38,7 +42,7 @@ pub struct Received<'a> {
     pub offset: i64,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    pub(crate) message: Option<&'a BorrowedMessage<'a>>,
+    pub(crate) message: Option<Message<'a>>,
 }
 
 pub struct Reader {
@@ -48,7 +52,7 @@ pub struct Reader {
 impl Cluster {
     /// One for each of the topic's partitions, and none if it does not exist.
     pub fn spans(&self, topic: &str) -> Result<Vec<Span>, SinkError> {
-        let partitions = self.find_topic(topic)?.map_or(0, |(_, partitions)| partitions as i32);
+        let partitions = self.describe_topic(topic)?.map_or(0, |(_, partitions)| partitions as i32);
         let span = |partition| {
             self.watermarks(topic, partition).map(|(start, end)| Span { partition, start, end })
         };
@@ -97,44 +101,83 @@ impl Reader {
         &self,
         topic: &str,
         spans: &[Span],
+        each: impl FnMut(Received<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.read_topics(&Vec::from_iter(spans.iter().map(|span| (topic, *span))), each)
+    }
+
+    /// The same for the spans of many topics, side by side. A partition may have one span.
+    pub fn read_topics<E: From<SinkError>>(
+        &self,
+        spans: &[(&str, Span)],
         mut each: impl FnMut(Received<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let doing = format!("reading {topic}");
-        let mut unread: Vec<_> = spans.iter().filter(|span| span.start < span.end).collect();
-        for span in &unread {
-            let stable_end =
-                || match self.consumer.fetch_watermarks(topic, span.partition, PATIENCE) {
-                    Ok((_, stable)) if stable < span.end => {
-                        Err(failed(&doing, "a transaction stays open"))
-                    }
-                    outcome => Ok(outcome),
-                };
-            persist(LONGEST_TRANSACTION, stable_end)?.map_err(|error| failed(&doing, error))?;
+        let spans: Vec<_> =
+            spans.iter().copied().filter(|(_, span)| span.start < span.end).collect();
+        self.await_transactions(&spans)?;
+        self.assign(spans.iter().map(|(topic, span)| (*topic, span.partition, span.start)))?;
+        // For each topic, where each partition that is not yet read must reach.
+        let mut unread = BTreeMap::<&str, BTreeMap<i32, i64>>::new();
+        for (topic, span) in &spans {
+            unread.entry(topic).or_default().insert(span.partition, span.end);
         }
-        self.follow(topic, unread.iter().map(|span| (span.partition, span.start)))?;
-        let mut last_heard = Instant::now();
-        while !unread.is_empty() {
-            match self.consumer.poll(Duration::from_millis(100)) {
-                Some(Ok(message)) => {
-                    let (partition, next) = (message.partition(), message.offset() + 1);
-                    unread.retain(|span| span.partition != partition || next < span.end);
-                    each(received(&message))?;
+        let (mut last_heard, mut cause) = (Instant::now(), None);
+        while let Some((&first, _)) = unread.first_key_value() {
+            let take = |fetched: Fetched<'_>| {
+                let (topic, partition, next) = match &fetched {
+                    Fetched::Record(message) => {
+                        each(received(*message))?;
+                        last_heard = Instant::now();
+                        (message.topic(), message.partition(), message.offset() + 1)
+                    }
+                    Fetched::End { topic, partition, offset } => {
+                        (topic.as_str(), *partition, *offset)
+                    }
+                    Fetched::Error(Code::TopicAuthorizationFailed) => {
+                        return Err(E::from(self.denial()));
+                    }
+                    Fetched::Error(code) => {
+                        cause = Some(*code);
+                        return Ok(());
+                    }
+                };
+                if let Some(ends) = unread.get_mut(topic)
+                    && ends.get(&partition).is_some_and(|&end| next >= end)
+                {
+                    ends.remove(&partition);
                     last_heard = Instant::now();
+                    if ends.is_empty() {
+                        unread.remove(topic);
+                    }
                 }
-                Some(Err(KafkaError::PartitionEOF(partition))) => {
-                    unread.retain(|span| span.partition != partition);
-                }
-                Some(Err(KafkaError::MessageConsumption(Code::TopicAuthorizationFailed))) => {
-                    return Err(Acl::Topic("Read", topic).missing().into());
-                }
-                _ if last_heard.elapsed() < PATIENCE => {}
-                Some(Err(error)) => return Err(failed(&doing, error).into()),
-                None => return Err(failed(&doing, "timed out").into()),
+                Ok(())
+            };
+            ffi::fetch(&self.consumer, Duration::from_millis(100), take).transpose()?;
+            if last_heard.elapsed() >= PATIENCE {
+                let cause = cause.map_or("timed out short of its end".into(), |it| it.to_string());
+                return Err(failed(&format!("reading {first}"), cause).into());
             }
         }
         let done =
             self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
-        Ok(done.map_err(|error| failed(&doing, error))?)
+        Ok(done.map_err(|error| failed("ending a read", error))?)
+    }
+
+    fn await_transactions(&self, spans: &[(&str, Span)]) -> Result<(), SinkError> {
+        let places: Vec<_> = spans.iter().map(|(topic, span)| (*topic, span.partition)).collect();
+        let have_ended = || {
+            let stable =
+                persist(PATIENCE, || partition_ends(self.consumer.client(), &places, REMINDER));
+            let mut pairs = spans.iter().zip(stable.iter().flatten());
+            match pairs.find(|((_, span), stable)| **stable < span.end) {
+                Some(((topic, _), _)) => {
+                    Err(failed(&format!("reading {topic}"), "a transaction stays open"))
+                }
+                // A failure to ask gets no such long wait.
+                None => Ok(stable.map(drop)),
+            }
+        };
+        persist(LONGEST_TRANSACTION, have_ended)?
     }
 
     /// Adds partitions, each from an offset, to those that [`poll`](Self::poll) reads.
@@ -143,14 +186,19 @@ impl Reader {
         topic: &str,
         starts: impl IntoIterator<Item = (i32, i64)>,
     ) -> Result<(), SinkError> {
+        self.assign(starts.into_iter().map(|(partition, at)| (topic, partition, at)))
+    }
+
+    fn assign<'t>(
+        &self,
+        starts: impl Iterator<Item = (&'t str, i32, i64)>,
+    ) -> Result<(), SinkError> {
         let mut list = TopicPartitionList::new();
-        let mut starts = starts.into_iter();
-        starts
-            .try_for_each(|(partition, at)| {
-                list.add_partition_offset(topic, partition, Offset::Offset(at))
-            })
-            .and_then(|()| self.consumer.incremental_assign(&list))
-            .map_err(|error| failed(&format!("reading {topic}"), error))
+        for (topic, partition, at) in starts {
+            let added = list.add_partition(topic, partition).set_offset(Offset::Offset(at));
+            added.map_err(|error| failed(&format!("reading {topic}"), error))?;
+        }
+        self.consumer.incremental_assign(&list).map_err(|error| failed("beginning a read", error))
     }
 
     /// Gives `each` the next record, if one comes within `wait`, and says whether one did.
@@ -160,37 +208,39 @@ impl Reader {
         wait: Duration,
         each: impl FnOnce(Received<'_>) -> Result<(), E>,
     ) -> Result<bool, E> {
-        match self.consumer.poll(wait) {
-            Some(Ok(message)) => each(received(&message)).map(|()| true),
-            Some(Err(KafkaError::MessageConsumption(Code::TopicAuthorizationFailed))) => {
-                // The error does not say which.
-                let all = self.consumer.assignment().unwrap_or_default().to_topic_map();
-                let topics: BTreeSet<_> = all.keys().map(|(topic, _)| topic.as_str()).collect();
-                Err(Acl::Topic("Read", &Vec::from_iter(topics).join(" or ")).missing().into())
-            }
+        let take = |fetched: Fetched<'_>| match fetched {
+            Fetched::Record(message) => each(received(message)).map(|()| true),
+            Fetched::Error(Code::TopicAuthorizationFailed) => Err(self.denial().into()),
             _ => Ok(false),
-        }
+        };
+        ffi::fetch(&self.consumer, wait, take).unwrap_or(Ok(false))
+    }
+
+    /// librdkafka's error does not say which topic may not be read.
+    fn denial(&self) -> SinkError {
+        let all = self.consumer.assignment().unwrap_or_default().to_topic_map();
+        let topics: BTreeSet<_> = all.keys().map(|(topic, _)| topic.as_str()).collect();
+        Acl::Topic("Read", &Vec::from_iter(topics).join(" or ")).missing()
     }
 }
 
 impl Received<'_> {
     pub fn timestamp(&self) -> Option<i64> {
-        self.message?.timestamp().to_millis()
+        self.message?.timestamp()
     }
 
     pub fn header_names(&self) -> Vec<String> {
-        let headers = self.message.and_then(Message::headers).into_iter().flat_map(Headers::iter);
-        headers.map(|header| header.key.to_owned()).collect()
+        self.message.into_iter().flat_map(Message::headers).map(|(name, _)| name.into()).collect()
     }
 }
 
-fn received<'a>(message: &'a BorrowedMessage<'_>) -> Received<'a> {
+fn received(message: Message<'_>) -> Received<'_> {
     Received {
         topic: message.topic(),
         partition: message.partition(),
         offset: message.offset(),
         key: message.key(),
-        value: message.payload(),
+        value: message.value(),
         message: Some(message),
     }
 }

@@ -69,6 +69,13 @@ impl Native for AdminClient<Watcher> {
     }
 }
 
+impl Native for ffi::Transactional {
+    fn native(&self) -> &Client<Watcher> {
+        &self.client
+    }
+}
+
+impl Connection for ffi::Transactional {}
 impl Connection for BaseProducer<Watcher> {}
 impl Connection for BaseConsumer<Watcher> {}
 impl Connection for AdminClient<Watcher> {

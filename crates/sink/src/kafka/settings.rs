@@ -20,7 +20,24 @@ pub struct KafkaSettings {
     pub security: Security,
 }
 
+/// As a shell takes it.
+pub fn shell_quoted(text: &str) -> String {
+    let is_plain =
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:,".contains(&byte));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 impl KafkaSettings {
+    /// One of Kafka's own tools, as far as its arguments that all have in common.
+    pub fn tool(&self, name: &str) -> String {
+        let is_secured = self.security.tls.is_some() || self.security.sasl.is_some();
+        format!(
+            "{name}.sh --bootstrap-server {}{}",
+            shell_quoted(&self.bootstrap_servers),
+            if is_secured { " --command-config admin.properties" } else { "" }
+        )
+    }
+
     pub(super) fn client<C>(&self, settings: &[(&str, &str)]) -> Result<Arc<C>, SinkError>
     where
         C: FromClientConfigAndContext<Watcher> + Connection + 'static,
@@ -38,7 +55,6 @@ impl KafkaSettings {
             .set("retry.backoff.ms", "20")
             .set("topic.metadata.refresh.fast.interval.ms", "20")
             .set_log_level(match C::IS_POLLED {
-                _ if settings.iter().any(|(name, _)| *name == "debug") => RDKafkaLogLevel::Debug,
                 true => RDKafkaLogLevel::Warning,
                 // Its lines would pile up unread.
                 false => RDKafkaLogLevel::Emerg,

@@ -1,17 +1,18 @@
-//! Creating topics, and learning what they take.
+//! Finding topics, and learning what they take.
 
+use foldhash::HashMap;
 use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewPartitions};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::faults::{Acl, PATIENCE, failed, persist};
-use super::{Cluster, TopicSpec, ffi};
+use super::{Awaited, Cluster, TopicSpec, Waiting, ffi, topic_id};
 use crate::SinkError;
 
 #[derive(Clone, Debug)]
 pub struct TopicFacts {
     pub name: String,
-    /// It changes when the topic is deleted and created again.
+    /// For [`is_same_topic`](super::is_same_topic), and never to be compared otherwise.
     pub id: String,
     pub max_bytes: usize,
     pub is_compacted: bool,
@@ -27,6 +28,18 @@ fn options() -> AdminOptions {
 impl Cluster {
     /// A topic's id and its number of partitions, if it exists.
     pub fn find_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
+        match self.describe_topic(name)? {
+            Some((id, partitions)) if topic_id::is_zero(&id) => {
+                let end = |partition| self.watermarks(name, partition).map(|(_, end)| end);
+                let end = (0..partitions as i32).map(end).sum::<Result<_, _>>()?;
+                Ok(Some((topic_id::by_end(end), partitions)))
+            }
+            found => Ok(found),
+        }
+    }
+
+    /// The same with the id that the brokers give, which may be zero.
+    pub(super) fn describe_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
         match ffi::describe_topic(self.client(), name, false, PATIENCE) {
             Ok(found) => Ok(Some((found.id, found.partitions))),
             Err(Code::UnknownTopicOrPartition) => Ok(None),
@@ -38,6 +51,7 @@ impl Cluster {
     }
 
     pub fn topic_names(&self) -> Result<Vec<String>, SinkError> {
+        let _waiting = Waiting::begin(Awaited::Kafka);
         let metadata = self.client().fetch_metadata(None, PATIENCE);
         let metadata = metadata.map_err(|error| failed("listing topics", error))?;
         Ok(metadata.topics().iter().map(|topic| topic.name().into()).collect())
@@ -48,7 +62,7 @@ impl Cluster {
         if let Some(found) = self.find_topic(name)? {
             return Ok(found);
         }
-        self.create_topic(name, spec, &options())?;
+        self.create_topic(name, spec, false)?;
         let doing = format!("creating the topic {name}");
         let appeared =
             || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
@@ -57,16 +71,17 @@ impl Cluster {
 
     /// Fails as creating the topic would, and creates nothing.
     pub fn rehearse_creation(&self, name: &str, spec: &TopicSpec) -> Result<(), SinkError> {
-        self.create_topic(name, spec, &options().validate_only(true))
+        self.create_topic(name, spec, true)
     }
 
     /// Gives the topic at least `count` partitions.
     pub fn grow_topic(&self, name: &str, count: usize) -> Result<(), SinkError> {
-        if self.find_topic(name)?.is_some_and(|(_, partitions)| partitions >= count) {
+        if self.describe_topic(name)?.is_some_and(|(_, partitions)| partitions >= count) {
             return Ok(());
         }
         let (doing, wanted) =
             (format!("adding a partition to {name}"), NewPartitions::new(name, count));
+        let _waiting = Waiting::begin(Awaited::Kafka);
         let outcomes = block_on(self.admin()?.create_partitions([&wanted], &options()));
         match outcomes.map_err(|error| failed(&doing, error))?.pop() {
             // Another process may have added it.
@@ -75,34 +90,16 @@ impl Cluster {
         }
     }
 
-    fn create_topic(
+    /// `None` if the account may not read them.
+    pub(super) fn readable_settings(
         &self,
         name: &str,
-        spec: &TopicSpec,
-        options: &AdminOptions,
-    ) -> Result<(), SinkError> {
-        let doing = format!("creating the topic {name}");
-        let settings: foldhash::HashMap<_, _> =
-            spec.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let mut topic =
-            NewTopic::new(name, spec.partitions, TopicReplication::Fixed(spec.replicas));
-        topic.config.extend(settings);
-        let outcomes = block_on(self.admin()?.create_topics([&topic], options));
-        match outcomes.map_err(|error| failed(&doing, error))?.pop() {
-            Some(Ok(_) | Err((_, Code::TopicAlreadyExists))) | None => Ok(()),
-            Some(Err((
-                _,
-                code @ (Code::InvalidConfig
-                | Code::InvalidPartitions
-                | Code::InvalidReplicationFactor
-                | Code::InvalidTopic
-                | Code::InvalidRequest
-                | Code::PolicyViolation),
-            ))) => Err(SinkError::Refused(format!(
-                "Kafka: {doing}: {code}. Fix: check topic.creation.*, and that no other topic's name differs only by '.' for '_'"
-            ))),
-            Some(Err((_, code))) => Err(Acl::Topic("Create", name).failed(&doing, code)),
-        }
+    ) -> Result<Option<HashMap<String, String>>, SinkError> {
+        persist(PATIENCE / 10, || match ffi::describe_settings(self.client(), name, PATIENCE) {
+            Ok(settings) => Ok(Some(settings)),
+            Err(Code::TopicAuthorizationFailed) => Ok(None),
+            Err(code) => Err(failed(&format!("reading the settings of the topic {name}"), code)),
+        })
     }
 
     pub fn topic_facts(
@@ -111,10 +108,9 @@ impl Cluster {
         (id, partitions): (String, usize),
     ) -> Result<TopicFacts, SinkError> {
         let doing = format!("reading the settings of the topic {name}");
-        let settings = persist(PATIENCE / 10, || {
-            let settings = ffi::describe_settings(self.client(), name, PATIENCE);
-            settings.map_err(|code| Acl::Topic("DescribeConfigs", name).failed(&doing, code))
-        })?;
+        let settings = self
+            .readable_settings(name)?
+            .ok_or_else(|| Acl::Topic("DescribeConfigs", name).missing())?;
         let number = |name: &str| settings.get(name)?.parse::<usize>().ok();
         let has_policy = |word| settings.get("cleanup.policy").is_some_and(|it| it.contains(word));
         let max_bytes =

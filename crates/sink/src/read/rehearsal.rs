@@ -20,7 +20,13 @@ impl Outlets for Names {
     fn open(&mut self, topic: &str, _: TopicUse) -> Result<Destination, SinkError> {
         self.0.push(topic.into());
         let topic = Topic(self.0.len() as u32 - 1);
-        Ok(Destination { topic, max_bytes: usize::MAX, is_compacted: false, partitions: i32::MAX })
+        Ok(Destination {
+            topic,
+            max_bytes: usize::MAX,
+            is_compacted: false,
+            partitions: i32::MAX,
+            key_partitions: 1,
+        })
     }
 }
 

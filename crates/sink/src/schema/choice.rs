@@ -15,7 +15,11 @@ use serde_json::Value as Json;
 
 use super::evolve::{changes_meaning, describe};
 use super::node::Node;
+use super::registry::Version;
 use crate::{AvroOptions, Side, SinkError, Subjects, UnfitKind};
+
+/// How often a subject is read before its versions count as changing under us.
+const ATTEMPTS: u32 = 3;
 
 /// What is known of the keys on a table's topic.
 #[derive(Clone, Default)]
@@ -112,24 +116,36 @@ impl Chooser {
         side: Side,
         options: &AvroOptions,
     ) -> Result<Choice, SinkError> {
-        let mut schemas = options.registry.versions(&subject)?;
-        if options.uses_latest && !options.registers {
-            schemas.drain(..schemas.len().saturating_sub(1));
-        }
         let name = |node: &Node| node.as_struct().map(|record| record.avro_name.clone());
-        let versions = schemas.iter().filter_map(|(id, it)| Some((*id, it, Node::from_avro(it)?)));
-        let versions: Vec<_> =
-            versions.filter(|(.., old)| !self.is_routed || name(old) == name(node)).collect();
-        let fits =
-            versions.iter().enumerate().filter(|(_, (.., old))| fitted(node, old, side).is_some());
-        let best = fits.max_by_key(|&(age, (id, ..))| {
-            let is_in_use = side == Side::Key && self.hint.schema_id == Some(*id);
-            (is_in_use, if self.prefers_newest { age } else { usize::MAX - age })
-        });
-        if let Some((_, (id, schema, _))) = best {
-            let (text, id) = (schema.to_string(), Some(*id).into());
-            return Ok(Choice { subject, text, id, is_change: false, retyped: Vec::new() });
-        }
+        let mut attempts = 0..ATTEMPTS;
+        let versions = loop {
+            attempts.next().ok_or_else(|| {
+                SinkError::Unavailable(format!(
+                    "the schema registry keeps changing the versions of {subject}"
+                ))
+            })?;
+            let mut all = options.registry.versions(&subject)?;
+            if options.uses_latest && !options.registers {
+                all.drain(..all.len().saturating_sub(1));
+            }
+            let last = all.last().map(|version| version.number);
+            let parse = |version: Version| {
+                let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
+                (!self.is_routed || name(&old) == name(node)).then_some((version, old))
+            };
+            let versions: Vec<_> = all.into_iter().filter_map(parse).collect();
+            let fits = versions.iter().filter(|(_, old)| fitted(node, old, side).is_some());
+            let best = fits.map(|(version, _)| version).max_by_key(|it| {
+                let is_in_use = side == Side::Key && self.hint.schema_id == Some(it.id);
+                (is_in_use, if self.prefers_newest { it.number } else { u32::MAX - it.number })
+            });
+            let Some(best) = best else { break versions };
+            // Records get its id, so that is never taken from memory alone.
+            if Some(best.number) == last || options.registry.confirms(&subject, best)? {
+                let (text, id) = (best.text.clone(), Some(best.id).into());
+                return Ok(Choice { subject, text, id, is_change: false, retyped: Vec::new() });
+            }
+        };
         let (mut derived, olds) =
             (node.clone(), Vec::from_iter(versions.iter().map(|(.., old)| old)));
         if let (Side::Value, Some(latest)) = (side, olds.last()) {

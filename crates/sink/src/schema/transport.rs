@@ -15,7 +15,8 @@ use ureq::Agent;
 use ureq::http::Request;
 
 use crate::auth::{basic, is_tls_refusal};
-use crate::{SinkError, Tls, Tokens};
+use crate::kafka::Waiting;
+use crate::{Awaited, SinkError, Tls, Tokens};
 
 const FIRST_WAIT: Duration = Duration::from_millis(200);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -75,6 +76,7 @@ impl Transport {
         body: Option<&str>,
         patience: Patience,
     ) -> Result<Reply, SinkError> {
+        let _waiting = Waiting::begin(Awaited::Registry);
         let mut retries = 0;
         loop {
             let mut asked_wait = None;
@@ -108,6 +110,13 @@ impl Transport {
                 Ok(reply) if matches!(reply.status, 408 | 429 | 500..) => {
                     *asked_wait = reply.retry_after;
                     SinkError::Unavailable(about(&format!("it answered {}", reply.status)))
+                }
+                // A proxy answers so while it has no route to the registry. Taken at its word, it
+                // would make a subject look new.
+                Ok(reply) if reply.status == 404 && reply.error_code().is_none() => {
+                    SinkError::Unavailable(about(
+                        "it answered 404, and not as a registry does. Fix: check that this URL leads to a registry's API",
+                    ))
                 }
                 Ok(reply) => {
                     if self.current.swap(index, Ordering::Relaxed) != index {
@@ -163,6 +172,17 @@ impl Transport {
 }
 
 impl Reply {
+    /// The registry's own code for a failure. Its message is never shown, since that quotes schemas,
+    /// which can hold a column's default.
+    pub fn error_code(&self) -> Option<u64> {
+        serde_json::from_slice::<serde_json::Value>(&self.body).ok()?.get("error_code")?.as_u64()
+    }
+
+    /// Whether the registry says that it has no such subject, version, schema or setting.
+    pub fn is_absence(&self) -> bool {
+        self.status == 404 && matches!(self.error_code(), Some(40401..=40499))
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, SinkError> {
         let Self { status, body, path, .. } = self;
         match status {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::stored;
+use crate::kafka::Retention;
 use crate::{Cluster, Isolation, KafkaSettings, Reader, Received, SinkError, TopicSpec};
 
 const READ_BACK: Duration = Duration::from_secs(30);
@@ -48,9 +49,19 @@ impl<F: Fold> Journal<F> {
         let (followed, spans) = (Arc::<Followed<F>>::default(), cluster.spans(topic)?);
         reader.read(topic, &spans, |record| followed.absorb(&record))?;
         let facts = cluster.topic_facts(topic, found)?;
-        if facts.partitions != 1 || !facts.is_compacted || facts.expires {
+        if facts.partitions != 1 {
             return Err(SinkError::Refused(format!(
-                "the topic {topic} must have one partition, and cleanup.policy=compact"
+                "the topic {topic} has {} partitions, and must have one. Fix: name a new topic in config.storage.topic \
+                 or status.storage.topic. Or, if it holds nothing that you need: {} --delete --topic {topic}",
+                facts.partitions,
+                kafka.tool("kafka-topics")
+            )));
+        }
+        if let Retention::Expires(expires) = cluster.retention(topic)? {
+            return Err(SinkError::Refused(cluster.expiry_problem(
+                topic,
+                &expires,
+                "cleanup.policy=compact",
             )));
         }
         let next = followed.lock().1.max(spans.first().map_or(0, |span| span.end));

@@ -4,10 +4,21 @@
 //! transaction carries both. An owner claims, then fences, then reads: an older producer could
 //! otherwise commit after the read. The claim comes first so that whoever is fenced can tell a
 //! successor from a time-out. See `the_newest_process_wins_and_the_older_exits_fenced`.
+//!
+//! An owner does not ask where the offsets topic ends, since a leader that was just elected may
+//! answer with an earlier offset. It writes a barrier, and reads up to that.
 
 use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner};
 use super::{HaltRecord, Signal, StateWriter, Stored};
-use crate::{Cluster, Presence, Publisher, Reader, Received, SinkError, Span, TopicSpec};
+use crate::kafka::Retention;
+use crate::{
+    Cluster, Presence, Publisher, Reader, Received, SinkError, Span, TopicAccess, TopicSpec,
+};
+
+/// The key of a record with no value, which marks the topic's end at some moment.
+const BARRIER: &str = "barrier";
+const COMPACTED: &str = "cleanup.policy=compact";
+const KEPT_FOR_GOOD: &str = "retention.ms=-1,retention.bytes=-1";
 
 pub struct Store {
     pub offsets_topic: String,
@@ -40,12 +51,54 @@ impl Store {
         }
     }
 
-    /// Of `spec`, only the number of replicas is used.
+    /// Of `spec`, only the number of replicas is used. It refuses a topic that exists and would lose state.
     pub fn create_topics(&self, cluster: &Cluster, spec: &TopicSpec) -> Result<(), SinkError> {
         let offsets = TopicSpec::for_state(spec.replicas);
-        cluster.ensure_topic(&self.offsets_topic, &offsets)?;
         let signals = offsets.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
-        cluster.ensure_topic(&self.signals_topic, &signals).map(drop)
+        // This is Kafka's default, but not every cluster's. If it is refused and needed, that shows below.
+        let signals = signals.tuned(&[("retention.bytes", "-1")]);
+        let existed = self.span(cluster)?.is_some();
+        cluster.ensure_topic(&self.offsets_topic, &offsets)?;
+        cluster.ensure_topic(&self.signals_topic, &signals)?;
+        let mut problems = self.topic_problems(cluster)?;
+        if problems.is_empty()
+            && existed
+            && matches!(cluster.retention(&self.offsets_topic)?, Retention::Unknown)
+            && !cluster.probe_compaction(&self.offsets_topic)?
+        {
+            let expires = "a cleanup.policy other than compact (to have its retention looked at, allow DescribeConfigs on it)";
+            problems.push(cluster.expiry_problem(&self.offsets_topic, expires, COMPACTED));
+        }
+        if problems.is_empty() { Ok(()) } else { Err(SinkError::Refused(problems.join("\n"))) }
+    }
+
+    /// How the two topics would lose state, as far as that can be told without writing to them.
+    /// Their number of partitions does not matter, since only the first is used.
+    pub fn topic_problems(&self, cluster: &Cluster) -> Result<Vec<String>, SinkError> {
+        let mut problems = Vec::new();
+        for (topic, settings) in
+            [(&self.offsets_topic, COMPACTED), (&self.signals_topic, KEPT_FOR_GOOD)]
+        {
+            if !matches!(cluster.access_to_topic(topic, &[])?, TopicAccess::Lacks(_)) {
+                continue;
+            }
+            match cluster.retention(topic)? {
+                Retention::Expires(expires) => {
+                    problems.push(cluster.expiry_problem(topic, &expires, settings))
+                }
+                // Compaction alone leaves a topic's start where it is.
+                Retention::Unknown
+                    if *topic == self.offsets_topic
+                        && self.span(cluster)?.is_some_and(|span| span.start > 0) =>
+                {
+                    let expires = "the policy that has deleted its oldest records (once that is changed, allow \
+                                   DescribeConfigs on it, so that rowcast can tell)";
+                    problems.push(cluster.expiry_problem(topic, expires, settings));
+                }
+                Retention::Unknown | Retention::Keeps => {}
+            }
+        }
+        Ok(problems)
     }
 
     /// Shows other commands that the connector runs, until the result is dropped.
@@ -77,11 +130,14 @@ impl Store {
         cluster: &Cluster,
         reader: &Reader,
     ) -> Result<bool, SinkError> {
-        let from_claim =
-            |span: &Span| Span { start: claim.offset.min(span.end - 1).max(0), ..*span };
-        let spans: Vec<_> = self.span(cluster)?.iter().map(from_claim).collect();
+        // A topic that ends before the claim is a new one, and is read whole.
+        let from_claim = |span: Span| match claim.offset < span.end - 1 {
+            true => Span { start: claim.offset, ..span },
+            false => span,
+        };
+        let span = self.span_to_barrier(cluster)?.map(from_claim);
         let mut is_latest = true;
-        reader.read(&self.offsets_topic, &spans, |record| {
+        reader.read(&self.offsets_topic, span.as_slice(), |record| {
             if record.key == Some(OWNER.as_bytes()) {
                 is_latest = stored::decode(&record)?.as_ref() == Some(&claim.owner);
             }
@@ -92,7 +148,26 @@ impl Store {
 
     /// All that was committed or in an open transaction when this was called, and the offset after it.
     pub fn load(&self, cluster: &Cluster, reader: &Reader) -> Result<(Stored, i64), SinkError> {
-        let span = self.span(cluster)?;
+        self.read(self.span(cluster)?, reader)
+    }
+
+    /// The same for a process that has fenced, and must not miss the last commit whatever a leader says.
+    pub fn load_as_owner(
+        &self,
+        cluster: &Cluster,
+        reader: &Reader,
+    ) -> Result<(Stored, i64), SinkError> {
+        let span = self.span_to_barrier(cluster)?;
+        // The topic's settings can change while the process runs.
+        if span.is_some_and(|span| span.start > 0)
+            && let Some(problem) = self.topic_problems(cluster)?.into_iter().next()
+        {
+            return Err(SinkError::Refused(problem));
+        }
+        self.read(span, reader)
+    }
+
+    fn read(&self, span: Option<Span>, reader: &Reader) -> Result<(Stored, i64), SinkError> {
         let (mut stored, mut checkpoint) = (Stored::default(), None);
         let end = span.map_or(0, |span| span.end);
         reader.read(&self.offsets_topic, span.as_slice(), |record| match record.key {
@@ -123,16 +198,23 @@ impl Store {
         Ok(cluster.spans(&self.offsets_topic)?.first().copied())
     }
 
+    fn span_to_barrier(&self, cluster: &Cluster) -> Result<Option<Span>, SinkError> {
+        let Some(span) = self.span(cluster)? else { return Ok(None) };
+        Ok(Some(Span { end: cluster.append(&self.offsets_topic, BARRIER, None)? + 1, ..span }))
+    }
+
     pub fn record_halt(&self, cluster: &Cluster, halt: &HaltRecord) -> Result<(), SinkError> {
         cluster.append(&self.offsets_topic, HALT, Some(&stored::encode(halt))).map(drop)
     }
 
     /// Returns the signal's offset.
     pub fn send_signal(&self, cluster: &Cluster, signal: &Signal) -> Result<i64, SinkError> {
-        cluster.append(&self.signals_topic, "copy", Some(&stored::encode(signal)))
+        // With a key of its own, a signal outlasts compaction on a topic that was made by hand.
+        let key = format!("copy:{}", uuid::Uuid::new_v4());
+        cluster.append(&self.signals_topic, &key, Some(&stored::encode(signal)))
     }
 
     pub fn writer(&self, publisher: &mut Publisher) -> Result<StateWriter, SinkError> {
-        publisher.topic(&self.offsets_topic, 1).map(StateWriter)
+        publisher.state_topic(&self.offsets_topic).map(StateWriter)
     }
 }

@@ -1,23 +1,32 @@
 //! The calls into librdkafka that the rdkafka crate lacks. This is rowcast's only unsafe code.
 //!
-//! The crate looks a topic up by name for each record, flushes in steps of 100 ms, cannot tell a
-//! topic's id or why its settings were withheld, and renews a token only in a client that is polled.
+//! The crate looks a topic up by name for each record, flushes in steps of 100 ms, takes no
+//! interceptor, and renews a token only in a client that is polled. It cannot tell a topic's id, why
+//! its settings were withheld or its creation refused, or at which offset a partition ended.
 //! Every pointer here is either owned and freed in this module, or borrowed from a value that
 //! outlives the call.
 #![allow(unsafe_code)]
 
-mod describe;
+mod admin;
+mod events;
 mod producer;
+mod transactions;
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString, c_char};
 use std::time::{Duration, UNIX_EPOCH};
 
 use rdkafka::bindings as c;
 use rdkafka::client::Client;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-pub(super) use self::describe::{describe_group, describe_settings, describe_topic};
+pub(super) use self::admin::{
+    Description, NewTopic, create_topic, describe_group, describe_settings, describe_topic,
+    describe_topics, list_ends,
+};
+pub(crate) use self::events::Message;
+pub(super) use self::events::{Fetched, fetch};
 pub(super) use self::producer::Producer;
+pub(super) use self::transactions::Transactional;
 use super::watcher::Watcher;
 use crate::auth::Token;
 
@@ -51,4 +60,12 @@ pub(super) fn set_token(
 
 fn millis(wait: Duration) -> i32 {
     wait.as_millis().try_into().unwrap_or(i32::MAX)
+}
+
+/// # Safety
+/// `text` must be null, or a live C string.
+unsafe fn owned(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
+    text.to_string_lossy().into_owned()
 }

@@ -1,0 +1,116 @@
+//! The versions of the subjects that were read last, so that each is not fetched again at every change.
+//!
+//! A version differs from the one before it in one place or a few, so only the difference is kept.
+//! A subject's whole history then takes little more room than one schema.
+
+use foldhash::HashMap;
+
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Version {
+    pub number: u32,
+    pub id: u32,
+    /// JSON, with no references.
+    pub text: String,
+}
+
+#[derive(Default)]
+pub(super) struct Cache {
+    subjects: HashMap<String, Subject>,
+    bytes: usize,
+    /// Counts the calls of `put`.
+    clock: u64,
+}
+
+struct Subject {
+    versions: Vec<Difference>,
+    bytes: usize,
+    last_used: u64,
+}
+
+/// A version's text is the start of the text before it, then `middle`, and then the end of that text.
+struct Difference {
+    number: u32,
+    id: u32,
+    start: usize,
+    middle: Vec<u8>,
+    end: usize,
+}
+
+impl Cache {
+    pub fn get(&self, subject: &str) -> Vec<Version> {
+        let mut text = Vec::new();
+        let restore = |&Difference { number, id, start, ref middle, end }: &Difference| {
+            text.splice(start..text.len() - end, middle.iter().copied());
+            Version { number, id, text: String::from_utf8_lossy(&text).into() }
+        };
+        self.subjects.get(subject).into_iter().flat_map(|it| &it.versions).map(restore).collect()
+    }
+
+    /// Replaces what is known of the subject. The subjects that were used longest ago make room.
+    pub fn put(&mut self, subject: &str, versions: &[Version]) {
+        self.remove(subject);
+        // The newest version is read again in any case.
+        if versions.len() < 2 {
+            return;
+        }
+        let mut before: &[u8] = &[];
+        let mut differences = Vec::with_capacity(versions.len());
+        for &Version { number, id, ref text } in versions {
+            let text = text.as_bytes();
+            let start = text.iter().zip(before).take_while(|(one, other)| one == other).count();
+            let [rest, rest_before] = [text, before].map(|it| it.iter().skip(start).rev());
+            let end = rest.zip(rest_before).take_while(|(one, other)| one == other).count();
+            let middle = text.get(start..text.len() - end).unwrap_or_default().to_vec();
+            differences.push(Difference { number, id, start, middle, end });
+            before = text;
+        }
+        let size = |it: &Difference| size_of::<Difference>() + it.middle.len();
+        let bytes = subject.len() + differences.iter().map(size).sum::<usize>();
+        // A subject that is over the limit alone is kept, since its caller has just held all of it.
+        while self.bytes + bytes > MAX_BYTES
+            && let Some((oldest, _)) = self.subjects.iter().min_by_key(|(_, it)| it.last_used)
+        {
+            self.remove(&oldest.clone());
+        }
+        (self.bytes, self.clock) = (self.bytes + bytes, self.clock + 1);
+        let entry = Subject { versions: differences, bytes, last_used: self.clock };
+        self.subjects.insert(subject.into(), entry);
+    }
+
+    fn remove(&mut self, subject: &str) {
+        self.bytes -= self.subjects.remove(subject).map_or(0, |it| it.bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn versions(texts: &[&str]) -> Vec<Version> {
+        let version = |(number, text): (u32, &&str)| Version {
+            number,
+            id: 9 - number,
+            text: text.to_string(),
+        };
+        (1..).zip(texts).map(version).collect()
+    }
+
+    #[test]
+    fn versions_come_back_as_they_were() {
+        let (mut cache, all) =
+            (Cache::default(), versions(&["aaa", "aaaa", "aa", "", "é1", "è1", "è1", "1è"]));
+        cache.put("s", &all);
+        assert_eq!(cache.get("s"), all);
+    }
+
+    #[test]
+    fn the_subject_that_was_used_longest_ago_makes_room() {
+        let (mut cache, text) = (Cache::default(), "x".repeat(MAX_BYTES * 2 / 5));
+        let all = versions(&[&text, &text, &text]);
+        ["a", "b", "a", "c"].iter().for_each(|subject| cache.put(subject, &all));
+        assert_eq!(["a", "b", "c"].map(|subject| cache.get(subject).len()), [3, 0, 3]);
+        assert!(cache.bytes <= MAX_BYTES);
+    }
+}
