@@ -32,10 +32,10 @@ fn sample(url: &str, name: &str, label: &str) -> Option<f64> {
     line.rsplit(' ').next()?.parse().ok()
 }
 
-fn status(connector: &Connector, arguments: &[&str]) -> String {
+fn status(connector: &Connector, arguments: &[&str], code: i32) -> String {
     Running::spawn(Command::new(&connector.binary).arg("status").args(arguments))
         .finish()
-        .succeeds()
+        .exits(code)
         .stdout
 }
 
@@ -66,7 +66,7 @@ fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
     let file = s.connector.file();
     for target in [&url, file.to_str().unwrap()] {
         let report: Value =
-            serde_json::from_str(&status(&s.connector, &[target, "--json"])).unwrap();
+            serde_json::from_str(&status(&s.connector, &[target, "--json"], 0)).unwrap();
         let report = &report["connectors"][0];
         assert!(
             report["state"] == "running"
@@ -95,7 +95,7 @@ fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
         (500, Some(1.0))
     );
     for target in [&url, file.to_str().unwrap()] {
-        let shown = status(&s.connector, &[target]);
+        let shown = status(&s.connector, &[target], 3);
         assert!(
             shown.contains("halted: invalid_date")
                 && shown.contains(&format!("needs_resync: {}.t", s.db)),

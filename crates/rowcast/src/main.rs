@@ -17,6 +17,7 @@ mod printable;
 mod progress;
 mod servers;
 mod sorter;
+mod state_prefix;
 mod stop;
 mod task;
 mod vitals;
@@ -57,7 +58,7 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Check(options) => check::run(load(&options.connector), &options)?,
         Command::Worker { file } => worker::run(WorkerConfig::load(&file)?)?,
         Command::Status { target, worker, json } => {
-            status::run(target.as_deref(), worker.as_deref(), json)?
+            return status::run(target.as_deref(), worker.as_deref(), json);
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -12,6 +12,8 @@ pub struct Endpoint {
     /// PEM certificates to trust in place of the system's.
     pub ssl_ca: Option<Vec<u8>>,
     pub ssl_identity: Option<ClientIdentity>,
+    /// Whether, without TLS, the password may be encrypted with a key that the server sends.
+    pub allows_public_key_retrieval: bool,
     pub connect_timeout: Duration,
     pub query_timeout: Duration,
     pub heartbeat_interval: Duration,

@@ -4,6 +4,7 @@
 
 mod acls;
 mod kafka;
+mod logins;
 mod mysql;
 mod registry;
 

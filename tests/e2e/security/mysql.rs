@@ -28,21 +28,17 @@ fn each_mode_checks_what_it_says() {
         s.connector.with(&settings)
     };
     is_refused(&s, &with("disabled", "", "127.0.0.1"), &["database.ssl"]);
-    for (mode, checks_ca, checks_host) in [
-        ("preferred", false, false),
-        ("required", false, false),
-        ("verify_ca", true, false),
-        ("verify_identity", true, true),
-    ] {
+    is_refused(&s, &with("disabled", &right, "127.0.0.1"), &["database.ssl.ca", "disabled"]);
+    publishes(&s, &with("required", "", "localhost"));
+    // An authority is checked whatever the mode.
+    for (mode, checks_host) in
+        [("", false), ("required", false), ("verify_ca", false), ("verify_identity", true)]
+    {
         publishes(&s, &with(mode, &right, "127.0.0.1"));
-        for (connector, is_checked) in [
-            (with(mode, &wrong.pem_file(), "127.0.0.1"), checks_ca),
-            (with(mode, &right, "localhost"), checks_host),
-        ] {
-            match is_checked {
-                true => is_refused(&s, &connector, &["certificate"]),
-                false => publishes(&s, &connector),
-            }
+        is_refused(&s, &with(mode, &wrong.pem_file(), "127.0.0.1"), &["certificate"]);
+        match checks_host {
+            true => is_refused(&s, &with(mode, &right, "localhost"), &["certificate"]),
+            false => publishes(&s, &with(mode, &right, "localhost")),
         }
         let impostor = with(mode, &right, "127.0.0.1").with(&[("database.password", WRONG)]);
         is_refused(&s, &impostor, &["database.password"]);

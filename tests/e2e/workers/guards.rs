@@ -3,10 +3,13 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rowcast_tests::certificates::Certificate;
 use rowcast_tests::connector::unique_name;
 use rowcast_tests::process::Scratch;
+use rowcast_tests::relay::{Listener, Relay};
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::free_port;
 use rowcast_tests::servers::mysql::PASSWORD;
@@ -195,4 +198,42 @@ fn no_reply_holds_a_secret_and_a_masked_one_is_kept() {
         s.records("t").iter().map(|record| format!("{:?}", record.after()["mail"])).collect();
     assert!(hashes[0] == hashes[1] && hashes[0].len() > 60, "{hashes:?}");
     worker.running.stop_with("TERM").succeeds();
+}
+
+#[test]
+fn a_stored_password_goes_to_no_new_address() {
+    let s = Scenario::new();
+    let connections = Arc::new(AtomicUsize::new(0));
+    let counted = connections.clone();
+    let other = Listener::start(("127.0.0.1", 0), move |_| _ = counted.fetch_add(1, SeqCst));
+    let worker = worker(&s, "");
+    worker.create(&s.connector);
+    let (route, validate) = (
+        format!("/connectors/{}/config", s.connector.name),
+        "/connector-plugins/rowcast/config/validate",
+    );
+    let shown = worker.get(&route);
+    for (key, value) in
+        [("database.port", other.port().to_string()), ("database.ssl.mode", "disabled".into())]
+    {
+        let mut changed = shown.clone();
+        changed[key] = json!(value);
+        for (status, method, path, body) in [
+            (400, "PUT", route.as_str(), &changed),
+            (400, "PATCH", &route, &json!({key: value})),
+            (200, "PUT", validate, &changed),
+        ] {
+            let reply = worker.expect(status, method, path, Some(body)).to_string();
+            assert!(
+                reply.contains("database.password must be given again"),
+                "{method} {path}: {reply}"
+            );
+        }
+    }
+    assert_eq!((connections.load(SeqCst), worker.get(&route)), (0, shown));
+
+    let moved = Relay::to(s.connector.servers.mysql.port);
+    let with_password = json!({"database.port": moved.port(), "database.password": PASSWORD});
+    worker.expect(200, "PATCH", &route, Some(&with_password));
+    worker.expect(200, "PATCH", &route, Some(&json!({"table.exclude.list": "d.t"})));
 }

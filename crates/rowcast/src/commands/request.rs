@@ -1,6 +1,6 @@
 //! `rowcast snapshot` and `rowcast resync`. They leave a signal, since only the owner may write.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 use rowcast_sink::{Cluster, Reader, Signal, Stored};
@@ -11,6 +11,13 @@ use crate::failure::Failure;
 use crate::halt::Code;
 use crate::progress::Meter;
 use crate::{planning, servers};
+
+/// How often a wait looks whether the connector runs.
+const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a wait says again why nothing is copied.
+const REMINDER: Duration = Duration::from_secs(30);
+/// A connector that is started again just now gets this long to show that it is past its halt.
+const RESTART_TIME: Duration = Duration::from_secs(8);
 
 pub fn run(
     config: &Config,
@@ -77,12 +84,29 @@ fn follow(
     expected: u64,
 ) -> Result<Stored, Failure> {
     let (mut stored, end) = config.store.load(cluster, reader)?;
-    stored.halt = None;
     reader.follow(&config.store.offsets_topic, [(0, end)])?;
     let (mut meter, mut counted) = (Meter::new(name.to_string(), 0, expected), 0);
+    let (began, mut has_earlier_halt) = (Instant::now(), stored.halt.is_some());
+    let (mut next_look, mut next_reminder, mut is_absent) = (began, began, false);
     loop {
-        if let Some(halt) = &stored.halt {
-            let cause = "the connector has halted, and its log says where. The copy goes on when it runs again";
+        if Instant::now() >= next_look {
+            next_look = Instant::now() + LOOK_INTERVAL;
+            // An account that may not describe the group cannot tell.
+            let runs = config.store.seems_to_run(cluster).ok();
+            is_absent = runs != Some(true);
+            if let Some(reason) =
+                delay(&stored, name, runs).filter(|_| Instant::now() >= next_reminder)
+            {
+                next_reminder = Instant::now() + REMINDER;
+                tracing::warn!("{reason}");
+            }
+        }
+        has_earlier_halt &= stored.halt.is_some();
+        if let Some(halt) = &stored.halt
+            && (!has_earlier_halt || is_absent && began.elapsed() > RESTART_TIME)
+        {
+            let cause = "the connector has halted, and its log says where. The request is stored, and \
+                the copy goes on when the connector runs again";
             return Err(Failure::halted(Code::named(&halt.code), cause));
         }
         // A transaction's checkpoint follows its tables' states.
@@ -94,5 +118,23 @@ fn follow(
             counted = counted.max(copy.rows);
         }
         reader.poll(Duration::from_millis(200), |record| stored.absorb(&record))?;
+    }
+}
+
+/// Why the copy does not move, if that is known.
+fn delay(stored: &Stored, name: &TableName, runs: Option<bool>) -> Option<String> {
+    let copy = stored.tables.get(name).and_then(|state| state.copy.as_ref());
+    match (&stored.halt, runs) {
+        (Some(halt), Some(false) | None) => Some(format!(
+            "the connector has halted with {}, so nothing is copied until it is started again",
+            halt.code
+        )),
+        (_, Some(false)) => {
+            Some("the connector is not running, so this waits until it is started".into())
+        }
+        _ if copy.is_some_and(|copy| copy.paused) => {
+            Some("a signal has paused the copy, so this waits for resume-snapshot".into())
+        }
+        _ => None,
     }
 }

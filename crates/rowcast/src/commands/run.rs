@@ -7,8 +7,8 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::http::{self, Health, Service};
 use crate::stop::Stop;
-use crate::task;
 use crate::vitals::{State, Vitals};
+use crate::{state_prefix, task};
 
 struct Alone(Arc<Vitals>);
 
@@ -17,7 +17,9 @@ impl Service for Alone {
         match self.0.report().state {
             State::Running => Health::Healthy,
             State::Starting => Health::Starting,
-            State::Retrying => Health::Unhealthy("the connector is retrying after a fault"),
+            State::Retrying => Health::Unhealthy(
+                self.0.stall().unwrap_or("the connector is retrying after a fault"),
+            ),
             _ => Health::Unhealthy("the connector has halted"),
         }
     }
@@ -31,7 +33,9 @@ pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
     let vitals = Arc::new(Vitals::new(&config.name));
     http::serve(&config.listeners, Arc::new(Alone(vitals.clone())))?;
     let cluster = task::prepare(config)?;
+    state_prefix::refuse_if_changed(config, &cluster)?;
     let stop = Stop::on_signal()?;
+    vitals.watch_this_thread();
     match task::run(config, &cluster, (&stop, &vitals), ends_when_caught_up) {
         // An orchestrator would start it again and again, to the same halt.
         Err(halt @ Failure::Halted(_))

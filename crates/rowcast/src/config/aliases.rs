@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::settings::{HOST_NAME_CHECK, QUERY_TIMEOUT};
+use super::settings::{HOST_NAME_CHECK, PUBLIC_KEY_RETRIEVAL, QUERY_TIMEOUT};
 
 /// Kafka Connect gives each of its clients its own brokers and security. rowcast's all have the same.
 const CLIENTS: [&str; 7] = [
@@ -97,7 +97,11 @@ pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
         of_converter.filter(|key| is_login(key) || key.starts_with("schema.registry."));
     let key = of_client.or(of_converter).unwrap_or(key);
     let key = key.strip_prefix("schema.registry.").filter(is_login).unwrap_or(key);
+    let key = if key == "driver.allowpublickeyretrieval" { PUBLIC_KEY_RETRIEVAL.name } else { key };
     match value {
+        // The JDBC driver takes these words too.
+        _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("yes") => (key, "true"),
+        _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("no") => (key, "false"),
         // Its empty value is not its default.
         "" if key == HOST_NAME_CHECK.name => (key, "none"),
         "0" if key == QUERY_TIMEOUT.name => (key, "2147483647"),

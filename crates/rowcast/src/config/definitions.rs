@@ -3,7 +3,7 @@
 use rowcast_sink::Release;
 use serde::Serialize;
 
-use super::settings::{self, GENERAL, Kind, SECURITY, Setting};
+use super::settings::{self, GENERAL, Kind, SECURITY, STATE, Setting};
 use super::{debezium, secrets};
 
 #[derive(Serialize)]
@@ -43,7 +43,7 @@ pub fn plugins() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub fn definitions(class: &str) -> Vec<Definition> {
     let is_debezium = Some(class) != settings::CLASS.default;
     let others = if is_debezium { debezium::defaults(Release::LATEST) } else { Vec::new() };
-    let groups = [("Connector", GENERAL), ("Security", SECURITY)];
+    let groups = [("Connector", GENERAL), ("Connector", STATE), ("Security", SECURITY)];
     let all = groups.into_iter().flat_map(|(group, all)| all.iter().map(move |it| (group, *it)));
     let define = |(order, (group, setting)): (usize, (&'static str, &'static Setting))| {
         let default = setting.fallback(&others);

@@ -8,6 +8,7 @@ use super::file::Pairs;
 use super::settings::*;
 
 const SALT: &str = ".with.salt.";
+const CONVERTERS: [&str; 2] = ["key.converter", "value.converter"];
 
 /// One file's settings.
 pub type Layer = BTreeMap<String, String>;
@@ -51,6 +52,12 @@ pub fn entries(layer: &Layer, origin: Origin) -> Vec<Entry> {
     layer.iter().map(entry).collect()
 }
 
+/// Whether the files name Debezium's class, which selects its defaults.
+pub fn is_debezium(worker: &Layer, connector: &Layer) -> bool {
+    let class = connector.get(CLASS.name).or(worker.get(CLASS.name));
+    class.is_some_and(|class| !class.is_empty() && !class.eq_ignore_ascii_case("rowcast"))
+}
+
 /// As in Connect, a converter takes its settings from the file that names its class. The registry's
 /// come from either, but a login never goes to another registry than its own.
 pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origin) -> Vec<Entry> {
@@ -64,9 +71,8 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origi
     });
     over.retain(|it| !is_of_listeners(it) || origin == Origin::File);
     let mut inherited_avro = Vec::new();
-    for class in ["key.converter", "value.converter"] {
-        let is_option =
-            |entry: &Entry| entry.key.strip_prefix(class).is_some_and(|it| it.starts_with('.'));
+    for class in CONVERTERS {
+        let is_option = |entry: &Entry| is_option_of(class, entry);
         if connector.get(class).is_some_and(|named| !named.is_empty()) {
             under.retain(|entry| !is_option(entry));
             continue;
@@ -75,11 +81,7 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origi
             inherited_avro.push(class);
         }
         if is_debezium {
-            for Entry { key, .. } in over.extract_if(.., |entry| is_option(entry)) {
-                tracing::warn!(
-                    "{key} has no effect, as in Kafka Connect, until {class} is set beside it"
-                );
-            }
+            over.retain(|entry| !is_option(entry));
         }
     }
     let url = |entries: &[Entry]| {
@@ -107,40 +109,19 @@ pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origi
     under.into_iter().chain(over).collect()
 }
 
-/// A connector that came over REST may not send the worker's logins to addresses of its own choice.
-pub fn diversions(worker: &Layer, connector: &Layer) -> Vec<String> {
-    let (under, over) = (entries(worker, Origin::Worker), entries(connector, Origin::Rest));
-    let values = |entries: &[Entry], setting: &Setting| -> Vec<String> {
-        let given = entries.iter().filter(|it| it.key == setting.name && !it.value.is_empty());
-        given.map(|entry| entry.value.clone()).collect()
-    };
-    let is_source = |it: &&Entry| it.key.ends_with("credentials.source");
-    let lends = over
-        .iter()
-        .chain(&under)
-        .filter(is_source)
-        .any(|it| it.value.contains('$') || it.value.to_uppercase().contains("INHERIT"));
-    let mut guarded = vec![
-        (PASSWORD, HOST, HOST),
-        (PASSWORD, PORT, PORT),
-        (BEARER_CLIENT_SECRET, ISSUER_URL, ISSUER_URL),
-    ];
-    // A token in a file is a login too.
-    let has_token_file = values(&under, TOKEN_URL).iter().any(|url| !url.starts_with("http"));
-    for login in [JAAS, CLIENT_SECRET].into_iter().chain(has_token_file.then_some(TOKEN_URL)) {
-        guarded.extend([BOOTSTRAP_SERVERS, SECURITY_PROTOCOL, TOKEN_URL].map(|it| (login, it, it)));
-        guarded.push((login, SIGNAL_SERVERS, BOOTSTRAP_SERVERS));
-        guarded.extend(lends.then_some((login, REGISTRY_URL, REGISTRY_URL)));
+fn is_option_of(class: &str, entry: &Entry) -> bool {
+    entry.key.strip_prefix(class).is_some_and(|rest| rest.starts_with('.'))
+}
+
+/// Names the converters' settings that `merge` leaves out under Debezium's class.
+pub fn warn_of_unused_options(connector: &Layer) {
+    let entries = entries(connector, Origin::File);
+    for class in CONVERTERS.into_iter().filter(|it| connector.get(*it).is_none_or(String::is_empty))
+    {
+        for Entry { key, .. } in entries.iter().filter(|entry| is_option_of(class, entry)) {
+            tracing::warn!(
+                "{key} has no effect, as in Kafka Connect, until {class} is set beside it"
+            );
+        }
     }
-    guarded.retain(|(login, ours, theirs)| {
-        let is_inherited = !values(&under, login).is_empty() && values(&over, login).is_empty();
-        is_inherited && values(&over, ours).iter().any(|it| !values(&under, theirs).contains(it))
-    });
-    let refuse = |(login, address, _): (&Setting, &Setting, _)| {
-        let (login, address) = (login.name, address.name);
-        format!(
-            "{address} is not the worker's, so the worker's {login} may not be used. Fix: give the connector its own"
-        )
-    };
-    guarded.into_iter().map(refuse).collect()
 }

@@ -53,14 +53,30 @@ const LACKING: &[(Names, Names, &str)] = &[
         "false",
         "add.fields and add.headers",
     ),
+    // For these, it is `false` that asks for more checks.
     (
-        "database.*ssl* driver.*ssl* database.*tls* driver.*tls* database.*certificate* driver.*certificate* \
-         database.*authenticationplugin* driver.*authenticationplugin* database.socks* driver.socks*",
-        "false disabled",
+        "database.trustservercertificate driver.trustservercertificate \
+         database.fallbacktosystem*store driver.fallbacktosystem*store",
+        "true",
         "database.ssl.mode and its stores",
     ),
     (
-        "ssl.* sasl.* security.* schema.registry.ssl.* basic.auth.* bearer.auth.*",
+        "database.*publickey* driver.*publickey*",
+        "",
+        "TLS with database.ssl.ca, and database.allowPublicKeyRetrieval=false",
+    ),
+    (
+        "database.*truststore* driver.*truststore* database.*keystore* driver.*keystore* \
+         database.*managerfactory* driver.*managerfactory* database.*socketfactory driver.*socketfactory \
+         database.fips* driver.fips* database.restrictedauth driver.restrictedauth \
+         database.*ssl* driver.*ssl* database.*tls* driver.*tls* database.*certificate* driver.*certificate* \
+         database.*authenticationplugin* driver.*authenticationplugin* database.socks* driver.socks*",
+        "false no disabled",
+        "database.ssl.mode and its stores",
+    ),
+    (
+        "ssl.* sasl.* security.* schema.registry.ssl.* basic.auth.* bearer.auth.* \
+         key.converter.ssl.* value.converter.ssl.*",
         "",
         "the settings in the manual's page on security",
     ),
@@ -94,7 +110,7 @@ const INERT: Names = "schema.history.* database.history database.history.* ddl.p
     snapshot.fetch.size snapshot.delay.ms streaming.delay.ms snapshot.tables.order.* snapshot.new.tables \
     snapshot.max.threads.* legacy.snapshot.* snapshot.mode.configuration.based.* gtid.new.channel.position \
     database.jdbc.* database.protocol database.server.id.offset database.*timezone* \
-    database.allowpublickeyretrieval database.characterencoding database.useunicode database.autoreconnect \
+    database.characterencoding database.useunicode database.autoreconnect \
     database.zerodatetimebehavior database.*timeout database.dbname driver.* \
     producer.* consumer.* admin.* client.* group.id config.* offset.* status.* plugin.* rest.* listeners.* \
     access.control.* connector.client.* topic.creation.enable topic.tracking.* task.shutdown.* connect.protocol \

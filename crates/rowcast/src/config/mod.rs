@@ -9,6 +9,7 @@ mod format;
 mod layers;
 mod leftovers;
 mod listeners;
+mod logins;
 mod patterns;
 mod placeholders;
 mod rules;
@@ -28,19 +29,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_sink::{KafkaSettings, NewTopics, Notices, Release, Store, has_topic_characters};
-use rowcast_source::{Endpoint, Secret, SslMode};
+use rowcast_source::{Endpoint, Secret};
 
 pub use self::definitions::{Definition, definitions, plugins};
 pub use self::file::{json_setting, text as read_text};
 pub use self::listeners::Listeners;
 pub use self::patterns::{Budget, Case, Patterns, PatternsBuilder};
 use self::placeholders::Providers;
-pub use self::rules::Rules;
+pub use self::rules::*;
 use self::settings::*;
 pub use self::snapshots::{SnapshotMode, Snapshots, filter_of};
 use self::values::Values;
 pub use self::worker::WorkerConfig;
 use crate::failure::Failure;
+
+pub const DEFAULT_STATE_PREFIX: &str = "_rowcast.";
 
 /// Where a value comes from, which decides what files and variables it may read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +65,9 @@ pub struct Config {
     pub producer: Producing,
     pub new_topics: NewTopics,
     pub store: Store,
+    pub state_prefix: String,
+    /// What the names of tables' own topics start with.
+    table_topics_start: String,
     pub rules: Arc<Rules>,
     pub snapshots: Snapshots,
     /// Zero for none.
@@ -97,7 +103,14 @@ impl Config {
     /// Whether a connector or a worker may keep its state in the topic.
     pub fn is_state_topic(&self, topic: &str) -> bool {
         let kinds = [".offsets", ".signals", ".configs", ".statuses", ".slots"];
-        topic.starts_with("_rowcast.") && kinds.iter().any(|kind| topic.ends_with(kind))
+        // Both prefixes may be one that a team's ACLs allow, and a table may be named `statuses`.
+        let is_of_a_table = topic.starts_with(&self.table_topics_start)
+            && self.table_topics_start.len() >= self.state_prefix.len();
+        let has_prefix = topic.starts_with(DEFAULT_STATE_PREFIX)
+            || topic.starts_with(&self.state_prefix) && !is_of_a_table;
+        has_prefix && kinds.iter().any(|kind| topic.ends_with(kind))
+            || topic == self.store.offsets_topic
+            || topic == self.store.signals_topic
     }
 
     /// `settings` are `key=value` between spaces.
@@ -115,7 +128,7 @@ impl Config {
         let given = |setting: &Setting| {
             connector.get(setting.name).or(worker.get(setting.name)).filter(|it| !it.is_empty())
         };
-        let is_debezium = given(CLASS).is_some_and(|class| !class.eq_ignore_ascii_case("rowcast"));
+        let is_debezium = layers::is_debezium(&worker, &connector);
         let is_confined = origin == Origin::Rest;
         let providers = Providers::new(
             [&worker].into_iter().chain((!is_confined).then_some(&connector)),
@@ -143,8 +156,11 @@ impl Config {
             providers,
             defaults,
         );
+        if is_debezium {
+            layers::warn_of_unused_options(&connector);
+        }
         if is_confined {
-            values.problems.extend(layers::diversions(&worker, &connector));
+            values.problems.extend(logins::diversions(&worker, &connector));
         }
         let release = values.accept(RELEASE, release).unwrap_or(Some(known_release));
         check_together(&mut values);
@@ -168,9 +184,10 @@ impl Config {
             format::needs_registry(values).then(|| security::registry(values, &security, tokens));
         let format = format::format(values, registry.as_ref(), origin)?;
         let name = values.text(NAME).to_owned();
+        let state_prefix = state_prefix(values);
         let kafka = KafkaSettings {
             bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
-            client_id: format!("_rowcast.{name}"),
+            client_id: format!("{state_prefix}{name}"),
             connect_timeout: mysql.connect_timeout,
             security,
         };
@@ -189,7 +206,9 @@ impl Config {
                 ],
             },
             new_topics: topics::new_topics(values, format.modes.is_debezium),
-            store: Store::new(&format!("_rowcast.{name}")),
+            store: Store::new(&format!("{state_prefix}{name}")),
+            state_prefix,
+            table_topics_start: [TOPIC_PREFIX, TOPIC_DELIMITER].map(|it| values.text(it)).concat(),
             snapshots: Snapshots::new(values)?,
             rules: Arc::new(Rules::new(values, format)?),
             heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),
@@ -224,11 +243,22 @@ fn check_name(values: &mut Values, setting: &Setting) {
     }
 }
 
+/// With the longest name and ending, a topic's name stays within Kafka's 249 characters.
+fn state_prefix(values: &mut Values) -> String {
+    let prefix = values.text(STATE_PREFIX).to_owned();
+    if !has_topic_characters(&prefix) || prefix.len() > 40 || !prefix.ends_with(['.', '_', '-']) {
+        values.problems.push(format!(
+            "{} starts topics' names, so it takes up to 40 ASCII letters, digits, '.', '_' and '-', \
+             and ends in one of those three marks",
+            STATE_PREFIX.name
+        ));
+    }
+    prefix
+}
+
 fn endpoint(values: &mut Values) -> Option<Endpoint> {
-    use SslMode::*;
-    let ssl_mode =
-        values.choice(SSL_MODE, [Disabled, Preferred, Required, VerifyCa, VerifyIdentity])?;
-    let (ssl_ca, ssl_identity) = security::mysql(values, ssl_mode);
+    let ssl_mode = security::mysql_mode(values)?;
+    let (ssl_ca, ssl_identity) = security::mysql(values);
     Some(Endpoint {
         host: values.text(HOST).into(),
         port: values.number(PORT),
@@ -237,6 +267,7 @@ fn endpoint(values: &mut Values) -> Option<Endpoint> {
         ssl_mode,
         ssl_ca,
         ssl_identity,
+        allows_public_key_retrieval: values.is_on(PUBLIC_KEY_RETRIEVAL),
         connect_timeout: values.duration(CONNECT_TIMEOUT),
         query_timeout: values.duration(QUERY_TIMEOUT),
         heartbeat_interval: values.duration(HEARTBEAT),

@@ -77,6 +77,21 @@ pub fn unmasked(
     given.into_iter().map(unmask).collect()
 }
 
+/// The secrets of `stored` that are still in `changed`, though `given` does not spell them out.
+pub fn kept(given: &[(String, Option<String>)], stored: &Settings, changed: &Settings) -> Settings {
+    let is_kept = |(key, value): &(&String, &String)| {
+        // A salt is a part of its key, and the value beside it may have changed.
+        let has_salt = shown(key).len() < key.len();
+        let is_stored =
+            stored.get(*key).is_some_and(|it| has_salt || it == *value && hides(key, it));
+        let spells_out = |(given_key, given_value): &(String, Option<String>)| {
+            given_key == *key && given_value.as_ref() == Some(*value)
+        };
+        is_stored && !given.iter().any(spells_out)
+    };
+    changed.iter().filter(is_kept).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
 /// Placeholders, each with what it stands for.
 #[derive(Default)]
 pub struct Resolved(pub(super) Vec<(String, String)>);

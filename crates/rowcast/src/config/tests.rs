@@ -1,6 +1,7 @@
 use rowcast_casting::TableName;
 use rowcast_sink::{Converter, NoticeKind, Route, TimeMode};
 
+use super::secrets::{self, Settings};
 use super::{Config, Origin, WorkerConfig};
 
 const REQUIRED: &str = "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h database.user=u";
@@ -47,6 +48,21 @@ fn what_would_change_the_output_or_the_security_is_refused_by_name() {
         ("producer.override.partitioner.class=com.example.P", "partitioner.class"),
         ("database.requireSSL=true", "database.requiressl"),
         ("driver.sslMode=VERIFY_CA", "driver.sslmode"),
+        ("driver.serverRSAPublicKeyFile=k", "driver.serverrsapublickeyfile"),
+        ("driver.socketFactory=com.example.F", "driver.socketfactory"),
+        ("driver.trustStore=t", "driver.truststore"),
+        ("driver.trustServerCertificate=false", "driver.trustservercertificate"),
+        ("database.fallbackToSystemTrustStore=false", "fallbacktosystemtruststore"),
+        ("database.allowPublicKeyRetrieval=true driver.allowPublicKeyRetrieval=no", "differs"),
+        ("database.ssl.ca=${env:CARGO_PKG_VERSION_PRE}", "names no authority"),
+        ("value.converter.ssl.truststore.location=t", "value.converter.ssl.truststore"),
+        ("sasl.mechanism=AWS_MSK_IAM", "security.protocol is PLAINTEXT"),
+        (
+            "security.protocol=SASL_SSL sasl.mechanism=OAUTHBEARER sasl.oauthbearer.token.endpoint.url=http://i \
+             sasl.jaas.config=M\trequired\tclientId=a\tclientSecret=b\tssl.truststore.location=t;",
+            "is not https://",
+        ),
+        ("state.prefix=a/b.", "state.prefix"),
         ("producer.override.ssl.cipher.suites=x", "ssl.cipher.suites"),
         ("database.password=${vault:db:password}", "provider vault"),
         ("signal.enabled.channels=source,file", "signal.enabled.channels"),
@@ -242,4 +258,123 @@ fn a_submitted_connector_cannot_send_its_workers_login_elsewhere() {
     submit("", "basic.auth.credentials.source=USER_INFO").unwrap();
     submit("signal.kafka.bootstrap.servers=b", &kafka).unwrap();
     assert!(submit("", "database.hostname=other database.password=p").is_err());
+}
+
+#[test]
+fn a_submitted_connector_cannot_weaken_its_workers_login() {
+    let mysql = "database.hostname=h database.user=u database.password=p";
+    let checked = format!("{mysql} database.ssl.mode=verify_ca");
+    let plain = format!("{mysql} database.allowPublicKeyRetrieval=false");
+    let kafka = "security.protocol=SASL_SSL sasl.mechanism=SCRAM-SHA-512 sasl.jaas.config=M\trequired\tusername=a\tpassword=b;";
+    let oauth = "security.protocol=SASL_SSL sasl.mechanism=OAUTHBEARER sasl.oauthbearer.token.endpoint.url=https://i \
+        sasl.oauthbearer.client.credentials.client.id=a sasl.oauthbearer.client.credentials.client.secret=b";
+    let registry = "schema.registry.url=http://r basic.auth.user.info=u:p";
+    let empty = "${env:CARGO_PKG_VERSION_PRE}";
+    for (worker, settings, is_refused) in [
+        (mysql, "database.user=other", true),
+        (mysql, "database.ssl.mode=disabled", true),
+        (mysql, "database.ssl.mode=REQUIRED database.port=3306", false),
+        (&checked, "database.ssl.mode=required", true),
+        (&checked, "database.ssl.truststore=t", true),
+        (&checked, "database.ssl.mode=verify_identity", false),
+        (&plain, "driver.allowPublicKeyRetrieval=true", true),
+        (kafka, "sasl.mechanism=PLAIN", true),
+        (kafka, "producer.override.ssl.endpoint.identification.algorithm=", true),
+        (kafka, "ssl.truststore.certificates=c", true),
+        (kafka, &format!("bootstrap.servers=other admin.sasl.jaas.config={empty}"), true),
+        (oauth, "sasl.jaas.config=M\trequired\tssl.truststore.certificates=c;", true),
+        (
+            oauth,
+            "sasl.mechanism=PLAIN sasl.jaas.config=M\trequired\tusername=a\tpassword=b;",
+            false,
+        ),
+        (registry, "schema.registry.ssl.truststore.certificates=c", true),
+        (registry, "", false),
+    ] {
+        match submit(settings, worker).err() {
+            Some(refusal) => {
+                assert!(is_refused && refusal.contains("its own"), "{settings}: {refusal}")
+            }
+            None => assert!(!is_refused, "{settings}"),
+        }
+    }
+}
+
+#[test]
+fn a_stored_secret_is_given_again_when_its_place_or_its_protection_changes() {
+    let (jaas, user_info) =
+        ("producer.override.sasl.jaas.config", "value.converter.basic.auth.user.info");
+    let (salt, secret) = ("column.mask.hash.SHA-256.with.salt.Hush", "bearer.auth.client.secret");
+    let debezium = "connector.class=MySqlConnector value.converter=AvroConverter";
+    for (key, change, is_refused) in [
+        ("database.password", "database.hostname=${env:H}", true),
+        ("database.password", "Database.Port=1", true),
+        ("database.password", "database.port=3306 database.ssl.mode=PREFERRED", false),
+        ("database.password", "database.user=other", true),
+        ("database.password", "database.ssl.mode=disabled", true),
+        ("database.password", "database.ssl.truststore=t", true),
+        ("database.password", "driver.allowPublicKeyRetrieval=false", true),
+        ("database.password", "bootstrap.servers=other table.include.list=d.t", false),
+        (jaas, "admin.override.bootstrap.servers=other", true),
+        (jaas, "signal.kafka.bootstrap.servers=other", true),
+        (jaas, "consumer.sasl.mechanism=PLAIN", true),
+        (jaas, "ssl.endpoint.identification.algorithm=", true),
+        (jaas, "sasl.oauthbearer.token.endpoint.url=http://other", true),
+        (jaas, "value.converter.basic.auth.credentials.source=SASL_INHERIT", true),
+        (jaas, "database.port=1 schema.registry.url=http://other", false),
+        (user_info, "value.converter.schema.registry.url=http://other", true),
+        (user_info, "schema.registry.ssl.truststore.certificates=c", true),
+        (secret, "schema.registry.bearer.auth.issuer.endpoint.url=http://other", true),
+        ("bearer.auth.token", "schema.registry.url=http://other", true),
+        (salt, "database.hostname=other", true),
+        (salt, "table.include.list=d.t", false),
+        ("schema.history.internal.producer.sasl.jaas.config", "bootstrap.servers=other", false),
+    ] {
+        let stored = Settings::from_iter(pairs(&format!("{REQUIRED} {debezium} {key}=Hush")));
+        let changed: Settings = stored.clone().into_iter().chain(pairs(change)).collect();
+        let problems = |request: Settings| {
+            let given = Vec::from_iter(request.into_iter().map(|(key, it)| (key, Some(it))));
+            worker("").unwrap().moved_secrets(&given, &stored, &changed)
+        };
+        for request in [secrets::masked(&changed), Settings::from_iter(pairs(change))] {
+            let problems = problems(request).concat();
+            assert!(
+                problems.is_empty() != is_refused && !problems.contains("Hush"),
+                "{key} {change}"
+            );
+        }
+        assert!(problems(changed.clone()).is_empty(), "{key} {change}");
+    }
+}
+
+#[test]
+fn all_of_a_files_expressions_share_one_budget() {
+    let costly = r"\w{900}";
+    let route =
+        "transforms=r transforms.r.type=RegexRouter transforms.r.replacement=t transforms.r.regex";
+    let lists = format!("table.exclude.list={costly} column.exclude.list={costly}");
+    load(&lists, "").unwrap();
+    for setting in [
+        "column.as.bytes=",
+        "column.mask.with.8.chars=",
+        "column.truncate.to.8.chars=",
+        "message.key.columns=d.t:",
+        "topic.creation.groups=g topic.creation.g.include=",
+        &format!("{route}="),
+    ] {
+        load(&format!("{lists} {setting}t"), "").unwrap();
+        let refusal = load(&format!("{lists} {setting}{costly}"), "").err().expect(setting);
+        assert!(refusal.contains("64 MiB"), "{setting}: {refusal}");
+    }
+}
+
+#[test]
+fn a_table_may_be_named_like_a_state_topic() {
+    let config = load("state.prefix=p.", "").unwrap();
+    for (topic, is_state) in
+        [("p.n.offsets", true), ("_rowcast.m.signals", true), ("p.shop.statuses", false)]
+    {
+        assert_eq!(config.is_state_topic(topic), is_state, "{topic}");
+    }
+    assert!(load("state.prefix=p.state.", "").unwrap().is_state_topic("p.state.m.offsets"));
 }

@@ -8,10 +8,10 @@ use rowcast_sink::KafkaSettings;
 
 use super::file::{self, Pairs};
 use super::placeholders::Providers;
-use super::secrets::Resolved;
+use super::secrets::{self, Resolved, Settings};
 use super::settings::{self, *};
 use super::values::Values;
-use super::{Config, Listeners, Origin, aliases, layers, leftovers, security};
+use super::{Config, Listeners, Origin, aliases, layers, leftovers, logins, security};
 use crate::failure::Failure;
 
 /// The starts of a connector's keys that hold a name of the user's.
@@ -48,11 +48,13 @@ impl WorkerConfig {
         let mut layer = layers::layer(pairs);
         aliases::rename(&mut layer, false);
         let providers = Providers::new([&layer], false);
-        let own = [&[BOOTSTRAP_SERVERS, CONNECT_TIMEOUT], SECURITY, LISTENING, WORKER].concat();
+        let own =
+            [&[BOOTSTRAP_SERVERS, CONNECT_TIMEOUT], STATE, SECURITY, LISTENING, WORKER].concat();
         let defaults = vec![(LISTENERS, "http://127.0.0.1:8083")];
         let mut values =
             Values::new(layers::entries(&layer, Origin::Worker), &own, providers, defaults);
         super::check_name(&mut values, GROUP_ID);
+        let prefix = super::state_prefix(&mut values);
         let (listeners, (security, _)) =
             (Listeners::new(&mut values), security::kafka(&mut values));
 
@@ -82,7 +84,7 @@ impl WorkerConfig {
             values.given(ADVERTISED_PORT).map_or(first.address.port().to_string(), String::from);
         let group = values.text(GROUP_ID).to_owned();
         let topic = |given: Option<&str>, kind| {
-            given.map_or(format!("_rowcast.{group}.{kind}"), String::from)
+            given.map_or(format!("{prefix}{group}.{kind}"), String::from)
         };
         let (config_topic, status_topic) = (
             topic(values.given(CONFIG_TOPIC), "configs"),
@@ -97,7 +99,7 @@ impl WorkerConfig {
             id: format!("{}:{port}", values.given(ADVERTISED_HOST).unwrap_or(host)),
             kafka: KafkaSettings {
                 bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
-                client_id: format!("_rowcast.{group}"),
+                client_id: format!("{prefix}{group}"),
                 connect_timeout: values.duration(CONNECT_TIMEOUT),
                 security,
             },
@@ -122,6 +124,20 @@ impl WorkerConfig {
             insides.filter_map(|it| Some(format!("${{{}}}", it.split_once('}')?.0))).collect();
         let resolve = |it: String| Some((it.clone(), providers.resolve(&it, Origin::Rest).ok()?));
         Resolved(placeholders.into_iter().filter_map(resolve).collect())
+    }
+
+    /// A problem for each stored secret that a request leaves in place, while it changes where the
+    /// secret goes. `given` is the request, and `changed` what it makes of `stored`.
+    pub fn moved_secrets(
+        &self,
+        given: &[(String, Option<String>)],
+        stored: &Settings,
+        changed: &Settings,
+    ) -> Vec<String> {
+        let kept = secrets::kept(given, stored, changed);
+        let [stored, changed, kept] =
+            [stored, changed, &kept].map(|it| layers::layer(it.clone().into_iter().collect()));
+        logins::moved_secrets(&self.defaults.iter().cloned().collect(), &stored, &changed, &kept)
     }
 
     /// A connector that came over REST. It may read only what this file allows.

@@ -12,11 +12,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prometheus::Histogram;
+use rowcast_sink::{Awaited, Waits};
 
 pub use self::probe::Probe;
 pub use self::report::{Operation, Report, State, Tables, Tally};
 use crate::config::secrets::Resolved;
 use crate::failure::Failure;
+
+/// A healthy broker or registry answers within this, even on a busy machine.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Vitals {
     readings: Mutex<Readings>,
@@ -31,6 +35,7 @@ struct Readings {
     /// The topics that were written since they were last taken.
     topics: BTreeSet<String>,
     hidden: Resolved,
+    waits: Waits,
 }
 
 /// A moment up to which all of the server's changes are published.
@@ -65,6 +70,19 @@ impl Report {
     }
 }
 
+impl Readings {
+    fn stall(&self) -> Option<&'static str> {
+        let awaited =
+            self.waits.longer_than(LONGEST_WAIT).filter(|_| self.report.state == State::Running);
+        awaited.map(|awaited| match awaited {
+            Awaited::Kafka => "the connector is waiting for Kafka, which does not answer",
+            Awaited::Registry => {
+                "the connector is waiting for the schema registry, which does not answer"
+            }
+        })
+    }
+}
+
 impl Vitals {
     pub fn new(name: &str) -> Self {
         let report = Report { name: name.into(), ..Report::default() };
@@ -81,7 +99,21 @@ impl Vitals {
     pub fn report(&self) -> Report {
         let readings = self.readings();
         let cause = readings.report.cause.as_deref().map(|cause| readings.hidden.undo(cause));
-        Report { cause, ..readings.report.clone() }.with_lag(readings.reached, readings.retention)
+        let mut report = Report { cause, ..readings.report.clone() };
+        if let Some(stall) = readings.stall() {
+            (report.state, report.cause) = (State::Retrying, Some(stall.into()));
+        }
+        report.with_lag(readings.reached, readings.retention)
+    }
+
+    /// Call it on the thread that runs the connector. Its long waits then show in reports.
+    pub fn watch_this_thread(&self) {
+        self.readings().waits = Waits::of_this_thread();
+    }
+
+    /// Why a running connector is held up, if Kafka or the registry has long kept it waiting.
+    pub fn stall(&self) -> Option<&'static str> {
+        self.readings().stall()
     }
 
     /// No cause will show what these stand for.

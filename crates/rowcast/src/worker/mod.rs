@@ -19,7 +19,7 @@ use rowcast_sink::{Cluster, Journal, SinkError, TopicSpec};
 
 use self::post::Post;
 use self::roster::Roster;
-use self::statuses::Statuses;
+use self::statuses::{Status, Statuses};
 use crate::config::WorkerConfig;
 use crate::failure::Failure;
 use crate::http::{self, Health, Reply, Request, Service};
@@ -28,6 +28,8 @@ use crate::stop::Stop;
 use crate::vitals::{Report, Vitals};
 
 const TICK: Duration = Duration::from_millis(100);
+/// As in Connect, a worker is unhealthy once it has not reached Kafka for this long.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 struct Worker {
     config: Arc<WorkerConfig>,
@@ -129,6 +131,15 @@ impl Worker {
         }
     }
 
+    /// As the cluster knows it. A connector that waits for Kafka cannot say so there.
+    fn status(&self, name: &str) -> Status {
+        let posts = self.posts();
+        let stalled = posts.get(name).filter(|post| post.vitals.stall().is_some());
+        let own = stalled.map(|post| post.status(&self.config.id));
+        drop(posts);
+        own.unwrap_or_else(|| self.statuses.read(|statuses| statuses.of(name)))
+    }
+
     fn reports(&self) -> Vec<Report> {
         let connectors = self.roster.read(|roster| Vec::from_iter(roster.connectors().cloned()));
         let report = |connector: &Arc<roster::Connector>| match self.posts().get(&connector.name) {
@@ -143,7 +154,7 @@ impl Service for Front {
     fn health(&self) -> Health {
         match self.0.get() {
             None => Health::Starting,
-            Some(worker) if worker.heard().elapsed() > statuses::FRESH => {
+            Some(worker) if worker.heard().elapsed() > LONGEST_SILENCE => {
                 Health::Unhealthy("Kafka does not answer")
             }
             Some(_) => Health::Healthy,

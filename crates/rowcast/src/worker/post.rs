@@ -10,8 +10,8 @@ use super::statuses::Status;
 use crate::config::WorkerConfig;
 use crate::failure::Failure;
 use crate::stop::{GRACE, Stop};
-use crate::task;
 use crate::vitals::{self, Report, State, Vitals};
+use crate::{state_prefix, task};
 
 /// After a fence, this is also the time in which a worker learns that the connector has moved.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
@@ -90,10 +90,13 @@ fn keep_running(connector: &Connector, worker: &WorkerConfig, (stop, vitals): (&
     if connector.target != Target::Running {
         return learn();
     }
+    vitals.watch_this_thread();
     let attempt = || {
         vitals.hide(worker.resolved(connector.config.iter().flatten()));
         let config = load()?;
-        task::run(&config, &task::prepare(&config)?, (stop, vitals), false)
+        let cluster = task::prepare(&config)?;
+        state_prefix::refuse_if_changed(&config, &cluster)?;
+        task::run(&config, &cluster, (stop, vitals), false)
     };
     let mut wait = Duration::ZERO;
     while stop.sleep(wait).is_ok() {

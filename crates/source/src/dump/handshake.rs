@@ -4,9 +4,11 @@ use mysql_common::scramble::{scramble_native, scramble_sha256};
 use openssl::rsa::{Padding, Rsa};
 use rowcast_decoder::Reader;
 
+use super::Dump;
 use super::packets::Packets;
 use super::socket::Socket;
 use crate::error::unsupported_plugin;
+use crate::login::public_key_refused;
 use crate::{Endpoint, SourceError, SslMode};
 
 /// LONG_PASSWORD, PROTOCOL_41, TRANSACTIONS, SECURE_CONNECTION and PLUGIN_AUTH.
@@ -14,6 +16,13 @@ const CAPABILITIES: u32 = 0x1 | 0x200 | 0x2000 | 0x8000 | 0x8_0000;
 const CLIENT_SSL: u32 = 0x800;
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const CACHING_SHA2: &[u8] = b"caching_sha2_password";
+
+impl Dump {
+    /// Logs in and leaves. It gives the error, if there is one.
+    pub(crate) fn login_error(endpoint: &Endpoint) -> Option<SourceError> {
+        connect(endpoint).err()
+    }
+}
 
 pub(super) fn connect(endpoint: &Endpoint) -> Result<Packets, SourceError> {
     let mut packets = Packets::new(Socket::connect(endpoint)?, endpoint.connect_timeout);
@@ -33,12 +42,12 @@ pub(super) fn connect(endpoint: &Endpoint) -> Result<Packets, SourceError> {
         packets.start_tls(endpoint)?;
     }
     let password = endpoint.password.0.as_bytes();
-    let proof = scramble(CACHING_SHA2, &nonce, password)?;
+    let proof = scrambler(CACHING_SHA2)?(&nonce, password);
     response.extend(
         [endpoint.user.as_bytes(), &[0, proof.len() as u8], &proof, CACHING_SHA2, &[0]].concat(),
     );
     packets.send(&response)?;
-    authenticate(&mut packets, nonce, password)?;
+    authenticate(&mut packets, nonce, endpoint)?;
     Ok(packets)
 }
 
@@ -56,23 +65,29 @@ fn read_greeting(greeting: &[u8]) -> Result<(bool, Vec<u8>), SourceError> {
 fn authenticate(
     packets: &mut Packets,
     mut nonce: Vec<u8>,
-    password: &[u8],
+    endpoint: &Endpoint,
 ) -> Result<(), SourceError> {
     const REQUEST_PUBLIC_KEY: u8 = 2;
+    let password = endpoint.password.0.as_bytes();
     let terminated = [password, &[0]].concat();
     // The longest exchange is a switch, a demand for the password, the key and the verdict.
     for _ in 0..4 {
         match packets.reply()?.as_slice() {
             [0, ..] => return Ok(()),
+            [0xfe] => return Err(unsupported_plugin("mysql_old_password")),
             [0xfe, switch @ ..] => {
                 let mut reader = Reader::new(switch);
                 let plugin = reader.until_nul()?;
+                // Other plugins may send no nonce, and are refused by name first.
+                let scramble = scrambler(plugin)?;
                 nonce = reader.take(20)?.to_vec();
-                packets.send(&scramble(plugin, &nonce, password)?)?;
+                packets.send(&scramble(&nonce, password))?;
             }
             // The server's cache knew the password.
             [1, 3] => {}
             [1, 4] if packets.socket.is_encrypted() => packets.send(&terminated)?,
+            // A key that was not asked for is no more trusted than one that was.
+            [1, ..] if !endpoint.allows_public_key_retrieval => return Err(public_key_refused()),
             [1, 4] => packets.send(&[REQUEST_PUBLIC_KEY])?,
             [1, public_key @ ..] => {
                 let masked: Vec<u8> =
@@ -87,14 +102,19 @@ fn authenticate(
     Err(SourceError::unexpected_reply())
 }
 
-fn scramble(plugin: &[u8], nonce: &[u8], password: &[u8]) -> Result<Vec<u8>, SourceError> {
-    let proof = match plugin {
-        CACHING_SHA2 => scramble_sha256(nonce, password).map(Vec::from),
-        b"mysql_native_password" => scramble_native(nonce, password).map(Vec::from),
-        other => return Err(unsupported_plugin(&String::from_utf8_lossy(other))),
-    };
-    // An empty password has an empty proof.
-    Ok(proof.unwrap_or_default())
+/// Makes a proof from a nonce and a password. An empty password has an empty proof.
+type Scrambler = fn(&[u8], &[u8]) -> Vec<u8>;
+
+fn scrambler(plugin: &[u8]) -> Result<Scrambler, SourceError> {
+    match plugin {
+        CACHING_SHA2 => Ok(|nonce, password| {
+            scramble_sha256(nonce, password).map(Vec::from).unwrap_or_default()
+        }),
+        b"mysql_native_password" => Ok(|nonce, password| {
+            scramble_native(nonce, password).map(Vec::from).unwrap_or_default()
+        }),
+        other => Err(unsupported_plugin(&String::from_utf8_lossy(other))),
+    }
 }
 
 fn encrypt(message: &[u8], public_key: &[u8]) -> Option<Vec<u8>> {

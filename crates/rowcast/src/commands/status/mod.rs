@@ -8,15 +8,17 @@ use std::time::Duration;
 
 use rowcast_sink::Tls;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::print;
 use crate::config::{Config, WorkerConfig};
 use crate::failure::Failure;
 use crate::http::STATUS_PATH;
-use crate::vitals::{Probe, Report};
+use crate::printable;
+use crate::vitals::{Probe, Report, State};
 
-pub fn run(target: Option<&str>, worker: Option<&Path>, is_json: bool) -> Result<(), Failure> {
+/// Returns the exit status that `run` would have for the worst of the connectors.
+pub fn run(target: Option<&str>, worker: Option<&Path>, is_json: bool) -> Result<u8, Failure> {
     let reports = match target {
         Some(file) if !file.contains("://") => {
             let config = Config::load(file.as_ref(), worker)?;
@@ -24,10 +26,40 @@ pub fn run(target: Option<&str>, worker: Option<&Path>, is_json: bool) -> Result
         }
         url => ask(url, worker.map(WorkerConfig::load).transpose()?)?,
     };
-    match is_json {
+    let status = |report: &Report| match report.state {
+        State::Halted => 3,
+        State::Failed => 2,
+        _ => 0,
+    };
+    let printed = match is_json {
         true => print(format_args!("{:#}", json!({"connectors": reports}))),
-        false => print(table::render(&reports)),
+        false => print(table::render(&Vec::from_iter(reports.iter().map(for_terminal)))),
+    };
+    match printed {
+        // A reader that has gone, such as `head`, does not make a halted connector well.
+        Ok(()) | Err(Failure::Stopped) => Ok(reports.iter().map(status).max().unwrap_or(0)),
+        Err(failure) => Err(failure),
     }
+}
+
+/// The report with each of its texts as one line, but for the cause, whose line breaks are its own.
+fn for_terminal(report: &Report) -> Report {
+    fn escape(json: &mut Json) {
+        match json {
+            Json::String(text) => *text = printable::line(&text),
+            Json::Array(items) => items.iter_mut().for_each(escape),
+            Json::Object(members) => {
+                members.values_mut().for_each(escape);
+                let escaped = std::mem::take(members).into_iter();
+                members.extend(escaped.map(|(name, value)| (printable::line(name), value)));
+            }
+            _ => {}
+        }
+    }
+    let mut json = json!(report);
+    escape(&mut json);
+    let escaped = serde_json::from_value(json).unwrap_or_else(|_| report.clone());
+    Report { cause: report.cause.clone(), ..escaped }
 }
 
 /// From a process's listener.

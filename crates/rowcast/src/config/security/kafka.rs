@@ -28,7 +28,11 @@ pub fn kafka(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
         );
     }
     if !protocol.starts_with("SASL") {
-        values.refuse_any(&[JAAS, TOKEN_URL], &because);
+        values.refuse_any(&[JAAS, TOKEN_URL, CLIENT_SECRET], &because);
+        // With no protocol given, nothing says that this login is meant to go unused.
+        if !values.has(SECURITY_PROTOCOL) {
+            values.refuse_any(&[SASL_MECHANISM, LOGIN_HANDLER, CLIENT_HANDLER], &because);
+        }
         return (security, None);
     }
     let jaas = values.given(JAAS).map_or(Ok(Jaas::default()), Jaas::parse);
@@ -113,6 +117,9 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
 fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Tls {
     let options = jaas.options.extract_if(.., |name, _| name.starts_with("ssl."));
     let mut stores = values.within(JAAS, options.collect(), SECURITY);
+    if !values.text(TOKEN_URL).to_ascii_lowercase().starts_with("https:") {
+        stores.refuse_any(&KAFKA_STORES.contents(), &format!("{} is not https://", TOKEN_URL.name));
+    }
     let tls = stores::tls(&mut stores, &KAFKA_STORES);
     values
         .problems

@@ -61,7 +61,7 @@ macro_rules! settings {
 use settings;
 
 pub fn all() -> Vec<&'static Setting> {
-    [GENERAL, SECURITY, LISTENING].concat()
+    [GENERAL, STATE, SECURITY, LISTENING].concat()
 }
 
 #[cfg(test)]

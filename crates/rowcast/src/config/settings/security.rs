@@ -1,9 +1,13 @@
-//! The settings that secure the connections to Kafka and the registry.
+//! The settings that secure the connections to Kafka and the registry, and the login to MySQL.
 
 use super::*;
 
 settings! {
     SECURITY:
+    /// Whether, on a connection with no TLS, MySQL may be asked for a public key to encrypt the
+    /// password with. It is also read after `driver.`.
+    PUBLIC_KEY_RETRIEVAL = "database.allowpublickeyretrieval", BOOLEAN, Some("true");
+
     /// How Kafka is reached. See [Security](security.md).
     SECURITY_PROTOCOL = "security.protocol",
         Kind::Choice(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]), Some("PLAINTEXT");

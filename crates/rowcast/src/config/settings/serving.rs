@@ -1,6 +1,13 @@
-//! The settings of HTTP listeners, and of a worker.
+//! The settings of HTTP listeners, of a worker, and of the topics that hold state.
 
 use super::*;
+
+settings! {
+    STATE:
+    /// Starts the names of the topics, the transactional id and the consumer group that hold a
+    /// connector's state, and of a worker's topics. See [Running](running.md#the-names-of-rowcasts-own-topics).
+    STATE_PREFIX = "state.prefix", Kind::Text, Some(crate::config::DEFAULT_STATE_PREFIX);
+}
 
 settings! {
     LISTENING:
@@ -29,9 +36,9 @@ settings! {
     WORKER:
     /// Workers with the same one are a cluster.
     GROUP_ID = "group.id", Kind::Text, None;
-    /// The topic of connectors' settings. By default it is `_rowcast.<group.id>.configs`.
+    /// The topic of connectors' settings. By default it is `<state.prefix><group.id>.configs`.
     CONFIG_TOPIC = "config.storage.topic", Kind::Text, Some("");
-    /// The topic of their statuses. By default it is `_rowcast.<group.id>.statuses`.
+    /// The topic of their statuses. By default it is `<state.prefix><group.id>.statuses`.
     STATUS_TOPIC = "status.storage.topic", Kind::Text, Some("");
     /// For the cluster's three topics. -1 is the broker's default.
     CLUSTER_REPLICAS = "config.storage.replication.factor", REPLICA_COUNT, Some("-1");

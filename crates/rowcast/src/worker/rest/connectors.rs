@@ -4,6 +4,7 @@ use super::bodies::{self, Creation, Given};
 use super::{Answer, bad, plugins, unknown, views};
 use crate::config::secrets::Settings;
 use crate::http::{Reply, Request};
+use crate::printable;
 use crate::worker::Worker;
 use crate::worker::roster::{self, Connector, Roster, Target};
 use crate::worker::statuses::{status_key, topic_key};
@@ -41,7 +42,9 @@ fn configure(worker: &Worker, name: &str, given: &Given, way: Way) -> Answer {
             Way::Amend => stored.clone(),
             _ => Settings::new(),
         };
-        let config = Some(checked(worker, name, bodies::applied(given, base, &stored)?)?);
+        let config = named(name, bodies::applied(given, base, &stored)?)?;
+        refuse_any(&plugins::problems(worker, given, &stored, &config))?;
+        let config = Some(config);
         let (target, slot) = match (present, way) {
             (Some(present), _) => (present.target, present.slot),
             (None, Way::Create(target)) => (target, free_slot(worker)?),
@@ -59,20 +62,24 @@ fn configure(worker: &Worker, name: &str, given: &Given, way: Way) -> Answer {
     Ok(Reply::json(201, info).with("location", format!("/connectors/{name}")))
 }
 
-fn checked(worker: &Worker, name: &str, mut settings: Settings) -> Result<Settings, Reply> {
+fn named(name: &str, mut settings: Settings) -> Result<Settings, Reply> {
     let mut names = settings.extract_if(.., |key, _| key.to_lowercase() == "name");
     if names.any(|(_, given)| given.trim() != name) || name.contains("${") || name.trim() != name {
         return Err(bad("the name in the config differs from the connector's"));
     }
     settings.insert("name".into(), name.into());
-    match plugins::problems(worker, &settings) {
-        problems if problems.is_empty() => Ok(settings),
-        problems => Err(bad(format!(
-            "Connector configuration is invalid and contains the following {} error(s):\n{}",
-            problems.len(),
-            problems.join("\n")
-        ))),
+    Ok(settings)
+}
+
+fn refuse_any(problems: &[String]) -> Result<(), Reply> {
+    if problems.is_empty() {
+        return Ok(());
     }
+    Err(bad(format!(
+        "Connector configuration is invalid and contains the following {} error(s):\n{}",
+        problems.len(),
+        Vec::from_iter(problems.iter().map(printable::line)).join("\n")
+    )))
 }
 
 fn free_slot(worker: &Worker) -> Result<i32, Reply> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
+use super::bodies::Given;
 use super::{Answer, VERSION, bad, bodies};
 use crate::config::secrets::{self, Settings};
 use crate::config::{self, Definition};
@@ -43,7 +44,18 @@ pub fn definitions(class: &str) -> Answer {
 }
 
 /// Like Debezium, it also tries the login. `rowcast check` tries all the rest.
-pub fn problems(worker: &Worker, settings: &Settings) -> Vec<String> {
+/// `settings` are what the request `given` makes of `stored`.
+pub fn problems(
+    worker: &Worker,
+    given: &Given,
+    stored: &Settings,
+    settings: &Settings,
+) -> Vec<String> {
+    // This comes first, since trying the login would send the password.
+    let moved = worker.config.moved_secrets(given, stored, settings);
+    if !moved.is_empty() {
+        return moved;
+    }
     let problems = match worker
         .config
         .connector(settings)
@@ -68,12 +80,16 @@ pub fn validate(worker: &Worker, class: &str, request: &Request) -> Answer {
         return Err(bad("connector.class differs from the class in the URL"));
     }
     let stored = named("name")
-        .and_then(|name| worker.roster.read(|roster| roster.get(name))?.config.clone());
+        .and_then(|name| worker.roster.read(|roster| roster.get(name))?.config.clone())
+        .unwrap_or_default();
     let base = Settings::from([(CLASS.into(), class.into())]);
-    let settings = bodies::applied(&given, base, &stored.unwrap_or_default())?;
+    let settings = bodies::applied(&given, base, &stored)?;
 
-    let (problems, shown, definitions) =
-        (problems(worker, &settings), secrets::masked(&settings), config::definitions(class));
+    let (problems, shown, definitions) = (
+        problems(worker, &given, &stored, &settings),
+        secrets::masked(&settings),
+        config::definitions(class),
+    );
     let blamed: Vec<_> =
         problems.iter().map(|problem| (blamed(problem, &definitions), problem)).collect();
     let config = |definition: &Definition| {

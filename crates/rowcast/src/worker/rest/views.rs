@@ -81,11 +81,11 @@ fn task_state(connector: &Connector, status: &Status) -> Json {
 }
 
 pub fn task_status(worker: &Worker, connector: &Connector) -> Json {
-    task_state(connector, &worker.statuses.read(|statuses| statuses.of(&connector.name)))
+    task_state(connector, &worker.status(&connector.name))
 }
 
 pub fn status(worker: &Worker, connector: &Connector) -> Json {
-    let status = worker.statuses.read(|statuses| statuses.of(&connector.name));
+    let status = worker.status(&connector.name);
     let [word, _] = states(connector, &status);
     let tasks = Vec::from_iter(task_id(connector).map(|_| task_state(connector, &status)));
     json!({"name": connector.name, "connector": state(&status, word), "tasks": tasks, "type": "source"})
