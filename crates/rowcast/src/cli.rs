@@ -82,7 +82,9 @@ pub enum Command {
   rowcast status                               the cluster of the worker on 127.0.0.1:8083
   rowcast status --worker worker.properties    the same, with that file's listener and credentials
   ROWCAST_TOKEN=... rowcast status https://rowcast.internal:8083
-  rowcast status shop.json                     one connector, from Kafka and MySQL")]
+  rowcast status shop.json                     one connector, from Kafka and MySQL
+
+It exits with 3 if a connector has halted, and with 2 if one has failed.")]
     Status {
         /// A listener's URL, or a connector's file
         #[arg(value_name = "URL|CONNECTOR")]

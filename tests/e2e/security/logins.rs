@@ -98,10 +98,11 @@ fn greeting() -> Vec<u8> {
 #[test]
 fn a_server_with_no_tls_gets_no_login_once_an_authority_is_named() {
     let (s, fake) = (Scenario::new(), Fake::start(vec![DEMAND_FOR_THE_PASSWORD.into()]));
-    let authority = Certificate::authority("MySQL's CA").pem_file();
+    let authority = Certificate::authority("MySQL's CA");
+    let file = authority.pem_file();
     for mode in ["", "preferred"] {
         for setting in ["database.ssl.ca", "database.ssl.truststore"] {
-            let settings = [("database.ssl.mode", mode), (setting, &authority)];
+            let settings = [("database.ssl.mode", mode), (setting, &file)];
             fake.in_place_of(&s.connector).with(&settings).run().is_refused(&["offers no TLS"]);
         }
     }

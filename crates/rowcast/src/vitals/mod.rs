@@ -36,6 +36,8 @@ struct Readings {
     topics: BTreeSet<String>,
     hidden: Resolved,
     waits: Waits,
+    /// What held the connector up, until it gets on again. One wait that ends may just have timed out.
+    stalled_on: Option<Awaited>,
 }
 
 /// A moment up to which all of the server's changes are published.
@@ -71,10 +73,12 @@ impl Report {
 }
 
 impl Readings {
-    fn stall(&self) -> Option<&'static str> {
-        let awaited =
-            self.waits.longer_than(LONGEST_WAIT).filter(|_| self.report.state == State::Running);
-        awaited.map(|awaited| match awaited {
+    fn stall(&mut self) -> Option<&'static str> {
+        if self.report.state != State::Running {
+            return None;
+        }
+        self.stalled_on = self.waits.longer_than(LONGEST_WAIT).or(self.stalled_on);
+        self.stalled_on.map(|awaited| match awaited {
             Awaited::Kafka => "the connector is waiting for Kafka, which does not answer",
             Awaited::Registry => {
                 "the connector is waiting for the schema registry, which does not answer"
@@ -96,8 +100,15 @@ impl Vitals {
         self.readings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The readings, for a change which shows that nothing holds the connector up any more.
+    fn progressing(&self) -> MutexGuard<'_, Readings> {
+        let mut readings = self.readings();
+        readings.stalled_on = None;
+        readings
+    }
+
     pub fn report(&self) -> Report {
-        let readings = self.readings();
+        let mut readings = self.readings();
         let cause = readings.report.cause.as_deref().map(|cause| readings.hidden.undo(cause));
         let mut report = Report { cause, ..readings.report.clone() };
         if let Some(stall) = readings.stall() {
@@ -122,7 +133,7 @@ impl Vitals {
     }
 
     pub fn enter(&self, state: State) {
-        let report = &mut self.readings().report;
+        let report = &mut self.progressing().report;
         (report.state, report.cause, report.halt) = (state, None, None);
     }
 
@@ -143,14 +154,14 @@ impl Vitals {
 
     pub fn count_commit(&self, published: Tally, length: Duration) {
         self.commit_times.iter().for_each(|times| times.observe(length.as_secs_f64()));
-        let report = &mut self.readings().report;
+        let report = &mut self.progressing().report;
         report.published += published;
         report.commits += 1;
         report.commit_seconds += length.as_secs_f64();
     }
 
     pub fn reach(&self, reached: Reached) {
-        self.readings().reached = Some(reached);
+        self.progressing().reached = Some(reached);
     }
 
     /// At a start. A checkpoint's last commit is older than a quiet that was heard since.

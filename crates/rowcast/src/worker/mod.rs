@@ -131,20 +131,26 @@ impl Worker {
         }
     }
 
-    /// As the cluster knows it. A connector that waits for Kafka cannot say so there.
+    /// As the cluster knows it, unless that is this worker's own word and is out of date. While
+    /// Kafka does not answer, the worker cannot say so there.
     fn status(&self, name: &str) -> Status {
-        let posts = self.posts();
-        let stalled = posts.get(name).filter(|post| post.vitals.stall().is_some());
-        let own = stalled.map(|post| post.status(&self.config.id));
-        drop(posts);
-        own.unwrap_or_else(|| self.statuses.read(|statuses| statuses.of(name)))
+        let stored = self.statuses.read(|statuses| statuses.of(name));
+        let is_silent = self.heard().elapsed() > LONGEST_SILENCE;
+        let is_ours = stored.report.worker.as_ref() == Some(&self.config.id);
+        match self.posts().get(name) {
+            Some(post) if is_ours && post.vitals.stall().is_some() => {
+                Status { revision: stored.revision, ..post.status(&self.config.id) }
+            }
+            _ if is_ours && is_silent => Status::unassigned(name),
+            _ => stored,
+        }
     }
 
     fn reports(&self) -> Vec<Report> {
         let connectors = self.roster.read(|roster| Vec::from_iter(roster.connectors().cloned()));
-        let report = |connector: &Arc<roster::Connector>| match self.posts().get(&connector.name) {
-            Some(post) => post.status(&self.config.id).report,
-            None => self.statuses.read(|statuses| statuses.of(&connector.name)).report,
+        let report = |connector: &Arc<roster::Connector>| {
+            let own = self.posts().get(&connector.name).map(|post| post.status(&self.config.id));
+            own.unwrap_or_else(|| self.status(&connector.name)).report
         };
         connectors.iter().map(report).collect()
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::vitals::{self, Report, State};
 
 /// How long a status is believed. Its worker renews it several times within this.
-pub const FRESH: Duration = Duration::from_secs(30);
+const FRESH: Duration = Duration::from_secs(30);
 
 const STATUS: &str = "status:";
 const TOPIC: &str = "topic:";
@@ -64,6 +64,11 @@ impl Fold for Statuses {
 }
 
 impl Status {
+    pub fn unassigned(name: &str) -> Self {
+        let report = Report { name: name.into(), state: State::Unassigned, ..Report::default() };
+        Self { report, ..Self::default() }
+    }
+
     pub fn age(&self) -> Duration {
         Duration::from_micros(vitals::now_micros().saturating_sub(self.micros))
     }
@@ -71,12 +76,8 @@ impl Status {
 
 impl Statuses {
     pub fn of(&self, name: &str) -> Status {
-        self.by_name.get(name).filter(|status| status.age() < FRESH).cloned().unwrap_or_else(|| {
-            Status {
-                report: Report { name: name.into(), state: State::Unassigned, ..Report::default() },
-                ..Status::default()
-            }
-        })
+        let fresh = self.by_name.get(name).filter(|status| status.age() < FRESH);
+        fresh.cloned().unwrap_or_else(|| Status::unassigned(name))
     }
 
     pub fn topics(&self, name: &str) -> BTreeSet<String> {

@@ -96,14 +96,22 @@ pub(super) fn automaton_size(expr: &Expr) -> usize {
     }
 }
 
+/// A class that may span most of Unicode also takes milliseconds to fold, so it is charged more.
 fn class_size(class: &str) -> usize {
+    const VAST: usize = 128 * KIB;
     let escapes = class.bytes().zip(class.bytes().skip(1)).filter(|(first, _)| *first == b'\\');
     let named = escapes.map(|(_, letter)| match letter {
-        b'w' | b'W' | b'p' | b'P' | b'D' | b'S' => 24 * KIB,
+        b'p' | b'P' => VAST,
+        b'W' | b'D' | b'S' if class.starts_with('[') => VAST,
+        b'w' | b'W' | b'D' | b'S' => 24 * KIB,
         b'd' | b's' => 4 * KIB,
         _ => 0,
     });
-    let ranges = if class.is_ascii() { KIB } else { 24 * KIB };
+    let ranges = match class.chars().max() {
+        Some('\u{800}'..) => VAST,
+        Some('\u{80}'..) => 4 * KIB,
+        _ => KIB,
+    };
     named.sum::<usize>() + ranges + class.len() * 32
 }
 

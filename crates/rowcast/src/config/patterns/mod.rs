@@ -17,6 +17,9 @@ use self::automaton::{Automaton, AutomatonBuilder};
 pub use self::budget::Budget;
 use self::plain::PlainNames;
 
+/// What a list takes before its expressions. Each column of `message.key.columns` is a list.
+const LIST_BYTES: usize = 1536;
+
 #[derive(Clone, Debug, Default)]
 pub struct Patterns(Arc<Compiled>);
 
@@ -32,7 +35,7 @@ struct Compiled {
     case: Case,
     texts: Vec<String>,
     plain: PlainNames,
-    automaton: Option<Automaton>,
+    automaton: Option<Box<Automaton>>,
     /// Each after its index in `texts`.
     backtracking: Vec<(usize, Regex)>,
 }
@@ -70,7 +73,9 @@ impl<'a> PatternsBuilder<'a> {
     }
 
     pub fn build(self) -> Result<Patterns, String> {
-        Ok(Patterns(Arc::new(Compiled { automaton: self.automaton.build()?, ..self.compiled })))
+        self.budget.charge(LIST_BYTES)?;
+        let automaton = self.automaton.build()?.map(Box::new);
+        Ok(Patterns(Arc::new(Compiled { automaton, ..self.compiled })))
     }
 }
 

@@ -59,7 +59,8 @@ impl PlainNames {
     }
 
     pub fn matches(&self, name: &str, case: Case) -> bool {
-        !self.keys.is_empty() && self.matching_keys(name, case).next().is_some()
+        self.wildcards.contains_key(&name.chars().count())
+            && self.matching_keys(name, case).next().is_some()
     }
 
     /// The indexes of the expressions that match any of `names`.
