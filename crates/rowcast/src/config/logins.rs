@@ -111,6 +111,9 @@ impl Effective {
             let is_kept = self.values(SSL_MODE) == worker.values(SSL_MODE);
             let is_strictest = is(&[SSL_MODE]) && self.is(SSL_MODE, &["verify_identity"]);
             is_strictest || checks_nothing && (encrypts || is_kept)
+        } else if is(&[USER]) {
+            // A worker that names no account leaves that to each connector.
+            worker.given(USER).is_empty()
         } else if is(&[PUBLIC_KEY_RETRIEVAL]) {
             self.is(setting, &["false"])
         } else if is(&[HOST_NAME_CHECK]) {
