@@ -89,8 +89,8 @@ fn rows(mut clause: Cursor<'_>, table: &TableName, database: &str) -> Option<Vec
         return Some(vec![Effect::GainedRows(table.clone(), "IMPORT TABLESPACE")]);
     }
     if clause.eat("EXCHANGE PARTITION") {
-        let both = [table.clone(), clause.find("WITH TABLE")?.table(database)?];
-        return Some(both.map(|table| Effect::GainedRows(table, "EXCHANGE PARTITION")).into());
+        let other = clause.find("WITH TABLE")?.table(database)?;
+        return Some(vec![Effect::Exchanged(table.clone(), other)]);
     }
     // New ranges must cover the old ones, but rows that fit none of the new lists are dropped.
     // The commas of the partitions' names may have cut this clause off from its `REORGANIZE`.

@@ -1,12 +1,13 @@
 //! What a schema change notice says of a statement. Accounts and routines get none: their
 //! statements can hold passwords.
 
-use super::Effect;
-use super::lexer::Cursor;
+use super::lexer::{Cursor, Token, spanned};
+use super::{Effect, Mode};
 use crate::TableName;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ddl {
+    /// The statement, less any `CONNECTION` string.
     pub text: String,
     pub subjects: Vec<Subject>,
 }
@@ -14,8 +15,11 @@ pub struct Ddl {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
     Database(String),
-    /// With the session's database. Debezium tells no more of it.
-    Index(String),
+    /// Of an index, Debezium tells only the session's database.
+    Index {
+        session_database: String,
+        table: TableName,
+    },
     Created(TableName),
     Altered(TableName),
     Renamed {
@@ -28,7 +32,7 @@ pub enum Subject {
 impl Ddl {
     pub(super) fn read(
         mut sql: Cursor<'_>,
-        text: &str,
+        (text, mode): (&str, Mode),
         database: &str,
         effects: &[Effect],
     ) -> Option<Self> {
@@ -47,10 +51,31 @@ impl Ddl {
             let name = if sql.eat_any(&options) { database.into() } else { sql.name()? };
             subjects.push(Subject::Database(name));
         } else if sql.eat("INDEX") {
-            subjects.push(Subject::Index(database.into()));
+            let table = sql.find("ON")?.table(database)?;
+            subjects.push(Subject::Index { session_database: database.into(), table });
         } else if subjects.is_empty() && sql.eat("TABLE") {
             subjects.push(Subject::Altered(sql.table(database)?));
         }
-        (!subjects.is_empty()).then(|| Self { text: text.trim().into(), subjects })
+        (!subjects.is_empty())
+            .then(|| Self { text: without_connections(text.trim(), mode), subjects })
     }
+}
+
+/// A FEDERATED table's `CONNECTION` option holds the password of another server.
+fn without_connections(text: &str, mode: Mode) -> String {
+    let (mut shown, mut copied, mut depth, mut is_connection) = (String::new(), 0, 0usize, false);
+    for (token, span) in spanned(text, mode) {
+        match token {
+            Token::Symbol('=') => continue,
+            Token::Symbol('(') => depth += 1,
+            Token::Symbol(')') => depth = depth.saturating_sub(1),
+            Token::Text(_) if is_connection => {
+                shown.extend([text.get(copied..span.start).unwrap_or_default(), "'********'"]);
+                copied = span.end;
+            }
+            _ => {}
+        }
+        is_connection = depth == 0 && token.is("CONNECTION");
+    }
+    shown + text.get(copied..).unwrap_or_default()
 }

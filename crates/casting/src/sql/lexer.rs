@@ -1,5 +1,7 @@
 //! SQL text to tokens, and a cursor over them. Neither can fail: what is left open runs to the end.
 
+use std::ops::Range;
+
 use super::Mode;
 use crate::TableName;
 
@@ -19,7 +21,13 @@ impl Token<'_> {
     }
 }
 
-pub(super) fn tokens(mut rest: &str, mode: Mode) -> impl Iterator<Item = Token<'_>> {
+pub(super) fn tokens(text: &str, mode: Mode) -> impl Iterator<Item = Token<'_>> {
+    spanned(text, mode).map(|(token, _)| token)
+}
+
+/// Each token with its place in `text`.
+pub(super) fn spanned(text: &str, mode: Mode) -> impl Iterator<Item = (Token<'_>, Range<usize>)> {
+    let mut rest = text;
     let in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$') || !c.is_ascii();
     let is_blank = |c: char| c == ' ' || c.is_ascii_control();
     let mut in_version_comment = false;
@@ -46,7 +54,7 @@ pub(super) fn tokens(mut rest: &str, mode: Mode) -> impl Iterator<Item = Token<'
                 break;
             }
         }
-        let mut characters = rest.chars();
+        let (start, mut characters) = (text.len() - rest.len(), rest.chars());
         let token = match characters.next()? {
             '`' => Token::Name(quoted(&mut characters, '`', false)),
             '"' if mode.ansi_quotes => Token::Name(quoted(&mut characters, '"', false)),
@@ -63,7 +71,7 @@ pub(super) fn tokens(mut rest: &str, mode: Mode) -> impl Iterator<Item = Token<'
         };
         rest = characters.as_str();
         after_dot = token == Token::Symbol('.') && rest.starts_with(in_word);
-        Some(token)
+        Some((token, start..text.len() - rest.len()))
     })
 }
 

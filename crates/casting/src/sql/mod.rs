@@ -9,6 +9,7 @@ mod control;
 mod ddl;
 mod definition;
 mod lexer;
+mod mentions;
 mod shape;
 mod statement;
 #[cfg(test)]
@@ -18,5 +19,6 @@ pub(crate) use control::Control;
 pub use ddl::{Ddl, Subject};
 pub use definition::Definition;
 pub use lexer::stays_in_parentheses;
+pub use mentions::Mentions;
 pub use shape::Shape;
 pub use statement::{Alteration, Effect, Mode, Statement};

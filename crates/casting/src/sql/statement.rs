@@ -1,7 +1,7 @@
 use rowcast_decoder::{DecodeError, Query};
 
 use super::lexer::{Cursor, Token, tokens};
-use super::{Ddl, Definition, alter};
+use super::{Ddl, Definition, Mentions, alter};
 use crate::{Charset, TableName};
 
 /// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
@@ -20,6 +20,9 @@ pub struct Statement {
     /// Set only if it defines tables, indexes or databases.
     #[doc(hidden)]
     pub ddl: Option<Ddl>,
+    /// Set only for DML with one target, and only if it has few names.
+    #[doc(hidden)]
+    pub mentions: Option<Mentions>,
 }
 
 /// The session's settings that change what a statement means.
@@ -50,12 +53,27 @@ pub enum Effect {
         from: TableName,
         to: TableName,
     },
+    /// `CREATE TABLE to LIKE from`. It follows the table's `Created`.
+    CreatedLike {
+        from: TableName,
+        to: TableName,
+    },
+    /// Each table now has rows of the other.
+    Exchanged(TableName, TableName),
     /// Rows are gone. The text names the statement.
     LostRows(TableName, &'static str),
     /// Rows came from elsewhere, and others may be gone.
     GainedRows(TableName, &'static str),
     Altered(TableName, Alteration),
     ForeignKeyAdded(TableName),
+    TriggerCreated {
+        name: String,
+        table: TableName,
+    },
+    /// With the trigger's database.
+    TriggerDropped(String),
+    /// Some account may now read more than before.
+    Granted,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,19 +131,25 @@ impl Statement {
         let mut stream = tokens(text, mode);
         let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
-        let (mut effects, mut described) = (Vec::new(), None);
+        let (mut effects, mut described, mut mentions) = (Vec::new(), None, None);
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
             all.extend(stream);
             ddl(Cursor(&all), database, mode, &mut effects);
-            described = Ddl::read(Cursor(&all), text, database, &effects);
+            described = Ddl::read(Cursor(&all), (text, mode), database, &effects);
+        } else if starts(&["GRANT", "SET DEFAULT ROLE"]) {
+            effects.push(Effect::Granted);
         } else if in_transaction
             || starts(&[
                 "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL",
             ])
         {
-            effects.push(Effect::Dml { target: dml_target(Cursor(&all), database) });
+            let target = dml_target(Cursor(&all), database);
+            if target.is_some() {
+                mentions = Mentions::read(all.into_iter().chain(stream));
+            }
+            effects.push(Effect::Dml { target });
         }
-        Self { effects, mode, databases: None, ddl: described }
+        Self { effects, mode, databases: None, ddl: described, mentions }
     }
 }
 
@@ -137,6 +161,10 @@ fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect
         let certain = !sql.eat("IF NOT EXISTS");
         let table = sql.table(database)?;
         effects.push(Effect::Created { table: table.clone(), certain });
+        let mut body = { sql }.group().unwrap_or(sql);
+        if body.eat("LIKE") {
+            effects.push(Effect::CreatedLike { from: body.table(database)?, to: table.clone() });
+        }
         // In row format the server rewrites CREATE ... SELECT, and logs its rows.
         let has_values = sql.0.windows(2).any(|pair| Cursor(pair).eat("VALUES ROW"));
         if sql.has_at_any_depth("SELECT") || sql.has_at_any_depth("TABLE") || has_values {
@@ -165,6 +193,19 @@ fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect
         effects.extend(
             each_table(sql).into_iter().map(|table| Effect::LostRows(table, "REPAIR TABLE")),
         );
+    } else if sql.eat("DROP TRIGGER") {
+        sql.eat("IF EXISTS");
+        effects.push(Effect::TriggerDropped(sql.table(database)?.database));
+    } else if sql.eat_any(&["CREATE TRIGGER", "CREATE DEFINER"]) {
+        // The definer is `= user @ host`, and the server always logs one.
+        let mut head = Cursor(sql.0.get(..5).unwrap_or_default());
+        if head.eat_symbol('=') {
+            head.find("TRIGGER")?;
+            sql = sql.find("TRIGGER")?;
+        }
+        sql.eat("IF NOT EXISTS");
+        let TableName { database, table: name } = sql.table(database)?;
+        effects.push(Effect::TriggerCreated { name, table: sql.find("ON")?.table(&database)? });
     }
     Some(())
 }

@@ -14,6 +14,11 @@ fn effects(sql: &str, mode: Mode) -> String {
         Effect::Renamed { from, to } => format!("{from} -> {to}"),
         Effect::LostRows(table, _) => format!("lost {table}"),
         Effect::GainedRows(table, _) => format!("gained {table}"),
+        Effect::CreatedLike { from, .. } => format!("like {from}"),
+        Effect::Exchanged(one, other) => format!("{one} <-> {other}"),
+        Effect::TriggerCreated { name, table } => format!("trigger {name} on {table}"),
+        Effect::TriggerDropped(database) => format!("trigger dropped in {database}"),
+        Effect::Granted => "granted".into(),
         Effect::ForeignKeyAdded(table) => format!("fk {table}"),
         Effect::Altered(_, Alteration::Add { column, definition }) => {
             format!("{} {column}", if definition.fills_old_rows() { "fill" } else { "add" })
@@ -49,10 +54,19 @@ fn a_statement_names_its_kind_and_tables() {
         ("CREATE TABLE t (a INT) PARTITION BY LIST (a) (PARTITION p VALUES IN (1))", "create d.t"),
         ("CREATE TABLE t AS (SELECT 1)", "create d.t; dml d.t"),
         ("ALTER TABLE t ADD a DOUBLE DEFAULT 1. REFERENCES u (a)", "fill a; fk d.t"),
-        ("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW DELETE FROM u", ""),
+        ("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW DELETE FROM u", "trigger g on d.t"),
+        (
+            "CREATE DEFINER=`a`@`%` TRIGGER x.g BEFORE DELETE ON t FOR EACH ROW DO 1",
+            "trigger g on x.t",
+        ),
+        ("CREATE DEFINER=`a`@`%` PROCEDURE p() DROP TRIGGER g", ""),
+        ("DROP TRIGGER IF EXISTS x.g", "trigger dropped in x"),
+        ("GRANT SELECT ON t TO a", "granted"),
+        ("CREATE TABLE u LIKE x.t", "create d.u; like x.t"),
+        ("CREATE TABLE IF NOT EXISTS u (LIKE t)", "create? d.u; like d.t"),
         ("ALTER TABLE t DROP PARTITION p0, p1", "lost d.t"),
         ("ALTER TABLE t ALGORITHM=INPLACE, TRUNCATE PARTITION ALL", "lost d.t"),
-        ("ALTER TABLE t EXCHANGE PARTITION p WITH TABLE x.s", "gained d.t; gained x.s"),
+        ("ALTER TABLE t EXCHANGE PARTITION p WITH TABLE x.s", "d.t <-> x.s"),
         ("ALTER TABLE t REORGANIZE PARTITION a, b INTO (PARTITION c VALUES IN (1))", "lost d.t"),
         ("ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION c VALUES LESS THAN (1))", ""),
         ("ALTER TABLE t IMPORT TABLESPACE", "gained d.t"),
@@ -164,4 +178,36 @@ fn a_label_with_a_trailing_space_reads_back() {
     column.labels = vec![b"x ".into()];
     let definition = Definition::of(&column);
     assert_eq!(Definition::parse(&definition.to_string()), definition);
+}
+
+#[test]
+fn a_notice_holds_no_connection_string() {
+    for (sql, expected) in [
+        (
+            "CREATE TABLE t (a INT) ENGINE=FEDERATED connection = 'mysql://u:p''w@h/d/t' COMMENT 'x'",
+            "CREATE TABLE t (a INT) ENGINE=FEDERATED connection = '********' COMMENT 'x'",
+        ),
+        (
+            "ALTER TABLE t /*!50100 CONNECTION \"pw\" */, ADD CHECK (connection = 'kept')",
+            "ALTER TABLE t /*!50100 CONNECTION '********' */, ADD CHECK (connection = 'kept')",
+        ),
+    ] {
+        assert_eq!(Statement::parse(sql, "d", Mode::default(), false).ddl.unwrap().text, expected);
+    }
+}
+
+#[test]
+fn every_call_in_dml_is_found() {
+    for (sql, expected) in [
+        ("INSERT INTO x.t (a) VALUES (NOW(6)), (f (1))", Some("f now values")),
+        ("INSERT t SET a = f(1)", Some("f")),
+        ("REPLACE t SELECT f(1)", Some("f")),
+        ("UPDATE t SET a = CAST('f(1)' AS DATETIME(6))", Some("cast")),
+        ("DELETE FROM t WHERE `f`(1)", None),
+        ("DELETE FROM t WHERE x . now(1)", None),
+    ] {
+        let mentions = Statement::parse(sql, "d", Mode::default(), true).mentions;
+        let calls = mentions.map(|it| Vec::from_iter(it.calls).join(" "));
+        assert_eq!(calls.as_deref(), expected, "{sql}");
+    }
 }
