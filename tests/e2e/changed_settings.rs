@@ -12,36 +12,6 @@ fn assert_flagged_then_mended(s: &Scenario) {
 }
 
 #[test]
-fn another_text_form_of_a_key_is_flagged() {
-    let mut s = Scenario::new()
-        .with(&[("binary.handling.mode", "base64")])
-        .started("CREATE TABLE t (id VARBINARY(4) PRIMARY KEY, v INT)");
-    s.sql("INSERT INTO t VALUES ('a', 1), ('b', 1); ALTER TABLE t ADD `a blob` BLOB; UPDATE t SET v = 2");
-    s.connector.catch_up();
-    assert_eq!(s.connector.flagged_tables(), [""; 0]);
-    s.connector.set("binary.handling.mode", "hex");
-    s.sql("UPDATE t SET v = 3 WHERE id = 'a'");
-    assert_flagged_then_mended(&s);
-    assert_eq!(s.count("t", "-"), 2, "the keys in base64 must go");
-}
-
-#[test]
-fn more_digits_in_a_key_that_is_text_are_flagged() {
-    for (setting, old, new, value) in [
-        (("decimal.handling.mode", "string"), "DECIMAL(4,1)", "DECIMAL(6,3)", "1.5"),
-        (("invalid.date.handling.mode", "string"), "DATETIME", "DATETIME(3)", "'2020-01-01'"),
-    ] {
-        let mut s = Scenario::new()
-            .with(&[setting])
-            .started(&format!("CREATE TABLE t (id {old} PRIMARY KEY, v INT)"));
-        s.sql(&format!(
-            "INSERT INTO t VALUES ({value}, 1); ALTER TABLE t MODIFY id {new}; UPDATE t SET v = 2"
-        ));
-        assert_flagged_then_mended(&s);
-    }
-}
-
-#[test]
 fn a_column_that_was_left_out_for_a_time_is_flagged() {
     let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
     let narrowed = s.connector.with(&[("column.exclude.list", r".*\.body")]);

@@ -57,9 +57,9 @@ fn an_excluded_column_is_stepped_over_without_a_cast() {
 }
 
 #[test]
-fn an_excluded_key_column_stays_in_the_key() {
+fn an_excluded_key_column_stays_in_a_key_that_names_it() {
     let mut s = Scenario::new()
-        .with(&[("column.exclude.list", r".*\.id")])
+        .with(&[("column.exclude.list", r".*\.id"), ("message.key.columns", r".*\.t:id")])
         .started("CREATE TABLE t (id INT PRIMARY KEY, v INT)");
     s.sql("INSERT INTO t VALUES (1, 7), (2, 7); UPDATE t SET id = 3 WHERE id = 1");
     s.assert_exact();

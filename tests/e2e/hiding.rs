@@ -1,1 +1,269 @@
 //! Masked and excluded values stay hidden, whatever their table or column is called.
+
+use rowcast_tests::connector::Connector;
+use rowcast_tests::marker;
+use rowcast_tests::run::lines_with;
+use rowcast_tests::servers::connect;
+use serde_json::json;
+
+use crate::scenario::Scenario;
+
+const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+const EXCLUDE: &str = "column.exclude.list";
+const MASK: &str = "column.mask.with.3.chars";
+const RELEASE: &str = "hiding.release.list";
+const COLUMNS: &str = "(id INT PRIMARY KEY, ssn VARCHAR(20), name VARCHAR(20))";
+
+/// In `settings`, `$db` is the database.
+fn with(s: &Scenario, connector: &Connector, settings: &[(&str, &str)]) -> Connector {
+    let mut connector = connector.clone();
+    settings.iter().for_each(|(key, value)| connector.set(key, &value.replace("$db", &s.db)));
+    connector
+}
+
+fn scenario(settings: &[(&str, &str)]) -> Scenario {
+    let mut s = Scenario::new().copying();
+    s.connector = with(&s, &s.connector, settings);
+    s
+}
+
+/// Whether any topic of the connector, its own included, holds the marker.
+fn leaks(connector: &Connector) -> bool {
+    let (topics, mut has_marker) = (connector.topics(), false);
+    let mut names = topics.starting_with(&connector.settings["topic.prefix"]);
+    names.push(format!("_rowcast.{}.offsets", connector.name));
+    topics.scan_all(&names, |record| {
+        use rdkafka::Message;
+        let parts = [record.key(), record.payload()].into_iter().flatten();
+        has_marker |= parts.map(String::from_utf8_lossy).any(|it| it.contains(marker::TEXT));
+    });
+    has_marker
+}
+
+/// Each script starts from a table of its own, `$t`, and leaves the row 2 in the table that is named.
+const MOVES: [(&str, &str); 9] = [
+    ("ALTER TABLE $t RENAME COLUMN ssn TO tax_id; INSERT INTO $t VALUES (2, '$secret', 'n')", "$t"),
+    (
+        "ALTER TABLE $t CHANGE SSN a VARCHAR(30); ALTER TABLE $t RENAME COLUMN a TO b;
+         INSERT INTO $t VALUES (2, '$secret', 'n')",
+        "$t",
+    ),
+    (
+        "ALTER TABLE $t RENAME COLUMN ssn TO name, RENAME COLUMN name TO ssn;
+         INSERT INTO $t VALUES (2, '$secret', 'n')",
+        "$t",
+    ),
+    ("RENAME TABLE $t TO $t_2025; INSERT INTO $t_2025 VALUES (2, '$secret', 'n')", "$t_2025"),
+    (
+        "ALTER TABLE $t RENAME TO $t_2025, RENAME COLUMN ssn TO tax_id; DROP TABLE $t_2025;
+         CREATE TABLE $t_2025 (id INT PRIMARY KEY, tax_id VARCHAR(20), name VARCHAR(20));
+         INSERT INTO $t_2025 VALUES (2, '$secret', 'n')",
+        "$t_2025",
+    ),
+    ("CREATE TABLE $t_copy LIKE $t; INSERT INTO $t_copy SELECT 2, ssn, name FROM $t", "$t_copy"),
+    (
+        "CREATE TABLE _$t_gho LIKE $t; ALTER TABLE _$t_gho RENAME COLUMN ssn TO tax_id;
+         INSERT INTO _$t_gho SELECT * FROM $t; RENAME TABLE $t TO _$t_del, _$t_gho TO $t;
+         DROP TABLE _$t_del; INSERT INTO $t VALUES (2, '$secret', 'n')",
+        "$t",
+    ),
+    (
+        "CREATE TABLE _$t_new (id INT PRIMARY KEY, ssn VARCHAR(20), name VARCHAR(20));
+         ALTER TABLE _$t_new CHANGE ssn tax_id VARCHAR(20); RENAME TABLE $t TO _$t_old, _$t_new TO $t;
+         DROP TABLE _$t_old; INSERT INTO $t VALUES (2, '$secret', 'n')",
+        "$t",
+    ),
+    (
+        "SET sql_log_bin = 0; ALTER TABLE $t RENAME COLUMN ssn TO tax_id; SET sql_log_bin = 1;
+         INSERT INTO $t VALUES (2, '$secret', 'n')",
+        "$t",
+    ),
+];
+
+#[test]
+fn a_hidden_column_stays_hidden_under_any_name() {
+    let mut s = scenario(&[]);
+    let connectors = [EXCLUDE, MASK, "column.truncate.to.3.chars"]
+        .map(|setting| with(&s, &s.connector.twin(&[]), &[(setting, r"$db\.t\d\.ssn")]));
+    for nth in 0..MOVES.len() {
+        s.sql(&format!(
+            "CREATE TABLE t{nth} {COLUMNS}; INSERT INTO t{nth} VALUES (1, '$secret', 'n')"
+        ));
+    }
+    connectors.iter().for_each(|connector| drop(connector.catch_up()));
+    for (nth, (script, _)) in MOVES.iter().enumerate() {
+        s.sql(&script.replace("$t", &format!("t{nth}")));
+    }
+    connectors.iter().for_each(|connector| drop(connector.catch_up()));
+    // After a restart, and also in a copy.
+    s.sql("UPDATE t0 SET name = 'later'");
+    for connector in &connectors {
+        connector.cli("resync", &[&s.qualified("t0")]).succeeds();
+        assert!(!connector.catch_up().logs(&["stays hidden"]), "it warned a second time");
+        assert_eq!(connector.verify(&[&s.qualified("t0")])["equal"], true);
+        assert!(!leaks(connector));
+        for (nth, (_, table)) in MOVES.iter().enumerate() {
+            let table = table.replace("$t", &format!("t{nth}"));
+            let records = connector.records(&format!("{}.{}.{table}", connector.name, s.db));
+            assert!(records.iter().any(|it| it.after()["id"].int() == 2), "{table} does not flow");
+        }
+    }
+}
+
+#[test]
+fn one_warning_names_the_setting_and_only_a_release_publishes() {
+    let mut s = scenario(&[(MASK, r"$db\.t\.ssn")]).started(&format!("CREATE TABLE t {COLUMNS}"));
+    s.sql("ALTER TABLE t RENAME COLUMN ssn TO tax_id; INSERT INTO t VALUES (1, '$secret', 'n')");
+    let log = s.connector.catch_up().stderr;
+    assert_eq!(lines_with(&log, &["WARN", "t.tax_id", MASK, RELEASE]).len(), 1, "{log}");
+    assert_eq!(s.tail()[0]["value"]["after"]["tax_id"], "***");
+
+    s.connector.settings.remove(MASK);
+    s.sql("UPDATE t SET name = 'again'");
+    s.connector.catch_up();
+    assert!(!leaks(&s.connector));
+
+    s.connector.set(RELEASE, &s.qualified("t.tax_id"));
+    s.sql("UPDATE t SET name = 'released'");
+    s.connector.catch_up();
+    assert!(leaks(&s.connector));
+}
+
+#[test]
+fn settings_that_are_ahead_of_the_stream_still_hide_its_backlog() {
+    let mut s = scenario(&[(EXCLUDE, r"$db\.t\.ssn"), ("table.exclude.list", r"$db\.u")])
+        .started(&format!("CREATE TABLE t {COLUMNS}; CREATE TABLE u {COLUMNS}"));
+    s.sql(
+        "INSERT INTO t VALUES (1, '$secret', 'n'); INSERT INTO u SELECT * FROM t;
+         ALTER TABLE t RENAME COLUMN ssn TO tax_id; RENAME TABLE u TO v; INSERT INTO t VALUES (2, '$secret', 'n')",
+    );
+    s.connector =
+        with(&s, &s.connector, &[(EXCLUDE, r"$db\.t\.tax_id"), ("table.exclude.list", r"$db\.v")]);
+    assert!(!s.connector.catch_up().logs(&["stays hidden"]));
+    assert_eq!(s.ids("t"), [1, 2]);
+    assert!(!leaks(&s.connector));
+    // What the settings hide by its own name, they also release.
+    s.connector.settings.remove("table.exclude.list");
+    s.connector.catch_up();
+    assert_eq!(s.ids("v"), [1]);
+}
+
+#[test]
+fn an_excluded_table_stays_excluded_unless_it_takes_a_captured_name() {
+    let mut s = scenario(&[
+        ("table.exclude.list", r"$db\.t,$db\..*_tmp"),
+        (EXCLUDE, r"$db\.orders\.ssn,$db\.orders_tmp\.name"),
+    ])
+    .started(&format!(
+        "CREATE TABLE t {COLUMNS}; CREATE TABLE orders {COLUMNS}; INSERT INTO t VALUES (1, '$secret', '')"
+    ));
+    s.sql(&format!(
+        "DROP TABLE IF EXISTS t_2025; RENAME TABLE t TO t_2025; INSERT INTO t_2025 VALUES (2, '$secret', '');
+         CREATE TABLE twin LIKE t_2025; INSERT INTO twin SELECT * FROM t_2025;
+         CREATE TABLE orders_tmp {COLUMNS}; INSERT INTO orders_tmp VALUES (1, '$secret', '$secret');
+         DROP TABLE orders; RENAME TABLE orders_tmp TO orders; INSERT INTO orders VALUES (2, '$secret', '$secret')"
+    ));
+    assert!(s.connector.catch_up().logs(&["t_2025", "table.exclude.list", RELEASE]));
+    s.sql("RENAME TABLE twin TO third; INSERT INTO third VALUES (3, '$secret', '')");
+    s.connector.catch_up();
+    assert_eq!(s.connector.topic_names(), [s.topic("orders")]);
+    assert_eq!(s.copied_ids("orders"), [1, 2]);
+    assert!(!leaks(&s.connector));
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+    s.connector.cli("snapshot", &[&s.qualified("third")]).is_refused(&[RELEASE]);
+
+    s.connector.set(RELEASE, &s.qualified("third"));
+    s.connector.catch_up();
+    assert_eq!(s.ids("third"), [1, 2, 3]);
+}
+
+#[test]
+fn a_rename_that_the_stream_never_sees_shows_nothing() {
+    let mut s = scenario(&[(EXCLUDE, r"$db\.t\.ssn"), ("table.exclude.list", r"$db\.u")]).started(
+        &format!(
+            "CREATE TABLE t {COLUMNS}; CREATE TABLE u (id INT PRIMARY KEY, note TEXT);
+         INSERT INTO t VALUES (1, '$secret', 'n'); INSERT INTO u VALUES (1, '$secret')"
+        ),
+    );
+    s.sql("ALTER TABLE t RENAME COLUMN ssn TO tax_id; RENAME TABLE u TO v");
+    s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    s.connector.catch_up();
+    assert_eq!(s.ids("t"), [1, 1]);
+    assert!(!leaks(&s.connector));
+}
+
+#[test]
+fn an_exclusion_that_would_hide_nothing_is_refused() {
+    let mut s = scenario(&[]);
+    s.sql(&format!("CREATE TABLE t {COLUMNS}; INSERT INTO t VALUES (1, '$secret', 'n')"));
+    for (settings, names) in [
+        (&[(EXCLUDE, r"t\.ssn")][..], &["t.ssn", "hiding.allow.unmatched"][..]),
+        (&[(EXCLUDE, r"$db\.t\.ssn # a comment")], &["t.ssn", "hiding.allow.unmatched"]),
+        (&[("table.exclude.list", "t")], &["table.exclude.list", "matches nothing"]),
+        (&[(EXCLUDE, r"$db\.t\.id")], &["t.id", "message.key.columns"]),
+        (&[(EXCLUDE, r"$db\.t\.ssn"), ("include.query", "true")], &[EXCLUDE, "include.query"]),
+        (&[("column.include.list", r".*\.id"), ("include.query", "true")], &["include.query"]),
+    ] {
+        let connector = with(&s, &s.connector, settings);
+        connector.run().is_refused(names);
+        connector.cli("check", &[]).exits(2);
+    }
+    assert_eq!(s.connector.topic_names(), [""; 0]);
+    let allowed = [(EXCLUDE, r"t\.ssn"), ("hiding.allow.unmatched", "true")];
+    with(&s, &s.connector.twin(&[]), &allowed).catch_up();
+}
+
+#[test]
+fn an_exclusion_that_once_matched_or_waits_blocks_no_start() {
+    let mut s = scenario(&[(EXCLUDE, r"$db\.t\.ssn,$db\.t\.future"), (MASK, r"$db\.t\.name")])
+        .started(&format!("CREATE TABLE t {COLUMNS}; CREATE TABLE u {COLUMNS}"));
+    s.sql("ALTER TABLE t DROP ssn, DROP name; INSERT INTO t VALUES (1)");
+    s.connector.catch_up();
+    s.sql("ALTER TABLE t ADD future TEXT; INSERT INTO t VALUES (2, '$secret')");
+    s.connector.catch_up();
+    assert_eq!(s.ids("t"), [1, 2]);
+    assert!(!leaks(&s.connector));
+}
+
+#[test]
+fn ddl_that_would_undo_an_exclusion_halts() {
+    for (exclusion, column) in [(r"later\.ssn", "later.ssn"), (r"$db\.later\.id", "id")] {
+        let mut s = scenario(&[(EXCLUDE, exclusion)]);
+        let running = s.connector.stream();
+        s.sql(
+            "CREATE TABLE later (id CHAR(9) PRIMARY KEY, ssn TEXT); INSERT INTO later VALUES ('$secret', '$secret')",
+        );
+        running.finish().halts("mask_ineffective", &[column]);
+        assert!(!leaks(&s.connector));
+    }
+}
+
+#[test]
+fn notices_hold_no_ddl_of_other_databases_and_no_connection_string() {
+    let mut s = scenario(&[
+        ("connector.class", connect::CLASS),
+        ("key.converter", JSON),
+        ("value.converter", JSON),
+        ("value.converter.schemas.enable", "false"),
+    ]);
+    s.sql("CREATE TABLE t (id INT PRIMARY KEY)");
+    let mut by_table = with(&s, &s.connector.twin(&[]), &[("table.include.list", r"$db\.t")]);
+    by_table.settings.remove("database.include.list");
+    let connectors = [s.connector.clone(), by_table];
+    connectors.iter().for_each(|connector| drop(connector.catch_up()));
+    s.sql(
+        "CREATE DATABASE $db_b; CREATE TABLE $db_b.u (id INT) COMMENT '$secret';
+         CREATE INDEX i ON $db_b.u (id) COMMENT '$secret';
+         ALTER TABLE t CONNECTION = 'mysql://u:$secret@h/d/t'",
+    );
+    for connector in connectors {
+        connector.catch_up();
+        let mut statements = Vec::new();
+        connector.topics().scan(&connector.name, |record| {
+            let value = rdkafka::Message::payload(record).unwrap();
+            statements
+                .push(serde_json::from_slice::<serde_json::Value>(value).unwrap()["ddl"].clone());
+        });
+        assert_eq!(statements, [json!("ALTER TABLE t CONNECTION = '********'")]);
+    }
+}

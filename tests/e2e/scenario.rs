@@ -161,6 +161,12 @@ impl Scenario {
         self.connector.records(&self.topic(table))
     }
 
+    /// What `tail` prints: each record of the connector's tables, whatever the converter.
+    pub fn tail(&self) -> Vec<Value> {
+        let printed = self.connector.cli("tail", &[]).succeeds().stdout;
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// The `id` of each after image, in the order published.
     pub fn ids(&self, table: &str) -> Vec<i64> {
         let afters = self.records(table).into_iter().filter_map(|record| record.change?.after);

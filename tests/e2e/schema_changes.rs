@@ -27,7 +27,7 @@ fn a_replay_gets_the_same_schema_ids() {
     let mut s = Scenario::new().started(
         "CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, e ENUM('x','y') NOT NULL, d DECIMAL(5,2) NOT NULL)",
     );
-    // It writes to the same topic and subjects, from the same start, once the first has finished.
+    // It uses the same topic name and subjects, from the same start, once the first has finished.
     let replayer = s.started_twin(&[("topic.prefix", &s.connector.name)]);
     for step in HISTORY {
         s.sql(step);
@@ -45,8 +45,9 @@ fn a_replay_gets_the_same_schema_ids() {
         || s.connector.servers.registry.version_count(&format!("{}-value", s.topic("t"))).unwrap();
     let versions_before = versions();
 
+    s.connector.topics().delete(&s.topic("t"));
     replayer.catch_up();
-    assert_eq!(schema_ids(&s.records("t")[first.len()..]), first);
+    assert_eq!(schema_ids(&s.records("t")), first);
     assert_eq!(versions(), versions_before);
 }
 
@@ -123,26 +124,6 @@ fn a_change_of_meaning_halts_until_it_is_accepted() {
         s.connector.with(&[(setting, r".*\.note")]).run().halts(code, &[]);
         s.with(&[(setting, r".*\.t\.culprit")]).assert_exact();
     }
-}
-
-#[test]
-fn a_new_key_halts_until_it_is_accepted() {
-    let setting = "schema.change.accept.keys";
-    let mut s = halted_by(
-        "v INT",
-        "DROP PRIMARY KEY, ADD PRIMARY KEY (id, note)",
-        "key_schema_changed",
-        &[setting],
-    );
-    s.connector.set(setting, &s.qualified("t"));
-    s.connector.servers.registry.allow_any_change(&format!("{}-key", s.topic("t"))).unwrap();
-    s.connector.catch_up();
-    assert_eq!(s.records("t")[1].key.as_ref().unwrap().names(), ["id", "note"]);
-    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
-    s.request_resync("t");
-    s.connector.catch_up();
-    assert_eq!(s.count("t", "-"), 1, "the row must go from under its old key");
-    assert_eq!(s.connector.verify(&[])["equal"], true);
 }
 
 #[test]

@@ -6,11 +6,12 @@ use std::thread;
 
 use rowcast_casting::TableName;
 use rowcast_decoder::GtidSet;
-use rowcast_sink::{Cluster, Registry};
-use rowcast_source::{Described, Mysql, Request, SourceError};
+use rowcast_sink::{Cluster, Isolation, Reader, Registry, Stored};
+use rowcast_source::{Described, Mysql, Request, SourceError, quoted_table};
 
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::ledger::is_alike;
 
 /// Fails with every unmet prerequisite of running.
 pub fn check_all(config: &Config) -> Result<Cluster, Failure> {
@@ -39,22 +40,86 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
     }
     for name in shadows {
         tracing::warn!(
-            "{name} is named like a shadow table, so it is left out unless table.ignore.shadow is false"
+            "{name} is named like a shadow table, so it is left out unless table.include.list spells its name out"
         );
     }
     let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
     unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
+    let denied = denied_names(config, &mut mysql, &tables)?;
+    // Later on, one table must not stop the others. Its copy is then put off, and status shows that.
+    if !denied.is_empty() && peek_at_state(config).checkpoint.is_none() {
+        unmet.extend(denied);
+    } else {
+        denied.iter().for_each(|problem| tracing::warn!("{problem}"));
+    }
     if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }
 }
 
-/// The captured tables, and those that Debezium would capture besides.
+/// What the connector has stored, or nothing if Kafka does not answer. It does not wait for a
+/// transaction that a killed process left open, so it may show what that one never committed.
+pub fn peek_at_state(config: &Config) -> Stored {
+    let loaded = Cluster::connect(&config.kafka).and_then(|cluster| {
+        config.store.load(&cluster, &Reader::new(&config.kafka, Isolation::Uncommitted)?)
+    });
+    loaded.map(|(stored, _)| stored).unwrap_or_default()
+}
+
+/// The tables that the settings name, and that the catalogue hides for want of a grant.
+pub fn denied_tables(
+    config: &Config,
+    mysql: &mut Mysql,
+    visible: &BTreeSet<TableName>,
+) -> Result<Vec<TableName>, SourceError> {
+    if mysql.reads_everything()? {
+        return Ok(Vec::new());
+    }
+    let visible = BTreeSet::from_iter(visible.iter().map(|name| name.to_string().to_lowercase()));
+    let mut denied = Vec::new();
+    for name in config.rules.named_tables() {
+        if !visible.contains(&name.to_string().to_lowercase()) && mysql.is_denied(&name)? {
+            denied.push(name);
+        }
+    }
+    Ok(denied)
+}
+
+/// A problem for each table or database that is to be copied, and that the account cannot see.
+pub fn denied_names(
+    config: &Config,
+    mysql: &mut Mysql,
+    visible: &BTreeSet<TableName>,
+) -> Result<Vec<String>, Failure> {
+    let mut denied = denied_tables(config, mysql, visible)?;
+    denied.retain(|name| {
+        config.snapshots.copies_unasked(name) && !config.rules.is_signal_table(name)
+    });
+    let mut names = Vec::from_iter(denied.iter().map(|it| (it.to_string(), quoted_table(it))));
+    for database in config.rules.named_databases() {
+        if config.snapshots.copies_unasked(&TableName::new(database, ""))
+            && !visible.iter().any(|name| is_alike(&name.database, database))
+            && mysql.is_database_denied(database)?
+        {
+            names.push((database.into(), format!("`{}`.*", database.replace('`', "``"))));
+        }
+    }
+    let account = mysql.account()?;
+    let problem = |(name, object)| {
+        format!(
+            "the account may not read {name}, so its rows cannot be copied. Fix: GRANT SELECT ON {object} TO {account}; \
+             -- or take it out of the include list"
+        )
+    };
+    Ok(names.into_iter().map(problem).collect())
+}
+
+/// The captured tables, and those that are left out only for being named like shadow tables.
 pub fn sorted_tables(
     config: &Config,
     mysql: &mut Mysql,
 ) -> Result<(BTreeSet<TableName>, BTreeSet<TableName>), Failure> {
     let (captured, mut others): (_, BTreeSet<_>) =
         mysql.tables()?.into_iter().partition(|name| config.rules.captures(name));
-    others.retain(|name| config.rules.is_debeziums_alone(name));
+    others.retain(|name| config.rules.is_taken_for_shadow(name));
     Ok((captured, others))
 }
 
@@ -85,12 +150,27 @@ pub fn captured_tables(config: &Config, mysql: &mut Mysql) -> Result<BTreeSet<Ta
     Ok(mysql.tables()?.into_iter().filter(|name| config.rules.captures(name)).collect())
 }
 
+/// The same for a command, which has no ledger to leave out a table that has inherited an exclusion.
+pub fn published_tables(
+    config: &Config,
+    mysql: &mut Mysql,
+) -> Result<BTreeSet<TableName>, Failure> {
+    let (mut tables, stored) = (captured_tables(config, mysql)?, peek_at_state(config));
+    tables.retain(|name| !config.rules.withholds(name, stored.tables.get(name)));
+    Ok(tables)
+}
+
 /// The captured table that `spelt` names. Either half of a name may itself hold a dot.
 pub fn find_table(config: &Config, mysql: &mut Mysql, spelt: &str) -> Result<TableName, Failure> {
     let named: Vec<_> =
         mysql.tables()?.into_iter().filter(|name| name.to_string() == spelt).collect();
     let problem = match named.as_slice() {
-        [name] if config.rules.captures(name) => return Ok(name.clone()),
+        [name] if config.rules.captures(name) => {
+            if !config.rules.withholds(name, peek_at_state(config).tables.get(name)) {
+                return Ok(name.clone());
+            }
+            "is not captured, since it was excluded under another name. Fix: name it in hiding.release.list"
+        }
         [_] => "is not captured. Fix: change the database and table lists",
         [] => "does not exist, or the account has no grant on it. A table is named as db.table",
         _ => "is the name of more than one table",

@@ -22,7 +22,7 @@ pub use record::{
     Desk, Item, Mask, Notice, Notices, Order, Outlets, Plan, Schema, Stage, Staged, Stamp,
 };
 pub use schema::{
-    Adjustment, BinaryMode, ColumnRule, DecimalMode, InvalidDates, KeyHint, Layout, Modes,
+    Adjustment, BinaryMode, ColumnRule, DecimalMode, InvalidDates, KeyHint, Layout, Meaning, Modes,
     NoticeKind, Registry, RegistryLogin, TableRule, TimeMode,
 };
 pub use state::*;

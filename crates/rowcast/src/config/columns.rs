@@ -1,7 +1,7 @@
 //! What the settings say of each column.
 
 use rowcast_casting::{ColumnMeta, Table, TableName};
-use rowcast_sink::{ColumnRule, InvalidDates, Mask};
+use rowcast_sink::{ColumnRule, Concealment, Hiding, InvalidDates, Mask};
 
 use super::layers::shown;
 use super::patterns::{Filter, Patterns};
@@ -22,8 +22,8 @@ pub struct Columns {
     accepted: Patterns,
     keys: Vec<Patterns>,
     /// Each with its setting, less the salt.
-    pub masks: Vec<(String, Patterns, Mask)>,
-    truncations: Vec<(usize, Patterns)>,
+    masks: Vec<(String, Patterns, Mask)>,
+    truncations: Vec<(String, Patterns, usize)>,
     typed_columns: Patterns,
     typed_types: Patterns,
     /// TINYINT columns that are booleans, and whether only if they are declared with a width of 1.
@@ -43,7 +43,7 @@ impl Columns {
                 (part.list(SELECTOR), part.is_on(CHECKS_WIDTH))
             })
         };
-        Some(Self {
+        let columns = Self {
             booleans: names.into_iter().map(boolean).collect(),
             filter: values.filter(COLUMN_INCLUDE, COLUMN_EXCLUDE),
             invalid_dates: values.choice(INVALID_DATE_MODE, modes)?,
@@ -56,15 +56,23 @@ impl Columns {
             truncations: truncations(values),
             typed_columns: values.list(TYPED_COLUMNS),
             typed_types: values.list(TYPED_TYPES),
-        })
+        };
+        let omits = (!columns.filter.include.is_empty()).then_some(COLUMN_INCLUDE.name);
+        let hiding = columns.hiding_lists().map(|(setting, ..)| setting).chain(omits).next();
+        if let Some(setting) = hiding.filter(|_| values.is_on(INCLUDES_QUERY)) {
+            values.problems.push(format!(
+                "{setting} would hide nothing, since {} publishes each statement",
+                INCLUDES_QUERY.name
+            ));
+        }
+        Some(columns)
     }
 
     /// `is_narrow` says that it is declared as `tinyint(1)`.
     pub fn rule(&self, table: &TableName, column: &str, is_narrow: bool) -> ColumnRule {
         let name = format!("{table}.{column}");
         let is_chosen = |patterns: &Patterns| patterns.is_empty() || patterns.matches(&name);
-        let mask = self.masks.iter().find(|(_, patterns, _)| patterns.may_match(&name));
-        let lengths = self.truncations.iter().filter(|(_, patterns)| patterns.may_match(&name));
+        let lengths = self.truncations.iter().filter(|(_, patterns, _)| patterns.may_match(&name));
         ColumnRule {
             included: self.filter.admits(&name),
             as_bytes: self.as_bytes.matches(&name),
@@ -79,9 +87,43 @@ impl Columns {
                 InvalidDates::Fail
             },
             accepts_new_meaning: self.accepted.matches(&name),
-            mask: mask.map(|(.., mask)| mask.clone()),
-            truncation: lengths.map(|(most, _)| *most).min(),
+            mask: self.mask(&name),
+            truncation: lengths.map(|(.., most)| *most).min(),
         }
+    }
+
+    fn mask(&self, name: &str) -> Option<Mask> {
+        let found = self.masks.iter().find(|(_, patterns, _)| patterns.may_match(name));
+        found.map(|(.., mask)| mask.clone())
+    }
+
+    /// Each list that names columns to hide, with its setting.
+    pub fn hiding_lists(&self) -> impl Iterator<Item = (&str, &Patterns, Concealment)> {
+        let masks = self.masks.iter().map(|(key, list, _)| (&key[..], list, Concealment::Masked));
+        let truncations = self.truncations.iter();
+        [(COLUMN_EXCLUDE.name, &self.filter.exclude, Concealment::Excluded)]
+            .into_iter()
+            .chain(masks)
+            .chain(
+                truncations
+                    .map(|(key, list, most)| (&key[..], list, Concealment::Truncated(*most))),
+            )
+            .filter(|(_, list, _)| !list.is_empty())
+    }
+
+    /// Makes the rule hide at least as much as `hiding` says. A mask whose setting is gone cannot
+    /// be applied, so its column is left out.
+    pub(super) fn conceal(&self, mut rule: ColumnRule, hiding: Option<&Hiding>) -> ColumnRule {
+        match hiding.map(|it| (it.how, &it.origin)) {
+            None => {}
+            Some((Concealment::Truncated(most), _)) => rule.truncation = Some(most),
+            Some((Concealment::Masked, origin)) => {
+                rule.mask = self.mask(origin);
+                rule.included &= rule.mask.is_some();
+            }
+            Some((Concealment::Omitted | Concealment::Excluded, _)) => rule.included = false,
+        }
+        rule
     }
 
     /// Whether the rules depend on what only the catalogue knows of the table.
@@ -92,6 +134,12 @@ impl Columns {
 
     /// The columns of the records' key.
     pub fn key(&self, table: &Table) -> Vec<usize> {
+        let key = self.named_key(table);
+        if key.is_empty() { table.key.clone() } else { key }
+    }
+
+    /// The columns that `message.key.columns` names.
+    pub(super) fn named_key(&self, table: &Table) -> Vec<usize> {
         let mut key = Vec::new();
         for patterns in &self.keys {
             for (index, column) in table.columns.iter().enumerate() {
@@ -102,7 +150,7 @@ impl Columns {
                 }
             }
         }
-        if key.is_empty() { table.key.clone() } else { key }
+        key
     }
 
     /// Whether the records have the column at `index`, other than as a part of the table's own key.
@@ -158,10 +206,9 @@ fn family<T>(
     found
 }
 
-fn truncations(values: &mut Values) -> Vec<(usize, Patterns)> {
+fn truncations(values: &mut Values) -> Vec<(String, Patterns, usize)> {
     let read = |rest: &str| count(rest, ".to.", MAX_CHARACTERS);
-    let found = family(values, "column.truncate", "column.truncate.to.N.chars", read);
-    found.into_iter().map(|(_, patterns, most)| (most, patterns)).collect()
+    family(values, "column.truncate", "column.truncate.to.N.chars", read)
 }
 
 fn masks(values: &mut Values) -> Vec<(String, Patterns, Mask)> {
@@ -176,11 +223,5 @@ fn masks(values: &mut Values) -> Vec<(String, Patterns, Mask)> {
         Mask::hash(plain.unwrap_or(algorithm), salt, plain.is_none())
     });
     masks.sort_by_key(|(.., mask)| !matches!(mask, Mask::Stars(_)));
-    if let Some((key, ..)) = masks.first().filter(|_| values.is_on(INCLUDES_QUERY)) {
-        values.problems.push(format!(
-            "{key} would hide nothing, since {} publishes each statement",
-            INCLUDES_QUERY.name
-        ));
-    }
     masks
 }

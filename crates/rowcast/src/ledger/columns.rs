@@ -3,7 +3,7 @@
 
 use rowcast_casting::TableName;
 use rowcast_casting::sql::{Alteration, Definition};
-use rowcast_sink::TableState;
+use rowcast_sink::{Meaning, TableState};
 
 use super::Ledger;
 use super::effects::is_alike;
@@ -41,9 +41,23 @@ impl Ledger {
         }
     }
 
+    pub fn learn_meanings(&mut self, name: &TableName, meanings: Vec<Meaning>) {
+        for Meaning { column, text, .. } in meanings {
+            match self.get(name).and_then(|state| state.meanings.get(&column)) {
+                Some(old) if *old == text => continue,
+                Some(_) => self.flag(
+                    name,
+                    &format!("its earlier records have the column {column} as another type"),
+                ),
+                None => {}
+            }
+            self.edit(name).meanings.insert(column, text);
+        }
+    }
+
     pub fn note_if_excluded(&mut self, name: &TableName, column: &str) {
         let is_noted = self.get(name).is_none_or(|state| state.excluded.contains(column));
-        if !is_noted && !self.rules.column(name, column).included {
+        if !is_noted && !self.column_rule(name, column).included {
             self.edit(name).excluded.insert(column.into());
         }
     }
@@ -51,7 +65,12 @@ impl Ledger {
     /// Flags the table if the filters now let in a column that its records lack.
     pub(super) fn follow_column_filters(&mut self, name: &TableName) {
         let excluded = self.get(name).into_iter().flat_map(|state| &state.excluded);
-        let admitted = excluded.filter(|column| self.rules.column(name, column).included);
+        let is_gone = |column: &str| {
+            let hidden =
+                self.get(name).and_then(|it| it.hidden.columns.get(&column.to_lowercase()));
+            hidden.is_some_and(|it| it.gone)
+        };
+        let admitted = excluded.filter(|it| self.column_rule(name, it).included && !is_gone(it));
         for column in admitted.cloned().collect::<Vec<_>>() {
             self.edit(name).excluded.remove(&column);
             self.flag(name, &format!("its earlier records lack the column {column}"));
@@ -74,7 +93,7 @@ impl Ledger {
             _ => return,
         };
         self.note_if_excluded(name, column);
-        let is_carried = self.rules.column(name, column).included
+        let is_carried = self.column_rule(name, column).included
             || self.get(name).is_some_and(|state| state.columns.contains_key(column));
         if knows_columns && is_carried {
             self.edit(name).columns.insert(column.clone(), definition.to_string());
@@ -88,7 +107,7 @@ impl Ledger {
         alteration: &Alteration,
         is_strict: bool,
     ) -> Option<String> {
-        let rule = |column: &str| self.rules.column(name, column);
+        let rule = |column: &str| self.column_rule(name, column);
         // A dropped column stays known: old records still have values under its name.
         let known = |column: &str| {
             let alike = || state.columns.iter().find(|(known, _)| is_alike(known, column));

@@ -1,7 +1,7 @@
 //! What a statement that was logged as text means for each table's topic.
 
 use rowcast_casting::sql::Effect;
-use rowcast_casting::{Fault, Statement, StreamError, TableName};
+use rowcast_casting::{Statement, StreamError, TableName};
 
 use super::Ledger;
 
@@ -9,13 +9,21 @@ impl Ledger {
     /// With `folds_names` the server ignores the letter case of table names, and statements may too.
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
         let spelt = |ledger: &Self, name: &TableName| ledger.spelt(name, folds_names);
+        self.follow_column_names(statement, folds_names);
         for effect in &statement.effects {
             match effect {
                 Effect::Dml { target } => {
                     let target = target.as_ref().map(|name| spelt(self, name));
                     self.check_dml(target.as_ref(), statement.databases.as_deref())?;
                 }
-                Effect::Created { table, certain } => self.created(&spelt(self, table), *certain),
+                Effect::Created { table, certain } => {
+                    let is_like = |it: &Effect| matches!(it, Effect::CreatedLike { .. });
+                    self.created(
+                        &spelt(self, table),
+                        *certain,
+                        statement.effects.iter().any(is_like),
+                    );
+                }
                 Effect::Dropped(table) => self.removed(&spelt(self, table), "DROP TABLE"),
                 Effect::DatabaseDropped(database) => {
                     let is_in = |name: &TableName| {
@@ -27,15 +35,30 @@ impl Ledger {
                     }
                 }
                 Effect::Renamed { from, to } => {
-                    self.removed(&spelt(self, from), "it was renamed");
-                    self.gained(&spelt(self, to), "a table was renamed to it");
+                    let (from, to) = (spelt(self, from), spelt(self, to));
+                    self.inherit_table(&from, &to);
+                    self.removed(&from, "it was renamed");
+                    self.flag_gain(&to, "a table was renamed to it");
+                }
+                Effect::CreatedLike { from, to } => {
+                    self.inherit_table(&spelt(self, from), &spelt(self, to));
+                }
+                Effect::Exchanged(one, other) => {
+                    let (one, other) = (spelt(self, one), spelt(self, other));
+                    for (from, to) in [(&one, &other), (&other, &one)] {
+                        self.flag_gain(to, "EXCHANGE PARTITION");
+                        self.inherit_columns(from, to);
+                    }
                 }
                 Effect::LostRows(table, cause) => self.flag(&spelt(self, table), cause),
-                Effect::GainedRows(table, cause) => self.gained(&spelt(self, table), cause),
+                Effect::GainedRows(table, cause) => self.flag_gain(&spelt(self, table), cause),
                 Effect::Altered(table, alteration) => {
                     self.alter(&spelt(self, table), alteration, statement.mode.strict);
                 }
-                Effect::ForeignKeyAdded(_) => {}
+                Effect::TriggerDropped(database) => {
+                    self.doubt_passed_over(|name| is_alike(&name.database, database));
+                }
+                Effect::ForeignKeyAdded(_) | Effect::TriggerCreated { .. } | Effect::Granted => {}
             }
         }
         Ok(())
@@ -53,33 +76,19 @@ impl Ledger {
         self.tables.keys().find(is_same).cloned().unwrap_or_else(lower)
     }
 
-    /// Triggers and stored functions can write any table, so only the databases that the server
-    /// lists for the statement bound what it changed.
-    fn check_dml(
-        &self,
-        target: Option<&TableName>,
-        databases: Option<&[String]>,
-    ) -> Result<(), StreamError> {
-        let has_captured_tables = |database: &String| {
-            self.iter().any(|(name, state)| !state.uncaptured && is_alike(&name.database, database))
-        };
-        let captured_target = target.filter(|name| self.rules.captures(name));
-        let is_harmless = captured_target.is_none()
-            && databases.is_some_and(|databases| !databases.iter().any(has_captured_tables));
-        if is_harmless || target.is_some_and(|name| self.rules.ignores_statements_on(name)) {
-            return Ok(());
-        }
-        let error = StreamError::from(Fault::StatementFormat);
-        Err(target.into_iter().fold(error, StreamError::in_table))
-    }
-
-    fn created(&mut self, name: &TableName, is_certain: bool) {
+    fn created(&mut self, name: &TableName, is_certain: bool, is_like_another: bool) {
         if is_certain && self.get(name).is_some() {
             self.disturbed.insert(name.clone());
+            self.drop_own_exclusion(name);
+            self.follow_settings(name);
         }
+        let is_new = is_certain || self.has_seen_all_of(&name.database);
+        let is_unknown = self.get(name).is_none();
         match self.get(name) {
-            _ if !self.rules.captures(name) => {}
-            None => drop(self.edit(name)),
+            _ if !self.captures(name) => return,
+            None if is_new => drop(self.edit(name)),
+            // It may have been there all along, unreadable and with rows.
+            None => self.meet(name),
             Some(state) if state.needs_resync.is_some() && state.copy.is_none() => {
                 if self.snapshots.resyncs_automatically {
                     self.resync(name, false);
@@ -93,21 +102,32 @@ impl Ledger {
             }
             Some(_) => {}
         }
+        // A table that is made like another is known only once it has inherited from that.
+        let is_expected =
+            is_like_another && self.get(name).is_some_and(|state| is_unknown || state.expected);
+        if self.get(name).is_some_and(|state| state.expected != is_expected) {
+            self.edit(name).expected = is_expected;
+        }
+        self.unsee_columns(name);
     }
 
     /// A copy that is owed stays so: another table may take the name before it is read.
     fn removed(&mut self, name: &TableName, cause: &str) {
+        self.doubt_passed_over(|other| other == name);
+        self.drop_own_hiding(name);
+        // A table that the account may not read looks the same once it is gone.
+        let keeps_copy = self.has_seen_all_of(&name.database);
         match self.get(name) {
-            Some(state) if !state.published && !state.assumed && state.copy.is_none() => {
-                self.forget(name)
+            Some(state)
+                if state.published || state.assumed || state.copy.is_some() && keeps_copy =>
+            {
+                self.flag(name, cause)
             }
-            _ => self.flag(name, cause),
-        }
-    }
-
-    fn gained(&mut self, name: &TableName, cause: &str) {
-        if self.rules.captures(name) {
-            self.flag_gain(name, cause);
+            // That the name was captured keeps an exclusion from passing to it.
+            Some(state) if !state.uncaptured && self.rules.excludes_tables() => {
+                self.set_copy(name, None)
+            }
+            _ => self.forget(name),
         }
     }
 }
@@ -123,12 +143,17 @@ pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
             databases.iter().any(|database| is_alike(database, &name.database))
         }),
         Effect::DatabaseDropped(database) => is_alike(database, &name.database),
-        Effect::Renamed { from, to } => is_it(from) || is_it(to),
+        Effect::Renamed { from, to } | Effect::Exchanged(from, to) => is_it(from) || is_it(to),
         Effect::Dropped(table)
         | Effect::LostRows(table, _)
         | Effect::GainedRows(table, _)
         | Effect::Altered(table, _) => is_it(table),
-        Effect::Created { .. } | Effect::ForeignKeyAdded(_) => false,
+        Effect::Created { .. }
+        | Effect::CreatedLike { .. }
+        | Effect::ForeignKeyAdded(_)
+        | Effect::TriggerCreated { .. }
+        | Effect::TriggerDropped(_)
+        | Effect::Granted => false,
     })
 }
 
@@ -139,6 +164,6 @@ pub fn may_reach(statement: &Statement, name: &TableName) -> bool {
     statement.is_dml() && statement.databases.as_ref().is_none_or(is_used)
 }
 
-pub(super) fn is_alike(one: &str, other: &str) -> bool {
+pub fn is_alike(one: &str, other: &str) -> bool {
     one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

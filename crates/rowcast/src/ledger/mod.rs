@@ -5,8 +5,10 @@
 
 mod columns;
 mod effects;
+mod hiding;
 mod requests;
 mod start;
+mod statement_format;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +19,8 @@ use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, TableState};
 
 pub use self::columns::Carried;
-pub use self::effects::{may_change_rows, may_reach};
+pub use self::effects::{is_alike, may_change_rows, may_reach};
+pub use self::start::MIXED_KEYS;
 use crate::config::{Config, Rules, Snapshots};
 
 pub struct Ledger {
@@ -27,6 +30,11 @@ pub struct Ledger {
     unsaved: BTreeSet<TableName>,
     /// Tables whose copy has begun, ended or changed, so that any rows read for it are void.
     disturbed: BTreeSet<TableName>,
+    is_first_start: bool,
+    /// Whether the stream has left transactions out, and goes on from the server's present.
+    has_gap: bool,
+    /// The databases in which the account saw every table at the start. `None` is all of them.
+    pub visible_databases: Option<BTreeSet<String>>,
 }
 
 impl Ledger {
@@ -36,6 +44,9 @@ impl Ledger {
             rules: config.rules.clone(),
             snapshots: config.snapshots.clone(),
             unsaved: BTreeSet::new(),
+            is_first_start: tables.is_empty(),
+            has_gap: false,
+            visible_databases: None,
             disturbed: copying.map(|(name, _)| name.clone()).collect(),
             tables,
         }
@@ -43,6 +54,20 @@ impl Ledger {
 
     pub fn get(&self, name: &TableName) -> Option<&TableState> {
         self.tables.get(name)
+    }
+
+    /// By the settings, and by what the table was called before.
+    pub fn captures(&self, name: &TableName) -> bool {
+        self.rules.captures(name) && !self.rules.withholds(name, self.get(name))
+    }
+
+    /// Whether the catalogue at the start showed every table of the database.
+    fn has_seen_all_of(&self, database: &str) -> bool {
+        self.visible_databases.as_ref().is_none_or(|all| all.contains(database))
+    }
+
+    pub fn has_captured_in(&self, database: &str) -> bool {
+        self.iter().any(|(name, state)| !state.uncaptured && is_alike(&name.database, database))
     }
 
     pub fn copy_of(&self, name: &TableName) -> Option<&CopyState> {
@@ -76,14 +101,28 @@ impl Ledger {
 
     /// Old signals are of no use to anyone.
     fn copies_unasked(&self, name: &TableName) -> bool {
-        self.snapshots.copies_unasked(name) && !self.rules.is_signal_table(name)
+        self.snapshots.copies_unasked(name)
+            && !self.rules.is_signal_table(name)
+            && self.captures(name)
     }
 
+    /// All is forgotten but what is hidden, which a new table of that name inherits.
     fn forget(&mut self, name: &TableName) {
-        if self.tables.remove(name).is_some() {
-            self.unsaved.insert(name.clone());
-            self.disturbed.insert(name.clone());
+        let Some(state) = self.tables.remove(name) else { return };
+        self.unsaved.insert(name.clone());
+        self.disturbed.insert(name.clone());
+        if !state.hidden.is_empty() {
+            self.edit(name).hidden = state.hidden;
+            self.edit(name).uncaptured = !self.captures(name);
         }
+    }
+
+    /// For a table that may not be captured.
+    fn edit_any(&mut self, name: &TableName) -> &mut TableState {
+        let is_new_and_uncaptured = self.get(name).is_none() && !self.rules.captures(name);
+        let state = self.edit(name);
+        state.uncaptured |= is_new_and_uncaptured;
+        state
     }
 
     /// Replaces whatever copy the table was owed.
@@ -127,6 +166,9 @@ impl Ledger {
 
     /// Rows may have come that the stream did not bring, whether or not others have gone.
     pub fn flag_gain(&mut self, name: &TableName, reason: &str) {
+        if !self.captures(name) {
+            return;
+        }
         let state = self.edit(name);
         if state.published || state.assumed {
             self.flag(name, reason);
@@ -150,6 +192,9 @@ impl Ledger {
 
     /// The table's topic holds records that are not accounted for here.
     pub fn adopt(&mut self, name: &TableName) {
+        if !self.captures(name) {
+            return;
+        }
         self.edit(name).published = true;
         self.mend(name, "its topic already held records");
     }
@@ -158,11 +203,21 @@ impl Ledger {
         self.set_copy(name, Some(CopyState { resync: true, requested, ..CopyState::default() }));
     }
 
+    /// The topic's old keys are deleted, so every row must be published again.
+    pub fn republish(&mut self, name: &TableName) {
+        let copy = CopyState { resync: true, deletes: true, ..CopyState::default() };
+        self.set_copy(name, Some(copy));
+        let state = self.edit(name);
+        state.published = true;
+        state.needs_resync = Some("its rows are being published again, under a new key".into());
+    }
+
     /// `is_replaced` says that the topic's readers were told to forget all that came before.
     pub fn finish_copy(&mut self, name: &TableName, is_replaced: bool) {
         let state = self.edit(name);
         let Some(copy) = state.copy.take() else { return };
         state.assumed &= copy.filter.is_some();
+        state.expected = false;
         if copy.filter.is_none() && (copy.resync || is_replaced) {
             state.needs_resync = None;
         }
@@ -174,6 +229,14 @@ impl Ledger {
             ..CopyState::default()
         };
         self.set_copy(name, copy.next_filter.map(next));
+    }
+
+    /// The name is a view's, which has no rows of its own.
+    pub fn forget_view(&mut self, name: &TableName) {
+        match self.get(name).is_some_and(|state| state.published) {
+            true => self.set_copy(name, None),
+            false => self.forget(name),
+        }
     }
 
     /// The copy cannot be made. `reason` says why, for a topic that is left incomplete.

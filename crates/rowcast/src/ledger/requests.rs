@@ -8,7 +8,7 @@ use super::Ledger;
 impl Ledger {
     pub fn take_up(&mut self, signal: Signal, blocking: bool) {
         let name = TableName::new(signal.database, signal.table);
-        if !self.rules.captures(&name) {
+        if !self.captures(&name) {
             return tracing::warn!("a signal names {name}, which is not captured");
         }
         self.edit(&name).copy_failed = false;

@@ -44,7 +44,7 @@ fn only_what_changes_published_rows_flags() {
         ("ALTER TABLE t DROP v; ALTER TABLE t ADD v INT", true),
         ("ALTER TABLE t ADD w DECIMAL(5,2); ALTER TABLE t MODIFY w DECIMAL(5,1)", true),
         ("ALTER TABLE t ADD hidden INT NOT NULL; ALTER TABLE t MODIFY hidden DATE", false),
-        ("ALTER TABLE t RENAME COLUMN hidden TO shown", true),
+        ("ALTER TABLE t RENAME COLUMN hidden TO shown", false),
     ] {
         let mut ledger = ledger("no_data");
         publish(&mut ledger);
@@ -98,4 +98,13 @@ fn filtered_copies_wait_their_turn_and_clear_no_flag() {
         ledger.finish_copy(&table(), false);
     }
     assert!(is_flagged(&ledger) && ledger.copy_of(&table()).is_none());
+}
+
+#[test]
+fn a_key_that_format_version_1_accepted_is_replaced_again() {
+    let stored = r#"{"published":true,"needs_resync":"its key has a new schema, and its rows are on the topic under the old"}"#;
+    let states = BTreeMap::from([(table(), serde_json::from_str(stored).unwrap())]);
+    let mut ledger = Ledger::new(&Config::for_tests(""), states);
+    ledger.reconcile(&BTreeSet::from([table()]));
+    assert_eq!(ledger.get(&table()).unwrap().key_form.as_deref(), Some(MIXED_KEYS));
 }

@@ -7,6 +7,7 @@ use rowcast_sink::{Item, Notice, NoticeKind, Notices, Stamp};
 use super::output::Output;
 use crate::config::Rules;
 use crate::failure::Failure;
+use crate::ledger::Ledger;
 
 pub struct Herald<'a> {
     rules: &'a Rules,
@@ -82,12 +83,14 @@ impl<'a> Herald<'a> {
         &mut self,
         ddl: Option<&Ddl>,
         origin: &Origin<'_>,
-        output: &mut Output<'_>,
+        (output, ledger): (&mut Output<'_>, &Ledger),
     ) -> Result<(), Failure> {
         self.is_definition = true;
         let Some(Ddl { text, subjects }) = ddl else { return Ok(()) };
         self.stamp.set_statement(origin);
-        let mut told = subjects.iter().filter(|subject| self.rules.tells_of(subject));
+        let mut told = subjects
+            .iter()
+            .filter(|subject| self.rules.tells_of(subject, |it| ledger.has_captured_in(it)));
         told.try_for_each(|subject| {
             self.write(NoticeKind::SchemaChange, &notice(subject, text), output)
         })
@@ -100,8 +103,8 @@ fn notice(subject: &Subject, text: &str) -> Notice {
         parts.map(|it| format!("{quote}{it}{quote}")).join(".")
     };
     let (kind, name, statement) = match subject {
-        Subject::Database(database) | Subject::Index(database) => {
-            let tables = matches!(subject, Subject::Index(_)).then(String::new);
+        Subject::Database(database) | Subject::Index { session_database: database, .. } => {
+            let tables = matches!(subject, Subject::Index { .. }).then(String::new);
             return Notice {
                 database: database.clone(),
                 tables,

@@ -117,14 +117,6 @@ fn bare(avro: &Json, side: Side) -> Json {
 pub(super) fn changes_meaning(old: &Json, new: &Json) -> bool {
     let is_number = |avro| matches!(base(avro), "int" | "long" | "float" | "double");
     let is_string = |avro| matches!(base(avro), "bytes" | "string");
-    // JSON and labels are text like any other, and a year is a plain number.
-    let annotations = |avro: &Json| {
-        let is_plain = |name: &&str| {
-            [".Json", ".Year", ".Enum", ".EnumSet"].iter().any(|it| name.ends_with(it))
-        };
-        let name = avro.get("connect.name").and_then(Json::as_str).filter(|name| !is_plain(name));
-        (name.map(String::from), avro.get("logicalType").cloned(), avro.get("scale").cloned())
-    };
     let differs = annotations(old) != annotations(new);
     match (base(old), base(new)) {
         ("long" | "float" | "double", "int") | ("float" | "double", "long") => false,
@@ -133,6 +125,15 @@ pub(super) fn changes_meaning(old: &Json, new: &Json) -> bool {
             is_string(old) && is_string(new) && (differs || old_base != new_base)
         }
     }
+}
+
+/// The name, logical type and scale that tell a reader what a type's values mean.
+pub(super) fn annotations(avro: &Json) -> (Option<&str>, Option<&Json>, Option<&Json>) {
+    // JSON and labels are text like any other, and a year is a plain number.
+    let is_plain =
+        |name: &&str| [".Json", ".Year", ".Enum", ".EnumSet"].iter().any(|it| name.ends_with(it));
+    let name = avro.get("connect.name").and_then(Json::as_str).filter(|name| !is_plain(name));
+    (name, avro.get("logicalType"), avro.get("scale"))
 }
 
 pub(super) fn describe(avro: &Json) -> String {

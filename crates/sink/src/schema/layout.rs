@@ -209,7 +209,14 @@ impl Field {
     /// What sets the field apart from its column, where no reader could undo that: another name,
     /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
     fn spelling(&self) -> String {
-        let mut text = match (self.form, self.column.meta) {
+        let mut text = self.text_form();
+        text.extend(self.cut.as_ref().map(Cut::spelling));
+        if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
+    }
+
+    /// Which of several ways puts its values into a string, if any does. It is stored too.
+    pub fn text_form(&self) -> String {
+        match (self.form, self.column.meta) {
             (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
             (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
             (Form::Zoned { digits }, _) => format!("zoned({digits})"),
@@ -219,9 +226,7 @@ impl Field {
             (Form::Base64UrlSafe, _) => "base64-url-safe".into(),
             (Form::Hex, _) => "hex".into(),
             _ => String::new(),
-        };
-        text.extend(self.cut.as_ref().map(Cut::spelling));
-        if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
+        }
     }
 }
 

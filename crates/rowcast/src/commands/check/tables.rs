@@ -44,6 +44,8 @@ pub fn schemas(
     state: Option<&TableState>,
     findings: &mut Findings,
 ) -> bool {
+    let meanings = plan.meanings().and_then(|all| planning::check_meanings(plan, &all, state));
+    findings.attempt(plan.table(), meanings);
     let chosen = [Side::Key, Side::Value].map(|side| {
         let schema = findings.attempt(plan.table(), plan.schema(side))?;
         findings.attempt(
@@ -62,12 +64,8 @@ fn judge(
     state: Option<&TableState>,
 ) -> Result<(), SinkError> {
     let name = plan.table();
-    let is_new_key = match state.filter(|state| state.published && state.topic.is_some()) {
-        Some(state) => state.key_schema_id != schema.id,
-        None => schema.is_change && matches!(plan.route, Route::Own(_)),
-    };
-    if side == Side::Key && is_new_key && !config.rules.accepts_new_key(name) {
-        return Err(UnfitKind::KeySchemaChanged.at(name, None, "its key has a new schema".into()));
+    if side == Side::Key && planning::has_new_key(plan, state)? {
+        planning::check_new_key(config, plan, None, &[])?;
     }
     let (Converter::Avro(options), Some(subject), None) =
         (config.rules.format.converter(side), &schema.subject, schema.id)

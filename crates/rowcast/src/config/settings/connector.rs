@@ -79,12 +79,17 @@ settings! {
     /// Leaves out `mysql`, `sys` and MySQL's other databases.
     IGNORE_BUILT_IN = "table.ignore.builtin", BOOLEAN, Some("true");
     /// Leaves out the working tables of gh-ost and pt-online-schema-change, such as `_t_gho` and
-    /// `_t_new`, even if another list matches them.
+    /// `_t_new`, unless `table.include.list` spells their names out.
     IGNORE_SHADOW_TABLES = "table.ignore.shadow", BOOLEAN, Some("true");
     /// The columns to publish, as `db.table.column`. A key's columns are always in the record's key.
     COLUMN_INCLUDE = "column.include.list", Kind::List, Some("");
-    /// The columns to leave out.
+    /// The columns to leave out. A column of the key is refused, unless `message.key.columns` names it.
     COLUMN_EXCLUDE = "column.exclude.list", Kind::List, Some("");
+    /// Tables, as `db.table`, and columns, as `db.table.column`, that are published although they
+    /// were [hidden under another name](hiding.md#hiding-follows-the-data).
+    RELEASED = "hiding.release.list", Kind::List, Some("");
+    /// Starts even if a mask or an exclusion [looks mistyped](hiding.md#guards).
+    ALLOWS_UNMATCHED = "hiding.allow.unmatched", BOOLEAN, Some("false");
     /// Tables whose statement-format changes are passed over, such as a checksum tool's. What such
     /// a statement or its triggers change is not published.
     IGNORE_STATEMENTS = "statement.dml.ignore.tables", Kind::List, Some("");
@@ -155,9 +160,9 @@ settings! {
     SCHEMA_NAMES = "schema.name.adjustment.mode", ADJUSTMENT, Some("avro");
     /// The same for the database and table in a topic's name.
     TOPIC_NAMES = "topic.name.adjustment.mode", Kind::Choice(&["avro", "avro_unicode"]), Some("avro");
-    /// Columns whose scale, time unit or meaning may change.
+    /// Columns whose scale, time unit or meaning may change, and without Avro their type.
     ACCEPT_COLUMNS = "schema.change.accept.columns", Kind::List, Some("");
-    /// Tables whose key schema may change. Each change flags the table as `needs_resync`.
+    /// Tables whose [key may change](schema-changes.md#a-new-key), on a topic of one partition.
     ACCEPT_KEYS = "schema.change.accept.keys", Kind::List, Some("");
 
     /// When existing rows are copied. See [Snapshots](snapshots.md).
@@ -222,7 +227,7 @@ settings! {
     /// Only that of captured tables.
     DDL_OF_TABLES = "schema.history.internal.store.only.captured.tables.ddl", BOOLEAN, Some("false");
     /// Only that within captured databases.
-    DDL_OF_DATABASES = "schema.history.internal.store.only.captured.databases.ddl", BOOLEAN, Some("false");
+    DDL_OF_DATABASES = "schema.history.internal.store.only.captured.databases.ddl", BOOLEAN, Some("true");
 
     /// The names of groups of topics that are created otherwise than by default.
     TOPIC_GROUPS = "topic.creation.groups", Kind::Text, Some("");

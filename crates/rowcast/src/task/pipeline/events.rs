@@ -5,8 +5,8 @@ use rowcast_casting::{
     Change, Fault, Handler, Origin, Spool, Statement, StreamError, Table, TableName, Transaction,
 };
 use rowcast_decoder::{Body, Event};
-use rowcast_sink::Order;
-use rowcast_source::SourceError;
+use rowcast_sink::{Order, Route};
+use rowcast_source::{Described, SourceError};
 use tempfile::SpooledTempFile;
 
 use super::{Pipeline, XA_MEMORY_BYTES};
@@ -58,7 +58,10 @@ impl Pipeline<'_> {
             Some(plan) => plan,
             None => match self.sideline.ask(|mysql| mysql.describe(name)) {
                 Err(SourceError::NoSuchTable(_)) => return Ok(()),
-                described => self.bind_copied(&described?)?,
+                described => {
+                    let Described { table, definitions, .. } = &described?;
+                    self.bind(table, Some(definitions), false)?.plan
+                }
             },
         };
         if plan.write_truncation(&mut self.output.desk(&self.stamp))? {
@@ -73,11 +76,11 @@ impl Handler for Pipeline<'_> {
     type Error = Failure;
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
-        self.config.rules.captures(&TableName::new(database, table))
+        self.ledger.captures(&TableName::new(database, table))
     }
 
     fn plan(&mut self, table: &Table) -> Result<Bound, Failure> {
-        self.plans.bind(table, None, &mut self.ledger, &mut self.output.outlet)
+        self.bind(table, None, true)
     }
 
     #[inline]
@@ -99,6 +102,10 @@ impl Handler for Pipeline<'_> {
         }
         if origin.row == 0 {
             self.stamp.set_streamed(origin);
+        }
+        if matches!(bound.plan.route, Route::Varies) {
+            // Any row may name a new topic, and many of those would outlast a Kafka transaction.
+            self.commit_if_due(false)?;
         }
         let mut lane = bound.lane.borrow_mut();
         if lane.changes == 0 {
@@ -177,15 +184,18 @@ impl Handler for Pipeline<'_> {
     fn statement_at(&mut self, statement: &Statement, origin: &Origin<'_>) -> Result<(), Failure> {
         let adds_foreign_key = |effect| matches!(effect, &Effect::ForeignKeyAdded(_));
         self.has_new_foreign_keys |= statement.effects.iter().any(adds_foreign_key);
-        self.ledger.apply(statement, self.folds_names)?;
+        if !self.passes_over(statement, origin.transaction.timestamp)? {
+            self.ledger.apply(statement, self.folds_names)?;
+        }
+        self.follow_names(statement)?;
         if let [Effect::LostRows(name, "TRUNCATE")] = statement.effects.as_slice() {
             let (name, rules) = (self.ledger.spelt(name, self.folds_names), &self.config.rules);
-            if rules.captures(&name) && !rules.format.skips('t') && !self.is_left_out {
+            if self.ledger.captures(&name) && !rules.format.skips('t') && !self.is_left_out {
                 self.stamp.set_statement(origin);
                 self.tell_of_truncation(&name)?;
             }
         }
-        self.herald.statement(statement.ddl.as_ref(), origin, &mut self.output)
+        self.herald.statement(statement.ddl.as_ref(), origin, (&mut self.output, &self.ledger))
     }
 
     #[inline]

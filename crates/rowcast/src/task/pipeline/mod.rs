@@ -1,20 +1,22 @@
 //! All that stages records, and how a transaction that outgrows the stage gets out.
 
+mod binding;
+mod discovery;
 mod events;
+mod statement_format;
 
-use std::rc::Rc;
 use std::time::Instant;
 
 use rowcast_decoder::Gtid;
-use rowcast_sink::{Cluster, Plan, Stamp};
-use rowcast_source::Described;
+use rowcast_sink::{Cluster, Stamp};
 
+use self::statement_format::StatementWrites;
 use super::herald::Herald;
 use super::output::Output;
 use super::plans::{Bound, Plans};
 use super::sideline::Sideline;
 use super::signals::Command;
-use crate::config::Config;
+use crate::config::{Config, Unmatched};
 use crate::failure::Failure;
 use crate::ledger::Ledger;
 use crate::stop::Stop;
@@ -52,6 +54,11 @@ pub struct Pipeline<'a> {
     is_left_out: bool,
     /// The open MySQL transaction, if it has outgrown the stage.
     oversized: Option<Gtid>,
+    /// The masks and exclusions that matched nothing at the start.
+    unmatched: Vec<Unmatched>,
+    /// Whether a grant may have shown the account more tables.
+    has_new_grants: bool,
+    statement_writes: StatementWrites,
 }
 
 impl<'a> Pipeline<'a> {
@@ -83,11 +90,16 @@ impl<'a> Pipeline<'a> {
             commands: Vec::new(),
             is_left_out: false,
             oversized: None,
+            unmatched: Vec::new(),
+            has_new_grants: false,
+            statement_writes: StatementWrites::default(),
         })
     }
 
     /// Commits what the start has decided, before the stream is opened.
     pub fn begin(&mut self) -> Result<(), Failure> {
+        self.read_catalogue()?;
+        self.resume_statement_writes()?;
         self.settle()?;
         self.output.commit()
     }
@@ -95,16 +107,21 @@ impl<'a> Pipeline<'a> {
     /// Does the work that must wait until no MySQL transaction is open.
     #[inline]
     pub fn between_transactions(&mut self) -> Result<(), Failure> {
-        Ok(())
+        if std::mem::take(&mut self.has_new_grants) {
+            self.discover_tables()?;
+        }
+        self.confirm_statement_writes()
     }
 
     pub fn settle(&mut self) -> Result<(), Failure> {
-        self.output.settle(&mut self.ledger)
-    }
-
-    pub fn bind_copied(&mut self, described: &Described) -> Result<Rc<Plan>, Failure> {
-        let (table, definitions) = (&described.table, Some(&described.definitions[..]));
-        Ok(self.plans.bind(table, definitions, &mut self.ledger, &mut self.output.outlet)?.plan)
+        let has_records = !self.output.stage.is_empty();
+        self.output.settle(&mut self.ledger)?;
+        // A record that the brokers reject is then known to be of the transaction in hand.
+        match has_records && self.oversized.is_none() && self.output.outlet.publisher.is_isolating()
+        {
+            true => self.output.commit(),
+            false => Ok(()),
+        }
     }
 
     /// Commits if it is time, and returns when it next will be.
@@ -118,7 +135,8 @@ impl<'a> Pipeline<'a> {
     /// Commits every whole transaction, and nothing of the open one. The pipeline is then spent.
     pub fn close(&mut self) -> Result<(), Failure> {
         self.output.stage.drop_unsettled();
-        let committed = if self.oversized.is_none() { self.output.commit() } else { Ok(()) };
+        let can_commit = self.oversized.is_none() && !self.output.outlet.publisher.has_rejected();
+        let committed = if can_commit { self.output.commit() } else { Ok(()) };
         self.output.outlet.publisher.abort();
         committed
     }
@@ -142,6 +160,10 @@ impl<'a> Pipeline<'a> {
         if self.output.outlet.publisher.open_since().is_none_or(|since| since.elapsed() < limit) {
             return Ok(());
         }
+        self.split(gtid)
+    }
+
+    fn split(&mut self, gtid: &Gtid) -> Result<(), Failure> {
         tracing::info!(
             "{gtid} is too long for one Kafka transaction, so a part of it is committed"
         );

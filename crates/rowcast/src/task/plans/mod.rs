@@ -3,13 +3,14 @@
 mod topics;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
 use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{Cluster, Plan, Route, Side, TableState, TopicFacts, UnfitKind};
+use rowcast_sink::{Cluster, Hiding, Plan, Route, Side, TableState, TopicFacts};
 
 use super::outlet::Outlet;
 use crate::config::Config;
@@ -46,7 +47,56 @@ pub struct Bound {
 struct Compiled {
     table: Table,
     plan: Rc<Plan>,
-    key_id: Option<u32>,
+    /// The plan must be made and judged anew once the table's state gives another.
+    basis: Basis,
+}
+
+#[derive(PartialEq)]
+struct Basis {
+    key: Option<KeyOnTopic>,
+    meanings: BTreeMap<String, String>,
+    hidden: BTreeMap<String, Hiding>,
+}
+
+impl Basis {
+    fn of(state: Option<&TableState>) -> Self {
+        Self {
+            key: state.and_then(KeyOnTopic::stored),
+            meanings: state.map(|it| it.meanings.clone()).unwrap_or_default(),
+            hidden: state.map(|it| it.hidden.columns.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+pub enum Binding {
+    Ready(Bound),
+    /// The keys on the topic must be deleted first. Then store the new key, and bind again.
+    NewKey(Rc<Plan>, KeyOnTopic),
+}
+
+/// What a table's state says of its topic and of the keys on it.
+#[derive(PartialEq)]
+pub struct KeyOnTopic {
+    pub topic: String,
+    topic_id: String,
+    schema_id: Option<u32>,
+    form: String,
+}
+
+impl KeyOnTopic {
+    pub fn store(self, state: &mut TableState) {
+        (state.topic, state.topic_id) = (Some(self.topic), Some(self.topic_id));
+        (state.key_schema_id, state.key_form) = (self.schema_id, Some(self.form));
+    }
+
+    fn stored(state: &TableState) -> Option<Self> {
+        Some(Self {
+            topic: state.topic.clone()?,
+            topic_id: state.topic_id.clone()?,
+            schema_id: state.key_schema_id,
+            form: state.key_form.clone()?,
+        })
+    }
 }
 
 /// The stream and the catalogue describe one table a little differently, so each keeps its own plan.
@@ -54,6 +104,12 @@ struct Compiled {
 enum Describer {
     Stream,
     Catalogue,
+}
+
+impl Describer {
+    fn of(definitions: Option<&[Definition]>) -> Self {
+        definitions.map_or(Self::Stream, |_| Self::Catalogue)
+    }
 }
 
 pub struct Plans<'a> {
@@ -92,6 +148,13 @@ impl<'a> Plans<'a> {
         of(Describer::Stream).or(of(Describer::Catalogue)).map(|found| found.plan.clone())
     }
 
+    /// Whether binding the table would ask nothing of any server.
+    pub fn has(&self, table: &Table, definitions: Option<&[Definition]>, ledger: &Ledger) -> bool {
+        let compiled = self.compiled.get(&(table.name.clone(), Describer::of(definitions)));
+        compiled
+            .is_some_and(|it| it.table == *table && it.basis == Basis::of(ledger.get(&table.name)))
+    }
+
     /// `definitions` are the catalogue's, one for each column. The stream has none.
     pub fn bind(
         &mut self,
@@ -99,24 +162,20 @@ impl<'a> Plans<'a> {
         definitions: Option<&[Definition]>,
         ledger: &mut Ledger,
         outlet: &mut Outlet<'_>,
-    ) -> Result<Bound, Failure> {
-        let name = &table.name;
-        if ledger.get(name).is_none() {
-            ledger.meet(name);
-        }
-        let key = (name.clone(), definitions.map_or(Describer::Stream, |_| Describer::Catalogue));
-        let is_current = |Compiled { table: known, plan, key_id }: &Compiled| {
-            let is_as_stored = |it: &TableState| {
-                it.topic.as_deref() == plan.route.topic() && it.key_schema_id == *key_id
-            };
-            known == table && ledger.get(name).is_some_and(is_as_stored)
-        };
-        let compiled = match self.compiled.remove(&key).filter(is_current) {
+    ) -> Result<Binding, Failure> {
+        let (name, is_current) = (&table.name, self.has(table, definitions, ledger));
+        let key = (name.clone(), Describer::of(definitions));
+        let compiled = match self.compiled.remove(&key).filter(|_| is_current) {
             Some(found) => found,
             None => {
                 let plan = planning::plan(self.config, table, definitions, ledger.get(name))?;
-                let key_id = self.make_ready(&plan, ledger, outlet)?;
-                Compiled { table: table.clone(), plan: Rc::new(plan), key_id }
+                let (meanings, plan) = (plan.meanings()?, Rc::new(plan));
+                planning::check_meanings(&plan, &meanings, ledger.get(name))?;
+                if let Some(new_key) = self.make_ready(&plan, ledger, outlet)? {
+                    return Ok(Binding::NewKey(plan, new_key));
+                }
+                ledger.learn_meanings(name, meanings);
+                Compiled { table: table.clone(), plan, basis: Basis::of(ledger.get(name)) }
             }
         };
         let plan = compiled.plan.clone();
@@ -131,57 +190,64 @@ impl<'a> Plans<'a> {
         self.compiled.insert(key, compiled);
         let has_signals =
             self.config.signals.reads_table && self.config.rules.is_signal_table(name);
-        Ok(Bound {
+        Ok(Binding::Ready(Bound {
             plan,
             lane: self.lane(name),
             signals: has_signals.then(|| table.clone().into()),
-        })
+        }))
     }
 
-    /// Returns what tells its keys' schema from another.
+    /// Opens the topic and registers the schemas. It returns the key if that is a new one, and
+    /// otherwise stores it.
     fn make_ready(
         &mut self,
         plan: &Plan,
         ledger: &mut Ledger,
         outlet: &mut Outlet<'_>,
-    ) -> Result<Option<u32>, Failure> {
-        let (name, is_own) = (plan.table(), matches!(plan.route, Route::Own(_)));
+    ) -> Result<Option<KeyOnTopic>, Failure> {
+        let name = plan.table();
         let Some(topic) = plan.route.topic() else { return Ok(None) };
-        if is_own {
+        if matches!(plan.route, Route::Own(_)) {
             self.topic_owners.claim(name, topic)?;
         }
-        // Unknown for a topic that was adopted, and then only the registry can tell.
-        let old_key = ledger.get(name).filter(|state| state.published && state.topic.is_some());
-        let old_key = old_key.map(|state| state.key_schema_id);
-        let check_key = |is_new: bool| match is_new && !self.config.rules.accepts_new_key(name) {
-            true => {
-                Err(UnfitKind::KeySchemaChanged.at(name, None, "its key has a new schema".into()))
-            }
-            false => Ok(is_new),
-        };
-        let key = plan.schema(Side::Key)?;
-        let is_change =
-            key.as_ref().is_some_and(|key| key.is_change && (is_own || old_key.is_some()));
-        let mut is_new_key =
-            check_key(is_change || old_key.is_some_and(|id| id.is_some() != key.is_some()))?;
         let facts = self.open_topic(plan, topic, ledger, outlet)?;
+        // The first look keeps a refused key out of the registry. Only the second knows its id.
+        let mut replaces_keys = self.replaces_keys(plan, &facts, ledger)?;
         plan.prepare(outlet)?;
-        let key_id = plan.schema(Side::Key)?.and_then(|key| key.id);
-        is_new_key |= check_key(old_key.is_some_and(|id| id != key_id))?;
-        if is_new_key {
-            ledger.flag(
-                name,
-                "its key has a new schema, and its rows are on the topic under the old",
-            );
-        }
-        let place = (Some(facts.name.clone()), Some(facts.id.clone()), key_id);
-        if ledger.get(name).is_none_or(|it| {
-            (&it.topic, &it.topic_id, it.key_schema_id) != (&place.0, &place.1, place.2)
-        }) {
-            let state = ledger.edit(name);
-            (state.topic, state.topic_id, state.key_schema_id) = place;
-        }
+        replaces_keys = replaces_keys || self.replaces_keys(plan, &facts, ledger)?;
+        let key = KeyOnTopic {
+            topic: facts.name.clone(),
+            topic_id: facts.id.clone(),
+            schema_id: plan.schema(Side::Key)?.and_then(|key| key.id),
+            form: plan.key_form()?,
+        };
         self.lane(name).borrow_mut().topic = Some((facts, Instant::now()));
-        Ok(key_id)
+        if replaces_keys {
+            return Ok(Some(key));
+        }
+        if ledger.get(name).and_then(KeyOnTopic::stored).as_ref() != Some(&key) {
+            key.store(ledger.edit(name));
+        }
+        Ok(None)
+    }
+
+    /// Whether the topic holds records under another key than the plan's. It halts if those cannot be replaced.
+    fn replaces_keys(
+        &self,
+        plan: &Plan,
+        facts: &TopicFacts,
+        ledger: &Ledger,
+    ) -> Result<bool, Failure> {
+        if !planning::has_new_key(plan, ledger.get(plan.table()))? {
+            return Ok(false);
+        }
+        let has_records = self.cluster.holds_records(&facts.name, &self.config.kafka)?;
+        planning::check_new_key(
+            self.config,
+            plan,
+            has_records.then_some(facts),
+            &ledger.captured(),
+        )?;
+        Ok(has_records)
     }
 }

@@ -1,12 +1,16 @@
 //! Which tables are captured, and what the settings say of each.
 
+mod hiding;
+mod unmatched;
+
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use rowcast_casting::sql::{Definition, Subject};
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{ColumnRule, Format, Layout, SinkError, TableRule};
+use rowcast_sink::{Concealment, Format, Hidden, Layout, SinkError, TableRule, UnfitKind};
 
+pub use self::unmatched::Unmatched;
 use super::columns::Columns;
 use super::patterns::{Filter, Patterns};
 use super::settings::*;
@@ -26,6 +30,10 @@ pub struct Rules {
     pub includes_query: bool,
     databases: Filter,
     tables: Filter,
+    /// The text of `table.include.list`.
+    listed_tables: String,
+    released: Patterns,
+    allows_unmatched: bool,
     ignores_built_in: bool,
     ignores_shadow_tables: bool,
     ignored_statements: Patterns,
@@ -46,6 +54,9 @@ impl Rules {
             includes_query: values.is_on(INCLUDES_QUERY),
             databases: values.filter(DATABASE_INCLUDE, DATABASE_EXCLUDE),
             tables: values.filter(TABLE_INCLUDE, TABLE_EXCLUDE),
+            listed_tables: values.text(TABLE_INCLUDE).into(),
+            released: values.list(RELEASED),
+            allows_unmatched: values.is_on(ALLOWS_UNMATCHED),
             ignores_built_in: values.is_on(IGNORE_BUILT_IN),
             ignores_shadow_tables: values.is_on(IGNORE_SHADOW_TABLES),
             ignored_statements: values.list(IGNORE_STATEMENTS),
@@ -60,13 +71,29 @@ impl Rules {
         !(self.ignores_built_in && BUILT_IN.contains(&database)) && self.databases.admits(database)
     }
 
+    /// By the settings alone. A table can also be left out for what it was called before.
     pub fn captures(&self, name: &TableName) -> bool {
         self.is_signal_table(name) || self.is_listed(name) && !self.is_shadow(name)
     }
 
-    /// Whether Debezium would capture it with this file, and we do not.
-    pub fn is_debeziums_alone(&self, name: &TableName) -> bool {
-        self.format.modes.is_debezium && self.is_listed(name) && self.is_shadow(name)
+    /// Whether the lists take it, and only its name leaves it out.
+    pub fn is_taken_for_shadow(&self, name: &TableName) -> bool {
+        self.is_listed(name) && self.is_shadow(name)
+    }
+
+    /// The captured tables that the settings name one by one.
+    pub fn named_tables(&self) -> impl Iterator<Item = TableName> {
+        let names = self.tables.include.plain_names().chain([&self.signal_table[..]]);
+        let names = names.filter_map(|name| name.split_once('.'));
+        names
+            .map(|(database, table)| TableName::new(database, table))
+            .filter(|it| self.captures(it))
+    }
+
+    /// The databases that the settings name one by one, if all their tables are wanted.
+    pub fn named_databases(&self) -> impl Iterator<Item = &str> {
+        let names = self.databases.include.plain_names();
+        names.filter(|name| self.tables.include.is_empty() && self.captures_database(name))
     }
 
     fn is_listed(&self, name: &TableName) -> bool {
@@ -74,25 +101,33 @@ impl Rules {
     }
 
     fn is_shadow(&self, name: &TableName) -> bool {
-        self.ignores_shadow_tables && SHADOW_TABLES.matches(&name.table)
+        self.ignores_shadow_tables
+            && SHADOW_TABLES.matches(&name.table)
+            && !unmatched::holds(&self.listed_tables, &name.table)
     }
 
     pub fn is_signal_table(&self, name: &TableName) -> bool {
         !self.signal_table.is_empty() && self.signal_table.eq_ignore_ascii_case(&name.to_string())
     }
 
-    /// Whether a change to its definition gets a notice.
-    pub fn tells_of(&self, subject: &Subject) -> bool {
-        let is_told = |name: &TableName| match self.limits_ddl_to_tables {
-            true => self.captures(name),
-            false => !self.limits_ddl_to_databases || self.captures_database(&name.database),
+    /// Whether a change to its definition gets a notice. `has_captured` says whether a database
+    /// has a captured table.
+    pub fn tells_of(&self, subject: &Subject, has_captured: impl Fn(&str) -> bool) -> bool {
+        // A list of tables alone leaves out the other databases without naming any.
+        let is_captured = |database: &str| {
+            let is_chosen = self.tables.include.is_empty() || !self.databases.include.is_empty();
+            self.captures_database(database) && (is_chosen || has_captured(database))
+        };
+        let is_told = |name: &TableName| {
+            self.captures(name)
+                || !self.limits_ddl_to_tables
+                    && (!self.limits_ddl_to_databases || is_captured(&name.database))
         };
         match subject {
             Subject::Database(database) => {
-                !self.limits_ddl_to_tables && !self.limits_ddl_to_databases
-                    || self.captures_database(database)
+                !self.limits_ddl_to_tables && !self.limits_ddl_to_databases || is_captured(database)
             }
-            Subject::Index(_) => !self.limits_ddl_to_tables,
+            Subject::Index { table, .. } => !self.limits_ddl_to_tables && is_told(table),
             Subject::Created(name) | Subject::Altered(name) | Subject::Dropped(name) => {
                 is_told(name)
             }
@@ -136,23 +171,35 @@ impl Rules {
         self.accepted_keys.matches(&name.to_string())
     }
 
-    pub fn column(&self, table: &TableName, column: &str) -> ColumnRule {
-        self.columns.rule(table, column, false)
-    }
-
     /// `definitions` are the catalogue's, and `narrow` the columns that it shows as `tinyint(1)`.
     pub fn layout(
         &self,
-        table: &Table,
+        (table, hidden): (&Table, &Hidden),
         definitions: Option<&[Definition]>,
         narrow: &[String],
     ) -> Result<Layout, SinkError> {
         let (name, columns) = (&table.name, &self.columns);
-        let rules =
-            table.columns.iter().map(|it| columns.rule(name, &it.name, narrow.contains(&it.name)));
+        let (key, named_key, mut rules) =
+            (columns.key(table), columns.named_key(table), Vec::new());
+        for (index, column) in table.columns.iter().enumerate() {
+            let hiding = self.column_hiding(name, &column.name, hidden);
+            let rule = columns.rule(name, &column.name, narrow.contains(&column.name));
+            let rule = columns.conceal(rule, hiding.as_ref());
+            let is_excluded =
+                !rule.included && hiding.as_ref().is_some_and(|it| it.how != Concealment::Omitted);
+            let leak = if self.includes_query && hiding.is_some() {
+                "it is hidden, and include.query would show it"
+            } else if is_excluded && key.contains(&index) && !named_key.contains(&index) {
+                "it is excluded, and the key would show it"
+            } else {
+                rules.push(rule);
+                continue;
+            };
+            return Err(UnfitKind::MaskIneffective.at(name, Some(&column.name), leak.into()));
+        }
         let rule = TableRule {
-            columns: rules.collect(),
-            key: columns.key(table),
+            columns: rules,
+            key,
             definitions,
             shows_type: &|column, type_name| columns.shows_type(name, &column.name, type_name),
         };

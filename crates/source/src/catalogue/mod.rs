@@ -1,7 +1,13 @@
 //! Lists from `information_schema`. It shows the present, which the stream may not have reached.
 
+mod access;
+mod programs;
+
+use std::collections::BTreeMap;
+
 use rowcast_casting::TableName;
 
+pub use self::programs::Triggers;
 use crate::client::quoted_table;
 use crate::{Mysql, SourceError};
 
@@ -62,6 +68,24 @@ impl Mysql {
             "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER BY 1, 2",
         )?;
         Ok(rows.into_iter().map(|(database, table)| TableName::new(database, table)).collect())
+    }
+
+    /// The names of the columns of each table that the account can see.
+    pub fn columns_by_table(&mut self) -> Result<BTreeMap<TableName, Vec<String>>, SourceError> {
+        let mut tables = BTreeMap::from_iter(self.tables()?.into_iter().map(|it| (it, Vec::new())));
+        for Listed { table, name, .. } in self.columns(None)? {
+            tables.entry(table).and_modify(|columns| columns.push(name));
+        }
+        Ok(tables)
+    }
+
+    /// `None` if the account sees nothing of that name. It takes no lock on the table.
+    pub fn is_view(&mut self, name: &TableName) -> Result<Option<bool>, SourceError> {
+        let found = self.query_with(
+            "SELECT table_type <> 'BASE TABLE' FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            (&name.database, &name.table),
+        );
+        Ok(found?.pop())
     }
 
     /// The foreign keys whose actions this server leaves out of its binlog.

@@ -1,9 +1,12 @@
 //! The stored state of a table.
 
+mod hidden;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::hidden::{Concealment, Hidden, Hiding};
 use super::CopyState;
 
 /// What is known of one table and its topic.
@@ -34,4 +37,19 @@ pub struct TableState {
     pub copy: Option<CopyState>,
     /// Whether a copy was given up since the last signal.
     pub copy_failed: bool,
+    /// How the key's values are written, as far as its schema id does not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_form: Option<String>,
+    /// With no registry to remember it, what each column's values have meant to their readers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub meanings: BTreeMap<String, String>,
+    /// Whether only the catalogue has shown the table, which may have been ahead of the stream.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expected: bool,
+    /// The databases that statement-format writes to this uncaptured table used. The writes were
+    /// passed over because the catalogue showed no trigger, at a time that the stream has yet to reach.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub passed_over: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Hidden::is_empty")]
+    pub hidden: Hidden,
 }

@@ -1,0 +1,66 @@
+//! What is hidden of a table. It is stored because the settings hide by name, and names change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// Columns are named in lower case, since MySQL ignores their letter case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hidden {
+    /// Why the whole table is left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<Hiding>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, Hiding>,
+    /// The tables, as `db.table`, whose rows or definition it has taken since its columns were last seen.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_tables: BTreeSet<String>,
+    /// The names that each column has had since then.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub former_columns: BTreeMap<String, BTreeSet<String>>,
+    /// All its columns when they were last seen, unless a statement has changed them since.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub seen: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hiding {
+    pub how: Concealment,
+    /// The setting that asked for it, without any salt.
+    pub setting: String,
+    /// The name that the setting matched, as `db.table` or `db.table.column`.
+    pub origin: String,
+    /// Whether the column is dropped or renamed. This then only shows that the setting once matched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gone: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Concealment {
+    /// To so many characters.
+    Truncated(usize),
+    Masked,
+    /// An include list does not name it.
+    Omitted,
+    Excluded,
+}
+
+impl Hidden {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Concealment {
+    /// The greater this is, the less of a value shows.
+    pub fn strength(self) -> usize {
+        match self {
+            Self::Truncated(most) => (usize::MAX - 3).saturating_sub(most),
+            Self::Masked => usize::MAX - 2,
+            Self::Omitted => usize::MAX - 1,
+            Self::Excluded => usize::MAX,
+        }
+    }
+}
