@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Converter, Plan, Route, Schema, Side, SinkError, TableState, UnfitKind};
+use rowcast_sink::{
+    Cluster, Converter, Plan, Route, Schema, Side, SinkError, TableState, UnfitKind,
+};
 use rowcast_source::{Described, Mysql, quoted_table};
 
 use super::{Findings, Severity};
@@ -37,6 +39,26 @@ pub fn examine(
     Some((described, plan))
 }
 
+/// Fails if the table's key has changed, and its topic cannot take the new one.
+pub fn new_key(
+    config: &Config,
+    cluster: &Cluster,
+    (plan, state): (&Plan, Option<&TableState>),
+    captured: &BTreeSet<TableName>,
+) -> Result<(), SinkError> {
+    let Some(topic) = plan.route.topic() else { return Ok(()) };
+    if !planning::has_new_key(plan, state)? {
+        return Ok(());
+    }
+    let facts = match cluster.find_topic(topic)? {
+        Some(found) if cluster.holds_records(topic, &config.kafka)? => {
+            Some(cluster.topic_facts(topic, found)?)
+        }
+        _ => None,
+    };
+    planning::check_new_key(config, plan, facts.as_ref(), &Vec::from_iter(captured.iter().cloned()))
+}
+
 /// Says whether both could be chosen.
 pub fn schemas(
     config: &Config,
@@ -48,25 +70,15 @@ pub fn schemas(
     findings.attempt(plan.table(), meanings);
     let chosen = [Side::Key, Side::Value].map(|side| {
         let schema = findings.attempt(plan.table(), plan.schema(side))?;
-        findings.attempt(
-            plan.table(),
-            schema.map_or(Ok(()), |it| judge(config, plan, (side, &it), state)),
-        );
+        findings
+            .attempt(plan.table(), schema.map_or(Ok(()), |it| judge(config, plan, (side, &it))));
         Some(())
     });
     chosen.iter().all(Option::is_some)
 }
 
-fn judge(
-    config: &Config,
-    plan: &Plan,
-    (side, schema): (Side, &Schema),
-    state: Option<&TableState>,
-) -> Result<(), SinkError> {
+fn judge(config: &Config, plan: &Plan, (side, schema): (Side, &Schema)) -> Result<(), SinkError> {
     let name = plan.table();
-    if side == Side::Key && planning::has_new_key(plan, state)? {
-        planning::check_new_key(config, plan, None, &[])?;
-    }
     let (Converter::Avro(options), Some(subject), None) =
         (config.rules.format.converter(side), &schema.subject, schema.id)
     else {
