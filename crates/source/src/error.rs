@@ -36,7 +36,7 @@ pub enum SourceError {
 impl SourceError {
     pub(crate) fn from_server(code: u16, message: &str) -> Self {
         let quoted = || format!("{message} (error {code})");
-        let bare = || format!("error {code}");
+        let explained = |cause: &str, fix: &str| format!("{cause} (error {code}). Fix: {fix}");
         match code {
             // Every failure of a dump has this code, and they differ only in their text.
             1236 if message.contains("purged") => Self::Purged,
@@ -54,10 +54,54 @@ impl SourceError {
             1040 | 1053 | 1129 | 1203 | 1205 | 1213 | 1226 | 1317 | 1412 | 3024 | 3032 | 4031 => {
                 Self::Unavailable(quoted())
             }
+            1461 => Self::Unavailable(explained(
+                "the server is out of prepared statements",
+                "raise max_prepared_stmt_count, or close the clients that hold them",
+            )),
+            23 | 24 | 1021 | 1037 | 1038 | 1041 | 1114 | 1135 | 1206 | 1637 | 3170 | 4081
+            | 4082 => Self::Unavailable(explained(
+                "the server is out of memory, disk space, files or threads",
+                "see its error log",
+            )),
+            1047
+            | 1077..=1080
+            | 1243
+            | 1615
+            | 1684
+            | 1689
+            | 1927
+            | 3058
+            | 3168
+            | 3169
+            | 3796..=3798 => Self::Unavailable(format!(
+                "the server broke the statement off, or is not ready for it (error {code})"
+            )),
+            1042 | 1043 | 1152..=1161 | 1184 => {
+                Self::Unavailable(format!("the connection broke down with error {code}"))
+            }
+            // The client's own codes come from a proxy such as MySQL Router. ProxySQL has the 9000s.
+            2000..=2999 | 9000..=9999 => Self::Unavailable(format!(
+                "a proxy could not reach the server, and gave error {code}"
+            )),
             1054 | 1305 => Self::Rejected(quoted()),
             1064 => Self::Rejected("syntax error (error 1064)".into()),
-            1152..=1161 | 1184 | 1615 | 3169 => Self::Unavailable(bare()),
-            _ => Self::Rejected(bare()),
+            1812 | 1814 => Self::Rejected(explained(
+                "the table's tablespace is discarded or missing",
+                "run ALTER TABLE ... IMPORT TABLESPACE, or drop or exclude the table",
+            )),
+            126 | 127 | 134 | 144 | 145 | 1016 | 1017 | 1024 | 1030 | 1033 | 1034 | 1035 | 1168
+            | 1194 | 1195 | 1712 | 1877 => Self::Rejected(explained(
+                "the table's files are damaged or cannot be read",
+                "see the server's error log and CHECK TABLE, and then repair, restore or exclude the table",
+            )),
+            1286 | 1429 | 1430 | 3185 => Self::Rejected(explained(
+                "the table's storage engine, remote server or encryption key is not available",
+                "see the server's error log, or exclude the table",
+            )),
+            _ => Self::Rejected(explained(
+                "its reason is withheld, since it may quote a value",
+                &format!("`perror {code}` and MySQL's error reference explain it"),
+            )),
         }
     }
 

@@ -14,11 +14,14 @@ mod hosting;
 mod login;
 mod prerequisites;
 mod server;
+mod session;
 mod waiter;
 
 pub use catalogue::*;
 pub use client::{Mysql, quoted_table};
-pub use copy::{Chunk, ColumnChoice, CopiedRow, Outcome, Progress, Request, Rows, Scanned};
+pub use copy::{
+    Chunk, ColumnChoice, CopiedRow, Opening, Outcome, Progress, ReadOptions, Request, Rows, Scanned,
+};
 pub use describe::Described;
 pub use dump::Dump;
 pub use endpoint::*;

@@ -15,7 +15,7 @@ use crate::{Endpoint, SourceError, login};
 pub(crate) struct Waiter {
     pub runtime: Runtime,
     pub endpoint: Endpoint,
-    pub connection_id: u32,
+    pub connection_id: u64,
 }
 
 impl Waiter {
@@ -49,7 +49,7 @@ impl Waiter {
     async fn is_served(&self) -> bool {
         let sql = format!(
             "SELECT 1 FROM information_schema.processlist WHERE id = {} AND id <> CONNECTION_ID() \
-             AND command <> 'Sleep' AND command NOT LIKE 'Binlog%'",
+             AND command <> 'Sleep' AND command NOT LIKE 'Binlog%' LIMIT 1",
             self.connection_id
         );
         let ask = async {

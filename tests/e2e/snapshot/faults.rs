@@ -19,23 +19,6 @@ fn an_unknown_or_uncaptured_table_is_refused_by_name() {
 }
 
 #[test]
-fn a_missing_grant_names_the_table() {
-    let mut s = Scenario::new().copying().with_table("allowed", KEYED, 2).with_table("t", KEYED, 2);
-    let user = s.own_account("REPLICATION SLAVE, REPLICATION CLIENT", "");
-    // With no grant at all on a table, the account could not know that it exists.
-    s.sql(&format!("GRANT SELECT ON allowed TO {user}; GRANT INSERT ON t TO {user}"));
-    let table = s.qualified("t");
-    s.connector.run().is_refused(&[&table, "SELECT"]);
-    for command in ["snapshot", "resync", "verify"] {
-        s.connector.cli(command, &[&table]).is_refused(&[&table]);
-    }
-
-    s.sql(&format!("GRANT SELECT ON t TO {user}"));
-    s.assert_exact();
-    assert_eq!((s.count("allowed", "r"), s.count("t", "r")), (2, 2));
-}
-
-#[test]
 fn a_chunk_that_times_out_is_warned_about_and_read_again() {
     let mut s = Scenario::new().copying().with_table("t", KEYED, 3_000);
     let impatient = slowed(&s.connector, 100).with(&[("database.query.timeout.ms", "1000")]);

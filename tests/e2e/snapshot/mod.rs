@@ -3,10 +3,13 @@
 mod chunks;
 mod concurrency;
 mod faults;
+mod hidden_keys;
 mod keyless;
 mod keys;
 mod modes;
+mod sessions;
 mod signals;
+mod unreadable;
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::oracle::Datum;

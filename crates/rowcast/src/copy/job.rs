@@ -2,11 +2,10 @@
 //! It is only ever advanced between two of the stream's transactions.
 
 use std::rc::Rc;
-use std::time::Duration;
 
 use rowcast_casting::TableName;
 use rowcast_sink::{CopyState, Cursor, Digests, Plan, Route};
-use rowcast_source::{Described, LogPosition, Outcome, Progress, Request, SourceError};
+use rowcast_source::{Described, LogPosition, Opening, Outcome, Progress, Request, SourceError};
 
 use super::publish::{self, Void, edit_copy};
 use super::worker::{Order, Reply, Worker};
@@ -22,11 +21,11 @@ pub struct Job {
     pub name: TableName,
     pub worker: Worker,
     server_uuid: String,
-    /// How long a keyless table's scan may wait for a lock, if it is to take one.
-    lock: Option<Duration>,
+    /// For a keyless table's view.
+    opening: Opening,
     /// Waits for the stream to reach its fence.
     reply: Option<Reply>,
-    has_scanned: bool,
+    pub has_scanned: bool,
     /// Set once the rows of a resync are all copied.
     sweeping: Option<Rc<Plan>>,
 }
@@ -35,6 +34,8 @@ pub enum Step {
     Waiting,
     /// With an estimate of the table's rows.
     Began(u64),
+    /// The table turns out to need a scan, which is ordered.
+    Scanning,
     Advanced {
         rows: usize,
     },
@@ -44,21 +45,17 @@ pub enum Step {
     },
     Void(Void),
     Failed(SourceError),
+    FilterFailed(SourceError),
 }
 
 impl Job {
-    pub fn begin(
-        name: TableName,
-        worker: Worker,
-        server_uuid: &str,
-        lock: Option<Duration>,
-    ) -> Self {
+    pub fn begin(name: TableName, worker: Worker, server_uuid: &str, opening: Opening) -> Self {
         worker.order(Order::Survey(name.clone(), server_uuid.into()));
         Self {
             name,
             worker,
             server_uuid: server_uuid.into(),
-            lock,
+            opening,
             reply: None,
             has_scanned: false,
             sweeping: None,
@@ -122,7 +119,8 @@ impl Job {
             }
             Reply::Swept => return Ok(Step::Done { rows: 0, is_replaced: false }),
             Reply::ReadFailed(error) => return Ok(Step::Failed(error)),
-            Reply::SweepFailed(failure) => return Err(failure),
+            Reply::FilterFailed(error) => return Ok(Step::FilterFailed(error)),
+            Reply::Failed(failure) => return Err(failure),
         };
         match (staged, finished) {
             (Err(void), _) => Ok(Step::Void(void)),
@@ -150,8 +148,11 @@ impl Job {
                 copy.marks = Some(spans.iter().map(|span| span.end).collect())
             });
         }
+        if copy.cursor.is_none() && !copy.sweeping && copy.rows > 0 {
+            edit_copy(pipeline, &self.name, |copy| copy.rows = 0);
+        }
         let progress =
-            |Cursor { fingerprint, after, end }| Progress { fingerprint, cursor: after, end };
+            |Cursor { fingerprint, after, end, .. }| Progress { fingerprint, cursor: after, end };
         let mut request = self.request(pipeline, copy.cursor.map(progress), FIRST_CHUNK_ROWS);
         if copy.sweeping {
             // Only the table's definition is wanted.
@@ -165,7 +166,7 @@ impl Job {
     fn scan(&self, pipeline: &mut Pipeline<'_>, has_key: bool) -> Step {
         let mut request = self.request(pipeline, None, 0);
         if !has_key && request.filter.is_some() {
-            return Step::Failed(SourceError::Rejected(
+            return Step::FilterFailed(SourceError::Rejected(
                 "a part of a keyless table cannot be copied".into(),
             ));
         }
@@ -173,8 +174,9 @@ impl Job {
             request.filter = Some("FALSE".into());
         }
         self.open(pipeline, if has_key { Window::of_keys() } else { Window::holding() });
-        self.worker.order(Order::Scan(request, self.lock.filter(|_| !has_key)));
-        Step::Advanced { rows: 0 }
+        self.worker
+            .order(Order::Scan(request, if has_key { Opening::AtOnce } else { self.opening }));
+        Step::Scanning
     }
 
     fn request(&self, pipeline: &Pipeline<'_>, progress: Option<Progress>, rows: usize) -> Request {

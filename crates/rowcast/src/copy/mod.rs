@@ -1,5 +1,6 @@
 //! Copies tables beside the stream: which go now, how fast, and what follows when one fails.
 
+mod failures;
 mod job;
 mod key_set;
 mod markers;
@@ -8,28 +9,31 @@ mod sweep;
 mod window;
 mod worker;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use rowcast_casting::TableName;
-use rowcast_source::{LogPosition, SourceError};
+use rowcast_source::{LogPosition, Opening};
 
+use self::failures::Attempts;
 use self::job::{Job, Step};
-use self::publish::Void;
+use self::publish::edit_copy;
 pub use self::sweep::Sweep;
 pub use self::window::Window;
 use self::worker::Worker;
+pub use self::worker::read_options;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::progress::Meter;
-use crate::servers;
-use crate::task::{Pipeline, Retry};
+use crate::task::Pipeline;
 
 pub struct Copier<'a> {
     config: &'a Config,
     server_uuid: String,
     owed: HashMap<TableName, Owed>,
+    /// The owed tables that cannot be read until someone mends them, each with the cause.
+    unreadable: BTreeMap<TableName, String>,
     waiting: VecDeque<TableName>,
     jobs: VecDeque<Job>,
     /// They keep their connections while more tables wait.
@@ -42,19 +46,29 @@ pub struct Copier<'a> {
 #[derive(Default)]
 struct Owed {
     meter: Option<Meter>,
-    retry: Retry,
-    not_before: Option<Instant>,
-    wants_lock: bool,
+    attempts: Attempts,
+    /// Whether a change has come while a keyless table's view was opened.
+    is_written_often: bool,
 }
 
 impl<'a> Copier<'a> {
     pub fn new(config: &'a Config, server_uuid: String) -> Self {
-        let (owed, waiting, jobs, idle_workers) = Default::default();
-        Self { config, server_uuid, owed, waiting, jobs, idle_workers, next_rows: None }
+        let (owed, unreadable, waiting, jobs, idle_workers) = Default::default();
+        Self { config, server_uuid, owed, unreadable, waiting, jobs, idle_workers, next_rows: None }
     }
 
+    /// Whether a copy is owed that can end with nobody's help.
     pub fn is_busy(&self) -> bool {
-        !self.owed.is_empty()
+        self.owed.len() > self.unreadable.len()
+    }
+
+    /// For a run that is to end. It fails with each table that could not be read.
+    pub fn outcome(&self) -> Result<(), Failure> {
+        let problem = |(name, cause)| format!("{name} is not copied: {cause}");
+        match Vec::from_iter(self.unreadable.iter().map(problem)) {
+            problems if problems.is_empty() => Ok(()),
+            problems => Err(Failure::Refused(problems)),
+        }
     }
 
     /// An estimate, for the copies that have begun.
@@ -72,7 +86,7 @@ impl<'a> Copier<'a> {
         reached: LogPosition,
     ) -> Result<bool, Failure> {
         self.follow_ledger(pipeline);
-        if !self.is_busy() || pipeline.output.position.awaits_older_xa() {
+        if self.owed.is_empty() || pipeline.output.position.awaits_older_xa() {
             return Ok(false);
         }
         self.admit(pipeline.now);
@@ -96,6 +110,7 @@ impl<'a> Copier<'a> {
         for name in pipeline.ledger.take_disturbed() {
             if self.owed.contains_key(&name) {
                 pipeline.plans.lane(&name).borrow_mut().window = None;
+                self.unreadable.remove(&name);
                 self.jobs.retain(|job| job.name != name);
                 self.waiting.retain(|waiting| *waiting != name);
             }
@@ -106,7 +121,7 @@ impl<'a> Copier<'a> {
                 self.owed.remove(&name);
             }
         }
-        if self.waiting.is_empty() {
+        if self.waiting.len() <= self.unreadable.len() {
             self.idle_workers.clear();
         }
     }
@@ -116,13 +131,16 @@ impl<'a> Copier<'a> {
         while self.jobs.len() < settings.threads {
             let Some(name) = self.waiting.pop_front() else { return };
             let owed = self.owed.entry(name.clone()).or_default();
-            if owed.not_before.is_some_and(|time| now < time) {
+            if !owed.attempts.is_due(now) {
                 return self.waiting.push_back(name);
             }
-            let worker =
-                self.idle_workers.pop().unwrap_or_else(|| Worker::spawn(self.config.mysql.clone()));
-            let lock = settings.lock_timeout.filter(|_| owed.wants_lock);
-            self.jobs.push_back(Job::begin(name, worker, &self.server_uuid, lock));
+            let worker = self.idle_workers.pop().unwrap_or_else(|| Worker::spawn(self.config));
+            let opening = match (owed.is_written_often, settings.lock_timeout) {
+                (false, _) => Opening::AtOnce,
+                (true, None) => Opening::BetweenCommits,
+                (true, Some(_)) => Opening::BetweenCommitsOrLocked,
+            };
+            self.jobs.push_back(Job::begin(name, worker, &self.server_uuid, opening));
         }
     }
 
@@ -130,7 +148,7 @@ impl<'a> Copier<'a> {
         let name = &job.name;
         let copied = pipeline.ledger.copy_of(name).map_or(0, |copy| copy.rows);
         match step {
-            Step::Waiting => {}
+            Step::Waiting | Step::Scanning => {}
             Step::Began(expected) => {
                 let owed = self.owed.entry(name.clone()).or_default();
                 if owed.meter.take().is_none() {
@@ -138,9 +156,9 @@ impl<'a> Copier<'a> {
                 }
                 owed.meter = Some(Meter::new(name.to_string(), copied, expected));
             }
-            Step::Advanced { rows } => self.count(name, rows, pipeline.now),
+            Step::Advanced { rows } => self.count(name, rows, pipeline),
             Step::Done { rows, is_replaced } => {
-                self.count(name, rows, pipeline.now);
+                self.count(name, rows, pipeline);
                 pipeline.ledger.finish_copy(name, is_replaced);
                 if pipeline.ledger.get(name).is_some_and(|state| state.published) {
                     pipeline.settle()?;
@@ -156,80 +174,31 @@ impl<'a> Copier<'a> {
                 return Ok(());
             }
             Step::Failed(error) => return self.fail(job, error, pipeline),
+            Step::FilterFailed(error) => {
+                self.fail_filter(job, &error, pipeline);
+                return Ok(());
+            }
         }
         self.jobs.push_back(job);
         Ok(())
     }
 
-    fn count(&mut self, name: &TableName, rows: usize, now: Instant) {
-        if let Some(meter) = self.owed.get_mut(name).and_then(|owed| owed.meter.as_mut()) {
-            meter.advance(rows);
+    fn count(&mut self, name: &TableName, rows: usize, pipeline: &mut Pipeline<'_>) {
+        let (owed, now) = (self.owed.entry(name.clone()).or_default(), pipeline.now);
+        owed.meter.iter_mut().for_each(|meter| meter.advance(rows));
+        owed.attempts.note_progress();
+        self.unreadable.remove(name);
+        if pipeline.ledger.copy_of(name).is_some_and(|copy| copy.deferred.is_some()) {
+            edit_copy(pipeline, name, |copy| copy.deferred = None);
         }
         // Time that the loop lost just now is made up for, but a long pause is not.
         let since = self.next_rows.filter(|&next| now < next + Duration::from_millis(100));
         self.next_rows = Some(since.unwrap_or(now) + self.config.snapshots.time_for(rows));
     }
+}
 
-    fn void(&mut self, job: Job, void: &Void, pipeline: &mut Pipeline<'_>) {
-        let may_lock = self.config.snapshots.lock_timeout.is_some();
-        let wants_lock = &mut self.owed.entry(job.name.clone()).or_default().wants_lock;
-        let cause = match void {
-            Void::Disturbed => return,
-            Void::TooBusy => "it changed too much during one read",
-            Void::Unplaced if may_lock && !*wants_lock => {
-                *wants_lock = true;
-                "it has no key and is being written, so a brief lock will be taken"
-            }
-            Void::Unplaced if may_lock => "it changed while its view was opened",
-            Void::Unplaced => {
-                "it has no key and is being written, and snapshot.locking.mode forbids a lock"
-            }
-        };
-        self.put_off(job, cause, pipeline);
-    }
-
-    fn fail(
-        &mut self,
-        job: Job,
-        error: SourceError,
-        pipeline: &mut Pipeline<'_>,
-    ) -> Result<(), Failure> {
-        let name = &job.name;
-        let has_filter = pipeline.ledger.copy_of(name).is_some_and(|copy| copy.filter.is_some());
-        let wants_lock = &mut self.owed.entry(name.clone()).or_default().wants_lock;
-        match error {
-            SourceError::Unavailable(_) => self.put_off(job, &error.to_string(), pipeline),
-            // The dump is on a server that the address has left, and must follow it.
-            SourceError::Moved => return Err(error.into()),
-            SourceError::Denied(_) if *wants_lock => {
-                *wants_lock = false;
-                self.put_off(
-                    job,
-                    &format!("{error}; the lock needs RELOAD and LOCK TABLES"),
-                    pipeline,
-                );
-            }
-            SourceError::NoSuchTable(_) => {
-                tracing::warn!("{name} is not copied: {error}");
-                pipeline.ledger.abandon_copy(name, "the table was gone before its copy ended");
-            }
-            SourceError::Rejected(_) | SourceError::Denied(_) if has_filter => {
-                tracing::warn!("the filtered copy of {name} is given up: {error}");
-                pipeline.ledger.finish_copy(name, false);
-                pipeline.ledger.edit(name).copy_failed = true;
-            }
-            error => return Err(servers::unreadable(name, error)),
-        }
-        Ok(())
-    }
-
-    /// The table goes to the back of the queue, so that it holds up no other.
-    fn put_off(&mut self, job: Job, cause: &str, pipeline: &mut Pipeline<'_>) {
-        let owed = self.owed.entry(job.name.clone()).or_default();
-        let wait = owed.retry.after_failure(pipeline.now, None).unwrap_or_default();
-        tracing::warn!("{} is read again in {wait:?}: {cause}", job.name);
-        owed.not_before = Some(pipeline.now + wait);
-        pipeline.plans.lane(&job.name).borrow_mut().window = None;
-        self.waiting.push_back(job.name);
+impl Drop for Copier<'_> {
+    fn drop(&mut self) {
+        Worker::stop_all(self.jobs.drain(..).map(|job| job.worker));
     }
 }

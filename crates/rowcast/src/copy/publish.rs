@@ -30,8 +30,13 @@ pub fn chunk(pipeline: &mut Pipeline<'_>, name: &TableName, chunk: &Chunk) -> St
     {
         return Ok(Err(void));
     }
-    let cursor = |Progress { fingerprint, cursor, end }| Cursor { fingerprint, after: cursor, end };
-    edit_copy(pipeline, name, |copy| copy.cursor = chunk.next.clone().map(cursor));
+    let mut cursor = None;
+    if let Some(Progress { fingerprint, cursor: after, end }) = chunk.next.clone() {
+        let plan = pipeline.bind_copied(&chunk.described)?;
+        let is_hidden = !chunk.cursor_columns.iter().all(|&index| plan.layout.shows_column(index));
+        cursor = Some(Cursor { fingerprint, after, end, is_hidden });
+    }
+    edit_copy(pipeline, name, |copy| copy.cursor = cursor);
     Ok(Ok(()))
 }
 
@@ -46,7 +51,7 @@ pub fn part(
     let is_keyless = part.described.table.key.is_empty();
     match &mut lane.borrow_mut().window {
         Some(Window::Held(held)) if is_keyless => {
-            if !held.place(&part.shown, part.fence) {
+            if !held.place(part) {
                 return Ok(Err(Void::Unplaced));
             }
         }
@@ -101,7 +106,7 @@ fn rows(
     }
     let mut lane = lane.borrow_mut();
     pipeline.plans.check_topic(&mut lane, pipeline.now)?;
-    let markers = Markers::new(pipeline, name, ends_table)?;
+    let markers = Markers::new(pipeline, name, ends_table);
     let (mut stamp, output) = (stamp(pipeline, markers.usual), &mut pipeline.output);
     if replaces_all && was_published {
         lane.repeats_rows = !plan.write_truncation(&mut output.desk(&stamp))?;
@@ -143,7 +148,7 @@ fn rows(
 pub fn deletions(pipeline: &mut Pipeline<'_>, plan: &Plan, stale: &[Stale]) -> Staged {
     let lane = pipeline.plans.lane(plan.table());
     let Some(window) = &lane.borrow().window else { return Ok(Err(Void::TooBusy)) };
-    let marker = Markers::new(pipeline, plan.table(), false)?.usual;
+    let marker = Markers::new(pipeline, plan.table(), false).usual;
     let stamp = stamp(pipeline, marker);
     for stale in stale {
         if !window.has_seen(&stale.key)? {

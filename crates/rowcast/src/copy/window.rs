@@ -8,9 +8,9 @@
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom};
 
 use rowcast_casting::{Origin, Row};
-use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_decoder::Gtid;
 use rowcast_sink::{Plan, Stage};
-use rowcast_source::LogPosition;
+use rowcast_source::{LogPosition, Scanned};
 use tempfile::SpooledTempFile;
 
 use super::key_set::KeySet;
@@ -117,13 +117,15 @@ impl Held {
         unplaced.len() < MAX_UNPLACED
     }
 
-    /// Drops the changes that the view shows. The stream must have reached `fence`. False means
+    /// Drops the changes that the view shows. The stream must have reached its fence. False means
     /// that some change may or may not be in the view.
-    pub fn place(&mut self, shown: &GtidSet, fence: LogPosition) -> bool {
+    pub fn place(&mut self, Scanned { shown, may_show, fence, .. }: &Scanned) -> bool {
         let Some(unplaced) = self.unplaced.take() else { return true };
         let first_unshown = unplaced.iter().find(|(gtid, ..)| !shown.contains(gtid));
         self.start = first_unshown.map_or(self.length, |&(.., offset)| offset);
-        first_unshown.is_none_or(|&(_, place, _)| place >= fence)
+        first_unshown.is_none_or(|(gtid, place, _)| {
+            place >= fence || may_show.as_ref().is_some_and(|set| !set.contains(gtid))
+        })
     }
 
     pub fn is_empty(&self) -> bool {

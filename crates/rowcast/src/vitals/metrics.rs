@@ -90,6 +90,12 @@ const METRICS: &[Metric] = &[
         read: |it| one(it.tables.snapshot_expected_rows as f64),
     },
     Metric {
+        name: "rowcast_deferred_tables",
+        label: None,
+        help: "Tables whose copy is put off, since they could not be read.",
+        read: |it| one(it.tables.deferred_tables as f64),
+    },
+    Metric {
         name: "rowcast_flagged_tables",
         label: None,
         help: "Tables that are flagged as needs_resync.",

@@ -8,7 +8,7 @@ use rowcast_casting::TableName;
 use rowcast_sink::TableState;
 use serde::{Deserialize, Serialize};
 
-/// How many flagged tables are named.
+/// How many flagged tables are named, and how many that are put off.
 const MAX_NAMES: usize = 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -59,6 +59,9 @@ pub struct Tables {
     pub snapshot_expected_rows: u64,
     pub flagged_tables: usize,
     pub flagged_names: Vec<String>,
+    pub deferred_tables: usize,
+    /// Why the copy of each is put off, by `db.table`.
+    pub deferred_causes: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -116,6 +119,12 @@ impl Tables {
         for (name, state) in states.filter(|(_, state)| !state.uncaptured) {
             tables.snapshot_tables += usize::from(state.copy.is_some());
             tables.snapshot_rows += state.copy.as_ref().map_or(0, |copy| copy.rows);
+            if let Some(cause) = state.copy.as_ref().and_then(|copy| copy.deferred.as_ref()) {
+                if tables.deferred_tables < MAX_NAMES {
+                    tables.deferred_causes.insert(name.to_string(), cause.clone());
+                }
+                tables.deferred_tables += 1;
+            }
             if state.needs_resync.is_some() {
                 tables
                     .flagged_names

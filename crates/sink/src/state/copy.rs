@@ -1,6 +1,6 @@
 //! The stored state of a table's snapshot, and the request for one.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// A copy that is due or under way. It holds key values and SQL text, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,7 @@ pub struct CopyState {
     pub requested: bool,
     pub filter: Option<String>,
     pub rows: u64,
+    #[serde(serialize_with = "unless_hidden")]
     pub cursor: Option<Cursor>,
     /// For a resync, where each partition ended when it began.
     pub marks: Option<Vec<i64>>,
@@ -30,6 +31,9 @@ pub struct CopyState {
     /// Whether `rowcast resync` asked for it, and so lets it delete keys from a routed topic.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deletes: bool,
+    /// Why it is put off, until it next moves on. Like a log line, it holds no value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +41,14 @@ pub struct Cursor {
     pub fingerprint: String,
     pub after: Vec<String>,
     pub end: Vec<String>,
+    /// Whether it holds a value that the records hide. It is then kept only in memory, and after a
+    /// restart the copy begins again.
+    #[serde(skip)]
+    pub is_hidden: bool,
+}
+
+fn unless_hidden<S: Serializer>(cursor: &Option<Cursor>, out: S) -> Result<S::Ok, S::Error> {
+    cursor.as_ref().filter(|cursor| !cursor.is_hidden).serialize(out)
 }
 
 /// A request to the running connector.

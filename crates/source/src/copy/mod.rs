@@ -6,14 +6,19 @@ mod keyset;
 mod rows;
 mod scan;
 mod select;
+mod view;
+mod watcher;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use rowcast_casting::{Table, TableName};
 use rowcast_decoder::GtidSet;
 
 pub use self::rows::{CopiedRow, Rows};
 pub use self::scan::Scanned;
+pub use self::view::Opening;
 use crate::{Described, LogPosition};
 
 /// Says whether the column at an index is published. The others are not read, and come as NULL.
@@ -32,6 +37,27 @@ pub struct Request {
     pub progress: Option<Progress>,
     pub max_rows: usize,
     pub max_bytes: usize,
+}
+
+/// How a connection carries out its requests.
+#[derive(Clone)]
+pub struct ReadOptions {
+    /// The longest that the read may hold up the application.
+    pub longest_hold: Duration,
+    /// Setting it ends the read on the server too.
+    pub is_cancelled: Arc<AtomicBool>,
+    /// Says whether a column's values may be stored. An index of such columns is preferred.
+    pub may_store: ColumnChoice,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            longest_hold: Duration::from_secs(2),
+            is_cancelled: Arc::default(),
+            may_store: Arc::new(|_, _| true),
+        }
+    }
 }
 
 /// How far a table has been read. It holds key values, so it has no `Debug`.
@@ -58,6 +84,8 @@ pub struct Chunk {
     pub rows: Rows,
     /// Where the next chunk starts. `None` after the last.
     pub next: Option<Progress>,
+    /// The columns whose values are in `next`.
+    pub cursor_columns: Vec<usize>,
     /// How many rows the next chunk should ask for, to stay within the bytes allowed.
     pub next_rows: usize,
     /// Every change that the rows show lies before this.

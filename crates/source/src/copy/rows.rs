@@ -114,6 +114,9 @@ impl Row for CopiedRow<'_> {
         const MISMATCH: Fault = Fault::ImpossibleValue("form for its column");
         Ok(match (*self.cells.get(index).ok_or(MISMATCH)?, column.meta) {
             (Cell::Null, _) => Value::Null,
+            (Cell::Int(micros), ColumnMeta::Timestamp { .. }) => {
+                Value::Timestamp(Timestamp { micros: (micros != 0).then_some(micros) })
+            }
             (Cell::Int(number), _) if column.unsigned => {
                 Value::UInt(number.try_into().map_err(|_| MISMATCH)?)
             }

@@ -1,9 +1,10 @@
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rowcast_decoder::GtidSet;
 
-use super::select::{condition, select_list};
+use super::select::Selection;
+use super::view::Opening;
 use super::{Request, Rows};
 use crate::client::quoted_table;
 use crate::{Described, LogPosition, Mysql, SourceError};
@@ -13,73 +14,69 @@ pub struct Scanned {
     pub described: Arc<Described>,
     /// The view shows every one of these transactions.
     pub shown: Arc<GtidSet>,
-    /// It shows nothing from after this. Of a change that lies before this and is not in `shown`,
-    /// nothing is known; under a lock there is no such change.
+    /// It shows no change from outside these, where that is known.
+    pub may_show: Option<Arc<GtidSet>>,
+    /// It shows nothing from after this. Of a change that neither this nor the two sets decide,
+    /// nothing is known.
     pub fence: LogPosition,
     pub rows: Rows,
     pub is_last: bool,
 }
 
 impl Mysql {
-    /// Reads a whole table and gives it to `each` in parts, until that returns false. `second` is
-    /// another connection, which marks the view's place in the binlog while this one is reading.
-    /// With `lock`, the longest wait for one, it holds the table's writers off until the view is open.
-    ///
-    /// After an error, or a false from `each`, drop both connections.
+    /// Reads a whole table and gives it to `each` in parts, until that returns false.
     pub fn scan(
-        &mut self,
-        second: &mut Self,
+        mut self,
         request: &Request,
-        lock: Option<Duration>,
+        opening: Opening,
         mut each: impl FnMut(Scanned) -> bool,
     ) -> Result<(), SourceError> {
-        let table = quoted_table(&request.table);
+        let options = &self.read_options.clone();
+        self.connect_watcher(request)?;
         self.await_visible(request)?;
-        second.await_visible(request)?;
-        if let Some(wait) = lock {
-            // While the lock is awaited the table's writers queue behind it, so give up soon.
-            let seconds = wait.as_millis().div_ceil(1000);
-            // Should we freeze or lose the network while we hold it, the server takes it back.
-            second.execute(&format!(
-                "SET SESSION lock_wait_timeout = {seconds}, wait_timeout = {}",
-                seconds + 3
-            ))?;
-            second.execute(&format!("FLUSH TABLES {table} WITH READ LOCK"))?;
-        }
-        self.execute("START TRANSACTION READ ONLY")?;
-        let described = Arc::new(self.describe(&request.table)?);
-        let filter = condition(request.filter.as_deref())?;
-        let sql =
-            format!("SELECT {} FROM {table} WHERE {filter}", select_list(&described, request));
-        let shown = Arc::new(second.state()?.executed);
-        let mut marked = None;
-        // The first part is one row, so that the view is marked, and the lock gone, at once.
-        let mut part_size = [1].into_iter();
-        self.select(
-            &sql,
-            || part_size.next().unwrap_or(request.max_bytes),
-            |rows, is_last| {
-                let fence = match marked {
-                    Some(fence) => fence,
-                    None => {
-                        let fence = *marked.insert(second.log_end()?);
-                        second.execute("UNLOCK TABLES")?;
-                        fence
-                    }
-                };
-                let part = Scanned {
-                    described: described.clone(),
-                    shown: shown.clone(),
-                    fence,
-                    rows,
-                    is_last,
-                };
+        // With another engine, the view is that of the statement. A second connection marks its
+        // place in the binlog once the first row has come.
+        let (shown, may_show, mut second) = if self.engine_of_base_table(&request.table)?
+            == "InnoDB"
+        {
+            let view = self.open_view((request, options), opening)?;
+            (view.shown, Some(Arc::new(view.may_show)), None)
+        } else {
+            let locker = self.lock_table((request, options), opening);
+            let second = locker.map_or_else(|| Self::connect_for(self.endpoint(), request), Ok)?;
+            self.execute("START TRANSACTION READ ONLY")?;
+            (self.state()?.executed, None, Some(second))
+        };
+        let (shown, mut is_whole) = (Arc::new(shown), false);
+        let outcome = self.watched(request, options, |mysql, is_ended| {
+            mysql.hold_definition(request, options)?;
+            let described = Arc::new(mysql.describe(&request.table)?);
+            let selection = Selection::new(&described, request)?;
+            mysql.evaluate_as_application(&selection, true)?;
+            let (columns, table) = (selection.columns(), quoted_table(&request.table));
+            let sql = format!("SELECT {columns} FROM {table} WHERE {}", selection.condition);
+            let mut fence = mysql.log_end()?;
+            // The first part is one row, so that the view is marked, and any lock gone, at once.
+            let mut part_size = [1].into_iter();
+            let max_bytes = || part_size.next().unwrap_or(request.max_bytes);
+            mysql.select(&sql, max_bytes, |rows, is_last| {
+                if let Some(mut second) = second.take() {
+                    fence = second.log_end()?;
+                    second.execute("UNLOCK TABLES")?;
+                }
+                let (described, shown, may_show) =
+                    (described.clone(), shown.clone(), may_show.clone());
                 // Reading the rest only to drop it could take hours.
-                each(part)
-                    .then_some(true)
-                    .ok_or_else(|| SourceError::Unavailable("the scan was given up".into()))
-            },
-        )?;
-        self.execute("COMMIT")
+                if is_ended.load(Relaxed) && !is_last
+                    || !each(Scanned { described, shown, may_show, fence, rows, is_last })
+                {
+                    return Err(SourceError::Unavailable("the scan was given up".into()));
+                }
+                is_whole = is_last;
+                Ok(true)
+            })
+        });
+        // The connection may have been ended after its last row, which loses nothing.
+        if is_whole { Ok(()) } else { outcome }
     }
 }

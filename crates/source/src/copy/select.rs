@@ -1,12 +1,59 @@
 //! What a chunk and a scan have in common: the guards before reading, and the reading.
 
 use mysql_async::prelude::Queryable;
-use rowcast_casting::TableName;
 use rowcast_casting::sql::stays_in_parentheses;
+use rowcast_casting::{Column, ColumnMeta, TableName};
 
 use super::{Request, Rows};
 use crate::client::{quoted, quoted_table};
 use crate::{Described, Mysql, SourceError};
+
+/// The columns and the rows that a request takes of a table.
+pub(super) struct Selection<'a> {
+    described: &'a Described,
+    wanted: Vec<usize>,
+    pub condition: String,
+    /// A virtual column and a filter are evaluated by the session that reads. They must mean what
+    /// they mean to the application, so such a read runs in the application's time zone.
+    pub is_in_local_time: bool,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(described: &'a Described, request: &Request) -> Result<Self, SourceError> {
+        let table = &described.table;
+        let is_wanted =
+            |index: &usize| table.key.contains(index) || (request.columns)(table, *index);
+        let wanted: Vec<_> = (0..table.columns.len()).filter(is_wanted).collect();
+        described.require_grants(wanted.iter().copied())?;
+        let has_virtual = described.virtual_columns.iter().any(|index| wanted.contains(index));
+        Ok(Self {
+            described,
+            wanted,
+            condition: condition(request.filter.as_deref())?,
+            is_in_local_time: has_virtual || request.filter.is_some(),
+        })
+    }
+
+    /// Names every column, since `*` omits the invisible ones.
+    pub fn columns(&self) -> String {
+        let expression = |(index, column)| match self.wanted.binary_search(&index) {
+            Ok(_) => exact_value(column, self.is_in_local_time),
+            Err(_) => "NULL".into(),
+        };
+        Vec::from_iter(self.described.table.columns.iter().enumerate().map(expression)).join(", ")
+    }
+}
+
+/// A local time can stand for two moments, so a TIMESTAMP is then read as microseconds since 1970.
+/// `UNIX_TIMESTAMP` takes a column's stored value, with no conversion.
+pub(super) fn exact_value(column: &Column, is_in_local_time: bool) -> String {
+    match (column.meta, quoted(&column.name)) {
+        (ColumnMeta::Timestamp { .. }, name) if is_in_local_time => {
+            format!("CAST(UNIX_TIMESTAMP({name}) * 1000000 AS SIGNED)")
+        }
+        (_, name) => name,
+    }
+}
 
 impl Mysql {
     /// Has the server judge a filter, without reading a row.
@@ -19,6 +66,23 @@ impl Mysql {
         self.execute("START TRANSACTION READ ONLY")?;
         self.select(&sql, || usize::MAX, |_, _| Ok(true))?;
         self.execute("COMMIT")
+    }
+
+    /// Takes on the application's settings, if the selection depends on them. Its `sql_mode` may
+    /// refuse a date that is in the statement, and is then left out.
+    pub(super) fn evaluate_as_application(
+        &mut self,
+        selection: &Selection<'_>,
+        has_only_real_dates: bool,
+    ) -> Result<(), SourceError> {
+        if !selection.is_in_local_time {
+            return Ok(());
+        }
+        let mut settings = vec![self.defaults.applications_zone()];
+        if has_only_real_dates && !selection.described.virtual_columns.is_empty() {
+            settings.push(self.defaults.applications_mode());
+        }
+        self.execute(&format!("SET SESSION {}", settings.join(", ")))
     }
 
     /// Binlog positions mean nothing on another server.
@@ -49,7 +113,11 @@ impl Mysql {
         mut each: impl FnMut(Rows, bool) -> Result<bool, SourceError>,
     ) -> Result<(), SourceError> {
         let (connection, waiter) = self.parts()?;
-        let statement = waiter.wait(async { Ok(connection.prep(sql).await?) })?;
+        let statement = match waiter.wait(async { Ok(connection.prep(sql).await?) }) {
+            // The table itself is held, so the one that is missing is the filter's.
+            Err(SourceError::NoSuchTable(cause)) => return Err(SourceError::Rejected(cause)),
+            prepared => prepared?,
+        };
         let mut result = waiter.wait(async { Ok(connection.exec_iter(&statement, ()).await?) })?;
         // One row is read ahead, so that the last part is known as such while it has rows.
         let mut next = waiter.wait(async { Ok(result.next().await?) })?;
@@ -74,16 +142,6 @@ impl Mysql {
         waiter.wait(async { Ok(result.drop_result().await?) })?;
         waiter.wait(async { Ok(connection.close(statement).await?) })
     }
-}
-
-/// Names every column, since `*` omits the invisible ones.
-pub(super) fn select_list(described: &Described, request: &Request) -> String {
-    let table = &described.table;
-    let wanted = |index| table.key.contains(&index) || (request.columns)(table, index);
-    let names = (0..)
-        .zip(&table.columns)
-        .map(|(index, column)| if wanted(index) { quoted(&column.name) } else { "NULL".into() });
-    names.collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn condition(filter: Option<&str>) -> Result<String, SourceError> {

@@ -81,5 +81,16 @@ fn notes(Report { name, cause, halt, tables, .. }: &Report) -> impl Iterator<Ite
     let more = if tables.flagged_tables > tables.flagged_names.len() { ", and more" } else { "" };
     let flagged = (tables.flagged_tables > 0)
         .then(|| format!("needs_resync: {}{more}", tables.flagged_names.join(", ")));
-    cause.into_iter().chain(flagged).map(move |note| format!("{name}: {note}"))
+    let deferred = tables
+        .deferred_causes
+        .iter()
+        .map(|(table, cause)| format!("the copy of {table} is put off: {cause}"));
+    let unnamed = tables.deferred_tables.saturating_sub(tables.deferred_causes.len());
+    let unnamed = (unnamed > 0).then(|| format!("the copies of {unnamed} more tables are put off"));
+    cause
+        .into_iter()
+        .chain(flagged)
+        .chain(deferred)
+        .chain(unnamed)
+        .map(move |note| format!("{name}: {note}"))
 }

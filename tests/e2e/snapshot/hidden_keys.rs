@@ -1,0 +1,37 @@
+//! A cursor holds the values of an index, and is stored only if the records show them too.
+
+use rdkafka::Message;
+use rowcast_tests::marker;
+
+use super::{copy_a_part, slowed};
+use crate::scenario::Scenario;
+
+#[test]
+fn a_hidden_key_reaches_no_topic() {
+    for (hiding, other_index) in [
+        ("column.mask.with.3.chars", "INDEX (id)"),
+        ("column.truncate.to.2.chars", "UNIQUE (id)"),
+        ("column.exclude.list", "UNIQUE (id)"),
+    ] {
+        let mut s = Scenario::new().copying();
+        s.sql(&format!(
+            "CREATE TABLE t (ssn VARCHAR(20) PRIMARY KEY DEFAULT (CONCAT('$secret', id)), id INT NOT NULL,
+               body TEXT, {other_index})"
+        ));
+        s.fill("t", 1_000, 1);
+        let (column, key) = (s.qualified("t.ssn"), s.qualified("t:id"));
+        s = s.with(&[(hiding, &column), ("message.key.columns", &key)]);
+        copy_a_part(&s, &slowed(&s.connector, 100)).stop_with("TERM").succeeds();
+        let before = s.count("t", "r");
+        s.connector.catch_up();
+
+        // With no other index to resume by, the copy begins again.
+        let repeated = if other_index.starts_with("UNIQUE") { 0 } else { before };
+        assert_eq!(s.count("t", "r"), 1_000 + repeated, "{hiding}");
+        assert_eq!(s.connector.verify(&[])["equal"], true, "{hiding}");
+        s.connector.topics().scan(&format!("_rowcast.{}.offsets", s.connector.name), |record| {
+            let text = String::from_utf8_lossy(record.payload().unwrap_or_default());
+            assert_eq!(marker::leak(&text), None, "{hiding}");
+        });
+    }
+}

@@ -1,0 +1,84 @@
+//! What is read does not depend on the server's defaults, except where the application's does too.
+
+use std::collections::BTreeSet;
+
+use super::assert_stream_agrees_with_copy;
+use crate::scenario::{KEYED, KEYLESS, Scenario};
+
+#[test]
+fn no_default_of_the_server_breaks_a_read() {
+    let mut s = Scenario::on_own_server(&[])
+        .copying()
+        .with(&[("incremental.snapshot.chunk.size", "20"), ("snapshot.max.rows.per.second", "30")])
+        .with_table("t", KEYED, 50)
+        .with_table("keyless", KEYLESS, 5);
+    s.sql(
+        "SET GLOBAL init_connect = 'SET max_join_size = 1, sql_safe_updates = 1, sql_select_limit = 0,
+           completion_type = RELEASE, sql_auto_is_null = 1, autocommit = 0, max_execution_time = 1,
+           sql_mode = \"ANSI,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH\", sql_quote_show_create = 0,
+           wait_timeout = 2, character_set_results = utf16; START TRANSACTION'",
+    );
+    let run = s.assert_exact();
+    assert!(!run.logs(&["WARN", "put off"]), "{run}");
+    let unlimited = s.connector.with(&[("snapshot.max.rows.per.second", "0")]);
+    assert_eq!(unlimited.verify(&[])["equal"], true);
+}
+
+/// Its clocks went back an hour at 1,700,000,000, and forward again a day later.
+const ZONE_WITH_DAYLIGHT_SAVING: &str = "
+    INSERT INTO mysql.time_zone VALUES (1, 'N');
+    INSERT INTO mysql.time_zone_name VALUES ('Saving', 1);
+    INSERT INTO mysql.time_zone_transition_type VALUES (1, 0, 28800, 0, 'S'), (1, 1, 32400, 1, 'D');
+    INSERT INTO mysql.time_zone_transition VALUES (1, 1600000000, 1), (1, 1700000000, 0), (1, 1700086400, 1);
+    SET GLOBAL time_zone = 'Saving', GLOBAL div_precision_increment = 7, GLOBAL lc_time_names = 'de_DE'";
+
+#[test]
+fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
+    let mut s = Scenario::on_own_server(&[]).copying().with(&[
+        ("incremental.snapshot.chunk.size", "3"),
+        ("invalid.date.handling.mode", "string"),
+    ]);
+    s.sql(ZONE_WITH_DAYLIGHT_SAVING);
+    s.sql("SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'");
+    let keys = ["ts, id", "ts DESC, id", "part, ts, id", "id", "born, id"];
+    let indexes = keys.map(|key| format!("PRIMARY KEY ({key})"));
+    let indexes = Vec::from_iter(indexes.iter().map(String::as_str).chain([KEYLESS]));
+    // Two rows for every 20 minutes round each change of the clocks, and two with the zero time.
+    for (table, index) in indexes.iter().enumerate() {
+        let typed = if index.contains("born") { "2023-02-28" } else { "2023-02-30" };
+        s.sql(&format!(
+            "CREATE TABLE t{table} (id INT NOT NULL, part INT NOT NULL, ts TIMESTAMP(3) NOT NULL,
+               born DATE NOT NULL, typed CHAR(10), {index});
+             INSERT INTO t{table}
+             WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 81)
+             SELECT n, n % 2,
+               IF(n < 80, FROM_UNIXTIME(1699988000.25 + n DIV 40 * 86400 + n % 40 DIV 2 * 1200), '0000-00-00'),
+               IF(n < 9, '0000-00-00', '2000-01-01'), '{typed}' FROM numbers;
+             ALTER TABLE t{table} ADD local CHAR(23) AS (CAST(ts AS CHAR)), ADD day INT AS (DAY(ts)),
+               ADD third DOUBLE AS (id / 3), ADD parsed DATE AS (CAST(typed AS DATE))"
+        ));
+    }
+    s.connector.catch_up();
+    let mut application = s.new_session();
+    for (table, index) in indexes.iter().enumerate() {
+        let table = format!("t{table}");
+        let records = s.records(&table);
+        let copied = records
+            .iter()
+            .map(|it| (it.after()["id"].int(), it.after()["local"].text().to_owned()));
+        let selected = application.rows(&format!("SELECT id, local FROM {table}"));
+        let selected = selected.into_iter().map(|row| (row[0].parse().unwrap(), row[1].clone()));
+        assert_eq!(records.len(), 82, "{index}");
+        assert_eq!(BTreeSet::from_iter(copied), BTreeSet::from_iter(selected), "{index}");
+    }
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+
+    // The hour from 06:13:20 comes twice, and the filter means both.
+    let filter = "ts >= '2023-11-15 06:13:20' AND ts < '2023-11-15 07:13:20'";
+    let twin = s.connector.twin(&[("snapshot.mode", "no_data")]);
+    twin.cli("snapshot", &[&s.qualified("t3"), "--where", filter]).succeeds();
+    twin.catch_up();
+    assert_eq!(twin.records(&format!("{}.{}", twin.name, s.qualified("t3"))).len(), 12);
+
+    assert_stream_agrees_with_copy(&s);
+}
