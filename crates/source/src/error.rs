@@ -76,7 +76,11 @@ impl SourceError {
             | 3796..=3798 => Self::Unavailable(format!(
                 "the server broke the statement off, or is not ready for it (error {code})"
             )),
-            1042 | 1043 | 1152..=1161 | 1184 => {
+            1184 => Self::Unavailable(
+                "the server ended the login with error 1184, as it does when init_connect fails"
+                    .into(),
+            ),
+            1042 | 1043 | 1152..=1161 => {
                 Self::Unavailable(format!("the connection broke down with error {code}"))
             }
             // The client's own codes come from a proxy such as MySQL Router. ProxySQL has the 9000s.

@@ -1,5 +1,7 @@
 //! A cursor holds the values of an index, and is stored only if the records show them too.
 
+use std::collections::BTreeSet;
+
 use rdkafka::Message;
 use rowcast_tests::marker;
 
@@ -28,7 +30,7 @@ fn a_hidden_key_reaches_no_topic() {
         // With no other index to resume by, the copy begins again.
         let repeated = if other_index.starts_with("UNIQUE") { 0 } else { before };
         assert_eq!(s.count("t", "r"), 1_000 + repeated, "{hiding}");
-        assert_eq!(s.connector.verify(&[])["equal"], true, "{hiding}");
+        assert_eq!(BTreeSet::from_iter(s.copied_ids("t")).len(), 1_000, "{hiding}");
         s.connector.topics().scan(&format!("_rowcast.{}.offsets", s.connector.name), |record| {
             let text = String::from_utf8_lossy(record.payload().unwrap_or_default());
             assert_eq!(marker::leak(&text), None, "{hiding}");

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::assert_stream_agrees_with_copy;
+use rowcast_tests::oracle::Datum;
+
 use crate::scenario::{KEYED, KEYLESS, Scenario};
 
 #[test]
@@ -14,7 +15,7 @@ fn no_default_of_the_server_breaks_a_read() {
         .with_table("keyless", KEYLESS, 5);
     s.sql(
         "SET GLOBAL init_connect = 'SET max_join_size = 1, sql_safe_updates = 1, sql_select_limit = 0,
-           completion_type = RELEASE, sql_auto_is_null = 1, autocommit = 0, max_execution_time = 1,
+           completion_type = 2, sql_auto_is_null = 1, autocommit = 0, max_execution_time = 1,
            sql_mode = \"ANSI,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH\", sql_quote_show_create = 0,
            wait_timeout = 2, character_set_results = utf16; START TRANSACTION'",
     );
@@ -55,7 +56,8 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
                IF(n < 80, FROM_UNIXTIME(1699988000.25 + n DIV 40 * 86400 + n % 40 DIV 2 * 1200), '0000-00-00'),
                IF(n < 9, '0000-00-00', '2000-01-01'), '{typed}' FROM numbers;
              ALTER TABLE t{table} ADD local CHAR(23) AS (CAST(ts AS CHAR)), ADD day INT AS (DAY(ts)),
-               ADD third DOUBLE AS (id / 3), ADD parsed DATE AS (CAST(typed AS DATE))"
+               ADD third CHAR(20) AS (CAST(id / 3 AS CHAR)),
+               ADD parsed CHAR(20) AS (DAYNAME(CAST(typed AS DATE)))"
         ));
     }
     s.connector.catch_up();
@@ -63,14 +65,27 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
     for (table, index) in indexes.iter().enumerate() {
         let table = format!("t{table}");
         let records = s.records(&table);
-        let copied = records
-            .iter()
-            .map(|it| (it.after()["id"].int(), it.after()["local"].text().to_owned()));
-        let selected = application.rows(&format!("SELECT id, local FROM {table}"));
-        let selected = selected.into_iter().map(|row| (row[0].parse().unwrap(), row[1].clone()));
+        let text = |datum: &Datum| match datum {
+            Datum::Null => String::new(),
+            Datum::Int(number) => number.to_string(),
+            other => other.text().to_owned(),
+        };
+        let copied = records.iter().map(|record| {
+            ["id", "local", "day", "third", "parsed"].map(|it| text(&record.after()[it])).to_vec()
+        });
+        let selected =
+            application.rows(&format!("SELECT id, local, day, third, parsed FROM {table}"));
         assert_eq!(records.len(), 82, "{index}");
         assert_eq!(BTreeSet::from_iter(copied), BTreeSet::from_iter(selected), "{index}");
     }
+    // The stream has each TIMESTAMP as it is stored, so it must find the copied rows' keys.
+    application.run("DELETE IGNORE FROM t0 WHERE id < 60");
+    s.connector.catch_up();
+    let [copied, deleted] = ["r", "d"].map(|op| {
+        let records = s.records("t0").into_iter().filter(|record| record.op() == op);
+        BTreeSet::from_iter(records.map(|record| record.key_bytes))
+    });
+    assert!(deleted.len() == 60 && deleted.is_subset(&copied));
     assert_eq!(s.connector.verify(&[])["equal"], true);
 
     // The hour from 06:13:20 comes twice, and the filter means both.
@@ -79,6 +94,4 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
     twin.cli("snapshot", &[&s.qualified("t3"), "--where", filter]).succeeds();
     twin.catch_up();
     assert_eq!(twin.records(&format!("{}.{}", twin.name, s.qualified("t3"))).len(), 12);
-
-    assert_stream_agrees_with_copy(&s);
 }

@@ -57,7 +57,8 @@ pub fn read_options(config: &Config) -> ReadOptions {
         longest_hold: config.snapshots.longest_hold,
         is_cancelled: Arc::default(),
         may_store: Arc::new(move |table, index| {
-            rules.layout(table, None, &[]).is_ok_and(|layout| layout.shows_column(index))
+            let layout = rules.layout((table, &Default::default()), None, &[]);
+            layout.is_ok_and(|layout| layout.shows_column(index))
         }),
     }
 }
