@@ -189,6 +189,10 @@ fn a_rename_that_the_stream_never_sees_shows_nothing() {
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     s.connector.catch_up();
     assert_eq!(s.ids("t"), [1, 1]);
+    s.sql("RENAME TABLE v TO w");
+    let executed = s.session.value("SELECT @@gtid_executed");
+    s.connector.cli("offsets set", &[&executed, "--yes"]).succeeds();
+    s.connector.catch_up();
     assert!(!leaks(&s.connector));
 }
 

@@ -27,7 +27,8 @@ fn a_write_to_a_plain_uncaptured_table_is_passed_over() {
     );
     write_as_text(
         &mut s,
-        "INSERT INTO scratch (n, at) VALUES (LENGTH('$secret'), NOW()); UPDATE scratch SET n = n + 1;
+        "INSERT INTO scratch (n, at) VALUES (LENGTH('$secret'), NOW()); UPDATE scratch s SET n = n + 1;
+         CREATE TABLE totals SELECT COUNT(*) AS n FROM t;
          REPLACE INTO brief SELECT COUNT(*) FROM t; DELETE FROM scratch WHERE n IN (1, 2)",
     );
     s.sql("DROP TABLE brief; INSERT INTO t VALUES (2)");

@@ -43,6 +43,11 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
             "{name} is named like a shadow table, so it is left out unless table.include.list spells its name out"
         );
     }
+    for name in config.rules.overruled_tables() {
+        tracing::warn!(
+            "{name} is in table.include.list, but its database is left out, and so is the table"
+        );
+    }
     let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
     unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
     let denied = denied_names(config, &mut mysql, &tables)?;

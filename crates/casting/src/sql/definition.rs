@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::lexer::{Cursor, tokens};
 use super::{Mode, Shape};
-use crate::Column;
+use crate::{Charset, Column, ColumnMeta};
 
 /// A column's definition, as far as it decides the values that existing rows get.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +44,29 @@ impl Definition {
             computed: false,
             has_default: false,
         }
+    }
+
+    /// A column whose values mean what this one's do, if the type is a number, a time or a string.
+    pub fn like_column(&self, name: &str) -> Option<Column> {
+        let small = |number: u64| u8::try_from(number).ok();
+        let meta = match self.shape {
+            Shape::Integer { bytes, .. } => ColumnMeta::Integer { bytes },
+            Shape::Decimal { precision, scale, .. } => {
+                ColumnMeta::Decimal { precision: small(precision)?, scale: small(scale)? }
+            }
+            Shape::Float => ColumnMeta::Float,
+            Shape::Double => ColumnMeta::Double,
+            Shape::Date => ColumnMeta::Date,
+            Shape::Time(digits) => ColumnMeta::Time { digits: small(digits)? },
+            Shape::DateTime(digits) => ColumnMeta::DateTime { digits: small(digits)? },
+            Shape::Timestamp(digits) => ColumnMeta::Timestamp { digits: small(digits)? },
+            _ if self.is_text() => ColumnMeta::Blob { length_bytes: 4 },
+            _ => return None,
+        };
+        let charset = if self.is_text() { Charset::named("utf8mb4")? } else { Charset::binary() };
+        let mut column = Column::new(name, meta, charset);
+        column.unsigned = matches!(self.shape, Shape::Integer { unsigned: true, .. });
+        Some(column)
     }
 
     /// Whether adding such a column gives existing rows something other than NULL.

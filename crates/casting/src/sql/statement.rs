@@ -99,10 +99,16 @@ pub enum Alteration {
     AddPrimaryKey,
 }
 
+impl Effect {
+    pub fn is_dml(&self) -> bool {
+        matches!(self, Self::Dml { .. })
+    }
+}
+
 impl Statement {
     /// Whether it changed rows that the log does not hold, as under `binlog_format=STATEMENT`.
     pub fn is_dml(&self) -> bool {
-        self.effects.iter().any(|effect| matches!(effect, Effect::Dml { .. }))
+        self.effects.iter().any(Effect::is_dml)
     }
 
     pub(crate) fn read(query: &Query<'_>, in_transaction: bool) -> Result<Self, DecodeError> {
@@ -135,6 +141,11 @@ impl Statement {
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
             all.extend(stream);
             ddl(Cursor(&all), database, mode, &mut effects);
+            // Only the query of `CREATE TABLE ... SELECT` can call anything.
+            let query = all.iter().position(|token| token.is("SELECT") || token.is("WITH"));
+            if let Some(query) = query.filter(|_| effects.iter().any(Effect::is_dml)) {
+                mentions = Mentions::read(all.iter().skip(query).cloned());
+            }
             described = Ddl::read(Cursor(&all), (text, mode), database, &effects);
         } else if starts(&["GRANT", "SET DEFAULT ROLE"]) {
             effects.push(Effect::Granted);
@@ -216,11 +227,19 @@ fn dml_target(mut sql: Cursor<'_>, database: &str) -> Option<TableName> {
     while sql.eat_any(&options) {}
     let has_from = sql.eat("FROM");
     let table = sql.table(database)?;
+    let is_alone = |mut sql: Cursor<'_>| match verb.is("UPDATE") {
+        true => sql.eat("SET"),
+        false => {
+            verb.is("DELETE")
+                && has_from
+                && (sql.0.is_empty() || sql.eat_any(&["WHERE", "ORDER", "LIMIT"]))
+        }
+    };
+    let mut after_alias = sql;
+    after_alias.eat("AS");
     let is_only_target = verb.is("INSERT")
         || verb.is("REPLACE")
-        || (verb.is("UPDATE") && sql.eat("SET"))
-        || (verb.is("DELETE")
-            && has_from
-            && (sql.0.is_empty() || sql.eat_any(&["WHERE", "ORDER", "LIMIT"])));
+        || is_alone(sql)
+        || after_alias.name().is_some() && is_alone(after_alias);
     is_only_target.then_some(table)
 }

@@ -85,6 +85,9 @@ fn a_statement_names_its_kind_and_tables() {
         ("ALTER TABLE t RENAME TO u, DROP a, CHANGE b c INT", "remove a; change b c; d.t -> d.u"),
         ("ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (a)", "AddPrimaryKey"),
         ("INSERT IGNORE INTO x.t VALUES (1)", "dml x.t"),
+        ("UPDATE a AS x SET v = 1", "dml d.a"),
+        ("DELETE FROM a x WHERE x.v", "dml d.a"),
+        ("UPDATE a, b SET v = 1", "dml ?"),
         ("UPDATE a JOIN b USING (id) SET b.v = 1", "dml ?"),
         ("DELETE FROM a USING a JOIN b", "dml ?"),
         ("WITH c AS (SELECT 1) UPDATE t SET v = 1", "dml ?"),
@@ -201,6 +204,7 @@ fn every_call_in_dml_is_found() {
     for (sql, expected) in [
         ("INSERT INTO x.t (a) VALUES (NOW(6)), (f (1))", Some("f now values")),
         ("INSERT t SET a = f(1)", Some("f")),
+        ("CREATE TABLE t (a DATETIME(6)) SELECT f(1)", Some("f")),
         ("REPLACE t SELECT f(1)", Some("f")),
         ("UPDATE t SET a = CAST('f(1)' AS DATETIME(6))", Some("cast")),
         ("DELETE FROM t WHERE `f`(1)", None),

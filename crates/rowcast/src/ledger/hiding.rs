@@ -30,8 +30,13 @@ impl Ledger {
 
     /// At a start, with each table's columns. A column that the settings no longer hide is released
     /// only if it is still there. Otherwise the stream may have rows from before it was renamed.
-    pub fn follow_catalogue(&mut self, catalogue: &BTreeMap<TableName, Vec<String>>) {
-        if self.has_gap {
+    /// `was_moved` says that a person has placed the checkpoint, perhaps past some statements.
+    pub fn follow_catalogue(
+        &mut self,
+        catalogue: &BTreeMap<TableName, Vec<String>>,
+        was_moved: bool,
+    ) {
+        if self.has_gap || was_moved {
             self.follow_unseen_renames(catalogue);
         }
         for (name, columns) in catalogue {
@@ -43,7 +48,8 @@ impl Ledger {
                 }
                 self.store(name, hidden);
                 self.learn_hidden(name, columns, self.is_first_start || self.has_gap);
-            } else if let Some(exclusion) = self.rules.table_exclusion(name) {
+            } else if let Some(exclusion) = self.rules.table_exclusion(name).or(hidden.table.take())
+            {
                 (hidden.table, hidden.seen) = (Some(exclusion), lower(columns));
                 self.store(name, hidden);
             }

@@ -1,8 +1,9 @@
 //! Judges a plan against what its table's topic already holds.
 
-use rowcast_casting::TableName;
+use rowcast_casting::sql::Definition;
+use rowcast_casting::{Table, TableName};
 use rowcast_sink::{
-    Meaning, Plan, Route, Side, SinkError, TableState, TopicFacts, TopicUse, UnfitKind,
+    Converter, Meaning, Plan, Route, Side, SinkError, TableState, TopicFacts, TopicUse, UnfitKind,
 };
 
 use super::sharer;
@@ -24,6 +25,20 @@ pub fn check_meanings(
         }
     }
     Ok(())
+}
+
+/// For a state of format version 1, which has its columns' definitions but not their meanings.
+pub fn stored_meanings(config: &Config, name: &TableName, state: &TableState) -> Vec<Meaning> {
+    let is_avro = matches!(config.rules.format.value, Converter::Avro(_));
+    if is_avro || !state.published || state.uncaptured || !state.meanings.is_empty() {
+        return Vec::new();
+    }
+    let columns =
+        state.columns.iter().filter_map(|(name, it)| Definition::parse(it).like_column(name));
+    let table = Table::new(name.clone(), columns.collect(), Vec::new());
+    // A transform may refuse the table without its key. Its next record then sets the meanings.
+    let plan = super::plan(config, &table, None, Some(state));
+    plan.ok().and_then(|plan| plan.meanings().ok()).unwrap_or_default()
 }
 
 /// Whether a row's key would have other bytes than it has on the topic. A key whose schema is not
@@ -76,4 +91,20 @@ pub fn check_new_key(
     let cause =
         format!("the same row would get another key than its earlier records have{obstacle}");
     Err(UnfitKind::KeySchemaChanged.at(name, None, cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_of_format_version_1_gives_its_columns_meanings() {
+        let config = Config::for_tests("key.converter=JsonConverter value.converter=JsonConverter");
+        let stored =
+            r#"{"published":true,"columns":{"id":"int not null","price":"decimal(10,2)"}}"#;
+        let state = serde_json::from_str(stored).unwrap();
+        let meanings = stored_meanings(&config, &TableName::new("d", "t"), &state);
+        let texts = Vec::from_iter(meanings.iter().map(|it| format!("{}: {}", it.column, it.text)));
+        assert_eq!(texts, ["id: number", "price: decimal with scale 2"]);
+    }
 }

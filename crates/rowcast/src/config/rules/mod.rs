@@ -83,11 +83,19 @@ impl Rules {
 
     /// The captured tables that the settings name one by one.
     pub fn named_tables(&self) -> impl Iterator<Item = TableName> {
+        self.plain_tables().filter(|name| self.captures(name))
+    }
+
+    /// The tables that the settings name, and that the rules for databases leave out.
+    pub fn overruled_tables(&self) -> impl Iterator<Item = TableName> {
+        self.plain_tables().filter(|name| !self.captures(name))
+    }
+
+    fn plain_tables(&self) -> impl Iterator<Item = TableName> {
         let names = self.tables.include.plain_names().chain([&self.signal_table[..]]);
-        let names = names.filter_map(|name| name.split_once('.'));
         names
-            .map(|(database, table)| TableName::new(database, table))
-            .filter(|it| self.captures(it))
+            .filter_map(|name| name.split_once('.'))
+            .map(|(database, it)| TableName::new(database, it))
     }
 
     /// The databases that the settings name one by one, if all their tables are wanted.

@@ -12,6 +12,7 @@ use super::Pipeline;
 use crate::copy::Sweep;
 use crate::failure::Failure;
 use crate::ledger::MIXED_KEYS;
+use crate::planning;
 use crate::task::plans::{Binding, Bound};
 
 impl Pipeline<'_> {
@@ -46,6 +47,15 @@ impl Pipeline<'_> {
                     self.ledger.republish(name);
                 }
             }
+        }
+    }
+
+    /// At a start.
+    pub(super) fn migrate_meanings(&mut self) {
+        for name in self.ledger.names() {
+            let stored =
+                self.ledger.get(&name).map(|it| planning::stored_meanings(self.config, &name, it));
+            self.ledger.learn_meanings(&name, stored.unwrap_or_default());
         }
     }
 

@@ -36,7 +36,7 @@ impl Pipeline<'_> {
         } else {
             Default::default()
         };
-        self.ledger.follow_catalogue(&catalogue);
+        self.ledger.follow_catalogue(&catalogue, self.output.position.file.is_empty());
         self.unmatched = self.config.rules.unmatched_hiding(&catalogue);
         Ok(())
     }

@@ -99,6 +99,7 @@ impl<'a> Pipeline<'a> {
     /// Commits what the start has decided, before the stream is opened.
     pub fn begin(&mut self) -> Result<(), Failure> {
         self.read_catalogue()?;
+        self.migrate_meanings();
         self.resume_statement_writes()?;
         self.settle()?;
         self.output.commit()

@@ -82,21 +82,27 @@ impl StatementWrites {
 }
 
 impl Pipeline<'_> {
-    /// Says whether the statement is a write that would halt, but cannot have changed a captured table.
-    pub(super) fn passes_over(
-        &mut self,
-        statement: &Statement,
-        time: u32,
-    ) -> Result<bool, Failure> {
-        let writes = &mut self.statement_writes;
-        if !statement.is_dml() {
-            // `CREATE VIEW` has no effects, and can still change what a name means.
-            writes.harmless.clear();
+    /// Has the ledger apply the statement, less a write that cannot have changed a captured table.
+    pub(super) fn apply(&mut self, statement: &Statement, time: u32) -> Result<(), Failure> {
+        statement.effects.iter().for_each(|effect| self.statement_writes.follow(effect));
+        if !matches!(statement.effects[..], [Effect::Dml { .. }]) {
+            // Even a statement with no effects, such as `CREATE VIEW`, can change what a name means.
+            self.statement_writes.harmless.clear();
         }
-        let ([Effect::Dml { target: Some(target) }], Some(mentions), Some(databases)) =
-            (statement.effects.as_slice(), &statement.mentions, &statement.databases)
+        if !self.passes_over(statement, time)? {
+            return Ok(self.ledger.apply(statement, self.folds_names)?);
+        }
+        let mut rest = statement.clone();
+        rest.effects.retain(|effect| !effect.is_dml());
+        Ok(self.ledger.apply(&rest, self.folds_names)?)
+    }
+
+    fn passes_over(&mut self, statement: &Statement, time: u32) -> Result<bool, Failure> {
+        let (writes, write) =
+            (&mut self.statement_writes, statement.effects.iter().find(|it| it.is_dml()));
+        let (Some(Effect::Dml { target: Some(target) }), Some(mentions), Some(databases)) =
+            (write, &statement.mentions, &statement.databases)
         else {
-            statement.effects.iter().for_each(|effect| writes.follow(effect));
             return Ok(false);
         };
         let target = self.ledger.spelt(target, self.folds_names);
