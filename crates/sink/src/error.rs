@@ -10,7 +10,7 @@ pub enum SinkError {
     #[error("{0}")]
     Refused(String),
     /// A topic takes less than one of the producer's batches. Start again with this batch size.
-    #[error("a topic needs batches of at most {0} bytes")]
+    #[error("a topic needs batches of at most {0} bytes. Fix: lower producer.override.batch.size")]
     BatchesTooLarge(usize),
     #[error(transparent)]
     Cast(#[from] StreamError),

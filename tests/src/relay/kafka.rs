@@ -12,8 +12,14 @@ use super::{Listener, connect};
 #[derive(Clone, Copy)]
 pub enum Api {
     Produce = 0,
+    Fetch = 1,
+    ListOffsets = 2,
+    Metadata = 3,
+    Versions = 18,
+    CreateTopics = 19,
     InitProducerId = 22,
     EndTxn = 26,
+    DescribeConfigs = 32,
     SaslAuthenticate = 36,
 }
 
@@ -143,7 +149,7 @@ impl Link {
     }
 }
 
-fn read_frame(mut from: &TcpStream) -> io::Result<Vec<u8>> {
+pub(super) fn read_frame(mut from: &TcpStream) -> io::Result<Vec<u8>> {
     let mut length = [0; 4];
     from.read_exact(&mut length)?;
     let mut frame = vec![0; u32::from_be_bytes(length) as usize];
@@ -151,6 +157,6 @@ fn read_frame(mut from: &TcpStream) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-fn write_frame(mut to: &TcpStream, frame: &[u8]) -> io::Result<()> {
+pub(super) fn write_frame(mut to: &TcpStream, frame: &[u8]) -> io::Result<()> {
     to.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat())
 }

@@ -1,6 +1,7 @@
 //! Stands between rowcast and a real server, to move, cut, silence or hold up its connections.
 
 mod kafka;
+mod kafka_front;
 mod tcp;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 pub use self::kafka::{Api, Caught, Traps};
+pub use self::kafka_front::{Fields, KafkaFront, Request};
 pub use self::tcp::Relay;
 use crate::wait;
 

@@ -33,7 +33,7 @@ pub use publisher::{Destination, Publisher, Topic};
 pub use reader::{Isolation, Reader, Received, Span};
 pub use security::{Bearer, Sasl, Security};
 pub use settings::{KafkaSettings, shell_quoted};
-pub(crate) use state_topics::Retention;
+pub(crate) use state_topics::{Expiring, Retention};
 pub use topic_id::is_same_topic;
 pub use topics::TopicFacts;
 pub(crate) use waits::Waiting;

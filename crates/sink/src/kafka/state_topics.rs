@@ -21,18 +21,30 @@ pub(crate) enum Retention {
     Unknown,
 }
 
+/// A topic of state that would lose it.
+pub(crate) struct Expiring<'a> {
+    pub topic: &'a str,
+    /// The settings that delete its old records.
+    pub cause: String,
+    /// The settings that would keep them.
+    pub fix: &'static str,
+}
+
 impl Cluster {
     pub(crate) fn retention(&self, topic: &str) -> Result<Retention, SinkError> {
         let Some(settings) = self.readable_settings(topic)? else { return Ok(Retention::Unknown) };
         Ok(expiry(&settings).map_or(Retention::Keeps, Retention::Expires))
     }
 
-    /// Says that a topic of state `expires` its records, with the command that gives it `settings`.
-    pub(crate) fn expiry_problem(&self, topic: &str, expires: &str, settings: &str) -> String {
-        format!(
-            "the topic {topic} holds rowcast's state, and would lose it under {expires}. Fix: {}",
-            self.settings.alter_command(topic, settings)
-        )
+    /// One line, which ends with the commands that fix all of `topics`.
+    pub(crate) fn expiry_problem(&self, topics: &[Expiring<'_>]) -> String {
+        let cause = |Expiring { topic, cause, .. }: &Expiring<'_>| {
+            format!("the topic {topic} holds rowcast's state, and would lose it under {cause}")
+        };
+        let causes = Vec::from_iter(topics.iter().map(cause));
+        let commands =
+            Vec::from_iter(topics.iter().map(|it| self.settings.alter_command(it.topic, it.fix)));
+        format!("{}. Fix: {}", causes.join("; "), commands.join(" && "))
     }
 
     /// Needs no right to read the topic's settings, since only a compacted topic refuses a record

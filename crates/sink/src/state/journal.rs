@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::store::BARRIER;
 use super::stored;
-use crate::kafka::Retention;
+use crate::kafka::{Expiring, Retention};
 use crate::{Cluster, Isolation, KafkaSettings, Reader, Received, SinkError, TopicSpec};
 
 const READ_BACK: Duration = Duration::from_secs(30);
@@ -57,19 +58,18 @@ impl<F: Fold> Journal<F> {
                 kafka.tool("kafka-topics")
             )));
         }
-        if let Retention::Expires(expires) = cluster.retention(topic)? {
-            return Err(SinkError::Refused(cluster.expiry_problem(
-                topic,
-                &expires,
-                "cleanup.policy=compact",
-            )));
+        if let Retention::Expires(cause) = cluster.retention(topic)? {
+            let expiring = Expiring { topic, cause, fix: "cleanup.policy=compact" };
+            return Err(SinkError::Refused(cluster.expiry_problem(&[expiring])));
         }
         let next = followed.lock().1.max(spans.first().map_or(0, |span| span.end));
         followed.lock().1 = next;
         reader.follow(topic, [(0, next)])?;
         let following = Arc::downgrade(&followed);
         thread::spawn(move || follow(&reader, &following));
-        Ok(Self { topic: topic.into(), cluster, writing: Mutex::default(), followed })
+        let journal = Self { topic: topic.into(), cluster, writing: Mutex::default(), followed };
+        // A leader that was just elected may have given too early an end. A write's offset never is.
+        journal.remove(BARRIER).map(|()| journal)
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&mut F) -> T) -> T {

@@ -8,17 +8,14 @@
 //! An owner does not ask where the offsets topic ends, since a leader that was just elected may
 //! answer with an earlier offset. It writes a barrier, and reads up to that.
 
+mod topics;
+
 use super::stored::{self, CHECKPOINT, HALT, OWNER, Owner};
 use super::{HaltRecord, Signal, StateWriter, Stored};
-use crate::kafka::Retention;
-use crate::{
-    Cluster, Presence, Publisher, Reader, Received, SinkError, Span, TopicAccess, TopicSpec,
-};
+use crate::{Cluster, Presence, Publisher, Reader, Received, SinkError, Span};
 
 /// The key of a record with no value, which marks the topic's end at some moment.
-const BARRIER: &str = "barrier";
-const COMPACTED: &str = "cleanup.policy=compact";
-const KEPT_FOR_GOOD: &str = "retention.ms=-1,retention.bytes=-1";
+pub(super) const BARRIER: &str = "barrier";
 
 pub struct Store {
     pub offsets_topic: String,
@@ -51,56 +48,6 @@ impl Store {
         }
     }
 
-    /// Of `spec`, only the number of replicas is used. It refuses a topic that exists and would lose state.
-    pub fn create_topics(&self, cluster: &Cluster, spec: &TopicSpec) -> Result<(), SinkError> {
-        let offsets = TopicSpec::for_state(spec.replicas);
-        let signals = offsets.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
-        // This is Kafka's default, but not every cluster's. If it is refused and needed, that shows below.
-        let signals = signals.tuned(&[("retention.bytes", "-1")]);
-        let existed = self.span(cluster)?.is_some();
-        cluster.ensure_topic(&self.offsets_topic, &offsets)?;
-        cluster.ensure_topic(&self.signals_topic, &signals)?;
-        let mut problems = self.topic_problems(cluster)?;
-        if problems.is_empty()
-            && existed
-            && matches!(cluster.retention(&self.offsets_topic)?, Retention::Unknown)
-            && !cluster.probe_compaction(&self.offsets_topic)?
-        {
-            let expires = "a cleanup.policy other than compact (to have its retention looked at, allow DescribeConfigs on it)";
-            problems.push(cluster.expiry_problem(&self.offsets_topic, expires, COMPACTED));
-        }
-        if problems.is_empty() { Ok(()) } else { Err(SinkError::Refused(problems.join("\n"))) }
-    }
-
-    /// How the two topics would lose state, as far as that can be told without writing to them.
-    /// Their number of partitions does not matter, since only the first is used.
-    pub fn topic_problems(&self, cluster: &Cluster) -> Result<Vec<String>, SinkError> {
-        let mut problems = Vec::new();
-        for (topic, settings) in
-            [(&self.offsets_topic, COMPACTED), (&self.signals_topic, KEPT_FOR_GOOD)]
-        {
-            if !matches!(cluster.access_to_topic(topic, &[])?, TopicAccess::Lacks(_)) {
-                continue;
-            }
-            match cluster.retention(topic)? {
-                Retention::Expires(expires) => {
-                    problems.push(cluster.expiry_problem(topic, &expires, settings))
-                }
-                // Compaction alone leaves a topic's start where it is.
-                Retention::Unknown
-                    if *topic == self.offsets_topic
-                        && self.span(cluster)?.is_some_and(|span| span.start > 0) =>
-                {
-                    let expires = "the policy that has deleted its oldest records (once that is changed, allow \
-                                   DescribeConfigs on it, so that rowcast can tell)";
-                    problems.push(cluster.expiry_problem(topic, expires, settings));
-                }
-                Retention::Unknown | Retention::Keeps => {}
-            }
-        }
-        Ok(problems)
-    }
-
     /// Shows other commands that the connector runs, until the result is dropped.
     pub fn announce(&self, cluster: &Cluster) -> Result<Presence, SinkError> {
         cluster.join(&self.transactional_id, &self.signals_topic)
@@ -117,6 +64,7 @@ impl Store {
 
     /// Every attempt has the same id, since one that timed out may still be written.
     pub fn claim(&self, cluster: &Cluster) -> Result<Claim, SinkError> {
+        self.refuse_uncompacted(cluster)?;
         let owner = Owner { id: self.owner_id.clone() };
         let offset = cluster.append(&self.offsets_topic, OWNER, Some(&stored::encode(&owner)))?;
         Ok(Claim { owner, offset })
@@ -159,10 +107,8 @@ impl Store {
     ) -> Result<(Stored, i64), SinkError> {
         let span = self.span_to_barrier(cluster)?;
         // The topic's settings can change while the process runs.
-        if span.is_some_and(|span| span.start > 0)
-            && let Some(problem) = self.topic_problems(cluster)?.into_iter().next()
-        {
-            return Err(SinkError::Refused(problem));
+        if span.is_some_and(|span| span.start > 0) {
+            self.refuse_expiry(cluster)?;
         }
         self.read(span, reader)
     }
@@ -205,6 +151,17 @@ impl Store {
 
     pub fn record_halt(&self, cluster: &Cluster, halt: &HaltRecord) -> Result<(), SinkError> {
         cluster.append(&self.offsets_topic, HALT, Some(&stored::encode(halt))).map(drop)
+    }
+
+    /// The signals topic's spans, given the offset of the first signal that has not been taken up.
+    /// An end before that offset is taken for a new topic's, whose signals are all obeyed. So it is
+    /// confirmed with a barrier first.
+    pub fn signal_spans(&self, cluster: &Cluster, next: i64) -> Result<Vec<Span>, SinkError> {
+        let mut spans = cluster.spans(&self.signals_topic)?;
+        if let Some(span) = spans.first_mut().filter(|span| span.end < next) {
+            span.end = cluster.append(&self.signals_topic, BARRIER, None)?;
+        }
+        Ok(spans)
     }
 
     /// Returns the signal's offset.

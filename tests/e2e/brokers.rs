@@ -1,1 +1,0 @@
-//! Brokers and registries that behave otherwise than the test's own.

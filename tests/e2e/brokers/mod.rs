@@ -1,0 +1,34 @@
+//! Brokers and registries that behave otherwise than the test's own.
+
+mod elections;
+mod managed;
+mod registries;
+mod rejections;
+mod state_topics;
+
+use rowcast_tests::connector::Connector;
+use rowcast_tests::relay::KafkaFront;
+use rowcast_tests::run::{Run, lines_with};
+use rowcast_tests::servers::kafka_tools;
+
+use crate::scenario::Scenario;
+
+const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, body MEDIUMTEXT)";
+
+fn behind(s: &Scenario, front: &KafkaFront) -> Connector {
+    s.connector.with(&[("bootstrap.servers", &front.address)])
+}
+
+fn offsets_topic(s: &Scenario) -> String {
+    format!("_rowcast.{}.offsets", s.connector.name)
+}
+
+/// Runs each command that a refusal gives as its fix.
+#[track_caller]
+fn paste_fixes(run: &Run) {
+    let lines = lines_with(&run.stderr, &["Fix: kafka-configs.sh"]);
+    assert!(!lines.is_empty(), "no command in {run}");
+    for line in lines {
+        kafka_tools::paste(line.split_once("Fix: ").unwrap().1, "").unwrap();
+    }
+}
