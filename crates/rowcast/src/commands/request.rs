@@ -88,17 +88,23 @@ fn follow(
     let (mut meter, mut counted) = (Meter::new(name.to_string(), 0, expected), 0);
     let (began, mut has_earlier_halt) = (Instant::now(), stored.halt.is_some());
     let (mut next_look, mut next_reminder, mut is_absent) = (began, began, false);
+    let mut last_reason = None;
     loop {
         if Instant::now() >= next_look {
             next_look = Instant::now() + LOOK_INTERVAL;
             // An account that may not describe the group cannot tell.
             let runs = config.store.seems_to_run(cluster).ok();
             is_absent = runs != Some(true);
-            if let Some(reason) =
-                delay(&stored, name, runs).filter(|_| Instant::now() >= next_reminder)
-            {
+            let is_overdue = began.elapsed() > REMINDER && !has_taken_up(&stored, offset);
+            let reason = delay(&stored, name, runs).or_else(|| {
+                is_overdue.then(|| {
+                    "the connector has not taken the request up yet, and its log may say why".into()
+                })
+            });
+            if reason != last_reason || Instant::now() >= next_reminder {
                 next_reminder = Instant::now() + REMINDER;
-                tracing::warn!("{reason}");
+                reason.iter().for_each(|reason| tracing::warn!("{reason}"));
+                last_reason = reason;
             }
         }
         has_earlier_halt &= stored.halt.is_some();
@@ -109,8 +115,7 @@ fn follow(
                 the copy goes on when the connector runs again";
             return Err(Failure::halted(Code::named(&halt.code), cause));
         }
-        // A transaction's checkpoint follows its tables' states.
-        if stored.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.next_signal > offset) {
+        if has_taken_up(&stored, offset) {
             let Some(copy) = stored.tables.get(name).and_then(|state| state.copy.as_ref()) else {
                 return Ok(stored);
             };
@@ -119,6 +124,11 @@ fn follow(
         }
         reader.poll(Duration::from_millis(200), |record| stored.absorb(&record))?;
     }
+}
+
+/// A transaction's checkpoint follows its tables' states, so they then show the signal's copy.
+fn has_taken_up(stored: &Stored, offset: i64) -> bool {
+    stored.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.next_signal > offset)
 }
 
 /// Why the copy does not move, if that is known.
@@ -135,6 +145,6 @@ fn delay(stored: &Stored, name: &TableName, runs: Option<bool>) -> Option<String
         _ if copy.is_some_and(|copy| copy.paused) => {
             Some("a signal has paused the copy, so this waits for resume-snapshot".into())
         }
-        _ => None,
+        _ => copy?.deferred.as_ref().map(|cause| format!("the copy is put off: {cause}")),
     }
 }

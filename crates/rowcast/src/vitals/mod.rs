@@ -111,6 +111,9 @@ impl Vitals {
         let mut readings = self.readings();
         let cause = readings.report.cause.as_deref().map(|cause| readings.hidden.undo(cause));
         let mut report = Report { cause, ..readings.report.clone() };
+        for cause in report.tables.deferred_causes.values_mut() {
+            *cause = readings.hidden.undo(cause);
+        }
         if let Some(stall) = readings.stall() {
             (report.state, report.cause) = (State::Retrying, Some(stall.into()));
         }
