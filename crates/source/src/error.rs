@@ -87,7 +87,7 @@ impl SourceError {
             2000..=2999 | 9000..=9999 => Self::Unavailable(format!(
                 "a proxy could not reach the server, and gave error {code}"
             )),
-            1054 | 1305 => Self::Rejected(quoted()),
+            1054 | 1290 | 1305 | 1792 | 1836 => Self::Rejected(quoted()),
             1064 => Self::Rejected("syntax error (error 1064)".into()),
             1812 | 1814 => Self::Rejected(explained(
                 "the table's tablespace is discarded or missing",

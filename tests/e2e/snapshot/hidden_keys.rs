@@ -6,7 +6,7 @@ use rdkafka::Message;
 use rowcast_tests::marker;
 
 use super::{copy_a_part, slowed};
-use crate::scenario::Scenario;
+use crate::scenario::{KEYED, Scenario};
 
 #[test]
 fn a_hidden_key_reaches_no_topic() {
@@ -36,4 +36,22 @@ fn a_hidden_key_reaches_no_topic() {
             assert_eq!(marker::leak(&text), None, "{hiding}");
         });
     }
+}
+
+/// Another fingerprint would start every copy again that an earlier release left unfinished.
+#[test]
+fn any_other_cursor_is_stored_as_it_always_was() {
+    let s = Scenario::new().copying().with_table("t", KEYED, 1_000);
+    copy_a_part(&s, &slowed(&s.connector, 100)).stop_with("TERM").succeeds();
+    let tag = hex::encode(marker::TEXT);
+    let cursor = format!(
+        r#""cursor":{{"fingerprint":"f73049a4bbe78c967d60f308bb750e001d86ec06dd4df45dd92ab9bcf65edc24","after":["{}","{tag}"],"end":["1000","{tag}"]}}"#,
+        s.count("t", "r")
+    );
+    let mut is_stored = false;
+    s.connector.topics().scan(&format!("_rowcast.{}.offsets", s.connector.name), |record| {
+        is_stored |=
+            String::from_utf8_lossy(record.payload().unwrap_or_default()).contains(&cursor);
+    });
+    assert!(is_stored);
 }

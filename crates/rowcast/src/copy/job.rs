@@ -2,8 +2,9 @@
 //! It is only ever advanced between two of the stream's transactions.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use rowcast_casting::TableName;
+use rowcast_casting::{Table, TableName};
 use rowcast_sink::{CopyState, Cursor, Digests, Plan, Route};
 use rowcast_source::{Described, LogPosition, Opening, Outcome, Progress, Request, SourceError};
 
@@ -74,11 +75,8 @@ impl Job {
                 && chunk.next.is_some()
             {
                 pipeline.plans.lane(&self.name).borrow_mut().window.as_mut().map(Window::turn);
-                self.worker.order(Order::Chunk(self.request(
-                    pipeline,
-                    chunk.next.clone(),
-                    chunk.next_rows,
-                )));
+                let request = self.request(pipeline, chunk.next.clone(), chunk.next_rows);
+                self.order_chunk(pipeline, request);
             }
         }
         let is_due = |reply: &mut Reply| match reply {
@@ -159,8 +157,16 @@ impl Job {
             request.filter = Some("FALSE".into());
         }
         self.open(pipeline, Window::of_keys());
-        self.worker.order(Order::Chunk(request));
+        self.order_chunk(pipeline, request);
         Ok(())
+    }
+
+    fn order_chunk(&self, pipeline: &Pipeline<'_>, request: Request) {
+        let (rules, hidden) = (pipeline.config.rules.clone(), pipeline.ledger.hidden(&self.name));
+        let is_shown = move |table: &Table, index| {
+            rules.layout((table, &hidden), None, &[]).is_ok_and(|it| it.shows_column(index))
+        };
+        self.worker.order(Order::Chunk(request, Arc::new(is_shown)));
     }
 
     fn scan(&self, pipeline: &mut Pipeline<'_>, has_key: bool) -> Step {

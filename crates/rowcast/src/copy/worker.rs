@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use rowcast_casting::TableName;
 use rowcast_sink::Stale;
 use rowcast_source::{
-    Endpoint, LogPosition, Mysql, Opening, Outcome, ReadOptions, Request, Scanned, SourceError,
+    ColumnChoice, Endpoint, LogPosition, Mysql, Opening, Outcome, ReadOptions, Request, Scanned,
+    SourceError,
 };
 
 use super::sweep::Sweep;
@@ -22,7 +23,8 @@ const STOP_TIME: Duration = Duration::from_secs(1);
 pub enum Order {
     /// Where does the binlog of the server with this UUID end, and how large is the table?
     Survey(TableName, String),
-    Chunk(Request),
+    /// With the columns whose values a stored cursor may hold.
+    Chunk(Request, ColumnChoice),
     Scan(Request, Opening),
     Sweep(Box<Sweep>),
 }
@@ -52,15 +54,7 @@ pub struct Worker {
 }
 
 pub fn read_options(config: &Config) -> ReadOptions {
-    let rules = config.rules.clone();
-    ReadOptions {
-        longest_hold: config.snapshots.longest_hold,
-        is_cancelled: Arc::default(),
-        may_store: Arc::new(move |table, index| {
-            let layout = rules.layout((table, &Default::default()), None, &[]);
-            layout.is_ok_and(|layout| layout.shows_column(index))
-        }),
-    }
+    ReadOptions { longest_hold: config.snapshots.longest_hold, ..ReadOptions::default() }
 }
 
 impl Worker {
@@ -141,7 +135,8 @@ impl Reader {
                 reply(survey().map_err(Reply::ReadFailed)?);
                 self.connection = Some(mysql);
             }
-            Order::Chunk(request) => {
+            Order::Chunk(request, may_store) => {
+                self.options.may_store = may_store;
                 let outcome = self.read_chunk(&request)?;
                 reply(Reply::Read(outcome.map_err(|error| self.find_fault(request, error))?));
             }
