@@ -60,6 +60,11 @@ impl GtidSet {
         other.iter().all(|(source, range)| self.contains_range(source, range))
     }
 
+    /// The last transaction of each run of consecutive numbers.
+    pub fn range_ends(&self) -> impl Iterator<Item = Gtid> {
+        self.iter().filter_map(|(source, range)| Gtid::new(*source, range.end - 1).ok())
+    }
+
     /// The set as `COM_BINLOG_DUMP_GTID` carries it. The tagged form, which only MySQL 8.3 and
     /// later reads, is used only if the set has a tag.
     pub fn encode(&self) -> Vec<u8> {
@@ -118,6 +123,14 @@ impl GtidSet {
         if ranges.is_empty() {
             self.ranges.remove(source);
         }
+    }
+}
+
+impl FromIterator<Gtid> for GtidSet {
+    fn from_iter<I: IntoIterator<Item = Gtid>>(gtids: I) -> Self {
+        let mut set = Self::new();
+        gtids.into_iter().for_each(|gtid| set.insert(&gtid));
+        set
     }
 }
 

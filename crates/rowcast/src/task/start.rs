@@ -31,16 +31,23 @@ pub fn find(
     }
     let resumed = stored.checkpoint.clone().map(Position::of).transpose()?;
     if let Some(position) = &resumed {
-        check_executed(&mut mysql, position)?;
+        check_logged(&mut mysql, position)?;
     }
     // Before the catalogue is read, so that the stream sees whatever that misses.
     let (server, older_xids) = present_state(&mut mysql)?;
     let present = crate::servers::captured_tables(config, &mut mysql)?;
+    check_filters(config, (&mut mysql, &server), &present, is_restart)?;
     let is_first_start = resumed.is_none() && stored.reset.is_none();
     let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
     let (position, gap) = match resumed {
-        Some(position) if is_kept(config, &server, &position)? => (Some(position), None),
-        Some(_) => (None, Some("the server purged changes before they were read")),
+        Some(mut position) if is_kept(config, &server, &position)? => {
+            position.check_history((&config.mysql, &mut mysql, &server), true)?;
+            (Some(position), None)
+        }
+        Some(position) => {
+            check_loaded(&mut mysql, &server, &position)?;
+            (None, Some("the server purged changes before they were read"))
+        }
         None if is_first_start && config.snapshots.mode == SnapshotMode::Recovery => {
             return Err(Failure::refused(
                 "snapshot.mode=recovery needs a checkpoint. Fix: run `rowcast offsets import`, or use no_data",
@@ -53,10 +60,11 @@ pub fn find(
     };
     gap.into_iter().for_each(|reason| ledger.mend_all(reason));
     ledger.reconcile(&present);
-    let position = position.unwrap_or_else(|| Position {
+    let mut position = position.unwrap_or_else(|| Position {
         next_topic_signal,
         ..Position::after(server.executed.clone(), older_xids, next_signal)
     });
+    position.note_history((&config.mysql, &mut mysql, &server))?;
     Ok(Start { position, server, present })
 }
 
@@ -64,10 +72,14 @@ pub fn find(
 pub fn check_position(
     config: &Config,
     mysql: &mut Mysql,
-    position: &Position,
+    mut position: Position,
 ) -> Result<(), Failure> {
-    check_executed(mysql, position)?;
-    is_kept(config, &mysql.state()?, position).map(drop)
+    check_logged(mysql, &position)?;
+    let server = mysql.state()?;
+    match is_kept(config, &server, &position)? {
+        true => position.check_history((&config.mysql, mysql, &server), false),
+        false => Ok(()),
+    }
 }
 
 /// Whether the server still has all that follows the position. If not, it halts unless that is to be healed.
@@ -81,6 +93,24 @@ fn is_kept(config: &Config, server: &ServerState, position: &Position) -> Result
     }
 }
 
+/// mysqldump's output sets gtid_purged before it loads any row, and logs none of them. A resync
+/// that began then would leave the topics with a part of the dump, and count them as mended.
+fn check_loaded(
+    mysql: &mut Mysql,
+    server: &ServerState,
+    position: &Position,
+) -> Result<(), Failure> {
+    if !position.done.contains_all(&mysql.never_logged(server)?)
+        && let Some(id) = mysql.loading_connection()?
+    {
+        return Err(Failure::Passing(format!(
+            "gtid_purged was set, and MySQL's connection {id} has sql_log_bin off, as when it loads a dump. \
+             The tables are resynced once it has finished, or after `rowcast offsets reset`"
+        )));
+    }
+    Ok(())
+}
+
 /// A failover may have led to a server that logs too little, or to one that is not yet promoted.
 fn check_still_fit(config: &Config, mysql: &mut Mysql) -> Result<(), Failure> {
     let tables = crate::servers::captured_tables(config, mysql)?;
@@ -90,12 +120,30 @@ fn check_still_fit(config: &Config, mysql: &mut Mysql) -> Result<(), Failure> {
     }
 }
 
-fn check_executed(mysql: &mut Mysql, position: &Position) -> Result<(), Failure> {
-    let begun = position.begun();
-    if mysql.has_executed(&begun)? {
+/// As with the prerequisites, a connector that has been running waits for the server to be put right.
+fn check_filters(
+    config: &Config,
+    (mysql, server): (&mut Mysql, &ServerState),
+    captured: &BTreeSet<TableName>,
+    is_restart: bool,
+) -> Result<(), Failure> {
+    if config.rules.accepts_server_filters {
         return Ok(());
     }
-    let missing = begun.difference(&mysql.state()?.executed);
+    match mysql.filters(server.folds_names)?.problems(captured) {
+        problems if problems.is_empty() => Ok(()),
+        problems if is_restart => Err(Failure::Passing(problems.join("; "))),
+        problems => Err(Failure::Refused(problems)),
+    }
+}
+
+/// A transaction need not be visible: the stream may have read it while the server was committing it.
+fn check_logged(mysql: &mut Mysql, position: &Position) -> Result<(), Failure> {
+    let begun = position.begun();
+    if mysql.state()?.logged().contains_all(&begun) || mysql.has_executed(&begun)? {
+        return Ok(());
+    }
+    let missing = begun.difference(&mysql.state()?.logged());
     if missing.is_empty() {
         Ok(())
     } else if mysql.is_replica()? {

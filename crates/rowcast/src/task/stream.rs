@@ -3,6 +3,9 @@
 //! A server that was restored from a backup gives old GTIDs to new transactions, and would skip
 //! those as known. So the checkpoint's last transaction is asked for again, and its commit time
 //! compared. See `position_diverged_even_once_the_gtids_are_reused`.
+//!
+//! A dump can also outlive a reset of the binlog, and go on into the new binlog's second file. It
+//! is ended there, while the last transaction is still one of the old binlog.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -21,6 +24,17 @@ pub struct Stream<P> {
     /// The transaction that was asked for again and has not come, with its commit time.
     expected: Option<(Gtid, u64)>,
     is_in_expected: bool,
+    /// The server's clock before the dump began.
+    opened_seconds: u32,
+    /// Whether the file being read has yet to end in a rotation. Only a restart of the server ends
+    /// a file without one, and no dump outlives that.
+    awaits_rotation: bool,
+}
+
+/// The halt for a last transaction that has another commit time than it had.
+pub(super) fn reused(gtid: &Gtid) -> Failure {
+    let cause = format!("{gtid} is not the transaction that the checkpoint has under that GTID");
+    Failure::halted(Code::PositionDiverged, cause)
 }
 
 impl<P> Stream<P> {
@@ -43,6 +57,8 @@ impl<P> Stream<P> {
             assembler: Assembler::new(),
             expected,
             is_in_expected: false,
+            opened_seconds: server.now_seconds,
+            awaits_rotation: false,
         })
     }
 
@@ -93,15 +109,20 @@ impl<P> Stream<P> {
                 self.is_in_expected = expected.is_some();
                 if expected.is_some_and(|(_, micros)| named.original_commit_micros != Some(micros))
                 {
-                    let cause = format!(
-                        "{} is not the transaction that was published under that GTID",
-                        named.gtid
-                    );
-                    return Err(Failure::halted(Code::PositionDiverged, cause));
+                    return Err(reused(&named.gtid));
                 }
             }
-            Body::AnonymousGtid | Body::Rotate { .. } | Body::FormatDescription => {
-                self.is_in_expected = false
+            Body::AnonymousGtid => self.is_in_expected = false,
+            Body::Rotate { .. } => {
+                self.is_in_expected = false;
+                // The server also makes one up, with no place in a file, before each file.
+                self.awaits_rotation &= event.header.end_position == 0;
+            }
+            Body::FormatDescription => {
+                if self.awaits_rotation && event.header.timestamp > self.opened_seconds {
+                    return Err(Failure::Passing("the server's binlog was reset".into()));
+                }
+                (self.is_in_expected, self.awaits_rotation) = (false, true);
             }
             _ => {}
         }

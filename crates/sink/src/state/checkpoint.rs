@@ -8,6 +8,8 @@ pub struct Checkpoint {
     pub gtid_set: String,
     #[serde(default)]
     pub last: Option<LastTransaction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub binlog: Option<BinlogIdentity>,
     /// Transactions that outlasted a Kafka transaction, and of which a part is committed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub splits: Vec<Split>,
@@ -31,6 +33,18 @@ pub struct Checkpoint {
 pub struct LastTransaction {
     pub gtid: String,
     pub commit_micros: u64,
+}
+
+/// What tells a server's binlog from the one that it begins after a reset.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct BinlogIdentity {
+    pub server_uuid: String,
+    /// The file that the server was writing, and when it began that, in seconds since 1970.
+    pub name: String,
+    pub created: u32,
+    /// A transaction that the server had purged. Only a reset takes it out of `gtid_purged`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purged_gtid: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ mod socket;
 
 use std::time::{Duration, Instant};
 
-use rowcast_decoder::{GtidSet, Reader};
+use rowcast_decoder::{Body, Decoder, GtidSet, Reader};
 
 use self::packets::{Packets, check};
 use crate::{Endpoint, SourceError};
@@ -26,21 +26,7 @@ impl Dump {
     pub fn open(endpoint: &Endpoint, server_id: u32, known: &GtidSet) -> Result<Self, SourceError> {
         const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
         const THROUGH_GTID: u16 = 4;
-        let mut packets = handshake::connect(endpoint).map_err(|it| it.during_login(endpoint))?;
-        let period = endpoint.heartbeat_interval.as_nanos();
-        // Naming any checksum tells the server that we read them; NONE keeps the first ROTATE,
-        // which precedes the format description, free of one. The long write time-out lets us
-        // stop reading while Kafka is slow.
-        query(
-            &mut packets,
-            &format!(
-                "SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE', \
-                 @source_heartbeat_period = {period}, @master_heartbeat_period = {period}, \
-                 SESSION net_write_timeout = 3600"
-            ),
-        )?;
-        let server_uuid = query_text(&mut packets, "SELECT @@server_uuid LIMIT 1")?;
-
+        let (mut packets, server_uuid) = connect(endpoint)?;
         let set = known.encode();
         let mut command = vec![COM_BINLOG_DUMP_GTID];
         command.extend(THROUGH_GTID.to_le_bytes());
@@ -52,6 +38,32 @@ impl Dump {
         command.extend(set);
         packets.command(&command)?;
         Ok(Self { packets, server_uuid, read_timeout: endpoint.read_timeout, silent_since: None })
+    }
+
+    /// When the server with this UUID began a binlog file, in seconds since 1970. Only the file's
+    /// format description says so, and no query shows it.
+    pub fn file_created(
+        endpoint: &Endpoint,
+        file: &str,
+        server_uuid: &str,
+    ) -> Result<u32, SourceError> {
+        const COM_BINLOG_DUMP: u8 = 0x12;
+        const NON_BLOCKING: u16 = 1;
+        let (mut packets, answering) = connect(endpoint)?;
+        if answering != server_uuid {
+            return Err(SourceError::Moved);
+        }
+        let mut command = vec![COM_BINLOG_DUMP];
+        command.extend(4u32.to_le_bytes());
+        command.extend(NON_BLOCKING.to_le_bytes());
+        // The server id 0 evicts no replica.
+        command.extend(0u32.to_le_bytes());
+        command.extend(file.as_bytes());
+        packets.command(&command)?;
+        let (_rotate, format) = (packets.reply()?, packets.reply()?);
+        let event = Decoder::new().decode(format.get(1..).unwrap_or_default())?;
+        let is_format = matches!(event.body, Body::FormatDescription);
+        is_format.then_some(event.header.timestamp).ok_or_else(SourceError::unexpected_reply)
     }
 
     pub fn server_uuid(&self) -> &str {
@@ -86,6 +98,25 @@ impl Dump {
         }
         Ok(false)
     }
+}
+
+/// A connection that is ready for a dump, and the UUID of its server.
+fn connect(endpoint: &Endpoint) -> Result<(Packets, String), SourceError> {
+    let mut packets = handshake::connect(endpoint).map_err(|it| it.during_login(endpoint))?;
+    let period = endpoint.heartbeat_interval.as_nanos();
+    // Naming any checksum tells the server that we read them; NONE keeps the first ROTATE,
+    // which precedes the format description, free of one. The long write time-out lets us
+    // stop reading while Kafka is slow.
+    query(
+        &mut packets,
+        &format!(
+            "SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE', \
+             @source_heartbeat_period = {period}, @master_heartbeat_period = {period}, \
+             SESSION net_write_timeout = 3600"
+        ),
+    )?;
+    let server_uuid = query_text(&mut packets, "SELECT @@server_uuid LIMIT 1")?;
+    Ok((packets, server_uuid))
 }
 
 fn query(packets: &mut Packets, sql: &str) -> Result<(), SourceError> {

@@ -29,11 +29,16 @@ pub fn examine(
     for problem in servers::unmet_prerequisites(mysql, &captured)? {
         findings.add(Problem, MYSQL, problem);
     }
+    for problem in servers::denied_names(config, mysql, &captured)? {
+        findings.add(Problem, MYSQL, problem);
+    }
+    server_filters(config, mysql, &captured, findings)?;
     for name in shadows {
         findings.add(
             Warning,
             name,
-            "it is named like a shadow table, and so left out. Fix: table.ignore.shadow=false",
+            "it is named like a shadow table, and so left out. Fix: spell its name out in table.include.list, \
+             or set table.ignore.shadow=false",
         );
     }
     retention(&mysql.retention()?, findings);
@@ -47,12 +52,27 @@ pub fn examine(
         }
     }
     if let Some(stored) = stored {
-        past(stored, &captured, findings);
+        past(config, stored, &captured, findings);
         let position = stored.checkpoint.clone().map(Position::of).transpose()?;
-        let resumed = position.map(|position| task::check_position(config, mysql, &position));
+        let resumed = position.map(|position| task::check_position(config, mysql, position));
         findings.attempt("the checkpoint", resumed.transpose());
     }
     Ok(captured)
+}
+
+fn server_filters(
+    config: &Config,
+    mysql: &mut Mysql,
+    captured: &BTreeSet<TableName>,
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    if !config.rules.accepts_server_filters {
+        let folds_names = mysql.state()?.folds_names;
+        let filters = mysql.filters(folds_names)?;
+        filters.problems(captured).iter().for_each(|text| findings.add(Problem, MYSQL, text));
+        filters.warnings().iter().for_each(|text| findings.add(Warning, MYSQL, text));
+    }
+    Ok(())
 }
 
 fn retention(Retention { length, is_hidden, fix }: &Retention, findings: &mut Findings) {
@@ -92,7 +112,7 @@ fn filters(
     Ok(())
 }
 
-fn past(stored: &Stored, captured: &BTreeSet<TableName>, findings: &mut Findings) {
+fn past(config: &Config, stored: &Stored, captured: &BTreeSet<TableName>, findings: &mut Findings) {
     if let Some(halt) = &stored.halt {
         let text = format!(
             "its last run halted with {}. Fix: {}",
@@ -100,6 +120,11 @@ fn past(stored: &Stored, captured: &BTreeSet<TableName>, findings: &mut Findings
             Code::named(&halt.code).way_on()
         );
         findings.add(Warning, "the connector", text);
+    }
+    for (name, state) in &stored.tables {
+        for text in config.rules.inherited(name, &state.hidden) {
+            findings.add(Warning, name, text);
+        }
     }
     for (name, state) in stored.tables.iter().filter(|(name, _)| captured.contains(name)) {
         if let Some(reason) = &state.needs_resync {

@@ -23,19 +23,24 @@ pub fn tables(
     known: &[TableName],
 ) -> Result<BTreeSet<TableName>, Failure> {
     let server = Mysql::connect(&config.mysql)?.state()?;
-    if !server.executed.difference(&server.purged).contains_all(gtids) {
+    if !server.logged().difference(&server.purged).contains_all(gtids) {
         return Err(Failure::refused("the server's binlog does not hold them"));
     }
-    read(config, &server, (gtids, None), Some(known))
+    Ok(read(config, &server, gtids, Some(known))?.changed)
 }
 
-/// Fails if the server has given `last` to another transaction than the one that was published.
-pub fn check_history(
+/// Whether Debezium can have stopped in the transaction, after publishing `rows` rows of one event.
+pub fn may_hold_rows(
     config: &Config,
     server: &ServerState,
-    last: Option<(Gtid, u64)>,
-) -> Result<(), Failure> {
-    read(config, server, (&GtidSet::new(), last), Some(&[])).map(drop)
+    (gtid, rows): (Gtid, u32),
+) -> Result<bool, Failure> {
+    match read(config, server, &GtidSet::from_iter([gtid]), None) {
+        Err(Failure::Halted(_)) => Ok(true),
+        // The rows of a prepared XA transaction are not counted until it commits.
+        Ok(names) if !names.seen.contains(&gtid) => Ok(!names.changed.is_empty()),
+        names => Ok(names?.changes >= rows.max(1).into()),
+    }
 }
 
 /// Fails if the captured tables' rows after `done` cannot be read, as without full metadata.
@@ -44,25 +49,26 @@ pub fn check_readable(
     server: &ServerState,
     done: &GtidSet,
 ) -> Result<(), Failure> {
-    read(config, server, (&server.executed.difference(done), None), None).map(drop)
+    read(config, server, &server.executed.difference(done), None).map(drop)
 }
 
-fn read(
-    config: &Config,
+fn read<'a>(
+    config: &'a Config,
     server: &ServerState,
-    (wanted, last): (&GtidSet, Option<(Gtid, u64)>),
-    known: Option<&[TableName]>,
-) -> Result<BTreeSet<TableName>, Failure> {
+    wanted: &GtidSet,
+    known: Option<&'a [TableName]>,
+) -> Result<Names<'a>, Failure> {
     let mut stream =
-        Stream::open_aside(&config.mysql, server, &server.executed.difference(wanted), last)?;
-    let mut names = Names { config, known, seen: GtidSet::new(), changed: BTreeSet::new() };
+        Stream::open_aside(&config.mysql, server, &server.logged().difference(wanted), None)?;
+    let (seen, changed, changes) = Default::default();
+    let mut names = Names { config, known, seen, changed, changes };
     // Later transactions follow the wanted ones, so it stops after each to see whether it is done.
     while !(stream.has_covered(wanted, &names.seen) && stream.is_between_transactions()) {
         if !stream.take_one(&mut names)? {
             stream.receive(Duration::from_millis(100))?;
         }
     }
-    Ok(names.changed)
+    Ok(names)
 }
 
 struct Names<'a> {
@@ -71,6 +77,8 @@ struct Names<'a> {
     known: Option<&'a [TableName]>,
     seen: GtidSet,
     changed: BTreeSet<TableName>,
+    /// How many rows were read.
+    changes: u64,
 }
 
 impl Handler for Names<'_> {
@@ -89,6 +97,7 @@ impl Handler for Names<'_> {
     }
 
     fn change(&mut self, (): &(), _: &Origin<'_>, _: Change<'_>) -> Result<(), Failure> {
+        self.changes += 1;
         Ok(())
     }
 

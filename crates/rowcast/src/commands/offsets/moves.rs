@@ -48,8 +48,9 @@ pub fn skip(config: &Config, stored: &Stored) -> Result<Move, Failure> {
 }
 
 pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, Failure> {
-    let server = servers::connect_mysql(config)?.state()?;
-    let (unknown, purged) = (wanted.difference(&server.executed), server.purged.difference(wanted));
+    let mut mysql = servers::connect_mysql(config)?;
+    let server = mysql.state()?;
+    let (unknown, purged) = (wanted.difference(&server.logged()), server.purged.difference(wanted));
     if !unknown.is_empty() {
         return Err(Failure::refused(format!(
             "the server never executed {unknown}. Fix: give a part of its gtid_executed"
@@ -61,10 +62,11 @@ pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, F
         )));
     }
     let reason = "the checkpoint was moved";
-    let Some(old) = stored.checkpoint.clone().map(Position::of).transpose()? else {
+    let Some(mut old) = stored.checkpoint.clone().map(Position::of).transpose()? else {
         let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
-        let position =
+        let mut position =
             Position { next_topic_signal, ..Position::placed(wanted.clone(), next_signal) };
+        position.note_history((&config.mysql, &mut mysql, &server))?;
         let account = vec![format!(
             "There is no checkpoint, so what was published before is not known. The stream starts after [{wanted}]."
         )];
@@ -78,8 +80,8 @@ pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, F
     let (lost, repeated) = (wanted.difference(&old.done), old.done.difference(wanted));
     let mut account = Vec::new();
     let mut tables = BTreeSet::new();
-    let is_diverged = !server.executed.contains_all(&old.done)
-        || match affected::check_history(config, &server, old.last) {
+    let is_diverged = !server.logged().contains_all(&old.done)
+        || match old.check_history((&config.mysql, &mut mysql, &server), false) {
             Err(Failure::Halted(_)) => true,
             checked => checked.map(|()| false)?,
         };
@@ -107,7 +109,9 @@ pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, F
             );
         }
     }
-    Ok(flagging(old.moved_to(wanted.clone()), tables, reason, account))
+    let mut position = old.moved_to(wanted.clone());
+    position.note_history((&config.mysql, &mut mysql, &server))?;
+    Ok(flagging(position, tables, reason, account))
 }
 
 pub fn reset(config: &Config, stored: &Stored) -> Result<Move, Failure> {

@@ -1,11 +1,14 @@
 //! What the loop looks into now and then, between transactions.
 
+mod server_watch;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use rowcast_sink::{Cluster, Isolation, Reader, Received, SinkError, Span, TopicSpec};
 use rowcast_source::{Cascade, LogPosition, Mysql};
 
+use self::server_watch::ServerWatch;
 use super::pipeline::Pipeline;
 use super::signals::Command;
 use crate::failure::Failure;
@@ -25,13 +28,15 @@ pub struct Chores<'a> {
     /// Where the binlog ended when no older XA transaction was left prepared.
     xa_ended_by: Option<LogPosition>,
     warned: BTreeSet<Cascade>,
+    server_watch: ServerWatch,
 }
 
 impl<'a> Chores<'a> {
     /// Takes up the signals that are waiting, since one may be the way on from a halt.
     pub fn begin(signals: &'a Reader, pipeline: &mut Pipeline<'_>) -> Result<Self, Failure> {
         let topic = &pipeline.config.store.signals_topic;
-        let (spans, next) = (pipeline.cluster.spans(topic)?, pipeline.output.position.next_signal);
+        let next = pipeline.output.position.next_signal;
+        let spans = pipeline.config.store.signal_spans(pipeline.cluster, next)?;
         pipeline.output.position.next_signal =
             catch_up(signals, (topic, spans), next, |record| take_up(record, pipeline))?;
         let now = Instant::now();
@@ -44,6 +49,7 @@ impl<'a> Chores<'a> {
             next_retention: now,
             xa_ended_by: None,
             warned: BTreeSet::new(),
+            server_watch: ServerWatch::spawn(pipeline),
         })
     }
 
@@ -57,6 +63,7 @@ impl<'a> Chores<'a> {
         reached: LogPosition,
     ) -> Result<(), Failure> {
         self.next_signals = pipeline.now + SIGNAL_INTERVAL;
+        self.server_watch.poll(pipeline, reached)?;
         pipeline.cluster.attend();
         pipeline.output.outlet.publisher.attend();
         while self.signals.poll(Duration::ZERO, |record| take_up(&record, pipeline))? {
@@ -130,10 +137,8 @@ impl<'a> Chores<'a> {
 }
 
 fn beat(pipeline: &mut Pipeline<'_>) -> Result<(), Failure> {
-    if let Some(query) = &pipeline.config.heartbeat_query
-        && let Err(error) = pipeline.sideline.ask(|mysql| mysql.execute(query))
-    {
-        tracing::warn!("heartbeat.action.query failed: {error}");
+    if let Some(query) = &pipeline.config.heartbeat_query {
+        pipeline.sideline.run_heartbeat_query(query);
     }
     pipeline.herald.heartbeat(&mut pipeline.output)?;
     pipeline.settle()

@@ -1,8 +1,10 @@
 //! The stream's place in the binlog: what a checkpoint says, kept in a form that is quick to move.
 
+mod history;
+
 use rowcast_casting::{TableName, Transaction};
 use rowcast_decoder::{Gtid, GtidSet};
-use rowcast_sink::{Checkpoint, LastTransaction, Split};
+use rowcast_sink::{BinlogIdentity, Checkpoint, LastTransaction, Split};
 
 use crate::failure::Failure;
 
@@ -15,8 +17,11 @@ pub const INHERITED: &str = "!";
 pub struct Position {
     /// Every transaction whose rows are all cast and settled. An XA prepare joins at its end.
     pub done: GtidSet,
-    /// The last of them, and when it first committed.
+    /// The last of them, and when it first committed. It is never a view change of Group
+    /// Replication, which has another commit time on each member.
     pub last: Option<(Gtid, u64)>,
+    /// The binlog of the server that was read last.
+    pub binlog: Option<BinlogIdentity>,
     pub file: String,
     pub offset: u64,
     pub next_signal: i64,
@@ -33,6 +38,7 @@ impl Position {
         Ok(Self {
             done: checkpoint.gtid_set.parse().map_err(damaged)?,
             last: last.transpose().map_err(damaged)?,
+            binlog: checkpoint.binlog,
             file: checkpoint.file,
             offset: checkpoint.position,
             next_signal: checkpoint.next_signal,
@@ -68,6 +74,7 @@ impl Position {
         Checkpoint {
             gtid_set: self.done.to_string(),
             last: self.last.map(last),
+            binlog: self.binlog.clone(),
             splits: self.splits.clone(),
             file: self.file.clone(),
             position: self.offset,
@@ -81,7 +88,9 @@ impl Position {
     pub fn pass(&mut self, transaction: &Transaction) {
         self.skip(&transaction.gtid);
         transaction.prepare.iter().for_each(|prepare| self.done.insert(prepare));
-        self.last = transaction.original_commit_micros.map(|micros| (transaction.gtid, micros));
+        if !transaction.is_view_change {
+            self.last = transaction.original_commit_micros.map(|micros| (transaction.gtid, micros));
+        }
     }
 
     #[inline]
