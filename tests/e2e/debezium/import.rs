@@ -52,22 +52,27 @@ fn records(connector: &Connector) -> String {
 
 #[test]
 fn an_import_goes_on_from_the_very_record() {
-    let mut s = Scenario::on_own_server(&[]).copying();
+    let mut s = Scenario::on_own_server(&[]);
     s.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE other (id INT); INSERT INTO t VALUES (9)");
     s.connector = with_lines(&s.connector, "table.include.list=$db.t");
     let changes = "INSERT INTO other VALUES (1); INSERT INTO t VALUES (1), (2), (3); DELETE FROM t WHERE id < 4";
     for compression in ["OFF", "ON"] {
         s.sql(&format!("SET binlog_transaction_compression = {compression}"));
+        // The offset cannot be in this transaction, which has too few rows.
+        s.sql("DELETE FROM t WHERE id = 9; INSERT INTO t VALUES (9)");
         let begin = offset_in(&mut s, changes);
         let mut with_itself = at(&begin, 4, 2);
         with_itself["gtids"] = s.session.value("SELECT @@gtid_executed").into();
         let mut elsewhere = at(&begin, 4, 2);
         elsewhere["file"] = "before-a-failover.000007".into();
+        let mut elsewhere_with_itself = elsewhere.clone();
+        elsewhere_with_itself["gtids"] = with_itself["gtids"].clone();
         for (offset, expected) in [
             (begin.clone(), "c1 c2 c3 d1 -1 d2 -2 d3 -3"),
             (at(&begin, 4, 2), "c3 d1 -1 d2 -2 d3 -3"),
             (with_itself, "c3 d1 -1 d2 -2 d3 -3"),
             (elsewhere, "c1 c2 c3 d1 -1 d2 -2 d3 -3"),
+            (elsewhere_with_itself, "c1 c2 c3 d1 -1 d2 -2 d3 -3"),
             // No record of that delete is on the topic, so it cannot count as done.
             (at(&begin, 6, 2), "d2 -2 d3 -3"),
             (at(&begin, 7, 0), ""),
@@ -94,6 +99,69 @@ fn an_import_goes_on_from_the_very_record() {
         assert_eq!(records(&heir), "c5 d5 -5");
         with_offset(&heir, "offsets import", &offset, &[])
             .is_refused(&["replaces the checkpoint", "--yes"]);
+    }
+
+    // An earlier primary's last transaction is not published again, over the changes since.
+    s.transaction("INSERT INTO t VALUES (6)");
+    let earlier = s.started_twin(&[]);
+    s.sql("DELETE FROM t WHERE id = 6");
+    earlier.catch_up();
+    s.sql("INSERT INTO t VALUES (7), (8)");
+    let gtids = s.session.value("SELECT @@gtid_executed");
+    let offset = json!({"file": "before-a-failover.000007", "pos": 900, "gtids": gtids, "event": 2, "row": 1});
+    let connector = s.connector.twin(&[]);
+    with_offset(&connector, "offsets import", &offset, &[]).succeeds();
+    connector.catch_up();
+    assert_eq!(records(&connector), "c7 c8");
+
+    // Once the transaction is purged, only the table has its rows.
+    s.purge_binlogs();
+    let heir = earlier.twin(&[("topic.prefix", &earlier.name)]).copying();
+    with_offset(&heir, "offsets import", &offset, &[]).succeeds();
+    heir.catch_up();
+    assert_eq!(records(&heir), "d6 -6 r7 r8 r9");
+}
+
+#[test]
+fn an_import_copies_the_tables_whose_rows_were_never_published() {
+    let mut s = Scenario::new().copying();
+    for (table, ids) in [("a", [1, 2]), ("b", [3, 4])] {
+        let rows = ids.map(|id| format!("({id}, '{}.{table}')", s.db)).join(", ");
+        s.sql(&format!(
+            "CREATE TABLE {table} (id INT PRIMARY KEY, place VARCHAR(40)); INSERT INTO {table} VALUES {rows}"
+        ));
+    }
+    s.sql("CREATE TABLE unused LIKE a");
+    let route = "transforms.r.type=org.apache.kafka.connect.transforms.RegexRouter
+        transforms.r.regex=.*\ntransforms.r.replacement=$p.all";
+    let unwrap = "transforms.u.type=io.debezium.transforms.ExtractNewRecordState
+        transforms.u.delete.tombstone.handling.mode=tombstone";
+    let only_b = "table.include.list=$db.b";
+    // The earlier connector stands for a Debezium that published only the table `a`.
+    for (lines, heirs_lines, expected) in [
+        (String::new(), "", 4),
+        (String::new(), "snapshot.mode=no_data", 2),
+        (format!("transforms=r\n{route}"), "", 4),
+        (format!("transforms=r\n{route}"), only_b, 4),
+        (format!("transforms=u,r\n{route}\n{unwrap}"), "", 4),
+        (format!("transforms=u\n{unwrap}\ntransforms.u.route.by.field=place"), "", 4),
+    ] {
+        let base = with_lines(&s.connector.twin(&[]), &lines);
+        with_lines(&base, "table.include.list=$db.a").catch_up();
+        let heir = with_lines(&base.twin(&[("topic.prefix", &base.name)]), heirs_lines);
+        if !heirs_lines.is_empty() {
+            heir.topics().create(&format!("{}.{}", base.name, s.qualified("b")), 1, &[]);
+        }
+        let offset =
+            json!({"file": "", "pos": 0, "gtids": s.session.value("SELECT @@gtid_executed")});
+        let import = with_offset(&heir, "offsets import", &offset, &[]).succeeds();
+        let is_named = |table| import.logs(&[&s.qualified(table), "has rows"]);
+        assert_eq!(["a", "b", "unused"].map(is_named), [false, true, false], "{lines}: {import}");
+        heir.catch_up();
+        let (topics, mut count) = (heir.topics(), 0);
+        let names = [heir.topic_names(), topics.starting_with(&format!("{}.", s.db))].concat();
+        topics.scan_all(&names, |_| count += 1);
+        assert_eq!(count, expected, "{lines} {heirs_lines}");
     }
 }
 

@@ -25,6 +25,9 @@ pub struct Offset {
     /// How many of that event's rows were.
     #[serde(default)]
     pub row: u32,
+    /// With transaction metadata, the transaction that was open.
+    #[serde(default)]
+    transaction_id: Json,
     #[serde(default)]
     snapshot: Json,
     #[serde(default)]
@@ -70,6 +73,11 @@ impl Offset {
 
     pub fn is_between_transactions(&self) -> bool {
         self.event == 0 && self.row == 0
+    }
+
+    /// Whether it is in a transaction, if only at its BEGIN.
+    pub fn has_open_transaction(&self) -> bool {
+        !self.is_between_transactions() || !self.transaction_id.is_null()
     }
 
     pub fn gtids(&self) -> Result<GtidSet, Failure> {

@@ -1,13 +1,13 @@
 //! Works out what `offsets import` would store. Nothing here writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Cluster, CopyState, KeyHint, Side, Stored, TableState, Verdict};
-use rowcast_source::Described;
+use rowcast_sink::{Cluster, CopyState, KeyHint, Reader, Route, Side, Stored, TableState, Verdict};
+use rowcast_source::{Described, Mysql};
 
 use super::moves::Move;
-use super::{Offset, locate};
+use super::{Offset, locate, presence};
 use crate::commands::connect_kafka;
 use crate::commands::samples::{self, Ends};
 use crate::config::Config;
@@ -16,27 +16,18 @@ use crate::{planning, servers};
 
 pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move, Failure> {
     let (mut mysql, (cluster, reader)) = (servers::connect_mysql(config)?, connect_kafka(config)?);
-    let captured = servers::captured_tables(config, &mut mysql)?;
-    let routes: Vec<_> = captured.iter().map(|name| config.rules.format.route(name)).collect();
+    let captured = servers::published_tables(config, &mut mysql)?;
     let (mut states, mut account) = (BTreeMap::new(), Vec::new());
-    for (name, route) in captured.iter().zip(&routes) {
-        let mut state = TableState::default();
-        let is_alone = routes.iter().filter(|other| other.topic() == route.topic()).count() == 1;
-        match route.topic().filter(|_| is_alone) {
-            Some(topic) => {
-                let ends = samples::ends((&cluster, &reader), topic, 1)?;
-                if ends.partitions.iter().any(|samples| !samples.is_empty()) {
-                    let described = servers::describe(&mut mysql, name)?;
-                    state = inherited_state(config, &ends);
-                    settle_key(config, &described, (topic, &ends), &mut state, &mut account)?;
-                    state.topic_id = cluster.find_topic(topic)?.map(|(id, _)| id);
-                }
-            }
-            None => state.published = true,
-        }
-        state.assumed = true;
+    let kafka = (&cluster, &reader);
+    for (name, mut state, is_on_topic) in
+        inherit(config, (&mut mysql, kafka), &captured, &mut account)?
+    {
+        // A table that cannot be read may have rows. Its copy says what is wrong.
+        let lacks_rows = !is_on_topic && mysql.has_rows(name).unwrap_or(true);
+        state.assumed = state.published || lacks_rows;
         if let Some(earlier) = stored.tables.get(name) {
             (state.needs_resync, state.copy) = (earlier.needs_resync.clone(), earlier.copy.clone());
+            state.hidden = earlier.hidden.clone();
         }
         if state.copy.is_none() && is_named(name, &offset.incremental_snapshot_collections) {
             account.push(format!(
@@ -44,10 +35,14 @@ pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move,
             ));
             state.copy = Some(CopyState { requested: true, ..CopyState::default() });
         }
+        if state.copy.is_none() && lacks_rows {
+            account.extend(owe_first_copy(config, name, &mut state));
+        }
         states.insert(name.clone(), state);
     }
-    let (mut position, doubt) =
-        locate(config, (&mysql.state()?, (&cluster, &reader)), offset, &states)?;
+    let server = mysql.state()?;
+    let (mut position, doubt) = locate(config, (&server, kafka), offset, &states)?;
+    position.note_history((&config.mysql, &mut mysql, &server))?;
     position.next_signal = stored.signal_offsets().next_signal;
     if let Some((topic, kafka)) = &config.signals.topic {
         let end = Cluster::connect(kafka)?.spans(topic)?.first().map_or(0, |span| span.end);
@@ -64,17 +59,91 @@ pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move,
     );
     let within = position.splits.first().map(|split| format!(", within {}", split.gtid));
     account.push(format!(
-        "The stream goes on after [{}]{}, with no snapshot.",
+        "The stream goes on after [{}]{}.",
         position.done,
         within.unwrap_or_default()
     ));
     account.extend(doubt);
+    if offset.has_open_transaction()
+        && position.splits.is_empty()
+        && server.purged.contains_all(&offset.gtids()?)
+        && server.purged.contains_all(&position.done)
+    {
+        account.push("That transaction may have been purged, so every table is resynced, or flagged as needs_resync if snapshot.mode does not copy it.".into());
+        states.iter_mut().for_each(|(name, state)| owe_resync(config, name, state));
+    }
     Ok(Move {
         to: Some(position),
         flags: Default::default(),
         states: Some(states.into_iter().collect()),
         account,
     })
+}
+
+/// Each table with what its topic tells of it, and whether any of its rows were published.
+fn inherit<'n>(
+    config: &Config,
+    (mysql, kafka): (&mut Mysql, (&Cluster, &Reader)),
+    captured: &'n BTreeSet<TableName>,
+    account: &mut Vec<String>,
+) -> Result<Vec<(&'n TableName, TableState, bool)>, Failure> {
+    let (mut by_topic, mut tables) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let shared = || TableState { published: true, ..TableState::default() };
+    for name in captured {
+        match config.rules.format.route(name).topic() {
+            Some(topic) => by_topic.entry(topic.to_owned()).or_default().push(name),
+            None => {
+                let is_missing = presence::has_unwritten_topics(config, (mysql, kafka.0), name)?;
+                tables.push((name, shared(), !is_missing));
+            }
+        }
+    }
+    for (topic, names) in &by_topic {
+        let &[name] = names.as_slice() else {
+            let found = presence::tables_on(config, (mysql, kafka), topic, names)?;
+            tables.extend(names.iter().map(|&name| (name, shared(), found.contains(name))));
+            continue;
+        };
+        let ends = samples::ends(kafka, topic, 1)?;
+        if ends.partitions.iter().all(|samples| samples.is_empty()) {
+            tables.push((name, TableState::default(), false));
+            continue;
+        }
+        let (described, mut state) =
+            (servers::describe(mysql, name)?, inherited_state(config, &ends));
+        settle_key(config, &described, (topic, &ends), &mut state, account)?;
+        state.topic_id = kafka.0.find_topic(topic)?.map(|(id, _)| id);
+        // The records of a routed topic may all be another connector's.
+        let is_on_topic = matches!(config.rules.format.route(name), Route::Own(_))
+            || !presence::tables_on(config, (mysql, kafka), topic, names)?.is_empty();
+        tables.push((name, state, is_on_topic));
+    }
+    Ok(tables)
+}
+
+fn copies_unasked(config: &Config, name: &TableName) -> bool {
+    config.snapshots.copies_unasked(name) && !config.rules.is_signal_table(name)
+}
+
+/// Treats the table as a first start would, and says what that means. Old signals are of no use.
+fn owe_first_copy(config: &Config, name: &TableName, state: &mut TableState) -> Option<String> {
+    let outcome = if copies_unasked(config, name) {
+        (state.published, state.assumed, state.copy) = (false, false, Some(CopyState::default()));
+        "so it is copied"
+    } else {
+        "but the snapshot settings leave it out. `rowcast snapshot` copies it"
+    };
+    let line = format!("{name} has rows, and none was found in Kafka, {outcome}.");
+    (!config.rules.is_signal_table(name)).then_some(line)
+}
+
+fn owe_resync(config: &Config, name: &TableName, state: &mut TableState) {
+    if state.published || state.assumed {
+        state.needs_resync = Some("the transaction that Debezium stopped in may be purged".into());
+        if copies_unasked(config, name) {
+            state.copy = Some(CopyState { resync: true, ..CopyState::default() });
+        }
+    }
 }
 
 /// What a table's state takes from its topic's keys.
@@ -98,12 +167,17 @@ fn settle_key(
     account: &mut Vec<String>,
 ) -> Result<(), Failure> {
     state.topic = ends.value.is_some().then(|| topic.into());
-    let Some(key) = &ends.key else { return Ok(()) };
     let ours = planning::present(config, described, Some(state)).and_then(|plan| {
-        let is_same = matches!(plan.compare(Side::Key, key)?, Verdict::Same);
-        Ok(plan.schema(Side::Key)?.and_then(|schema| schema.id).filter(|_| is_same))
+        state.meanings = plan.meanings()?.into_iter().map(|it| (it.column, it.text)).collect();
+        let Some(key) = &ends.key else { return Ok(None) };
+        if !matches!(plan.compare(Side::Key, key)?, Verdict::Same) {
+            return Ok(None);
+        }
+        state.key_form = Some(plan.key_form()?);
+        Ok(plan.schema(Side::Key)?.and_then(|schema| schema.id))
     });
     let ours = if matches!(ours, Err(Failure::Halted(_))) { None } else { ours? };
+    let Some(key) = &ends.key else { return Ok(()) };
     if ours.is_none() {
         account.push(format!("The keys on {topic} differ from rowcast's, so it will halt. `rowcast check --take-over` says how."));
     }

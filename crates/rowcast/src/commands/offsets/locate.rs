@@ -1,7 +1,9 @@
 //! Finds Debezium's offset in the binlog, and says it in our terms.
 //!
 //! Invariant: nothing counts as done unless the offset shows that it was published. Where the file
-//! and position are not found, as after a failover, the GTIDs alone count and a transaction may repeat.
+//! and position are not found, as after a failover, the GTIDs alone count and transactions may repeat.
+//! The set may then hold the very transaction that the offset is in, so its newest one counts as
+//! done only if it cannot be that. Repeating the newest, and no older one, keeps each row's order.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,10 +12,10 @@ use std::time::Duration;
 use rowcast_casting::{Change, Handler, Origin, Spool, Statement, Table, TableName, Transaction};
 use rowcast_decoder::{Body, Event, Gtid, GtidSet};
 use rowcast_sink::{Cluster, Order, Plan, Reader, Rehearsal, Split, TableState};
-use rowcast_source::ServerState;
+use rowcast_source::{Mysql, ServerState};
 use tempfile::SpooledTempFile;
 
-use super::Offset;
+use super::{Offset, affected};
 use crate::commands::samples::{self, Sample};
 use crate::config::Config;
 use crate::failure::Failure;
@@ -35,17 +37,24 @@ pub fn locate(
         Scan::run(config, (server, known), (offset, &gtids), states, counts)
     };
     let mut found = scan(&gtids, false)?;
-    let is_within = offset.event > 0 || offset.row > 0;
-    if found.within.is_none() && found.ended.is_none() {
+    if !found.has_place() {
         // Debezium's first transaction is in its set before it has ended.
-        found = scan(&without_lasts(&gtids, &server.purged), false)?;
+        let newest = GtidSet::from_iter(gtids.range_ends()).difference(&server.purged);
+        found = scan(&gtids.difference(&newest), false)?;
     }
     let mut position = Position::after(gtids.clone(), vec![INHERITED.into()], 0);
     (position.file, position.offset) = (offset.file.clone(), offset.pos);
     found.ended.iter().for_each(|gtid| position.done.insert(gtid));
+    if !found.has_place() {
+        let doubt = allow_for_any_place(config, server, offset, &mut position)?;
+        return Ok((position, doubt));
+    }
     let Some(gtid) = found.within else {
-        let doubt = "The offset's place is not in this server's binlog, so the transaction that it is in is published again.";
-        return Ok((position, (is_within && found.ended.is_none()).then(|| doubt.into())));
+        let Some(gtid) = found.within_xa else { return Ok((position, None)) };
+        position.done.remove(&gtid);
+        let doubt =
+            format!("The offset is in the XA transaction {gtid}, which is published again.");
+        return Ok((position, Some(doubt)));
     };
     position.done.remove(&gtid);
     let Scan { mut changes, last, is_whole, .. } = scan(&position.done, true)?;
@@ -67,8 +76,37 @@ pub fn locate(
     Ok((position, None))
 }
 
+/// For an offset whose place is not in this server's binlog. Says what may be repeated.
+fn allow_for_any_place(
+    config: &Config,
+    server: &ServerState,
+    offset: &Offset,
+    position: &mut Position,
+) -> Result<Option<String>, Failure> {
+    // At a BEGIN, an offset can look like one between transactions. Debezium counts an open
+    // transaction only if it knew of no earlier one, and then the set has just that.
+    let unpurged = position.done.difference(&server.purged);
+    let is_first = unpurged.to_string().parse::<Gtid>().is_ok() && !offset.file.is_empty();
+    if !offset.has_open_transaction() && !is_first {
+        return Ok(None);
+    }
+    let mut doubt = String::from(
+        "The offset's place is not in this server's binlog, so the transaction that it is in is published again.",
+    );
+    let mysql = &mut Mysql::connect(&config.mysql)?;
+    if let Some(gtid) = position.newest_in_binlog((&config.mysql, mysql, server))?
+        && affected::may_hold_rows(config, server, (gtid, offset.row))?
+    {
+        position.done.remove(&gtid);
+        doubt += &format!(
+            " That may be {gtid}, which its GTID set holds, so that is published again too."
+        );
+    }
+    Ok(Some(doubt))
+}
+
 fn check_range(server: &ServerState, gtids: &GtidSet) -> Result<(), Failure> {
-    let problem = match (gtids.difference(&server.executed), server.purged.difference(gtids)) {
+    let problem = match (gtids.difference(&server.logged()), server.purged.difference(gtids)) {
         (unknown, _) if !unknown.is_empty() => {
             format!(
                 "the server never executed {unknown}. Fix: point the connector at the server that Debezium read"
@@ -81,17 +119,6 @@ fn check_range(server: &ServerState, gtids: &GtidSet) -> Result<(), Failure> {
         _ => return Ok(()),
     };
     Err(Failure::refused(problem))
-}
-
-fn without_lasts(gtids: &GtidSet, purged: &GtidSet) -> GtidSet {
-    let mut earlier = gtids.clone();
-    for source in gtids.to_string().split(',').map(str::trim) {
-        let (uuid, number) = (source.split(':').next(), source.rsplit([':', '-']).next());
-        let last =
-            uuid.zip(number).and_then(|(uuid, number)| format!("{uuid}:{number}").parse().ok());
-        last.filter(|last| !purged.contains(last)).iter().for_each(|last| earlier.remove(last));
-    }
-    earlier
 }
 
 /// A delete and its tombstone share one offset, as do the records of a key's change. Only the
@@ -119,9 +146,12 @@ struct Scan<'a> {
     /// The last transaction to begin, and how many of its events have come since.
     open: Option<Gtid>,
     events: u64,
+    is_xa: bool,
     /// The transaction that the offset is in, or the one that it is at the end of.
     within: Option<Gtid>,
     ended: Option<Gtid>,
+    /// The XA transaction that the offset is in. Debezium's place there is the end of a rows event.
+    within_xa: Option<Gtid>,
     /// Of the first, the changes that were published, and the records of the last of those.
     changes: BTreeMap<TableName, u64>,
     last: Option<(TableName, Vec<(String, Sample)>)>,
@@ -150,12 +180,14 @@ impl<'a> Scan<'a> {
             events,
             within,
             ended,
+            within_xa: None,
+            is_xa: false,
             changes,
             last,
             is_whole,
             has_committed,
         };
-        let mut unread = server.executed.difference(known);
+        let mut unread = server.logged().difference(known);
         let mut stream = Stream::open_aside(&config.mysql, server, known, None)?;
         while !unread.is_empty() {
             if !stream.take_one(&mut scan)? {
@@ -163,16 +195,24 @@ impl<'a> Scan<'a> {
             } else if let Some(gtid) = scan.open.take_if(|_| stream.is_between_transactions()) {
                 // An XA prepare has no commit, and its rows count only at one.
                 let is_committed = std::mem::take(&mut scan.has_committed);
-                scan.within.take_if(|_| !is_committed);
+                scan.within_xa = scan.within.take_if(|_| !is_committed).or(scan.within_xa);
                 let is_at_end = stream.file_and_offset() == (offset.file.as_str(), offset.pos);
                 scan.ended = (is_committed && is_at_end).then_some(gtid);
                 unread.remove(&gtid);
-                if scan.within.or(scan.ended).is_some() || !gtids.contains(&gtid) {
+                if scan.has_place() || !gtids.contains(&gtid) {
                     break;
                 }
             }
         }
         Ok(scan)
+    }
+
+    fn has_place(&self) -> bool {
+        self.within.or(self.ended).or(self.within_xa).is_some()
+    }
+
+    fn is_at_offset(&self, event: &Event<'_>) -> bool {
+        self.file == self.offset.file && event.header.end_position == self.offset.pos as u32
     }
 
     fn is_counting(&self) -> bool {
@@ -188,11 +228,16 @@ impl Handler for Scan<'_> {
         match &event.body {
             Body::Rotate { file, .. } => self.file = (*file).into(),
             Body::Gtid(named) => {
-                let is_here = self.file == self.offset.file
-                    && event.header.end_position == self.offset.pos as u32;
+                let is_here = self.is_at_offset(event);
+                self.is_xa = false;
                 (self.open, self.events, self.within) =
                     (Some(named.gtid), 0, is_here.then_some(named.gtid));
             }
+            Body::Query(query) => {
+                self.is_xa |= self.events == 0 && query.text.starts_with(b"XA START");
+                self.events += 1;
+            }
+            Body::Rows(_) if self.is_xa && self.is_at_offset(event) => self.within_xa = self.open,
             Body::Heartbeat => {}
             _ => self.events += 1,
         }

@@ -5,6 +5,7 @@ mod connect;
 mod import;
 mod locate;
 mod moves;
+mod presence;
 
 use std::io::{self, IsTerminal};
 
