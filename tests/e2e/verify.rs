@@ -1,5 +1,6 @@
 //! `rowcast verify`: it finds every difference, raises no false alarm, and shows no value.
 
+use rdkafka::Message;
 use rowcast_tests::marker;
 use serde_json::{Value, json};
 
@@ -158,10 +159,13 @@ fn rows_lost_with_the_start_of_a_topic_are_unknown_and_the_rest_are_judged() {
 
     let report = s.connector.verify(&[]);
     let part = &report["tables"][0];
-    assert_eq!(report["equal"], true);
+    assert_eq!(report["equal"], false);
     assert_eq!((&part["start_deleted"], &part["unknown"]), (&json!(true), &json!(4)));
-    let text = s.connector.cli("verify", &[]).succeeds().stdout;
-    assert!(text.contains("start"), "it does not say why rows are unknown: {text}");
+    let text = s.connector.cli("verify", &[]).exits(1).stdout;
+    assert!(
+        text.contains("start") && !text.contains("No differences"),
+        "it does not say why rows are unknown: {text}"
+    );
 
     s.unlogged("UPDATE t SET version = 1 WHERE id IN (1, 9); DELETE FROM t WHERE id = 10");
     assert_eq!(differences(&s), [0, 1, 1]);
@@ -179,4 +183,73 @@ fn statements_logged_for_another_database_do_not_keep_it_from_judging() {
          UPDATE t JOIN t AS other SET t.v = 1",
     );
     assert_eq!(s.connector.verify(&[])["equal"], true);
+}
+
+#[test]
+fn a_table_of_which_nothing_was_compared_is_no_pass() {
+    let mut s = copied(KEYED);
+    s.sql("UPDATE t SET version = 1");
+    let report = s.connector.verify(&[]);
+    assert_eq!((&report["equal"], &report["tables"][0]["behind"]), (&json!(false), &json!(true)));
+    s.connector.catch_up();
+    s.sql("UPDATE t SET version = 2 WHERE id = 1");
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+
+    s.sql("TRUNCATE t");
+    s.fill("t", 200, 1);
+    let uncopied = s.connector.twin(&[]);
+    uncopied.with(&[("snapshot.max.rows.per.second", "1")]).stream().stop_with("TERM").succeeds();
+    let report = uncopied.verify(&[]);
+    assert_eq!((&report["equal"], &report["tables"][0]["copying"]), (&json!(false), &json!(true)));
+
+    let none = s.connector.with(&[("table.include.list", r"nothing\.here")]);
+    none.cli("verify", &[]).is_refused(&["no table is captured"]);
+}
+
+/// The key and the value of each record of `t`.
+fn raw_records(s: &Scenario) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut records = Vec::new();
+    s.connector.topics().scan(&s.topic("t"), |record| {
+        records.push((record.key().unwrap().into(), record.payload().unwrap().into()));
+    });
+    records
+}
+
+#[test]
+fn records_that_a_sink_would_misread_are_found() {
+    let s = Scenario::new()
+        .copying()
+        .with(&[("key.converter", "JsonConverter")])
+        .with_table("t", "PRIMARY KEY (id)", 3)
+        .started("");
+    let (topics, topic, records) = (s.connector.topics(), s.topic("t"), raw_records(&s));
+    let (key, value) = (&records[0].0[..], &records[0].1[..]);
+    let old_key = String::from_utf8(key.into()).unwrap().replace("int64", "int32");
+    assert_ne!(old_key.as_bytes(), key);
+    let found = |count: &str| {
+        let report = s.connector.verify(&[]);
+        assert_eq!(report["equal"], count.is_empty(), "{count}: {report}");
+        assert!(count.is_empty() || report["tables"][0][count] == 1, "{count}: {report}");
+    };
+
+    topics.send_to((&topic, 0), Some(old_key.as_bytes()), Some(value));
+    found("extra");
+    topics.send_to((&topic, 0), Some(old_key.as_bytes()), None);
+    found("deleted_by_old_key");
+    topics.send_to((&topic, 0), Some(key), Some(value));
+    found("");
+
+    topics.grow(&topic, 2);
+    topics.send_to((&topic, 1), Some(key), Some(value));
+    found("misplaced");
+}
+
+#[test]
+fn rows_from_before_a_table_had_its_key_are_extra() {
+    let s = Scenario::new().copying().with_table("t", "PRIMARY KEY (id)", 3);
+    let (topics, topic) = (s.connector.topics(), s.topic("t"));
+    topics.create(&topic, 1, &[("cleanup.policy", "delete")]);
+    s.connector.catch_up();
+    topics.send_to((&topic, 0), None, Some(&raw_records(&s)[0].1));
+    assert_eq!(differences(&s), [0, 1, 0]);
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
 use rdkafka::admin::{
-    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -117,11 +118,41 @@ impl Topics {
 
     /// Writes one record to the first partition.
     pub fn send(&self, topic: &str, key: &[u8], value: Option<&str>) {
+        self.send_to((topic, 0), Some(key), value.map(str::as_bytes));
+    }
+
+    pub fn send_to(
+        &self,
+        (topic, partition): (&str, i32),
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+    ) {
         let producer: BaseProducer = self.config.create().unwrap();
         producer
-            .send(BaseRecord { payload: value, ..BaseRecord::to(topic).partition(0).key(key) })
+            .send(BaseRecord { key, payload: value, ..BaseRecord::to(topic).partition(partition) })
             .unwrap();
         producer.flush(PATIENCE).unwrap();
+    }
+
+    /// Writes records to the first partition in a transaction, and aborts it.
+    pub fn send_aborted(&self, topic: &str, count: usize) {
+        let producer: BaseProducer =
+            self.config.clone().set("transactional.id", topic).create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        for _ in 0..count {
+            producer.send(BaseRecord::to(topic).partition(0).key("k").payload("v")).unwrap();
+        }
+        producer.flush(PATIENCE).unwrap();
+        producer.abort_transaction(PATIENCE).unwrap();
+    }
+
+    /// Gives the topic `count` partitions.
+    pub fn grow(&self, topic: &str, count: i32) {
+        let wanted = NewPartitions::new(topic, count as usize);
+        let grown = block_on(self.admin().create_partitions([&wanted], &AdminOptions::new()));
+        grown.unwrap().remove(0).unwrap();
+        wait::until("the partitions to appear", || self.partitions(topic) == count);
     }
 
     fn admin(&self) -> AdminClient<DefaultClientContext> {

@@ -6,6 +6,8 @@ use rowcast_casting::{StreamError, TableName};
 use rowcast_decoder::Gtid;
 use rowcast_sink::{Unfit, UnfitKind};
 
+use crate::printable::line;
+
 macro_rules! codes {
     ($($variant:ident = $name:literal, $meaning:literal, $way_on:expr;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,16 +55,20 @@ codes! {
         "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
         "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or start a connector with a new `name` and `topic.prefix`.";
-    SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes in a way that the registry would accept and old readers would misread.",
+    SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes so that old readers would misread it. Without Avro, so does any change of its type.",
         "Once its readers are ready, list the column in `schema.change.accept.columns`. Or start a connector with a new `name` and `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
         "Give the connector a new `topic.prefix`, which copies every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
-        "Run `rowcast resync` for the table (`rowcast snapshot` if others share its topic), and start the connector again.";
+        "Run `rowcast resync` for each table that is named (`rowcast snapshot` if it cannot be resynced), and start the connector again. For a topic that rows chose, `rowcast snapshot` with `--where FALSE` goes on and repeats no event.";
+    ForeignWriter = "foreign_writer", "A table's own topic has records that the connector did not write.",
+        "If another connector has this `topic.prefix` and stays, give this one a prefix of its own. Otherwise stop the other writer, and run `rowcast resync` for each table that is named, or `rowcast offsets reset` for all. If Debezium ran in rowcast's place, `rowcast offsets import` takes over from it again.";
     KeylessTopicCompacted = "keyless_topic_compacted", "A record has no key and its topic is compacted, so Kafka would refuse it.",
         "Set the topic's `cleanup.policy` to `delete`, or exclude the table.";
-    MaskIneffective = "mask_ineffective", "A masked column is in its table's key, or is not text, so its value would show.",
-        "Exclude the column, or give the table another key with `message.key.columns`, or take the column out of the mask.";
+    SharedTopicCompacted = "shared_topic_compacted", "Transforms put two tables whose keys can be equal on a compacted topic, which would keep only one table's row.",
+        "Set the topic's `cleanup.policy` to `delete` and its `retention.ms` to `-1`. Or, if no two of the tables ever have one key, name the topic in a group of `topic.creation.groups` that has `cleanup.policy=compact`.";
+    MaskIneffective = "mask_ineffective", "A masked or excluded column is in its table's key, a masked one is not text, or an exclusion is mistyped, so a value would show.",
+        "Correct the expression, or exclude the column that is not text, or give the table another key with `message.key.columns`. An excluded column stays in the key if that setting names it.";
     TransformFailed = "transform_failed", "A transform or a converter cannot take a record, or a row names a topic or a partition that cannot be.",
         skip!("Correct the transform, or give it a predicate. For one bad row,");
     SchemaNotRegistered = "schema_not_registered", "`auto.register.schemas` is off, and no version of the subject fits.",
@@ -149,6 +155,7 @@ impl From<Unfit> for Halt {
             UnfitKind::KeySchemaChanged => Code::KeySchemaChanged,
             UnfitKind::TopicMissing => Code::TopicMissing,
             UnfitKind::KeylessTopicCompacted => Code::KeylessTopicCompacted,
+            UnfitKind::SharedTopicCompacted => Code::SharedTopicCompacted,
             UnfitKind::MaskIneffective => Code::MaskIneffective,
             UnfitKind::TransformFailed => Code::TransformFailed,
             UnfitKind::SchemaNotRegistered => Code::SchemaNotRegistered,
@@ -159,12 +166,12 @@ impl From<Unfit> for Halt {
 
 impl fmt::Display for Halt {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "halted: {}\n  cause:  {}", self.code.name(), self.cause)?;
+        writeln!(out, "halted: {}\n  cause:  {}", self.code.name(), line(&self.cause))?;
         if let Some(table) = &self.table {
-            writeln!(out, "  table:  {table}")?;
+            writeln!(out, "  table:  {}", line(table))?;
         }
         if let Some(column) = &self.column {
-            writeln!(out, "  column: {column}")?;
+            writeln!(out, "  column: {}", line(column))?;
         }
         if let Some(gtid) = self.gtids.first() {
             writeln!(out, "  GTID:   {gtid}")?;

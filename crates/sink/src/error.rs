@@ -39,6 +39,7 @@ pub enum UnfitKind {
     KeySchemaChanged,
     TopicMissing,
     KeylessTopicCompacted,
+    SharedTopicCompacted,
     MaskIneffective,
     TransformFailed,
     SchemaNotRegistered,

@@ -1,8 +1,8 @@
 //! The settings for new topics.
 
-use rowcast_sink::transform::Pattern;
 use rowcast_sink::{NewTopics, TopicGroup, TopicSpec};
 
+use super::patterns::{Case, Patterns};
 use super::settings::parts::*;
 use super::settings::*;
 use super::values::Values;
@@ -24,8 +24,10 @@ pub fn new_topics(values: &mut Values, are_plain: bool) -> NewTopics {
 fn group(part: &mut Values, default: &TopicSpec) -> TopicGroup {
     part.claim(GROUP);
     let [include, exclude] = [GROUP_INCLUDE, GROUP_EXCLUDE].map(|list| {
-        let patterns = part.items(list).iter().map(|item| Pattern::new(item)).collect();
-        part.accept(list, patterns).unwrap_or_default()
+        let patterns = Patterns::new(part.items(list), Case::Sensitive, &part.budget);
+        let patterns = part.accept(list, patterns).unwrap_or_default();
+        Box::new(move |topic: &str| patterns.matches(topic))
+            as Box<dyn Fn(&str) -> bool + Send + Sync>
     });
     let count = |setting, default| if part.has(setting) { part.number(setting) } else { default };
     let (partitions, replicas) =

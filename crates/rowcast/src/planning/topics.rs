@@ -63,6 +63,8 @@ pub fn mirror<'a, 'n>(
         TopicUse::Rows => Ok(topic),
         TopicUse::Keyless if !plan.is_keyed() && Digests::new(plan)?.sees_old_rows() => Ok(topic),
         TopicUse::Keyless => Err("its records have no key, and no old rows".into()),
-        TopicUse::Events => Err("its records' key is not known to be unique".into()),
+        TopicUse::Events | TopicUse::Log | TopicUse::Merged => {
+            Err("its records' key is not known to be unique".into())
+        }
     })
 }

@@ -17,12 +17,13 @@ mod sideline;
 mod signals;
 mod start;
 mod stream;
+mod topics;
 
 use std::time::Instant;
 
 use rowcast_sink::{Cluster, DecimalMode, TimeMode};
 
-pub use self::adoption::UNKNOWN_RECORDS_FIX;
+pub use self::adoption::{UNKNOWN_RECORDS_FIX, take_over_topics};
 pub use self::owner::Owner;
 pub use self::pipeline::{Pipeline, XA_MEMORY_BYTES};
 pub use self::position::{INHERITED, Position};
@@ -30,6 +31,7 @@ pub use self::retry::Retry;
 use self::session::Memory;
 pub use self::start::check_position;
 pub use self::stream::Stream;
+pub use self::topics::compaction;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::servers;

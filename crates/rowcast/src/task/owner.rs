@@ -29,7 +29,7 @@ impl<'a> Owner<'a> {
         let (id, timeout) = (&store.transactional_id, producer.transaction_timeout);
         let mut publisher =
             Publisher::fence(self.cluster, id, timeout, batch_bytes, &producer.overrides)?;
-        let (stored, _) = store.load(self.cluster, reader)?;
+        let (stored, _) = store.load_as_owner(self.cluster, reader)?;
         if !stored.has_owner() {
             let cause = format!(
                 "the topic {} was deleted, and the checkpoint with it",

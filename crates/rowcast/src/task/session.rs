@@ -8,7 +8,7 @@ use rowcast_decoder::GtidSet;
 use rowcast_sink::{Isolation, Reader};
 
 use super::Owner;
-use super::adoption::adopt_topics;
+use super::adoption::check_topics;
 use super::chores::Chores;
 use super::outlet::Outlet;
 use super::output::Output;
@@ -17,6 +17,7 @@ use super::plans::Bound;
 use super::position::Position;
 use super::start::{self, Start};
 use super::stream::Stream;
+use super::topics::Topics;
 use crate::config::SnapshotMode;
 use crate::copy::Copier;
 use crate::failure::Failure;
@@ -55,12 +56,12 @@ pub fn run(
     vitals.set_tables(Tables::of(ledger.iter(), 0));
     let Start { position, server, present } =
         start::find(config, &stored, memory.is_restart, &mut ledger)?;
-    let is_first_start = stored.checkpoint.is_none() && stored.reset.is_none();
-    adopt_topics(config, cluster, &present, is_first_start, &mut ledger)?;
     if memory.target.is_none() && config.snapshots.mode == SnapshotMode::Always {
         ledger.copy_again(&present);
     }
-    let mut output = Output::new(Outlet::new(config, cluster, publisher), states, position, vitals);
+    let topics = Topics::new(std::mem::take(&mut stored.topics));
+    let outlet = Outlet::new((config, cluster), publisher, topics);
+    let mut output = Output::new(outlet, states, position, vitals);
     if stored.reset.is_some() {
         output.states.reset(&mut output.stage, None);
     }
@@ -69,6 +70,8 @@ pub fn run(
     }
     let mut pipeline = Pipeline::new(config, cluster, output, ledger, server.folds_names, stop)?;
     let chores = Chores::begin(&reader, &mut pipeline)?;
+    // A later session may have been caused by a writer that is still there, and must halt on it.
+    check_topics(&mut pipeline, &stored, &present, memory.target.is_none())?;
     pipeline.begin()?;
     let target = memory.target.get_or_insert_with(|| server.executed.clone());
 
@@ -120,9 +123,10 @@ impl Session<'_> {
             if self.stream.is_between_transactions() {
                 has_worked |= self.between_transactions()?;
                 if self.is_caught_up() {
-                    return Ok(());
+                    return self.copier.outcome();
                 }
             }
+            self.pipeline.output.watch_topics(self.pipeline.now)?;
             let is_drained = !self.stream.receive(Duration::ZERO)?;
             // A heartbeat with more behind it may have waited long in the socket.
             if is_drained && std::mem::take(&mut self.pipeline.has_heard_quiet) {

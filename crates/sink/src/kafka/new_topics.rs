@@ -1,6 +1,6 @@
 //! What a topic is created with.
 
-use crate::transform::Pattern;
+const POLICY: &str = "cleanup.policy";
 
 /// For a count, -1 is the broker's default.
 #[derive(Clone, Debug)]
@@ -22,9 +22,12 @@ pub struct NewTopics {
     pub are_plain: bool,
 }
 
+/// Says whether a topic is in the list.
+pub type TopicList = Box<dyn Fn(&str) -> bool + Send + Sync>;
+
 pub struct TopicGroup {
-    pub include: Vec<Pattern>,
-    pub exclude: Vec<Pattern>,
+    pub include: TopicList,
+    pub exclude: TopicList,
     pub spec: TopicSpec,
 }
 
@@ -34,35 +37,53 @@ pub enum TopicUse {
     Rows,
     /// Keys order the records, and may be shared by several.
     Events,
+    /// It holds a table's rows, but a key may not be one row's alone. So every record is kept.
+    Log,
+    /// The same, where several tables are known to be on it.
+    Merged,
     Keyless,
 }
 
 impl NewTopics {
     pub fn spec(&self, topic: &str, topic_use: TopicUse) -> TopicSpec {
         const WEEK_MS: &str = "604800000";
-        let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(topic));
-        let group = self.groups.iter().find(|it| is_in(&it.include) && !is_in(&it.exclude));
-        let given = group.map_or(&self.default, |group| &group.spec);
+        const KEPT: [(&str, &str); 3] =
+            [(POLICY, "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+        let given = self.group(topic).unwrap_or(&self.default);
+        let drops_compaction =
+            topic_use == TopicUse::Merged && given.compacts() && !self.group_compacts(topic);
         let mut spec = match topic_use {
-            _ if self.are_plain => return given.clone(),
-            TopicUse::Rows => given
-                .with(&[("cleanup.policy", "compact")])
-                .tuned(&[("min.compaction.lag.ms", WEEK_MS)]),
+            _ if self.are_plain && !drops_compaction => return given.clone(),
+            TopicUse::Rows => {
+                given.with(&[(POLICY, "compact")]).tuned(&[("min.compaction.lag.ms", WEEK_MS)])
+            }
             TopicUse::Events => given.with(&[]),
-            TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&[]) },
+            TopicUse::Log | TopicUse::Merged => given.with(&KEPT),
+            TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&KEPT) },
         };
         spec.settings.extend(given.settings.iter().cloned());
-        if topic_use == TopicUse::Keyless {
-            spec.settings.push(("cleanup.policy".into(), "delete".into()));
+        if topic_use == TopicUse::Keyless || drops_compaction {
+            spec.settings.push((POLICY.into(), "delete".into()));
         }
         spec
+    }
+
+    /// Whether a group that names the topic asks for compaction. That says that the topic's keys
+    /// are unique, however many tables it has.
+    pub fn group_compacts(&self, topic: &str) -> bool {
+        self.group(topic).is_some_and(TopicSpec::compacts)
+    }
+
+    fn group(&self, topic: &str) -> Option<&TopicSpec> {
+        let group = self.groups.iter().find(|it| (it.include)(topic) && !(it.exclude)(topic));
+        group.map(|group| &group.spec)
     }
 }
 
 impl TopicSpec {
     /// For a topic of state. A start reads all that is left of it, so it is compacted early.
     pub fn for_state(replicas: i32) -> Self {
-        let settings = owned(&[("cleanup.policy", "compact")]);
+        let settings = owned(&[(POLICY, "compact")]);
         Self { partitions: 1, replicas, settings, tuning: Vec::new() }.tuned(&[
             // This is the least that Confluent Cloud takes.
             ("segment.bytes", "52428800"),
@@ -77,6 +98,11 @@ impl TopicSpec {
     /// The same counts, with these settings alone.
     pub fn with(&self, settings: &[(&str, &str)]) -> Self {
         Self { settings: owned(settings), tuning: Vec::new(), ..*self }
+    }
+
+    fn compacts(&self) -> bool {
+        let policy = self.settings.iter().rfind(|(name, _)| name == POLICY);
+        policy.is_some_and(|(_, value)| value.contains("compact"))
     }
 
     pub fn tuned(self, tuning: &[(&str, &str)]) -> Self {

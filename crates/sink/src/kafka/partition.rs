@@ -1,4 +1,25 @@
-//! Where Java's producer puts a key. Ours is told to do the same.
+//! Chooses a record's partition, as Java's producer does.
+
+use super::Destination;
+
+impl Destination {
+    /// The same, with keys spread over only the first `count` partitions.
+    pub fn with_key_partitions(self, count: i32) -> Self {
+        Self { key_partitions: count.min(self.partitions), ..self }
+    }
+
+    /// A publisher numbers its topics from 0.
+    pub fn index(&self) -> usize {
+        self.topic.0 as usize
+    }
+
+    /// Records with no key all go to the first partition, which keeps their order.
+    #[inline]
+    pub(crate) fn partition_for(&self, key: Option<&[u8]>) -> i32 {
+        let key = key.filter(|_| self.key_partitions > 1);
+        key.and_then(|key| partition_of(key, self.key_partitions as usize)).unwrap_or(0)
+    }
+}
 
 /// MurmurHash2, with Kafka's seed.
 pub fn partition_of(key: &[u8], partitions: usize) -> Option<i32> {

@@ -70,45 +70,48 @@ impl Digests {
         self.place.as_ref().is_some_and(|place| place.before.is_some())
     }
 
+    /// A value that the connector's converter did not write counts as a row that no table has, so
+    /// that `verify` finds it and a resync deletes it.
     pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
-        let mut entry = self.read(value)?;
+        let whole = || Entry { after: Some(json::hashed(value)), ..Entry::default() };
+        let mut entry = self.read(value)?.unwrap_or_else(whole);
         entry.last.take_if(|(preamble, _)| {
             self.safe_preamble.as_ref().is_some_and(|safe| safe != preamble)
         });
         Ok(entry)
     }
 
-    fn read<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
-        let text = || str::from_utf8(value).map_err(|_| foreign());
+    fn read<'a>(&mut self, value: &'a [u8]) -> Result<Option<Entry<'a>>, SinkError> {
+        let text = || str::from_utf8(value).ok();
         let Some(place) = &self.place else {
             let is_json = matches!(self.converter, Converter::Json { .. });
             let is_null = is_json && (value == b"null" || value.ends_with(br#""payload":null}"#));
-            return Ok(Entry {
-                after: (!is_null).then(|| json::hashed(value)),
-                ..Entry::default()
-            });
+            return Ok(is_null.then(Entry::default));
         };
         let options = match &self.converter {
             Converter::Avro(options) => options,
             Converter::Json { has_schemas, .. } => {
-                return json::entry(text()?, place, *has_schemas).ok_or_else(foreign);
+                return Ok(text().and_then(|text| json::entry(text, place, *has_schemas)));
             }
-            _ => return Ok(json::string_entry(text()?, place)),
+            _ => return Ok(text().map(|text| json::string_entry(text, place))),
         };
-        let (id, body) = split_header(value).ok_or_else(foreign)?;
+        let Some((id, body)) = split_header(value) else { return Ok(None) };
         let (reading, has_frame) = match self.readings.entry(id) {
             Occupied(known) => known.into_mut(),
             Vacant(new) => {
-                let node = Node::from_avro(&options.registry.schema(id)?).ok_or_else(foreign)?;
-                let reading = Reading::of(&node, place).ok_or_else(foreign)?;
+                let node = Node::from_avro(&options.registry.schema(id)?);
+                let read = |node| Some((Reading::of(&node, place)?, node));
+                let Some((reading, node)) = node.and_then(read) else { return Ok(None) };
                 new.insert((reading, Some(frame(&node, place)) == self.frame))
             }
         };
         let mut entry = Entry::default();
-        reading.read(&mut Cursor(body), &mut entry).ok_or_else(foreign)?;
+        if reading.read(&mut Cursor(body), &mut entry).is_none() {
+            return Ok(None);
+        }
         let preamble = Cursor(body).since(Cursor(value));
         entry.last = entry.last.filter(|_| *has_frame).map(|(_, row)| (preamble, row));
-        Ok(entry)
+        Ok(Some(entry))
     }
 
     pub fn of_rows(&self, plan: Plan) -> Result<Digester, SinkError> {

@@ -1,5 +1,7 @@
 //! Lets a plan write its records with no topic made and no schema registered.
 
+use rowcast_casting::TableName;
+
 use crate::{Desk, Destination, Outlets, SinkError, Stage, Staged, Stamp, Topic, TopicUse};
 
 #[derive(Default)]
@@ -17,7 +19,12 @@ impl Outlets for Names {
         false
     }
 
-    fn open(&mut self, topic: &str, _: TopicUse) -> Result<Destination, SinkError> {
+    fn open(
+        &mut self,
+        topic: &str,
+        _: TopicUse,
+        _: Option<&TableName>,
+    ) -> Result<Destination, SinkError> {
         self.0.push(topic.into());
         let topic = Topic(self.0.len() as u32 - 1);
         Ok(Destination {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rowcast_casting::Row;
+use rowcast_casting::{Row, TableName};
 
 use super::form::Datum;
 use super::program::{Inputs, Program};
@@ -25,7 +25,13 @@ pub trait Outlets {
     /// False if nothing may change, so that a schema that is not registered gets the id 0.
     fn is_live(&self) -> bool;
 
-    fn open(&mut self, topic: &str, topic_use: TopicUse) -> Result<Destination, SinkError>;
+    /// `table` is `None` for a record that is no row change.
+    fn open(
+        &mut self,
+        topic: &str,
+        topic_use: TopicUse,
+        table: Option<&TableName>,
+    ) -> Result<Destination, SinkError>;
 }
 
 pub(super) struct Scribe {
@@ -150,7 +156,8 @@ impl Scribe {
             Ok(message) => message,
             Err(outcome) => return Ok(outcome),
         };
-        let destination = outlets.open(&message.topic, self.topic_use(&message))?;
+        let destination =
+            outlets.open(&message.topic, self.topic_use(&message), self.chooser.table.as_ref())?;
         if draft.is_dispensable() && destination.is_compacted {
             return Ok(Outcome::Dropped);
         }

@@ -201,6 +201,13 @@ impl Stage {
         Staged { topic: record.topic, partition: record.partition, key, value, headers: rest }
     }
 
+    /// The topic of each settled record, as [`Destination::index`](crate::Destination::index) gives
+    /// it, and its partition.
+    pub fn settled_places(&self) -> impl Iterator<Item = (usize, usize)> {
+        let place = |it: &Record| (it.topic.0 as usize, it.partition.unwrap_or(0) as usize);
+        self.settled().iter().map(place)
+    }
+
     pub(crate) fn settled(&self) -> &[Record] {
         self.records.get(..self.settled).unwrap_or_default()
     }

@@ -62,8 +62,10 @@ impl Writer {
         };
         let partition = match self.partition.as_ref().map(&mut number).transpose()?.flatten() {
             Some(chosen) => Some(self.checked_partition(chosen)?),
-            // Records with no key all go to the first partition, which keeps their order.
-            None => key.is_none().then_some(0),
+            None => {
+                let key = key.and_then(|length| bytes.get(start..start + length));
+                Some(self.destination.partition_for(key))
+            }
         };
         let timestamp = match &self.timestamp {
             Some((source, unit)) => number(source)?.map(|count| count / unit).filter(|&it| it > 0),

@@ -1,4 +1,4 @@
-//! rowcast's own topics: a connector's position, tables and signals, and the journals of workers.
+//! rowcast's own topics: a connector's position, tables, topics and signals, and the journals of workers.
 //!
 //! State is stored as JSON. Later releases must read all of it, so a field is only ever added, with
 //! a default. `docs/storage.md` describes the format.
@@ -9,6 +9,7 @@ mod journal;
 mod store;
 mod stored;
 mod table;
+mod topic;
 mod writer;
 
 pub use checkpoint::*;
@@ -17,4 +18,5 @@ pub use journal::{Fold, Journal};
 pub use store::{Claim, Store};
 pub use stored::Stored;
 pub use table::*;
+pub use topic::{RecordCounts, TopicState, TopicsBaseline};
 pub use writer::StateWriter;

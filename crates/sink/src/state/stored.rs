@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Checkpoint, HaltRecord, Reset, TableState};
+use super::topic::TOPIC;
+use super::{Checkpoint, HaltRecord, Reset, TableState, TopicState, TopicsBaseline};
 use crate::{Received, SinkError};
 
 const VERSION: u32 = 1;
@@ -16,12 +17,16 @@ pub(super) const OWNER: &str = "owner";
 pub(super) const CHECKPOINT: &str = "checkpoint";
 pub(super) const HALT: &str = "halt";
 pub(super) const RESET: &str = "reset";
+pub(super) const BASELINE: &str = "topics";
 const TABLE: &str = "table:";
 
 #[derive(Default)]
 pub struct Stored {
     pub checkpoint: Option<Checkpoint>,
     pub tables: BTreeMap<TableName, TableState>,
+    pub topics: BTreeMap<String, TopicState>,
+    /// `None` if the topics may hold records of this connector that their states do not count.
+    pub baseline: Option<TopicsBaseline>,
     pub halt: Option<HaltRecord>,
     pub reset: Option<Reset>,
     pub(super) owner: Option<Owner>,
@@ -30,6 +35,16 @@ pub struct Stored {
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Owner {
     pub id: String,
+}
+
+/// The first release counts no records, and may have run since the topics' states were stored, as
+/// in a rolling upgrade. Its checkpoints lack `counts_records`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Counted<T> {
+    #[serde(flatten)]
+    pub checkpoint: T,
+    #[serde(default)]
+    pub counts_records: bool,
 }
 
 #[derive(Serialize)]
@@ -89,11 +104,22 @@ impl Stored {
     /// Keys that this release does not know are passed over.
     pub fn absorb(&mut self, record: &Received<'_>) -> Result<(), SinkError> {
         match str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default() {
-            CHECKPOINT => self.checkpoint = decode(record)?,
+            CHECKPOINT => {
+                let found: Option<Counted<Checkpoint>> = decode(record)?;
+                self.baseline.take_if(|_| found.as_ref().is_some_and(|it| !it.counts_records));
+                self.checkpoint = found.map(|it| it.checkpoint);
+            }
+            BASELINE => self.baseline = decode(record)?,
             OWNER => self.owner = decode(record)?,
             HALT => self.halt = decode(record)?,
             RESET => self.reset = decode(record)?,
             key => {
+                if let Some(topic) = key.strip_prefix(TOPIC) {
+                    match decode(record)? {
+                        Some(state) => self.topics.insert(topic.into(), state),
+                        None => self.topics.remove(topic),
+                    };
+                }
                 let name = key.strip_prefix(TABLE).and_then(|name| serde_json::from_str(name).ok());
                 let Some((database, table)) = name else { return Ok(()) };
                 let name = TableName { database, table };
@@ -145,6 +171,17 @@ mod tests {
         assert_eq!(encode(&stored.tables[&TableName::new("d", "t")]), table.as_bytes());
         assert_eq!(encode(&stored.halt.unwrap()), halt.as_bytes());
         assert_eq!(stored.reset.unwrap().next_signal, 2);
+    }
+
+    #[test]
+    fn counts_are_trusted_only_while_each_checkpoint_vouches_for_them() {
+        for (checkpoint, is_trusted) in [
+            (r#"{"version":1,"gtid_set":"u:1","counts_records":true}"#, true),
+            (r#"{"version":1,"gtid_set":"u:1"}"#, false),
+        ] {
+            let stored = absorbed(&[("topics", r#"{"version":1}"#), ("checkpoint", checkpoint)]);
+            assert_eq!(stored.unwrap().baseline.is_some(), is_trusted);
+        }
     }
 
     #[test]

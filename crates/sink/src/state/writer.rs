@@ -3,8 +3,9 @@
 use rowcast_casting::TableName;
 use serde::Serialize;
 
-use super::stored::{self, CHECKPOINT, HALT, RESET};
-use super::{Checkpoint, HaltRecord, Reset, TableState};
+use super::stored::{self, BASELINE, CHECKPOINT, Counted, HALT, RESET};
+use super::topic::TOPIC;
+use super::{Checkpoint, HaltRecord, Reset, TableState, TopicState, TopicsBaseline};
 use crate::{Stage, Topic};
 
 /// Stages state records, to be committed with the rows before them.
@@ -12,11 +13,20 @@ pub struct StateWriter(pub(super) Topic);
 
 impl StateWriter {
     pub fn checkpoint(&self, stage: &mut Stage, checkpoint: Option<&Checkpoint>) {
-        self.put(stage, CHECKPOINT, checkpoint);
+        let counted = checkpoint.map(|checkpoint| Counted { checkpoint, counts_records: true });
+        self.put(stage, CHECKPOINT, counted.as_ref());
     }
 
     pub fn table(&self, stage: &mut Stage, name: &TableName, state: Option<&TableState>) {
         self.put(stage, &stored::table_key(name), state);
+    }
+
+    pub fn topic(&self, stage: &mut Stage, name: &str, state: Option<&TopicState>) {
+        self.put(stage, &format!("{TOPIC}{name}"), state);
+    }
+
+    pub fn baseline(&self, stage: &mut Stage, baseline: &TopicsBaseline) {
+        self.put(stage, BASELINE, Some(baseline));
     }
 
     pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {

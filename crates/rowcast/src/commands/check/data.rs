@@ -6,7 +6,7 @@ use rowcast_decoder::GtidSet;
 use rowcast_sink::{Plan, Rehearsal};
 use rowcast_source::{Described, Mysql};
 
-use super::kafka::{Room, tool};
+use super::kafka::Room;
 use super::{Findings, Severity};
 use crate::commands::rows;
 use crate::config::Config;
@@ -57,7 +57,7 @@ pub fn examine(
     let fix = match room.exists {
         true => format!(
             "{} --alter --topic {topic} --add-config {limit}",
-            tool(config, "kafka-configs")
+            config.kafka.tool("kafka-configs")
         ),
         false => format!("topic.creation.default.{limit}"),
     };

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_sink::{Cluster, Sasl, SinkError, Stored, TopicAccess, TopicSpec, TopicUse};
+use rowcast_casting::TableName;
+use rowcast_sink::{
+    Cluster, Plan, Sasl, Side, SinkError, Stored, TableState, TopicAccess, TopicSpec, TopicUse,
+    UnfitKind, is_same_topic, shell_quoted,
+};
 
 use super::Severity::{Note, Problem};
 use super::{Findings, KAFKA, Kafka};
 use crate::config::Config;
 use crate::failure::Failure;
-use crate::task::UNKNOWN_RECORDS_FIX;
+use crate::task::{UNKNOWN_RECORDS_FIX, compaction};
 
 /// Kafka's own default, which a broker does not tell to an account without rights on the cluster.
 const DEFAULT_MAX_BYTES: usize = 1_048_588;
@@ -25,23 +29,10 @@ pub struct Topics<'a> {
     cluster: &'a Cluster,
     must_be_empty: bool,
     examined: BTreeMap<String, Option<Room>>,
-}
-
-/// As a shell takes it.
-pub fn quoted(text: &str) -> String {
-    let is_plain =
-        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:,".contains(&byte));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-/// One of Kafka's own tools, as far as its arguments that all have in common.
-pub fn tool(config: &Config, name: &str) -> String {
-    let (servers, security) = (quoted(&config.kafka.bootstrap_servers), &config.kafka.security);
-    let is_secured = security.tls.is_some() || security.sasl.is_some();
-    format!(
-        "{name}.sh --bootstrap-server {servers}{}",
-        if is_secured { " --command-config admin.properties" } else { "" }
-    )
+    /// The id of each examined topic that exists.
+    ids: BTreeMap<String, String>,
+    /// The examined topics that are compacted, each with its tables so far and their keys' schema ids.
+    compacted: BTreeMap<String, Vec<(TableName, Option<u32>)>>,
 }
 
 fn lacks(
@@ -55,7 +46,7 @@ fn lacks(
         return;
     }
     let principal = match &config.kafka.security.sasl {
-        Some(Sasl::Password { user, .. }) => quoted(&format!("User:{user}")),
+        Some(Sasl::Password { user, .. }) => shell_quoted(&format!("User:{user}")),
         _ => "\"User:$PRINCIPAL\"".into(),
     };
     // One ACL serves all the topics that start alike.
@@ -74,7 +65,7 @@ fn lacks(
     findings.add(Problem, KAFKA, format!(
         "no ACL allows {} on {kind} {shown}. Fix: {} --add --allow-principal {principal}{flags} --{flag} {resource}",
         operations.join(", "),
-        tool(config, "kafka-acls"),
+        config.kafka.tool("kafka-acls"),
     ));
 }
 
@@ -132,15 +123,46 @@ pub fn own_topics(
         &["Read", "Write"],
         findings,
     )?;
+    for problem in store.topic_problems(cluster)? {
+        findings.add(Problem, KAFKA, problem);
+    }
     Ok(exists.map(|_| store.load(cluster, reader)).transpose()?.map(|(stored, _)| stored))
 }
 
 impl<'a> Topics<'a> {
     pub fn new(config: &'a Config, cluster: &'a Cluster, must_be_empty: bool) -> Self {
-        Self { config, cluster, must_be_empty, examined: BTreeMap::new() }
+        let (examined, ids, compacted) = Default::default();
+        Self { config, cluster, must_be_empty, examined, ids, compacted }
     }
 
-    pub fn examine(
+    /// `None` if the table's rows choose their topics, or the ACLs hide its topic.
+    pub fn examine_table(
+        &mut self,
+        (plan, state): (&Plan, Option<&TableState>),
+        findings: &mut Findings,
+    ) -> Option<Room> {
+        let (name, topic) = (plan.table(), plan.route.topic()?);
+        let room = self.examine(topic, compaction::topic_use(self.config, plan, false), findings);
+        let room = findings.attempt(topic, room).flatten()?;
+        let written = state.filter(|it| it.published && it.topic.as_deref() == Some(topic));
+        let known = written.filter(|it| it.copy.is_none()).and_then(|it| it.topic_id.as_ref());
+        if known
+            .is_some_and(|id| self.ids.get(topic).is_none_or(|it| !is_same_topic(id, it, false)))
+        {
+            let cause = format!("its topic {topic} was deleted, and the records on it are lost");
+            findings.attempt(name, Err::<(), _>(UnfitKind::TopicMissing.at(name, None, cause)));
+        }
+        if let Some(tables) = self.compacted.get_mut(topic) {
+            let others = tables.iter().map(|(other, key_id)| (other, *key_id));
+            findings.attempt(name, compaction::check(self.config, (plan, topic), others));
+            // A registry that does not answer is reported with the table's schemas.
+            let key = plan.schema(Side::Key).ok().flatten();
+            tables.push((name.clone(), key.and_then(|key| key.id)));
+        }
+        Some(room)
+    }
+
+    fn examine(
         &mut self,
         topic: &str,
         topic_use: TopicUse,
@@ -167,11 +189,15 @@ impl<'a> Topics<'a> {
             }
             Some(Some(found)) => {
                 let facts = cluster.topic_facts(topic, found)?;
+                self.ids.insert(topic.into(), facts.id.clone());
+                if facts.is_compacted && !config.rules.format.transforms.is_empty() {
+                    self.compacted.insert(topic.into(), Vec::new());
+                }
                 if facts.is_compacted && topic_use == TopicUse::Keyless {
                     findings.add(Problem, topic, format!(
                         "it would halt with keyless_topic_compacted: it is compacted, and its records have no key. \
                          Fix: {} --alter --topic {topic} --add-config cleanup.policy=delete",
-                        tool(config, "kafka-configs")
+                        config.kafka.tool("kafka-configs")
                     ));
                 }
                 if self.must_be_empty && cluster.holds_records(topic, &config.kafka)? {

@@ -66,14 +66,18 @@ fn examine(config: &Config, options: &Check, findings: &mut Findings) {
     tables::collisions(config, &captured, findings);
     for name in &captured {
         let state = stored.tables.get(name);
+        if config.rules.withholds(name, state) {
+            continue;
+        }
         let Some((described, plan)) = tables::examine(config, &mut mysql, (name, state), findings)
         else {
             continue;
         };
-        let room = topics.as_mut().zip(plan.route.topic()).and_then(|(topics, topic)| {
-            let room = topics.examine(topic, plan.topic_use, findings);
-            findings.attempt(topic, room).flatten()
-        });
+        let room =
+            topics.as_mut().and_then(|topics| topics.examine_table((&plan, state), findings));
+        if let Some((cluster, _)) = kafka.filter(|_| has_schemas) {
+            findings.attempt(name, tables::new_key(config, cluster, (&plan, state), &captured));
+        }
         if has_schemas && tables::schemas(config, &plan, state, findings) && options.data {
             let examined = data::examine(config, &mut mysql, (&described, &plan), room, findings);
             findings.attempt(name, examined);

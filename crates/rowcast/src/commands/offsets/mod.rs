@@ -89,6 +89,9 @@ pub fn change(
 
     let reset = to.is_none().then(|| stored.signal_offsets());
     let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
+    if imported.is_some() {
+        crate::task::take_over_topics((config, &cluster), stored.topics, &states, &mut stage)?;
+    }
     imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
     tables.iter().for_each(|name| ledger.flag_gain(name, reason));
     ledger.save(|name, state| states.table(&mut stage, name, state));

@@ -7,6 +7,7 @@
 
 mod changes;
 mod gather;
+mod old_keys;
 mod report;
 mod tally;
 
@@ -23,7 +24,7 @@ use crate::servers;
 /// How often a table is read again because DDL came in between.
 const ATTEMPTS: usize = 4;
 
-/// Returns whether no difference was found.
+/// Returns whether every row was judged, but for those that changed meanwhile, and none differs.
 pub fn run(
     config: &Config,
     table: Option<&str>,
@@ -31,11 +32,16 @@ pub fn run(
     shows_keys: bool,
 ) -> Result<bool, Failure> {
     let mut mysql = servers::connect_mysql(config)?;
-    let captured = servers::captured_tables(config, &mut mysql)?;
+    let captured = servers::published_tables(config, &mut mysql)?;
     let names = match table {
         Some(table) => BTreeSet::from([servers::find_table(config, &mut mysql, table)?]),
         None => captured.clone(),
     };
+    if names.is_empty() {
+        return Err(Failure::refused(
+            "no table is captured, so there is nothing to verify. Fix: check the lists, and the account's grants",
+        ));
+    }
     let (cluster, reader) = super::connect_kafka(config)?;
     let mut sources = Sources::new(config, mysql, (cluster, reader), captured);
     let mut readable = Readable::new(&config.rules.format);
@@ -47,7 +53,7 @@ pub fn run(
                 "{name} was redefined or emptied after the connector's checkpoint. Fix: let the connector catch up, and verify again"
             ))
         })?;
-        parts.push(Part::new(name, gathered, shows_keys.then_some(&mut readable))?);
+        parts.push(Part::new(name, gathered, shows_keys.then_some(&mut readable)));
     }
     let report = Report::new(parts);
     match as_json {

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::gather::Gathered;
 use super::tally::{Counts, Kind};
-use crate::failure::Failure;
+use crate::printable::line;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -26,6 +26,8 @@ pub struct Part {
     start_deleted: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     copying: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    behind: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     needs_resync: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +42,7 @@ struct Difference {
 
 impl Report {
     pub fn new(tables: Vec<Part>) -> Self {
-        Self { equal: tables.iter().all(Part::is_equal), tables }
+        Self { equal: tables.iter().all(|part| !part.differs() && part.is_judged()), tables }
     }
 }
 
@@ -48,10 +50,9 @@ impl Part {
     /// With `readable`, it shows keys.
     pub fn new(
         name: &TableName,
-        Gathered { topic, tally, doubts, needs_resync }: Gathered,
+        Gathered { topic, counts, keys, is_behind, doubts, needs_resync }: Gathered,
         readable: Option<&mut Readable<'_>>,
-    ) -> Result<Self, Failure> {
-        let (counts, keys) = tally.judge(doubts).map_err(Failure::spool)?;
+    ) -> Self {
         let keys = readable.map(|readable| {
             // The key of a row whose schema was never registered has no id to be read by.
             let show = |(kind, key): (_, Vec<u8>)| Difference {
@@ -60,43 +61,70 @@ impl Part {
             };
             keys.into_iter().map(show).collect()
         });
-        Ok(Self {
+        Self {
             table: name.to_string(),
             topic,
             counts,
             start_deleted: doubts.start_deleted,
             copying: doubts.is_being_copied,
+            behind: is_behind,
             needs_resync,
             keys,
-        })
+        }
     }
 
-    fn is_equal(&self) -> bool {
-        self.counts.missing + self.counts.extra + self.counts.different == 0
+    fn differs(&self) -> bool {
+        let Counts { missing, extra, different, misplaced, deleted_by_old_key, .. } = self.counts;
+        missing + extra + different + misplaced + deleted_by_old_key > 0
+    }
+
+    /// Only rows that change during the run may go unjudged in a pass.
+    fn is_judged(&self) -> bool {
+        self.counts.unknown + self.counts.uncopied == 0 && !self.behind
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.tables.iter().try_for_each(|part| part.fmt(out))?;
-        match self.tables.iter().filter(|part| !part.is_equal()).count() {
-            0 => write!(out, "No differences found."),
-            count => write!(
-                out,
-                "Tables that differ from their topics: {count}. `rowcast resync` mends one."
-            ),
+        let differing = self.tables.iter().filter(|part| part.differs()).count();
+        let unjudged = self.tables.iter().filter(|part| !part.is_judged()).count();
+        let differ = format!(
+            "Tables that differ from their topics: {differing}. `rowcast resync` mends one."
+        );
+        let unknown = format!("Tables with rows that could not be judged: {unjudged}.");
+        match (differing, unjudged) {
+            (0, 0) => out.write_str("No differences found."),
+            (_, 0) => out.write_str(&differ),
+            (0, _) => out.write_str(&unknown),
+            _ => write!(out, "{differ}\n{unknown}"),
         }
     }
 }
 
 impl fmt::Display for Part {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Counts { rows, missing, extra, different, pending, unknown } = self.counts;
+        let Counts { rows, missing, extra, different, pending, unknown, .. } = self.counts;
+        let Counts { misplaced, deleted_by_old_key, .. } = self.counts;
         writeln!(
             out,
             "{}: {rows} rows, {missing} missing, {extra} extra, {different} different",
-            self.table
+            line(&self.table)
         )?;
+        if misplaced > 0 {
+            writeln!(
+                out,
+                "  {misplaced} keys are on two partitions, or not on the one that their changes go to. A resync cannot \
+                 move them: delete the topic and then resync the table, or give the connector a new topic.prefix."
+            )?;
+        }
+        if deleted_by_old_key > 0 {
+            writeln!(
+                out,
+                "  {deleted_by_old_key} rows can be followed by a delete under an older key, so a reader that goes by \
+                 decoded keys loses them. On several partitions only a new topic mends that."
+            )?;
+        }
         if self.copying {
             writeln!(
                 out,
@@ -108,6 +136,9 @@ impl fmt::Display for Part {
                 "  {pending} rows changed after the connector's checkpoint, and are not judged."
             )?;
         }
+        if self.behind {
+            writeln!(out, "  No row was compared. Let the connector catch up, and verify again.")?;
+        }
         if self.start_deleted {
             writeln!(
                 out,
@@ -115,10 +146,16 @@ impl fmt::Display for Part {
                  it cannot be known whether they were ever published."
             )?;
         }
+        if unknown > 0 {
+            writeln!(
+                out,
+                "  A new reader does not get them. Set the topic's retention.ms to -1, or compact it, and resync the table."
+            )?;
+        }
         if let Some(reason) = &self.needs_resync {
-            writeln!(out, "  It is flagged as needs_resync: {reason}.")?;
+            writeln!(out, "  It is flagged as needs_resync: {}.", line(reason))?;
         }
         let mut keys = self.keys.iter().flatten();
-        keys.try_for_each(|Difference { kind, key }| writeln!(out, "  {kind:?}: {key}"))
+        keys.try_for_each(|Difference { kind, key }| writeln!(out, "  {kind:?}: {}", line(key)))
     }
 }
