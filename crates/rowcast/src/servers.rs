@@ -139,16 +139,19 @@ pub fn unmet_prerequisites(
 
 /// For a first connection, where any failure is the user's to fix.
 pub fn connect_mysql(config: &Config) -> Result<Mysql, Failure> {
-    Mysql::connect(&config.mysql).map_err(|error| {
-        let settings = match error {
-            SourceError::Denied(_) => "database.user, database.password and database.ssl.*",
-            _ => "database.hostname and database.port",
-        };
-        Failure::refused(format!(
-            "cannot connect to {}: {error}. Fix: check {settings}",
-            config.mysql
-        ))
-    })
+    let connected = Mysql::connect(&config.mysql);
+    connected.map(|mysql| mysql.with_read_options(crate::copy::read_options(config))).map_err(
+        |error| {
+            let settings = match error {
+                SourceError::Denied(_) => "database.user, database.password and database.ssl.*",
+                _ => "database.hostname and database.port",
+            };
+            Failure::refused(format!(
+                "cannot connect to {}: {error}. Fix: check {settings}",
+                config.mysql
+            ))
+        },
+    )
 }
 
 pub fn captured_tables(config: &Config, mysql: &mut Mysql) -> Result<BTreeSet<TableName>, Failure> {

@@ -14,6 +14,7 @@ pub use self::guards::mask_problems;
 pub use self::topics::*;
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::servers;
 
 /// `definitions` are the catalogue's, one for each column. The stream has none.
 pub fn plan(
@@ -40,5 +41,7 @@ pub fn present(
     described: &Described,
     state: Option<&TableState>,
 ) -> Result<Plan, Failure> {
-    plan(config, &described.table, Some(&described.definitions), state)
+    let plan = plan(config, &described.table, Some(&described.definitions), state)?;
+    let granted = described.require_grants(plan.layout.columns().map(|(index, _)| index));
+    granted.map(|()| plan).map_err(|error| servers::unreadable(&described.table.name, error))
 }

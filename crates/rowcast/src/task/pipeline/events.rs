@@ -6,7 +6,7 @@ use rowcast_casting::{
 };
 use rowcast_decoder::{Body, Event};
 use rowcast_sink::{Order, Route};
-use rowcast_source::{Described, SourceError};
+use rowcast_source::SourceError;
 use tempfile::SpooledTempFile;
 
 use super::{Pipeline, XA_MEMORY_BYTES};
@@ -56,13 +56,26 @@ impl Pipeline<'_> {
     fn tell_of_truncation(&mut self, name: &TableName) -> Result<(), Failure> {
         let plan = match self.plans.latest(name) {
             Some(plan) => plan,
-            None => match self.sideline.ask(|mysql| mysql.describe(name)) {
-                Err(SourceError::NoSuchTable(_)) => return Ok(()),
-                described => {
-                    let Described { table, definitions, .. } = &described?;
-                    self.bind(table, Some(definitions), false)?.plan
+            None => {
+                let described = self.sideline.ask(|mysql| {
+                    let described = mysql.describe(name)?;
+                    let columns = (0..).zip(&described.table.columns);
+                    let shown =
+                        columns.filter(|(_, it)| self.ledger.column_rule(name, &it.name).included);
+                    described.require_grants(shown.map(|(index, _)| index))?;
+                    Ok(described)
+                });
+                match described {
+                    Ok(described) => {
+                        self.bind(&described.table, Some(&described.definitions), false)?.plan
+                    }
+                    Err(error @ SourceError::Unavailable(_)) => return Err(error.into()),
+                    Err(error) => {
+                        tracing::warn!("the TRUNCATE of {name} gets no record: {error}");
+                        return Ok(());
+                    }
                 }
-            },
+            }
         };
         if plan.write_truncation(&mut self.output.desk(&self.stamp))? {
             self.ledger.edit(name).published = true;
