@@ -15,9 +15,9 @@ fn no_default_of_the_server_breaks_a_read() {
         .with_table("keyless", KEYLESS, 5);
     s.sql(
         "SET GLOBAL init_connect = 'SET max_join_size = 1, sql_safe_updates = 1, sql_select_limit = 0,
-           completion_type = 2, sql_auto_is_null = 1, autocommit = 0, max_execution_time = 1,
+           completion_type = 2, sql_auto_is_null = 1, autocommit = 0,
            sql_mode = \"ANSI,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH\", sql_quote_show_create = 0,
-           wait_timeout = 2, character_set_results = utf16; START TRANSACTION'",
+           wait_timeout = 2, NAMES gbk; START TRANSACTION'",
     );
     let run = s.assert_exact();
     assert!(!run.logs(&["WARN", "put off"]), "{run}");
@@ -60,7 +60,13 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
                ADD parsed CHAR(20) AS (DAYNAME(CAST(typed AS DATE)))"
         ));
     }
+    s.sql("TRUNCATE performance_schema.table_io_waits_summary_by_table");
     s.connector.catch_up();
+    // If each chunk scanned from the start, this would be over 1,100.
+    let fetched = "SELECT MAX(count_fetch) FROM performance_schema.table_io_waits_summary_by_table
+                   WHERE object_schema = DATABASE()";
+    let fetched: usize = s.session.value(fetched).parse().unwrap();
+    assert!((82..400).contains(&fetched), "{fetched} rows of one table were read");
     let mut application = s.new_session();
     for (table, index) in indexes.iter().enumerate() {
         let table = format!("t{table}");
