@@ -118,7 +118,7 @@ fn a_leader_that_is_behind_does_not_make_old_signals_new() {
 /// one arrives within the next transaction, which it would commit without its checkpoint.
 #[test]
 fn a_commit_that_arrives_late_is_refused() {
-    const COORDINATOR_NOT_AVAILABLE: i16 = 15;
+    const COORDINATOR_LOAD_IN_PROGRESS: i16 = 14;
     const FENCED: [i64; 2] = [47, 90];
     #[derive(Default)]
     struct Late {
@@ -127,8 +127,8 @@ fn a_commit_that_arrives_late_is_refused() {
         has_committed: bool,
         verdict: Option<i64>,
     }
-    // A proxy that has lost its own connection may give an error, and keep the client's.
-    for error in [None, Some(COORDINATOR_NOT_AVAILABLE)] {
+    // A proxy that has lost its own connection may ask for another try, and keep the client's.
+    for error in [None, Some(COORDINATOR_LOAD_IN_PROGRESS)] {
         let mut s = Scenario::new().started(TABLE);
         let (topic, late) = (s.topic("t"), Arc::<Mutex<Late>>::default());
         let (state, kafka) = (late.clone(), s.connector.servers.kafka.clone());

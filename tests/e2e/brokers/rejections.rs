@@ -1,5 +1,7 @@
 //! Records that the brokers will never take.
 
+use rdkafka::Message;
+use rdkafka::message::Headers;
 use rowcast_tests::relay::{Api, KafkaFront};
 use rowcast_tests::wait;
 
@@ -38,7 +40,10 @@ fn a_record_that_the_broker_rejects_halts_at_its_transaction() {
     let keys = || {
         let mut keys = String::new();
         s.connector.topics().scan(&topic, |record| {
-            keys += str::from_utf8(rdkafka::Message::key(record).unwrap()).unwrap();
+            assert_eq!(record.timestamp().to_millis().map(|it| it % 86_400_000), Some(0));
+            let id = record.headers().unwrap().iter().find(|header| header.key == "id");
+            assert_eq!(id.unwrap().value, record.key());
+            keys += str::from_utf8(record.key().unwrap()).unwrap();
         });
         keys
     };
