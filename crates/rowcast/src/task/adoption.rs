@@ -48,7 +48,7 @@ pub fn check_topics(
             is_first_start.then(|| vitals::now_micros() as i64 / 1000)
         }
     };
-    let found = reads::find(cluster, named)?;
+    let found = reads::find(cluster, named, &outlet.topics)?;
     if is_first_start {
         refuse_records(config, cluster, &found, !choosers.is_empty())?;
     }
@@ -88,7 +88,7 @@ fn accept_all(
     let mut names = cluster.topic_names()?;
     names.retain(|name| name.starts_with(&prefix) || topics.get(name).is_some());
     names.retain(|name| !config.is_state_topic(name));
-    let found = reads::find(cluster, names.iter().map(String::as_str))?;
+    let found = reads::find(cluster, names.iter().map(String::as_str), topics)?;
     let known: Vec<_> = topics.iter().map(|(topic, _)| topic.to_owned()).collect();
     known.iter().for_each(|topic| topics.identify(topic, found.get(topic)));
     for (topic, found) in &found {
@@ -114,7 +114,8 @@ fn refuse_records(
         let reader = Reader::new(&config.kafka, Isolation::Committed)?;
         chosen = config.store.chosen_topics(cluster, &reader)?;
     }
-    let chosen = reads::find(cluster, chosen.iter().map(String::as_str))?;
+    let chosen =
+        reads::find(cluster, chosen.iter().map(String::as_str), &Topics::new(BTreeMap::new()))?;
     let all: BTreeMap<_, _> = found.iter().chain(&chosen).map(|(it, ends)| (&**it, ends)).collect();
     let problem =
         |topic| format!("the topic {topic} holds records, but this connector has no checkpoint");

@@ -32,6 +32,7 @@ use self::session::Memory;
 pub use self::start::check_position;
 pub use self::stream::Stream;
 pub use self::topics::compaction;
+pub use self::topics::reads::KeyPartitions;
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::servers;

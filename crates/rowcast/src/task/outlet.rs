@@ -63,7 +63,7 @@ impl<'a> Outlet<'a> {
         chooser: Option<&TableName>,
     ) -> Result<(Destination, bool), SinkError> {
         self.refuse_state_topic(topic)?;
-        let found = reads::find(self.cluster, [topic])?;
+        let found = reads::find(self.cluster, [topic], &self.topics)?;
         if let Some(table) = chooser {
             chosen::admit(table, (topic, found.get(topic)), self)?;
         }

@@ -14,6 +14,7 @@ use crate::commands::offsets::inherited_state;
 use crate::commands::samples::{self, Ends};
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::task::KeyPartitions;
 use crate::{planning, servers};
 
 /// How many records are read at each end of a partition, and how many rows of a table.
@@ -135,6 +136,9 @@ impl Topic<'_> {
         if keys.is_empty() {
             return Ok(());
         }
+        let mut fitting = KeyPartitions::among(count);
+        keys.iter().for_each(|(key, partition)| fitting.see(key, *partition));
+        let count = fitting.count().unwrap_or(count);
         let strays = keys
             .iter()
             .filter(|(key, partition)| partition_of(key, count) != Some(*partition))

@@ -25,7 +25,8 @@ impl Plans<'_> {
         outlet: &mut Outlet<'_>,
     ) -> Result<TopicFacts, Failure> {
         let places = Vec::from_iter(Place::of(plan.table(), &plan.route));
-        history::check((&places, &reads::find(self.cluster, [topic])?), false, ledger, outlet)?;
+        let found = reads::find(self.cluster, [topic], &outlet.topics)?;
+        history::check((&places, &found), false, ledger, outlet)?;
         let is_shared = outlet.topics.shared.contains(topic);
         let (facts, _) =
             outlet.ready(topic, compaction::topic_use(self.config, plan, is_shared))?;

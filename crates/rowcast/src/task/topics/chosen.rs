@@ -33,7 +33,11 @@ pub fn check_known(
         let names = state.tables.iter().map(|(database, table)| TableName::new(database, table));
         chosen.extend(names.filter(|it| tables.contains(it)).map(|it| (it, topic.to_owned())));
     }
-    let found = reads::find(outlet.cluster, chosen.iter().map(|(_, topic)| topic.as_str()))?;
+    let found = reads::find(
+        outlet.cluster,
+        chosen.iter().map(|(_, topic)| topic.as_str()),
+        &outlet.topics,
+    )?;
     let places = chosen.iter().map(|(table, topic)| Place { table, topic, is_own: false });
     let is_lost = |it: &Place<'_>| {
         outlet.topics.is_lost(it.topic, found.get(it.topic)) && !is_requested(it.table)

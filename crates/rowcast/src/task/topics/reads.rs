@@ -11,6 +11,7 @@ use super::Topics;
 use crate::config::Config;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const METADATA_LAG: Duration = Duration::from_secs(1);
 /// A search first reads so many offsets of a partition beyond those that it expects.
 const FIRST_REACH: i64 = 1000;
 /// So many offsets are sampled from the ends of a topic, and at least so many from each partition.
@@ -28,13 +29,42 @@ pub struct Seen {
     pub oldest_millis: Option<i64>,
 }
 
+/// The numbers of partitions that explain where every key so far was found.
+pub struct KeyPartitions(Vec<usize>);
+
+impl KeyPartitions {
+    /// For a topic that now has so many.
+    pub fn among(partitions: usize) -> Self {
+        Self((1..=partitions).collect())
+    }
+
+    pub fn see(&mut self, key: &[u8], partition: i32) {
+        self.0.retain(|&count| partition_of(key, count) == Some(partition));
+    }
+
+    /// The highest of them.
+    pub fn count(&self) -> Option<usize> {
+        self.0.last().copied()
+    }
+}
+
+/// A broker may not yet have heard of a new topic, so it asks twice before it says that a known one is gone.
 pub fn find<'t>(
     cluster: &Cluster,
-    topics: impl IntoIterator<Item = &'t str>,
+    names: impl IntoIterator<Item = &'t str>,
+    known: &Topics,
 ) -> Result<Found, SinkError> {
-    let names = Vec::from_iter(BTreeSet::from_iter(topics));
-    let found = names.iter().zip(cluster.topic_ends(&names, PATIENCE)?);
-    Ok(found.filter_map(|(&name, ends)| Some((name.into(), ends?))).collect())
+    let names = Vec::from_iter(BTreeSet::from_iter(names));
+    let ask = || {
+        let found = names.iter().zip(cluster.topic_ends(&names, PATIENCE)?);
+        Ok(found.filter_map(|(&name, ends)| Some((name.into(), ends?))).collect::<Found>())
+    };
+    let found = ask()?;
+    if !names.iter().any(|name| known.is_replaced(name, found.get(*name))) {
+        return Ok(found);
+    }
+    std::thread::sleep(METADATA_LAG);
+    ask()
 }
 
 /// Counts each topic's committed records between its counts' ends and the given ones. A topic is
@@ -109,7 +139,7 @@ pub fn learn_key_partitions(
         {
             continue;
         }
-        samples.insert(topic.as_str(), (ends.len(), Vec::new()));
+        samples.insert(topic.as_str(), KeyPartitions::among(ends.len()));
         let reach = match ends.last() {
             Some(0) => LARGE_SAMPLE,
             _ => (SAMPLE[0] / ends.len() as i64).max(SAMPLE[1]),
@@ -118,20 +148,16 @@ pub fn learn_key_partitions(
             spans.push((topic.as_str(), Span { partition, start: (end - reach).max(0), end }));
         }
     }
-    // For each number of partitions, from 1 up, whether it explains every key so far.
-    samples.values_mut().for_each(|(count, fits)| fits.resize(*count, true));
     if !spans.is_empty() {
         Reader::new(&config.kafka, Isolation::Committed)?.read_topics(&spans, |record| {
-            if let (Some(key), Some((_, fits))) = (record.key, samples.get_mut(record.topic)) {
-                for (count, fits) in (1..).zip(fits).filter(|(_, fits)| **fits) {
-                    *fits = partition_of(key, count) == Some(record.partition);
-                }
+            if let (Some(key), Some(sample)) = (record.key, samples.get_mut(record.topic)) {
+                sample.see(key, record.partition);
             }
             Ok::<_, SinkError>(())
         })?;
     }
-    for (topic, (count, fits)) in samples {
-        let fitting = fits.iter().rposition(|&fits| fits).map(|index| index + 1);
+    for (topic, sample) in samples {
+        let (fitting, count) = (sample.count(), found.get(topic).map_or(1, |it| it.ends.len()));
         if fitting.is_none() {
             tracing::warn!(
                 "no one number of partitions explains where the keys of {topic} lie, so all {count} are used. If the \
