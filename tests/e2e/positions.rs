@@ -208,10 +208,11 @@ fn a_transaction_that_awaits_its_acknowledgement_is_no_divergence() {
     import(&heir, &checkpoint);
 
     // A snapshot and `verify` read no row until the server shows all that was published.
-    let (copying, verifying) =
-        (heir.spawn("run", &["--until-caught-up"]), s.connector.spawn("verify", &[]));
     let waiting =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT WAIT_FOR%'";
+    let copying = heir.spawn("run", &["--until-caught-up"]);
+    wait::until("the snapshot to wait", || s.session.value(waiting) == "1");
+    let verifying = s.connector.spawn("verify", &[]);
     wait::until("both to wait", || s.session.value(waiting) == "2");
     s.sql("DO SLEEP(3.2); SET GLOBAL rpl_semi_sync_source_enabled = OFF");
     writing.join().unwrap();

@@ -57,21 +57,24 @@ pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move,
             .iter()
             .map(|old| format!("It replaces the checkpoint [{}].", old.gtid_set)),
     );
-    let within = position.splits.first().map(|split| format!(", within {}", split.gtid));
-    account.push(format!(
-        "The stream goes on after [{}]{}.",
-        position.done,
-        within.unwrap_or_default()
-    ));
     account.extend(doubt);
     if offset.has_open_transaction()
         && position.splits.is_empty()
         && server.purged.contains_all(&offset.gtids()?)
         && server.purged.contains_all(&position.done)
     {
-        account.push("That transaction may have been purged, so every table is resynced, or flagged as needs_resync if snapshot.mode does not copy it.".into());
+        account.push("That transaction may have been purged, so every table is resynced, or flagged as needs_resync if \
+             snapshot.mode does not copy it.".into());
         states.iter_mut().for_each(|(name, state)| owe_resync(config, name, state));
     }
+    let within = position.splits.first().map(|split| format!(", within {}", split.gtid));
+    let copies = states.values().any(|state| state.copy.is_some());
+    account.push(format!(
+        "The stream goes on after [{}]{}{}.",
+        position.done,
+        within.unwrap_or_default(),
+        if copies { "" } else { ", with no snapshot" }
+    ));
     Ok(Move {
         to: Some(position),
         flags: Default::default(),
