@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 
 use super::evolve::{changes_meaning, describe};
 use super::node::Node;
-use super::registry::Version;
+use super::registry::{Version, hash_of_names};
 use crate::{AvroOptions, Side, SinkError, Subjects, UnfitKind};
 
 /// How often a subject is read before its versions count as changing under us.
@@ -117,7 +117,11 @@ impl Chooser {
         options: &AvroOptions,
     ) -> Result<Choice, SinkError> {
         let name = |node: &Node| node.as_struct().map(|record| record.avro_name.clone());
-        let mut attempts = 0..ATTEMPTS;
+        let parse = |version: &Version| {
+            let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
+            (!self.is_routed || name(&old) == name(node)).then_some(old)
+        };
+        let (mut attempts, names) = (0..ATTEMPTS, hash_of_names(node));
         let versions = loop {
             attempts.next().ok_or_else(|| {
                 SinkError::Unavailable(format!(
@@ -129,25 +133,23 @@ impl Chooser {
                 all.drain(..all.len().saturating_sub(1));
             }
             let last = all.last().map(|version| version.number);
-            let parse = |version: Version| {
-                let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
-                (!self.is_routed || name(&old) == name(node)).then_some((version, old))
+            let fits = |version: &&Version| {
+                version.names == names
+                    && parse(version).is_some_and(|old| fitted(node, &old, side).is_some())
             };
-            let versions: Vec<_> = all.into_iter().filter_map(parse).collect();
-            let fits = versions.iter().filter(|(_, old)| fitted(node, old, side).is_some());
-            let best = fits.map(|(version, _)| version).max_by_key(|it| {
+            let best = all.iter().filter(fits).max_by_key(|it| {
                 let is_in_use = side == Side::Key && self.hint.schema_id == Some(it.id);
                 (is_in_use, if self.prefers_newest { it.number } else { u32::MAX - it.number })
             });
-            let Some(best) = best else { break versions };
+            let Some(best) = best else { break all };
             // Records get its id, so that is never taken from memory alone.
             if Some(best.number) == last || options.registry.confirms(&subject, best)? {
                 let (text, id) = (best.text.clone(), Some(best.id).into());
                 return Ok(Choice { subject, text, id, is_change: false, retyped: Vec::new() });
             }
         };
-        let (mut derived, olds) =
-            (node.clone(), Vec::from_iter(versions.iter().map(|(.., old)| old)));
+        let olds = last_to_have_each_field(node, &versions, parse);
+        let (mut derived, olds) = (node.clone(), Vec::from_iter(&olds));
         if let (Side::Value, Some(latest)) = (side, olds.last()) {
             derived.adopt(latest, side);
         }
@@ -204,4 +206,35 @@ fn fitted(node: &Node, old: &Node, side: Side) -> Option<Node> {
     let mut node = node.clone();
     node.adopt(old, side);
     node.is_like(old).then_some(node)
+}
+
+/// The latest version, and each that was the last to have one of `node`'s fields, oldest first.
+/// Parsing all of a long history at each change would take longer than everything else.
+fn last_to_have_each_field(
+    node: &Node,
+    versions: &[Version],
+    parse: impl Fn(&Version) -> Option<Node>,
+) -> Vec<Node> {
+    let (mut olds, mut unseen) = (Vec::new(), Vec::<String>::new());
+    for version in versions.iter().rev() {
+        let may_matter = olds.is_empty() || unseen.iter().any(|name| version.text.contains(name));
+        if let Some(old) = may_matter.then(|| parse(version)).flatten() {
+            olds.insert(0, old);
+            unseen = unseen_names(node, &Vec::from_iter(&olds));
+        }
+    }
+    olds
+}
+
+/// The names of the fields that none of `olds` has, as JSON spells them.
+fn unseen_names(node: &Node, olds: &[&Node]) -> Vec<String> {
+    let within = |(name, field): &(String, Node)| match Vec::from_iter(
+        olds.iter().filter_map(|old| old.field(name)),
+    )
+    .as_slice()
+    {
+        [] => vec![Json::from(name.as_str()).to_string()],
+        olds => unseen_names(field, olds),
+    };
+    node.fields().iter().flat_map(within).collect()
 }

@@ -3,7 +3,11 @@
 //! A version differs from the one before it in one place or a few, so only the difference is kept.
 //! A subject's whole history then takes little more room than one schema.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use foldhash::HashMap;
+
+use crate::schema::node::Node;
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -11,8 +15,17 @@ const MAX_BYTES: usize = 16 << 20;
 pub(crate) struct Version {
     pub number: u32,
     pub id: u32,
+    /// Its [`hash_of_names`], by which most versions are ruled out unparsed.
+    pub names: u64,
     /// JSON, with no references.
     pub text: String,
+}
+
+/// Schemas that are written alike have the same fields in the same order, and so the same hash.
+pub(crate) fn hash_of_names(node: &Node) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    node.fields().iter().for_each(|(name, field)| (name, hash_of_names(field)).hash(&mut hasher));
+    hasher.finish()
 }
 
 #[derive(Default)]
@@ -33,6 +46,7 @@ struct Subject {
 struct Difference {
     number: u32,
     id: u32,
+    names: u64,
     start: usize,
     middle: Vec<u8>,
     end: usize,
@@ -41,9 +55,9 @@ struct Difference {
 impl Cache {
     pub fn get(&self, subject: &str) -> Vec<Version> {
         let mut text = Vec::new();
-        let restore = |&Difference { number, id, start, ref middle, end }: &Difference| {
+        let restore = |&Difference { number, id, names, start, ref middle, end }: &Difference| {
             text.splice(start..text.len() - end, middle.iter().copied());
-            Version { number, id, text: String::from_utf8_lossy(&text).into() }
+            Version { number, id, names, text: String::from_utf8_lossy(&text).into() }
         };
         self.subjects.get(subject).into_iter().flat_map(|it| &it.versions).map(restore).collect()
     }
@@ -57,13 +71,13 @@ impl Cache {
         }
         let mut before: &[u8] = &[];
         let mut differences = Vec::with_capacity(versions.len());
-        for &Version { number, id, ref text } in versions {
+        for &Version { number, id, names, ref text } in versions {
             let text = text.as_bytes();
             let start = text.iter().zip(before).take_while(|(one, other)| one == other).count();
             let [rest, rest_before] = [text, before].map(|it| it.iter().skip(start).rev());
             let end = rest.zip(rest_before).take_while(|(one, other)| one == other).count();
             let middle = text.get(start..text.len() - end).unwrap_or_default().to_vec();
-            differences.push(Difference { number, id, start, middle, end });
+            differences.push(Difference { number, id, names, start, middle, end });
             before = text;
         }
         let size = |it: &Difference| size_of::<Difference>() + it.middle.len();
@@ -92,6 +106,7 @@ mod tests {
         let version = |(number, text): (u32, &&str)| Version {
             number,
             id: 9 - number,
+            names: 7,
             text: text.to_string(),
         };
         (1..).zip(texts).map(version).collect()

@@ -13,8 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use self::cache::Cache;
-pub(crate) use self::cache::Version;
+pub(crate) use self::cache::{Version, hash_of_names};
 use super::RegistryLogin;
+use super::node::Node;
 use super::transport::{Patience, Reply, Transport, refused};
 use crate::{SinkError, Tls};
 
@@ -173,7 +174,9 @@ impl Registry {
     fn version(&self, subject: &str, number: u32) -> Result<Option<Version>, SinkError> {
         let path = format!("{}/{number}", versions_path(subject));
         let Some(found @ WithSchema { id, .. }) = self.get(&path)? else { return Ok(None) };
-        Ok(Some(Version { number, id, text: self.whole(found, &path)?.to_string() }))
+        let schema = self.whole(found, &path)?;
+        let names = Node::from_avro(&schema).as_ref().map_or(0, hash_of_names);
+        Ok(Some(Version { number, id, names, text: schema.to_string() }))
     }
 
     /// The schema with every type that it refers to defined in place. `what` names it in errors.
