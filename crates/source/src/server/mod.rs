@@ -138,7 +138,7 @@ fn gtid_set(text: &str) -> Result<GtidSet, SourceError> {
 
 /// `gtid_owned` has `UUID[:TAG]:NUMBER#THREAD:NUMBER#THREAD` for each source. MySQL 8.4 puts nothing
 /// between two sources, so a UUID can follow a thread's number directly.
-fn owned_gtids(text: &str) -> GtidSet {
+pub(crate) fn owned_gtids(text: &str) -> GtidSet {
     const UUID_LENGTH: usize = 36;
     let (mut owned, mut uuid, mut source) = (GtidSet::new(), "", String::new());
     for part in text.split(':') {
