@@ -88,7 +88,8 @@ fn a_slow_chunk_gives_way_and_is_read_again() {
 fn a_slow_chunk_ends_with_the_process() {
     let (s, running) = slow_chunk();
     running.stop_with("TERM").succeeds();
-    impatient_session(&s).run("ALTER TABLE t COMMENT 'altered'");
+    // `SLEEP` notices by itself that its client is gone, but only every five seconds.
+    s.new_session().run("SET lock_wait_timeout = 2; ALTER TABLE t COMMENT 'altered'");
 }
 
 #[test]
@@ -104,12 +105,12 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
     let before = s.session.rows(flushes);
     // A writer that is held up fails, and its panic fails the test.
     load::during(&s, &[change_rows as load::Writer; 8], &mut seed::rng(), |_| {
-        // The first view is opened at once, and only the later ones wait for a pause.
-        for _ in 0..2 {
-            s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
-            s.connector.catch_up();
-        }
-        admin.run(&format!("REVOKE RELOAD, LOCK TABLES ON *.* FROM {user}"));
+        s.connector.catch_up();
+        // While a GTID is owned, the server has no moment that is free of commits.
+        admin.run("SET @next = CONCAT(UUID(), ':1'); SET gtid_next = @next; BEGIN");
+        s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
+        s.connector.catch_up();
+        s.new_session().run(&format!("REVOKE RELOAD, LOCK TABLES ON *.* FROM {user}"));
         s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
         s.connector.catch_up();
     });

@@ -27,14 +27,14 @@ fn a_hidden_key_reaches_no_topic() {
         let before = s.count("t", "r");
         s.connector.catch_up();
 
-        // With no other index to resume by, the copy begins again.
-        let repeated = if other_index.starts_with("UNIQUE") { 0 } else { before };
-        assert_eq!(s.count("t", "r"), 1_000 + repeated, "{hiding}");
-        assert_eq!(BTreeSet::from_iter(s.copied_ids("t")).len(), 1_000, "{hiding}");
         s.connector.topics().scan(&format!("_rowcast.{}.offsets", s.connector.name), |record| {
             let text = String::from_utf8_lossy(record.payload().unwrap_or_default());
             assert_eq!(marker::leak(&text), None, "{hiding}");
         });
+        // With no other index to resume by, the copy begins again.
+        let repeated = if other_index.starts_with("UNIQUE") { 0 } else { before };
+        assert_eq!(s.count("t", "r"), 1_000 + repeated, "{hiding}");
+        assert_eq!(BTreeSet::from_iter(s.copied_ids("t")).len(), 1_000, "{hiding}");
     }
 }
 

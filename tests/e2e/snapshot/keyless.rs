@@ -44,6 +44,17 @@ fn changes_to_a_keyless_table_are_in_the_view_or_follow_it() {
 }
 
 #[test]
+fn the_same_with_an_engine_that_has_no_snapshots() {
+    let mut s = Scenario::on_own_server(&[]).copying().with_table("t", KEYLESS, 300);
+    s.sql("ALTER TABLE t ENGINE MyISAM");
+    load::during(&s, &[change_rows as load::Writer; 4], &mut seed::rng(), |_| {
+        s.connector.catch_up();
+    });
+    eprintln!("LOCKS {:?}", s.session.rows("SHOW GLOBAL STATUS LIKE 'Com_%lock_tables'"));
+    s.assert_exact();
+}
+
+#[test]
 fn changes_under_a_prefix_key_are_in_the_view_or_follow_it() {
     let s = copied_under_writes(PREFIX_KEYED, |_| {});
     s.assert_exact();

@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 
 /// How long a session's end waits for its reads to be ended on the server.
-const STOP_TIME: Duration = Duration::from_secs(1);
+const STOP_TIME: Duration = Duration::from_secs(2);
 
 pub enum Order {
     /// Where does the binlog of the server with this UUID end, and how large is the table?
