@@ -98,7 +98,7 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
         .copying()
         .with_table("t", KEYLESS, ROWS);
     let user = s.own_account(mysql::GRANTS, "");
-    let (mut slow, mut admin) = (s.new_session(), s.new_session());
+    let (mut slow, mut owners) = (s.new_session(), [s.new_session(), s.new_session()]);
     let slow_id = slow.value("SELECT CONNECTION_ID()");
     let query = thread::spawn(move || slow.try_run("SELECT SLEEP(1000) FROM t LIMIT 1"));
     let flushes = "SHOW GLOBAL STATUS LIKE 'Com_flush'";
@@ -107,7 +107,9 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
     load::during(&s, &[change_rows as load::Writer; 8], &mut seed::rng(), |_| {
         s.connector.catch_up();
         // While a GTID is owned, the server has no moment that is free of commits.
-        admin.run("SET @next = CONCAT(UUID(), ':1'); SET gtid_next = @next; BEGIN");
+        for owner in &mut owners {
+            owner.run("SET @next = CONCAT(UUID(), ':1'); SET gtid_next = @next; BEGIN");
+        }
         s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
         s.connector.catch_up();
         s.new_session().run(&format!("REVOKE RELOAD, LOCK TABLES ON *.* FROM {user}"));

@@ -105,7 +105,6 @@ fn rows(
         return Ok(Err(Void::Disturbed));
     }
     let mut lane = lane.borrow_mut();
-    pipeline.plans.check_topic(&mut lane, pipeline.now)?;
     let markers = Markers::new(pipeline, name, ends_table);
     let (mut stamp, output) = (stamp(pipeline, markers.usual), &mut pipeline.output);
     if replaces_all && was_published {

@@ -103,19 +103,37 @@ impl Mysql {
     }
 }
 
-/// `gtid_owned` has `#` and a thread's id after each number.
+/// `gtid_owned` has `#` and a thread's id after each number, and nothing between that id and the
+/// next UUID.
 fn without_owners(owned: &str) -> String {
-    let mut pieces = owned.split('#');
-    let first = pieces.next();
-    let rest = pieces.map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_digit()));
-    first.into_iter().chain(rest).collect()
+    const UUID_LENGTH: usize = 36;
+    let mend = |piece: &str| match piece.split_once('#') {
+        None => piece.to_owned(),
+        Some((number, rest)) => {
+            match rest.len().checked_sub(UUID_LENGTH).and_then(|start| rest.get(start..)) {
+                Some(uuid) => format!("{number},{uuid}"),
+                None => number.to_owned(),
+            }
+        }
+    };
+    Vec::from_iter(owned.split(':').map(mend)).join(":")
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn owned_gtids_lose_their_threads() {
-        assert_eq!(super::without_owners(""), "");
-        assert_eq!(super::without_owners("a:7#31:8#4,\nb:tag:1#52"), "a:7:8,\nb:tag:1");
+        let uuids = |text: &str| {
+            text.replace('A', "3e11fa47-71ca-11e1-9e33-c80aa9429562")
+                .replace('B', "80a6f9c9-03f8-11f2-8a9e-02fc00000001")
+        };
+        for (owned, set) in [
+            ("", ""),
+            ("A:7#42:1#41", "A:7:1"),
+            ("A:1#41B:5#47:3#43B:tag:9#45:4#44", "A:1,B:5:3,B:tag:9:4"),
+            ("A:1#41,\nB:5#47", "A:1,B:5"),
+        ] {
+            assert_eq!(super::without_owners(&uuids(owned)), uuids(set));
+        }
     }
 }
