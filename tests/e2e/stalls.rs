@@ -106,7 +106,7 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
     // A writer that is held up fails, and its panic fails the test.
     load::during(&s, &[change_rows as load::Writer; 8], &mut seed::rng(), |_| {
         s.connector.catch_up();
-        // While a GTID is owned, the server has no moment that is free of commits.
+        // While a GTID is owned, the server has no moment with nothing in doubt.
         for owner in &mut owners {
             owner.run("SET @next = CONCAT(UUID(), ':1'); SET gtid_next = @next; BEGIN");
         }

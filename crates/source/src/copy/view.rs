@@ -15,6 +15,9 @@ use crate::{Mysql, SourceError};
 
 /// How long to look for a moment with no commit under way.
 const SEARCH_TIME: Duration = Duration::from_millis(500);
+/// A GTID that is owned for this long is not being committed. A replica's applier, for one, owns it
+/// from the transaction's start.
+const LONGEST_COMMIT: Duration = Duration::from_millis(100);
 
 /// How hard to try for a view that no change to the table is in doubt about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,10 +42,13 @@ impl Mysql {
         opening: Opening,
     ) -> Result<View, SourceError> {
         self.execute("SET SESSION transaction_isolation = 'REPEATABLE-READ'")?;
-        let start = Instant::now();
+        let (start, mut first_doubts) = (Instant::now(), None);
         loop {
             let view = self.start_snapshot()?;
-            if opening == Opening::AtOnce || view.shown.contains_all(&view.may_show) {
+            let doubts = view.may_show.difference(&view.shown);
+            let are_old = first_doubts.get_or_insert_with(|| doubts.clone()).contains_all(&doubts)
+                && start.elapsed() > LONGEST_COMMIT;
+            if opening == Opening::AtOnce || doubts.is_empty() || are_old {
                 return Ok(view);
             }
             if start.elapsed() > SEARCH_TIME {
