@@ -11,6 +11,7 @@ use rowcast_decoder::GtidSet;
 
 use super::{ReadOptions, Request};
 use crate::client::quoted_table;
+use crate::server::owned_gtids;
 use crate::{Mysql, SourceError};
 
 /// How long to look for a moment with no commit under way.
@@ -75,10 +76,9 @@ impl Mysql {
             return Err(SourceError::unexpected_reply());
         };
         let set = |text: &str| text.parse().map_err(|_| SourceError::unexpected_reply());
-        Ok(View {
-            shown: set(before)?,
-            may_show: set(&format!("{after},{}", without_owners(owned)))?,
-        })
+        let mut may_show = owned_gtids(owned);
+        may_show.insert_all(&set(after)?);
+        Ok(View { shown: set(before)?, may_show })
     }
 
     /// Another connection that holds the table's writers off, if that is allowed and could be had.
@@ -106,40 +106,5 @@ impl Mysql {
             Ok(false) | Err(_) => {}
         }
         None
-    }
-}
-
-/// `gtid_owned` has `#` and a thread's id after each number, and nothing between that id and the
-/// next UUID.
-fn without_owners(owned: &str) -> String {
-    const UUID_LENGTH: usize = 36;
-    let mend = |piece: &str| match piece.split_once('#') {
-        None => piece.to_owned(),
-        Some((number, rest)) => {
-            match rest.len().checked_sub(UUID_LENGTH).and_then(|start| rest.get(start..)) {
-                Some(uuid) => format!("{number},{uuid}"),
-                None => number.to_owned(),
-            }
-        }
-    };
-    Vec::from_iter(owned.split(':').map(mend)).join(":")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn owned_gtids_lose_their_threads() {
-        let uuids = |text: &str| {
-            text.replace('A', "3e11fa47-71ca-11e1-9e33-c80aa9429562")
-                .replace('B', "80a6f9c9-03f8-11f2-8a9e-02fc00000001")
-        };
-        for (owned, set) in [
-            ("", ""),
-            ("A:7#42:1#41", "A:7:1"),
-            ("A:1#41B:5#47:3#43B:tag:9#45:4#44", "A:1,B:5:3,B:tag:9:4"),
-            ("A:1#41,\nB:5#47", "A:1,B:5"),
-        ] {
-            assert_eq!(super::without_owners(&uuids(owned)), uuids(set));
-        }
     }
 }
