@@ -123,6 +123,14 @@ fn one_warning_names_the_setting_and_only_a_release_publishes() {
     s.connector.catch_up();
     assert!(!leaks(&s.connector));
 
+    let offsets = s.connector.cli("offsets export", &[]).succeeds().stdout;
+    let offsets = s.connector.write("offsets.json", &offsets);
+    s.connector.set("state.prefix", "moved.");
+    s.connector.cli("offsets import", &[offsets.to_str().unwrap()]).succeeds();
+    s.sql("UPDATE t SET name = 'moved'");
+    s.connector.catch_up();
+    assert!(!leaks(&s.connector));
+
     s.connector.set(RELEASE, &s.qualified("t.tax_id"));
     s.sql("UPDATE t SET name = 'released'");
     s.connector.catch_up();

@@ -154,3 +154,18 @@ fn json_halts_where_readers_would_misread_a_column_and_nowhere_else() {
         assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
     }
 }
+
+#[test]
+fn a_topic_that_is_adopted_under_other_keys_halts() {
+    let mut s = Scenario::new().copying().with(&AS_JSON).started(
+        "CREATE TABLE t (id INT PRIMARY KEY, part INT NOT NULL); INSERT INTO t VALUES (1, 0), (2, 0)",
+    );
+    s.sql("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, part)");
+    s.connector = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
+    s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    s.connector.run().halts("key_schema_changed", &[]);
+    accept_new_key(&mut s);
+    s.connector.catch_up();
+    assert_eq!(ids_in_sink(&s), ["1", "2"].map(String::from).into());
+    assert_eq!(s.connector.verify(&[])["equal"], true);
+}

@@ -19,8 +19,8 @@ use crate::logging::Format;
   rowcast status shop.json            whether it keeps up
   rowcast worker worker.properties    many connectors, behind Kafka Connect's REST API
 
-Exit status: 0 done or stopped, 1 verify found a difference, 2 bad configuration or an unmet
-prerequisite, 3 halted, 4 fenced by a newer process."
+Exit status: 0 done or stopped, 1 verify found a difference or could not judge some rows,
+2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process."
 )]
 pub struct Cli {
     /// error, warn, info, debug or trace

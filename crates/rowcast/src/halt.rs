@@ -99,7 +99,7 @@ codes! {
         "The server's error log says why. Read from a replica whose binlog is sound, or run `rowcast offsets reset`.";
     PositionPurged = "position_purged", "The server has purged transactions that were not yet published.",
         "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either goes on from the server's present and resyncs every table.";
-    PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup.",
+    PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup or a reset of its binlog.",
         "Point the connector at the server that it read before, or run `rowcast offsets reset`.";
     CheckpointLost = "checkpoint_lost", "The connector's offsets topic was deleted while it ran.",
         "Run `rowcast offsets reset`, which goes on from the server's present and resyncs every table.";

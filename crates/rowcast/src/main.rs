@@ -15,6 +15,7 @@ mod manual;
 mod planning;
 mod printable;
 mod progress;
+mod samples;
 mod servers;
 mod sorter;
 mod state_prefix;

@@ -49,10 +49,10 @@ fn check_mysql(config: &Config) -> Result<(), Failure> {
         );
     }
     let mut unmet = unmet_prerequisites(&mut mysql, &tables)?;
-    unmet.extend(crate::planning::mask_problems(config, &mut mysql, &tables)?);
+    unmet.extend(crate::planning::hiding_problems(config, &mut mysql, &tables)?);
     let denied = denied_names(config, &mut mysql, &tables)?;
     // Later on, one table must not stop the others. Its copy is then put off, and status shows that.
-    if !denied.is_empty() && peek_at_state(config).checkpoint.is_none() {
+    if !denied.is_empty() && peek_at_state(config).is_first_start() {
         unmet.extend(denied);
     } else {
         denied.iter().for_each(|problem| tracing::warn!("{problem}"));

@@ -12,8 +12,23 @@ use crate::servers;
 
 /// Refuses a connector with no state of its own, if its checkpoint is under another prefix.
 pub fn refuse_if_changed(config: &Config, cluster: &Cluster) -> Result<(), Failure> {
+    let Some((prefix, _)) = earlier_state(config, cluster)? else { return Ok(()) };
+    Err(Failure::refused(format!(
+        "this connector has no checkpoint under state.prefix={}, but the topic {prefix}{}.offsets holds one \
+         for its name and its server. Fix: set state.prefix={prefix}. To move the connector, run \
+         `rowcast offsets export` under that prefix and `rowcast offsets import` under the new one. \
+         To start afresh, run `rowcast offsets reset`",
+        config.state_prefix, config.name
+    )))
+}
+
+/// For a connector with no state of its own, the other prefix that it has state under, and that state.
+pub fn earlier_state(
+    config: &Config,
+    cluster: &Cluster,
+) -> Result<Option<(String, Stored)>, Failure> {
     if cluster.spans(&config.store.offsets_topic)?.iter().any(|span| span.end > 0) {
-        return Ok(());
+        return Ok(None);
     }
     for topic in cluster.topic_names()? {
         let Some(prefix) = other_prefix(&topic, &config.name, &config.state_prefix) else {
@@ -24,16 +39,10 @@ pub fn refuse_if_changed(config: &Config, cluster: &Cluster) -> Result<(), Failu
         // A topic that cannot be read as a connector's state is somebody else's.
         let Ok((stored, _)) = store.load(cluster, &reader) else { continue };
         if is_ours(config, &stored)? {
-            return Err(Failure::refused(format!(
-                "this connector has no checkpoint under state.prefix={}, but the topic {topic} holds one \
-                 for its name and its server. Fix: set state.prefix={prefix}. To move the connector, run \
-                 `rowcast offsets export` under that prefix and `rowcast offsets import` under the new one. \
-                 To start afresh, run `rowcast offsets reset`",
-                config.state_prefix
-            )));
+            return Ok(Some((prefix.into(), stored)));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// The prefix under which `topic` would be the offsets topic of the connector `name`.

@@ -5,7 +5,6 @@ pub mod offsets;
 pub mod request;
 mod rows;
 pub mod run;
-mod samples;
 pub mod schema;
 pub mod status;
 pub mod tail;

@@ -28,6 +28,20 @@ impl Ledger {
             || self.iter().any(|(_, state)| !state.hidden.is_empty())
     }
 
+    /// For a connector whose state has moved to other topics.
+    pub fn keep_hidden(&mut self, name: &TableName, hidden: Hidden) {
+        if hidden.is_empty() {
+            return;
+        }
+        let is_unknown = self.get(name).is_none();
+        self.store(name, hidden);
+        match self.captures(name) {
+            true if is_unknown => self.meet(name),
+            true => {}
+            false => self.follow_settings(name),
+        }
+    }
+
     /// At a start, with each table's columns. A column that the settings no longer hide is released
     /// only if it is still there. Otherwise the stream may have rows from before it was renamed.
     /// `was_moved` says that a person has placed the checkpoint, perhaps past some statements.

@@ -30,7 +30,8 @@ pub struct Ledger {
     unsaved: BTreeSet<TableName>,
     /// Tables whose copy has begun, ended or changed, so that any rows read for it are void.
     disturbed: BTreeSet<TableName>,
-    is_first_start: bool,
+    /// Whether the stream starts at the catalogue's time.
+    pub is_first_start: bool,
     /// Whether the stream has left transactions out, and goes on from the server's present.
     has_gap: bool,
     /// The databases in which the account saw every table at the start. `None` is all of them.
@@ -44,7 +45,7 @@ impl Ledger {
             rules: config.rules.clone(),
             snapshots: config.snapshots.clone(),
             unsaved: BTreeSet::new(),
-            is_first_start: tables.is_empty(),
+            is_first_start: false,
             has_gap: false,
             visible_databases: None,
             disturbed: copying.map(|(name, _)| name.clone()).collect(),

@@ -45,7 +45,7 @@ pub fn stored_meanings(config: &Config, name: &TableName, state: &TableState) ->
 /// yet registered can still turn out to be new.
 pub fn has_new_key(plan: &Plan, state: Option<&TableState>) -> Result<bool, SinkError> {
     let key = plan.schema(Side::Key)?;
-    // The keys on a topic that was adopted are unknown, and then only the registry can tell.
+    // The keys on a topic that was adopted are not stored, but the registry may know them.
     let Some(state) = state.filter(|state| state.published && state.topic.is_some()) else {
         return Ok(key.is_some_and(|key| key.is_change) && matches!(plan.route, Route::Own(_)));
     };

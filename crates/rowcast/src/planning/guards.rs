@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::servers;
 
-pub fn mask_problems(
+pub fn hiding_problems(
     config: &Config,
     mysql: &mut Mysql,
     captured: &BTreeSet<TableName>,

@@ -10,7 +10,7 @@ use rowcast_sink::{KeyHint, Plan, TableState};
 use rowcast_source::{Described, Listed, Mysql};
 
 pub use self::changes::{check_meanings, check_new_key, has_new_key, stored_meanings};
-pub use self::guards::mask_problems;
+pub use self::guards::hiding_problems;
 pub use self::topics::*;
 use crate::config::Config;
 use crate::failure::Failure;

@@ -38,7 +38,7 @@ pub fn check_topics(
     let shared = places.iter().filter(|place| !named.insert(place.topic));
     outlet.topics.shared = shared.map(|place| place.topic.into()).collect();
 
-    let is_first_start = stored.checkpoint.is_none() && stored.reset.is_none();
+    let is_first_start = stored.is_first_start();
     let baseline = stored.baseline.filter(|_| stored.reset.is_none());
     outlet.topics.first_start_millis = match baseline {
         Some(baseline) => baseline.first_start_millis,

@@ -37,7 +37,7 @@ pub fn find(
     let (server, older_xids) = present_state(&mut mysql)?;
     let present = crate::servers::captured_tables(config, &mut mysql)?;
     check_filters(config, (&mut mysql, &server), &present, is_restart)?;
-    let is_first_start = resumed.is_none() && stored.reset.is_none();
+    let is_first_start = stored.is_first_start();
     let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
     let (position, gap) = match resumed {
         Some(mut position) if is_kept(config, &server, &position)? => {

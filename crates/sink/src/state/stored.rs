@@ -91,6 +91,11 @@ impl Stored {
         self.owner.is_some()
     }
 
+    /// Whether the connector has never had a checkpoint.
+    pub fn is_first_start(&self) -> bool {
+        self.checkpoint.is_none() && self.reset.is_none()
+    }
+
     /// How far signals have been taken up, which outlasts a checkpoint.
     pub fn signal_offsets(&self) -> Reset {
         match self.checkpoint.clone() {

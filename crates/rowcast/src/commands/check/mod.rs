@@ -57,8 +57,7 @@ fn examine(config: &Config, options: &Check, findings: &mut Findings) {
             "schemas and data are checked once it answers",
         );
     }
-    let is_first_start =
-        stored.as_ref().is_some_and(|it| it.checkpoint.is_none() && it.reset.is_none());
+    let is_first_start = stored.as_ref().is_some_and(Stored::is_first_start);
     let stored = stored.unwrap_or_default();
     let mut topics = kafka.map(|(cluster, _)| {
         kafka::Topics::new(config, cluster, is_first_start && !options.take_over)

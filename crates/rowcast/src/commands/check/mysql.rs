@@ -106,7 +106,7 @@ fn filters(
              table is db.table and for a column db.table.column, or take it out"
         ));
     }
-    for problem in planning::mask_problems(config, mysql, captured)? {
+    for problem in planning::hiding_problems(config, mysql, captured)? {
         findings.add(Problem, "settings", problem);
     }
     Ok(())

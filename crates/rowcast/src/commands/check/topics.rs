@@ -11,9 +11,9 @@ use rowcast_source::{Mysql, Outcome};
 
 use super::{Findings, Severity};
 use crate::commands::offsets::inherited_state;
-use crate::commands::samples::{self, Ends};
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::samples::{self, Ends};
 use crate::task::KeyPartitions;
 use crate::{planning, servers};
 

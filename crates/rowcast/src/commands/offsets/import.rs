@@ -9,9 +9,9 @@ use rowcast_source::{Described, Mysql};
 use super::moves::Move;
 use super::{Offset, locate, presence};
 use crate::commands::connect_kafka;
-use crate::commands::samples::{self, Ends};
 use crate::config::Config;
 use crate::failure::Failure;
+use crate::samples::{self, Ends};
 use crate::{planning, servers};
 
 pub fn import(config: &Config, stored: &Stored, offset: &Offset) -> Result<Move, Failure> {

@@ -16,10 +16,10 @@ use rowcast_source::{Mysql, ServerState};
 use tempfile::SpooledTempFile;
 
 use super::{Offset, affected};
-use crate::commands::samples::{self, Sample};
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::planning;
+use crate::samples::{self, Sample};
 use crate::task::{INHERITED, Position, Stream, XA_MEMORY_BYTES};
 
 type States = BTreeMap<TableName, TableState>;

@@ -20,6 +20,7 @@ pub use self::moves::{Move, reset, set, skip};
 use crate::config::Config;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
+use crate::state_prefix;
 use crate::task::Owner;
 
 pub fn load(config: &Config) -> Result<Stored, Failure> {
@@ -81,6 +82,7 @@ pub fn change(
         plan(config, &planned_on)?;
     agree(&account, imported.is_some() && planned_on.checkpoint.is_none())?;
     refuse_if_running(config, &cluster)?;
+    let earlier = state_prefix::earlier_state(config, &cluster)?;
     let owner = Owner::claim(config, &cluster)?;
     let (mut publisher, states, stored) = owner.take_over(&reader, config.producer.batch_bytes)?;
     if stored.checkpoint != planned_on.checkpoint {
@@ -93,6 +95,9 @@ pub fn change(
         crate::task::take_over_topics((config, &cluster), stored.topics, &states, &mut stage)?;
     }
     imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
+    for (name, state) in earlier.into_iter().flat_map(|(_, stored)| stored.tables) {
+        ledger.keep_hidden(&name, state.hidden);
+    }
     tables.iter().for_each(|name| ledger.flag_gain(name, reason));
     ledger.save(|name, state| states.table(&mut stage, name, state));
     states.forget_halt(&mut stage);

@@ -121,11 +121,6 @@ impl Patterns {
         self.0.plain.written()
     }
 
-    /// Whether one of the plain names is `name`, in any letter case.
-    pub fn names_plainly(&self, name: &str) -> bool {
-        self.0.plain.contains(name, self.0.case)
-    }
-
     /// The expressions that match none of `names`.
     pub fn unmatched<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a str> {
         let Compiled { case, texts, plain, automaton, backtracking } = &*self.0;
@@ -213,11 +208,6 @@ mod tests {
     fn plain_names_are_spelt_out() {
         let list = Patterns::parse(r"Shop.a, ^shop\.(b|c\$)$, shop\.d.*, shop\.e[12]").unwrap();
         assert_eq!(Vec::from_iter(list.plain_names()), ["Shop.a", "shop.b", "shop.c$"]);
-        for (name, expected) in
-            [("SHOP.A", true), ("shop.c$", true), ("shop_a", false), ("shop.d", false)]
-        {
-            assert_eq!(list.names_plainly(name), expected, "{name}");
-        }
         let many = Patterns::parse(&"(a|b)".repeat(40)).unwrap();
         assert!(many.plain_names().next().is_none() && many.matches(&"ab".repeat(20)));
     }

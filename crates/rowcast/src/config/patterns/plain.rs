@@ -18,8 +18,6 @@ const MAX_NAMES: usize = 256;
 pub struct PlainNames {
     /// Each name as it is written, after the index of its expression.
     written: Vec<(usize, String)>,
-    /// The same names with their case folded.
-    folded: HashSet<String>,
     /// The key of each written name: it is folded, and has `ANY` in it.
     keys: Vec<String>,
     key_set: HashSet<String>,
@@ -42,7 +40,6 @@ impl PlainNames {
             let places = key.chars().enumerate().filter(|(_, it)| *it == ANY).map(|(at, _)| at);
             self.wildcards.entry(key.chars().count()).or_default().insert(places.collect());
             self.written.push((index, name.replace(ANY, ".")));
-            self.folded.insert(key.replace(ANY, "."));
             self.key_set.insert(key.clone());
             self.keys.push(key);
         }
@@ -51,11 +48,6 @@ impl PlainNames {
 
     pub fn written(&self) -> impl Iterator<Item = &str> {
         self.written.iter().map(|(_, name)| name.as_str())
-    }
-
-    /// Whether `name` is one of them, when each `.` stands only for a dot.
-    pub fn contains(&self, name: &str, case: Case) -> bool {
-        self.folded.contains(&fold(name, case).collect::<String>())
     }
 
     pub fn matches(&self, name: &str, case: Case) -> bool {

@@ -43,7 +43,8 @@ settings! {
     /// The replica id that rowcast shows MySQL. No other replica of the server may have it. By
     /// default it is derived from `name`.
     SERVER_ID = "database.server.id", Kind::Number { min: 1, max: u32::MAX as i64 }, Some("");
-    /// Whether to use TLS, and how much of the certificate to check.
+    /// Whether to use TLS, and how much of the certificate to check. With an authority it is at least
+    /// `verify_ca`, and with a client certificate the default is `required`.
     SSL_MODE = "database.ssl.mode",
         Kind::Choice(&["disabled", "preferred", "required", "verify_ca", "verify_identity"]), Some("preferred");
     /// A PEM file of certificates to trust in place of the system's.

@@ -111,7 +111,8 @@ impl Pipeline<'_> {
         let mut state = self.ledger.get(name).cloned().unwrap_or_default();
         let was_keyless = state.topic.is_some() && state.key_schema_id.is_none();
         // No delete can name a record that has no key. Only `op=t` tells readers to drop those.
-        if (was_keyless || state.key_form.as_deref() == Some(MIXED_KEYS))
+        let is_unknown = state.topic.is_none() || state.key_form.as_deref() == Some(MIXED_KEYS);
+        if (was_keyless || is_unknown)
             && !plan.write_truncation(&mut output.desk(&stamp))?
             && was_keyless
         {
@@ -120,7 +121,7 @@ impl Pipeline<'_> {
             return Err(UnfitKind::KeySchemaChanged.at(name, None, cause.into()).into());
         }
         if state.topic.is_none() {
-            // Only the registry showed that the key is new, and it will not show that again.
+            // What showed that the key is new may not show it after a restart.
             (state.topic, state.key_form) = (Some(topic.into()), Some(MIXED_KEYS.into()));
             (state.published, state.key_schema_id) = (true, Some(0));
             output.states.table(&mut output.stage, name, Some(&state));

@@ -49,7 +49,7 @@ impl Pipeline<'_> {
         if !awaits_copy && state.is_none_or(|state| !state.published) {
             self.ledger.edit(name).published = true;
         }
-        self.plans.check_topic(lane, self.now)
+        Ok(())
     }
 
     /// No table map comes with it, so a table that has had no rows since the start is looked up.

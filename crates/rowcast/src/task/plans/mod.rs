@@ -5,12 +5,13 @@ mod topics;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Instant;
 
 use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{Cluster, Hiding, Plan, Route, Side, TableState, TopicFacts};
+use rowcast_sink::{
+    Cluster, Hiding, Isolation, Plan, Reader, Route, Side, TableState, TopicFacts, Verdict,
+};
 
 use super::outlet::Outlet;
 use crate::config::Config;
@@ -18,6 +19,7 @@ use crate::copy::Window;
 use crate::failure::Failure;
 use crate::ledger::{Carried, Ledger};
 use crate::planning::{self, TopicOwners};
+use crate::samples;
 
 /// What the stream and a copy share of one table, whatever its definition.
 #[derive(Default)]
@@ -33,7 +35,6 @@ pub struct Lane {
     /// Whether the copy under way repeats rows with no `op=t` before them.
     pub repeats_rows: bool,
     pub window: Option<Window>,
-    topic: Option<(TopicFacts, Instant)>,
 }
 
 #[derive(Clone)]
@@ -221,7 +222,6 @@ impl<'a> Plans<'a> {
             schema_id: plan.schema(Side::Key)?.and_then(|key| key.id),
             form: plan.key_form()?,
         };
-        self.lane(name).borrow_mut().topic = Some((facts, Instant::now()));
         if replaces_keys {
             return Ok(Some(key));
         }
@@ -238,7 +238,9 @@ impl<'a> Plans<'a> {
         facts: &TopicFacts,
         ledger: &Ledger,
     ) -> Result<bool, Failure> {
-        if !planning::has_new_key(plan, ledger.get(plan.table()))? {
+        let state = ledger.get(plan.table());
+        let is_adopted = state.is_some_and(|state| state.published && state.topic.is_none());
+        if !(planning::has_new_key(plan, state)? || is_adopted && self.has_other_keys(plan)?) {
             return Ok(false);
         }
         let has_records = self.cluster.holds_records(&facts.name, &self.config.kafka)?;
@@ -249,5 +251,16 @@ impl<'a> Plans<'a> {
             &ledger.captured(),
         )?;
         Ok(has_records)
+    }
+
+    /// Nothing is stored of the keys on a topic that was adopted, so its newest record must tell.
+    fn has_other_keys(&self, plan: &Plan) -> Result<bool, Failure> {
+        let Route::Own(topic) = &plan.route else { return Ok(false) };
+        let reader = Reader::new(&self.config.kafka, Isolation::Committed)?;
+        let ends = samples::ends((self.cluster, &reader), topic, 1)?;
+        Ok(match (&ends.key, &ends.value) {
+            (Some(key), _) => matches!(plan.compare(Side::Key, key)?, Verdict::Differs(_)),
+            (None, value) => value.is_some() && plan.schema(Side::Key)?.is_some(),
+        })
     }
 }

@@ -1,20 +1,13 @@
 //! Opens a table's topic, and checks that it is still the one that was written.
 
-use std::time::{Duration, Instant};
+use rowcast_sink::{Plan, TopicFacts};
 
-use rowcast_sink::{Plan, TopicFacts, is_same_topic};
-
-use super::{Lane, Plans};
+use super::Plans;
 use crate::failure::Failure;
 use crate::ledger::Ledger;
 use crate::task::outlet::Outlet;
 use crate::task::topics::history::{self, Place};
 use crate::task::topics::{compaction, reads};
-
-/// How old the last look at a topic's id may be at a write. It grows with the number of topics, to
-/// keep the looks few.
-const TOPIC_TRUST: Duration = Duration::from_secs(5);
-const TOPIC_TRUST_EACH: Duration = Duration::from_millis(100);
 
 impl Plans<'_> {
     pub(super) fn open_topic(
@@ -36,24 +29,5 @@ impl Plans<'_> {
             compaction::check(self.config, (plan, topic), others)?;
         }
         Ok(facts)
-    }
-
-    /// A producer writes on unawares to a topic that was deleted and created again.
-    #[inline]
-    pub fn check_topic(&self, lane: &mut Lane, now: Instant) -> Result<(), Failure> {
-        let trust = TOPIC_TRUST.max(TOPIC_TRUST_EACH * self.lanes.len() as u32);
-        let Some((facts, checked)) =
-            lane.topic.as_mut().filter(|(_, checked)| *checked + trust < now)
-        else {
-            return Ok(());
-        };
-        *checked = now;
-        match self.cluster.find_topic(&facts.name)? {
-            Some((id, _)) if is_same_topic(&facts.id, &id, false) => Ok(()),
-            _ => Err(Failure::Passing(format!(
-                "the topic {} is no longer the one that it was",
-                facts.name
-            ))),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! A look at the ends of a topic that Debezium wrote.
+//! A look at the ends of a topic that Debezium or another connector wrote.
 
 use std::collections::VecDeque;
 
