@@ -114,6 +114,21 @@ tests:
               summary: shop has topics that may differ from their tables
               description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
 
+  - name: a table that stays unreadable
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_deferred_tables{connector="shop"}', values: 1x20 }
+      - { series: 'rowcast_deferred_tables{connector="locked"}', values: 1x10 0x10 }
+    alert_rule_test:
+      - { alertname: RowcastTableUnreadable, eval_time: 14m }
+      - alertname: RowcastTableUnreadable
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: shop cannot read a table that it has to copy
+              description: "`rowcast status` names the table, the cause and the fix."
+
   - name: a copy that stands still while the stream moves
     interval: 1m
     input_series:

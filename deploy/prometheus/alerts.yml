@@ -62,6 +62,16 @@ groups:
           summary: "{{ $labels.connector }} has topics that may differ from their tables"
           description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
 
+      # The delay lets a lock or a failover pass.
+      - alert: RowcastTableUnreadable
+        expr: max by (connector) (rowcast_deferred_tables) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.connector }} cannot read a table that it has to copy"
+          description: "`rowcast status` names the table, the cause and the fix."
+
       - alert: RowcastSnapshotStalled
         expr: |
           max by (connector) (rowcast_snapshot_tables) > 0
