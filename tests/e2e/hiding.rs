@@ -167,12 +167,13 @@ fn an_excluded_table_stays_excluded_unless_it_takes_a_captured_name() {
     ));
     s.sql(&format!(
         "DROP TABLE IF EXISTS t_2025; RENAME TABLE t TO t_2025; INSERT INTO t_2025 VALUES (2, '$secret', '');
+         CREATE TABLE twin (id INT); DROP TABLE twin; CREATE TABLE via (id INT); DROP TABLE via;
          CREATE TABLE twin LIKE t_2025; INSERT INTO twin SELECT * FROM t_2025;
          CREATE TABLE orders_tmp {COLUMNS}; INSERT INTO orders_tmp VALUES (1, '$secret', '$secret');
          DROP TABLE orders; RENAME TABLE orders_tmp TO orders; INSERT INTO orders VALUES (2, '$secret', '$secret')"
     ));
     assert!(s.connector.catch_up().logs(&["t_2025", "table.exclude.list", RELEASE]));
-    s.sql("RENAME TABLE twin TO third; INSERT INTO third VALUES (3, '$secret', '')");
+    s.sql("RENAME TABLE twin TO via, via TO third; INSERT INTO third VALUES (3, '$secret', '')");
     s.connector.catch_up();
     assert_eq!(s.connector.topic_names(), [s.topic("orders")]);
     assert_eq!(s.copied_ids("orders"), [1, 2]);
@@ -193,6 +194,8 @@ fn a_rename_that_the_stream_never_sees_shows_nothing() {
          INSERT INTO t VALUES (1, '$secret', 'n'); INSERT INTO u VALUES (1, '$secret')"
         ),
     );
+    s.sql("ALTER TABLE t ADD shown INT");
+    s.connector.catch_up();
     s.sql("ALTER TABLE t RENAME COLUMN ssn TO tax_id; RENAME TABLE u TO v");
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     s.connector.catch_up();
@@ -201,6 +204,27 @@ fn a_rename_that_the_stream_never_sees_shows_nothing() {
     let executed = s.session.value("SELECT @@gtid_executed");
     s.connector.cli("offsets set", &[&executed, "--yes"]).succeeds();
     s.connector.catch_up();
+    assert!(!leaks(&s.connector));
+}
+
+#[test]
+fn an_include_list_undoes_no_mask_and_hides_no_published_column() {
+    let listed = |last| format!(r"$db\.t\.(id|ssn|{last})");
+    let mut s = scenario(&[("column.include.list", &listed("name")), (MASK, r"$db\.t\.ssn")])
+        .started(&format!("CREATE TABLE t {COLUMNS}; INSERT INTO t VALUES (1, '$secret', 'n')"));
+    s.sql(
+        "CREATE TABLE _t_gho LIKE t; RENAME TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del;
+         ALTER TABLE t RENAME COLUMN name TO full_name; INSERT INTO t VALUES (2, '$secret', 'n')",
+    );
+    s.connector = with(&s, &s.connector, &[("column.include.list", &listed("full_name"))]);
+    s.connector.catch_up();
+    assert_eq!(s.tail()[1]["value"]["after"], json!({"id": 2, "ssn": "***", "full_name": "n"}));
+
+    s.sql(
+        "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (ssn); RENAME TABLE t TO t_2025;
+         INSERT INTO t_2025 VALUES (3, '$secret too', 'n')",
+    );
+    s.connector.run().halts("mask_ineffective", &["t_2025", "ssn"]);
     assert!(!leaks(&s.connector));
 }
 

@@ -100,7 +100,6 @@ fn a_key_that_is_written_otherwise_is_a_new_key() {
     ] {
         let mut s = Scenario::new()
             .with(settings)
-            .with(&[("schema.change.accept.columns", ".*")])
             .started(&format!("CREATE TABLE t (id {old} PRIMARY KEY, v INT)"));
         s.sql(&format!(
             "INSERT INTO t VALUES ({value}, 1); ALTER TABLE t MODIFY id {new}; UPDATE t SET v = 2"

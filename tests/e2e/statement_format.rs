@@ -22,14 +22,16 @@ fn write_as_text(s: &mut Scenario, statements: &str) {
 fn a_write_to_a_plain_uncaptured_table_is_passed_over() {
     let mut s = started("CREATE TABLE other (n INT)");
     s.sql(
-        "CREATE TRIGGER g AFTER INSERT ON other FOR EACH ROW INSERT INTO t VALUES (1); INSERT INTO other VALUES (1);
-         CREATE TABLE brief (n INT)",
+        "CREATE TRIGGER g AFTER INSERT ON other FOR EACH ROW INSERT INTO t VALUES (1); INSERT INTO other VALUES (1)",
     );
+    s.connector.catch_up();
+    s.sql("CREATE TABLE brief (n INT)");
     write_as_text(
         &mut s,
         "INSERT INTO scratch (n, at) VALUES (LENGTH('$secret'), NOW()); UPDATE scratch s SET n = n + 1;
          CREATE TABLE totals SELECT COUNT(*) AS n FROM t;
-         REPLACE INTO brief SELECT COUNT(*) FROM t; DELETE FROM scratch WHERE n IN (1, 2)",
+         REPLACE INTO brief SELECT COUNT(*) FROM t; DELETE FROM scratch WHERE n IN (1, 2);
+         CREATE TEMPORARY TABLE t (id INT); INSERT INTO t VALUES (7); DROP TABLE t",
     );
     s.sql("DROP TABLE brief; INSERT INTO t VALUES (2)");
     s.connector.catch_up();
@@ -44,6 +46,7 @@ fn a_write_that_runs_stored_code_halts() {
         (TRIGGER, "INSERT INTO scratch (n) VALUES (1)"),
         (FUNCTION, "INSERT INTO scratch (n) VALUES (f())"),
         (&through_view, "INSERT INTO scratch (n) SELECT n FROM v"),
+        ("DO 0", "CREATE TEMPORARY TABLE t (id INT); DROP TABLE t; INSERT INTO t VALUES (9)"),
         ("CREATE VIEW v AS SELECT * FROM t", "INSERT INTO v VALUES (9)"),
     ] {
         let mut s = started(setup);

@@ -54,9 +54,9 @@ codes! {
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
         "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
-        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or start a connector with a new `name` and `topic.prefix`.";
+        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or give the connector a new `topic.prefix`.";
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes so that old readers would misread it. Without Avro, so does any change of its type.",
-        "Once its readers are ready, list the column in `schema.change.accept.columns`. Or start a connector with a new `name` and `topic.prefix`.";
+        "Once its readers are ready, list the column in `schema.change.accept.columns`. Or give the connector a new `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
         "Give the connector a new `topic.prefix`, which copies every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
@@ -74,7 +74,7 @@ codes! {
     SchemaNotRegistered = "schema_not_registered", "`auto.register.schemas` is off, and no version of the subject fits.",
         "Register what `rowcast schema` prints, and start again.";
     StatementFormat = "statement_format", "A change that may concern a captured table was logged as SQL text.",
-        skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. Otherwise");
+        skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. If it is not captured and has no trigger, the `TRIGGER` privilege lets rowcast see that. Otherwise");
     PartialRowImage = "partial_row_image", "A row was logged without all of its columns.",
         skip!("Keep `binlog_row_image=FULL` in every session.");
     MissingRowMetadata = "missing_row_metadata", "A table map lacks column names, signs or charsets.",

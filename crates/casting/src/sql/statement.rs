@@ -72,6 +72,11 @@ pub enum Effect {
     },
     /// With the trigger's database.
     TriggerDropped(String),
+    /// A temporary table of the statement's session, which only statement format logs.
+    Temporary {
+        table: TableName,
+        exists: bool,
+    },
     /// Some account may now read more than before.
     Granted,
 }
@@ -203,6 +208,14 @@ fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect
     } else if sql.eat_any(&["REPAIR TABLE", "REPAIR TABLES"]) {
         effects.extend(
             each_table(sql).into_iter().map(|table| Effect::LostRows(table, "REPAIR TABLE")),
+        );
+    } else if sql.eat("CREATE TEMPORARY TABLE") {
+        sql.eat("IF NOT EXISTS");
+        effects.push(Effect::Temporary { table: sql.table(database)?, exists: true });
+    } else if sql.eat("DROP TEMPORARY TABLE") {
+        sql.eat("IF EXISTS");
+        effects.extend(
+            each_table(sql).into_iter().map(|table| Effect::Temporary { table, exists: false }),
         );
     } else if sql.eat("DROP TRIGGER") {
         sql.eat("IF EXISTS");

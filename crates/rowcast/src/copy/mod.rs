@@ -62,6 +62,11 @@ impl<'a> Copier<'a> {
         self.owed.len() > self.unreadable.len()
     }
 
+    /// Whether a table is being read, as opposed to waiting for its next try.
+    pub fn is_reading(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
     /// For a run that is to end. It fails with each table that could not be read.
     pub fn outcome(&self) -> Result<(), Failure> {
         let problem = |(name, cause)| format!("{name} is not copied: {cause}");

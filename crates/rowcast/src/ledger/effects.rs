@@ -10,7 +10,7 @@ impl Ledger {
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
         let spelt = |ledger: &Self, name: &TableName| ledger.spelt(name, folds_names);
         self.follow_column_names(statement, folds_names);
-        for effect in &statement.effects {
+        for (index, effect) in statement.effects.iter().enumerate() {
             match effect {
                 Effect::Dml { target } => {
                     let target = target.as_ref().map(|name| spelt(self, name));
@@ -35,8 +35,13 @@ impl Ledger {
                     }
                 }
                 Effect::Renamed { from, to } => {
+                    let last = spelt(self, last_name(to, statement.effects.iter().skip(index + 1)));
                     let (from, to) = (spelt(self, from), spelt(self, to));
                     self.inherit_table(&from, &to);
+                    // A name that the table only passes through must not shed its exclusion.
+                    if last != to && last != from {
+                        self.inherit_table(&from, &last);
+                    }
                     self.removed(&from, "it was renamed");
                     self.flag_gain(&to, "a table was renamed to it");
                 }
@@ -58,7 +63,10 @@ impl Ledger {
                 Effect::TriggerDropped(database) => {
                     self.doubt_passed_over(|name| is_alike(&name.database, database));
                 }
-                Effect::ForeignKeyAdded(_) | Effect::TriggerCreated { .. } | Effect::Granted => {}
+                Effect::TriggerCreated { name, table } => {
+                    self.note_trigger(name, &spelt(self, table))
+                }
+                Effect::ForeignKeyAdded(_) | Effect::Temporary { .. } | Effect::Granted => {}
             }
         }
         Ok(())
@@ -79,7 +87,7 @@ impl Ledger {
     fn created(&mut self, name: &TableName, is_certain: bool, is_like_another: bool) {
         if is_certain && self.get(name).is_some() {
             self.disturbed.insert(name.clone());
-            self.drop_own_exclusion(name);
+            self.follow_creation(name);
             self.follow_settings(name);
         }
         let is_new = is_certain || self.has_seen_all_of(&name.database);
@@ -103,18 +111,20 @@ impl Ledger {
             Some(_) => {}
         }
         // A table that is made like another is known only once it has inherited from that.
-        let is_expected =
-            is_like_another && self.get(name).is_some_and(|state| is_unknown || state.expected);
+        let is_expected = is_like_another
+            && self.get(name).is_some_and(|it| is_certain || is_unknown || it.expected);
         if self.get(name).is_some_and(|state| state.expected != is_expected) {
             self.edit(name).expected = is_expected;
         }
-        self.unsee_columns(name);
     }
 
     /// A copy that is owed stays so: another table may take the name before it is read.
     fn removed(&mut self, name: &TableName, cause: &str) {
         self.doubt_passed_over(|other| other == name);
         self.drop_own_hiding(name);
+        if self.get(name).is_some_and(|state| !state.triggers.is_empty()) {
+            self.edit(name).triggers.clear();
+        }
         // A table that the account may not read looks the same once it is gone.
         let keeps_copy = self.has_seen_all_of(&name.database);
         match self.get(name) {
@@ -130,6 +140,14 @@ impl Ledger {
             _ => self.forget(name),
         }
     }
+}
+
+/// What the table is called once these effects are applied.
+fn last_name<'a>(name: &'a TableName, effects: impl Iterator<Item = &'a Effect>) -> &'a TableName {
+    effects.fold(name, |name, effect| match effect {
+        Effect::Renamed { from, to } if from == name => to,
+        _ => name,
+    })
 }
 
 /// Whether the statement can have changed what the table's rows hold. It errs towards yes.
@@ -153,6 +171,7 @@ pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
         | Effect::ForeignKeyAdded(_)
         | Effect::TriggerCreated { .. }
         | Effect::TriggerDropped(_)
+        | Effect::Temporary { .. }
         | Effect::Granted => false,
     })
 }

@@ -127,32 +127,41 @@ impl Ledger {
         if before.is_empty() && !self.rules.hides_columns() {
             return;
         }
-        let (mut hidden, mut renames) =
-            (Hidden { seen: BTreeSet::new(), ..before.clone() }, Vec::new());
+        let (mut hidden, mut renames, mut added) = (before.clone(), Vec::new(), Vec::new());
         for (_, alteration) in &mut alterations {
             let column = match alteration {
                 Alteration::Change { from, to, .. } if !is_alike(from, to) => {
                     renames.push((from, to));
+                    added.push(to.to_lowercase());
                     from
                 }
                 Alteration::Drop { column } => column,
+                Alteration::Add { column, .. } => {
+                    added.push(column.to_lowercase());
+                    continue;
+                }
                 _ => continue,
             };
+            hidden.seen.remove(&column.to_lowercase());
             if let Some(hiding) = hidden.columns.get_mut(&column.to_lowercase()) {
                 hiding.gone = is_own(hiding, &format!("{name}.{column}"));
             }
         }
+        hidden.seen.extend(added.into_iter().filter(|_| !before.seen.is_empty()));
         for (from, to) in renames {
+            let hiding = self.rules.column_hiding(&name, from, &before);
+            // The include list has been updated ahead of the stream, and omits only the old name.
+            if hiding.as_ref().is_some_and(|it| it.how == Concealment::Omitted)
+                && self.get(&name).is_some_and(|it| it.columns.keys().any(|it| is_alike(it, from)))
+            {
+                continue;
+            }
             let former = hidden.former_columns.entry(to.to_lowercase()).or_default();
             former.extend(
                 before.former_columns.get(&from.to_lowercase()).into_iter().flatten().cloned(),
             );
             former.insert(from.clone());
-            let hiding = self.rules.column_hiding(&name, from, &before);
-            let counts = |it: &Hiding| it.how != Concealment::Omitted || self.rules.captures(&name);
-            if let Some(hiding) = hiding.filter(counts) {
-                self.strengthen((&name, &mut hidden), to, hiding);
-            }
+            hiding.into_iter().for_each(|it| self.strengthen((&name, &mut hidden), to, it));
         }
         if self.get(&name).is_none() && self.captures(&name) {
             self.meet(&name);
@@ -175,7 +184,7 @@ impl Ledger {
         if exclusion.is_none() || was_captured || self.rules.table_exclusion(to).is_some() {
             return;
         }
-        self.store(to, Hidden { table: exclusion, ..self.hidden(to) });
+        self.store(to, Hidden { table: exclusion, seen: source.seen, ..self.hidden(to) });
         if !self.captures(to) && !self.get(to).is_some_and(|state| state.published) {
             self.forget(to);
         }
@@ -184,14 +193,16 @@ impl Ledger {
     pub(super) fn inherit_columns(&mut self, from: &TableName, to: &TableName) {
         let (source, mut hidden) = (self.hidden(from), self.hidden(to));
         if source.columns.is_empty() && !self.rules.hides_columns() {
-            return self.unsee_columns(to);
+            return;
         }
         for column in source.columns.iter().filter(|(_, it)| !it.gone).map(|(column, _)| column) {
             if let Some(hiding) = self.rules.column_hiding(from, column, &source) {
                 self.strengthen((to, &mut hidden), column, hiding);
             }
         }
-        hidden.seen.clear();
+        if hidden.seen.is_empty() {
+            hidden.seen = source.seen;
+        }
         hidden.former_tables.extend(source.former_tables.into_iter().chain([from.to_string()]));
         hidden.former_tables.remove(&to.to_string());
         for (column, former) in source.former_columns {
@@ -219,18 +230,25 @@ impl Ledger {
         }
     }
 
-    pub(super) fn unsee_columns(&mut self, name: &TableName) {
-        self.store(name, Hidden { seen: BTreeSet::new(), ..self.hidden(name) });
+    /// A new table has the name. What the name inherited still holds, since the table may be loaded
+    /// from a dump of the old one.
+    pub(super) fn follow_creation(&mut self, name: &TableName) {
+        self.drop_own_exclusion(name);
+        let hidden = Hidden { seen: BTreeSet::new(), ..self.hidden(name) };
+        if hidden.table.is_some() {
+            self.rules
+                .inherited(name, &hidden)
+                .iter()
+                .for_each(|warning| tracing::warn!("{warning}"));
+        }
+        self.store(name, hidden);
     }
 
     /// Hides the column at least as much as `hiding` does.
     fn strengthen(&self, (name, hidden): (&TableName, &mut Hidden), column: &str, hiding: Hiding) {
         let only_stored = Hidden { columns: hidden.columns.clone(), ..Hidden::default() };
         let known = self.rules.column_hiding(name, column, &only_stored);
-        let is_known = |it: &Hiding| {
-            it.how.strength() >= hiding.how.strength()
-                && (it.how != Concealment::Omitted || self.rules.captures(name))
-        };
+        let is_known = |it: &Hiding| it.how.strength() >= hiding.how.strength();
         hidden.columns.insert(column.to_lowercase(), known.filter(is_known).unwrap_or(hiding));
     }
 

@@ -21,6 +21,24 @@ impl Ledger {
         Err(target.into_iter().fold(error, StreamError::in_table))
     }
 
+    /// The account may be told a trigger's name, and not its table.
+    pub(super) fn note_trigger(&mut self, trigger: &str, table: &TableName) {
+        let trigger = trigger.to_lowercase();
+        if let Some(earlier) = self.table_of_trigger(&table.database, &trigger).cloned() {
+            self.edit(&earlier).triggers.remove(&trigger);
+        }
+        let is_relevant = self.has_captured_in(&table.database);
+        if is_relevant && (self.get(table).is_some() || !self.rules.captures(table)) {
+            self.edit_any(table).triggers.insert(trigger);
+        }
+    }
+
+    pub fn table_of_trigger(&self, database: &str, trigger: &str) -> Option<&TableName> {
+        let trigger = trigger.to_lowercase();
+        let mut tables = self.iter().filter(|(_, state)| state.triggers.contains(&trigger));
+        tables.find(|(name, _)| name.database == database).map(|(name, _)| name)
+    }
+
     /// The catalogue shows no trigger on the table, but it is ahead of the stream.
     pub fn pass_over(&mut self, name: &TableName, databases: &[String]) {
         self.edit_any(name).passed_over.extend(databases.iter().cloned());
@@ -53,7 +71,7 @@ impl Ledger {
         for name in chosen.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             let state = self.edit(&name);
             databases.extend(std::mem::take(&mut state.passed_over));
-            if state.uncaptured && !state.published {
+            if state.uncaptured && !state.published && state.triggers.is_empty() {
                 self.forget(&name);
             }
         }

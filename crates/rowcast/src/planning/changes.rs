@@ -10,12 +10,14 @@ use super::sharer;
 use crate::config::Config;
 
 /// Halts where readers would misread a column. With Avro the choice of a schema does that.
+/// With `has_new_key`, the key's columns are judged as the key, so that one fix is enough.
 pub fn check_meanings(
     plan: &Plan,
-    meanings: &[Meaning],
     state: Option<&TableState>,
+    has_new_key: bool,
 ) -> Result<(), SinkError> {
-    for Meaning { column, text, may_change } in meanings {
+    for Meaning { column, text, may_change, is_in_key } in &plan.meanings()? {
+        let may_change = *may_change || *is_in_key && has_new_key;
         let old = state.filter(|it| it.published).and_then(|it| it.meanings.get(column));
         if let Some(old) = old.filter(|&old| old != text && !may_change) {
             let cause = format!(

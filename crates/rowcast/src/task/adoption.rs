@@ -56,7 +56,7 @@ pub fn check_topics(
     chosen::check_known(&choosers, ledger, outlet)?;
     let now = TopicsBaseline { first_start_millis: outlet.topics.first_start_millis };
     if stored.baseline != Some(now) {
-        output.states.baseline(&mut output.stage, &now);
+        output.states.baseline(&mut output.stage, Some(&now));
     }
     Ok(())
 }
@@ -71,7 +71,7 @@ pub fn take_over_topics(
     let mut topics = Topics::new(stored);
     accept_all(config, cluster, false, &mut topics)?;
     topics.save(|topic, state| states.topic(stage, topic, state));
-    states.baseline(stage, &TopicsBaseline::default());
+    states.baseline(stage, Some(&TopicsBaseline::default()));
     Ok(())
 }
 

@@ -134,8 +134,8 @@ impl Session<'_> {
                 self.pipeline.output.note_quiet(self.pipeline.config.mysql.heartbeat_interval);
             }
             let is_idle = is_drained && !has_worked;
-            let deadline = self.pipeline.commit_if_due(is_idle && !self.copier.is_busy())?;
-            if is_idle && self.copier.is_busy() && self.stream.is_between_transactions() {
+            let deadline = self.pipeline.commit_if_due(is_idle && !self.copier.is_reading())?;
+            if is_idle && self.copier.is_reading() && self.stream.is_between_transactions() {
                 thread::park_timeout(COPY_WAIT);
             } else if is_idle {
                 let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());

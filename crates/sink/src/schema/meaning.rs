@@ -16,6 +16,7 @@ pub struct Meaning {
     /// It differs whenever a reader would misread new values by the old, or fail on them.
     pub text: String,
     pub may_change: bool,
+    pub is_in_key: bool,
 }
 
 impl Plan {
@@ -32,6 +33,7 @@ impl Plan {
             .map(|field| Meaning {
                 column: field.column.name.clone(),
                 text: meaning(&field.avro, converter, Side::Value),
+                is_in_key: self.layout.key.iter().any(|it| it.index == field.index),
                 may_change: field.accepts_new_meaning,
             })
             .collect())

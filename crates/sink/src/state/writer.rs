@@ -25,8 +25,8 @@ impl StateWriter {
         self.put(stage, &format!("{TOPIC}{name}"), state);
     }
 
-    pub fn baseline(&self, stage: &mut Stage, baseline: &TopicsBaseline) {
-        self.put(stage, BASELINE, Some(baseline));
+    pub fn baseline(&self, stage: &mut Stage, baseline: Option<&TopicsBaseline>) {
+        self.put(stage, BASELINE, baseline);
     }
 
     pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {

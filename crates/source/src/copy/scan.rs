@@ -32,6 +32,8 @@ impl Mysql {
         mut each: impl FnMut(Scanned) -> bool,
     ) -> Result<(), SourceError> {
         let options = &self.read_options.clone();
+        // Should this process freeze after the last row was sent, the server ends the transaction.
+        self.execute("SET SESSION wait_timeout = 3600")?;
         self.connect_watcher(request)?;
         self.await_visible(request)?;
         // With another engine, the view is that of the statement. A second connection marks its

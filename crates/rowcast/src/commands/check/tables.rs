@@ -66,10 +66,13 @@ pub fn schemas(
     state: Option<&TableState>,
     findings: &mut Findings,
 ) -> bool {
-    let meanings = plan.meanings().and_then(|all| planning::check_meanings(plan, &all, state));
-    findings.attempt(plan.table(), meanings);
+    let has_new_key = planning::has_new_key(plan, state).unwrap_or(false);
+    findings.attempt(plan.table(), planning::check_meanings(plan, state, has_new_key));
+    // The registry is never asked about a key that is not accepted.
+    let is_asked = !has_new_key || config.rules.accepts_new_key(plan.table());
     let chosen = [Side::Key, Side::Value].map(|side| {
         let schema = findings.attempt(plan.table(), plan.schema(side))?;
+        let schema = schema.filter(|_| is_asked || side == Side::Value);
         findings
             .attempt(plan.table(), schema.map_or(Ok(()), |it| judge(config, plan, (side, &it))));
         Some(())

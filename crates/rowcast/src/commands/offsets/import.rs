@@ -97,7 +97,13 @@ fn inherit<'n>(
             Some(topic) => by_topic.entry(topic.to_owned()).or_default().push(name),
             None => {
                 let is_missing = presence::has_unwritten_topics(config, (mysql, kafka.0), name)?;
-                tables.push((name, shared(), !is_missing));
+                if is_missing.is_none() && mysql.has_rows(name).unwrap_or(true) {
+                    account.push(format!(
+                        "Whether the rows of {name} were published cannot be told, so it counts as copied. \
+                         `rowcast snapshot` copies it."
+                    ));
+                }
+                tables.push((name, shared(), is_missing != Some(true)));
             }
         }
     }

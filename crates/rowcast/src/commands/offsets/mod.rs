@@ -93,6 +93,9 @@ pub fn change(
     let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
     if imported.is_some() {
         crate::task::take_over_topics((config, &cluster), stored.topics, &states, &mut stage)?;
+    } else if stored.baseline.is_none() {
+        // The checkpoint below would vouch for counts that a release which keeps none has outdated.
+        states.baseline(&mut stage, None);
     }
     imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
     for (name, state) in earlier.into_iter().flat_map(|(_, stored)| stored.tables) {

@@ -75,18 +75,19 @@ pub fn tables_on<'n>(
 
 /// For a table whose rows choose their topics: whether no record was ever written to any topic
 /// that its first rows choose. Records that have expired count, since an outbox must not repeat them.
+/// `None` if no first rows can be read, as of a table with no key.
 pub fn has_unwritten_topics(
     config: &Config,
     (mysql, cluster): (&mut Mysql, &Cluster),
     name: &TableName,
-) -> Result<bool, Failure> {
+) -> Result<Option<bool>, Failure> {
     let topics = BTreeSet::from_iter(expected(config, mysql, name)?.into_iter().map(|it| it.topic));
     for topic in &topics {
         if cluster.spans(topic)?.iter().any(|span| span.end > 0) {
-            return Ok(false);
+            return Ok(Some(false));
         }
     }
-    Ok(!topics.is_empty())
+    Ok((!topics.is_empty()).then_some(true))
 }
 
 /// Why a read of a topic ends early.

@@ -48,14 +48,15 @@ impl Rules {
     /// The strongest reason to hide the column. Of equal ones, that of its present name is given.
     pub fn column_hiding(&self, name: &TableName, column: &str, hidden: &Hidden) -> Option<Hiding> {
         let (own, key) = (format!("{name}.{column}"), column.to_lowercase());
-        let mut found = self.hidings(own.clone(), true);
+        // An include list omits all columns of a table that is not captured alike.
+        let counts_omission = !self.columns.filter.include.is_empty() && self.captures(name);
+        let mut found = self.hidings(own.clone(), counts_omission);
         if !hidden.is_empty() && !self.released.matches(&own) {
             found.extend(hidden.columns.get(&key).filter(|it| !it.gone).cloned());
             let former = Vec::from_iter(hidden.former_columns.get(&key).into_iter().flatten());
             for column in &former {
-                found.extend(self.hidings(format!("{name}.{column}"), true));
+                found.extend(self.hidings(format!("{name}.{column}"), counts_omission));
             }
-            // An include list that does not speak of a former table omits all its columns alike.
             for table in &hidden.former_tables {
                 for column in former.iter().map(|it| it.as_str()).chain([column]) {
                     found.extend(self.hidings(format!("{table}.{column}"), false));
@@ -82,9 +83,10 @@ impl Rules {
         };
         let tell = |(own, Hiding { how, setting, origin, .. }): (String, &Hiding)| {
             let update = if *how == Concealment::Omitted { "take it out of" } else { "name it in" };
+            let list = if setting == DATABASE_EXCLUDE.name { TABLE_EXCLUDE.name } else { setting };
             format!(
                 "{own} stays hidden, since it comes from {origin}, which {setting} hides. \
-                 Fix: {update} {setting}, or to publish it, name it in {}",
+                 Fix: {update} {list}, or to publish it, name it in {}",
                 RELEASED.name
             )
         };
@@ -93,8 +95,7 @@ impl Rules {
 
     /// Each way in which the settings hide the column `db.table.column`.
     fn hidings(&self, origin: String, counts_omission: bool) -> Vec<Hiding> {
-        let included = &self.columns.filter.include;
-        let is_omitted = counts_omission && !included.is_empty() && !included.matches(&origin);
+        let is_omitted = counts_omission && !self.columns.filter.include.matches(&origin);
         let lists = self.columns.hiding_lists().filter(|(_, list, _)| list.may_match(&origin));
         lists
             .map(|(setting, _, how)| (setting, how))

@@ -89,53 +89,68 @@ impl Unmatched {
                 "{setting}: {expression} matches no captured column. Fix: name it as db.table.column, or take it out"
             ));
         }
-        let mut tables = published.iter();
-        let cause = match tables.clone().find_map(|(name, columns)| self.miss(name, columns)) {
-            Some(cause) => cause,
-            // The table's name may be what is mistyped.
-            None if matches!(self.target, Target::Column { .. }) => {
-                let words = literal_text(expression);
-                // It waits for a column of a table that exists, or of one such as `orders_tmp`.
-                let is_awaited = |name: &&TableName| {
-                    let rest = words
-                        .trim_start_matches('^')
-                        .strip_prefix(&name.to_string().to_lowercase());
-                    rest.is_some_and(|rest| rest.starts_with(['.', '_']))
-                };
-                if published.keys().any(is_awaited) {
-                    return None;
-                }
-                tables.find_map(|(name, columns)| {
-                    let column = columns.iter().find(|it| has_name(&words, it, true))?;
-                    Some(self.cause(&format!("{name}.{column}")))
-                })?
-            }
-            None => return None,
-        };
+        let cause = self.miss(published).or_else(|| self.miss_in_other_table(published))?;
         Some(format!(
             "{cause}. Fix: make it match that whole name, with nothing after it, or set {}=true",
             ALLOWS_UNMATCHED.name
         ))
     }
 
-    /// Says so if it is plainly meant for this table, or for one of these published columns of it:
-    /// it ends in that name, and puts it under no other table or database.
-    pub fn miss(&self, name: &TableName, published: &[&str]) -> Option<String> {
-        let words = literal_text(&self.expression);
-        let is_for = |last: &str, parents: &[&str]| {
-            has_name(&words, last, true)
+    /// Says so if it is plainly meant for one of these tables or columns: it would match but for a
+    /// comment, quotes or the start of the name, or it spells the name out under no other parent.
+    pub fn miss(&self, published: &BTreeMap<&TableName, Vec<&str>>) -> Option<String> {
+        let (words, repaired) = (literal_text(&self.expression), self.repaired());
+        let is_for = |parts: &[&str]| {
+            let Some((last, parents)) = parts.split_last() else { return false };
+            let is_spelt_out = has_name(&words, last, true)
                 && (!words.contains(&format!(".{}", last.to_lowercase()))
-                    || parents.iter().any(|it| has_name(&words, it, false)))
+                    || parents.last().is_some_and(|parent| has_name(&words, parent, false)));
+            let mut ends = (0..parts.len()).filter_map(|start| Some(parts.get(start..)?.join(".")));
+            is_spelt_out || repaired.as_ref().is_some_and(|it| ends.any(|end| it.matches(&end)))
         };
-        let missed = match self.target {
-            Target::Database => is_for(&name.database, &[]).then(|| name.database.clone()),
-            Target::Table => is_for(&name.table, &[&name.database]).then(|| name.to_string()),
-            Target::Column { .. } => {
-                let column = published.iter().find(|column| is_for(column, &[&name.table]));
-                column.map(|column| format!("{name}.{column}"))
+        let missed = published.iter().find_map(|(name, columns)| {
+            let (database, table) = (name.database.as_str(), name.table.as_str());
+            match self.target {
+                Target::Database => is_for(&[database]).then(|| database.to_owned()),
+                Target::Table => is_for(&[database, table]).then(|| name.to_string()),
+                Target::Column { .. } => {
+                    let column = columns.iter().find(|column| is_for(&[database, table, column]));
+                    column.map(|column| format!("{name}.{column}"))
+                }
             }
-        };
+        });
         missed.map(|missed| self.cause(&missed))
+    }
+
+    /// The expression without a comment or quotes. `None` if it has neither, and has all the parts of a name.
+    fn repaired(&self) -> Option<Patterns> {
+        let starts = ["#", "//", " --"].iter().filter_map(|mark| self.expression.find(mark));
+        let bare = self.expression.get(..starts.min().unwrap_or(self.expression.len()))?;
+        let bare = bare.trim().replace(['"', '\'', '`'], "");
+        let dots = match self.target {
+            Target::Database => 0,
+            Target::Table => 1,
+            Target::Column { .. } => 2,
+        };
+        let is_whole = bare == self.expression && literal_text(&bare).matches('.').count() >= dots;
+        (!is_whole).then(|| Patterns::parse(&bare.replace(',', "\\,")).ok())?
+    }
+
+    /// Says so if it names a published column, and its table's name may be what is mistyped.
+    fn miss_in_other_table(&self, published: &BTreeMap<&TableName, Vec<&str>>) -> Option<String> {
+        let words = literal_text(&self.expression);
+        // It waits for a column of a table that exists, or of one such as `orders_tmp`.
+        let is_awaited = |name: &&TableName| {
+            let rest = words.trim_start_matches('^').strip_prefix(&name.to_string().to_lowercase());
+            rest.is_some_and(|rest| rest.starts_with(['.', '_']))
+        };
+        if !matches!(self.target, Target::Column { .. }) || published.keys().any(is_awaited) {
+            return None;
+        }
+        published.iter().find_map(|(name, columns)| {
+            let column = columns.iter().find(|it| has_name(&words, it, true))?;
+            Some(self.cause(&format!("{name}.{column}")))
+        })
     }
 
     fn cause(&self, published: &str) -> String {
@@ -162,7 +177,11 @@ fn literal_text(expression: &str) -> String {
                 Some(letter) if letter.is_ascii_alphabetic() => text.push(' '),
                 other => text.extend(other),
             },
-            '.' if characters.next_if_eq(&'*').is_some() => text.push(' '),
+            '.' if characters.next_if_eq(&'*').is_some() => {
+                let is_within = text.ends_with(is_in_name)
+                    && characters.peek().is_some_and(|&it| is_in_name(it));
+                text.push(if is_within { '_' } else { ' ' });
+            }
             '.' if characters.next_if_eq(&'+').is_some() => text.push('_'),
             '[' if characters.next_if_eq(&'.').is_some() => {
                 text.extend(characters.next().map(|_| '.'));
@@ -177,7 +196,7 @@ fn literal_text(expression: &str) -> String {
 }
 
 fn is_in_name(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
+    character.is_alphanumeric() || matches!(character, '_' | '-')
 }
 
 /// With `is_last`, a name that a dot and another name follow does not count.
@@ -215,6 +234,13 @@ mod tests {
             (r"column.exclude.list=shop[.]t[.]ssn\d+", false),
             (r"column.exclude.list=.*\.ssn_.*", false),
             (r"column.exclude.list=shop\.t\..*secret", false),
+            (r"column.exclude.list=t\.s.*", true),
+            (r"column.exclude.list=.*ssn#comment", true),
+            (r"table.exclude.list=.*\.t#comment", true),
+            (r"table.exclude.list=shop\.[s-u].*#comment", true),
+            (r"table.exclude.list=[s-u]", true),
+            (r"table.exclude.list=shop\.t.*_bak", false),
+            (r"database.exclude.list=shop-staging", false),
             (r"table.exclude.list=t", true),
             (r"table.exclude.list=shop\.t#comment", true),
             (r"table.exclude.list=legacy\.t", false),

@@ -1,6 +1,7 @@
 //! Gives a table its plan, and does what must come before that plan's first record.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rowcast_casting::sql::Definition;
@@ -76,9 +77,9 @@ impl Pipeline<'_> {
         }
         let hidden = self.ledger.hidden(name);
         let shown = columns.iter().filter(|it| !hidden.columns.contains_key(&it.to_lowercase()));
-        let shown = Vec::from_iter(shown.map(String::as_str));
+        let published = BTreeMap::from([(name, Vec::from_iter(shown.map(String::as_str)))]);
         for unmatched in &self.unmatched {
-            if let Some(cause) = unmatched.miss(name, &shown)
+            if let Some(cause) = unmatched.miss(&published)
                 && !unmatched.has_matched(self.ledger.iter())
             {
                 return Err(UnfitKind::MaskIneffective.at(name, None, cause).into());

@@ -197,7 +197,7 @@ impl Handler for Pipeline<'_> {
     fn statement_at(&mut self, statement: &Statement, origin: &Origin<'_>) -> Result<(), Failure> {
         let adds_foreign_key = |effect| matches!(effect, &Effect::ForeignKeyAdded(_));
         self.has_new_foreign_keys |= statement.effects.iter().any(adds_foreign_key);
-        self.apply(statement, origin.transaction.timestamp)?;
+        self.apply(statement, origin.transaction)?;
         self.follow_names(statement)?;
         if let [Effect::LostRows(name, "TRUNCATE")] = statement.effects.as_slice() {
             let (name, rules) = (self.ledger.spelt(name, self.folds_names), &self.config.rules);

@@ -169,13 +169,13 @@ impl<'a> Plans<'a> {
         let compiled = match self.compiled.remove(&key).filter(|_| is_current) {
             Some(found) => found,
             None => {
-                let plan = planning::plan(self.config, table, definitions, ledger.get(name))?;
-                let (meanings, plan) = (plan.meanings()?, Rc::new(plan));
-                planning::check_meanings(&plan, &meanings, ledger.get(name))?;
-                if let Some(new_key) = self.make_ready(&plan, ledger, outlet)? {
+                let plan =
+                    Rc::new(planning::plan(self.config, table, definitions, ledger.get(name))?);
+                let new_key = self.make_ready(&plan, ledger, outlet)?;
+                ledger.learn_meanings(name, plan.meanings()?);
+                if let Some(new_key) = new_key {
                     return Ok(Binding::NewKey(plan, new_key));
                 }
-                ledger.learn_meanings(name, meanings);
                 Compiled { table: table.clone(), plan, basis: Basis::of(ledger.get(name)) }
             }
         };
@@ -207,13 +207,17 @@ impl<'a> Plans<'a> {
         outlet: &mut Outlet<'_>,
     ) -> Result<Option<KeyOnTopic>, Failure> {
         let name = plan.table();
-        let Some(topic) = plan.route.topic() else { return Ok(None) };
+        let Some(topic) = plan.route.topic() else {
+            planning::check_meanings(plan, ledger.get(name), false)?;
+            return Ok(None);
+        };
         if matches!(plan.route, Route::Own(_)) {
             self.topic_owners.claim(name, topic)?;
         }
         let facts = self.open_topic(plan, topic, ledger, outlet)?;
         // The first look keeps a refused key out of the registry. Only the second knows its id.
         let mut replaces_keys = self.replaces_keys(plan, &facts, ledger)?;
+        planning::check_meanings(plan, ledger.get(name), replaces_keys)?;
         plan.prepare(outlet)?;
         replaces_keys = replaces_keys || self.replaces_keys(plan, &facts, ledger)?;
         let key = KeyOnTopic {

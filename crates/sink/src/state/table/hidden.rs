@@ -19,7 +19,7 @@ pub struct Hidden {
     /// The names that each column has had since then.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub former_columns: BTreeMap<String, BTreeSet<String>>,
-    /// All its columns when they were last seen, unless a statement has changed them since.
+    /// All its columns as far as the stream has come, or none if they are not known.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub seen: BTreeSet<String>,
 }
@@ -54,12 +54,13 @@ impl Hidden {
 }
 
 impl Concealment {
-    /// The greater this is, the less of a value shows.
+    /// The greater this is, the less of a value shows. An omitted column can show in the key, and a
+    /// masked one cannot.
     pub fn strength(self) -> usize {
         match self {
             Self::Truncated(most) => (usize::MAX - 3).saturating_sub(most),
-            Self::Masked => usize::MAX - 2,
-            Self::Omitted => usize::MAX - 1,
+            Self::Omitted => usize::MAX - 2,
+            Self::Masked => usize::MAX - 1,
             Self::Excluded => usize::MAX,
         }
     }

@@ -50,6 +50,9 @@ pub struct TableState {
     /// passed over because the catalogue showed no trigger, at a time that the stream has yet to reach.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub passed_over: BTreeSet<String>,
+    /// The triggers that the stream has seen created on it, in lower case.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub triggers: BTreeSet<String>,
     #[serde(skip_serializing_if = "Hidden::is_empty")]
     pub hidden: Hidden,
 }
