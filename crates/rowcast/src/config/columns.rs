@@ -99,14 +99,15 @@ impl Columns {
 
     /// Each list that names columns to hide, with its setting.
     pub fn hiding_lists(&self) -> impl Iterator<Item = (&str, &Patterns, Concealment)> {
-        let masks = self.masks.iter().map(|(key, list, _)| (&key[..], list, Concealment::Masked));
+        let masks =
+            self.masks.iter().map(|(key, list, _)| (key.as_str(), list, Concealment::Masked));
         let truncations = self.truncations.iter();
         [(COLUMN_EXCLUDE.name, &self.filter.exclude, Concealment::Excluded)]
             .into_iter()
             .chain(masks)
             .chain(
                 truncations
-                    .map(|(key, list, most)| (&key[..], list, Concealment::Truncated(*most))),
+                    .map(|(key, list, most)| (key.as_str(), list, Concealment::Truncated(*most))),
             )
             .filter(|(_, list, _)| !list.is_empty())
     }

@@ -52,6 +52,11 @@ pub fn run(
     let (publisher, states, mut stored) = owner.take_over(&reader, memory.batch_bytes)?;
     let mut ledger = Ledger::new(config, std::mem::take(&mut stored.tables));
     ledger.is_first_start = stored.is_first_start();
+    tracing::debug!(
+        "the stored state has {} tables and {} topics",
+        ledger.iter().count(),
+        stored.topics.len()
+    );
     let last = stored.checkpoint.as_ref().and_then(|checkpoint| checkpoint.last.as_ref());
     last.into_iter().for_each(|last| vitals.reach_at_least(Reached::commit(last.commit_micros)));
     vitals.set_tables(Tables::of(ledger.iter(), 0));

@@ -92,7 +92,7 @@ impl Rules {
     }
 
     fn plain_tables(&self) -> impl Iterator<Item = TableName> {
-        let names = self.tables.include.plain_names().chain([&self.signal_table[..]]);
+        let names = self.tables.include.plain_names().chain([self.signal_table.as_str()]);
         names
             .filter_map(|name| name.split_once('.'))
             .map(|(database, it)| TableName::new(database, it))

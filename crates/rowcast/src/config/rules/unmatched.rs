@@ -220,7 +220,8 @@ mod tests {
         let columns = ["id", "ssn", "t", "shop"].map(String::from).to_vec();
         let name = TableName::new("shop", "t");
         let catalogue = BTreeMap::from([(name.clone(), columns.clone())]);
-        let published = BTreeMap::from([(&name, Vec::from_iter(columns.iter().map(|it| &it[..])))]);
+        let published =
+            BTreeMap::from([(&name, Vec::from_iter(columns.iter().map(String::as_str)))]);
         for (setting, expected) in [
             (r"column.exclude.list=t\.ssn", true),
             (r"column.exclude.list=SSN", true),

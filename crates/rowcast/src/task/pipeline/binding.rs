@@ -113,10 +113,9 @@ impl Pipeline<'_> {
         let was_keyless = state.topic.is_some() && state.key_schema_id.is_none();
         // No delete can name a record that has no key. Only `op=t` tells readers to drop those.
         let is_unknown = state.topic.is_none() || state.key_form.as_deref() == Some(MIXED_KEYS);
-        if (was_keyless || is_unknown)
-            && !plan.write_truncation(&mut output.desk(&stamp))?
-            && was_keyless
-        {
+        let is_truncated =
+            (was_keyless || is_unknown) && plan.write_truncation(&mut output.desk(&stamp))?;
+        if was_keyless && !is_truncated {
             let cause = "its earlier records have no key, and its topic takes no op=t to withdraw them, so \
                          schema.change.accept.keys cannot accept its new key";
             return Err(UnfitKind::KeySchemaChanged.at(name, None, cause.into()).into());

@@ -25,7 +25,7 @@ impl Pipeline<'_> {
             let named = self.config.rules.named_databases();
             let mut visible = BTreeSet::new();
             for database in
-                BTreeSet::from_iter(present.iter().map(|it| &it.database[..]).chain(named))
+                BTreeSet::from_iter(present.iter().map(|it| it.database.as_str()).chain(named))
             {
                 visible.extend(mysql.reads_all_of(database)?.then(|| database.to_owned()));
             }

@@ -123,10 +123,9 @@ pub fn list_ends(
             .map_err(|_| Code::InvalidArgument)?;
     }
     // SAFETY: the client and the list are alive, and the list is written only during the call.
-    checked(
-        unsafe { c::rd_kafka_offsets_for_times(client.native_ptr(), list.ptr(), millis(wait)) }
-            .into(),
-    )?;
+    let status =
+        unsafe { c::rd_kafka_offsets_for_times(client.native_ptr(), list.ptr(), millis(wait)) };
+    checked(status.into())?;
     let elements = list.elements();
     let ends = elements.iter().map(|it| match (it.error(), it.offset()) {
         (Ok(()), Offset::Offset(end)) => Ok(end),

@@ -102,7 +102,7 @@ mod tests {
             json!({"type": "record", "name": name, "fields": Vec::from_iter(fields)})
         };
         let inner = record("Inner", &[json!(["null", "Inner"])]);
-        let outer = record("b.Outer", &[inner.clone()]);
+        let outer = record("b.Outer", std::slice::from_ref(&inner));
         let schema =
             record("a.Top", &[json!("b.Inner"), json!(["null", "b.Outer"]), json!("b.Outer")]);
         let mut placed = inner;
