@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anyhow::{Context, Result};
@@ -200,7 +200,13 @@ impl Trial<'_> {
     /// It ends when they accept connections again, which is before they have all their partitions.
     fn kill_brokers(&mut self, brokers: &[&Broker]) -> Result<()> {
         self.rig.brokers.healthy_metadata()?;
-        self.visibly("Kafka", |_| brokers.iter().for_each(|broker| broker.daemon.kill()))?;
+        let (before, start) = (self.warnings(&["Kafka"]), Instant::now());
+        brokers.iter().for_each(|broker| broker.daemon.kill());
+        // Another broker may take over from a single one before rowcast has waited long enough to warn.
+        let is_replaced = || brokers.len() == 1 && start.elapsed() > Duration::from_secs(8);
+        self.until("a warning of Kafka", |trial| {
+            trial.warnings(&["Kafka"]) > before || is_replaced()
+        })?;
         self.linger(0..3_000);
         brokers.iter().try_for_each(|broker| broker.daemon.restart())?;
         brokers.iter().try_for_each(|broker| broker.await_listening())
