@@ -1,0 +1,1 @@
+//! What MySQL says of itself and of its tables, as the engine gets it.
