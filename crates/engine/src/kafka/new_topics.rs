@@ -1,53 +1,48 @@
-//! What a topic is created with.
+//! Chooses the partitions, replicas and settings that a new topic is created with.
+
+use rowcast_records::topic::TopicUse;
 
 const POLICY: &str = "cleanup.policy";
 
-/// For a count, -1 is the broker's default.
+/// What one topic is created with.
 #[derive(Clone, Debug)]
 pub struct TopicSpec {
+    /// -1 is the broker's default.
     pub partitions: i32,
+    /// -1 is the broker's default.
     pub replicas: i32,
-    /// Of a repeated name the last wins.
+    /// Settings that the topic must have. If a name is repeated, its last value wins.
     pub settings: Vec<(String, String)>,
-    /// Settings that rowcast prefers, and does without where the brokers refuse them. `settings`
-    /// override them. Of a repeated name, the last value that the brokers take wins.
+    /// Settings that rowcast prefers, and does without if the brokers refuse them. `settings`
+    /// override them. If a name is repeated, the last value that the brokers take wins.
     pub tuning: Vec<(String, String)>,
 }
 
+/// The user's `topic.creation.*` settings.
 pub struct NewTopics {
+    /// For a topic that is in no group.
     pub default: TopicSpec,
-    /// The first that takes a topic has it.
+    /// A topic belongs to the first group that matches it.
     pub groups: Vec<TopicGroup>,
-    /// Whether what no setting says is left to the broker, whatever the topic is for.
+    /// Whether a topic gets only the user's settings, and none that rowcast chooses by its use.
     pub are_plain: bool,
 }
 
-/// Says whether a topic is in the list.
+/// Says whether a topic's name is in a list.
 pub type TopicList = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
+/// One of `topic.creation.groups`: the topics that it matches, and what they are created with.
 pub struct TopicGroup {
     pub include: TopicList,
     pub exclude: TopicList,
     pub spec: TopicSpec,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TopicUse {
-    /// Each key is one row, so its last record says all.
-    Rows,
-    /// Keys order the records, and may be shared by several.
-    Events,
-    /// It holds a table's rows, but a key may not be one row's alone. So every record is kept.
-    Log,
-    /// The same, where several tables are known to be on it.
-    Merged,
-    Keyless,
-}
-
 impl NewTopics {
+    /// The user's settings for the topic, on top of those that suit its use.
     pub fn spec(&self, topic: &str, topic_use: TopicUse) -> TopicSpec {
         const WEEK_MS: &str = "604800000";
-        const KEPT: [(&str, &str); 3] =
+        const KEEP_ALL: [(&str, &str); 3] =
             [(POLICY, "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
         let given = self.group(topic).unwrap_or(&self.default);
         let drops_compaction =
@@ -58,8 +53,8 @@ impl NewTopics {
                 given.with(&[(POLICY, "compact")]).tuned(&[("min.compaction.lag.ms", WEEK_MS)])
             }
             TopicUse::Events => given.with(&[]),
-            TopicUse::Log | TopicUse::Merged => given.with(&KEPT),
-            TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&KEPT) },
+            TopicUse::Log | TopicUse::Merged => given.with(&KEEP_ALL),
+            TopicUse::Keyless => TopicSpec { partitions: 1, ..given.with(&KEEP_ALL) },
         };
         spec.settings.extend(given.settings.iter().cloned());
         if topic_use == TopicUse::Keyless || drops_compaction {
@@ -68,8 +63,8 @@ impl NewTopics {
         spec
     }
 
-    /// Whether a group that names the topic asks for compaction. That says that the topic's keys
-    /// are unique, however many tables it has.
+    /// Whether the topic's group asks for compaction. By that the user says that the topic's keys
+    /// are unique, however many tables are on it.
     pub fn group_compacts(&self, topic: &str) -> bool {
         self.group(topic).is_some_and(TopicSpec::compacts)
     }
@@ -81,11 +76,12 @@ impl NewTopics {
 }
 
 impl TopicSpec {
-    /// For a topic of state. A start reads all that is left of it, so it is compacted early.
+    /// For a topic that holds rowcast's own state. Each start reads the whole topic, so it is
+    /// compacted early. Commit markers outlive compaction, hence the short `delete.retention.ms`.
     pub fn for_state(replicas: i32) -> Self {
         let settings = owned(&[(POLICY, "compact")]);
         Self { partitions: 1, replicas, settings, tuning: Vec::new() }.tuned(&[
-            // This is the least that Confluent Cloud takes.
+            // Confluent Cloud takes no smaller segments, and so refuses the next value.
             ("segment.bytes", "52428800"),
             ("segment.bytes", "4194304"),
             ("max.message.bytes", "4194304"),
@@ -95,7 +91,7 @@ impl TopicSpec {
         ])
     }
 
-    /// The same counts, with these settings alone.
+    /// A spec with the same partitions and replicas, these settings alone, and no tuning.
     pub fn with(&self, settings: &[(&str, &str)]) -> Self {
         Self { settings: owned(settings), tuning: Vec::new(), ..*self }
     }
@@ -105,6 +101,7 @@ impl TopicSpec {
         policy.is_some_and(|(_, value)| value.contains("compact"))
     }
 
+    /// Replaces the tuning.
     pub fn tuned(self, tuning: &[(&str, &str)]) -> Self {
         Self { tuning: owned(tuning), ..self }
     }
@@ -112,8 +109,4 @@ impl TopicSpec {
 
 fn owned(settings: &[(&str, &str)]) -> Vec<(String, String)> {
     settings.iter().map(|&(name, value)| (name.into(), value.into())).collect()
-}
-
-pub fn has_topic_characters(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

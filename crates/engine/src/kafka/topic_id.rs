@@ -1,30 +1,32 @@
-//! Tells a topic from an earlier one of the same name.
+//! Tells a topic from an earlier topic of the same name.
 //!
-//! Some brokers give every topic the id zero. There a topic is known by how far it has been written,
-//! since its offsets only ever rise, and those of a new topic begin again.
+//! Some brokers give every topic the id zero. On those brokers a topic is identified by how far it
+//! has been written, since a topic's offsets only ever rise and a new topic's offsets begin again.
 
 const ZERO: &str = "AAAAAAAAAAAAAAAAAAAAAA";
-/// No real id has a colon.
+/// Starts an id that is made from a topic's end. No real id has a colon.
 const BY_END: &str = "end:";
 
-pub(super) fn is_zero(id: &str) -> bool {
+/// Whether this is the id that brokers without topic ids give to every topic.
+pub fn is_zero_id(id: &str) -> bool {
     id == ZERO
 }
 
-/// Stands in for an id that is zero. `end` is the sum of the partitions' ends.
-pub(super) fn by_end(end: i64) -> String {
+/// The id that is used in place of zero. `end` is the sum of the partitions' ends.
+pub fn id_from_end(end: i64) -> String {
     format!("{BY_END}{end}")
 }
 
-/// Whether the topic that now has the id `found` is the one that had `known`. If so, `found` is the
-/// one to keep. `was_written` says that a record was surely committed to the known topic.
+/// Whether the topic that now has the id `found` is the topic that had the id `known`. If it is,
+/// the caller should store `found`. `was_written` says that a record was surely committed to the
+/// known topic.
 pub fn is_same_topic(known: &str, found: &str, was_written: bool) -> bool {
     let end = |id: &str| id.strip_prefix(BY_END)?.parse::<i64>().ok();
     match (end(known), end(found)) {
         (known, Some(found)) => found >= known.unwrap_or(0).max(was_written.into()),
         // Brokers that were upgraded have given the topic a real id.
         (Some(_), None) => true,
-        (None, None) => known == found || is_zero(known),
+        (None, None) => known == found || is_zero_id(known),
     }
 }
 
