@@ -1,114 +1,99 @@
-//! What the settings say of each column.
+//! What the settings say of each column: whether it is published, in what form, and under what mask.
 
 use rowcast_casting::{ColumnMeta, Table, TableName};
-use rowcast_sink::{ColumnRule, Concealment, Hiding, InvalidDates, Mask};
+use rowcast_records::schema::{ColumnRule, InvalidDates, Mask};
 
-use super::layers::shown;
+use super::names;
 use super::patterns::{Filter, Patterns};
-use super::settings::parts::*;
-use super::settings::*;
-use super::values::Values;
+use crate::state::{Concealment, Hiding};
 
-/// The most that a mask or a truncation may count.
-const MAX_CHARACTERS: usize = 1 << 30;
-const MAX_STARS: usize = 1 << 16;
-
+/// The settings that apply to single columns. Unless a field says otherwise, its patterns match
+/// `db.table.column`.
+#[derive(Default)]
 pub struct Columns {
-    pub(super) filter: Filter,
-    invalid_dates: InvalidDates,
-    invalid_date_columns: Patterns,
-    as_bytes: Patterns,
-    as_string: Patterns,
-    accepted: Patterns,
-    keys: Vec<Patterns>,
-    /// Each with its setting, less the salt.
-    masks: Vec<(String, Patterns, Mask)>,
-    truncations: Vec<(String, Patterns, usize)>,
-    typed_columns: Patterns,
-    typed_types: Patterns,
-    /// TINYINT columns that are booleans, and whether only if they are declared with a width of 1.
-    booleans: Vec<(Patterns, bool)>,
+    pub filter: Filter,
+    pub invalid_dates: InvalidDates,
+    /// The columns that `invalid_dates` applies to. An empty list means every column.
+    pub invalid_date_columns: Patterns,
+    pub as_bytes: Patterns,
+    pub as_string: Patterns,
+    /// The columns whose values may change their meaning, as by a new scale.
+    pub accepted_changes: Patterns,
+    /// The columns of `message.key.columns`, one list for each, in the order of the key.
+    pub keys: Vec<Patterns>,
+    /// The first mask that matches a column applies.
+    pub masks: Vec<MaskedColumns>,
+    /// The shortest truncation that matches a column applies.
+    pub truncations: Vec<TruncatedColumns>,
+    /// The columns whose schemas name their MySQL type.
+    pub propagated_columns: Patterns,
+    /// The types, as `db.table.TYPE`, whose columns' schemas name their MySQL type.
+    pub propagated_types: Patterns,
+    pub booleans: Vec<BooleanColumns>,
+}
+
+/// One `column.mask.*` setting.
+pub struct MaskedColumns {
+    /// The setting's name, without its salt.
+    pub setting: String,
+    pub columns: Patterns,
+    pub mask: Mask,
+}
+
+/// One `column.truncate.to.N.chars` setting.
+pub struct TruncatedColumns {
+    pub setting: String,
+    pub columns: Patterns,
+    pub max_characters: usize,
+}
+
+/// One converter that publishes TINYINT columns as booleans.
+pub struct BooleanColumns {
+    /// An empty list means every TINYINT column.
+    pub columns: Patterns,
+    /// Whether a column must also be declared as `tinyint(1)`.
+    pub checks_width: bool,
 }
 
 impl Columns {
-    pub(super) fn new(values: &mut Values) -> Option<Self> {
-        let modes = [InvalidDates::Fail, InvalidDates::Null, InvalidDates::String];
-        let names = values.items(COLUMN_CONVERTERS);
-        let boolean = |name: String| {
-            values.part(&format!("{name}."), |part| {
-                part.claim(COLUMN_CONVERTER);
-                if !part.has(COLUMN_CONVERTER_TYPE) {
-                    part.abandon();
-                }
-                (part.list(SELECTOR), part.is_on(CHECKS_WIDTH))
-            })
-        };
-        let columns = Self {
-            booleans: names.into_iter().map(boolean).collect(),
-            filter: values.filter(COLUMN_INCLUDE, COLUMN_EXCLUDE),
-            invalid_dates: values.choice(INVALID_DATE_MODE, modes)?,
-            invalid_date_columns: values.list(INVALID_DATE_COLUMNS),
-            as_bytes: values.list(AS_BYTES),
-            as_string: values.list(AS_STRING),
-            accepted: values.list(ACCEPT_COLUMNS),
-            keys: values.accept(KEY_COLUMNS, keys(values)).unwrap_or_default(),
-            masks: masks(values),
-            truncations: truncations(values),
-            typed_columns: values.list(TYPED_COLUMNS),
-            typed_types: values.list(TYPED_TYPES),
-        };
-        let omits = (!columns.filter.include.is_empty()).then_some(COLUMN_INCLUDE.name);
-        let hiding = columns.hiding_lists().map(|(setting, ..)| setting).chain(omits).next();
-        if let Some(setting) = hiding.filter(|_| values.is_on(INCLUDES_QUERY)) {
-            values.problems.push(format!(
-                "{setting} would hide nothing, since {} publishes each statement",
-                INCLUDES_QUERY.name
-            ));
-        }
-        Some(columns)
-    }
-
-    /// `is_narrow` says that it is declared as `tinyint(1)`.
+    /// The rule for a column by its present name. `is_narrow` says that it is declared as `tinyint(1)`.
     pub fn rule(&self, table: &TableName, column: &str, is_narrow: bool) -> ColumnRule {
         let name = format!("{table}.{column}");
         let is_chosen = |patterns: &Patterns| patterns.is_empty() || patterns.matches(&name);
-        let lengths = self.truncations.iter().filter(|(_, patterns, _)| patterns.may_match(&name));
+        let is_boolean =
+            |it: &BooleanColumns| is_chosen(&it.columns) && (is_narrow || !it.checks_width);
+        let truncations = self.truncations.iter().filter(|it| it.columns.may_match(&name));
         ColumnRule {
             included: self.filter.admits(&name),
             as_bytes: self.as_bytes.matches(&name),
             as_string: self.as_string.matches(&name),
-            as_boolean: self
-                .booleans
-                .iter()
-                .any(|(it, checks_width)| is_chosen(it) && (is_narrow || !checks_width)),
+            as_boolean: self.booleans.iter().any(is_boolean),
             invalid_dates: if is_chosen(&self.invalid_date_columns) {
                 self.invalid_dates
             } else {
                 InvalidDates::Fail
             },
-            accepts_new_meaning: self.accepted.matches(&name),
+            accepts_new_meaning: self.accepted_changes.matches(&name),
             mask: self.mask(&name),
-            truncation: lengths.map(|(.., most)| *most).min(),
+            truncation: truncations.map(|it| it.max_characters).min(),
         }
     }
 
     fn mask(&self, name: &str) -> Option<Mask> {
-        let found = self.masks.iter().find(|(_, patterns, _)| patterns.may_match(name));
-        found.map(|(.., mask)| mask.clone())
+        self.masks.iter().find(|it| it.columns.may_match(name)).map(|it| it.mask.clone())
     }
 
-    /// Each list that names columns to hide, with its setting.
+    /// Each list that names columns to hide, with the name of its setting and the way it hides them.
     pub fn hiding_lists(&self) -> impl Iterator<Item = (&str, &Patterns, Concealment)> {
         let masks =
-            self.masks.iter().map(|(key, list, _)| (key.as_str(), list, Concealment::Masked));
-        let truncations = self.truncations.iter();
-        [(COLUMN_EXCLUDE.name, &self.filter.exclude, Concealment::Excluded)]
+            self.masks.iter().map(|it| (it.setting.as_str(), &it.columns, Concealment::Masked));
+        let truncations = self.truncations.iter().map(|it| {
+            (it.setting.as_str(), &it.columns, Concealment::Truncated(it.max_characters))
+        });
+        [(names::COLUMN_EXCLUDE, &self.filter.exclude, Concealment::Excluded)]
             .into_iter()
             .chain(masks)
-            .chain(
-                truncations
-                    .map(|(key, list, most)| (key.as_str(), list, Concealment::Truncated(*most))),
-            )
+            .chain(truncations)
             .filter(|(_, list, _)| !list.is_empty())
     }
 
@@ -127,19 +112,20 @@ impl Columns {
         rule
     }
 
-    /// Whether the rules depend on what only the catalogue knows of the table.
+    /// Whether the table's rules depend on its TINYINT columns' display widths, which only the
+    /// catalogue knows.
     pub fn needs_widths(&self, table: &Table) -> bool {
-        self.booleans.iter().any(|(_, checks_width)| *checks_width)
+        self.booleans.iter().any(|it| it.checks_width)
             && table.columns.iter().any(|column| column.meta == ColumnMeta::Integer { bytes: 1 })
     }
 
-    /// The columns of the records' key.
+    /// The indexes of the columns that make the records' key.
     pub fn key(&self, table: &Table) -> Vec<usize> {
         let key = self.named_key(table);
         if key.is_empty() { table.key.clone() } else { key }
     }
 
-    /// The columns that `message.key.columns` names.
+    /// The indexes of the columns that `message.key.columns` names.
     pub(super) fn named_key(&self, table: &Table) -> Vec<usize> {
         let mut key = Vec::new();
         for patterns in &self.keys {
@@ -154,75 +140,16 @@ impl Columns {
         key
     }
 
-    /// Whether the records have the column at `index`, other than as a part of the table's own key.
+    /// Whether the column at `index` is in the records' value or in their key.
     pub fn are_read(&self, table: &Table, index: usize) -> bool {
         let column = table.columns.get(index);
         column.is_some_and(|column| self.filter.admits(&format!("{}.{}", table.name, column.name)))
             || self.key(table).contains(&index)
     }
 
+    /// Whether the column's schema names its MySQL type.
     pub(super) fn shows_type(&self, table: &TableName, column: &str, type_name: &str) -> bool {
-        self.typed_columns.matches(&format!("{table}.{column}"))
-            || self.typed_types.matches(&format!("{table}.{type_name}"))
+        self.propagated_columns.matches(&format!("{table}.{column}"))
+            || self.propagated_types.matches(&format!("{table}.{type_name}"))
     }
-}
-
-fn keys(values: &Values) -> Result<Vec<Patterns>, String> {
-    let mut keys = Vec::new();
-    for item in values.text(KEY_COLUMNS).split(';').filter(|item| !item.trim().is_empty()) {
-        let (table, columns) = item.split_once(':').ok_or("each part is db.table:column,column")?;
-        for column in columns.split(',') {
-            let expression = format!("{}.{}", table.trim(), column.trim());
-            keys.push(Patterns::parse_within(&expression, &values.budget)?);
-        }
-    }
-    Ok(keys)
-}
-
-fn count(text: &str, before: &str, most: usize) -> Option<usize> {
-    text.strip_prefix(before)?.strip_suffix(".chars")?.parse().ok().filter(|&count| count <= most)
-}
-
-/// Every key that starts so must be understood, since one that is passed over would leak.
-fn family<T>(
-    values: &mut Values,
-    start: &str,
-    forms: &str,
-    read: impl Fn(&str) -> Option<T>,
-) -> Vec<(String, Patterns, T)> {
-    let mut found = Vec::new();
-    for (rest, list) in values.family(start) {
-        let key = shown(&format!("{start}{rest}")).to_owned();
-        match (read(&rest), Patterns::parse_within(&list, &values.budget)) {
-            (_, Ok(patterns)) if patterns.is_empty() => {
-                values.problems.push(format!("{key} lists no column"))
-            }
-            (Some(meaning), Ok(patterns)) => found.push((key, patterns, meaning)),
-            (None, _) => {
-                values.problems.push(format!("{key} is not a setting. It must be {forms}"))
-            }
-            (_, Err(cause)) => values.problems.push(format!("{key}: {cause}")),
-        }
-    }
-    found
-}
-
-fn truncations(values: &mut Values) -> Vec<(String, Patterns, usize)> {
-    let read = |rest: &str| count(rest, ".to.", MAX_CHARACTERS);
-    family(values, "column.truncate", "column.truncate.to.N.chars", read)
-}
-
-fn masks(values: &mut Values) -> Vec<(String, Patterns, Mask)> {
-    let forms = "column.mask.with.N.chars, or column.mask.hash.v2.ALGORITHM.with.salt.SALT with one such as SHA-256";
-    let mut masks = family(values, "column.mask", forms, |rest| {
-        let Some(hash) = rest.strip_prefix(".hash.") else {
-            return count(rest, ".with.", MAX_STARS).map(Mask::Stars);
-        };
-        let (algorithm, salt) =
-            hash.split_once(".with.salt.").filter(|(_, salt)| !salt.is_empty())?;
-        let plain = algorithm.strip_prefix("v2.");
-        Mask::hash(plain.unwrap_or(algorithm), salt, plain.is_none())
-    });
-    masks.sort_by_key(|(.., mask)| !matches!(mask, Mask::Stars(_)));
-    masks
 }

@@ -9,10 +9,12 @@ use regex_automata::{Anchored, Input, MatchKind, PatternSet};
 use regex_syntax::hir::Hir;
 
 use super::budget::{Budget, automaton_size};
+use super::error::PatternError;
 
 /// The least room for the states that matching has visited.
 const CACHE_BYTES: usize = 32 << 10;
 
+/// Gathers the expressions of one automaton.
 #[derive(Default)]
 pub struct AutomatonBuilder {
     expressions: Vec<Hir>,
@@ -20,6 +22,7 @@ pub struct AutomatonBuilder {
     bytes: usize,
 }
 
+/// A lazy DFA for several expressions.
 #[derive(Debug)]
 pub struct Automaton {
     dfa: DFA,
@@ -36,7 +39,7 @@ impl AutomatonBuilder {
         text: &str,
         expr: &Expr,
         budget: &Budget,
-    ) -> Result<(), String> {
+    ) -> Result<(), PatternError> {
         let bytes =
             automaton_size(expr).saturating_add(if self.bytes == 0 { CACHE_BYTES } else { 0 });
         budget.charge(bytes)?;
@@ -50,28 +53,28 @@ impl AutomatonBuilder {
                 regex_syntax::Error::Translate(error) => error.kind().to_string(),
                 other => other.to_string(),
             };
-            format!("{text} is not a regular expression: {cause}")
+            PatternError::invalid(text, cause)
         })?;
         self.expressions.push(parsed);
         self.indexes.push(index);
         Ok(())
     }
 
-    pub fn build(self) -> Result<Option<Automaton>, String> {
+    pub fn build(self) -> Result<Option<Automaton>, PatternError> {
         if self.expressions.is_empty() {
             return Ok(None);
         }
         let nfa = thompson::Compiler::new()
             .configure(thompson::Config::new().which_captures(WhichCaptures::None))
             .build_many_from_hir(&self.expressions)
-            .map_err(|error| error.to_string())?;
+            .map_err(|error| PatternError::Automaton(error.to_string()))?;
         // The cache takes the room that the syntax trees leave. When it is full it starts afresh.
         let config = DFA::config()
             .match_kind(MatchKind::All)
             .cache_capacity(CACHE_BYTES.max(self.bytes / 4))
             .skip_cache_capacity_check(true);
         let dfa = DFA::builder().configure(config).build_from_nfa(nfa);
-        let dfa = dfa.map_err(|error| error.to_string())?;
+        let dfa = dfa.map_err(|error| PatternError::Automaton(error.to_string()))?;
         Ok(Some(Automaton { cache: dfa.create_cache().into(), dfa, indexes: self.indexes }))
     }
 }

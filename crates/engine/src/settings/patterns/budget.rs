@@ -8,46 +8,44 @@ use std::cell::Cell;
 
 use fancy_regex::{Assertion, Expr};
 
+use super::error::PatternError;
+
 const KIB: usize = 1 << 10;
 const LIMIT: usize = 64 * KIB * KIB;
 
-/// What one byte of an expression takes in its syntax tree.
+/// The memory that one byte of an expression takes in its syntax tree.
 const TREE_BYTES: usize = 128;
 const LITERAL_BYTES: usize = 256;
 
-/// What the expressions of one connector, or of one signal, have taken so far.
+/// The memory that the expressions of one connector, or of one signal, have taken so far.
 #[derive(Default)]
 pub struct Budget(Cell<usize>);
 
 impl Budget {
-    pub(super) fn charge(&self, bytes: usize) -> Result<(), String> {
+    pub(super) fn charge(&self, bytes: usize) -> Result<(), PatternError> {
         self.check(bytes)?;
         self.0.set(self.0.get() + bytes);
         Ok(())
     }
 
-    fn check(&self, bytes: usize) -> Result<(), String> {
+    fn check(&self, bytes: usize) -> Result<(), PatternError> {
         if bytes <= LIMIT - self.0.get() {
             return Ok(());
         }
-        Err(format!(
-            "the regular expressions would together take more than {} MiB, which is the limit for \
-             one connector. Fix: write names out, [a-z0-9_] for \\w, and + for a count such as {{1,64}}",
-            LIMIT / KIB / KIB
-        ))
+        Err(PatternError::OverBudget { limit_mib: LIMIT / KIB / KIB })
     }
 
     /// The syntax tree of `text`, which is read after `flags`.
-    pub(super) fn parse(&self, flags: &str, text: &str) -> Result<Expr, String> {
+    pub(super) fn parse(&self, flags: &str, text: &str) -> Result<Expr, PatternError> {
         self.check(text.len().saturating_mul(TREE_BYTES))?;
-        let refused = |error| format!("{text} is not a regular expression: {error}");
-        // Alone first, so that an error gives a position in the user's text.
+        let refused = |error| PatternError::invalid(text, error);
+        // The text is parsed without the flags first, so that an error gives a position in the user's text.
         Expr::parse_tree(text).map_err(refused)?;
         Ok(Expr::parse_tree(&format!("{flags}{text}")).map_err(refused)?.expr)
     }
 
     /// Charges for a transform's expression, which is compiled once to match and once to replace.
-    pub fn charge_transform(&self, text: &str) -> Result<(), String> {
+    pub fn charge_transform(&self, text: &str) -> Result<(), PatternError> {
         self.charge(backtracking_size(&self.parse("", text)?).saturating_mul(2))
     }
 }
@@ -70,7 +68,7 @@ fn sum<'a>(exprs: impl IntoIterator<Item = &'a Expr>, count: fn(&Expr) -> usize)
     exprs.into_iter().map(count).fold(0, usize::saturating_add)
 }
 
-/// Whether an automaton can match it with no backtracking.
+/// Whether an automaton can match the expression with no backtracking.
 pub(super) fn is_regular(expr: &Expr) -> bool {
     use Assertion::{EndLine, EndText, StartLine, StartText};
     match expr {

@@ -7,6 +7,8 @@
 
 mod automaton;
 mod budget;
+mod case;
+mod error;
 mod plain;
 
 use std::sync::Arc;
@@ -15,20 +17,16 @@ use fancy_regex::Regex;
 
 use self::automaton::{Automaton, AutomatonBuilder};
 pub use self::budget::Budget;
+pub use self::case::Case;
+pub use self::error::PatternError;
 use self::plain::PlainNames;
 
-/// What a list takes before its expressions. Each column of `message.key.columns` is a list.
+/// The memory that a list takes, apart from its expressions. Each column of `message.key.columns` is a list.
 const LIST_BYTES: usize = 1536;
 
+/// A compiled list of regular expressions. A clone shares the compiled form.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns(Arc<Compiled>);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Case {
-    #[default]
-    Insensitive,
-    Sensitive,
-}
 
 #[derive(Debug, Default)]
 struct Compiled {
@@ -36,10 +34,11 @@ struct Compiled {
     texts: Vec<String>,
     plain: PlainNames,
     automaton: Option<Box<Automaton>>,
-    /// Each after its index in `texts`.
+    /// The expressions that need backtracking, each after its index in `texts`.
     backtracking: Vec<(usize, Regex)>,
 }
 
+/// Compiles a list one expression at a time.
 pub struct PatternsBuilder<'a> {
     compiled: Compiled,
     automaton: AutomatonBuilder,
@@ -53,7 +52,7 @@ impl<'a> PatternsBuilder<'a> {
     }
 
     /// An expression that is refused is left out, and the others stay.
-    pub fn add(&mut self, text: &str) -> Result<(), String> {
+    pub fn add(&mut self, text: &str) -> Result<(), PatternError> {
         let Self { compiled, automaton, budget } = self;
         let (index, case) = (compiled.texts.len(), compiled.case);
         let flags = if case == Case::Insensitive { "(?is)" } else { "(?s)" };
@@ -65,14 +64,14 @@ impl<'a> PatternsBuilder<'a> {
         } else {
             budget.charge(budget::backtracking_size(&expr))?;
             let regex = Regex::new(&format!(r"{flags}\A(?:{text})\z"))
-                .map_err(|error| format!("{text} is not a regular expression: {error}"))?;
+                .map_err(|error| PatternError::invalid(text, error))?;
             compiled.backtracking.push((index, regex));
         }
         compiled.texts.push(text.into());
         Ok(())
     }
 
-    pub fn build(self) -> Result<Patterns, String> {
+    pub fn build(self) -> Result<Patterns, PatternError> {
         self.budget.charge(LIST_BYTES)?;
         let automaton = self.automaton.build()?.map(Box::new);
         Ok(Patterns(Arc::new(Compiled { automaton, ..self.compiled })))
@@ -80,12 +79,13 @@ impl<'a> PatternsBuilder<'a> {
 }
 
 impl Patterns {
-    /// For a list of rowcast's own. A user's list shares a budget with the rest of its file.
-    pub fn parse(list: &str) -> Result<Self, String> {
+    /// Compiles a list under a budget of its own. A list from a connector's file must share one
+    /// budget with the rest of that file, by [`Self::parse_within`].
+    pub fn parse(list: &str) -> Result<Self, PatternError> {
         Self::parse_within(list, &Budget::default())
     }
 
-    pub fn parse_within(list: &str, budget: &Budget) -> Result<Self, String> {
+    pub fn parse_within(list: &str, budget: &Budget) -> Result<Self, PatternError> {
         // `\,` is a comma within an expression. NUL can be in no name, so it can stand in for it.
         let list = list.replace("\\,", "\0");
         let items = list.split(',').map(str::trim).filter(|item| !item.is_empty());
@@ -96,7 +96,7 @@ impl Patterns {
         expressions: impl IntoIterator<Item = impl AsRef<str>>,
         case: Case,
         budget: &Budget,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, PatternError> {
         let mut builder = PatternsBuilder::new(case, budget);
         expressions.into_iter().try_for_each(|text| builder.add(text.as_ref()))?;
         builder.build()
@@ -110,7 +110,8 @@ impl Patterns {
         self.matches_or(name, false)
     }
 
-    /// For a list that hides what it matches.
+    /// Like [`Self::matches`], but an expression that gives no answer counts as a match. A list that
+    /// hides what it matches must ask this way.
     pub fn may_match(&self, name: &str) -> bool {
         self.matches_or(name, true)
     }
@@ -143,7 +144,8 @@ impl Patterns {
     }
 }
 
-/// An include list or an exclude list. What it cannot decide is left out, so nothing leaks.
+/// An include list or an exclude list. A name that its expressions cannot decide on is left out,
+/// so nothing leaks.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub include: Patterns,
@@ -177,7 +179,8 @@ mod tests {
             assert_eq!(Patterns::parse(list).unwrap().matches(name), expected, "{list} {name}");
         }
         for broken in ["a)|(b", "[z-a]+", r"\p{Nothing}", "(?<=a+)b"] {
-            assert!(Patterns::parse(broken).unwrap_err().contains("not a regular"), "{broken}");
+            let error = Patterns::parse(broken).unwrap_err();
+            assert!(matches!(error, PatternError::Invalid { .. }), "{broken}");
         }
     }
 

@@ -6,19 +6,22 @@ use fancy_regex::{Assertion, Expr};
 use foldhash::HashSet;
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
-use super::{Budget, Case};
+use super::budget::Budget;
+use super::case::Case;
+use super::error::PatternError;
 
 /// Stands for an unescaped `.`, which matches any character. NUL can be in no name.
 const ANY: char = '\0';
 
-/// How many names any expression may stand for. A longer one may stand for one name per byte.
+/// How many names any expression may stand for. A longer expression may stand for one name per byte.
 const MAX_NAMES: usize = 256;
 
+/// The names that the plain expressions of one list spell out.
 #[derive(Debug, Default)]
 pub struct PlainNames {
     /// Each name as it is written, after the index of its expression.
     written: Vec<(usize, String)>,
-    /// The key of each written name: it is folded, and has `ANY` in it.
+    /// The lookup key of each written name: its case is folded, and `ANY` stands for each wildcard.
     keys: Vec<String>,
     key_set: HashSet<String>,
     /// For each length of key, in characters, the sets of places at which some key has `ANY`.
@@ -32,7 +35,7 @@ impl PlainNames {
         names: Vec<String>,
         case: Case,
         budget: &Budget,
-    ) -> Result<(), String> {
+    ) -> Result<(), PatternError> {
         let size = |name: &String| 256 + 4 * name.len() + 8 * name.matches(ANY).count();
         budget.charge(names.iter().map(size).sum())?;
         for name in names {
@@ -73,7 +76,7 @@ impl PlainNames {
     }
 }
 
-/// Gives each letter the first of the forms that a regular expression takes for the same letter.
+/// Folds letter case as a regular expression does: each letter becomes the first of its forms.
 fn fold(name: &str, case: Case) -> impl Iterator<Item = char> {
     name.chars().map(move |letter| match case {
         Case::Sensitive => letter,
@@ -109,8 +112,8 @@ impl Expansion {
             Expr::Literal { val, casei } => {
                 // An escaped character is never marked as matching in any case.
                 let has_case = val.to_lowercase() != val.to_uppercase();
-                let is_as_the_list = !has_case || *casei == (self.case == Case::Insensitive);
-                (is_as_the_list && !val.contains(ANY)).then(|| vec![val.clone()])?
+                let follows_list_case = !has_case || *casei == (self.case == Case::Insensitive);
+                (follows_list_case && !val.contains(ANY)).then(|| vec![val.clone()])?
             }
             Expr::Group(child) => self.names(child, is_first, is_last)?,
             Expr::Alt(children) => {

@@ -1,13 +1,14 @@
 //! What is hidden of a table, by the settings and by the names that it and its columns have had.
 //!
 //! Invariant: a column is hidden at least as much as the settings hide any name that its data has
-//! had, unless `hiding.release.list` names it. See the tests in `hiding`.
+//! had, unless `hiding.release.list` names it. The end-to-end tests of hiding check it.
 
 use rowcast_casting::TableName;
-use rowcast_sink::{ColumnRule, Concealment, Hidden, Hiding, TableState};
+use rowcast_records::schema::ColumnRule;
 
 use super::Rules;
-use crate::config::settings::{COLUMN_INCLUDE, DATABASE_EXCLUDE, RELEASED, TABLE_EXCLUDE};
+use crate::settings::names::{COLUMN_INCLUDE, DATABASE_EXCLUDE, HIDING_RELEASE, TABLE_EXCLUDE};
+use crate::state::{Concealment, Hidden, Hiding, TableState};
 
 impl Rules {
     pub fn hides_columns(&self) -> bool {
@@ -18,8 +19,10 @@ impl Rules {
         !self.databases.exclude.is_empty() || !self.tables.exclude.is_empty()
     }
 
-    /// The exclude list that names the table. One that an include list omits is not hidden, since
-    /// loading a table elsewhere and renaming it into place is a common way to publish it.
+    /// The exclude list that names the table, if any does.
+    ///
+    /// A table that an include list merely omits does not count as hidden, since loading a table
+    /// elsewhere and renaming it into place is a common way to publish it.
     pub fn table_exclusion(&self, name: &TableName) -> Option<Hiding> {
         let origin = name.to_string();
         let setting = if self.databases.exclude.may_match(&name.database) {
@@ -27,28 +30,25 @@ impl Rules {
         } else {
             self.tables.exclude.may_match(&origin).then_some(TABLE_EXCLUDE)?
         };
-        Some(Hiding {
-            how: Concealment::Excluded,
-            setting: setting.name.into(),
-            origin,
-            gone: false,
-        })
+        Some(Hiding { how: Concealment::Excluded, setting: setting.into(), origin, gone: false })
     }
 
-    /// Why the table is left out whatever the lists say of its present name, if it is.
+    /// The stored exclusion that leaves the table out, whatever the lists say of its present name.
     pub fn stored_exclusion<'a>(&self, name: &TableName, hidden: &'a Hidden) -> Option<&'a Hiding> {
         let is_released = || self.released.matches(&name.to_string()) || self.is_signal_table(name);
         hidden.table.as_ref().filter(|_| !is_released())
     }
 
+    /// Whether a stored exclusion leaves the table out.
     pub fn withholds(&self, name: &TableName, state: Option<&TableState>) -> bool {
         state.is_some_and(|state| self.stored_exclusion(name, &state.hidden).is_some())
     }
 
-    /// The strongest reason to hide the column. Of equal ones, that of its present name is given.
+    /// The strongest reason to hide the column. Among equally strong reasons, the reason that
+    /// applies to its present name is chosen.
     pub fn column_hiding(&self, name: &TableName, column: &str, hidden: &Hidden) -> Option<Hiding> {
         let (own, key) = (format!("{name}.{column}"), column.to_lowercase());
-        // An include list omits all columns of a table that is not captured alike.
+        // A column include list omits every column of an uncaptured table, which hides none of them.
         let counts_omission = !self.columns.filter.include.is_empty() && self.captures(name);
         let mut found = self.hidings(own.clone(), counts_omission);
         if !hidden.is_empty() && !self.released.matches(&own) {
@@ -66,12 +66,13 @@ impl Rules {
         found.into_iter().rev().max_by_key(|it| it.how.strength())
     }
 
+    /// The rule for a column, by its present name and its former names.
     pub fn column(&self, name: &TableName, column: &str, hidden: &Hidden) -> ColumnRule {
         let hiding = self.column_hiding(name, column, hidden);
         self.columns.conceal(self.columns.rule(name, column, false), hiding.as_ref())
     }
 
-    /// A sentence, with its fix, on each thing that is hidden only by another name than its own.
+    /// A message, with its fix, for the table or each column that is hidden only by a former name.
     pub fn inherited(&self, name: &TableName, hidden: &Hidden) -> Vec<String> {
         let table = self.stored_exclusion(name, hidden).map(|it| (name.to_string(), it));
         let columns = hidden.columns.iter().map(|(column, it)| (format!("{name}.{column}"), it));
@@ -81,16 +82,15 @@ impl Rules {
                 && self.captures(name)
                 && !self.released.matches(own)
         };
-        let tell = |(own, Hiding { how, setting, origin, .. }): (String, &Hiding)| {
+        let message = |(own, Hiding { how, setting, origin, .. }): (String, &Hiding)| {
             let update = if *how == Concealment::Omitted { "take it out of" } else { "name it in" };
-            let list = if setting == DATABASE_EXCLUDE.name { TABLE_EXCLUDE.name } else { setting };
+            let list = if setting == DATABASE_EXCLUDE { TABLE_EXCLUDE } else { setting };
             format!(
                 "{own} stays hidden, since it comes from {origin}, which {setting} hides. \
-                 Fix: {update} {list}, or to publish it, name it in {}",
-                RELEASED.name
+                 Fix: {update} {list}, or to publish it, name it in {HIDING_RELEASE}"
             )
         };
-        all.into_iter().filter(is_inherited).map(tell).collect()
+        all.into_iter().filter(is_inherited).map(message).collect()
     }
 
     /// Each way in which the settings hide the column `db.table.column`.
@@ -99,7 +99,7 @@ impl Rules {
         let lists = self.columns.hiding_lists().filter(|(_, list, _)| list.may_match(&origin));
         lists
             .map(|(setting, _, how)| (setting, how))
-            .chain(is_omitted.then_some((COLUMN_INCLUDE.name, Concealment::Omitted)))
+            .chain(is_omitted.then_some((COLUMN_INCLUDE, Concealment::Omitted)))
             .map(|(setting, how)| Hiding {
                 how,
                 setting: setting.into(),

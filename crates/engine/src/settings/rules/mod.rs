@@ -1,82 +1,75 @@
-//! Which tables are captured, and what the settings say of each.
+//! Which tables are captured, and what the settings say of each table.
 
 mod hiding;
-mod unmatched;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rowcast_casting::sql::{Definition, Subject};
 use rowcast_casting::{Table, TableName};
-use rowcast_sink::{Concealment, Format, Hidden, Layout, SinkError, TableRule, UnfitKind};
+use rowcast_records::error::{RecordError, UnfitKind};
+use rowcast_records::format::Format;
+use rowcast_records::schema::{Layout, TableRule};
 
-pub use self::unmatched::Unmatched;
 use super::columns::Columns;
 use super::patterns::{Filter, Patterns};
-use super::settings::*;
-use super::values::Values;
+use super::{names, spelling};
+use crate::state::{Concealment, Hidden};
 
-const BUILT_IN: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
+const BUILT_IN_DATABASES: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
 
-static SHADOW_TABLES: LazyLock<Patterns> =
-    LazyLock::new(|| Patterns::parse("_.+_(gho|ghc|ghk|del), _.+_(new|old)").unwrap_or_default());
+/// gh-ost and pt-online-schema-change name their working tables `_TABLE_SUFFIX`.
+const SHADOW_SUFFIXES: [&str; 6] = ["gho", "ghc", "ghk", "del", "new", "old"];
 
+/// The settings that decide which changes are published, and in what form.
 pub struct Rules {
     pub format: Arc<Format>,
     pub columns: Columns,
-    /// Of the servers where transactions began, by UUID.
+    /// The servers whose transactions are published, by the UUID in a transaction's GTID.
     pub sources: Filter,
+    /// Whether the connector runs although the server filters its binlog or its replication.
     pub accepts_server_filters: bool,
+    /// Whether each record holds the SQL statement that made its change.
     pub includes_query: bool,
-    databases: Filter,
-    tables: Filter,
+    pub databases: Filter,
+    /// It matches `db.table`, as the lists of tables below do.
+    pub tables: Filter,
     /// The text of `table.include.list`.
-    listed_tables: String,
-    released: Patterns,
-    allows_unmatched: bool,
-    ignores_built_in: bool,
-    ignores_shadow_tables: bool,
-    ignored_statements: Patterns,
-    accepted_keys: Patterns,
-    signal_table: String,
-    limits_ddl_to_tables: bool,
-    limits_ddl_to_databases: bool,
+    pub table_include_text: String,
+    /// The tables and columns that are published although they were hidden under a former name.
+    pub released: Patterns,
+    /// Whether the connector starts although a mask or an exclusion looks mistyped.
+    pub allows_unmatched: bool,
+    /// Whether MySQL's own databases are left out.
+    pub ignores_built_in: bool,
+    /// Whether the working tables of online schema change tools are left out.
+    pub ignores_shadow_tables: bool,
+    /// The tables whose statement-format changes are skipped.
+    pub ignored_statements: Patterns,
+    /// The tables whose key may change.
+    pub accepted_keys: Patterns,
+    /// Debezium's signal table, as `db.table`.
+    pub signal_table: Option<String>,
+    /// Whether schema change records are published only for captured tables.
+    pub limits_ddl_to_tables: bool,
+    /// Whether schema change records are published only for captured databases.
+    pub limits_ddl_to_databases: bool,
 }
 
 impl Rules {
-    pub(super) fn new(values: &mut Values, format: Format) -> Option<Self> {
-        let sources = values.filter(SOURCE_INCLUDE, SOURCE_EXCLUDE);
-        Some(Self {
-            format: Arc::new(format),
-            accepts_server_filters: values.is_on(ACCEPT_SERVER_FILTERS),
-            columns: Columns::new(values)?,
-            sources: if values.is_on(FILTERS_SOURCES) { sources } else { Filter::default() },
-            includes_query: values.is_on(INCLUDES_QUERY),
-            databases: values.filter(DATABASE_INCLUDE, DATABASE_EXCLUDE),
-            tables: values.filter(TABLE_INCLUDE, TABLE_EXCLUDE),
-            listed_tables: values.text(TABLE_INCLUDE).into(),
-            released: values.list(RELEASED),
-            allows_unmatched: values.is_on(ALLOWS_UNMATCHED),
-            ignores_built_in: values.is_on(IGNORE_BUILT_IN),
-            ignores_shadow_tables: values.is_on(IGNORE_SHADOW_TABLES),
-            ignored_statements: values.list(IGNORE_STATEMENTS),
-            accepted_keys: values.list(ACCEPT_KEYS),
-            signal_table: values.text(SIGNAL_TABLE).into(),
-            limits_ddl_to_tables: values.is_on(DDL_OF_TABLES),
-            limits_ddl_to_databases: values.is_on(DDL_OF_DATABASES),
-        })
-    }
-
     fn captures_database(&self, database: &str) -> bool {
-        !(self.ignores_built_in && BUILT_IN.contains(&database)) && self.databases.admits(database)
+        !(self.ignores_built_in && BUILT_IN_DATABASES.contains(&database))
+            && self.databases.admits(database)
     }
 
-    /// By the settings alone. A table can also be left out for what it was called before.
+    /// Whether the settings capture the table by its present name. It can still be left out because
+    /// of a former name: see [`Self::withholds`].
     pub fn captures(&self, name: &TableName) -> bool {
         self.is_signal_table(name) || self.is_listed(name) && !self.is_shadow(name)
     }
 
-    /// Whether the lists take it, and only its name leaves it out.
+    /// Whether the lists include the table, and it is left out only because it is named like the
+    /// working table of an online schema change tool.
     pub fn is_taken_for_shadow(&self, name: &TableName) -> bool {
         self.is_listed(name) && self.is_shadow(name)
     }
@@ -86,13 +79,13 @@ impl Rules {
         self.plain_tables().filter(|name| self.captures(name))
     }
 
-    /// The tables that the settings name, and that the rules for databases leave out.
+    /// The tables that the settings name one by one, but whose database is not captured.
     pub fn overruled_tables(&self) -> impl Iterator<Item = TableName> {
         self.plain_tables().filter(|name| !self.captures(name))
     }
 
     fn plain_tables(&self) -> impl Iterator<Item = TableName> {
-        let names = self.tables.include.plain_names().chain([self.signal_table.as_str()]);
+        let names = self.tables.include.plain_names().chain(self.signal_table.as_deref());
         names
             .filter_map(|name| name.split_once('.'))
             .map(|(database, it)| TableName::new(database, it))
@@ -110,23 +103,28 @@ impl Rules {
 
     fn is_shadow(&self, name: &TableName) -> bool {
         self.ignores_shadow_tables
-            && SHADOW_TABLES.matches(&name.table)
-            && !unmatched::holds(&self.listed_tables, &name.table)
+            && has_shadow_name(&name.table)
+            && !spelling::spells_out(&self.table_include_text, &name.table)
     }
 
     pub fn is_signal_table(&self, name: &TableName) -> bool {
-        !self.signal_table.is_empty() && self.signal_table.eq_ignore_ascii_case(&name.to_string())
+        self.signal_table.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(&name.to_string()))
     }
 
-    /// Whether a change to its definition gets a notice. `has_captured` says whether a database
-    /// has a captured table.
-    pub fn tells_of(&self, subject: &Subject, has_captured: impl Fn(&str) -> bool) -> bool {
-        // A list of tables alone leaves out the other databases without naming any.
+    /// Whether DDL on `subject` is published as a schema change record. `has_captured` says whether
+    /// a database has a captured table.
+    pub fn publishes_schema_change(
+        &self,
+        subject: &Subject,
+        has_captured: impl Fn(&str) -> bool,
+    ) -> bool {
+        // An include list of tables, with none of databases, leaves out each database that has no
+        // captured table.
         let is_captured = |database: &str| {
             let is_chosen = self.tables.include.is_empty() || !self.databases.include.is_empty();
             self.captures_database(database) && (is_chosen || has_captured(database))
         };
-        let is_told = |name: &TableName| {
+        let is_published = |name: &TableName| {
             self.captures(name)
                 || !self.limits_ddl_to_tables
                     && (!self.limits_ddl_to_databases || is_captured(&name.database))
@@ -135,37 +133,42 @@ impl Rules {
             Subject::Database(database) => {
                 !self.limits_ddl_to_tables && !self.limits_ddl_to_databases || is_captured(database)
             }
-            Subject::Index { table, .. } => !self.limits_ddl_to_tables && is_told(table),
+            Subject::Index { table, .. } => !self.limits_ddl_to_tables && is_published(table),
             Subject::Created(name) | Subject::Altered(name) | Subject::Dropped(name) => {
-                is_told(name)
+                is_published(name)
             }
-            Subject::Renamed { from, to } => is_told(from) || is_told(to),
+            Subject::Renamed { from, to } => is_published(from) || is_published(to),
         }
     }
 
-    /// Each expression of the database, table and column lists that matches none of `columns`, with its setting.
+    /// Each expression of the database, table and column lists that matches none of `columns`,
+    /// after the name of its setting.
     pub fn unmatched(&self, columns: &[(&TableName, &str)]) -> Vec<(&'static str, String)> {
-        let names = |spell: fn(&(&TableName, &str)) -> String| {
+        let names_by = |spell: fn(&(&TableName, &str)) -> String| {
             Vec::from_iter(columns.iter().map(spell).collect::<BTreeSet<_>>())
         };
         let lists = [
             (
                 &self.databases,
-                [DATABASE_INCLUDE, DATABASE_EXCLUDE],
-                names(|(table, _)| table.database.clone()),
+                [names::DATABASE_INCLUDE, names::DATABASE_EXCLUDE],
+                names_by(|(table, _)| table.database.clone()),
             ),
-            (&self.tables, [TABLE_INCLUDE, TABLE_EXCLUDE], names(|(table, _)| table.to_string())),
+            (
+                &self.tables,
+                [names::TABLE_INCLUDE, names::TABLE_EXCLUDE],
+                names_by(|(table, _)| table.to_string()),
+            ),
             (
                 &self.columns.filter,
-                [COLUMN_INCLUDE, COLUMN_EXCLUDE],
-                names(|(table, it)| format!("{table}.{it}")),
+                [names::COLUMN_INCLUDE, names::COLUMN_EXCLUDE],
+                names_by(|(table, it)| format!("{table}.{it}")),
             ),
         ];
         let mut unmatched = Vec::new();
         for (filter, settings, names) in &lists {
             for (patterns, setting) in [&filter.include, &filter.exclude].into_iter().zip(settings)
             {
-                unmatched.extend(patterns.unmatched(names).map(|it| (setting.name, it.to_owned())));
+                unmatched.extend(patterns.unmatched(names).map(|it| (*setting, it.to_owned())));
             }
         }
         unmatched
@@ -179,13 +182,17 @@ impl Rules {
         self.accepted_keys.matches(&name.to_string())
     }
 
-    /// `definitions` are the catalogue's, and `narrow` the columns that it shows as `tinyint(1)`.
+    /// The fields of the table's records. It fails if a hidden column would show all the same.
+    ///
+    /// `definitions` are the columns as the catalogue defines them, and `narrow` names the columns
+    /// that the catalogue shows as `tinyint(1)`.
     pub fn layout(
         &self,
-        (table, hidden): (&Table, &Hidden),
+        table: &Table,
+        hidden: &Hidden,
         definitions: Option<&[Definition]>,
         narrow: &[String],
-    ) -> Result<Layout, SinkError> {
+    ) -> Result<Layout, RecordError> {
         let (name, columns) = (&table.name, &self.columns);
         let (key, named_key, mut rules) =
             (columns.key(table), columns.named_key(table), Vec::new());
@@ -212,5 +219,27 @@ impl Rules {
             shows_type: &|column, type_name| columns.shows_type(name, &column.name, type_name),
         };
         Layout::new(table, &self.format, &rule)
+    }
+}
+
+fn has_shadow_name(table: &str) -> bool {
+    let parts = table.strip_prefix('_').and_then(|rest| rest.rsplit_once('_'));
+    parts.is_some_and(|(original, suffix)| {
+        !original.is_empty() && SHADOW_SUFFIXES.contains(&suffix.to_lowercase().as_str())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_shadow_name;
+
+    #[test]
+    fn only_the_working_tables_of_schema_change_tools_are_shadows() {
+        for table in ["_t_gho", "_a_b_GHC", "__t_new", "___old", "_t_20240101000000_del"] {
+            assert!(has_shadow_name(table), "{table}");
+        }
+        for table in ["t_new", "_new", "__new", "_t_news", "_t_new_"] {
+            assert!(!has_shadow_name(table), "{table}");
+        }
     }
 }

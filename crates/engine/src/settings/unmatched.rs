@@ -1,16 +1,17 @@
 //! Finds the masks and exclusions that are mistyped, and so would publish what they are meant to hide.
 //!
 //! An exclusion that matches nothing may wait for a table or column to come. It counts as mistyped
-//! only if it holds the name of something that is published.
+//! only if it spells out the name of something that is published.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Concealment, TableState};
 
-use super::Rules;
-use crate::config::Patterns;
-use crate::config::settings::{ALLOWS_UNMATCHED, DATABASE_EXCLUDE, TABLE_EXCLUDE};
+use super::names::{DATABASE_EXCLUDE, HIDING_ALLOW_UNMATCHED, TABLE_EXCLUDE};
+use super::patterns::Patterns;
+use super::rules::Rules;
+use super::spelling::{has_name, literal_text};
+use crate::state::{Concealment, TableState};
 
 /// An expression that is meant to hide something, and has never matched anything.
 pub struct Unmatched {
@@ -19,6 +20,7 @@ pub struct Unmatched {
     target: Target,
 }
 
+/// What an expression is matched against.
 #[derive(Clone, Copy, PartialEq)]
 enum Target {
     Database,
@@ -27,7 +29,7 @@ enum Target {
 }
 
 impl Rules {
-    /// `catalogue` has each table's columns.
+    /// The masks and exclusions that match nothing in `catalogue`, which has each table's columns.
     pub fn unmatched_hiding(&self, catalogue: &BTreeMap<TableName, Vec<String>>) -> Vec<Unmatched> {
         if self.allows_unmatched {
             return Vec::new();
@@ -49,8 +51,8 @@ impl Rules {
             }));
         };
         let databases = Vec::from_iter(databases);
-        add(DATABASE_EXCLUDE.name, &self.databases.exclude, &databases, Target::Database);
-        add(TABLE_EXCLUDE.name, &self.tables.exclude, &tables, Target::Table);
+        add(DATABASE_EXCLUDE, &self.databases.exclude, &databases, Target::Database);
+        add(TABLE_EXCLUDE, &self.tables.exclude, &tables, Target::Table);
         for (setting, list, how) in self.columns.hiding_lists() {
             let is_mask = how == Concealment::Masked;
             add(
@@ -65,7 +67,7 @@ impl Rules {
 }
 
 impl Unmatched {
-    /// Whether it matches something that the stored states show as hidden, now or earlier.
+    /// Whether the expression matches something that the stored states show as hidden, now or earlier.
     pub fn has_matched<'a>(
         &self,
         states: impl IntoIterator<Item = (&'a TableName, &'a TableState)>,
@@ -81,7 +83,7 @@ impl Unmatched {
         })
     }
 
-    /// Why it stops a start, given the `published` columns of each captured table.
+    /// Why the expression stops a start, if it does, given the `published` columns of each captured table.
     pub fn problem(&self, published: &BTreeMap<&TableName, Vec<&str>>) -> Option<String> {
         let Self { setting, expression, .. } = self;
         if self.target == (Target::Column { is_mask: true }) {
@@ -91,13 +93,15 @@ impl Unmatched {
         }
         let cause = self.miss(published).or_else(|| self.miss_in_other_table(published))?;
         Some(format!(
-            "{cause}. Fix: make it match that whole name, with nothing after it, or set {}=true",
-            ALLOWS_UNMATCHED.name
+            "{cause}. Fix: make it match that whole name, with nothing after it, or set \
+             {HIDING_ALLOW_UNMATCHED}=true"
         ))
     }
 
-    /// Says so if it is plainly meant for one of these tables or columns: it would match but for a
-    /// comment, quotes or the start of the name, or it spells the name out under no other parent.
+    /// A message if the expression is plainly meant for a `published` table or column.
+    ///
+    /// That is so if it would match without a comment or quotes, or with the name's missing start.
+    /// It is also so if it spells the name out, and puts no other database or table before it.
     pub fn miss(&self, published: &BTreeMap<&TableName, Vec<&str>>) -> Option<String> {
         let (words, repaired) = (literal_text(&self.expression), self.repaired());
         let is_for = |parts: &[&str]| {
@@ -136,10 +140,10 @@ impl Unmatched {
         (!is_whole).then(|| Patterns::parse(&bare.replace(',', "\\,")).ok())?
     }
 
-    /// Says so if it names a published column, and its table's name may be what is mistyped.
+    /// A message if the expression names a published column, so that the table's name may be mistyped.
     fn miss_in_other_table(&self, published: &BTreeMap<&TableName, Vec<&str>>) -> Option<String> {
         let words = literal_text(&self.expression);
-        // It waits for a column of a table that exists, or of one such as `orders_tmp`.
+        // The expression may wait for a new column of `orders`, or for a table such as `orders_tmp`.
         let is_awaited = |name: &&TableName| {
             let rest = words.trim_start_matches('^').strip_prefix(&name.to_string().to_lowercase());
             rest.is_some_and(|rest| rest.starts_with(['.', '_']))
@@ -161,59 +165,10 @@ impl Unmatched {
     }
 }
 
-/// Whether the expression spells the name out.
-pub(super) fn holds(expression: &str, name: &str) -> bool {
-    has_name(&literal_text(expression), name, false)
-}
-
-/// The expression in lower case and without escapes. What must match more of a name, as in `t\d+`,
-/// becomes `_`, so that `t` does not count as named.
-fn literal_text(expression: &str) -> String {
-    let (mut text, mut characters) = (String::new(), expression.chars().peekable());
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => match characters.next() {
-                Some('w' | 'd' | 'S' | 'D' | 'p') => text.push('_'),
-                Some(letter) if letter.is_ascii_alphabetic() => text.push(' '),
-                other => text.extend(other),
-            },
-            '.' if characters.next_if_eq(&'*').is_some() => {
-                let is_within = text.ends_with(is_in_name)
-                    && characters.peek().is_some_and(|&it| is_in_name(it));
-                text.push(if is_within { '_' } else { ' ' });
-            }
-            '.' if characters.next_if_eq(&'+').is_some() => text.push('_'),
-            '[' if characters.next_if_eq(&'.').is_some() => {
-                text.extend(characters.next().map(|_| '.'));
-            }
-            '[' => text.push('_'),
-            '(' if text.ends_with(is_in_name) => text.push('_'),
-            '(' if text.ends_with('.') => {}
-            other => text.extend(other.to_lowercase()),
-        }
-    }
-    text
-}
-
-fn is_in_name(character: char) -> bool {
-    character.is_alphanumeric() || matches!(character, '_' | '-')
-}
-
-/// With `is_last`, a name that a dot and another name follow does not count.
-fn has_name(text: &str, name: &str, is_last: bool) -> bool {
-    let name = name.to_lowercase();
-    text.match_indices(&name).any(|(at, _)| {
-        let (before, after) = (text.get(..at), text.get(at + name.len()..));
-        let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
-        let is_parent = after.strip_prefix('.').is_some_and(|rest| !rest.is_empty());
-        !(before.ends_with(is_in_name) || after.starts_with(is_in_name) || is_last && is_parent)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::settings::{EngineSettings, TruncatedColumns};
 
     #[test]
     fn only_an_exclusion_that_names_something_published_is_refused() {
@@ -249,7 +204,21 @@ mod tests {
             (r"database.exclude.list=`shop`", true),
             (r"database.exclude.list=shop_.*", false),
         ] {
-            let unmatched = Config::for_tests(setting).rules.unmatched_hiding(&catalogue);
+            let (key, list) = setting.split_once('=').unwrap();
+            let (mut settings, list) =
+                (EngineSettings::for_tests(), Patterns::parse(list).unwrap());
+            let rules = settings.rules_mut();
+            match key {
+                "database.exclude.list" => rules.databases.exclude = list,
+                "table.exclude.list" => rules.tables.exclude = list,
+                "column.exclude.list" => rules.columns.filter.exclude = list,
+                _ => rules.columns.truncations.push(TruncatedColumns {
+                    setting: key.into(),
+                    columns: list,
+                    max_characters: 2,
+                }),
+            }
+            let unmatched = rules.unmatched_hiding(&catalogue);
             assert_eq!(unmatched[0].problem(&published).is_some(), expected, "{setting}");
         }
     }
