@@ -9,7 +9,6 @@ use crate::state::{Concealment, Hiding};
 
 /// The settings that apply to single columns. Unless a field says otherwise, its patterns match
 /// `db.table.column`.
-#[derive(Default)]
 pub struct Columns {
     pub filter: Filter,
     pub invalid_dates: InvalidDates,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_records::format::{Converter, Format, Release};
-use rowcast_records::schema::{Adjustment, BinaryMode, DecimalMode, Modes, TimeMode};
+use rowcast_records::schema::{Adjustment, BinaryMode, DecimalMode, InvalidDates, Modes, TimeMode};
 
 use super::{
     Columns, DEFAULT_STATE_PREFIX, EngineSettings, Filter, Patterns, Rules, SnapshotMode,
@@ -50,7 +50,7 @@ impl EngineSettings {
 fn rules() -> Rules {
     Rules {
         format: Arc::new(format()),
-        columns: Columns::default(),
+        columns: columns(),
         sources: Filter::default(),
         accepts_server_filters: false,
         includes_query: false,
@@ -66,6 +66,23 @@ fn rules() -> Rules {
         signal_table: None,
         limits_ddl_to_tables: false,
         limits_ddl_to_databases: true,
+    }
+}
+
+fn columns() -> Columns {
+    Columns {
+        filter: Filter::default(),
+        invalid_dates: InvalidDates::Fail,
+        invalid_date_columns: Patterns::default(),
+        as_bytes: Patterns::default(),
+        as_string: Patterns::default(),
+        accepted_changes: Patterns::default(),
+        keys: Vec::new(),
+        masks: Vec::new(),
+        truncations: Vec::new(),
+        propagated_columns: Patterns::default(),
+        propagated_types: Patterns::default(),
+        booleans: Vec::new(),
     }
 }
 
