@@ -4,11 +4,15 @@ use std::fmt;
 use std::io;
 
 use rowcast_casting::StreamError;
-use rowcast_sink::SinkError;
-use rowcast_source::SourceError;
+use rowcast_records::error::RecordError;
 
 use crate::halt::{Code, Halt};
-use crate::{logging, printable};
+use crate::mysql::SourceError;
+use crate::printable;
+use crate::state::json::Unwritable;
+
+/// The log target of a message whose line breaks are its own, and must not be escaped.
+pub const MULTILINE_TARGET: &str = "rowcast::multiline";
 
 #[derive(Debug)]
 pub enum Failure {
@@ -17,9 +21,9 @@ pub enum Failure {
     Halted(Box<Halt>),
     /// A newer process owns the connector.
     Fenced,
-    /// It may pass. A running connector starts again from its checkpoint.
-    Passing(String),
-    /// It may pass, but if it comes again and again it is this halt.
+    /// The failure may pass. A running connector starts again from its checkpoint.
+    Transient(String),
+    /// The failure may pass, but if it comes again and again it becomes this halt.
     Suspect(Box<Halt>),
     /// The producer must be made again with batches of this size.
     SmallerBatches(usize),
@@ -36,6 +40,11 @@ impl Failure {
         Halt::new(code, cause).into()
     }
 
+    /// For an invariant of rowcast's own that does not hold.
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::halted(Code::InternalError, cause)
+    }
+
     /// For the errors of temporary files.
     pub fn spool(error: io::Error) -> Self {
         Self::halted(Code::SpoolFailed, format!("a temporary file failed: {error}"))
@@ -47,7 +56,7 @@ impl Failure {
             Self::Refused(problems) => {
                 problems.iter().for_each(|problem| tracing::error!("{problem}"))
             }
-            Self::Halted(halt) => tracing::error!(target: logging::MULTILINE, "{halt}"),
+            Self::Halted(halt) => tracing::error!(target: MULTILINE_TARGET, "{halt}"),
             failure => tracing::error!("{failure}"),
         }
     }
@@ -55,7 +64,7 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Stopped => 0,
-            Self::Refused(_) | Self::Passing(_) | Self::SmallerBatches(_) => 2,
+            Self::Refused(_) | Self::Transient(_) | Self::SmallerBatches(_) => 2,
             Self::Halted(_) | Self::Suspect(_) => 3,
             Self::Fenced => 4,
         }
@@ -70,9 +79,12 @@ impl fmt::Display for Failure {
             }
             Self::Halted(halt) => halt.fmt(out),
             Self::Fenced => out.write_str("fenced: a newer process has taken this connector over"),
-            Self::Passing(cause) => out.write_str(&printable::line(cause)),
+            Self::Transient(cause) => out.write_str(&printable::line(cause)),
             Self::Suspect(halt) => out.write_str(&printable::line(&halt.cause)),
-            Self::SmallerBatches(bytes) => SinkError::BatchesTooLarge(*bytes).fmt(out),
+            Self::SmallerBatches(bytes) => write!(
+                out,
+                "a topic needs batches of at most {bytes} bytes. Fix: lower producer.override.batch.size"
+            ),
             Self::Stopped => out.write_str("stopped"),
         }
     }
@@ -90,15 +102,22 @@ impl From<StreamError> for Failure {
     }
 }
 
-impl From<SinkError> for Failure {
-    fn from(error: SinkError) -> Self {
+impl From<RecordError> for Failure {
+    fn from(error: RecordError) -> Self {
         match error {
-            SinkError::Unavailable(cause) => Self::Passing(cause),
-            SinkError::Refused(problem) => Self::refused(problem),
-            SinkError::BatchesTooLarge(bytes) => Self::SmallerBatches(bytes),
-            SinkError::Cast(error) => error.into(),
-            SinkError::Unfit(unfit) => Halt::from(*unfit).into(),
+            RecordError::Unavailable(cause) => Self::Transient(cause),
+            RecordError::Refused(problem) => Self::refused(problem),
+            RecordError::Cast(error) => error.into(),
+            RecordError::Unfit(unfit) => Halt::from(*unfit).into(),
+            RecordError::Internal(cause) => Self::internal(cause),
+            RecordError::Needs(_) => Self::internal("a record needs a topic or a schema that nobody fetched"),
         }
+    }
+}
+
+impl From<Unwritable> for Failure {
+    fn from(error: Unwritable) -> Self {
+        Self::internal(error)
     }
 }
 
@@ -106,11 +125,11 @@ impl From<SourceError> for Failure {
     fn from(error: SourceError) -> Self {
         let suspect = |code| Self::Suspect(Box::new(Halt::new(code, &error)));
         match error {
-            SourceError::Unavailable(_) | SourceError::Moved => Self::Passing(error.to_string()),
+            SourceError::Unavailable(_) | SourceError::Moved => Self::Transient(error.to_string()),
             SourceError::Denied(_) | SourceError::NoSuchTable(_) | SourceError::Rejected(_) => {
                 Self::refused(error.to_string())
             }
-            // The next start compares the positions itself, and may heal or wait.
+            // The next start compares the positions itself, and may resync or wait.
             SourceError::Purged => suspect(Code::PositionPurged),
             SourceError::Ahead => suspect(Code::PositionDiverged),
             SourceError::Evicted => suspect(Code::DuplicateServerId),

@@ -1,19 +1,20 @@
-//! Halts: faults that a replay would repeat. Each has a stable code and a way on.
+//! Halts: faults that a replay would repeat. Each has a stable code and a fix.
 
 use std::fmt;
 
-use rowcast_casting::{StreamError, TableName};
-use rowcast_decoder::Gtid;
-use rowcast_sink::{Unfit, UnfitKind};
+use rowcast_casting::{Fault, StreamError, TableName};
+use rowcast_decoder::{DecodeError, Gtid};
+use rowcast_records::error::{Unfit, UnfitKind};
 
 use crate::printable::line;
 
 macro_rules! codes {
-    ($($variant:ident = $name:literal, $meaning:literal, $way_on:expr;)+) => {
+    ($($variant:ident = $name:literal, $meaning:literal, $fix:expr;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Code { $(#[doc = $meaning] $variant),+ }
 
         impl Code {
+            #[cfg(test)]
             const ALL: &[Self] = &[$(Self::$variant),+];
 
             pub fn name(self) -> &'static str {
@@ -25,8 +26,8 @@ macro_rules! codes {
                 match self { $(Self::$variant => $meaning),+ }
             }
 
-            pub fn way_on(self) -> &'static str {
-                match self { $(Self::$variant => $way_on),+ }
+            pub fn fix(self) -> &'static str {
+                match self { $(Self::$variant => $fix),+ }
             }
         }
     };
@@ -34,7 +35,7 @@ macro_rules! codes {
 
 macro_rules! skip {
     ($first:literal) => {
-        concat!($first, " `rowcast offsets skip` passes over the transaction, and `rowcast resync` then mends its tables.")
+        concat!($first, " `rowcast offsets skip` skips the transaction, and `rowcast resync` then repairs its tables.")
     };
 }
 
@@ -58,7 +59,7 @@ codes! {
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes so that old readers would misread it. Without Avro, so does any change of its type.",
         "Once its readers are ready, list the column in `schema.change.accept.columns`. Or give the connector a new `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
-        "Give the connector a new `topic.prefix`, which copies every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
+        "Give the connector a new `topic.prefix`, which publishes every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
         "Run `rowcast resync` for each table that is named (`rowcast snapshot` if it cannot be resynced), and start the connector again. For a topic that rows chose, `rowcast snapshot` with `--where FALSE` goes on and repeats no event.";
     ForeignWriter = "foreign_writer", "A table's own topic has records that the connector did not write.",
@@ -107,9 +108,11 @@ codes! {
         "Give this connector a `database.server.id` of its own.";
     SpoolFailed = "spool_failed", "A temporary file could not be written.",
         "Make room in the directory that `TMPDIR` names, or point it elsewhere, and start again.";
+    InternalError = "internal_error", "One of rowcast's own checks of its state has failed, which is a bug in rowcast. Nothing after the checkpoint was published.",
+        "Start the connector again. If the halt comes back, report it with its cause.";
 }
 
-/// It holds schema facts only: never a value, a cursor or a statement.
+/// A halt holds only names and facts of the schema, and never a value, a cursor or a statement.
 #[derive(Debug)]
 pub struct Halt {
     pub code: Code,
@@ -126,9 +129,26 @@ impl Halt {
     }
 }
 
-impl Code {
-    pub fn named(name: &str) -> Self {
-        Self::ALL.iter().copied().find(|code| code.name() == name).unwrap_or(Self::MalformedEvent)
+impl From<Fault> for Code {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Decode(DecodeError::BadChecksum) => Self::BadChecksum,
+            Fault::Decode(DecodeError::UnknownEvent(_)) => Self::UnknownEvent,
+            Fault::Decode(_) => Self::MalformedEvent,
+            Fault::UnmappedTableId(_) => Self::UnmappedTableId,
+            Fault::UnknownWireType(_) | Fault::ImpossibleValue(_) => Self::UnsupportedColumnType,
+            Fault::UnmappableText(_) => Self::UnmappableText,
+            Fault::MissingRowMetadata => Self::MissingRowMetadata,
+            Fault::PartialRowImage => Self::PartialRowImage,
+            Fault::StatementFormat => Self::StatementFormat,
+            Fault::RollbackInLog => Self::RollbackInLog,
+            Fault::Incident => Self::Incident,
+            Fault::MissingGtid => Self::MissingGtid,
+            Fault::UnknownXaCommit => Self::UnknownXaCommit,
+            Fault::Spool(_) => Self::SpoolFailed,
+            // `Fault` may gain variants. Borrowing another fault's code would give the wrong fix.
+            _ => Self::InternalError,
+        }
     }
 }
 
@@ -137,7 +157,7 @@ impl From<StreamError> for Halt {
         Self {
             table: error.table.map(|table| *table),
             column: error.column.map(String::from),
-            ..Self::new(Code::named(error.fault.code()), error.fault)
+            ..Self::new(error.fault.into(), error.fault)
         }
     }
 }
@@ -176,33 +196,51 @@ impl fmt::Display for Halt {
         if let Some(gtid) = self.gtids.first() {
             writeln!(out, "  GTID:   {gtid}")?;
         }
-        write!(out, "  way on: {}", self.code.way_on())
+        write!(out, "  fix:    {}", self.code.fix())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manual;
 
+    /// `UPDATE_DOCS=1` rewrites the table, which ends the page.
     #[test]
     fn the_manual_lists_every_code() {
-        let row = |code: &Code| {
-            format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.way_on())
-        };
+        const HEADING: &str = "| Code | Cause | Fix |\n|---|---|---|\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/halts.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let row =
+            |code: &Code| format!("| `{}` | {} | {} |\n", code.name(), code.meaning(), code.fix());
         let rows: String = Code::ALL.iter().map(row).collect();
-        manual::assert_ends_with("halts.md", "| Code | Cause | Way on |\n|---|---|---|\n", &rows);
+        let expected = [page.split_once(HEADING).unwrap().0, HEADING, &rows].concat();
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &expected).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == expected;
+        assert!(is_current, "{path} is out of date. Run this test with UPDATE_DOCS=1");
     }
 
     #[test]
-    fn every_fault_of_the_casting_crate_has_its_own_code() {
-        let source = include_str!("../../casting/src/error.rs");
-        let arms =
-            source.lines().filter_map(|line| line.split_once("=> \"")?.1.strip_suffix("\","));
-        let names: Vec<_> = arms.collect();
-        assert!(names.contains(&"bad_checksum"));
-        for name in names {
-            assert_eq!(Code::named(name).name(), name);
+    fn a_fault_halts_under_the_name_that_the_casting_crate_gives_it() {
+        for fault in [
+            Fault::Decode(DecodeError::BadChecksum),
+            Fault::Decode(DecodeError::UnknownEvent(0)),
+            Fault::Decode(DecodeError::Invalid("")),
+            Fault::UnmappedTableId(0),
+            Fault::UnknownWireType(0),
+            Fault::ImpossibleValue(""),
+            Fault::UnmappableText(""),
+            Fault::MissingRowMetadata,
+            Fault::PartialRowImage,
+            Fault::StatementFormat,
+            Fault::RollbackInLog,
+            Fault::Incident,
+            Fault::MissingGtid,
+            Fault::UnknownXaCommit,
+            Fault::Spool(std::io::ErrorKind::Other),
+        ] {
+            assert_eq!(Code::from(fault).name(), fault.code());
         }
     }
 }

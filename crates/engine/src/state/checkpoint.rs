@@ -1,4 +1,4 @@
-//! The stored position, and what stands in for it.
+//! The stored position, and the records of a reset and of a halt.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,22 +13,33 @@ pub struct Checkpoint {
     /// Transactions that outlasted a Kafka transaction, and of which a part is committed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub splits: Vec<Split>,
-    /// For people only, like `position`.
+    /// The binlog file. It and `position` are only shown to people.
     #[serde(default)]
     pub file: String,
     #[serde(default)]
     pub position: u64,
-    /// The offset of the first signal that has not been taken up.
+    /// The offset of the first signal that has not been read.
     #[serde(default)]
     pub next_signal: i64,
     /// XA transactions that were prepared before the first position, and have not ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub older_xids: Vec<String>,
-    /// Debezium's signal topic, and the offset of its first record that has not been taken up.
+    /// Debezium's signal topic, and the offset of its first record that has not been read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_topic_signal: Option<(String, i64)>,
 }
 
+/// A checkpoint as its record holds it. The first release counts no records, and may have run since
+/// the topics' states were stored, as in a rolling upgrade. Its checkpoints lack `counts_records`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredCheckpoint<T> {
+    #[serde(flatten)]
+    pub checkpoint: T,
+    #[serde(default)]
+    pub counts_records: bool,
+}
+
+/// The last transaction behind a position, and when it first committed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct LastTransaction {
     pub gtid: String,
@@ -39,7 +50,7 @@ pub struct LastTransaction {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct BinlogIdentity {
     pub server_uuid: String,
-    /// The file that the server was writing, and when it began that, in seconds since 1970.
+    /// The file that the server was writing, and when it began that file, in seconds since 1970.
     pub name: String,
     pub created: u32,
     /// A transaction that the server had purged. Only a reset takes it out of `gtid_purged`.
@@ -47,18 +58,20 @@ pub struct BinlogIdentity {
     pub purged_gtid: Option<String>,
 }
 
+/// A source transaction of which only a part is committed to Kafka.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Split {
     pub gtid: String,
     /// For each database and table, how many of its changes are done. They are counted by table
     /// so that the counts hold under other filters.
     pub changes: Vec<(String, String, u64)>,
-    /// A database and table of whose next change so many records are done. Debezium can stop there.
+    /// A database and table, and how many records of its next change are done. Debezium can stop
+    /// between two records of one change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub records: Option<(String, String, usize)>,
 }
 
-/// Stands for a checkpoint that was removed on purpose, so that the topics are ours all the same.
+/// Says that the checkpoint was removed on purpose, so the topics' records are this connector's.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reset {
     pub next_signal: i64,

@@ -2,47 +2,51 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A copy that is due or under way. It holds key values and SQL text, so it has no `Debug`.
+/// A snapshot that is due or under way. It holds key values and SQL text, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct CopyState {
-    /// Whether keys that the table no longer has are to be deleted afterwards.
+pub struct SnapshotState {
+    /// Whether the keys that the table no longer has are to be deleted afterwards.
     pub resync: bool,
-    /// Whether a signal asked for it.
+    /// Whether a signal asked for the snapshot.
     pub requested: bool,
+    /// An SQL expression that the rows must meet.
     pub filter: Option<String>,
+    /// How many rows have been read.
     pub rows: u64,
     #[serde(serialize_with = "unless_hidden")]
     pub cursor: Option<Cursor>,
-    /// For a resync, where each partition ended when it began.
-    pub marks: Option<Vec<i64>>,
-    /// Whether every row is copied, and only the deletions are left.
-    pub sweeping: bool,
-    /// The filter of a copy that was asked for meanwhile, and follows this one.
+    /// For a resync, where each partition of the topic ended when the resync began.
+    #[serde(rename = "marks")]
+    pub start_offsets: Option<Vec<i64>>,
+    /// The filter of a snapshot that was asked for meanwhile, and that follows this one.
     pub next_filter: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
-    /// Whether it was asked for as Debezium's blocking snapshot, whose rows are marked as a first copy's.
+    /// Whether it was asked for as Debezium's blocking snapshot, whose rows are marked as the rows
+    /// of an initial snapshot are.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blocking: bool,
-    /// Whether the topic is wrong without it: a keyless table's copy replaces what came before.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub binding: bool,
-    /// Whether `rowcast resync` asked for it, and so lets it delete keys from a routed topic.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub deletes: bool,
-    /// Why it is put off, until it next moves on. Like a log line, it holds no value.
+    /// Whether the topic would be wrong without the snapshot, so that no signal may stop it.
+    #[serde(rename = "binding", skip_serializing_if = "std::ops::Not::not")]
+    pub required: bool,
+    /// Whether `rowcast resync` asked for it, which allows it to delete keys from a routed topic.
+    #[serde(rename = "deletes", skip_serializing_if = "std::ops::Not::not")]
+    pub may_delete: bool,
+    /// Why the last attempt failed, until the snapshot next moves on. It holds no row value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferred: Option<String>,
 }
 
+/// How far the table has been read, along one index.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
+    /// Identifies the index. The keys below mean nothing under another index.
     pub fingerprint: String,
     pub after: Vec<String>,
     pub end: Vec<String>,
-    /// Whether it holds a value that the records hide. It is then kept only in memory, and after a
-    /// restart the copy begins again.
+    /// Whether the cursor holds a value that the records hide. It is then kept only in memory, and
+    /// after a restart the snapshot begins again.
     #[serde(skip)]
     pub is_hidden: bool,
 }
@@ -51,7 +55,7 @@ fn unless_hidden<S: Serializer>(cursor: &Option<Cursor>, out: S) -> Result<S::Ok
     cursor.as_ref().filter(|cursor| !cursor.is_hidden).serialize(out)
 }
 
-/// A request to the running connector.
+/// A request for a snapshot or a resync, as the signals topic holds it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signal {
     pub database: String,

@@ -4,12 +4,6 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Store;
-use crate::{Cluster, Reader, SinkError};
-
-/// Starts the key of a topic's state, and of a note in the signals topic.
-pub(super) const TOPIC: &str = "topic:";
-
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TopicState {
@@ -57,8 +51,8 @@ impl RecordCounts {
         Self { ends: ends.into(), records: 0, markers: 0 }
     }
 
-    /// Moves to `ends`, unless the topic has grown by more than was counted. Of the markers, so
-    /// many are `pending` in a transaction that is still open.
+    /// Moves to `ends`, unless the topic has grown by more than was counted. `pending` is how
+    /// many of the counted markers belong to a transaction that is still open.
     pub fn advance(&mut self, ends: &[i64], pending: i64) -> bool {
         let growth: i64 = self.paired(ends).map(|(old, new)| (new - old).max(0)).sum();
         let unseen = self.records + self.markers - pending - growth;
@@ -86,29 +80,6 @@ impl RecordCounts {
 
     fn later(&self, ends: &[i64]) -> Vec<i64> {
         self.paired(ends).map(|(old, new)| old.max(new)).collect()
-    }
-}
-
-impl Store {
-    /// No setting names a topic that rows choose. A note outside the offsets topic lets a start
-    /// that has lost the checkpoint find it.
-    pub fn note_chosen_topic(&self, cluster: &Cluster, topic: &str) -> Result<(), SinkError> {
-        cluster.append(&self.signals_topic, &format!("{TOPIC}{topic}"), None).map(drop)
-    }
-
-    /// All that [`note_chosen_topic`](Self::note_chosen_topic) was told.
-    pub fn chosen_topics(
-        &self,
-        cluster: &Cluster,
-        reader: &Reader,
-    ) -> Result<BTreeSet<String>, SinkError> {
-        let mut topics = BTreeSet::new();
-        reader.read(&self.signals_topic, &cluster.spans(&self.signals_topic)?, |record| {
-            let key = str::from_utf8(record.key.unwrap_or_default()).unwrap_or_default();
-            topics.extend(key.strip_prefix(TOPIC).map(String::from));
-            Ok::<_, SinkError>(())
-        })?;
-        Ok(topics)
     }
 }
 

@@ -1,43 +1,51 @@
-//! Writes a connector's state within its Kafka transactions.
+//! Buffers state records, so that they are committed with the rows before them.
 
 use rowcast_casting::TableName;
+use rowcast_records::buffer::RecordBuffer;
+use rowcast_records::topic::TopicIndex;
 use serde::Serialize;
 
-use super::stored::{self, BASELINE, CHECKPOINT, Counted, HALT, RESET};
-use super::topic::TOPIC;
-use super::{Checkpoint, HaltRecord, Reset, TableState, TopicState, TopicsBaseline};
-use crate::{Stage, Topic};
+use super::checkpoint::{Checkpoint, HaltRecord, Reset, StoredCheckpoint};
+use super::json::{self, Unwritable};
+use super::table::TableState;
+use super::topic::{TopicState, TopicsBaseline};
 
-/// Stages state records, to be committed with the rows before them.
-pub struct StateWriter(pub(super) Topic);
+/// Each method writes a tombstone for `None`.
+pub struct StateWriter<'a> {
+    pub buffer: &'a mut RecordBuffer,
+    pub offsets_topic: TopicIndex,
+}
 
-impl StateWriter {
-    pub fn checkpoint(&self, stage: &mut Stage, checkpoint: Option<&Checkpoint>) {
-        let counted = checkpoint.map(|checkpoint| Counted { checkpoint, counts_records: true });
-        self.put(stage, CHECKPOINT, counted.as_ref());
+impl StateWriter<'_> {
+    pub fn checkpoint(&mut self, checkpoint: Option<&Checkpoint>) -> Result<(), Unwritable> {
+        let stored =
+            checkpoint.map(|checkpoint| StoredCheckpoint { checkpoint, counts_records: true });
+        self.put(json::CHECKPOINT_KEY, stored.as_ref())
     }
 
-    pub fn table(&self, stage: &mut Stage, name: &TableName, state: Option<&TableState>) {
-        self.put(stage, &stored::table_key(name), state);
+    pub fn table(&mut self, name: &TableName, state: Option<&TableState>) -> Result<(), Unwritable> {
+        self.put(&json::table_key(name), state)
     }
 
-    pub fn topic(&self, stage: &mut Stage, name: &str, state: Option<&TopicState>) {
-        self.put(stage, &format!("{TOPIC}{name}"), state);
+    pub fn topic(&mut self, name: &str, state: Option<&TopicState>) -> Result<(), Unwritable> {
+        self.put(&format!("{}{name}", json::TOPIC_KEY_PREFIX), state)
     }
 
-    pub fn baseline(&self, stage: &mut Stage, baseline: Option<&TopicsBaseline>) {
-        self.put(stage, BASELINE, baseline);
+    pub fn baseline(&mut self, baseline: Option<&TopicsBaseline>) -> Result<(), Unwritable> {
+        self.put(json::BASELINE_KEY, baseline)
     }
 
-    pub fn reset(&self, stage: &mut Stage, reset: Option<&Reset>) {
-        self.put(stage, RESET, reset);
+    pub fn reset(&mut self, reset: Option<&Reset>) -> Result<(), Unwritable> {
+        self.put(json::RESET_KEY, reset)
     }
 
-    pub fn forget_halt(&self, stage: &mut Stage) {
-        self.put(stage, HALT, None::<&HaltRecord>);
+    pub fn forget_halt(&mut self) -> Result<(), Unwritable> {
+        self.put(json::HALT_KEY, None::<&HaltRecord>)
     }
 
-    fn put(&self, stage: &mut Stage, key: &str, content: Option<&impl Serialize>) {
-        stage.push(self.0, key.as_bytes(), content.map(stored::encode).as_deref());
+    fn put(&mut self, key: &str, content: Option<&impl Serialize>) -> Result<(), Unwritable> {
+        let value = content.map(json::encode).transpose()?;
+        self.buffer.push(self.offsets_topic, key.as_bytes(), value.as_deref());
+        Ok(())
     }
 }

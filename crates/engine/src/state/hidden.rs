@@ -19,11 +19,12 @@ pub struct Hidden {
     /// The names that each column has had since then.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub former_columns: BTreeMap<String, BTreeSet<String>>,
-    /// All its columns as far as the stream has come, or none if they are not known.
+    /// All of the table's columns at the stream's position. It is empty if they are not known.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub seen: BTreeSet<String>,
 }
 
+/// How a table or a column is hidden, and which setting asked for that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hiding {
     pub how: Concealment,
@@ -39,7 +40,7 @@ pub struct Hiding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Concealment {
-    /// To so many characters.
+    /// Cut to this many characters.
     Truncated(usize),
     Masked,
     /// An include list does not name it.

@@ -1,0 +1,148 @@
+//! What the engine asks of Kafka.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use rowcast_records::buffer::RecordBuffer;
+use rowcast_records::decode::{Digests, StaleKey};
+use rowcast_records::topic::{Destination, TopicIndex, partition_of};
+
+use super::reply::Reply;
+use crate::failure::Failure;
+use crate::kafka::{Span, TopicEnds, TopicFacts, TopicSpec};
+use crate::state::{HaltRecord, StoredState};
+
+pub type KafkaReply<T> = Reply<Result<T, Failure>>;
+
+pub enum KafkaRequest {
+    /// Creates the connector's own topics, and writes that this process now owns the connector.
+    Claim(KafkaReply<()>),
+    /// Shows other commands that the connector runs, for as long as the driver lives.
+    Announce(KafkaReply<()>),
+    /// Whether no other process has claimed the connector since. It fences nobody.
+    IsLatestClaim(KafkaReply<bool>),
+    /// Makes a producer, which fences every earlier one, and only then reads what is stored.
+    TakeOver { batch_bytes: usize, reply: KafkaReply<TakeOver> },
+    /// Stores a halt, outside any transaction.
+    RecordHalt(HaltRecord, KafkaReply<()>),
+
+    /// Tells the producer of a topic. The topic's index stays the same if it is told again.
+    OpenTopic(TopicFacts, KafkaReply<Destination>),
+    /// Sends the buffer's complete records, within the open transaction or a new one. The answer is
+    /// the buffer without them.
+    Send(RecordBuffer, KafkaReply<RecordBuffer>),
+    /// Waits until every record that was sent is acknowledged. The transaction stays open.
+    Flush(KafkaReply<()>),
+    /// Commits the open transaction. After an error the outcome is unknown. The answer is as
+    /// [`TakeOver::commits_singly`].
+    Commit(KafkaReply<bool>),
+    /// Aborts any open transaction, and drops the producer and the readers of signals.
+    CloseProducer(Reply<()>),
+
+    TopicNames(KafkaReply<Vec<String>>),
+    /// In the order of `topics`, with `None` for a topic that does not exist.
+    TopicEnds { topics: Vec<String>, time_limit: Duration, reply: KafkaReply<Vec<Option<TopicEnds>>> },
+    /// Where each partition starts and ends. A topic that does not exist has no spans.
+    Spans(String, KafkaReply<Vec<Span>>),
+    /// Creates the topic unless it exists, and reads its settings.
+    EnsureTopic(String, TopicSpec, KafkaReply<TopicFacts>),
+    /// Counts the committed records within the spans, by topic.
+    CountRecords(Vec<(String, Span)>, KafkaReply<BTreeMap<String, RecordTally>>),
+    /// Shows the key of each committed record within the spans to its topic's [`KeyPartitions`].
+    SampleKeys {
+        spans: Vec<(String, Span)>,
+        samples: BTreeMap<String, KeyPartitions>,
+        reply: KafkaReply<BTreeMap<String, KeyPartitions>>,
+    },
+    NewestRecord(String, KafkaReply<NewestRecord>),
+    /// Each batch of keys is an answer of its own, and `None` follows the last. Later requests must
+    /// not wait for this one.
+    FindStaleKeys(Box<StaleKeySearch>, KafkaReply<Option<Vec<StaleKey>>>),
+
+    /// Notes, outside any transaction, that rows have chosen this topic.
+    NoteChosenTopic(String, KafkaReply<()>),
+    /// All the topics that were so noted.
+    ChosenTopics(KafkaReply<BTreeSet<String>>),
+
+    /// Where the channel's first partition starts and ends. `next` is the first unread offset.
+    SignalSpan { channel: SignalChannel, next: i64, reply: KafkaReply<Option<Span>> },
+    ReadSignals(SignalChannel, Span, KafkaReply<Vec<SignalRecord>>),
+    /// Makes the channel's later polls start at this offset.
+    FollowSignals(SignalChannel, i64, KafkaReply<()>),
+    /// The channel's next record, if one has arrived. It never waits.
+    PollSignal(SignalChannel, KafkaReply<Option<SignalRecord>>),
+}
+
+pub struct TakeOver {
+    pub stored: StoredState,
+    /// Whether the stored owner is this process.
+    pub is_latest_claim: bool,
+    pub offsets_topic: TopicIndex,
+    /// Whether each source transaction must be committed alone, because a broker has rejected a
+    /// record and it is not known whose that was.
+    pub commits_singly: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum SignalChannel {
+    /// The connector's own signals topic, which rowcast's commands write.
+    Own,
+    /// The topic that `signal.kafka.topic` names.
+    Debezium,
+}
+
+pub struct SignalRecord {
+    pub offset: i64,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+}
+
+/// The committed records that a read has seen on one topic.
+#[derive(Clone, Copy, Default)]
+pub struct RecordTally {
+    pub records: i64,
+    pub oldest_millis: Option<i64>,
+}
+
+/// Of the topic's newest record that has both a key and a value, or else of its newest with a value.
+#[derive(Default)]
+pub struct NewestRecord {
+    pub key: Option<Vec<u8>>,
+    pub has_value: bool,
+}
+
+/// Asks for the keys whose last record lies before `start_offsets` and is not a deletion.
+pub struct StaleKeySearch {
+    pub topic: String,
+    /// What to read of the topic.
+    pub spans: Vec<Span>,
+    /// Where each partition ended when the resync began.
+    pub start_offsets: Vec<i64>,
+    pub digests: Digests,
+}
+
+/// The numbers of partitions that explain where every key so far was found.
+pub struct KeyPartitions(Vec<usize>);
+
+impl KeyPartitions {
+    /// For a topic that now has this many partitions.
+    pub fn among(partitions: usize) -> Self {
+        Self((1..=partitions).collect())
+    }
+
+    pub fn see(&mut self, key: &[u8], partition: i32) {
+        self.0.retain(|&count| partition_of(key, count) == Some(partition));
+    }
+
+    /// The highest number that explains every key.
+    pub fn count(&self) -> Option<usize> {
+        self.0.last().copied()
+    }
+}
+
+impl RecordTally {
+    pub fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.oldest_millis = self.oldest_millis.into_iter().chain(other.oldest_millis).min();
+    }
+}

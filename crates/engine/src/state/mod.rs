@@ -1,0 +1,24 @@
+//! What a connector stores in its offsets and signals topics: its position, the state of each
+//! table and topic, and requests for snapshots.
+//!
+//! State is stored as JSON. Later releases must read all of it, so a stored name never changes, and
+//! a field is only ever added, with a default. `docs/reference/storage.md` describes the format.
+
+mod checkpoint;
+mod hidden;
+pub mod json;
+mod phase;
+mod snapshot;
+mod stored_state;
+mod table;
+mod topic;
+mod writer;
+
+pub use checkpoint::{BinlogIdentity, Checkpoint, HaltRecord, LastTransaction, Reset, Split};
+pub use hidden::{Concealment, Hidden, Hiding};
+pub use phase::Phase;
+pub use snapshot::{Cursor, Signal, SnapshotState};
+pub use stored_state::{Owner, StoredState};
+pub use table::TableState;
+pub use topic::{RecordCounts, TopicState, TopicsBaseline};
+pub use writer::StateWriter;

@@ -1,0 +1,57 @@
+//! The stored state of a table.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::hidden::Hidden;
+use super::phase::Phase;
+
+/// What is known of one table and its topic.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TableState {
+    pub topic: Option<String>,
+    pub topic_id: Option<String>,
+    /// The registry's id of the key's schema. With another converter than Avro, it is a hash of
+    /// what all keys have in common.
+    pub key_schema_id: Option<u32>,
+    /// The defaults that Debezium wrote into the schema of each JSON key, by field.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_defaults: BTreeMap<String, serde_json::Value>,
+    /// The definition of each column that the topic's records have had, dropped columns too.
+    pub columns: BTreeMap<String, String>,
+    /// For each of those columns, its field's name if that differs, and how its values are written as text.
+    #[serde(rename = "spellings")]
+    pub field_forms: BTreeMap<String, String>,
+    /// The columns that the filters have kept out of some of the topic's records.
+    pub excluded: BTreeSet<String>,
+    /// Whether the topic may hold rows of the table.
+    pub published: bool,
+    /// Whether the table had rows from before the stream that no snapshot read, because none was wanted.
+    #[serde(rename = "assumed")]
+    pub has_unread_rows: bool,
+    #[serde(flatten)]
+    pub phase: Phase,
+    /// Whether a snapshot was given up since the last signal.
+    #[serde(rename = "copy_failed")]
+    pub snapshot_failed: bool,
+    /// How the key's values are written, as far as its schema id does not tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_form: Option<String>,
+    /// What each column's values have meant to their readers. With Avro the registry remembers that.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub meanings: BTreeMap<String, String>,
+    /// Whether only the catalogue has shown the table. The catalogue may be ahead of the stream.
+    #[serde(rename = "expected", skip_serializing_if = "std::ops::Not::not")]
+    pub only_in_catalogue: bool,
+    /// The databases that statement-format writes to this uncaptured table used. The writes were
+    /// ignored because the catalogue showed no trigger, at a time that the stream has yet to reach.
+    #[serde(rename = "passed_over", skip_serializing_if = "BTreeSet::is_empty")]
+    pub unconfirmed_writes: BTreeSet<String>,
+    /// The triggers that the stream has seen created on the table, in lower case.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub triggers: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Hidden::is_empty")]
+    pub hidden: Hidden,
+}
