@@ -1,1 +1,26 @@
-//! What MySQL says of itself and of its tables, as the engine gets it.
+//! The data that the engine exchanges with MySQL: the server's state, table definitions, binlog
+//! events, snapshot reads and errors.
+//!
+//! `rowcast-source` fills these types from a real server, and the simulation from a model.
+
+mod batch;
+mod catalogue;
+mod description;
+mod error;
+mod filters;
+mod quoting;
+mod read;
+mod rows;
+mod server;
+
+pub use self::batch::EventBatch;
+pub use self::catalogue::{Cascade, CatalogueColumn, Triggers};
+pub use self::description::{Index, IndexPart, TableDescription};
+pub use self::error::SourceError;
+pub use self::filters::{ChannelFilters, ServerFilters};
+pub use self::quoting::{quoted, quoted_table};
+pub use self::read::{
+    Chunk, ChunkOutcome, ColumnChoice, ReadProgress, ReadRequest, ScanPart, ViewOpening,
+};
+pub use self::rows::{Cell, Rows, SnapshotRow};
+pub use self::server::{LogPosition, Retention, ServerState};

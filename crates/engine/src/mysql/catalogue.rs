@@ -1,0 +1,38 @@
+//! Facts from `information_schema`. They describe the present, which the stream may not have
+//! reached yet.
+
+use rowcast_casting::TableName;
+
+/// A foreign key whose `CASCADE` or `SET NULL` action changes the child's rows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cascade {
+    pub child: TableName,
+    pub parent: TableName,
+}
+
+/// What the catalogue knows about a column, and a table map does not.
+#[derive(Clone, Debug)]
+pub struct CatalogueColumn {
+    pub table: TableName,
+    pub name: String,
+    /// The declared type, such as `tinyint(1)`.
+    pub declared: String,
+    /// Whether the column is nullable and has a default other than NULL.
+    pub is_nullable_with_default: bool,
+}
+
+impl CatalogueColumn {
+    /// Whether the column is a `TINYINT(1)`, which is how MySQL stores a `BOOLEAN`.
+    pub fn is_tinyint_1(&self) -> bool {
+        self.declared.starts_with("tinyint(1)")
+    }
+}
+
+/// The triggers of one database.
+#[derive(Clone, Debug)]
+pub struct Triggers {
+    /// Each trigger's name, and its table if the account may see that.
+    pub found: Vec<(String, Option<String>)>,
+    /// Whether `found` is complete: no other trigger can have run in the period that was asked for.
+    pub are_all: bool,
+}
