@@ -1,24 +1,34 @@
+//! Why a record cannot be written or read.
+
 use rowcast_casting::{StreamError, TableName};
 
-/// A failure to publish. No variant holds a row's value.
+use crate::need::{Need, RegistryAnswer, RegistryNeed, RegistryRequest, Slot};
+use crate::template::field::Field;
+
+/// A failure to write or read a record. No message holds a row's value.
 #[derive(Debug, thiserror::Error)]
-pub enum SinkError {
-    /// It may pass. Whatever the open transaction held is lost, so start again from the checkpoint.
-    #[error("{0}")]
-    Unavailable(String),
-    /// A setting, a permission or stored state has to change first.
-    #[error("{0}")]
-    Refused(String),
-    /// A topic takes less than one of the producer's batches. Start again with this batch size.
-    #[error("a topic needs batches of at most {0} bytes. Fix: lower producer.override.batch.size")]
-    BatchesTooLarge(usize),
+pub enum RecordError {
+    /// A column's stored bytes cannot be cast to a value.
     #[error(transparent)]
     Cast(#[from] StreamError),
+    /// A table or a value cannot be published with the present settings, schemas and topics.
     #[error("{}", .0.cause)]
     Unfit(Box<Unfit>),
+    /// Trying again will not help until a person has changed something.
+    #[error("{0}")]
+    Refused(String),
+    /// The failure is transient, so the work can start again from the checkpoint.
+    #[error("{0}")]
+    Unavailable(String),
+    /// An invariant of this crate does not hold, which is a bug.
+    #[error("internal error: {0}")]
+    Internal(&'static str),
+    /// The call can succeed once the need is answered. See [`crate::need`].
+    #[error("a record needs a topic or an answer from the schema registry")]
+    Needs(Box<Need>),
 }
 
-/// A table or a value that cannot be published as things stand. A replay would repeat it.
+/// A table or a value that cannot be published as things stand. A replay would fail the same way.
 #[derive(Debug)]
 pub struct Unfit {
     pub kind: UnfitKind,
@@ -27,6 +37,7 @@ pub struct Unfit {
     pub cause: String,
 }
 
+/// Why a table or a value cannot be published. Each kind has a halt code of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnfitKind {
     InvalidDate,
@@ -45,21 +56,49 @@ pub enum UnfitKind {
     SchemaNotRegistered,
 }
 
+impl RecordError {
+    /// A built-in schema does not parse, or lacks a field that the code fills in.
+    pub(crate) const BROKEN_BUILTIN: Self = Self::Internal("a built-in schema is not valid");
+
+    /// A need was answered with the wrong variant of [`RegistryAnswer`].
+    pub(crate) const WRONG_ANSWER: Self =
+        Self::Internal("a request to the schema registry got the answer to another request");
+
+    /// A record on a topic cannot be read with the connector's converter.
+    pub(crate) fn foreign_record() -> Self {
+        Self::Refused(
+            "the topic holds a record that the connector's converter did not write".into(),
+        )
+    }
+
+    /// Asks the caller to send `request` to the registry, and to put the answer into `slot`.
+    pub(crate) fn needs_registry(request: RegistryRequest, slot: &Slot<RegistryAnswer>) -> Self {
+        Self::Needs(Box::new(Need::Registry(RegistryNeed { request, slot: slot.clone() })))
+    }
+}
+
 impl UnfitKind {
+    /// An error of this kind in a table.
     #[cold]
-    pub fn at(self, table: &TableName, column: Option<&str>, cause: String) -> SinkError {
+    pub fn at(self, table: &TableName, column: Option<&str>, cause: String) -> RecordError {
         self.within(Some(table), column, cause)
     }
 
-    /// The same for a record that may be of no table.
+    /// An error of this kind in a record that may belong to no table.
     #[cold]
     pub fn within(
         self,
         table: Option<&TableName>,
         column: Option<&str>,
         cause: String,
-    ) -> SinkError {
+    ) -> RecordError {
         let (table, column) = (table.cloned(), column.map(String::from));
-        SinkError::Unfit(Box::new(Unfit { kind: self, table, column, cause }))
+        RecordError::Unfit(Box::new(Unfit { kind: self, table, column, cause }))
+    }
+
+    /// An error of this kind in a field's column.
+    #[cold]
+    pub(crate) fn in_field(self, field: &Field, cause: impl Into<String>) -> RecordError {
+        self.at(&field.table, Some(&field.column.name), cause.into())
     }
 }

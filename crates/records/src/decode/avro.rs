@@ -5,22 +5,22 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rowcast_casting::Decimal;
 use serde_json::Value as Json;
 
-use super::Entry;
+use super::entry::Entry;
 use super::place::RowPlace;
-use crate::record::avro::Cursor;
-use crate::schema::avro::base;
-use crate::schema::node::{Node, Shape};
+use crate::template::avro::base;
+use crate::template::node::{Node, Shape};
+use crate::value::avro::Cursor;
 
 /// How to go through the values of one schema.
-pub(super) struct Reading {
+pub(super) struct RowReader {
     null_branch: Option<i64>,
     part: Part,
 }
 
 enum Part {
     Leaf(Kind, Role),
-    Struct(Vec<Reading>, Option<Row>),
-    List(Box<Reading>),
+    Struct(Vec<RowReader>, Option<Row>),
+    List(Box<RowReader>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,13 +50,13 @@ enum Kind {
     Vector,
 }
 
-impl Reading {
+impl RowReader {
     pub fn of(node: &Node, place: &RowPlace) -> Option<Self> {
-        let mut reading = Self::at(node, &mut Vec::new(), Role::Other, place)?;
-        if let Part::Struct(fields, None) = &mut reading.part {
+        let mut reader = Self::at(node, &mut Vec::new(), Role::Other, place)?;
+        if let Part::Struct(fields, None) = &mut reader.part {
             while fields.pop_if(|last| !last.has_row()).is_some() {}
         }
-        Some(reading)
+        Some(reader)
     }
 
     fn at(node: &Node, path: &mut Vec<String>, role: Role, place: &RowPlace) -> Option<Self> {
@@ -138,7 +138,7 @@ impl Reading {
 
 /// What stands round the rows. Where two schemas have the same, a row of one can be written into
 /// a record of the other, under its own schema's id.
-pub(super) fn frame(node: &Node, place: &RowPlace) -> String {
+pub(super) fn outer_structure(node: &Node, place: &RowPlace) -> String {
     fn within(node: &Node, path: &mut Vec<String>, place: &RowPlace, out: &mut String) {
         let is_row = *path == place.after || Some(&*path) == place.before.as_ref();
         let kind = if let Shape::Leaf(avro, _) = &node.shape { base(avro) } else { "" };

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::json::{ahead_of, member};
-use crate::record::avro::split_header;
-use crate::schema::node::Node;
-use crate::{Converter, KeyHint, Plan, Side, SinkError};
+use crate::encode::{Fitted, Plan};
+use crate::error::RecordError;
+use crate::format::{Converter, Side};
+use crate::schema::KeyHint;
+use crate::template::node::Node;
+use crate::value::avro::split_header;
 
 pub enum Verdict {
     Same,
@@ -38,17 +41,20 @@ impl KeyHint {
 }
 
 impl Plan {
-    pub fn compare(&self, side: Side, part: &[u8]) -> Result<Verdict, SinkError> {
+    pub fn compare(&self, side: Side, part: &[u8]) -> Result<Verdict, RecordError> {
         let differs = |line: &str| Ok(Verdict::Differs(vec![line.into()]));
-        let Some((node, choice)) = self.fitted(side)? else { return differs("it would be null") };
+        let Some(Fitted { node, choice }) = self.fitted(side)? else {
+            return differs("it would be null");
+        };
         let ours = fields(&node.to_connect());
         let theirs = match self.format().converter(side) {
-            Converter::Avro(options) => {
+            Converter::Avro(_) => {
                 let Some((id, _)) = split_header(part) else { return differs("it is not Avro") };
                 if choice.is_some_and(|choice| choice.id.get() == Some(id)) {
                     return Ok(Verdict::Same);
                 }
-                Node::from_avro(&options.registry.schema(id)?).map(|node| node.to_connect())
+                let mut schemas = self.compared_schemas.borrow_mut();
+                Node::from_avro(schemas.get(id)?).map(|node| node.to_connect())
             }
             Converter::Json { has_schemas: true, .. } => {
                 let text = str::from_utf8(part).unwrap_or_default();

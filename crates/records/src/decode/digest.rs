@@ -1,68 +1,73 @@
 //! Reduces rows to numbers that can be compared, whether they come from a topic or a table.
 //!
-//! Two rows have one digest when a reader with the table's present schema sees them alike. So a
+//! Two rows have the same digest if a reader with the table's present schema sees them alike. So a
 //! column that the table no longer has is left out, and a null equals an absent field. A table's
-//! row is first written as its record, so masks and transforms count.
+//! row is first written as its record, so that masks and transforms apply to it.
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
 use foldhash::HashMap;
 use rowcast_casting::Row;
 
-use super::avro::{Reading, frame};
+use super::avro::{RowReader, outer_structure};
+use super::dry_run::DryRun;
+use super::entry::Entry;
+use super::json;
 use super::place::RowPlace;
-use super::{Rehearsal, foreign, json};
-use crate::record::avro::{Cursor, header, split_header};
-use crate::schema::node::Node;
-use crate::{Converter, Plan, Side, SinkError};
+use crate::encode::{Fitted, Plan};
+use crate::error::RecordError;
+use crate::format::{Converter, Side};
+use crate::schema::lookup::SchemaLookup;
+use crate::template::node::Node;
+use crate::value::avro::{Cursor, header, split_header};
 
-/// One record of a topic.
-#[derive(Default)]
-pub struct Entry<'a> {
-    pub before: Option<u64>,
-    pub after: Option<u64>,
-    /// What names or holds the schema, and the bytes of `after`, if a deletion can repeat them.
-    pub last: Option<(&'a [u8], &'a [u8])>,
-}
-
-/// A key that its table no longer has.
-pub struct Stale {
-    pub key: Vec<u8>,
-    /// As [`Entry::last`] gives it.
-    pub last: Option<(Vec<u8>, Vec<u8>)>,
-}
-
-/// Digests one table's records.
+/// Digests the records on one table's topic. It can be sent to another thread.
 pub struct Digests {
     converter: Converter,
-    /// With none, a value counts as a whole.
+    /// `None` if the values have no struct of columns. Each value is then digested as a whole.
     place: Option<RowPlace>,
-    frame: Option<String>,
-    /// Where values are hidden, an older row may show them. So only one with this preamble is repeated.
+    /// The [`outer_structure`] of the table's present values.
+    outer_structure: Option<String>,
+    /// The preamble of the present schema, if the table has hidden values. A row under an older
+    /// schema may still show those values, so a delete must not repeat it.
     safe_preamble: Option<Vec<u8>>,
-    /// By schema id, each with whether it has that frame.
-    readings: HashMap<u32, (Reading, bool)>,
+    /// By schema id.
+    schemas: HashMap<u32, KnownSchema>,
+    lookup: SchemaLookup,
 }
 
-/// Digests the rows of one definition of a table.
+/// An Avro schema that records on the topic have.
+struct KnownSchema {
+    reader: RowReader,
+    /// Whether a delete that is written now can repeat a row of this schema.
+    is_repeatable: bool,
+}
+
+/// Digests the rows of one definition of a table, for comparison with its topic's records.
 pub struct Digester {
     plan: Plan,
     digests: Digests,
-    rehearsal: Rehearsal,
+    dry_run: DryRun,
+    is_prepared: bool,
 }
 
 impl Digests {
-    /// `plan` is the table's present one.
-    pub fn new(plan: &Plan) -> Result<Self, SinkError> {
-        let place = RowPlace::of(plan)?;
-        let (converter, fitted) = (plan.format().value.clone(), plan.fitted(Side::Value)?);
-        let frame = fitted.as_ref().zip(place.as_ref()).map(|((node, _), it)| frame(node, it));
-        let safe_preamble =
-            fitted.filter(|_| plan.layout.hides_values).map(|(node, choice)| match choice {
-                Some(choice) => header(choice.id.get().unwrap_or(0)).into(),
+    /// `plan` is the plan of the table's present definition. It may need to read the registry.
+    pub fn new(plan: &Plan) -> Result<Self, RecordError> {
+        let mut digests = Self::at(plan.format().value.clone(), RowPlace::of(plan)?);
+        if let Some(Fitted { node, choice }) = plan.fitted(Side::Value)? {
+            digests.outer_structure = digests.place.as_ref().map(|it| outer_structure(&node, it));
+            digests.safe_preamble = plan.layout.hides_values.then(|| match choice {
+                Some(choice) => header(choice.dry_run_id()).into(),
                 None => node.json_preamble().into(),
             });
-        Ok(Self { converter, place, frame, safe_preamble, readings: HashMap::default() })
+        }
+        Ok(digests)
+    }
+
+    fn at(converter: Converter, place: Option<RowPlace>) -> Self {
+        let (outer_structure, safe_preamble, schemas, lookup) = Default::default();
+        Self { converter, place, outer_structure, safe_preamble, schemas, lookup }
     }
 
     /// Whether an update's record also has the old row.
@@ -70,9 +75,11 @@ impl Digests {
         self.place.as_ref().is_some_and(|place| place.before.is_some())
     }
 
+    /// Digests one record's value. It may need the value's schema from the registry.
+    ///
     /// A value that the connector's converter did not write counts as a row that no table has, so
     /// that `verify` finds it and a resync deletes it.
-    pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, SinkError> {
+    pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, RecordError> {
         let whole = || Entry { after: Some(json::hashed(value)), ..Entry::default() };
         let mut entry = self.read(value)?.unwrap_or_else(whole);
         entry.last.take_if(|(preamble, _)| {
@@ -81,64 +88,73 @@ impl Digests {
         Ok(entry)
     }
 
-    fn read<'a>(&mut self, value: &'a [u8]) -> Result<Option<Entry<'a>>, SinkError> {
+    /// Returns `None` if no row can be found in the value.
+    fn read<'a>(&mut self, value: &'a [u8]) -> Result<Option<Entry<'a>>, RecordError> {
         let text = || str::from_utf8(value).ok();
         let Some(place) = &self.place else {
             let is_json = matches!(self.converter, Converter::Json { .. });
             let is_null = is_json && (value == b"null" || value.ends_with(br#""payload":null}"#));
             return Ok(is_null.then(Entry::default));
         };
-        let options = match &self.converter {
-            Converter::Avro(options) => options,
+        match &self.converter {
+            Converter::Avro(_) => {}
             Converter::Json { has_schemas, .. } => {
                 return Ok(text().and_then(|text| json::entry(text, place, *has_schemas)));
             }
             _ => return Ok(text().map(|text| json::string_entry(text, place))),
-        };
+        }
         let Some((id, body)) = split_header(value) else { return Ok(None) };
-        let (reading, has_frame) = match self.readings.entry(id) {
+        let schema = match self.schemas.entry(id) {
             Occupied(known) => known.into_mut(),
             Vacant(new) => {
-                let node = Node::from_avro(&options.registry.schema(id)?);
-                let read = |node| Some((Reading::of(&node, place)?, node));
-                let Some((reading, node)) = node.and_then(read) else { return Ok(None) };
-                new.insert((reading, Some(frame(&node, place)) == self.frame))
+                let Some(node) = Node::from_avro(self.lookup.get(id)?) else { return Ok(None) };
+                let Some(reader) = RowReader::of(&node, place) else { return Ok(None) };
+                self.lookup.forget(id);
+                let is_repeatable = Some(outer_structure(&node, place)) == self.outer_structure;
+                new.insert(KnownSchema { reader, is_repeatable })
             }
         };
         let mut entry = Entry::default();
-        if reading.read(&mut Cursor(body), &mut entry).is_none() {
+        if schema.reader.read(&mut Cursor(body), &mut entry).is_none() {
             return Ok(None);
         }
         let preamble = Cursor(body).since(Cursor(value));
-        entry.last = entry.last.filter(|_| *has_frame).map(|(_, row)| (preamble, row));
+        entry.last = entry.last.filter(|_| schema.is_repeatable).map(|(_, row)| (preamble, row));
         Ok(Some(entry))
     }
 
-    pub fn of_rows(&self, plan: Plan) -> Result<Digester, SinkError> {
-        let (converter, place) = (self.converter.clone(), self.place.clone());
-        let mut digests = Self {
-            converter,
-            place,
-            frame: None,
-            safe_preamble: None,
-            readings: HashMap::default(),
-        };
-        // Its schema may not be registered, and then has the id 0.
-        if let (Some((node, Some(choice))), Some(place)) = (plan.fitted(Side::Value)?, &self.place)
-        {
-            let reading = Reading::of(&node, place).ok_or_else(foreign)?;
-            digests.readings.insert(choice.id.get().unwrap_or(0), (reading, false));
-        }
-        Ok(Digester { plan, digests, rehearsal: Rehearsal::default() })
+    /// A digester for the rows that `plan` writes, whose digests can be compared with these.
+    pub fn of_rows(&self, plan: Plan) -> Digester {
+        let digests = Self::at(self.converter.clone(), self.place.clone());
+        Digester { plan, digests, dry_run: DryRun::default(), is_prepared: false }
     }
 }
 
 impl Digester {
-    /// The row's key as it would be on the topic, which is empty if it has none, and its digest.
-    /// `None` if it would not be on the topic.
-    pub fn row<R: Row>(&mut self, row: &R) -> Result<Option<(&[u8], u64)>, SinkError> {
-        let record = self.rehearsal.of(|desk| self.plan.write_copied(desk, row))?.next();
-        let Some((_, record)) = record else { return Ok(None) };
+    /// Chooses the schema of the rows' values ahead of the first row. It may need to read the
+    /// registry.
+    pub fn prepare(&mut self) -> Result<(), RecordError> {
+        if self.is_prepared {
+            return Ok(());
+        }
+        // The schema may not be registered, so it cannot be looked up by its id later.
+        if let Some(Fitted { node, choice: Some(choice) }) = self.plan.fitted(Side::Value)?
+            && let Some(place) = &self.digests.place
+        {
+            let reader = RowReader::of(&node, place).ok_or_else(RecordError::foreign_record)?;
+            let schema = KnownSchema { reader, is_repeatable: false };
+            self.digests.schemas.insert(choice.dry_run_id(), schema);
+        }
+        self.is_prepared = true;
+        Ok(())
+    }
+
+    /// The key that the row would have on the topic, and the row's digest. The key is empty if the
+    /// record has none. Returns `None` if the row would not be on the topic.
+    pub fn row<R: Row>(&mut self, row: &R) -> Result<Option<(&[u8], u64)>, RecordError> {
+        self.prepare()?;
+        self.dry_run.run(|context| self.plan.write_snapshot_row(context, row))?;
+        let Some((_, record)) = self.dry_run.records()?.next() else { return Ok(None) };
         let entry = record.value.map(|value| self.digests.entry(value)).transpose()?;
         Ok(entry.and_then(|entry| Some((record.key.unwrap_or_default(), entry.after?))))
     }

@@ -1,24 +1,18 @@
-//! Reading records back, whichever converter wrote them.
+//! Reads records back, whichever converter wrote them.
 
 mod avro;
 mod compare;
 mod digest;
+mod dry_run;
+mod entry;
 mod json;
 mod place;
 mod readable;
-mod rehearsal;
 
-pub use compare::Verdict;
-pub use digest::{Digester, Digests, Entry, Stale};
-pub use json::Members;
-pub(crate) use place::replace_row;
-pub use readable::Readable;
-pub use rehearsal::Rehearsal;
-
-use crate::SinkError;
-
-fn foreign() -> SinkError {
-    SinkError::Refused(
-        "the topic holds a record that the connector's converter did not write".into(),
-    )
-}
+pub use self::compare::Verdict;
+pub use self::digest::{Digester, Digests};
+pub use self::dry_run::DryRun;
+pub use self::entry::Entry;
+pub use self::readable::Readable;
+pub use crate::encode::stale_key::StaleKey;
+pub use crate::value::members::Members;

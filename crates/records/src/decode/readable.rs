@@ -11,28 +11,32 @@ use foldhash::HashMap;
 use rowcast_casting::{Date, DateTime, Decimal};
 use serde_json::{Value as Json, json};
 
-use super::foreign;
-use crate::record::avro::split_header;
-use crate::schema::node::{Node, Shape};
-use crate::{Adjustment, Converter, Format, Registry, Side, SinkError};
+use crate::error::RecordError;
+use crate::format::{Converter, Format, Side};
+use crate::names::Adjustment;
+use crate::schema::lookup::SchemaLookup;
+use crate::template::node::{Node, Shape};
+use crate::value::avro::split_header;
 
 pub struct Readable<'a> {
     format: &'a Format,
     schemas: HashMap<u32, Schema>,
+    lookup: SchemaLookup,
 }
 
 impl<'a> Readable<'a> {
     pub fn new(format: &'a Format) -> Self {
-        Self { format, schemas: HashMap::default() }
+        Self { format, schemas: HashMap::default(), lookup: SchemaLookup::default() }
     }
 
     /// Bytes become base64. Avro's decimals, dates and times become text.
-    pub fn json(&mut self, side: Side, record: Option<&[u8]>) -> Result<Json, SinkError> {
+    pub fn json(&mut self, side: Side, record: Option<&[u8]>) -> Result<Json, RecordError> {
         let Some(record) = record else { return Ok(Json::Null) };
         match self.format.converter(side) {
-            Converter::Avro(options) => self.avro(&options.registry, record),
+            Converter::Avro(_) => self.avro(record),
             Converter::Json { has_schemas, .. } => {
-                let mut whole: Json = serde_json::from_slice(record).map_err(|_| foreign())?;
+                let mut whole: Json =
+                    serde_json::from_slice(record).map_err(|_| RecordError::foreign_record())?;
                 let payload = whole.get_mut("payload").filter(|_| *has_schemas).map(Json::take);
                 Ok(payload.unwrap_or(whole))
             }
@@ -41,23 +45,28 @@ impl<'a> Readable<'a> {
         }
     }
 
-    fn avro(&mut self, registry: &Registry, record: &[u8]) -> Result<Json, SinkError> {
-        let (id, mut body) = split_header(record).ok_or_else(foreign)?;
+    fn avro(&mut self, record: &[u8]) -> Result<Json, RecordError> {
+        let (id, mut body) = split_header(record).ok_or_else(RecordError::foreign_record)?;
         let schema = match self.schemas.entry(id) {
             Occupied(known) => known.into_mut(),
-            Vacant(new) => new.insert(
-                Schema::parse(with_legal_names(registry.schema(id)?)).map_err(|_| foreign())?,
-            ),
+            Vacant(new) => {
+                let schema = Schema::parse(with_legal_names(self.lookup.get(id)?.clone()));
+                let schema = schema.map_err(|_| RecordError::foreign_record())?;
+                self.lookup.forget(id);
+                new.insert(schema)
+            }
         };
         if *schema == Schema::Bytes {
             return Ok(json!(STANDARD.encode(body)));
         }
-        let reader = GenericDatumReader::builder(schema).build().map_err(|_| foreign())?;
+        let reader = GenericDatumReader::builder(schema)
+            .build()
+            .map_err(|_| RecordError::foreign_record())?;
         // The library's errors can quote what it read.
-        let value = reader.read_value(&mut body).map_err(|_| foreign())?;
+        let value = reader.read_value(&mut body).map_err(|_| RecordError::foreign_record())?;
         let mut records = Vec::new();
         collect(schema, &mut records);
-        show(value, schema, &records).ok_or_else(foreign)
+        show(value, schema, &records).ok_or_else(RecordError::foreign_record)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde_json::Value as Json;
 
-use super::form::Datum;
-use super::java::Logical;
 use super::program::{Program, Step, Style};
-use super::{avro, json};
-use crate::Converter;
-use crate::schema::avro::base;
-use crate::schema::node::{Node, Shape, Source};
+use crate::format::Converter;
+use crate::template::avro::base;
+use crate::template::node::{Node, Shape};
+use crate::template::source::Source;
+use crate::value::datum::Datum;
+use crate::value::java::Logical;
+use crate::value::{avro, json};
 
 /// `None` is always a null of Kafka's. An error says what the converter cannot write.
 pub(super) type Compiled = Result<Option<Program>, String>;
@@ -69,15 +70,15 @@ pub(super) fn part(node: &Node, converter: &Converter, schema_id: u32) -> Compil
     }))
 }
 
-/// With `is_connects`, a struct is written as Connect does, which is not always JSON.
-pub(super) fn header(node: &Node, is_connects: bool) -> Option<Program> {
+/// With `is_connect_style`, a struct is written as Connect does, which is not always JSON.
+pub(super) fn header(node: &Node, is_connect_style: bool) -> Option<Program> {
     let mut steps = Steps::default();
     let style =
         |avro: &Json, is_embedded| Style::Header { logical: Logical::of(avro), is_embedded };
     match &node.shape {
         _ if node.is_null => return None,
         Shape::Leaf(avro, source) => steps.value(source, style(avro, false)),
-        _ if is_connects => steps.json(node, &|avro| style(avro, true)),
+        _ if is_connect_style => steps.json(node, &|avro| style(avro, true)),
         _ => steps.json(node, &|_| Style::Json(Logical::None)),
     }
     Some(Program {
@@ -217,17 +218,16 @@ impl Steps {
 
     /// Gathers the runs that depend on the stamp alone.
     fn finish(self) -> Vec<Step> {
-        let is_stamped =
-            |step: &Step| matches!(step, Step::Value(Source::Fact(fact), _) if fact.is_shared());
+        let is_shared = |step: &Step| matches!(step, Step::Value(Source::Event(event_field), _) if event_field.is_shared());
         let mut finished = Vec::new();
         for step in self.0 {
             match finished.last_mut() {
                 Some(Step::Shared(run, _))
-                    if is_stamped(&step) || matches!(step, Step::Literal(_)) =>
+                    if is_shared(&step) || matches!(step, Step::Literal(_)) =>
                 {
                     run.push(step);
                 }
-                _ if is_stamped(&step) => {
+                _ if is_shared(&step) => {
                     finished.push(Step::Shared(vec![step], (u64::MAX, Vec::new()).into()))
                 }
                 _ => finished.push(step),

@@ -1,26 +1,20 @@
-//! Writing records, in each converter's format.
+//! Writes records, in each converter's format.
 
-pub(crate) mod avro;
 mod compile;
-mod form;
-mod java;
-mod json;
-mod mask;
-mod notices;
+mod context;
+mod encoder;
+mod event;
+mod meanings;
+mod metadata;
 mod plan;
 mod program;
-mod scribe;
-mod stage;
-mod stamp;
+mod source_info;
+pub(crate) mod stale_key;
 mod writer;
 
-pub(crate) use form::{Form, Unit};
-pub(crate) use mask::Cut;
-pub use mask::Mask;
-pub use notices::Notices;
-pub use plan::{Desk, Plan, Schema};
-pub use scribe::Outlets;
-pub(crate) use stage::{Record, Scratch};
-pub use stage::{Stage, Staged};
-pub(crate) use stamp::Fact;
-pub use stamp::{Item, Notice, Order, Stamp};
+pub use self::context::EncodeContext;
+pub use self::event::{EventOrder, MetadataEvent, MetadataItem};
+pub use self::metadata::MetadataEncoder;
+pub(crate) use self::plan::Fitted;
+pub use self::plan::{Plan, Schema};
+pub use self::source_info::{SnapshotMarker, SourceInfo};

@@ -1,4 +1,4 @@
-//! A table's layout, compiled: which records a change gives, and how each is written.
+//! Decides which records a table's change gives, and writes them.
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -7,99 +7,137 @@ use std::sync::Arc;
 use rowcast_casting::{Row, RowImage, TableName};
 use serde_json::Value as Json;
 
+use super::compile;
+use super::context::EncodeContext;
+use super::encoder::{LazyEncoding, RecordEncoder, TemplateProvider, Transformed};
+use super::event::{EventData, EventOrder};
 use super::program::{Inputs, Program};
-use super::scribe::{Draft, Outcome, Scribe};
-use super::stamp::Facts;
-use super::{Order, Outlets, Stage, Stamp, compile};
-use crate::read::replace_row;
-use crate::schema::envelope::{self, Kind};
-use crate::schema::node::{Image, Message, Node, Source};
-use crate::schema::{Choice, Chooser};
-use crate::{Converter, Format, KeyHint, Layout, Route, Side, SinkError, Stale, TopicUse};
+use super::source_info::SourceInfo;
+use super::stale_key::{self, StaleKey};
+use crate::buffer::RecordBuffer;
+use crate::error::RecordError;
+use crate::format::{Converter, Format, Side};
+use crate::schema::choice::{SchemaChoice, SchemaChooser};
+use crate::schema::envelope::{self, RecordKind};
+use crate::schema::lookup::SchemaLookup;
+use crate::schema::{KeyHint, Layout};
+use crate::template::node::Node;
+use crate::template::record::RecordTemplate;
+use crate::template::source::Image;
+use crate::topic::TopicUse;
+use crate::transform::Route;
 
+/// The buffers for comparing rows give back any memory beyond this.
+const KEPT_CAPACITY: usize = 1 << 16;
+
+/// Writes the records of one definition of a table.
+///
+/// Every method that writes may fail with a need, and adds nothing to the buffer when it fails.
 pub struct Plan {
     pub layout: Layout,
     pub route: Route,
-    /// Of the topic that new rows go to.
+    /// What the keys mean on the topic that new rows go to.
     pub topic_use: TopicUse,
-    scribe: Scribe,
-    outcomes: [OnceCell<Outcome>; Kind::COUNT],
-    /// Each writes `after`: the key before any transform, the table's own key, and the value.
+    encoder: RecordEncoder,
+    /// One for each [`RecordKind`].
+    encodings: [LazyEncoding; RecordKind::COUNT],
+    /// One for each [`ColumnSet`]. It writes bytes that are equal if the columns' values are.
     identities: [OnceCell<Program>; 3],
+    /// Reused memory for the output of `identities`.
     compared: RefCell<[Vec<u8>; 2]>,
+    /// The schemas of the records that [`Plan::compare`] has been given.
+    pub(crate) compared_schemas: RefCell<SchemaLookup>,
 }
 
-/// What a plan writes on, and with.
-pub struct Desk<'a> {
-    pub stage: &'a mut Stage,
-    pub outlets: &'a mut dyn Outlets,
-    pub stamp: &'a Stamp,
-}
-
-/// The schema of new rows' keys or values.
+/// The schema of the keys or the values of a table's new rows.
 pub struct Schema {
-    /// Avro's, or the JSON converter's.
+    /// An Avro schema, or a Connect schema under any other converter.
     pub text: Json,
     pub subject: Option<String>,
-    /// The registry's. Another converter's keys have a hash of their outline in its place.
+    /// With Avro, the registry's id, or `None` if the schema is not registered yet. With another
+    /// converter, a hash of the bytes that are the same in every record.
     pub id: Option<u32>,
     /// Whether its subject has versions, and none of them fits.
     pub is_change: bool,
+    /// The columns whose types differ from those in earlier versions, each with both types.
     pub retyped: Vec<String>,
 }
 
-/// With the schema that was chosen for it, if that is Avro's.
-type Fitted = (Node, Option<Rc<Choice>>);
+/// A key or a value as its converter will write it.
+pub(crate) struct Fitted {
+    pub node: Node,
+    /// The schema that was chosen, if the converter is Avro.
+    pub choice: Option<Rc<SchemaChoice>>,
+}
 
+/// The columns by which two rows are compared.
 #[derive(Clone, Copy)]
-enum Identity {
+enum ColumnSet {
+    /// The records' key, before any transform.
     Key,
+    /// The table's own key.
     Primary,
+    /// The records' value, before any transform.
     Value,
 }
 
-impl Draft for (&Plan, Kind) {
-    fn message(&self) -> Message {
-        envelope::message(self.1, &self.0.layout, &self.0.scribe.format)
+/// Supplies the template of one kind of a plan's records.
+struct RowTemplate<'a> {
+    plan: &'a Plan,
+    kind: RecordKind,
+}
+
+impl TemplateProvider for RowTemplate<'_> {
+    fn template(&self) -> Result<RecordTemplate, RecordError> {
+        envelope::template(self.kind, &self.plan.layout, self.plan.format())
     }
 
-    fn amend(&self, message: &mut Message) {
-        let (plan, kind) = *self;
-        if matches!(kind, Kind::Swept | Kind::SweptBare | Kind::SweptTombstone) {
-            message.key = Some(Node::leaf("bytes", Source::Verbatim(Side::Key)));
-            message.headers.retain(|(_, header)| header.cells().is_empty());
-            // What stands round the row is written as the chosen schema has it.
-            let is_fitted = kind == Kind::Swept && plan.scribe.fit(message, Side::Value).is_ok();
-            replace_row(&mut message.value, is_fitted);
+    fn after_transforms(&self, template: &mut RecordTemplate) -> Result<(), RecordError> {
+        if !self.kind.is_for_stale_key() {
+            return Ok(());
         }
+        stale_key::repeat_key(template);
+        // The fields around the repeated row must be written as the chosen schema has them. If no
+        // schema can be chosen, the key is deleted without its last row.
+        let has_last_row = self.kind == RecordKind::StaleDelete
+            && match self.plan.encoder.fit(template, Side::Value) {
+                Ok(_) => true,
+                Err(RecordError::Unfit(_) | RecordError::Unavailable(_)) => false,
+                Err(error) => return Err(error),
+            };
+        stale_key::replace_row(&mut template.value, has_last_row);
+        Ok(())
     }
 
-    fn is_dispensable(&self) -> bool {
-        self.1 == Kind::Truncate
+    fn is_skipped_if_compacted(&self) -> bool {
+        self.kind == RecordKind::Truncate
     }
 }
 
 impl Plan {
-    /// It asks nothing of any server yet.
-    pub fn new(layout: Layout, format: &Arc<Format>, hint: KeyHint) -> Result<Self, SinkError> {
+    /// Fails if a transform cannot take the table's new rows. It raises no need.
+    pub fn new(layout: Layout, format: &Arc<Format>, hint: KeyHint) -> Result<Self, RecordError> {
         let route = format.route(&layout.table);
         let is_routed = !matches!(route, Route::Own(_));
-        let chooser =
-            Chooser::new(Some(layout.table.clone()), hint, format.modes.is_debezium, is_routed);
+        let chooser = SchemaChooser::new(
+            Some(layout.table.clone()),
+            hint,
+            format.modes.is_debezium,
+            is_routed,
+        );
         let primary = layout.primary.iter().map(|field| field.index).collect();
-        let (outcomes, identities, compared) = Default::default();
-        let scribe = Scribe { format: format.clone(), chooser, primary };
         let mut plan = Self {
             layout,
             route,
             topic_use: TopicUse::Events,
-            scribe,
-            outcomes,
-            identities,
-            compared,
+            encoder: RecordEncoder { format: format.clone(), chooser, primary },
+            encodings: Default::default(),
+            identities: Default::default(),
+            compared: RefCell::default(),
+            compared_schemas: RefCell::default(),
         };
-        if let Some(message) = plan.message(Kind::Create)? {
-            plan.topic_use = plan.scribe.topic_use(&message);
+        if let Some(template) = plan.template(RecordKind::Create)? {
+            plan.topic_use = plan.encoder.topic_use(&template);
         }
         Ok(plan)
     }
@@ -108,215 +146,274 @@ impl Plan {
         &self.layout.table
     }
 
-    /// Whether the table has a key, whatever its records have.
+    /// Whether the table has a key of its own, whatever key its records have.
     pub fn is_keyed(&self) -> bool {
         !self.layout.primary.is_empty()
     }
 
     pub(crate) fn format(&self) -> &Format {
-        &self.scribe.format
+        &self.encoder.format
     }
 
-    /// `None` if it is dropped, or if its topic depends on the row.
-    pub(crate) fn message(&self, kind: Kind) -> Result<Option<Message>, SinkError> {
-        Ok(self.scribe.transform(&(self, kind), &[])?.ok())
+    /// The template after the transforms. Returns `None` if they drop it, or if its topic depends
+    /// on the row.
+    pub(crate) fn template(&self, kind: RecordKind) -> Result<Option<RecordTemplate>, RecordError> {
+        Ok(match self.encoder.transform(&RowTemplate { plan: self, kind }, &[])? {
+            Transformed::Template(template) => Some(*template),
+            Transformed::Dropped | Transformed::RoutedBy(_) => None,
+        })
     }
 
-    /// One side of a new row's record, as its converter will write it.
-    pub(crate) fn fitted(&self, side: Side) -> Result<Option<Fitted>, SinkError> {
-        let Some(mut message) = self.message(Kind::Create)? else { return Ok(None) };
-        let choice = self.scribe.fit(&mut message, side)?;
-        Ok(message.side(side).take().map(|node| (node, choice)))
+    /// The key or the value of a new row's record, as its converter will write it.
+    pub(crate) fn fitted(&self, side: Side) -> Result<Option<Fitted>, RecordError> {
+        let Some(mut template) = self.template(RecordKind::Create)? else { return Ok(None) };
+        let choice = self.encoder.fit(&mut template, side)?;
+        Ok(template.side(side).take().map(|node| Fitted { node, choice }))
     }
 
-    /// It reads the registry, and changes nothing in it. `None` if new rows have no such side.
-    pub fn schema(&self, side: Side) -> Result<Option<Schema>, SinkError> {
-        let Some((node, choice)) = self.fitted(side)? else { return Ok(None) };
-        let Some(Choice { subject, text, id, is_change, retyped }) = choice.as_deref() else {
-            let program = self.scribe.compile_part(&node, side, 0)?;
-            let (text, id) = (node.to_connect(), program.map(|program| program.outline()));
+    /// The schema of new rows' keys or values, or `None` if their records have no such side.
+    /// It may need to read the registry, but it registers nothing.
+    pub fn schema(&self, side: Side) -> Result<Option<Schema>, RecordError> {
+        let Some(Fitted { node, choice }) = self.fitted(side)? else { return Ok(None) };
+        let Some(choice) = choice else {
+            let program = self.encoder.compile_part(&node, side, SchemaChoice::UNREGISTERED_ID)?;
             return Ok(Some(Schema {
-                text,
+                text: node.to_connect(),
                 subject: None,
-                id,
+                id: program.map(|program| program.outline()),
                 is_change: false,
                 retyped: Vec::new(),
             }));
         };
         Ok(Some(Schema {
-            text: serde_json::from_str(text).unwrap_or_default(),
-            subject: Some(subject.clone()),
-            id: id.get(),
-            is_change: *is_change,
-            retyped: retyped.clone(),
+            text: serde_json::from_str(&choice.text)
+                .map_err(|_| RecordError::Internal("a chosen schema is not JSON"))?,
+            subject: Some(choice.subject.clone()),
+            id: choice.id.get(),
+            is_change: choice.is_change,
+            retyped: choice.retyped.clone(),
         }))
     }
 
-    /// The schema that a subject with no versions would get. It asks nothing of the registry.
+    /// The Avro schema that a subject with no versions would get. It does not need the registry.
     pub fn first_avro_schema(&self, side: Side) -> Option<Json> {
         let Converter::Avro(options) = self.format().converter(side) else { return None };
-        let mut node = self.message(Kind::Create).ok()??.side(side).take()?;
-        node.ready_for_avro(options);
+        // `new` has built this same template, so building it cannot fail here.
+        let mut node = self.template(RecordKind::Create).ok()??.side(side).take()?;
+        node.apply_avro_options(options);
         Some(node.to_avro())
     }
 
-    /// Opens the topic of new rows and registers their schemas, ahead of the first.
-    pub fn prepare(&self, outlets: &mut dyn Outlets) -> Result<(), SinkError> {
-        let outcome = self.scribe.compile(&(self, Kind::Create), &[], outlets)?;
-        self.outcomes.first().map(|kept| kept.set(outcome));
-        Ok(())
+    /// Raises the needs of a new row's record ahead of the first row: its topic and its schemas.
+    pub fn prepare(&self) -> Result<(), RecordError> {
+        let kind = RecordKind::Create;
+        self.encoder.prepare(self.encoding(kind)?, &RowTemplate { plan: self, kind })
+    }
+
+    #[inline]
+    fn encoding(&self, kind: RecordKind) -> Result<&LazyEncoding, RecordError> {
+        match self.encodings.get(kind as usize) {
+            Some(encoding) => Ok(encoding),
+            None => Err(RecordError::Internal("a plan has no encoding for a kind of record")),
+        }
     }
 
     #[inline]
     fn write<R: Row>(
         &self,
-        kind: Kind,
-        desk: &mut Desk<'_>,
+        kind: RecordKind,
+        buffer: &mut RecordBuffer,
         inputs: &Inputs<'_, R>,
-    ) -> Result<(), SinkError> {
-        let Some(kept) = self.outcomes.get(kind as usize) else { return Ok(()) };
-        self.scribe.write((kept, &(self, kind)), inputs, desk.stage, desk.outlets)
+    ) -> Result<(), RecordError> {
+        self.encoder.write(self.encoding(kind)?, &RowTemplate { plan: self, kind }, inputs, buffer)
     }
 
-    /// Stages the records of one change, and counts them in `order`. After an error, drop the
-    /// stage's unsettled records.
+    /// Adds the records of one change to the buffer, and counts its events in `order`.
+    ///
+    /// `row` is the change's index in its rows event. `rows` are the old row and the new row.
     #[inline]
     pub fn write_change<R: Row>(
         &self,
-        desk: &mut Desk<'_>,
-        (row, order): (u32, &mut Order),
+        context: &mut EncodeContext<'_>,
+        row: u32,
+        order: &mut EventOrder,
         rows: [Option<&R>; 2],
-    ) -> Result<(), SinkError> {
-        for &kind in self.kinds(desk.stage, rows)? {
-            if kind.is_event() {
-                *order = Order { total: order.total + 1, table: order.table + 1 };
-            } else if !self.has_tombstones() {
-                continue;
+    ) -> Result<(), RecordError> {
+        let mut event = EventData { row, order: *order, ..EventData::new(context.source) };
+        context.buffer.all_or_nothing(|buffer| {
+            for &kind in self.kinds(buffer, rows)? {
+                if kind.is_event() {
+                    event.order.total += 1;
+                    event.order.table += 1;
+                } else if !self.has_tombstones() {
+                    continue;
+                }
+                self.write(kind, buffer, &Inputs::new(rows, event))?;
             }
-            let facts = Facts { row, order: *order, ..Facts::new(desk.stamp) };
-            self.write(kind, desk, &Inputs::new(rows, facts))?;
-        }
-        Ok(())
+            *order = event.order;
+            Ok(())
+        })
     }
 
-    /// How many events a change counts as in its transaction.
+    /// How many events a change counts as in its transaction. It adds no record to the buffer.
     pub fn events<R: Row>(
         &self,
-        stage: &mut Stage,
+        buffer: &mut RecordBuffer,
         rows: [Option<&R>; 2],
-    ) -> Result<i64, SinkError> {
-        Ok(self.kinds(stage, rows)?.iter().filter(|kind| kind.is_event()).count() as i64)
+    ) -> Result<i64, RecordError> {
+        Ok(self.kinds(buffer, rows)?.iter().filter(|kind| kind.is_event()).count() as i64)
     }
 
+    /// The kinds of record that a change gives, in order.
     #[inline]
     fn kinds<R: Row>(
         &self,
-        stage: &mut Stage,
+        buffer: &mut RecordBuffer,
         rows: [Option<&R>; 2],
-    ) -> Result<&'static [Kind], SinkError> {
+    ) -> Result<&'static [RecordKind], RecordError> {
         let format = self.format();
         Ok(match rows {
-            [None, Some(_)] if !format.skips('c') => &[Kind::Create],
-            [Some(_), None] if !format.skips('d') => &[Kind::Delete, Kind::Tombstone],
+            [None, Some(_)] if !format.skips('c') => &[RecordKind::Create],
+            [Some(_), None] if !format.skips('d') => &[RecordKind::Delete, RecordKind::Tombstone],
             [Some(old), Some(new)] if !format.skips('u') => {
-                if !self.are_alike(Identity::Key, stage, [old, new])? {
-                    &[Kind::MovedFrom, Kind::MovedTombstone, Kind::MovedTo]
+                if !self.are_equal(ColumnSet::Key, buffer, old, new)? {
+                    &[
+                        RecordKind::KeyChangeDelete,
+                        RecordKind::KeyChangeTombstone,
+                        RecordKind::KeyChangeCreate,
+                    ]
                 } else if format.skips_unchanged
-                    && self.are_alike(Identity::Value, stage, [old, new])?
+                    && self.are_equal(ColumnSet::Value, buffer, old, new)?
                 {
                     &[]
                 } else {
-                    &[Kind::Update]
+                    &[RecordKind::Update]
                 }
+            }
+            [None, None] => {
+                return Err(RecordError::Internal("a change has neither an old nor a new row"));
             }
             _ => &[],
         })
     }
 
-    /// Debezium sends one even where there is no key.
+    /// Debezium sends a tombstone even for a record that has no key.
     fn has_tombstones(&self) -> bool {
         let format = self.format();
         format.tombstones && (format.modes.is_debezium || !self.layout.key.is_empty())
     }
 
+    /// Adds the `op=r` record of a row that a snapshot has read.
     #[inline]
-    pub fn write_copied<R: Row>(&self, desk: &mut Desk<'_>, row: &R) -> Result<(), SinkError> {
-        self.write(Kind::Read, desk, &Inputs::new([None, Some(row)], Facts::new(desk.stamp)))
+    pub fn write_snapshot_row<R: Row>(
+        &self,
+        context: &mut EncodeContext<'_>,
+        row: &R,
+    ) -> Result<(), RecordError> {
+        let inputs = Inputs::new([None, Some(row)], EventData::new(context.source));
+        context.buffer.all_or_nothing(|buffer| self.write(RecordKind::Read, buffer, &inputs))
     }
 
-    /// Stages an `op=t`, and says whether it did: a compacted topic or a transform may leave it out.
-    pub fn write_truncation(&self, desk: &mut Desk<'_>) -> Result<bool, SinkError> {
-        let (mark, facts) = (desk.stage.mark(), Facts::new(desk.stamp));
-        self.write(Kind::Truncate, desk, &Inputs::<RowImage<'_>>::new([None; 2], facts))?;
-        Ok(desk.stage.mark() > mark)
+    /// Adds an `op=t` record. Returns false if a transform drops it or its topic is compacted.
+    pub fn write_truncation(&self, context: &mut EncodeContext<'_>) -> Result<bool, RecordError> {
+        let mark = context.buffer.mark();
+        let inputs = Inputs::<RowImage<'_>>::new([None; 2], EventData::new(context.source));
+        context
+            .buffer
+            .all_or_nothing(|buffer| self.write(RecordKind::Truncate, buffer, &inputs))?;
+        Ok(context.buffer.mark() > mark)
     }
 
-    /// Stages the deletion of a key that the table no longer has.
-    pub fn write_swept(&self, desk: &mut Desk<'_>, stale: &Stale) -> Result<(), SinkError> {
+    /// Adds the delete and the tombstone for a key that the table no longer has.
+    pub fn write_stale_key(
+        &self,
+        context: &mut EncodeContext<'_>,
+        stale: &StaleKey,
+    ) -> Result<(), RecordError> {
         if self.format().skips('d') {
             return Ok(());
         }
-        let (preamble, row) = stale.last.as_ref().map(|(it, row)| (&it[..], &row[..])).unzip();
-        let mut inputs = Inputs::<RowImage<'_>>::new([None; 2], Facts::new(desk.stamp));
-        (inputs.verbatim, inputs.preamble) = ([&stale.key, row.unwrap_or_default()], preamble);
-        self.write(if row.is_some() { Kind::Swept } else { Kind::SweptBare }, desk, &inputs)?;
-        inputs.preamble = None;
-        if self.has_tombstones() { self.write(Kind::SweptTombstone, desk, &inputs) } else { Ok(()) }
+        let mut inputs = Inputs::<RowImage<'_>>::new([None; 2], EventData::new(context.source));
+        inputs.verbatim_key = &stale.key;
+        let kind = match &stale.last {
+            Some((preamble, row)) => {
+                inputs.preamble = Some(preamble);
+                inputs.verbatim_row = row;
+                RecordKind::StaleDelete
+            }
+            None => RecordKind::StaleDeleteWithoutRow,
+        };
+        context.buffer.all_or_nothing(|buffer| {
+            self.write(kind, buffer, &inputs)?;
+            inputs.preamble = None;
+            if self.has_tombstones() {
+                self.write(RecordKind::StaleTombstone, buffer, &inputs)?;
+            }
+            Ok(())
+        })
     }
 
-    /// Calls `each` with what tells apart the rows of the records after `mark`: their keys if
-    /// those can, and else the table's own.
+    /// Calls `each` with bytes that identify each row behind the records after `mark`.
+    ///
+    /// Those are the records' keys if each key is one row. Otherwise they are the table's own key
+    /// of each of `rows`.
     #[inline]
-    pub fn identify<R: Row, E: From<SinkError>>(
+    pub fn identify<R: Row, E: From<RecordError>>(
         &self,
-        (stage, mark): (&mut Stage, usize),
+        buffer: &mut RecordBuffer,
+        mark: usize,
         rows: [Option<&R>; 2],
         mut each: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
+        let records = buffer.since(mark)?;
         if self.topic_use == TopicUse::Rows {
-            return stage.since(mark).filter_map(|record| record.key).try_for_each(each);
+            return records.filter_map(|record| record.key).try_for_each(each);
+        } else if records.is_empty() {
+            return Ok(());
         }
-        let ([bytes, _], is_published) = (&mut *self.compared.borrow_mut(), stage.mark() > mark);
-        for row in rows.into_iter().flatten().filter(|_| is_published) {
-            self.write_identity(Identity::Primary, stage, row, bytes)?;
+        let [bytes, _] = &mut *self.compared.borrow_mut();
+        for row in rows.into_iter().flatten() {
+            self.write_identity(ColumnSet::Primary, buffer, row, bytes)?;
             each(bytes)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn are_alike<R: Row>(
+    fn are_equal<R: Row>(
         &self,
-        identity: Identity,
-        stage: &mut Stage,
-        [old, new]: [&R; 2],
-    ) -> Result<bool, SinkError> {
-        let [one, other] = &mut *self.compared.borrow_mut();
-        self.write_identity(identity, stage, old, one)?;
-        self.write_identity(identity, stage, new, other)?;
-        Ok(one == other)
+        columns: ColumnSet,
+        buffer: &mut RecordBuffer,
+        old: &R,
+        new: &R,
+    ) -> Result<bool, RecordError> {
+        let [old_bytes, new_bytes] = &mut *self.compared.borrow_mut();
+        self.write_identity(columns, buffer, old, old_bytes)?;
+        self.write_identity(columns, buffer, new, new_bytes)?;
+        Ok(old_bytes == new_bytes)
     }
 
+    /// Replaces `out` with bytes that are equal for two rows if these columns' values are.
     #[inline]
     fn write_identity<R: Row>(
         &self,
-        identity: Identity,
-        stage: &mut Stage,
+        columns: ColumnSet,
+        buffer: &mut RecordBuffer,
         row: &R,
         out: &mut Vec<u8>,
-    ) -> Result<(), SinkError> {
-        static NO_STAMP: Stamp = Stamp::NONE;
+    ) -> Result<(), RecordError> {
+        static NO_SOURCE: SourceInfo = SourceInfo::EMPTY;
         let (layout, [key, primary, value]) = (&self.layout, &self.identities);
-        let (kept, fields) = match identity {
-            Identity::Key => (key, &layout.key),
-            Identity::Primary => (primary, &layout.primary),
-            Identity::Value => (value, &layout.value),
+        let (program, fields) = match columns {
+            ColumnSet::Key => (key, &layout.key),
+            ColumnSet::Primary => (primary, &layout.primary),
+            ColumnSet::Value => (value, &layout.value),
         };
-        let program = kept
+        let program = program
             .get_or_init(|| compile::identity(&envelope::row(layout, "", fields, Image::After)));
         out.clear();
-        out.shrink_to(1 << 16);
-        let inputs = Inputs::new([None, Some(row)], Facts::new(&NO_STAMP));
-        program.write(&inputs, None, &mut stage.scratch, out).map(drop)
+        out.shrink_to(KEPT_CAPACITY);
+        let inputs = Inputs::new([None, Some(row)], EventData::new(&NO_SOURCE));
+        program.write(&inputs, None, &mut buffer.scratch, out).map(drop)
     }
 }

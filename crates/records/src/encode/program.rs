@@ -4,13 +4,14 @@ use std::cell::RefCell;
 
 use rowcast_casting::{Fault, Row, StreamError};
 
-use super::form::{Datum, Misfit};
-use super::java::{self, Logical};
-use super::stamp::Facts;
-use super::{Scratch, avro, json};
-use crate::schema::Field;
-use crate::schema::node::{Cell, Source};
-use crate::{SinkError, UnfitKind};
+use super::event::EventData;
+use crate::buffer::Scratch;
+use crate::error::{RecordError, UnfitKind};
+use crate::template::field::Field;
+use crate::template::source::{Cell, Side, Source};
+use crate::value::datum::{Datum, FormError};
+use crate::value::java::{self, Logical};
+use crate::value::{avro, json, text};
 
 #[derive(Default)]
 pub(super) struct Program {
@@ -53,30 +54,31 @@ pub(super) enum Style {
 pub(super) struct Inputs<'a, R> {
     /// Before and after.
     pub rows: [Option<&'a R>; 2],
-    pub facts: Facts<'a>,
-    /// An earlier record's key, and its row.
-    pub verbatim: [&'a [u8]; 2],
-    /// That record's own, for the value.
+    pub event: EventData<'a>,
+    /// The key of an earlier record, for `Source::Verbatim`.
+    pub verbatim_key: &'a [u8],
+    /// The row in that record's value.
+    pub verbatim_row: &'a [u8],
+    /// The preamble of that record's value, which has the schema that the row was written with.
     pub preamble: Option<&'a [u8]>,
 }
 
 impl<'a, R: Row> Inputs<'a, R> {
-    pub fn new(rows: [Option<&'a R>; 2], facts: Facts<'a>) -> Self {
-        Self { rows, facts, verbatim: [&[]; 2], preamble: None }
+    pub fn new(rows: [Option<&'a R>; 2], event: EventData<'a>) -> Self {
+        Self { rows, event, verbatim_key: &[], verbatim_row: &[], preamble: None }
     }
 
     pub fn datum<'v>(
         &'v self,
         source: &'v Source,
         scratch: &'v mut Scratch,
-    ) -> Result<Datum<'v>, SinkError> {
+    ) -> Result<Datum<'v>, RecordError> {
         Ok(match source {
             Source::Cell(cell) => return self.cell(cell, scratch),
-            Source::Fact(fact) => self.facts.datum(*fact),
+            Source::Event(event_field) => self.event.datum(*event_field),
             Source::Text(text) => Datum::Text(text.as_bytes()),
-            Source::Verbatim(side) => {
-                Datum::Bytes(self.verbatim.get(*side as usize).unwrap_or(&&[][..]))
-            }
+            Source::Verbatim(Side::Key) => Datum::Bytes(self.verbatim_key),
+            Source::Verbatim(Side::Value) => Datum::Bytes(self.verbatim_row),
             Source::Null => Datum::Null,
         })
     }
@@ -86,7 +88,7 @@ impl<'a, R: Row> Inputs<'a, R> {
         &'v self,
         cell: &'v Cell,
         scratch: &'v mut Scratch,
-    ) -> Result<Datum<'v>, SinkError> {
+    ) -> Result<Datum<'v>, RecordError> {
         let field = &*cell.field;
         let row = self.rows.get(cell.image as usize).copied().flatten();
         let row = row.ok_or_else(|| cast_failed(field, Fault::ImpossibleValue("absent row")))?;
@@ -98,12 +100,14 @@ impl<'a, R: Row> Inputs<'a, R> {
                 return Err(cast_failed(field, Fault::ImpossibleValue("NULL")));
             }
             Ok(datum) => datum,
-            Err(Misfit::InvalidDate) if field.nulls_invalid_dates => Datum::Null,
-            Err(misfit) => return Err(does_not_fit(field, misfit)),
+            Err(FormError::InvalidDate) if field.nulls_invalid_dates => Datum::Null,
+            Err(error) => return Err(does_not_fit(field, error)),
         };
-        match &field.cut {
+        match &field.redaction {
             None => Ok(datum),
-            Some(cut) => cut.apply(datum, &mut scratch.cut).map_err(|it| does_not_fit(field, it)),
+            Some(redaction) => {
+                redaction.apply(datum, &mut scratch.redaction).map_err(|it| does_not_fit(field, it))
+            }
         }
     }
 }
@@ -117,7 +121,7 @@ impl Program {
         preamble: Option<&[u8]>,
         scratch: &mut Scratch,
         out: &mut Vec<u8>,
-    ) -> Result<bool, SinkError> {
+    ) -> Result<bool, RecordError> {
         if let Some(source) = &self.unless_null
             && matches!(inputs.datum(source, scratch)?, Datum::Null)
         {
@@ -147,7 +151,7 @@ fn run<R: Row>(
     inputs: &Inputs<'_, R>,
     scratch: &mut Scratch,
     out: &mut Vec<u8>,
-) -> Result<(), SinkError> {
+) -> Result<(), RecordError> {
     for step in steps {
         match step {
             Step::Literal(bytes) => out.extend_from_slice(bytes),
@@ -157,17 +161,17 @@ fn run<R: Row>(
             Step::Value(source, style) => style.write(out, inputs.datum(source, scratch)?),
             Step::Shared(steps, kept) => {
                 let (serial, bytes) = &mut *kept.borrow_mut();
-                if *serial != inputs.facts.stamp.serial {
+                if *serial != inputs.event.source.serial {
                     bytes.clear();
                     run(steps, inputs, scratch, bytes)?;
-                    *serial = inputs.facts.stamp.serial;
+                    *serial = inputs.event.source.serial;
                 }
                 out.extend_from_slice(bytes);
             }
             Step::Each(steps) => {
-                for item in inputs.facts.notice.iter().flat_map(|notice| &notice.items) {
-                    let facts = Facts { item: Some(item), ..inputs.facts };
-                    run(steps, &Inputs::new(inputs.rows, facts), scratch, out)?;
+                for item in inputs.event.metadata.iter().flat_map(|metadata| &metadata.items) {
+                    let event = EventData { item: Some(item), ..inputs.event };
+                    run(steps, &Inputs::new(inputs.rows, event), scratch, out)?;
                 }
             }
             Step::Close(bracket) => {
@@ -197,30 +201,26 @@ impl Style {
                 java::decimal(out, unscaled, *scale);
             }
             (Self::Json(_), _) => json::datum(out, datum),
-            (Self::Plain(_), _) => java::plain(out, datum),
+            (Self::Plain(_), _) => text::plain(out, datum),
             (Self::Header { logical, is_embedded }, _) => {
-                java::in_header(out, datum, *logical, *is_embedded)
+                text::in_header(out, datum, *logical, *is_embedded)
             }
         }
     }
 }
 
 #[cold]
-fn cast_failed(field: &Field, fault: Fault) -> SinkError {
+fn cast_failed(field: &Field, fault: Fault) -> RecordError {
     StreamError::from(fault).in_table(&field.table).in_column(&field.column.name).into()
 }
 
 #[cold]
-fn does_not_fit(field: &Field, misfit: Misfit) -> SinkError {
-    match misfit {
-        Misfit::InvalidDate => field.unfit(
-            UnfitKind::InvalidDate,
-            "the stored date has a zero month or day, or does not exist",
-        ),
-        Misfit::OutOfRange(range) => field.unfit(
-            UnfitKind::ValueOutOfRange,
-            format!("the value does not fit its field: {range}"),
-        ),
-        Misfit::WrongKind => cast_failed(field, Fault::ImpossibleValue("form for its field")),
+fn does_not_fit(field: &Field, error: FormError) -> RecordError {
+    match error {
+        FormError::InvalidDate => UnfitKind::InvalidDate
+            .in_field(field, "the stored date has a zero month or day, or does not exist"),
+        FormError::OutOfRange(range) => UnfitKind::ValueOutOfRange
+            .in_field(field, format!("the value does not fit its field: {range}")),
+        FormError::WrongKind => cast_failed(field, Fault::ImpossibleValue("form for its field")),
     }
 }

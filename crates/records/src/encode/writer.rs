@@ -1,13 +1,13 @@
-//! One kind of record, compiled: it goes straight onto the stage.
+//! One kind of record, compiled: it goes straight onto the buffer.
 
 use rowcast_casting::{Row, TableName};
 
-use super::Stage;
-use super::form::Datum;
 use super::program::{Inputs, Program};
-use super::stage::{self, FRAMING_BYTES, Record};
-use crate::schema::node::Source;
-use crate::{Destination, SinkError, UnfitKind};
+use crate::buffer::{self, Entry, FRAMING_BYTES, RecordBuffer};
+use crate::error::{RecordError, UnfitKind};
+use crate::template::source::Source;
+use crate::topic::Destination;
+use crate::value::datum::Datum;
 
 pub(super) struct Writer {
     pub table: Option<TableName>,
@@ -25,10 +25,10 @@ impl Writer {
     #[inline]
     pub fn write<R: Row>(
         &self,
-        stage: &mut Stage,
+        buffer: &mut RecordBuffer,
         inputs: &Inputs<'_, R>,
-    ) -> Result<(), SinkError> {
-        let Stage { bytes, scratch, .. } = stage;
+    ) -> Result<(), RecordError> {
+        let RecordBuffer { bytes, scratch, .. } = buffer;
         let start = bytes.len();
         let is_blank = match &self.unless_blank {
             Some(source) => match inputs.datum(source, scratch)? {
@@ -39,13 +39,13 @@ impl Writer {
         };
         let mut part = |program: Option<&Program>, preamble, bytes: &mut Vec<u8>| {
             let start = bytes.len();
-            let Some(program) = program else { return Ok::<_, SinkError>(None) };
+            let Some(program) = program else { return Ok::<_, RecordError>(None) };
             Ok(program.write(inputs, preamble, scratch, bytes)?.then(|| bytes.len() - start))
         };
         let key = part(self.key.as_ref(), None, bytes)?;
         let value = part(self.value.as_ref().filter(|_| !is_blank), inputs.preamble, bytes)?;
         for (name, program) in &self.headers {
-            stage::write_header(bytes, name, |bytes| part(program.as_ref(), None, bytes))?;
+            buffer::write_header(bytes, name, |bytes| part(program.as_ref(), None, bytes))?;
         }
         let size = bytes.len() - start;
         if size + FRAMING_BYTES > self.destination.max_bytes {
@@ -61,31 +61,29 @@ impl Writer {
                 .map(|it| if let Datum::Long(it) = it { Some(it) } else { None })
         };
         let partition = match self.partition.as_ref().map(&mut number).transpose()?.flatten() {
-            Some(chosen) => Some(self.checked_partition(chosen)?),
+            Some(chosen) => self.checked_partition(chosen)?,
             None => {
                 let key = key.and_then(|length| bytes.get(start..start + length));
-                Some(self.destination.partition_for(key))
+                self.destination.partition_for(key)
             }
         };
         let timestamp = match &self.timestamp {
             Some((source, unit)) => number(source)?.map(|count| count / unit).filter(|&it| it > 0),
             None => None,
         };
-        let (topic, [key, value]) =
-            (self.destination.topic, [key, value].map(|it| it.map(|it| it as u32)));
-        stage.records.push(Record {
-            topic,
+        buffer.entries.push(Entry {
+            topic: self.destination.topic,
             partition,
             timestamp,
             start,
-            key,
-            value,
+            key_length: key.map(|length| length as u32),
+            value_length: value.map(|length| length as u32),
             size: size as u32,
         });
         Ok(())
     }
 
-    fn checked_partition(&self, chosen: i64) -> Result<i32, SinkError> {
+    fn checked_partition(&self, chosen: i64) -> Result<i32, RecordError> {
         let count = self.destination.partitions;
         chosen.try_into().ok().filter(|chosen| (0..count).contains(chosen)).ok_or_else(|| {
             let cause = format!("a row names none of the {count} partitions of {}", self.topic);
@@ -94,7 +92,7 @@ impl Writer {
     }
 
     #[cold]
-    fn too_large(&self, size: usize) -> SinkError {
+    fn too_large(&self, size: usize) -> RecordError {
         let (topic, limit) = (&self.topic, self.destination.max_bytes);
         let cause = format!("a record needs {size} bytes, and the topic {topic} takes {limit}");
         UnfitKind::RecordTooLarge.within(self.table.as_ref(), None, cause)

@@ -1,105 +1,132 @@
 //! Chooses a record's Avro schema, given the versions that its subject already has.
 //!
-//! Invariant: a replay makes the same choice. A version is reused if deriving from it changes
-//! nothing, and the oldest such wins, so versions that were registered later cannot alter it.
-//! See `a_replay_gets_the_same_schema_ids`. On Debezium's topics the newest wins, since its
-//! versions differ in defaults that we cannot see, and its readers have the last.
+//! Invariant: a replay makes the same choice. A version is reused if the record fits it unchanged,
+//! and the oldest such version wins, so versions that were registered later cannot alter the
+//! choice. See `a_replay_gets_the_same_schema_ids`. On Debezium's topics the newest such version
+//! wins, because Debezium's versions differ in defaults that a table map does not show, and its
+//! readers have the newest.
+//!
+//! A choice takes these requests to the registry, each raised as a need:
+//!
+//! 1. `Versions` lists the subject.
+//! 2. `Confirm` checks the best version, unless it is the newest, since an older version may have
+//!    come from a cache. If it has changed, the search starts again at step 1.
+//! 3. `Register` adds a new version if none fits, once a record is to be written with it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use rowcast_casting::TableName;
 use serde_json::Value as Json;
 
 use super::evolve::{changes_meaning, describe};
-use super::node::Node;
-use super::registry::{Version, hash_of_names};
-use crate::{AvroOptions, Side, SinkError, Subjects, UnfitKind};
+use crate::error::{RecordError, UnfitKind};
+use crate::format::{AvroOptions, Side, Subjects};
+use crate::need::{RegistryAnswer, RegistryRequest, Slot, Version, hash_of_names};
+use crate::template::node::Node;
 
-/// How often a subject is read before its versions count as changing under us.
+/// How many times a subject is listed before the search gives up on versions that keep changing.
 const ATTEMPTS: u32 = 3;
 
-/// What is known of the keys on a table's topic.
+/// What is known about the keys that are already on a table's topic, so that new keys match them.
 #[derive(Clone, Default)]
 pub struct KeyHint {
+    /// The id of the keys' Avro schema.
     pub schema_id: Option<u32>,
-    /// By field. With JSON and schemas they are part of each key's bytes.
+    /// The default of each field. The JSON converter with schemas writes them into every key.
     pub defaults: BTreeMap<String, Json>,
 }
 
-/// Remembers its choices, so that all of a table's kinds of record get the same.
-pub(crate) struct Chooser {
+/// Chooses the schemas of one table's records, or of the metadata records.
+///
+/// It remembers its choices, so that every kind of record with the same schema gets the same id.
+pub(crate) struct SchemaChooser {
     pub table: Option<TableName>,
     pub hint: KeyHint,
     prefers_newest: bool,
-    /// Whether the topic may have other tables' records, and their schemas.
+    /// Whether the topic may hold other tables' records, and its subjects their schemas.
     is_routed: bool,
-    chosen: RefCell<Vec<(u64, Rc<Choice>)>>,
+    /// Both maps are keyed by a hash of the subject and the wanted schema.
+    chosen: RefCell<HashMap<u64, Rc<SchemaChoice>>>,
+    searches: RefCell<HashMap<u64, Search>>,
 }
 
-pub(crate) struct Choice {
+/// The schema that records are written with: an existing version, or a new one.
+pub(crate) struct SchemaChoice {
     pub subject: String,
+    /// The schema as JSON.
     pub text: String,
-    /// `None` until it is registered.
+    /// `None` until the schema is registered.
     pub id: Cell<Option<u32>>,
     /// Whether the subject has versions, and none of them fits.
     pub is_change: bool,
-    /// The columns whose types differ from the latest version's.
+    /// The columns whose types differ from those in earlier versions, each with both types.
     pub retyped: Vec<String>,
+    registration: Slot<RegistryAnswer>,
 }
 
-impl Chooser {
+/// The schema that a record would have with no regard to earlier versions, and its subject.
+struct Wanted<'a> {
+    node: &'a Node,
+    subject: String,
+    side: Side,
+    options: &'a AvroOptions,
+}
+
+/// A search among a subject's versions that is waiting for the registry.
+#[derive(Default)]
+struct Search {
+    /// The version that is being confirmed. With `None`, the subject is being listed.
+    candidate: Option<Version>,
+    failed_attempts: u32,
+    slot: Slot<RegistryAnswer>,
+}
+
+impl SchemaChooser {
     pub fn new(
         table: Option<TableName>,
         hint: KeyHint,
         prefers_newest: bool,
         is_routed: bool,
     ) -> Self {
-        Self { table, hint, prefers_newest, is_routed, chosen: RefCell::default() }
+        let (chosen, searches) = Default::default();
+        Self { table, hint, prefers_newest, is_routed, chosen, searches }
     }
 
-    /// Makes `node` what the chosen schema says. It reads the registry, and changes nothing in it.
+    /// Chooses a schema for `node`, and changes `node` to match it. It registers nothing.
+    ///
+    /// After an error `node` is partly changed, so repeat the call with a fresh copy.
     pub fn fit(
         &self,
         node: &mut Node,
-        (topic, side): (&str, Side),
+        topic: &str,
+        side: Side,
         options: &AvroOptions,
-    ) -> Result<Rc<Choice>, SinkError> {
-        node.ready_for_avro(options);
-        let subject = self.subject(node, (topic, side), options.subjects)?;
-        let mut hasher = DefaultHasher::new();
-        (&subject, node.to_avro().to_string()).hash(&mut hasher);
-        let (hash, mut chosen) = (hasher.finish(), self.chosen.borrow_mut());
-        let choice = match chosen.iter().find(|(known, _)| *known == hash) {
-            Some((_, choice)) => choice.clone(),
-            None => {
-                let choice = Rc::new(self.choose(node, subject, side, options)?);
-                chosen.push((hash, choice.clone()));
-                choice
-            }
-        };
+    ) -> Result<Rc<SchemaChoice>, RecordError> {
+        node.apply_avro_options(options);
+        let subject = self.subject(node, topic, side, options.subjects)?;
+        let choice = self.choose(&Wanted { node, subject, side, options })?;
         let schema = serde_json::from_str(&choice.text).ok().and_then(|it| Node::from_avro(&it));
-        match schema.and_then(|schema| fitted(node, &schema, side)) {
-            Some(fitted) => *node = fitted,
-            None => {
-                let cause = format!("two different records of its {} have one name", side.name());
-                return Err(self.unfit(UnfitKind::NameCollision, None, cause));
-            }
-        }
+        *node = schema.and_then(|schema| fitted(node, &schema, side)).ok_or_else(|| {
+            let cause = format!("two different records of its {} have one name", side.name());
+            self.unfit(UnfitKind::NameCollision, None, cause)
+        })?;
         Ok(choice)
     }
 
     fn subject(
         &self,
         node: &Node,
-        (topic, side): (&str, Side),
+        topic: &str,
+        side: Side,
         strategy: Subjects,
-    ) -> Result<String, SinkError> {
-        match (strategy, node.as_struct().map(|record| &record.avro_name)) {
+    ) -> Result<String, RecordError> {
+        match (strategy, record_name(node)) {
             (Subjects::Topic, _) => Ok(format!("{topic}-{}", side.name())),
-            (Subjects::Record, Some(name)) => Ok(name.clone()),
+            (Subjects::Record, Some(name)) => Ok(name.into()),
             (Subjects::TopicAndRecord, Some(name)) => Ok(format!("{topic}-{name}")),
             (_, None) => {
                 let cause =
@@ -109,96 +136,198 @@ impl Chooser {
         }
     }
 
-    fn choose(
+    /// Returns an earlier choice, or takes the search for this one a step further.
+    fn choose(&self, wanted: &Wanted<'_>) -> Result<Rc<SchemaChoice>, RecordError> {
+        let mut hasher = DefaultHasher::new();
+        (&wanted.subject, wanted.node.to_avro().to_string()).hash(&mut hasher);
+        let hash = hasher.finish();
+        if let Some(choice) = self.chosen.borrow().get(&hash) {
+            return Ok(choice.clone());
+        }
+        let mut searches = self.searches.borrow_mut();
+        let result = self.advance(searches.entry(hash).or_default(), wanted);
+        // A search that has failed is forgotten too, so that the next call reads the subject anew.
+        if !matches!(result, Err(RecordError::Needs(_))) {
+            searches.remove(&hash);
+        }
+        let choice = Rc::new(result?);
+        self.chosen.borrow_mut().insert(hash, choice.clone());
+        Ok(choice)
+    }
+
+    /// Takes in the registry's answer, if there is one. Returns the choice, or the next need.
+    fn advance(
         &self,
-        node: &Node,
-        subject: String,
-        side: Side,
-        options: &AvroOptions,
-    ) -> Result<Choice, SinkError> {
-        let name = |node: &Node| node.as_struct().map(|record| record.avro_name.clone());
-        let parse = |version: &Version| {
-            let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
-            (!self.is_routed || name(&old) == name(node)).then_some(old)
-        };
-        let (mut attempts, names) = (0..ATTEMPTS, hash_of_names(node));
-        let versions = loop {
-            attempts.next().ok_or_else(|| {
-                SinkError::Unavailable(format!(
-                    "the schema registry keeps changing the versions of {subject}"
-                ))
-            })?;
-            let mut all = options.registry.versions(&subject)?;
-            if options.uses_latest && !options.registers {
-                all.drain(..all.len().saturating_sub(1));
+        search: &mut Search,
+        wanted: &Wanted<'_>,
+    ) -> Result<SchemaChoice, RecordError> {
+        let subject = wanted.subject.clone();
+        match (search.slot.take(), &search.candidate) {
+            (None, _) => {}
+            (Some(RegistryAnswer::Versions(mut versions)), None) => {
+                if wanted.options.uses_latest && !wanted.options.registers {
+                    versions.drain(..versions.len().saturating_sub(1));
+                }
+                let Some(best) = self.best_version(wanted, &versions) else {
+                    return self.new_version(wanted, &versions);
+                };
+                // Records will carry the version's id, so the id is never taken from a cache alone.
+                if versions.last().is_some_and(|newest| newest.number == best.number) {
+                    return Ok(SchemaChoice::existing(subject, best));
+                }
+                search.candidate = Some(best.clone());
             }
-            let last = all.last().map(|version| version.number);
-            let fits = |version: &&Version| {
-                version.names == names
-                    && parse(version).is_some_and(|old| fitted(node, &old, side).is_some())
-            };
-            let best = all.iter().filter(fits).max_by_key(|it| {
-                let is_in_use = side == Side::Key && self.hint.schema_id == Some(it.id);
-                (is_in_use, if self.prefers_newest { it.number } else { u32::MAX - it.number })
-            });
-            let Some(best) = best else { break all };
-            // Records get its id, so that is never taken from memory alone.
-            if Some(best.number) == last || options.registry.confirms(&subject, best)? {
-                let (text, id) = (best.text.clone(), Some(best.id).into());
-                return Ok(Choice { subject, text, id, is_change: false, retyped: Vec::new() });
+            (Some(RegistryAnswer::Confirmed(true)), Some(version)) => {
+                return Ok(SchemaChoice::existing(subject, version));
             }
+            (Some(RegistryAnswer::Confirmed(false)), Some(_)) => {
+                search.candidate = None;
+                search.failed_attempts += 1;
+                if search.failed_attempts == ATTEMPTS {
+                    return Err(RecordError::Unavailable(format!(
+                        "the schema registry keeps changing the versions of {subject}"
+                    )));
+                }
+            }
+            (Some(_), _) => return Err(RecordError::WRONG_ANSWER),
+        }
+        let request = match search.candidate.clone() {
+            Some(version) => RegistryRequest::Confirm { subject, version },
+            None => RegistryRequest::Versions { subject },
         };
-        let olds = last_to_have_each_field(node, &versions, parse);
+        Err(RecordError::needs_registry(request, &search.slot))
+    }
+
+    /// Returns `None` for a version that is no Connect schema, or that belongs to another table.
+    fn parse(&self, version: &Version, wanted: &Wanted<'_>) -> Option<Node> {
+        let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
+        (!self.is_routed || record_name(&old) == record_name(wanted.node)).then_some(old)
+    }
+
+    /// Of the versions that fit, the one that the topic's keys have, or else the oldest or newest.
+    fn best_version<'v>(
+        &self,
+        wanted: &Wanted<'_>,
+        versions: &'v [Version],
+    ) -> Option<&'v Version> {
+        let Wanted { node, side, .. } = *wanted;
+        let names = hash_of_names(node);
+        let fits = |version: &&Version| {
+            version.names == names
+                && self.parse(version, wanted).is_some_and(|old| fitted(node, &old, side).is_some())
+        };
+        versions.iter().filter(fits).max_by_key(|it| {
+            let is_in_use = side == Side::Key && self.hint.schema_id == Some(it.id);
+            (is_in_use, if self.prefers_newest { it.number } else { u32::MAX - it.number })
+        })
+    }
+
+    /// Derives a schema that stays as close as it can to the subject's newest version.
+    fn new_version(
+        &self,
+        wanted: &Wanted<'_>,
+        versions: &[Version],
+    ) -> Result<SchemaChoice, RecordError> {
+        let Wanted { node, side, .. } = *wanted;
+        let olds = last_to_have_each_field(node, versions, |version| self.parse(version, wanted));
         let (mut derived, olds) = (node.clone(), Vec::from_iter(&olds));
-        if let (Side::Value, Some(latest)) = (side, olds.last()) {
-            derived.adopt(latest, side);
+        if let (Side::Value, Some(newest)) = (side, olds.last()) {
+            derived.adopt(newest, side);
         }
         let (mut retyped, mut misread) = (Vec::new(), None);
         derived.retyped(&olds, &mut |cell, old, new| {
-            let (column, types) = (&cell.field.column.name, [describe(old), describe(new)]);
-            if side == Side::Value && changes_meaning(old, new) && !cell.field.accepts_new_meaning {
-                misread.get_or_insert((column.clone(), types.clone()));
-            }
-            let line = format!("{column} ({} to {})", types[0], types[1]);
-            if types[0] != types[1] && !retyped.contains(&line) {
+            let (column, old_type, new_type) =
+                (&cell.field.column.name, describe(old), describe(new));
+            let line = format!("{column} ({old_type} to {new_type})");
+            if old_type != new_type && !retyped.contains(&line) {
                 retyped.push(line);
             }
+            if side == Side::Value && changes_meaning(old, new) && !cell.field.accepts_new_meaning {
+                misread.get_or_insert((column.clone(), old_type, new_type));
+            }
         });
-        if let Some((column, [old, new])) = misread {
+        if let Some((column, old, new)) = misread {
             let cause = format!(
                 "its type changes from {old} to {new}, and a reader with the old schema would get wrong values"
             );
             return Err(self.unfit(UnfitKind::SchemaMeaningChanged, Some(&column), cause));
         }
-        let (text, is_change) = (derived.to_avro().to_string(), !olds.is_empty());
-        Ok(Choice { subject, text, id: None.into(), is_change, retyped })
+        Ok(SchemaChoice {
+            subject: wanted.subject.clone(),
+            text: derived.to_avro().to_string(),
+            id: Cell::new(None),
+            is_change: !olds.is_empty(),
+            retyped,
+            registration: Slot::default(),
+        })
     }
 
-    pub fn register(&self, choice: &Choice, options: &AvroOptions) -> Result<u32, SinkError> {
-        let Choice { subject, text, retyped, .. } = choice;
+    /// Returns the chosen schema's id. If the schema is new, it first needs to be registered.
+    pub fn register(
+        &self,
+        choice: &SchemaChoice,
+        options: &AvroOptions,
+    ) -> Result<u32, RecordError> {
+        let SchemaChoice { subject, text, retyped, registration, .. } = choice;
         if let Some(id) = choice.id.get() {
             return Ok(id);
         }
-        let mut cause =
-            format!("no version of subject {subject} fits, and auto.register.schemas is false");
-        let mut kind = UnfitKind::SchemaNotRegistered;
-        if options.registers {
-            if let Some(id) = options.registry.register(subject, text, options.normalizes)? {
+        let (kind, mut cause) = match registration.take() {
+            _ if !options.registers => (
+                UnfitKind::SchemaNotRegistered,
+                format!("no version of subject {subject} fits, and auto.register.schemas is false"),
+            ),
+            None => {
+                let (subject, schema, normalizes) =
+                    (subject.clone(), text.clone(), options.normalizes);
+                let request = RegistryRequest::Register { subject, schema, normalizes };
+                return Err(RecordError::needs_registry(request, registration));
+            }
+            Some(RegistryAnswer::Registered(Some(id))) => {
                 choice.id.set(Some(id));
                 return Ok(id);
             }
-            cause = format!("the registry refuses the new schema of subject {subject}");
-            kind = UnfitKind::SchemaIncompatible;
-        }
+            Some(RegistryAnswer::Registered(None)) => (
+                UnfitKind::SchemaIncompatible,
+                format!("the registry refuses the new schema of subject {subject}"),
+            ),
+            Some(_) => return Err(RecordError::WRONG_ANSWER),
+        };
         if !retyped.is_empty() {
             cause += &format!("; these columns changed: {}", retyped.join(", "));
         }
         Err(self.unfit(kind, None, cause))
     }
 
-    pub fn unfit(&self, kind: UnfitKind, column: Option<&str>, cause: String) -> SinkError {
+    /// An error in this chooser's table.
+    pub fn unfit(&self, kind: UnfitKind, column: Option<&str>, cause: String) -> RecordError {
         kind.within(self.table.as_ref(), column, cause)
     }
+}
+
+impl SchemaChoice {
+    /// The id that a dry run's records carry if their schema is not registered.
+    pub const UNREGISTERED_ID: u32 = 0;
+
+    fn existing(subject: String, version: &Version) -> Self {
+        Self {
+            subject,
+            text: version.text.clone(),
+            id: Cell::new(Some(version.id)),
+            is_change: false,
+            retyped: Vec::new(),
+            registration: Slot::default(),
+        }
+    }
+
+    /// The id that a record would carry if nothing more were registered.
+    pub fn dry_run_id(&self) -> u32 {
+        self.id.get().unwrap_or(Self::UNREGISTERED_ID)
+    }
+}
+
+fn record_name(node: &Node) -> Option<&str> {
+    node.as_struct().map(|record| record.avro_name.as_str())
 }
 
 /// `node` as `old` describes it, if it can be.

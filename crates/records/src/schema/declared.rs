@@ -2,13 +2,13 @@
 
 use rowcast_casting::{Column, ColumnMeta};
 
-pub(super) struct Declared {
+pub(super) struct DeclaredType {
     pub name: String,
     pub length: Option<usize>,
     pub scale: Option<u8>,
 }
 
-impl Declared {
+impl DeclaredType {
     /// `labels` is how many an ENUM or a SET has.
     pub fn of(column: &Column, labels: usize) -> Self {
         use ColumnMeta::*;

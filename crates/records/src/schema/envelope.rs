@@ -4,17 +4,23 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 
-use super::node::{Image, Message, Node, Shape, Source};
-use super::{Field, Layout, fixed};
-use crate::record::Fact;
-use crate::{Format, NoticeKind, Release};
+use super::layout::Layout;
+use crate::error::RecordError;
+use crate::format::modes::MetadataKind;
+use crate::format::{Format, Release};
+use crate::template::builtin;
+use crate::template::field::Field;
+use crate::template::node::{Node, Shape};
+use crate::template::record::RecordTemplate;
+use crate::template::source::{EventField, Image, Source};
 
-static SOURCE: LazyLock<Option<Node>> = LazyLock::new(|| Node::from_avro(&fixed!("source.avsc")));
+static SOURCE: LazyLock<Option<Node>> =
+    LazyLock::new(|| Node::from_avro(builtin::SOURCE.as_ref()?));
 static TRANSACTION: LazyLock<Option<Node>> =
-    LazyLock::new(|| Node::from_avro(&fixed!("transaction.avsc")));
+    LazyLock::new(|| Node::from_avro(builtin::TRANSACTION.as_ref()?));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum RecordKind {
     Create,
     Read,
     Update,
@@ -22,50 +28,65 @@ pub(crate) enum Kind {
     Tombstone,
     Truncate,
     /// An update of the key is these three.
-    MovedFrom,
-    MovedTombstone,
-    MovedTo,
+    KeyChangeDelete,
+    KeyChangeTombstone,
+    KeyChangeCreate,
     /// A deletion that a resync finds, with its last row or without, and its tombstone.
-    Swept,
-    SweptBare,
-    SweptTombstone,
+    StaleDelete,
+    StaleDeleteWithoutRow,
+    StaleTombstone,
 }
 
-impl Kind {
-    pub const COUNT: usize = Self::SweptTombstone as usize + 1;
+impl RecordKind {
+    pub const COUNT: usize = Self::StaleTombstone as usize + 1;
 
     pub fn is_event(self) -> bool {
         self.operation().is_some()
     }
 
+    pub fn is_for_stale_key(self) -> bool {
+        matches!(self, Self::StaleDelete | Self::StaleDeleteWithoutRow | Self::StaleTombstone)
+    }
+
     fn operation(self) -> Option<&'static str> {
         match self {
-            Self::Create | Self::MovedTo => Some("c"),
+            Self::Create | Self::KeyChangeCreate => Some("c"),
             Self::Read => Some("r"),
             Self::Update => Some("u"),
-            Self::Delete | Self::MovedFrom | Self::Swept | Self::SweptBare => Some("d"),
+            Self::Delete
+            | Self::KeyChangeDelete
+            | Self::StaleDelete
+            | Self::StaleDeleteWithoutRow => Some("d"),
             Self::Truncate => Some("t"),
-            Self::Tombstone | Self::MovedTombstone | Self::SweptTombstone => None,
+            Self::Tombstone | Self::KeyChangeTombstone | Self::StaleTombstone => None,
         }
     }
 }
 
-pub(crate) fn message(kind: Kind, layout: &Layout, format: &Format) -> Message {
+pub(crate) fn template(
+    kind: RecordKind,
+    layout: &Layout,
+    format: &Format,
+) -> Result<RecordTemplate, RecordError> {
     let key = |image| row(layout, "Key", &layout.key, image);
     let operation = kind.operation();
     let image = if matches!(operation, None | Some("d")) { Image::Before } else { Image::After };
-    let has_key = !layout.key.is_empty() && kind != Kind::Truncate;
-    let value = operation.map(|operation| envelope(kind, operation, layout, format));
-    let mut message = Message::new(&layout.topic, has_key.then(|| key(image)), value);
-    message.headers.extend(match kind {
-        Kind::MovedFrom | Kind::MovedTombstone => {
+    let has_key = !layout.key.is_empty() && kind != RecordKind::Truncate;
+    let value = operation
+        .map(|operation| {
+            envelope(kind, operation, layout, format).ok_or(RecordError::BROKEN_BUILTIN)
+        })
+        .transpose()?;
+    let mut template = RecordTemplate::new(&layout.topic, has_key.then(|| key(image)), value);
+    template.headers.extend(match kind {
+        RecordKind::KeyChangeDelete | RecordKind::KeyChangeTombstone => {
             Some(("__debezium.newkey".into(), key(Image::After)))
         }
-        Kind::MovedTo => Some(("__debezium.oldkey".into(), key(Image::Before))),
+        RecordKind::KeyChangeCreate => Some(("__debezium.oldkey".into(), key(Image::Before))),
         _ => None,
     });
-    message.headers.extend(context_headers(format));
-    message
+    template.headers.extend(context_headers(format));
+    Ok(template)
 }
 
 pub(crate) fn context_headers(format: &Format) -> impl Iterator<Item = (String, Node)> {
@@ -77,22 +98,28 @@ pub(crate) fn row(layout: &Layout, name: &str, fields: &[Arc<Field>], image: Ima
     Node::structure(Some(format!("{}.{name}", layout.namespace)), fields.collect())
 }
 
-fn envelope(kind: Kind, operation: &str, layout: &Layout, format: &Format) -> Node {
+fn envelope(kind: RecordKind, operation: &str, layout: &Layout, format: &Format) -> Option<Node> {
     let image = |image, operations: &str| Node {
         is_null: !operations.contains(operation),
         ..row(layout, "Value", &layout.value, image).optional()
     };
     let text = |text: &str| Source::Text(text.into());
-    let source = source(format, text(&layout.table.database), text(&layout.table.table));
-    let now = |unit| Some(Node::leaf("long", Source::Fact(Fact::Now(unit))).optional());
-    let is_in_transaction = format.sends(NoticeKind::Begin)
-        && !matches!(kind, Kind::Read | Kind::Truncate | Kind::Swept | Kind::SweptBare);
-    let (block, release) = (transaction(format.release, is_in_transaction), format.release);
+    let source = source(format, text(&layout.table.database), text(&layout.table.table))?;
+    let now = |unit| Some(Node::leaf("long", Source::Event(EventField::Now(unit))).optional());
+    let is_in_transaction = format.sends(MetadataKind::Begin)
+        && !matches!(
+            kind,
+            RecordKind::Read
+                | RecordKind::Truncate
+                | RecordKind::StaleDelete
+                | RecordKind::StaleDeleteWithoutRow
+        );
+    let (block, release) = (Some(transaction(format.release, is_in_transaction)?), format.release);
     let has_finer_times = release >= Release(2, 6);
     let fields = [
         ("before", Some(image(Image::Before, "ud"))),
         ("after", Some(image(Image::After, "cru"))),
-        ("source", source),
+        ("source", Some(source)),
         ("transaction", block.clone().filter(|_| release >= Release(2, 7))),
         ("op", Some(Node::text(operation))),
         ("ts_ms", now(1_000_000)),
@@ -106,29 +133,29 @@ fn envelope(kind: Kind, operation: &str, layout: &Layout, format: &Format) -> No
     if let Some(envelope) = node.as_struct_mut().filter(|_| release >= Release(2, 0)) {
         envelope.version = Some(if has_finer_times { 2 } else { 1 });
     }
-    node
+    Some(node)
 }
 
 pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option<Node> {
     let mut node = SOURCE.clone()?;
-    let (text, fact) = (|text: &str| Source::Text(text.into()), Source::Fact);
+    let (text, event_field) = (|text: &str| Source::Text(text.into()), Source::Event);
     node.fill(&[
         ("version", text(env!("CARGO_PKG_VERSION"))),
         ("connector", text("mysql")),
         ("name", text(&format.topic_prefix)),
-        ("ts_ms", fact(Fact::Time(1_000_000))),
-        ("snapshot", fact(Fact::Snapshot { has_default: format.fills_defaults })),
+        ("ts_ms", event_field(EventField::Time(1_000_000))),
+        ("snapshot", event_field(EventField::Snapshot { has_default: format.fills_defaults })),
         ("db", database),
-        ("ts_us", fact(Fact::Time(1000))),
-        ("ts_ns", fact(Fact::Time(1))),
+        ("ts_us", event_field(EventField::Time(1000))),
+        ("ts_ns", event_field(EventField::Time(1))),
         ("table", table),
-        ("server_id", fact(Fact::ServerId)),
-        ("gtid", fact(Fact::Gtid)),
-        ("file", fact(Fact::File)),
-        ("pos", fact(Fact::Position)),
-        ("row", fact(Fact::Row)),
-        ("thread", fact(Fact::Thread)),
-        ("query", fact(Fact::Query)),
+        ("server_id", event_field(EventField::ServerId)),
+        ("gtid", event_field(EventField::Gtid)),
+        ("file", event_field(EventField::File)),
+        ("pos", event_field(EventField::Position)),
+        ("row", event_field(EventField::Row)),
+        ("thread", event_field(EventField::Thread)),
+        ("query", event_field(EventField::Query)),
     ]);
     if format.release < Release(3, 0)
         && let Shape::Leaf(avro, _) = &mut node.field_mut("snapshot")?.shape
@@ -147,9 +174,9 @@ fn transaction(release: Release, is_present: bool) -> Option<Node> {
     let mut node = TRANSACTION.clone()?.optional();
     if is_present {
         node.fill(&[
-            ("id", Source::Fact(Fact::Gtid)),
-            ("total_order", Source::Fact(Fact::TotalOrder)),
-            ("data_collection_order", Source::Fact(Fact::TableOrder)),
+            ("id", Source::Event(EventField::Gtid)),
+            ("total_order", Source::Event(EventField::TotalOrder)),
+            ("data_collection_order", Source::Event(EventField::TableOrder)),
         ]);
     }
     if release < Release(2, 0) {

@@ -2,10 +2,10 @@
 
 use serde_json::Value as Json;
 
-use super::avro::{base, with_only};
-use super::node::{Cell, Node, Shape, Source};
-use crate::Side;
-use crate::record::Form;
+use crate::template::avro::{base, with_only};
+use crate::template::node::{Node, Shape};
+use crate::template::source::{Cell, Side, Source};
+use crate::value::form::Form;
 
 impl Node {
     /// A field keeps a type that still holds its values, with its default, and stays optional. A

@@ -5,39 +5,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rowcast_casting::sql::{Definition, Shape};
 use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
-use serde_json::Value as Json;
 
-use super::declared::Declared;
-use super::types::{self, InvalidDates};
-use crate::record::{Cut, Form};
-use crate::{Format, Mask, SinkError, UnfitKind};
-
-/// The settings that apply to one column.
-#[derive(Clone, Debug)]
-pub struct ColumnRule {
-    /// An excluded column of the key stays in the key.
-    pub included: bool,
-    pub as_bytes: bool,
-    pub as_string: bool,
-    /// For a TINYINT.
-    pub as_boolean: bool,
-    pub invalid_dates: InvalidDates,
-    pub accepts_new_meaning: bool,
-    pub mask: Option<Mask>,
-    pub truncation: Option<usize>,
-}
-
-/// The settings that apply to one table.
-pub struct TableRule<'a> {
-    /// One for each column.
-    pub columns: Vec<ColumnRule>,
-    /// The columns of the records' key.
-    pub key: Vec<usize>,
-    /// The catalogue's, for a table that has no labels of its own.
-    pub definitions: Option<&'a [Definition]>,
-    /// Whether the field of a column, of the type so named, tells that type.
-    pub shows_type: &'a dyn Fn(&Column, &str) -> bool,
-}
+use super::column_rule::{ColumnRule, TableRule};
+use super::declared::DeclaredType;
+use super::types;
+use crate::error::{RecordError, UnfitKind};
+use crate::format::Format;
+use crate::format::modes::InvalidDates;
+use crate::template::avro::with_only;
+use crate::template::field::Field;
+use crate::value::form::Form;
+use crate::value::mask::Redaction;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -53,29 +31,16 @@ pub struct Layout {
     pub(crate) hides_values: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct Field {
-    pub name: String,
-    pub table: Arc<TableName>,
-    /// Of the column in its table.
-    pub index: usize,
-    pub column: Column,
-    pub form: Form,
-    pub cut: Option<Cut>,
-    /// The type of its values, with no union around it.
-    pub avro: Arc<Json>,
-    pub nullable: bool,
-    pub nulls_invalid_dates: bool,
-    pub accepts_new_meaning: bool,
-}
-
 impl Layout {
-    pub fn new(table: &Table, format: &Format, rule: &TableRule<'_>) -> Result<Self, SinkError> {
+    pub fn new(table: &Table, format: &Format, rule: &TableRule<'_>) -> Result<Self, RecordError> {
         let name = Arc::new(table.name.clone());
         let fields = |indexes: &[usize], in_key| {
-            let fields = indexes.iter().filter_map(|&index| {
-                let (column, own) = (table.columns.get(index)?, rule.columns.get(index)?);
-                Some(Field::new((&name, index, column), (rule, own), format, in_key).map(Arc::new))
+            let fields = indexes.iter().map(|&index| {
+                let (Some(column), Some(own)) = (table.columns.get(index), rule.columns.get(index))
+                else {
+                    return Err(RecordError::Internal("a table's rule does not match its columns"));
+                };
+                Field::new(&name, index, column, rule, own, format, in_key).map(Arc::new)
             });
             let fields = fields.collect::<Result<Vec<_>, _>>()?;
             check_distinct(&fields).map(|()| fields)
@@ -85,9 +50,8 @@ impl Layout {
         let masked =
             key.iter().find(|it| rule.columns.get(it.index).is_some_and(|it| it.mask.is_some()));
         if let Some(field) = masked {
-            return Err(
-                field.unfit(UnfitKind::MaskIneffective, "it is masked, and the key would show it")
-            );
+            return Err(UnfitKind::MaskIneffective
+                .in_field(field, "it is masked, and the key would show it"));
         }
         Ok(Self {
             value: fields(&Vec::from_iter(included.map(|(index, _)| index)), false)?,
@@ -109,7 +73,10 @@ impl Layout {
 
     /// Whether the records carry the whole value of the column at `index`.
     pub fn shows_column(&self, index: usize) -> bool {
-        self.key.iter().chain(&self.value).any(|field| field.index == index && field.cut.is_none())
+        self.key
+            .iter()
+            .chain(&self.value)
+            .any(|field| field.index == index && field.redaction.is_none())
     }
 
     pub fn shows_primary_key(&self) -> bool {
@@ -127,11 +94,14 @@ impl Layout {
 
 impl Field {
     fn new(
-        (table, index, column): (&Arc<TableName>, usize, &Column),
-        (table_rule, rule): (&TableRule<'_>, &ColumnRule),
+        table: &Arc<TableName>,
+        index: usize,
+        column: &Column,
+        table_rule: &TableRule<'_>,
+        rule: &ColumnRule,
         format: &Format,
         in_key: bool,
-    ) -> Result<Self, SinkError> {
+    ) -> Result<Self, RecordError> {
         use ColumnMeta::*;
         let mut column = column.clone();
         let is_string = match column.meta {
@@ -157,16 +127,19 @@ impl Field {
         };
         let (form, mut avro) =
             types::of(&column, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
-        let declared = Declared::of(&column, labels.len());
+        let declared = DeclaredType::of(&column, labels.len());
         let truncation = rule.truncation.filter(|&most| declared.length.is_none_or(|it| it > most));
-        let (cut, parameter) = match (&rule.mask, truncation) {
+        let (redaction, parameter) = match (&rule.mask, truncation) {
             _ if in_key => (None, None),
             (Some(mask), _) => {
-                (Some(Cut::masked(mask, declared.length)), Some(("masked", "true".into())))
+                (Some(Redaction::masked(mask, declared.length)), Some(("masked", "true".into())))
             }
             (None, Some(most)) => {
                 let is_cut = is_string || matches!(column.meta, Json { .. });
-                (is_cut.then_some(Cut::To(most)), Some(("truncateLength", most.to_string())))
+                (
+                    is_cut.then_some(Redaction::Truncated(most)),
+                    Some(("truncateLength", most.to_string())),
+                )
             }
             (None, None) => (None, None),
         };
@@ -189,54 +162,26 @@ impl Field {
                 || form == Form::Geometry && format.modes.is_debezium,
             column,
             form,
-            cut,
-            avro: Arc::new(super::avro::with_only(&avro, |_| true)),
+            redaction,
+            avro: Arc::new(with_only(&avro, |_| true)),
             nulls_invalid_dates,
             accepts_new_meaning: rule.accepts_new_meaning,
         };
         if rule.mask.is_some() && !in_key && !(is_string && form == Form::Text) {
             let cause = format!("it is masked, but only text can be, and it is {}", declared.name);
-            return Err(field.unfit(UnfitKind::MaskIneffective, cause));
+            return Err(UnfitKind::MaskIneffective.in_field(&field, cause));
         }
         Ok(field)
     }
-
-    #[cold]
-    pub fn unfit(&self, kind: UnfitKind, cause: impl Into<String>) -> SinkError {
-        kind.at(&self.table, Some(&self.column.name), cause.into())
-    }
-
-    /// What sets the field apart from its column, where no reader could undo that: another name,
-    /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
-    fn spelling(&self) -> String {
-        let mut text = self.text_form();
-        text.extend(self.cut.as_ref().map(Cut::spelling));
-        if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
-    }
-
-    /// Which of several ways puts its values into a string, if any does. It is stored too.
-    pub fn text_form(&self) -> String {
-        match (self.form, self.column.meta) {
-            (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
-            (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
-            (Form::Zoned { digits }, _) => format!("zoned({digits})"),
-            (Form::MysqlText { digits }, _) => format!("mysql({digits})"),
-            (Form::Iso, _) => "iso".into(),
-            (Form::Base64, _) => "base64".into(),
-            (Form::Base64UrlSafe, _) => "base64-url-safe".into(),
-            (Form::Hex, _) => "hex".into(),
-            _ => String::new(),
-        }
-    }
 }
 
-fn check_distinct(fields: &[Arc<Field>]) -> Result<(), SinkError> {
+fn check_distinct(fields: &[Arc<Field>]) -> Result<(), RecordError> {
     let mut columns = HashMap::default();
     for field in fields {
         let (name, column) = (&field.name, &field.column.name);
         if let Some(other) = columns.insert(name, column) {
             let cause = format!("the columns {other} and {column} both become {name}");
-            return Err(field.unfit(UnfitKind::NameCollision, cause));
+            return Err(UnfitKind::NameCollision.in_field(field, cause));
         }
     }
     Ok(())

@@ -1,40 +1,24 @@
-//! From a table's definition to the schemas of its records.
+//! From a table's definition to the templates and the schemas of its records.
 
-pub(crate) mod avro;
-mod choice;
-mod connect;
+mod avro_options;
+pub(crate) mod choice;
+mod column_rule;
 mod declared;
 pub(crate) mod envelope;
 mod evolve;
 mod layout;
-mod meaning;
-mod names;
-pub(crate) mod node;
-pub(crate) mod notices;
-mod registry;
-mod transport;
+pub(crate) mod lookup;
+pub(crate) mod meaning;
+pub(crate) mod metadata;
+mod route;
 mod types;
 
-pub use choice::KeyHint;
-pub(crate) use choice::{Choice, Chooser};
-pub(crate) use layout::Field;
-pub use layout::{ColumnRule, Layout, TableRule};
-pub use meaning::Meaning;
-pub use names::Adjustment;
-pub(crate) use names::MAX_TOPIC_LENGTH;
-pub use notices::NoticeKind;
-pub use registry::Registry;
-pub use transport::RegistryLogin;
-pub use types::{BinaryMode, DecimalMode, InvalidDates, Modes, TimeMode};
-
-/// A file of `schemas/`. Tests show that each parses.
-macro_rules! fixed {
-    ($file:literal) => {
-        serde_json::from_str::<serde_json::Value>(include_str!(concat!(
-            "../../../../schemas/",
-            $file
-        )))
-        .unwrap_or_default()
-    };
-}
-use fixed;
+pub use self::choice::KeyHint;
+pub use self::column_rule::{ColumnRule, TableRule};
+pub use self::layout::Layout;
+pub use self::meaning::Meaning;
+pub use crate::format::modes::{
+    BinaryMode, DecimalMode, InvalidDates, MetadataKind, Modes, TimeMode,
+};
+pub use crate::names::Adjustment;
+pub use crate::value::mask::Mask;

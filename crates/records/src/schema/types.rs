@@ -1,70 +1,16 @@
 //! The Avro type of each column, and the form in which its values are written.
 
-use std::sync::LazyLock;
-
 use rowcast_casting::{Column, ColumnMeta};
 use serde_json::{Value as Json, json};
 
-use super::{ColumnRule, fixed};
-use crate::record::{Form, Unit};
-
-static POINT: LazyLock<Json> = LazyLock::new(|| fixed!("point.avsc"));
-static GEOMETRY: LazyLock<Json> = LazyLock::new(|| fixed!("geometry.avsc"));
-
-/// The settings that choose among a type's forms.
-#[derive(Clone, Copy, Debug)]
-pub struct Modes {
-    pub decimal: DecimalMode,
-    pub time: TimeMode,
-    pub unsigned_bigint_as_long: bool,
-    pub binary: BinaryMode,
-    /// Whether what no setting chooses is as Debezium has it.
-    pub is_debezium: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMode {
-    Precise,
-    Double,
-    String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeMode {
-    Avro,
-    Adaptive,
-    Connect,
-    Microseconds,
-    Nanoseconds,
-    IsoString,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BinaryMode {
-    Bytes,
-    Base64,
-    Base64UrlSafe,
-    Hex,
-}
-
-/// What becomes of a date that does not exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InvalidDates {
-    Fail,
-    Null,
-    String,
-}
+use super::column_rule::ColumnRule;
+use crate::format::modes::{BinaryMode, DecimalMode, InvalidDates, Modes, TimeMode};
+use crate::template::builtin::{GEOMETRY, POINT};
+use crate::value::form::{Form, Unit};
 
 pub(crate) fn is_date(column: &Column) -> bool {
     use ColumnMeta::*;
     matches!(column.meta, Date | DateTime { .. } | Timestamp { .. })
-}
-
-/// The record of this name, if one value fills all of it.
-pub(super) fn whole_type(name: &str) -> Option<&'static Json> {
-    [&*POINT, &*GEOMETRY]
-        .into_iter()
-        .find(|avro| avro.get("connect.name").is_some_and(|it| it == name))
 }
 
 /// `None` for a type that a later casting crate knows and this does not.
@@ -129,8 +75,8 @@ pub(super) fn of(
         Time { .. } => time(modes.time),
         DateTime { digits } => date_time(modes.time, digits),
         Timestamp { digits } => timestamp(modes.time, digits),
-        Geometry { .. } if column.is_point => (Form::Point, POINT.clone()),
-        Geometry { .. } => (Form::Geometry, GEOMETRY.clone()),
+        Geometry { .. } if column.is_point => (Form::Point, POINT.clone()?),
+        Geometry { .. } => (Form::Geometry, GEOMETRY.clone()?),
         Vector { .. } => {
             (Form::Vector, with(debezium("array", "data.FloatVector"), "items", json!("float")))
         }

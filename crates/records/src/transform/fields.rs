@@ -1,7 +1,8 @@
 //! Connect's `ReplaceField`, `ExtractField`, `HoistField` and `ValueToKey`.
 
-use super::{Stop, add_field, fail, field};
-use crate::schema::node::{Message, Node};
+use super::step::{Stop, add_field, fail, field};
+use crate::template::node::Node;
+use crate::template::record::RecordTemplate;
 
 pub struct Replace {
     /// Empty for all.
@@ -37,12 +38,12 @@ pub(super) fn hoist(part: &mut Option<Node>, name: &str) -> Result<(), Stop> {
     Ok(())
 }
 
-pub(super) fn value_to_key(message: &mut Message, names: &[String]) -> Result<(), Stop> {
-    let Some(value) = message.value.as_ref().filter(|value| !value.is_null) else {
+pub(super) fn value_to_key(template: &mut RecordTemplate, names: &[String]) -> Result<(), Stop> {
+    let Some(value) = template.value.as_ref().filter(|value| !value.is_null) else {
         return fail("it is a tombstone");
     };
     let mut key = Node::structure(None, Vec::new());
     names.iter().try_for_each(|name| add_field(&mut key, name, field(value, name)?))?;
-    message.key = Some(key);
+    template.key = Some(key);
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Debezium's `ByLogicalTableRouter`: several tables on one topic, under one set of names.
 
-use super::{Rewrite, Stop, add_field, fail};
-use crate::Adjustment;
-use crate::schema::node::{Message, Node};
+use super::pattern::Rewrite;
+use super::step::{Stop, add_field, fail};
+use crate::names::Adjustment;
+use crate::template::node::Node;
+use crate::template::record::RecordTemplate;
 
 pub struct Merge {
     pub topic: Rewrite,
@@ -14,18 +16,19 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub(super) fn apply(&self, message: &mut Message) -> Result<(), Stop> {
-        let Some(topic) = self.topic.apply(&message.topic).filter(|topic| !topic.is_empty()) else {
+    pub(super) fn apply(&self, template: &mut RecordTemplate) -> Result<(), Stop> {
+        let Some(topic) = self.topic.apply(&template.topic).filter(|topic| !topic.is_empty())
+        else {
             return Ok(());
         };
-        let old_topic = std::mem::replace(&mut message.topic, topic);
+        let old_topic = std::mem::replace(&mut template.topic, topic);
         let rename = |node: &mut Node, name: &str| {
-            let name = self.schema_names.namespace(&format!("{}.{name}", message.topic), true);
+            let name = self.schema_names.namespace(&format!("{}.{name}", template.topic), true);
             node.as_struct_mut().into_iter().for_each(|record| record.name = Some(name.clone()));
         };
-        let is_envelope = message.envelope().is_some();
-        message.key.take_if(|key| key.is_null);
-        if let Some(key) = &mut message.key {
+        let is_envelope = template.envelope().is_some();
+        template.key.take_if(|key| key.is_null);
+        if let Some(key) = &mut template.key {
             if key.as_struct().is_none() {
                 return fail("its key is no struct");
             }
@@ -35,7 +38,7 @@ impl Merge {
                 add_field(key, name, Node::text(&text.unwrap_or(old_topic)))?;
             }
         }
-        if let Some(envelope) = message.value.as_mut().filter(|_| is_envelope) {
+        if let Some(envelope) = template.value.as_mut().filter(|_| is_envelope) {
             rename(envelope, "Envelope");
             for image in ["before", "after"] {
                 envelope.field_mut(image).into_iter().for_each(|row| rename(row, "Value"));

@@ -1,9 +1,12 @@
 //! Debezium's outbox `EventRouter`: each new row is an event, with its own topic, key and value.
 
-use super::{Known, Rewrite, Stop, add_field, fail, field, routing_text};
-use crate::record::Form;
-use crate::schema::avro::base;
-use crate::schema::node::{Message, Node, Shape, Source};
+use super::pattern::Rewrite;
+use super::step::{RoutingValues, Stop, add_field, fail, field, routing_text};
+use crate::template::avro::base;
+use crate::template::node::{Node, Shape};
+use crate::template::record::RecordTemplate;
+use crate::template::source::Source;
+use crate::value::form::Form;
 
 /// Its strings name columns.
 pub struct Outbox {
@@ -36,11 +39,15 @@ pub enum Placement {
 }
 
 impl Outbox {
-    pub(super) fn apply(&self, message: &mut Message, known: &mut Known<'_>) -> Result<(), Stop> {
-        if message.is_tombstone() {
+    pub(super) fn apply(
+        &self,
+        template: &mut RecordTemplate,
+        routing_values: &mut RoutingValues<'_>,
+    ) -> Result<(), Stop> {
+        if template.is_tombstone() {
             return Err(Stop::Dropped);
         }
-        let Some(envelope) = message.envelope().cloned() else { return Ok(()) };
+        let Some(envelope) = template.envelope().cloned() else { return Ok(()) };
         let row = field(&envelope, "after")?;
         if field(&envelope, "op")?.as_text() == Some("u") {
             if self.updates == OutboxUpdates::Halt {
@@ -57,21 +64,21 @@ impl Outbox {
             return Err(Stop::Dropped);
         }
         let mut payload = field(&row, &self.payload)?;
-        message.unless_blank = payload.source().filter(|_| self.empties_blank_payloads).cloned();
+        template.unless_blank = payload.source().filter(|_| self.empties_blank_payloads).cloned();
         if let (Some(keeps_nulls), Shape::Leaf(_, Source::Cell(cell))) =
             (self.expansion, &mut payload.shape)
             && cell.form == Form::Text
         {
             cell.form = Form::Expanded { keeps_nulls };
         }
-        message.headers.push(("id".into(), field(&row, &self.id)?));
-        message.key = Some(field(&row, &self.key)?);
-        message.timestamp = self.timestamp(&envelope, &row)?;
-        let Some(routed) = routing_text(&row, &self.route_by, known)? else {
+        template.headers.push(("id".into(), field(&row, &self.id)?));
+        template.key = Some(field(&row, &self.key)?);
+        template.timestamp = self.timestamp(&envelope, &row)?;
+        let Some(routed) = routing_text(&row, &self.route_by, routing_values)? else {
             return fail(format!("its field {} is null, so it names no topic", self.route_by));
         };
-        message.value = Some(self.place_additions(message, &row, payload, &routed)?);
-        message.topic = self.topic.apply(&routed).unwrap_or(routed);
+        template.value = Some(self.place_additions(template, &row, payload, &routed)?);
+        template.topic = self.topic.apply(&routed).unwrap_or(routed);
         Ok(())
     }
 
@@ -81,7 +88,7 @@ impl Outbox {
         };
         match field(row, name)?.as_cell().map(|cell| (cell, cell.form)) {
             Some((cell, Form::Ticks(unit))) => {
-                Ok(Some((Source::Cell(cell.clone()), unit.in_a_milli())))
+                Ok(Some((Source::Cell(cell.clone()), unit.per_millisecond())))
             }
             _ => fail(format!("its field {name} is no count of time, as that of a DATETIME is")),
         }
@@ -90,7 +97,7 @@ impl Outbox {
     /// Returns the value.
     fn place_additions(
         &self,
-        message: &mut Message,
+        template: &mut RecordTemplate,
         row: &Node,
         payload: Node,
         routed: &str,
@@ -104,7 +111,7 @@ impl Outbox {
             }
             let node = field(row, column)?;
             match placement {
-                Placement::Header => message.headers.push((name.clone(), node)),
+                Placement::Header => template.headers.push((name.clone(), node)),
                 Placement::Envelope => add_field(&mut wrapped, name, node)?,
                 Placement::Partition => {
                     if node.as_cell().is_none_or(|cell| base(&cell.field.avro) != "int") {
@@ -112,7 +119,7 @@ impl Outbox {
                             "its field {column} is no INT, so it is no partition"
                         ));
                     }
-                    message.partition = node.source().cloned();
+                    template.partition = node.source().cloned();
                 }
             }
         }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Known, Stop, add_field, fail, field, routing_text};
-use crate::record::Fact;
-use crate::schema::avro::with_only;
-use crate::schema::node::{Message, Node, Shape, Source};
+use super::step::{RoutingValues, Stop, add_field, fail, field, routing_text};
+use crate::template::avro::with_only;
+use crate::template::node::{Node, Shape};
+use crate::template::record::RecordTemplate;
+use crate::template::source::{EventField, Source};
 
 pub struct Unwrap {
     pub deletes: Deletes,
@@ -34,15 +35,19 @@ struct Extra<'a> {
 }
 
 impl Unwrap {
-    pub(super) fn apply(&self, message: &mut Message, known: &mut Known<'_>) -> Result<(), Stop> {
-        if message.is_tombstone() {
+    pub(super) fn apply(
+        &self,
+        template: &mut RecordTemplate,
+        routing_values: &mut RoutingValues<'_>,
+    ) -> Result<(), Stop> {
+        if template.is_tombstone() {
             let operations = extras(&self.headers).filter(|extra| extra.field == "op");
-            message.headers.extend(operations.map(|extra| (extra.name, Node::text("d"))));
+            template.headers.extend(operations.map(|extra| (extra.name, Node::text("d"))));
             return if self.keeps_tombstones { Ok(()) } else { Err(Stop::Dropped) };
         }
-        let Some(envelope) = message.envelope().cloned() else { return Ok(()) };
+        let Some(envelope) = template.envelope().cloned() else { return Ok(()) };
         for extra in extras(&self.headers) {
-            message.headers.extend(extra.within(&envelope)?.map(|node| (extra.name, node)));
+            template.headers.extend(extra.within(&envelope)?.map(|node| (extra.name, node)));
         }
         let (before, after) = (field(&envelope, "before")?, field(&envelope, "after")?);
         let is_delete = after.is_null;
@@ -51,11 +56,12 @@ impl Unwrap {
         }
         let mut row = if is_delete { before } else { after.clone() };
         if let Some(name) = &self.route_by {
-            let topic = routing_text(&row, name, known)?.filter(|topic| !topic.trim().is_empty());
-            topic.into_iter().for_each(|topic| message.topic = topic);
+            let topic =
+                routing_text(&row, name, routing_values)?.filter(|topic| !topic.trim().is_empty());
+            topic.into_iter().for_each(|topic| template.topic = topic);
         }
         if is_delete && self.deletes != Deletes::Rewrite {
-            message.value = (self.deletes == Deletes::NullRow).then_some(after);
+            template.value = (self.deletes == Deletes::NullRow).then_some(after);
             return Ok(());
         }
         if self.deletes == Deletes::Rewrite {
@@ -66,7 +72,7 @@ impl Unwrap {
                 .within(&envelope)?
                 .map_or(Ok(()), |node| add_field(&mut row, &extra.name, node))?;
         }
-        message.value = Some(Node { null_branch: None, ..row });
+        template.value = Some(Node { null_branch: None, ..row });
         Ok(())
     }
 }
@@ -96,7 +102,7 @@ impl Extra<'_> {
         let Shape::Leaf(avro, source) = &mut node.shape else {
             return fail(format!("{} is no single value, so it cannot be added", self.field));
         };
-        if let Source::Fact(Fact::Snapshot { has_default }) = source {
+        if let Source::Event(EventField::Snapshot { has_default }) = source {
             *has_default = false;
         }
         *avro = Arc::new(with_only(avro, |name| name != "connect.default"));

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::{Map, Value as Json, json};
 
-use super::names::scrubbed;
-use super::node::{Node, Shape, Source, Struct};
-use super::types::whole_type;
-use crate::AvroOptions;
+use super::builtin::spatial_type;
+use super::node::{Node, Shape, Struct};
+use super::source::Source;
 
 /// A schema that refers to its records again and again could unfold without end.
 const MAX_NODES: usize = 100_000;
@@ -45,41 +44,6 @@ pub(crate) fn with_only(avro: &Json, is_wanted: impl Fn(&str) -> bool) -> Json {
 }
 
 impl Node {
-    /// Gives it the names and the attributes that the converter's options ask for.
-    pub fn ready_for_avro(&mut self, options: &AvroOptions) {
-        self.ready(options, &mut 0);
-    }
-
-    fn ready(&mut self, options: &AvroOptions, unnamed: &mut u32) {
-        match &mut self.shape {
-            Shape::Leaf(avro, _) if !options.has_metadata => {
-                *avro = Arc::new(with_only(avro, |name| !name.starts_with("connect.")));
-            }
-            Shape::Leaf(..) => {}
-            Shape::List(item) => item.ready(options, unnamed),
-            Shape::Struct(Struct { name, version, avro_name, fields }) => {
-                *unnamed += u32::from(name.is_none());
-                *avro_name = match (&name, *unnamed) {
-                    (Some(name), _) if options.scrubs_names => {
-                        name.split('.').map(scrubbed).collect::<Vec<_>>().join(".")
-                    }
-                    (Some(name), _) => name.clone(),
-                    (None, 1) => "io.confluent.connect.avro.ConnectDefault".into(),
-                    (None, count) => format!("io.confluent.connect.avro.ConnectDefault{count}"),
-                };
-                if !options.has_metadata {
-                    (*name, *version) = (None, None);
-                }
-                for (name, field) in fields {
-                    if options.scrubs_names {
-                        *name = scrubbed(name);
-                    }
-                    field.ready(options, unnamed);
-                }
-            }
-        }
-    }
-
     pub fn to_avro(&self) -> Json {
         self.avro_within("", &mut Vec::new())
     }
@@ -204,11 +168,11 @@ impl Parser {
             avro_name: avro_name.clone(),
             fields,
         };
-        let shape = match whole_type(&avro_name).filter(|it| it.get("fields") == avro.get("fields"))
-        {
-            Some(_) => Shape::Leaf(Arc::new(avro.clone()), Source::Null),
-            None => Shape::Struct(record),
-        };
+        let shape =
+            match spatial_type(&avro_name).filter(|it| it.get("fields") == avro.get("fields")) {
+                Some(_) => Shape::Leaf(Arc::new(avro.clone()), Source::Null),
+                None => Shape::Struct(record),
+            };
         let node = Node { is_null: true, ..Node::new(shape) };
         self.defined.insert(avro_name, (node.clone(), self.nodes - nodes));
         Some(node)
@@ -221,7 +185,7 @@ mod tests {
 
     #[test]
     fn a_schema_is_written_as_it_was_read() {
-        let text = include_str!("../../../../schemas/example-envelope.avsc");
+        let text = include_str!("../../schemas/example-envelope.avsc");
         let avro: Json = serde_json::from_str(text).unwrap();
         assert_eq!(Node::from_avro(&avro).unwrap().to_avro().to_string(), avro.to_string());
     }

@@ -6,12 +6,9 @@ use std::io::Write;
 use rowcast_casting::{DateTime, Decimal};
 use serde_json::Value as Json;
 
-use super::form::Datum;
-use super::json;
-
 /// The types that Connect holds as something other than their wire form.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Logical {
+pub(crate) enum Logical {
     None,
     Decimal(u8),
     /// With the milliseconds in its unit.
@@ -31,36 +28,20 @@ impl Logical {
     }
 }
 
-/// With no quotes and no escapes. Bytes stay as they are.
-pub(super) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
-    match datum {
-        Datum::Boolean(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
-        Datum::Long(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        Datum::Float(number) => fraction(out, number, number.into()),
-        Datum::Double(number) => fraction(out, number, number),
-        Datum::Text(text) | Datum::Json(text) | Datum::Bytes(text) => out.extend_from_slice(text),
-        Datum::Null | Datum::Geometry { .. } | Datum::Vector(_) => json::datum(out, datum),
-    }
+pub(crate) fn boolean(out: &mut Vec<u8>, truth: bool) {
+    out.extend_from_slice(if truth { b"true" } else { b"false" });
 }
 
-/// As Connect's header converter writes a value, which is `embedded` if it is a struct's field.
-pub(super) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, is_embedded: bool) {
-    let quote = is_embedded.then_some(b'"');
-    match (datum, logical) {
-        (Datum::Bytes(unscaled), Logical::Decimal(scale)) => decimal(out, unscaled, scale),
-        (Datum::Long(count), Logical::Moment(unit)) => moment(out, count.saturating_mul(unit)),
-        (Datum::Bytes(bytes), _) => {
-            out.extend(quote);
-            json::base64(out, bytes);
-            out.extend(quote);
-        }
-        (Datum::Text(text), _) if is_embedded => {
-            let escaped =
-                |&byte: &u8| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
-            out.extend(quote.into_iter().chain(text.iter().flat_map(escaped)).chain(quote));
-        }
-        _ => plain(out, datum),
-    }
+pub(crate) fn long(out: &mut Vec<u8>, number: i64) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+pub(crate) fn float(out: &mut Vec<u8>, number: f32) {
+    fraction(out, number, number.into());
+}
+
+pub(crate) fn double(out: &mut Vec<u8>, number: f64) {
+    fraction(out, number, number);
 }
 
 /// `Double.toString`: plain from a thousandth to ten million, and always with a point.
@@ -79,7 +60,7 @@ fn fraction(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
 }
 
 /// `BigDecimal.toString`: with an exponent below a millionth.
-pub(super) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
+pub(crate) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
     let Some(number) = Decimal::from_unscaled_bytes(unscaled, scale) else { return };
     let start = out.len();
     let _ = write!(out, "{number}");
@@ -95,7 +76,7 @@ pub(super) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
 }
 
 /// Connect goes by the value, and not by its type.
-fn moment(out: &mut Vec<u8>, millis: i64) {
+pub(crate) fn moment(out: &mut Vec<u8>, millis: i64) {
     const DAY: i64 = 86_400_000;
     let time = DateTime::from_micros_since_epoch(millis.saturating_mul(1000)).unwrap_or_default();
     let text = format!("{time:.3}");
@@ -128,9 +109,9 @@ mod tests {
             (f64::NEG_INFINITY, "-Infinity"),
             (f64::NAN, "NaN"),
         ] {
-            assert_eq!(written(|out| plain(out, Datum::Double(number))), expected);
+            assert_eq!(written(|out| double(out, number)), expected);
         }
-        assert_eq!(written(|out| plain(out, Datum::Float(0.1))), "0.1");
+        assert_eq!(written(|out| float(out, 0.1)), "0.1");
         for (unscaled, scale, expected) in [
             (0, 10, "0E-10"),
             (-12, 8, "-1.2E-7"),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rowcast_casting::TableName;
 
-pub(crate) const MAX_TOPIC_LENGTH: usize = 249;
+use crate::topic::MAX_TOPIC_LENGTH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adjustment {
@@ -76,7 +76,7 @@ impl Adjustment {
 }
 
 /// A name as Confluent's `scrub.invalid.names` leaves it.
-pub(super) fn scrubbed(name: &str) -> String {
+pub(crate) fn scrubbed(name: &str) -> String {
     let mut scrubbed = String::new();
     for byte in name.bytes() {
         match byte {

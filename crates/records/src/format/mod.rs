@@ -1,10 +1,13 @@
 //! The settings that decide what every record looks like.
 
+pub(crate) mod modes;
+
 use rowcast_casting::TableName;
 
-use crate::schema::envelope;
-use crate::transform::{self, Route, Transform};
-use crate::{Adjustment, Layout, Modes, NoticeKind, Registry};
+use self::modes::{MetadataKind, Modes};
+use crate::names::Adjustment;
+pub use crate::template::source::Side;
+use crate::transform::Transform;
 
 pub struct Format {
     pub topic_prefix: String,
@@ -20,7 +23,7 @@ pub struct Format {
     pub skipped_operations: String,
     pub skips_unchanged: bool,
     /// The other records that are written, each with its topic.
-    pub notices: Vec<(NoticeKind, String)>,
+    pub metadata_topics: Vec<(MetadataKind, String)>,
     /// On every row change and schema change.
     pub context_headers: Vec<(String, String)>,
     pub transforms: Vec<Transform>,
@@ -44,7 +47,6 @@ pub enum Converter {
 
 #[derive(Clone)]
 pub struct AvroOptions {
-    pub registry: Registry,
     pub subjects: Subjects,
     pub registers: bool,
     pub uses_latest: bool,
@@ -62,19 +64,6 @@ pub enum Subjects {
     TopicAndRecord,
 }
 
-/// A record's key or its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Side {
-    Key,
-    Value,
-}
-
-impl Side {
-    pub fn name(self) -> &'static str {
-        if self == Self::Key { "key" } else { "value" }
-    }
-}
-
 impl Release {
     pub const LATEST: Self = Self(3, 6);
 }
@@ -85,17 +74,8 @@ impl Format {
         self.topic_names.topic(&self.topic_prefix, &self.topic_delimiter, table)
     }
 
-    /// Where the table's new rows go.
-    pub fn route(&self, table: &TableName) -> Route {
-        if self.transforms.is_empty() {
-            return Route::Own(self.first_topic(table));
-        }
-        let layout = Layout::without_columns(table, self);
-        transform::route(&self.transforms, envelope::message(envelope::Kind::Create, &layout, self))
-    }
-
-    pub fn sends(&self, kind: NoticeKind) -> bool {
-        self.notices.iter().any(|(known, _)| *known == kind)
+    pub fn sends(&self, kind: MetadataKind) -> bool {
+        self.metadata_topics.iter().any(|(known, _)| *known == kind)
     }
 
     pub fn skips(&self, operation: char) -> bool {
@@ -104,12 +84,5 @@ impl Format {
 
     pub fn converter(&self, side: Side) -> &Converter {
         if side == Side::Key { &self.key } else { &self.value }
-    }
-
-    pub fn registry(&self) -> Option<&Registry> {
-        [&self.key, &self.value].into_iter().find_map(|converter| match converter {
-            Converter::Avro(options) => Some(&options.registry),
-            _ => None,
-        })
     }
 }

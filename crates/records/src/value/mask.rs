@@ -2,7 +2,7 @@
 
 use openssl::hash::{Hasher, MessageDigest};
 
-use super::form::{Datum, Misfit};
+use super::datum::{Datum, FormError};
 
 #[derive(Clone)]
 pub enum Mask {
@@ -16,9 +16,9 @@ pub enum Mask {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Cut {
+pub(crate) enum Redaction {
     /// So many UTF-16 units of text, or so many bytes.
-    To(usize),
+    Truncated(usize),
     /// With the column's declared length, to which a hash is cut.
     Masked(Mask, Option<usize>),
 }
@@ -39,7 +39,7 @@ impl Mask {
     }
 }
 
-impl Cut {
+impl Redaction {
     pub fn masked(mask: &Mask, length: Option<usize>) -> Self {
         Self::Masked(mask.clone(), length.filter(|&length| length > 0))
     }
@@ -47,25 +47,25 @@ impl Cut {
     /// It is stored, so its words are fixed.
     pub fn spelling(&self) -> String {
         match self {
-            Self::To(most) => format!("cut({most})"),
+            Self::Truncated(most) => format!("cut({most})"),
             Self::Masked(Mask::Stars(count), _) => format!("stars({count})"),
             Self::Masked(Mask::Hash { .. }, _) => "hash".into(),
         }
     }
 
-    pub(super) fn apply<'a>(
+    pub(crate) fn apply<'a>(
         &self,
         datum: Datum<'a>,
         out: &'a mut Vec<u8>,
-    ) -> Result<Datum<'a>, Misfit> {
+    ) -> Result<Datum<'a>, FormError> {
         out.clear();
         match (self, datum) {
             (Self::Masked(Mask::Stars(count), _), _) => out.resize(*count, b'*'),
             (_, Datum::Null) => return Ok(datum),
-            (Self::To(most), Datum::Bytes(bytes)) => {
+            (Self::Truncated(most), Datum::Bytes(bytes)) => {
                 return Ok(Datum::Bytes(bytes.get(..*most).unwrap_or(bytes)));
             }
-            (Self::To(most), Datum::Text(text) | Datum::Json(text)) => {
+            (Self::Truncated(most), Datum::Text(text) | Datum::Json(text)) => {
                 let kept =
                     text.get(..end_of_units(text, *most)).filter(|kept| kept.len() < text.len());
                 return Ok(kept.map_or(datum, Datum::Text));
@@ -80,11 +80,11 @@ impl Cut {
                 } else {
                     out.extend_from_slice(text)
                 }
-                let hash = openssl::hash::hash(*digest, out).map_err(|_| Misfit::WrongKind)?;
+                let hash = openssl::hash::hash(*digest, out).map_err(|_| FormError::WrongKind)?;
                 out.clear();
                 out.extend(hex::encode(hash).bytes().take(length.unwrap_or(usize::MAX)));
             }
-            _ => return Err(Misfit::WrongKind),
+            _ => return Err(FormError::WrongKind),
         }
         Ok(Datum::Text(out))
     }

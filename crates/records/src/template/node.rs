@@ -1,28 +1,11 @@
-//! A record before it has any values: its Connect schema, with where each value will come from.
-//! Transforms reshape this once for a table, and no row is ever built as a tree.
+//! A Connect schema as a tree, whose leaves say where their values come from.
 
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::Field;
-use crate::Side;
-use crate::record::{Fact, Form};
-
-#[derive(Clone, Debug)]
-pub(crate) struct Message {
-    pub topic: String,
-    /// `None` is a null with no schema.
-    pub key: Option<Node>,
-    pub value: Option<Node>,
-    pub headers: Vec<(String, Node)>,
-    /// `None` leaves it to the key.
-    pub partition: Option<Source>,
-    /// A moment, and how many of its units make a millisecond.
-    pub timestamp: Option<(Source, i64)>,
-    /// The value is null whenever this is null or white space.
-    pub unless_blank: Option<Source>,
-}
+use super::field::Field;
+use super::source::{Cell, Image, Source};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -50,52 +33,6 @@ pub(crate) struct Struct {
     /// Set only once it is readied for Avro.
     pub avro_name: String,
     pub fields: Vec<(String, Node)>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Source {
-    Null,
-    Cell(Cell),
-    Fact(Fact),
-    Text(String),
-    /// A part of an earlier record, as the converter wrote it.
-    Verbatim(Side),
-}
-
-/// A column of one of a change's rows.
-#[derive(Clone, Debug)]
-pub(crate) struct Cell {
-    pub image: Image,
-    pub field: Arc<Field>,
-    /// The field's, unless a registered schema or a transform asks for another.
-    pub form: Form,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Image {
-    Before,
-    After,
-}
-
-impl Message {
-    pub fn new(topic: &str, key: Option<Node>, value: Option<Node>) -> Self {
-        let (headers, partition, timestamp, unless_blank) = Default::default();
-        Self { topic: topic.into(), key, value, headers, partition, timestamp, unless_blank }
-    }
-
-    pub fn side(&mut self, side: Side) -> &mut Option<Node> {
-        if side == Side::Key { &mut self.key } else { &mut self.value }
-    }
-
-    pub fn is_tombstone(&self) -> bool {
-        self.value.as_ref().is_none_or(|value| value.is_null)
-    }
-
-    /// Debezium knows an envelope by its name.
-    pub fn envelope(&self) -> Option<&Node> {
-        let is_named = |it: &Struct| it.name.as_ref().is_some_and(|it| it.ends_with(".Envelope"));
-        self.value.as_ref().filter(|value| value.as_struct().is_some_and(is_named))
-    }
 }
 
 impl Node {
@@ -184,6 +121,20 @@ impl Node {
             Some(cell) => vec![cell],
             None => self.fields().iter().flat_map(|(_, field)| field.cells()).collect(),
         }
+    }
+
+    /// The first struct that has columns and is not null, and the names that lead to it.
+    pub fn find_row(&self) -> Option<(Vec<String>, &Self)> {
+        if self.is_null {
+            return None;
+        }
+        if self.fields().iter().any(|(_, field)| field.as_cell().is_some()) {
+            return Some((Vec::new(), self));
+        }
+        self.fields().iter().find_map(|(name, field)| {
+            let (path, row) = field.find_row()?;
+            Some(([vec![name.clone()], path].concat(), row))
+        })
     }
 
     /// Gives a source to each leaf that `sources` names by its path, such as `source.db`. A leaf

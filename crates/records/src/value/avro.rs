@@ -1,6 +1,6 @@
 //! Avro's binary encoding, and the five bytes that Confluent's wire format puts before it.
 
-use super::form::Datum;
+use super::datum::Datum;
 
 /// The branches of a `["null", T]` union.
 const ABSENT: u8 = 0;
@@ -49,7 +49,7 @@ pub fn branch(index: u8) -> u8 {
 
 /// `null_branch` is that of its union, if it has one.
 #[inline(always)]
-pub(super) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>) {
+pub(crate) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>) {
     if let Some(null) = null_branch {
         out.push(branch(null ^ u8::from(!matches!(datum, Datum::Null))));
     }

@@ -5,7 +5,10 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use rowcast_casting::{DateTime, Timestamp, Value, Vector};
+use rowcast_casting::{DateTime, Timestamp, Value};
+
+use super::datum::{Datum, FormError};
+use super::json;
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
 
@@ -55,46 +58,18 @@ pub(crate) enum Unit {
     Nanos,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Datum<'a> {
-    Null,
-    Boolean(bool),
-    Long(i64),
-    Float(f32),
-    Double(f64),
-    /// UTF-8.
-    Text(&'a [u8]),
-    Json(&'a [u8]),
-    Bytes(&'a [u8]),
-    Geometry {
-        point: Option<[f64; 2]>,
-        wkb: &'a [u8],
-        srid: Option<i32>,
-    },
-    Vector(Vector<'a>),
-}
-
-/// Why a value has no such form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Misfit {
-    InvalidDate,
-    /// The text says what the form can hold.
-    OutOfRange(&'static str),
-    WrongKind,
-}
-
 impl Form {
     #[inline(always)]
-    pub(super) fn datum<'a>(
+    pub(crate) fn datum<'a>(
         self,
         value: Value<'a>,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Datum<'a>, Misfit> {
+    ) -> Result<Datum<'a>, FormError> {
         Ok(match (value, self) {
             (Value::Null, _) => Datum::Null,
             (Value::Int(number), Self::Integer) => Datum::Long(number),
             (Value::UInt(number), Self::Integer) => Datum::Long(
-                number.try_into().map_err(|_| Misfit::OutOfRange("a long ends before 2^63"))?,
+                number.try_into().map_err(|_| FormError::OutOfRange("a long ends before 2^63"))?,
             ),
             (Value::Text(text), Self::Text) => Datum::Text(text.as_bytes()),
             (Value::Bytes(bytes), Self::Bytes) => Datum::Bytes(bytes),
@@ -104,27 +79,27 @@ impl Form {
                 Datum::Bytes(kept(scratch, number.unscaled_bytes(&mut [0; 40])))
             }
             (Value::Date(date), Self::Days) => {
-                Datum::Long(date.days_since_epoch().ok_or(Misfit::InvalidDate)?.into())
+                Datum::Long(date.days_since_epoch().ok_or(FormError::InvalidDate)?.into())
             }
             (Value::DateTime(time), Self::Ticks(unit)) => unit.count(time.micros_since_epoch())?,
             (Value::Timestamp(time), Self::Ticks(unit)) => unit.count(time.micros)?,
             (Value::Time(micros), Self::Ticks(unit)) => unit.count(Some(micros))?,
-            _ => return self.rarer_datum(value, scratch),
+            _ => return self.uncommon_datum(value, scratch),
         })
     }
 
-    fn rarer_datum<'a>(
+    fn uncommon_datum<'a>(
         self,
         value: Value<'a>,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Datum<'a>, Misfit> {
+    ) -> Result<Datum<'a>, FormError> {
         Ok(match (value, self) {
             (Value::UInt(number), Self::Decimal) => {
                 return self.datum(Value::Decimal(number.into()), scratch);
             }
             (Value::Float(number), Self::Double) => Datum::Double(number.into()),
             (Value::Decimal(number), Self::Double) => {
-                Datum::Double(number.to_string().parse().map_err(|_| Misfit::WrongKind)?)
+                Datum::Double(number.to_string().parse().map_err(|_| FormError::WrongKind)?)
             }
             (Value::Decimal(number), Self::Text) => text(scratch, number),
             (Value::Bits(number) | Value::UInt(number), Self::Boolean)
@@ -133,20 +108,20 @@ impl Form {
                 Datum::Boolean(number != 0)
             }
             (Value::Int(_) | Value::UInt(_), Self::ZeroOrOne) => {
-                return Err(Misfit::OutOfRange(
+                return Err(FormError::OutOfRange(
                     "its topic's schema has a boolean, which is 0 or 1",
                 ));
             }
             (Value::Text(text), Self::Expanded { keeps_nulls }) => {
                 scratch.clear();
-                match super::json::compact(scratch, text.trim(), keeps_nulls) {
+                match json::compact(scratch, text.trim(), keeps_nulls) {
                     true => Datum::Json(scratch),
                     false => Datum::Text(text.as_bytes()),
                 }
             }
             (Value::Bits(bits), Self::Bits { bytes }) => {
                 let all = bits.to_le_bytes();
-                Datum::Bytes(kept(scratch, all.get(..bytes.into()).ok_or(Misfit::WrongKind)?))
+                Datum::Bytes(kept(scratch, all.get(..bytes.into()).ok_or(FormError::WrongKind)?))
             }
             (Value::Bytes(bytes), Self::Base64) => text(scratch, STANDARD.encode(bytes)),
             (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
@@ -156,15 +131,15 @@ impl Form {
                 text(scratch, IsoClock(within_a_day(micros)?, None))
             }
             (Value::Date(date), Self::Iso) => {
-                date.days_since_epoch().ok_or(Misfit::InvalidDate)?;
+                date.days_since_epoch().ok_or(FormError::InvalidDate)?;
                 text(scratch, format_args!("{date}Z"))
             }
             (Value::DateTime(time), Self::Iso) => {
-                time.micros_since_epoch().ok_or(Misfit::InvalidDate)?;
+                time.micros_since_epoch().ok_or(FormError::InvalidDate)?;
                 text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, None)))
             }
             (Value::Timestamp(time), Self::Zoned { digits }) => {
-                let time = in_utc(time).ok_or(Misfit::InvalidDate)?;
+                let time = in_utc(time).ok_or(FormError::InvalidDate)?;
                 text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, Some(digits))))
             }
             (Value::Date(date), Self::MysqlText { .. }) => text(scratch, date),
@@ -173,24 +148,24 @@ impl Form {
             }
             (Value::Timestamp(time), Self::MysqlText { .. }) => {
                 return self
-                    .rarer_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
+                    .uncommon_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
             }
             (Value::Geometry { srid, wkb }, Self::Point | Self::Geometry) => {
-                let too_high = |_| Misfit::OutOfRange("an SRID must be below 2^31");
+                let too_high = |_| FormError::OutOfRange("an SRID must be below 2^31");
                 let srid = Some(srid.try_into().map_err(too_high)?).filter(|&srid| srid != 0);
-                let no_point = Misfit::OutOfRange("a Point needs two coordinates");
+                let no_point = FormError::OutOfRange("a Point needs two coordinates");
                 let point =
                     (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
                 Datum::Geometry { point, wkb, srid }
             }
             (Value::Vector(vector), Self::Vector) => Datum::Vector(vector),
-            _ => return Err(Misfit::WrongKind),
+            _ => return Err(FormError::WrongKind),
         })
     }
 }
 
 impl Unit {
-    pub(crate) fn in_a_milli(self) -> i64 {
+    pub(crate) fn per_millisecond(self) -> i64 {
         match self {
             Self::Millis => 1,
             Self::Micros => 1000,
@@ -199,14 +174,14 @@ impl Unit {
     }
 
     #[inline]
-    fn count(self, micros: Option<i64>) -> Result<Datum<'static>, Misfit> {
-        let micros = micros.ok_or(Misfit::InvalidDate)?;
+    fn count(self, micros: Option<i64>) -> Result<Datum<'static>, FormError> {
+        let micros = micros.ok_or(FormError::InvalidDate)?;
         Ok(Datum::Long(match self {
             Self::Millis => micros.div_euclid(1000),
             Self::Micros => micros,
             Self::Nanos => micros
                 .checked_mul(1000)
-                .ok_or(Misfit::OutOfRange("nanoseconds reach only from 1677 to 2262"))?,
+                .ok_or(FormError::OutOfRange("nanoseconds reach only from 1677 to 2262"))?,
         }))
     }
 }
@@ -228,8 +203,8 @@ fn in_utc(time: Timestamp) -> Option<DateTime> {
     DateTime::from_micros_since_epoch(time.micros?)
 }
 
-fn within_a_day(micros: i64) -> Result<i64, Misfit> {
-    let outside = Misfit::OutOfRange("a time of day runs from 00:00 to before 24:00");
+fn within_a_day(micros: i64) -> Result<i64, FormError> {
+    let outside = FormError::OutOfRange("a time of day runs from 00:00 to before 24:00");
     (0..MICROS_A_DAY).contains(&micros).then_some(micros).ok_or(outside)
 }
 

@@ -7,14 +7,14 @@ use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use serde_json::value::RawValue;
 
-use super::form::Datum;
+use super::datum::Datum;
 use super::java;
-use crate::read::Members;
+use super::members::Members;
 
 /// How deep a payload is gone into. Below that it is copied as it is.
 const MAX_DEPTH: usize = 64;
 
-pub(super) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
+pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
     match datum {
         Datum::Null => out.extend(b"null"),
         Datum::Text(text) => string(out, text),
@@ -43,19 +43,22 @@ pub(super) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
         }
         Datum::Double(number) if !number.is_finite() => {
             out.push(b'"');
-            java::plain(out, datum);
+            java::double(out, number);
             out.push(b'"');
         }
-        _ => java::plain(out, datum),
+        Datum::Boolean(truth) => java::boolean(out, truth),
+        Datum::Long(number) => java::long(out, number),
+        Datum::Float(number) => java::float(out, number),
+        Datum::Double(number) => java::double(out, number),
     }
 }
 
-pub(super) fn base64(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(crate) fn base64(out: &mut Vec<u8>, bytes: &[u8]) {
     // It writes the rest when it is dropped, and a vector takes everything.
     let _ = EncoderWriter::new(out, &STANDARD).write_all(bytes);
 }
 
-pub(super) fn label(out: &mut Vec<u8>, name: &str) {
+pub(crate) fn label(out: &mut Vec<u8>, name: &str) {
     string(out, name.as_bytes());
     out.push(b':');
 }
@@ -100,7 +103,7 @@ fn sequence<T>(
 
 /// Writes an object or an array with no white space, and every number as it was. False if `text`
 /// is neither.
-pub(super) fn compact(out: &mut Vec<u8>, text: &str, keeps_nulls: bool) -> bool {
+pub(crate) fn compact(out: &mut Vec<u8>, text: &str, keeps_nulls: bool) -> bool {
     let value = serde_json::from_str(text).ok().filter(|_| text.starts_with(['{', '[']));
     value.map(|value| compact_within(out, value, keeps_nulls, MAX_DEPTH)).is_some()
 }

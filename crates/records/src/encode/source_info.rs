@@ -1,0 +1,146 @@
+//! The `source` block of a record: where its event comes from, and when it happened.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rowcast_casting::{Origin, Transaction};
+use rowcast_decoder::{Gtid, GtidSource};
+
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
+
+/// The position and the times that many consecutive records share.
+#[derive(Default)]
+pub struct SourceInfo {
+    /// Every setter takes a number that no `SourceInfo` has had before. So the bytes that were
+    /// encoded from the private fields can be reused for as long as the serial is the same.
+    pub(super) serial: u64,
+    /// When the event happened on the server.
+    pub(super) source_micros: i64,
+    /// When the connector read the event.
+    pub(super) now_nanos: i64,
+    /// `None` until a setter is called, as in a dry run.
+    pub(super) marker: Option<SnapshotMarker>,
+    pub(super) server_id: u32,
+    /// Empty if the event has no GTID.
+    pub(super) gtid: String,
+    /// The GTID source that `gtid` starts with, and the length of that prefix.
+    gtid_prefix: Option<(GtidSource, usize)>,
+    pub(super) file: String,
+    pub(super) position: u64,
+    pub(super) thread: Option<u32>,
+    /// The statement that changed the rows, if records are to include it.
+    pub query: Option<String>,
+}
+
+/// The value of `source.snapshot`: whether a record is from a snapshot, and where in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SnapshotMarker {
+    /// The record is from the binlog.
+    False,
+    True,
+    First,
+    FirstInTable,
+    Last,
+    LastInTable,
+    Incremental,
+}
+
+impl SnapshotMarker {
+    /// The marker as Debezium writes it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::False => "false",
+            Self::True => "true",
+            Self::First => "first",
+            Self::FirstInTable => "first_in_data_collection",
+            Self::Last => "last",
+            Self::LastInTable => "last_in_data_collection",
+            Self::Incremental => "incremental",
+        }
+    }
+}
+
+impl SourceInfo {
+    /// The same as the default, for a `static`.
+    pub(super) const EMPTY: Self = Self {
+        serial: 0,
+        source_micros: 0,
+        now_nanos: 0,
+        marker: None,
+        server_id: 0,
+        gtid: String::new(),
+        gtid_prefix: None,
+        file: String::new(),
+        position: 0,
+        thread: None,
+        query: None,
+    };
+
+    /// Describes the rows of one rows event.
+    pub fn set_streamed(&mut self, origin: &Origin<'_>, now: SystemTime) {
+        self.set_transaction(origin.transaction, origin.file, origin.position, now);
+    }
+
+    /// Describes an event of `transaction` that is at `position` in the binlog `file`.
+    pub fn set_transaction(
+        &mut self,
+        transaction: &Transaction,
+        file: &str,
+        position: u64,
+        now: SystemTime,
+    ) {
+        let seconds = u64::from(transaction.timestamp);
+        let micros = transaction.original_commit_micros.unwrap_or(seconds * 1_000_000);
+        self.set_position(file, position, SnapshotMarker::False, now);
+        // The binlog holds the commit time in seven bytes, so it always fits.
+        self.source_micros = micros as i64;
+        self.set_gtid(&transaction.gtid);
+        (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
+    }
+
+    /// Describes a DDL statement. Debezium gives it no thread, and its time in whole milliseconds.
+    pub fn set_statement(&mut self, origin: &Origin<'_>, now: SystemTime) {
+        self.set_streamed(origin, now);
+        (self.thread, self.source_micros) = (None, self.source_micros / 1000 * 1000);
+    }
+
+    /// Describes rows that were read from a table while the stream was at `position` in `file`.
+    pub fn set_snapshot(
+        &mut self,
+        file: &str,
+        position: u64,
+        marker: SnapshotMarker,
+        now: SystemTime,
+    ) {
+        self.set_position(file, position, marker, now);
+        self.gtid.clear();
+        (self.gtid_prefix, self.server_id, self.thread) = (None, 0, None);
+    }
+
+    /// Changes the snapshot marker alone.
+    pub fn set_marker(&mut self, marker: SnapshotMarker) {
+        self.marker = Some(marker);
+        self.serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn set_position(&mut self, file: &str, position: u64, marker: SnapshotMarker, now: SystemTime) {
+        // A clock that is set before 1970 is no reason to stop, and gives the time 0.
+        self.now_nanos = now.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
+        self.source_micros = self.now_nanos / 1000;
+        file.clone_into(&mut self.file);
+        self.position = position;
+        self.set_marker(marker);
+    }
+
+    /// A GTID's source seldom changes and is slow to print, so its text is kept.
+    fn set_gtid(&mut self, gtid: &Gtid) {
+        match self.gtid_prefix {
+            Some((known, length)) if known == *gtid.source() => self.gtid.truncate(length),
+            _ => {
+                self.gtid = format!("{}:", gtid.source());
+                self.gtid_prefix = Some((*gtid.source(), self.gtid.len()));
+            }
+        }
+        self.gtid.push_str(itoa::Buffer::new().format(gtid.number()));
+    }
+}

@@ -1,0 +1,38 @@
+//! The delete record for a key that is on a topic and no longer in its table.
+//!
+//! The table cannot supply such a row, so the record repeats bytes from the key's last record.
+
+use crate::template::node::Node;
+use crate::template::record::RecordTemplate;
+use crate::template::source::{Side, Source};
+
+/// A key that is on a topic, and that its table no longer has.
+pub struct StaleKey {
+    pub key: Vec<u8>,
+    /// The preamble and the row of the key's last record, from [`Entry::last`](crate::decode::Entry::last).
+    pub last: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+/// Makes the template repeat an earlier record's key, and drops the headers that need a row.
+pub(super) fn repeat_key(template: &mut RecordTemplate) {
+    template.key = Some(Node::leaf("bytes", Source::Verbatim(Side::Key)));
+    template.headers.retain(|(_, header)| header.cells().is_empty());
+}
+
+/// Makes a delete's value repeat an earlier record's columns in place of its own row. Without
+/// `has_last_row` the row becomes null, or the whole value does if the row is not optional.
+pub(super) fn replace_row(value: &mut Option<Node>, has_last_row: bool) {
+    let path = value.as_ref().and_then(Node::find_row).map(|(path, _)| path);
+    let row = path.iter().flatten().fold(value.as_mut(), |node, name| node?.field_mut(name));
+    let Some(row) = row.filter(|row| !row.cells().is_empty()) else { return };
+    let is_optional = row.null_branch.is_some();
+    match row.as_struct_mut() {
+        Some(row) if has_last_row => {
+            row.fields.retain(|(_, field)| field.as_cell().is_none());
+            row.fields
+                .insert(0, (String::new(), Node::leaf("bytes", Source::Verbatim(Side::Value))));
+        }
+        _ if is_optional => row.is_null = true,
+        _ => *value = None,
+    }
+}

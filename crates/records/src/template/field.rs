@@ -1,0 +1,53 @@
+//! A column as the records carry it.
+
+use std::sync::Arc;
+
+use rowcast_casting::{Column, ColumnMeta, TableName};
+use serde_json::Value as Json;
+
+use crate::value::form::Form;
+use crate::value::mask::Redaction;
+
+/// A column, with the name, the type and the form that it has in the records.
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub name: String,
+    pub table: Arc<TableName>,
+    /// The column's index in its table.
+    pub index: usize,
+    pub column: Column,
+    pub form: Form,
+    pub redaction: Option<Redaction>,
+    /// The Avro type of its values, with no union around it.
+    pub avro: Arc<Json>,
+    pub nullable: bool,
+    /// Whether a date that does not exist is written as null, and is no error.
+    pub nulls_invalid_dates: bool,
+    /// Whether the user allows a change of type that old readers would misread.
+    pub accepts_new_meaning: bool,
+}
+
+impl Field {
+    /// What sets the field apart from its column, where no reader could undo that: another name,
+    /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
+    pub fn spelling(&self) -> String {
+        let mut text = self.text_form();
+        text.extend(self.redaction.as_ref().map(Redaction::spelling));
+        if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
+    }
+
+    /// Which of several ways puts its values into a string, if any does. It is stored too.
+    pub fn text_form(&self) -> String {
+        match (self.form, self.column.meta) {
+            (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
+            (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
+            (Form::Zoned { digits }, _) => format!("zoned({digits})"),
+            (Form::MysqlText { digits }, _) => format!("mysql({digits})"),
+            (Form::Iso, _) => "iso".into(),
+            (Form::Base64, _) => "base64".into(),
+            (Form::Base64UrlSafe, _) => "base64-url-safe".into(),
+            (Form::Hex, _) => "hex".into(),
+            _ => String::new(),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Single values: their conversion from a cast value, and their bytes under each converter.
+
+pub(crate) mod avro;
+pub(crate) mod datum;
+pub(crate) mod form;
+pub(crate) mod java;
+pub(crate) mod json;
+pub(crate) mod mask;
+pub(crate) mod members;
+pub(crate) mod text;

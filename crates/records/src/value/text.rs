@@ -1,0 +1,39 @@
+//! Values as unquoted text, for the String converter and for headers.
+
+use super::datum::Datum;
+use super::java::{self, Logical};
+use super::json;
+
+/// With no quotes and no escapes. Bytes stay as they are.
+pub(crate) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
+    match datum {
+        Datum::Boolean(truth) => java::boolean(out, truth),
+        Datum::Long(number) => java::long(out, number),
+        Datum::Float(number) => java::float(out, number),
+        Datum::Double(number) => java::double(out, number),
+        Datum::Text(text) | Datum::Json(text) | Datum::Bytes(text) => out.extend_from_slice(text),
+        Datum::Null | Datum::Geometry { .. } | Datum::Vector(_) => json::datum(out, datum),
+    }
+}
+
+/// As Connect's header converter writes a value, which is `embedded` if it is a struct's field.
+pub(crate) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, is_embedded: bool) {
+    let quote = is_embedded.then_some(b'"');
+    match (datum, logical) {
+        (Datum::Bytes(unscaled), Logical::Decimal(scale)) => java::decimal(out, unscaled, scale),
+        (Datum::Long(count), Logical::Moment(unit)) => {
+            java::moment(out, count.saturating_mul(unit))
+        }
+        (Datum::Bytes(bytes), _) => {
+            out.extend(quote);
+            json::base64(out, bytes);
+            out.extend(quote);
+        }
+        (Datum::Text(text), _) if is_embedded => {
+            let escaped =
+                |&byte: &u8| b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+            out.extend(quote.into_iter().chain(text.iter().flat_map(escaped)).chain(quote));
+        }
+        _ => plain(out, datum),
+    }
+}
