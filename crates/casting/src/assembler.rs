@@ -3,14 +3,24 @@
 //! Invariant: [`Handler::commit`] is called only for a transaction whose end was seen and whose
 //! every event was understood. Anything out of order is an error, since carrying on could count a
 //! transaction as done that lost rows.
+//!
+//! There is one implementation, and it is async, so that rowcast's own handler can wait in the
+//! middle of an event. Each event first moves the state on, in plain functions that return an
+//! [`Action`]. Only the action awaits the handler. That keeps the future of an event small, and
+//! only the rare actions allocate.
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
-use rowcast_decoder::{Body, DecodeError, Event, Gtid, GtidEvent, Header, Inflater, Query};
+use rowcast_decoder::{
+    Body, DecodeError, Event, Gtid, GtidEvent, Header, Inflater, Query, RowsEvent,
+};
 
 use crate::bindings::Bindings;
 use crate::sql::Control;
 use crate::xa::HeldEvents;
-use crate::{Fault, Handler, Origin, Statement, StreamError, Transaction};
+use crate::{AsyncHandler, Blocking, Fault, Handler, Origin, Statement, StreamError, Transaction};
 
 /// The type of Group Replication's event for a change of members.
 const VIEW_CHANGE: u8 = 37;
@@ -43,6 +53,19 @@ enum Phase {
     Begun,
     /// After `XA START`.
     Holding(HeldEvents),
+}
+
+/// What the handler must be told because of one event.
+enum Action<'a> {
+    Nothing,
+    Rows(&'a RowsEvent<'a>),
+    /// A statement in the body of a transaction.
+    Statement(&'a Query<'a>),
+    /// A statement that is a whole transaction, such as DDL.
+    StatementAndCommit(&'a Query<'a>),
+    /// The held events of an XA transaction that commits.
+    ReplayAndCommit(HeldEvents),
+    Commit,
 }
 
 fn out_of_order() -> StreamError {
@@ -91,14 +114,33 @@ impl<P> Assembler<P> {
         event: &Event<'_>,
         handler: &mut H,
     ) -> Result<(), H::Error> {
-        self.advance(&event.header);
-        let Body::Payload(payload) = event.body else { return self.dispatch(event, handler) };
-        let mut inflater = self.inflater.take().unwrap_or_default();
-        let mut events = inflater.open(payload).map_err(StreamError::from)?;
-        while let Some(inner) = events.next_event().map_err(StreamError::from)? {
-            self.dispatch(&inner, handler)?;
+        let mut handler = Blocking(handler);
+        let pushing = pin!(self.push_async(event, &mut handler));
+        match pushing.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(outcome) => outcome,
+            // Only the handler is awaited, and the futures of `Blocking` are always ready.
+            Poll::Pending => Err(StreamError::from(DecodeError::Invalid("wait")).into()),
         }
-        drop(events);
+    }
+
+    /// Internal to rowcast: [`Self::push`] for a handler that can wait. Dropping the future before
+    /// it is ready leaves the assembler as an error does.
+    #[doc(hidden)]
+    #[inline]
+    pub async fn push_async<H: AsyncHandler<Plan = P>>(
+        &mut self,
+        event: &Event<'_>,
+        handler: &mut H,
+    ) -> Result<(), H::Error> {
+        self.advance(&event.header);
+        let Body::Payload(payload) = event.body else { return self.dispatch(event, handler).await };
+        let mut inflater = self.inflater.take().unwrap_or_default();
+        {
+            let mut events = inflater.open(payload).map_err(StreamError::from)?;
+            while let Some(inner) = events.next_event().map_err(StreamError::from)? {
+                self.dispatch(&inner, handler).await?;
+            }
+        }
         self.inflater = Some(inflater);
         Ok(())
     }
@@ -117,41 +159,103 @@ impl<P> Assembler<P> {
     }
 
     #[inline]
-    fn dispatch<H: Handler<Plan = P>>(
+    async fn dispatch<H: AsyncHandler<Plan = P>>(
         &mut self,
         event: &Event<'_>,
         handler: &mut H,
     ) -> Result<(), H::Error> {
         handler.observe(event);
+        match self.step(event, handler)? {
+            Action::Nothing => return Ok(()),
+            Action::Rows(rows) => {
+                let open = self.open.as_mut().ok_or_else(out_of_order)?;
+                let (file, position) = (&self.file, self.start);
+                let mut origin = Origin { transaction: &open.transaction, file, position, row: 0 };
+                self.bindings.deliver(rows, &mut origin, handler).await?;
+                open.has_rows |= origin.row > 0;
+                return Ok(());
+            }
+            Action::Statement(query) => {
+                return Box::pin(self.statement(query, true, handler)).await;
+            }
+            Action::StatementAndCommit(query) => {
+                Box::pin(self.statement(query, false, handler)).await?;
+            }
+            Action::ReplayAndCommit(held) => Box::pin(self.replay(held, handler)).await?,
+            Action::Commit => {}
+        }
+        handler.commit(&self.open.as_ref().ok_or_else(out_of_order)?.transaction).await?;
+        self.open = None;
+        Ok(())
+    }
+
+    async fn statement<H: AsyncHandler>(
+        &self,
+        query: &Query<'_>,
+        in_transaction: bool,
+        handler: &mut H,
+    ) -> Result<(), H::Error> {
+        let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
+        let origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
+        let statement = Statement::read(query, in_transaction).map_err(StreamError::from)?;
+        handler.statement(&statement, &origin).await
+    }
+
+    /// The held events bring their own table maps, which may come from an earlier file.
+    async fn replay<H: AsyncHandler<Plan = P>>(
+        &mut self,
+        held: HeldEvents,
+        handler: &mut H,
+    ) -> Result<(), H::Error> {
+        let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
+        let mut origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
+        let mut events = held.replay()?;
+        while let Some(event) = events.next_event()? {
+            match &event.body {
+                Body::TableMap(map) => self.bindings.bind(map, handler)?,
+                Body::Rows(rows) => self.bindings.deliver(rows, &mut origin, handler).await?,
+                Body::Query(query) => {
+                    let statement = Statement::read(query, true).map_err(StreamError::from)?;
+                    handler.statement(&statement, &origin).await?;
+                }
+                _ => return Err(out_of_order().into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the state past one event.
+    #[inline]
+    fn step<'a, H: AsyncHandler>(
+        &mut self,
+        event: &'a Event<'a>,
+        handler: &mut H,
+    ) -> Result<Action<'a>, H::Error> {
         let refuse = |fault: Fault| Err(StreamError::from(fault).into());
         match &event.body {
-            Body::Gtid(gtid) => Ok(self.begin(gtid, &event.header)?),
-            Body::Query(query) => self.query(query, event, handler),
-            Body::TableMap(_) | Body::Rows(_) => self.content(event, handler),
+            Body::Gtid(gtid) => self.begin(gtid, &event.header)?,
+            Body::Query(query) => return self.query(query, event, handler),
+            Body::TableMap(_) | Body::Rows(_) => return Ok(self.content(event, handler)?),
             Body::Xid => match self.open {
-                Some(Open { phase: Phase::Begun, .. }) => self.commit(handler),
-                _ => Err(out_of_order().into()),
+                Some(Open { phase: Phase::Begun, .. }) => return Ok(Action::Commit),
+                _ => return Err(out_of_order().into()),
             },
-            Body::XaPrepare { one_phase } => self.prepare(*one_phase, handler),
+            Body::XaPrepare { one_phase } => return Ok(self.prepare(*one_phase)?),
             Body::Rotate { file, position } => {
                 (self.file, self.end) = ((*file).to_owned(), *position);
                 self.bindings.invalidate();
-                Ok(())
             }
-            Body::FormatDescription => {
-                self.bindings.invalidate();
-                Ok(())
-            }
+            Body::FormatDescription => self.bindings.invalidate(),
             Body::Other if event.header.event_type == VIEW_CHANGE => {
                 self.open.iter_mut().for_each(|open| open.transaction.is_view_change = true);
-                Ok(())
             }
-            Body::Heartbeat | Body::Other => Ok(()),
-            Body::AnonymousGtid => refuse(Fault::MissingGtid),
-            Body::Incident => refuse(Fault::Incident),
-            Body::Payload(_) => Err(out_of_order().into()),
-            _ => refuse(DecodeError::UnknownEvent(event.header.event_type).into()),
+            Body::Heartbeat | Body::Other => {}
+            Body::AnonymousGtid => return refuse(Fault::MissingGtid),
+            Body::Incident => return refuse(Fault::Incident),
+            Body::Payload(_) => return Err(out_of_order().into()),
+            _ => return refuse(DecodeError::UnknownEvent(event.header.event_type).into()),
         }
+        Ok(Action::Nothing)
     }
 
     #[inline]
@@ -174,132 +278,83 @@ impl<P> Assembler<P> {
     }
 
     #[inline]
-    fn commit<H: Handler>(&mut self, handler: &mut H) -> Result<(), H::Error> {
-        handler.commit(&self.open.as_ref().ok_or_else(out_of_order)?.transaction)?;
-        self.open = None;
-        Ok(())
-    }
-
-    #[inline]
-    fn query<H: Handler<Plan = P>>(
+    fn query<'a, H: AsyncHandler>(
         &mut self,
-        query: &Query<'_>,
-        event: &Event<'_>,
+        query: &'a Query<'a>,
+        event: &'a Event<'a>,
         handler: &mut H,
-    ) -> Result<(), H::Error> {
+    ) -> Result<Action<'a>, H::Error> {
         let open = self.open.as_mut().ok_or(Fault::MissingGtid).map_err(StreamError::from)?;
         if matches!(open.phase, Phase::Named) {
             open.transaction.thread_id = query.thread_id;
         }
-        match (Control::of(query.text), &open.phase) {
-            (Some(Control::Begin), Phase::Named) => open.phase = Phase::Begun,
+        Ok(match (Control::of(query.text), &open.phase) {
+            (Some(Control::Begin), Phase::Named) => {
+                open.phase = Phase::Begun;
+                Action::Nothing
+            }
             (Some(Control::XaStart(xid)), Phase::Named) => {
                 open.phase = Phase::Holding(HeldEvents::new(xid, handler.spool()));
+                Action::Nothing
             }
             (Some(Control::XaFinish { xid, committed }), Phase::Named) => {
-                match self.prepared.remove(&xid) {
-                    Some((prepare, held)) => {
-                        open.transaction.prepare = Some(prepare);
-                        if committed {
-                            self.release(held, handler)?;
-                        }
-                    }
-                    None => handler.unknown_xa(&xid, committed)?,
-                }
-                self.commit(handler)?;
+                let Some((prepare, held)) = self.prepared.remove(&xid) else {
+                    return handler.unknown_xa(&xid, committed).map(|()| Action::Commit);
+                };
+                open.transaction.prepare = Some(prepare);
+                if committed { Action::ReplayAndCommit(held) } else { Action::Commit }
             }
             (Some(Control::Rollback | Control::RollbackTo), _) if open.has_rows => {
                 return Err(StreamError::from(Fault::RollbackInLog).into());
             }
-            (Some(Control::Commit | Control::Rollback), Phase::Begun) => self.commit(handler)?,
+            (Some(Control::Commit | Control::Rollback), Phase::Begun) => Action::Commit,
             (Some(Control::Savepoint | Control::RollbackTo), Phase::Begun | Phase::Holding(_))
-            | (Some(Control::XaEnd), Phase::Holding(_)) => {}
+            | (Some(Control::XaEnd), Phase::Holding(_)) => Action::Nothing,
             (Some(_), _) => return Err(out_of_order().into()),
-            (None, Phase::Named) => {
-                let (transaction, file, position) = (&open.transaction, &self.file, self.start);
-                let statement = Statement::read(query, false).map_err(StreamError::from)?;
-                handler
-                    .statement_at(&statement, &Origin { transaction, file, position, row: 0 })?;
-                self.commit(handler)?;
-            }
+            (None, Phase::Named) => Action::StatementAndCommit(query),
             (None, _) => self.content(event, handler)?,
-        }
-        Ok(())
+        })
     }
 
     /// A table map, rows or a statement, in the body of a transaction.
     #[inline]
-    fn content<H: Handler<Plan = P>>(
+    fn content<'a, H: AsyncHandler>(
         &mut self,
-        event: &Event<'_>,
+        event: &'a Event<'a>,
         handler: &mut H,
-    ) -> Result<(), H::Error> {
-        let open = self.open.as_mut().ok_or(Fault::MissingGtid).map_err(StreamError::from)?;
-        match &mut open.phase {
-            Phase::Named => Err(out_of_order().into()),
-            Phase::Begun => {
-                let (file, position) = (&self.file, self.start);
-                let mut origin = Origin { transaction: &open.transaction, file, position, row: 0 };
-                apply(&mut self.bindings, event, &mut origin, handler)?;
-                open.has_rows |= origin.row > 0;
-                Ok(())
+    ) -> Result<Action<'a>, StreamError> {
+        let open = self.open.as_mut().ok_or(Fault::MissingGtid)?;
+        match (&mut open.phase, &event.body) {
+            (Phase::Begun, Body::TableMap(map)) => self.bindings.bind(map, handler)?,
+            (Phase::Begun, Body::Rows(rows)) => return Ok(Action::Rows(rows)),
+            (Phase::Begun, Body::Query(query)) => return Ok(Action::Statement(query)),
+            (Phase::Begun | Phase::Named, _) => return Err(out_of_order()),
+            (Phase::Holding(held), Body::TableMap(map)) => {
+                self.bindings.bind(map, handler)?;
+                held.hold(event)?;
             }
-            Phase::Holding(held) => {
-                match &event.body {
-                    Body::TableMap(map) => self.bindings.bind(map, handler)?,
-                    Body::Rows(rows) if self.bindings.is_uncaptured(rows.table_id) => return Ok(()),
-                    _ => open.has_rows = true,
-                }
-                Ok(held.hold(event)?)
+            (Phase::Holding(_), Body::Rows(rows)) if self.bindings.is_uncaptured(rows.table_id) => {
+            }
+            (Phase::Holding(held), _) => {
+                open.has_rows = true;
+                held.hold(event)?;
             }
         }
+        Ok(Action::Nothing)
     }
 
-    fn prepare<H: Handler<Plan = P>>(
-        &mut self,
-        one_phase: bool,
-        handler: &mut H,
-    ) -> Result<(), H::Error> {
+    fn prepare<'a>(&mut self, one_phase: bool) -> Result<Action<'a>, StreamError> {
         let open = self.open.as_mut().ok_or_else(out_of_order)?;
         let Phase::Holding(held) = std::mem::replace(&mut open.phase, Phase::Named) else {
-            return Err(out_of_order().into());
+            return Err(out_of_order());
         };
         if one_phase {
-            self.release(held, handler)?;
-            return self.commit(handler);
+            return Ok(Action::ReplayAndCommit(held));
         }
         if self.prepared.insert(held.xid.clone(), (open.transaction.gtid, held)).is_some() {
-            return Err(out_of_order().into());
+            return Err(out_of_order());
         }
         self.open = None;
-        Ok(())
-    }
-
-    /// The held events bring their own table maps, which may come from an earlier file.
-    fn release<H: Handler<Plan = P>>(
-        &mut self,
-        held: HeldEvents,
-        handler: &mut H,
-    ) -> Result<(), H::Error> {
-        let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
-        let mut origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
-        held.replay(|event| apply(&mut self.bindings, event, &mut origin, handler))
-    }
-}
-
-#[inline]
-fn apply<H: Handler>(
-    bindings: &mut Bindings<H::Plan>,
-    event: &Event<'_>,
-    origin: &mut Origin<'_>,
-    handler: &mut H,
-) -> Result<(), H::Error> {
-    match &event.body {
-        Body::TableMap(map) => Ok(bindings.bind(map, handler)?),
-        Body::Rows(rows) => bindings.deliver(rows, origin, handler),
-        Body::Query(query) => {
-            handler.statement_at(&Statement::read(query, true).map_err(StreamError::from)?, origin)
-        }
-        _ => Err(out_of_order().into()),
+        Ok(Action::Nothing)
     }
 }

@@ -3,7 +3,7 @@
 use rowcast_decoder::{DecodeError, Reader, RowsEvent, RowsKind, TableMapEvent};
 
 use crate::row::{Cell, Cutter};
-use crate::{Change, Fault, Handler, Origin, RowImage, StreamError, Table, TableRegistry};
+use crate::{AsyncHandler, Change, Fault, Origin, RowImage, StreamError, Table, TableRegistry};
 
 /// A server whose table cache is too small gives out new ids without end.
 const MAX_BOUND: usize = 16_384;
@@ -47,7 +47,7 @@ impl<P> Bindings<P> {
     }
 
     #[inline]
-    pub fn bind<H: Handler>(
+    pub fn bind<H: AsyncHandler>(
         &mut self,
         map: &TableMapEvent<'_>,
         handler: &mut H,
@@ -68,7 +68,7 @@ impl<P> Bindings<P> {
 
     /// Hands over each row of a captured table, counting them in `origin`.
     #[inline]
-    pub fn deliver<H: Handler<Plan = P>>(
+    pub async fn deliver<H: AsyncHandler<Plan = P>>(
         &mut self,
         rows: &RowsEvent<'_>,
         origin: &mut Origin<'_>,
@@ -92,7 +92,7 @@ impl<P> Bindings<P> {
         }
         let plan = match plan {
             Some(plan) => plan,
-            None => plan.insert(handler.plan(table)?),
+            None => plan.insert(Box::pin(handler.plan(table)).await?),
         };
         let (bytes, total) = (rows.images, rows.images.len());
         let mut reader = Reader::new(bytes);
@@ -120,7 +120,7 @@ impl<P> Bindings<P> {
                     earlier: &self.before,
                 }),
             };
-            handler.change(plan, origin, change)?;
+            handler.change(plan, origin, change).await?;
             origin.row = origin.row.wrapping_add(1);
         }
         Ok(())

@@ -47,24 +47,65 @@ pub enum Fault {
     Spool(std::io::ErrorKind),
 }
 
+/// Internal to rowcast: [`Fault::code`] as an enum. It is exhaustive, so a new kind of fault is a
+/// compile error in the code that chooses a halt for each kind.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    BadChecksum,
+    UnknownEvent,
+    MalformedEvent,
+    UnmappedTableId,
+    UnsupportedColumnType,
+    UnmappableText,
+    MissingRowMetadata,
+    PartialRowImage,
+    StatementFormat,
+    RollbackInLog,
+    Incident,
+    MissingGtid,
+    UnknownXaCommit,
+    SpoolFailed,
+}
+
 impl Fault {
     /// A stable name for the kind of fault.
     pub fn code(&self) -> &'static str {
+        match self.kind() {
+            FaultKind::BadChecksum => "bad_checksum",
+            FaultKind::UnknownEvent => "unknown_event",
+            FaultKind::MalformedEvent => "malformed_event",
+            FaultKind::UnmappedTableId => "unmapped_table_id",
+            FaultKind::UnsupportedColumnType => "unsupported_column_type",
+            FaultKind::UnmappableText => "unmappable_text",
+            FaultKind::MissingRowMetadata => "missing_row_metadata",
+            FaultKind::PartialRowImage => "partial_row_image",
+            FaultKind::StatementFormat => "statement_format",
+            FaultKind::RollbackInLog => "rollback_in_log",
+            FaultKind::Incident => "incident",
+            FaultKind::MissingGtid => "missing_gtid",
+            FaultKind::UnknownXaCommit => "unknown_xa_commit",
+            FaultKind::SpoolFailed => "spool_failed",
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn kind(&self) -> FaultKind {
         match self {
-            Self::Decode(DecodeError::BadChecksum) => "bad_checksum",
-            Self::Decode(DecodeError::UnknownEvent(_)) => "unknown_event",
-            Self::Decode(_) => "malformed_event",
-            Self::UnmappedTableId(_) => "unmapped_table_id",
-            Self::UnknownWireType(_) | Self::ImpossibleValue(_) => "unsupported_column_type",
-            Self::UnmappableText(_) => "unmappable_text",
-            Self::MissingRowMetadata => "missing_row_metadata",
-            Self::PartialRowImage => "partial_row_image",
-            Self::StatementFormat => "statement_format",
-            Self::RollbackInLog => "rollback_in_log",
-            Self::Incident => "incident",
-            Self::MissingGtid => "missing_gtid",
-            Self::UnknownXaCommit => "unknown_xa_commit",
-            Self::Spool(_) => "spool_failed",
+            Self::Decode(DecodeError::BadChecksum) => FaultKind::BadChecksum,
+            Self::Decode(DecodeError::UnknownEvent(_)) => FaultKind::UnknownEvent,
+            Self::Decode(_) => FaultKind::MalformedEvent,
+            Self::UnmappedTableId(_) => FaultKind::UnmappedTableId,
+            Self::UnknownWireType(_) | Self::ImpossibleValue(_) => FaultKind::UnsupportedColumnType,
+            Self::UnmappableText(_) => FaultKind::UnmappableText,
+            Self::MissingRowMetadata => FaultKind::MissingRowMetadata,
+            Self::PartialRowImage => FaultKind::PartialRowImage,
+            Self::StatementFormat => FaultKind::StatementFormat,
+            Self::RollbackInLog => FaultKind::RollbackInLog,
+            Self::Incident => FaultKind::Incident,
+            Self::MissingGtid => FaultKind::MissingGtid,
+            Self::UnknownXaCommit => FaultKind::UnknownXaCommit,
+            Self::Spool(_) => FaultKind::SpoolFailed,
         }
     }
 }

@@ -39,12 +39,6 @@ pub trait Handler {
         Ok(())
     }
 
-    /// Internal to rowcast: the same, with where the statement stands.
-    #[doc(hidden)]
-    fn statement_at(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), Self::Error> {
-        self.statement(statement)
-    }
-
     /// Internal to rowcast: sees each event before it is acted on, those of a payload one by one.
     #[doc(hidden)]
     #[inline]

@@ -55,6 +55,7 @@
 #![warn(missing_docs)]
 
 mod assembler;
+mod async_handler;
 mod bindings;
 mod cast;
 mod charset;
@@ -73,9 +74,13 @@ mod value;
 mod xa;
 
 pub use assembler::Assembler;
+#[doc(hidden)]
+pub use async_handler::{AsyncHandler, Blocking};
 pub use cast::{cast, cast_string};
 pub use charset::Charset;
 pub use decimal::Decimal;
+#[doc(hidden)]
+pub use error::FaultKind;
 pub use error::{Fault, StreamError};
 pub use handler::{Change, Handler, Origin, Spool, Transaction};
 pub use meta::{ColumnMeta, parse_col_meta};

@@ -23,20 +23,30 @@ impl HeldEvents {
         self.spool.write_all(event.bytes).map_err(failed)
     }
 
-    pub fn replay<E: From<StreamError>>(
-        mut self,
-        mut each: impl FnMut(&Event<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
+    /// Starts to read the events back, in the order in which they were held.
+    pub fn replay(mut self) -> Result<Replay, StreamError> {
         self.spool.rewind().map_err(failed)?;
-        let mut spool = BufReader::new(self.spool);
-        let (mut length, mut bytes) = ([0; 4], Vec::new());
-        for _ in 0..self.count {
-            spool.read_exact(&mut length).map_err(failed)?;
-            bytes.resize(u32::from_le_bytes(length) as usize, 0);
-            spool.read_exact(&mut bytes).map_err(failed)?;
-            each(&Event::parse(&bytes).map_err(StreamError::from)?)?;
-        }
-        Ok(())
+        Ok(Replay { spool: BufReader::new(self.spool), remaining: self.count, event: Vec::new() })
+    }
+}
+
+/// Reads [`HeldEvents`] back from their spool.
+pub(crate) struct Replay {
+    spool: BufReader<Box<dyn Spool>>,
+    remaining: u64,
+    event: Vec<u8>,
+}
+
+impl Replay {
+    /// The next event, or `None` after the last.
+    pub fn next_event(&mut self) -> Result<Option<Event<'_>>, StreamError> {
+        let Some(remaining) = self.remaining.checked_sub(1) else { return Ok(None) };
+        self.remaining = remaining;
+        let mut length = [0; 4];
+        self.spool.read_exact(&mut length).map_err(failed)?;
+        self.event.resize(u32::from_le_bytes(length) as usize, 0);
+        self.spool.read_exact(&mut self.event).map_err(failed)?;
+        Ok(Some(Event::parse(&self.event)?))
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Statement {
     /// Set only for DML with one target, and only if it has few names.
     #[doc(hidden)]
     pub mentions: Option<Mentions>,
+    truncated: Option<TableName>,
 }
 
 /// The session's settings that change what a statement means.
@@ -116,6 +117,12 @@ impl Statement {
         self.effects.iter().any(Effect::is_dml)
     }
 
+    /// The table that the statement empties, if it is a `TRUNCATE`.
+    #[doc(hidden)]
+    pub fn truncated_table(&self) -> Option<&TableName> {
+        self.truncated.as_ref()
+    }
+
     pub(crate) fn read(query: &Query<'_>, in_transaction: bool) -> Result<Self, DecodeError> {
         let session = query.session()?;
         let has = |bits: u64| session.sql_mode & bits != 0;
@@ -142,6 +149,7 @@ impl Statement {
         let mut stream = tokens(text, mode);
         let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
+        let is_truncate = starts(&["TRUNCATE"]);
         let (mut effects, mut described, mut mentions) = (Vec::new(), None, None);
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
             all.extend(stream);
@@ -165,7 +173,11 @@ impl Statement {
             }
             effects.push(Effect::Dml { target });
         }
-        Self { effects, mode, databases: None, ddl: described, mentions }
+        let truncated = match effects.as_slice() {
+            [Effect::LostRows(table, _)] if is_truncate => Some(table.clone()),
+            _ => None,
+        };
+        Self { effects, mode, databases: None, ddl: described, mentions, truncated }
     }
 }
 

@@ -1,0 +1,97 @@
+//! The form of [`Handler`] that the assembler runs. Internal to rowcast.
+
+use rowcast_decoder::Event;
+
+use crate::error::StreamError;
+use crate::handler::{Change, Handler, Origin, Spool, Transaction};
+use crate::sql::Statement;
+use crate::table::Table;
+
+/// A [`Handler`] that can wait, even between two rows of one event. Each method means what the
+/// method of the same name means there.
+///
+/// The futures of `change` and `commit` become part of the future of each event, so keep them
+/// small: box whatever they await only rarely. The assembler boxes those of `plan` and `statement`.
+///
+/// There is no blanket implementation for every `Handler`, which would make method calls ambiguous
+/// in a program that imports both traits. [`Blocking`] adapts one.
+#[doc(hidden)]
+#[allow(async_fn_in_trait, reason = "an assembler is not Send, so its futures need not be")]
+pub trait AsyncHandler {
+    type Plan;
+    type Error: From<StreamError>;
+
+    fn captures(&mut self, database: &str, table: &str) -> bool;
+
+    async fn plan(&mut self, table: &Table) -> Result<Self::Plan, Self::Error>;
+
+    async fn change(
+        &mut self,
+        plan: &Self::Plan,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), Self::Error>;
+
+    async fn statement(
+        &mut self,
+        statement: &Statement,
+        origin: &Origin<'_>,
+    ) -> Result<(), Self::Error>;
+
+    fn observe(&mut self, event: &Event<'_>);
+
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), Self::Error>;
+
+    fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Self::Error>;
+
+    fn spool(&mut self) -> Box<dyn Spool>;
+}
+
+/// Makes a [`Handler`] an [`AsyncHandler`] whose futures are always ready.
+#[doc(hidden)]
+pub struct Blocking<'a, H>(pub &'a mut H);
+
+impl<H: Handler> AsyncHandler for Blocking<'_, H> {
+    type Plan = H::Plan;
+    type Error = H::Error;
+
+    fn captures(&mut self, database: &str, table: &str) -> bool {
+        self.0.captures(database, table)
+    }
+
+    async fn plan(&mut self, table: &Table) -> Result<H::Plan, H::Error> {
+        self.0.plan(table)
+    }
+
+    #[inline]
+    async fn change(
+        &mut self,
+        plan: &H::Plan,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), H::Error> {
+        self.0.change(plan, origin, change)
+    }
+
+    async fn statement(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), H::Error> {
+        self.0.statement(statement)
+    }
+
+    #[inline]
+    fn observe(&mut self, event: &Event<'_>) {
+        self.0.observe(event);
+    }
+
+    #[inline]
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), H::Error> {
+        self.0.commit(transaction)
+    }
+
+    fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), H::Error> {
+        self.0.unknown_xa(xid, committed)
+    }
+
+    fn spool(&mut self) -> Box<dyn Spool> {
+        self.0.spool()
+    }
+}
