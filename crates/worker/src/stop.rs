@@ -1,33 +1,36 @@
-//! Asking work to end: by SIGTERM or SIGINT, or by a worker's word to one of its connectors.
+//! Asks work to end, after SIGTERM or SIGINT, or when a worker stops one of its connectors.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
+use rowcast_engine::failure::Failure;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::failure::Failure;
+/// How long a connector may take to stop. A connector loses nothing if it ends at any moment, so
+/// one that is still waiting for a dead server after this time is abandoned.
+pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(15);
+/// How often a sleep looks whether a stop was requested.
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Ending at any moment loses nothing, so a stop that waits on a dead server is cut short.
-pub const GRACE: Duration = Duration::from_secs(15);
-
+/// A flag that asks work to end. All clones share one flag.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
-    /// Without this, a signal ends the process at once.
+    /// A stop that SIGTERM or SIGINT requests. If the process still runs after the grace period, it
+    /// exits. Until this is called, either signal ends the process at once.
     pub fn on_signal() -> Result<Self, Failure> {
-        let failed =
-            |error: io::Error| Failure::refused(format!("cannot listen for signals: {error}"));
-        let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
+        let mut signals = Signals::new([SIGTERM, SIGINT])
+            .map_err(|error| Failure::refused(format!("cannot listen for signals: {error}")))?;
         let stop = Self::default();
         let signalled = stop.clone();
         thread::spawn(move || {
             signals.forever().next();
             signalled.request();
-            thread::sleep(GRACE);
+            thread::sleep(GRACE_PERIOD);
             tracing::warn!("a server does not answer, so rowcast stops without a last commit");
             signal_hook::low_level::exit(0);
         });
@@ -39,15 +42,22 @@ impl Stop {
     }
 
     #[inline]
-    pub fn check(&self) -> Result<(), Failure> {
-        if self.0.load(Ordering::Relaxed) { Err(Failure::Stopped) } else { Ok(()) }
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 
+    /// Fails with [`Failure::Stopped`] if a stop was requested.
+    #[inline]
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.is_requested() { Err(Failure::Stopped) } else { Ok(()) }
+    }
+
+    /// Sleeps for `duration`, or fails with [`Failure::Stopped`] as soon as a stop is requested.
     pub fn sleep(&self, duration: Duration) -> Result<(), Failure> {
         let start = Instant::now();
         while start.elapsed() < duration {
             self.check()?;
-            thread::sleep(duration.min(Duration::from_millis(50)));
+            thread::sleep(duration.min(CHECK_INTERVAL));
         }
         self.check()
     }

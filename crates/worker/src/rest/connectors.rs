@@ -1,128 +1,117 @@
-//! The routes that change a connector.
+//! The routes that show, pause, resume, stop, restart and delete connectors.
 
-use super::bodies::{self, Creation, Given};
-use super::{Answer, bad, plugins, unknown, views};
-use crate::config::secrets::Settings;
-use crate::http::{Reply, Request};
-use crate::printable;
-use crate::worker::Worker;
-use crate::worker::roster::{self, Connector, Roster, Target};
-use crate::worker::statuses::{status_key, topic_key};
+use serde_json::{Map, json};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    Create(Target),
-    Replace,
-    Amend,
-}
+use super::context::{Context, HandlerResult};
+use super::errors::unknown_connector;
+use super::views;
+use crate::cluster::config_store::{Connector, TargetState};
+use crate::cluster::worker::Worker;
+use crate::http::{HttpError, Response, StatusCode};
 
-pub fn create(worker: &Worker, request: &Request) -> Answer {
-    let Creation { name, config, target } = bodies::creation(&request.body)?;
-    configure(worker, &name, &config, Way::Create(target))
-}
-
-pub fn put(worker: &Worker, name: &str, request: &Request) -> Answer {
-    configure(worker, name, &bodies::settings(&request.body)?, Way::Replace)
-}
-
-pub fn patch(worker: &Worker, name: &str, request: &Request) -> Answer {
-    configure(worker, name, &bodies::settings(&request.body)?, Way::Amend)
-}
-
-fn configure(worker: &Worker, name: &str, given: &Given, way: Way) -> Answer {
-    let mut is_new = false;
-    let stored = roster::change(&worker.roster, name, |present| {
-        is_new = present.is_none();
-        let stored = present.as_ref().and_then(|it| it.config.clone()).unwrap_or_default();
-        let base = match way {
-            Way::Create(_) if !is_new => {
-                return Err(Reply::error(409, format!("Connector {name} already exists")));
-            }
-            Way::Amend if is_new => return Err(unknown(name)),
-            Way::Amend => stored.clone(),
-            _ => Settings::new(),
-        };
-        let config = named(name, bodies::applied(given, base, &stored)?)?;
-        refuse_any(&plugins::problems(worker, given, &stored, &config))?;
-        let config = Some(config);
-        let (target, slot) = match (present, way) {
-            (Some(present), _) => (present.target, present.slot),
-            (None, Way::Create(target)) => (target, free_slot(worker)?),
-            (None, _) => (Target::Running, free_slot(worker)?),
-        };
-        Ok(Some(Connector { name: name.into(), revision: 0, config, target, slot }))
-    })?;
-    let info = views::info(&stored.ok_or_else(|| unknown(name))?);
-    if !is_new {
-        return Ok(Reply::json(200, info));
+pub fn list(Context { worker, request, .. }: &Context<'_>) -> HandlerResult {
+    let connectors = worker.configs.connectors();
+    if !request.has_query("expand") {
+        return Ok(Response::ok(connectors.iter().map(|it| it.name.as_str()).collect()));
     }
-    while worker.roster.read(|roster| roster.is_second_in_slot(name)) {
-        amend(worker, name, |it| Ok(Some(Connector { slot: free_slot(worker)?, ..it })))?;
+    let mut expanded = Map::new();
+    for connector in connectors {
+        let mut parts = Map::new();
+        if request.has_query_value("expand", "status") {
+            parts.insert("status".into(), views::status(worker, &connector));
+        }
+        if request.has_query_value("expand", "info") {
+            parts.insert("info".into(), views::info(&connector));
+        }
+        expanded.insert(connector.name.clone(), parts.into());
     }
-    Ok(Reply::json(201, info).with("location", format!("/connectors/{name}")))
+    Ok(Response::ok(expanded.into()))
 }
 
-fn named(name: &str, mut settings: Settings) -> Result<Settings, Reply> {
-    let mut names = settings.extract_if(.., |key, _| key.to_lowercase() == "name");
-    if names.any(|(_, given)| given.trim() != name) || name.contains("${") || name.trim() != name {
-        return Err(bad("the name in the config differs from the connector's"));
+pub fn get(context: &Context<'_>) -> HandlerResult {
+    Ok(Response::ok(views::info(&*context.connector()?)))
+}
+
+pub fn status(context: &Context<'_>) -> HandlerResult {
+    Ok(Response::ok(views::status(context.worker, &*context.connector()?)))
+}
+
+pub fn tasks(context: &Context<'_>) -> HandlerResult {
+    Ok(Response::ok(views::tasks(&*context.connector()?)))
+}
+
+pub fn task_status(context: &Context<'_>) -> HandlerResult {
+    Ok(Response::ok(views::task_status(context.worker, &*context.connector_with_task()?)))
+}
+
+/// As in Connect, a connector that does not exist has an empty list.
+pub fn topics(context: &Context<'_>) -> HandlerResult {
+    let name = context.connector_name()?;
+    Ok(Response::ok(json!({name: {"topics": context.worker.statuses.topics_of(name)}})))
+}
+
+pub fn reset_topics(context: &Context<'_>) -> HandlerResult {
+    context.worker.statuses.reset_topics(context.connector_name()?)?;
+    Ok(Response::empty(StatusCode::ACCEPTED))
+}
+
+pub fn pause(context: &Context<'_>) -> HandlerResult {
+    set_target(context, TargetState::Paused)?;
+    Ok(Response::empty(StatusCode::ACCEPTED))
+}
+
+pub fn resume(context: &Context<'_>) -> HandlerResult {
+    set_target(context, TargetState::Running)?;
+    Ok(Response::empty(StatusCode::ACCEPTED))
+}
+
+pub fn stop(context: &Context<'_>) -> HandlerResult {
+    set_target(context, TargetState::Stopped)?;
+    Ok(Response::empty(StatusCode::NO_CONTENT))
+}
+
+fn set_target(context: &Context<'_>, target: TargetState) -> Result<(), HttpError> {
+    update_existing(context.worker, context.connector_name()?, |connector| {
+        Ok((connector.target != target).then_some(Connector { target, ..connector }))
+    })
+}
+
+/// A connector and its one task are the same thread here, so every form of restart restarts both.
+pub fn restart(context: &Context<'_>) -> HandlerResult {
+    let (worker, name) = (context.worker, context.connector_name()?);
+    let only_failed = context.request.has_query_value("onlyFailed", "true");
+    let restarts = !only_failed || worker.statuses.status_of(name).report.state.is_failure();
+    // Storing the connector unchanged gives it a new revision, which restarts it.
+    update_existing(worker, name, |connector| Ok(restarts.then_some(connector)))?;
+    if !only_failed && !context.request.has_query_value("includeTasks", "true") {
+        return Ok(Response::empty(StatusCode::NO_CONTENT));
     }
-    settings.insert("name".into(), name.into());
-    Ok(settings)
+    Ok(Response::json(StatusCode::ACCEPTED, views::status(worker, &*context.connector()?)))
 }
 
-fn refuse_any(problems: &[String]) -> Result<(), Reply> {
-    if problems.is_empty() {
-        return Ok(());
-    }
-    Err(bad(format!(
-        "Connector configuration is invalid and contains the following {} error(s):\n{}",
-        problems.len(),
-        Vec::from_iter(problems.iter().map(printable::line)).join("\n")
-    )))
+pub fn restart_task(context: &Context<'_>) -> HandlerResult {
+    context.connector_with_task()?;
+    restart(context)
 }
 
-fn free_slot(worker: &Worker) -> Result<i32, Reply> {
-    let slot = worker.roster.read(|roster| Roster::free_slot(roster));
-    worker.cluster.grow_topic(&worker.config.slot_topic, slot as usize + 1)?;
-    Ok(slot)
+/// The connector's checkpoint stays, as its offsets do in Connect.
+pub fn delete(context: &Context<'_>) -> HandlerResult {
+    let (worker, name) = (context.worker, context.connector_name()?);
+    update_existing(worker, name, |connector| Ok(Some(Connector { config: None, ..connector })))?;
+    worker.statuses.remove_status(name)?;
+    worker.statuses.reset_topics(name)?;
+    Ok(Response::empty(StatusCode::NO_CONTENT))
 }
 
-fn amend(
+/// Stores what `change` makes of a connector, unless that is `None`. Fails if there is no connector.
+pub fn update_existing(
     worker: &Worker,
     name: &str,
-    decide: impl Fn(Connector) -> Result<Option<Connector>, Reply>,
-) -> Result<(), Reply> {
-    roster::change(&worker.roster, name, |present| {
-        decide(Connector::clone(&*present.ok_or_else(|| unknown(name))?))
-    })
-    .map(drop)
-}
-
-pub fn aim(worker: &Worker, name: &str, target: Target) -> Result<(), Reply> {
-    amend(worker, name, |it| Ok((it.target != target).then_some(Connector { target, ..it })))
-}
-
-/// A connector and its one task are the same thing here, so every form restarts both.
-pub fn restart(worker: &Worker, name: &str, request: &Request) -> Answer {
-    let is_for_failed = request.says("onlyFailed", "true");
-    let is_due = !is_for_failed || worker.statuses.read(|it| it.of(name)).report.state.is_failure();
-    amend(worker, name, |connector| Ok(is_due.then_some(connector)))?;
-    if !is_for_failed && !request.says("includeTasks", "true") {
-        return Ok(Reply::empty(204));
-    }
-    let connector = worker.roster.read(|roster| roster.get(name)).ok_or_else(|| unknown(name))?;
-    Ok(Reply::json(202, views::status(worker, &connector)))
-}
-
-/// Its checkpoint stays, as in Connect.
-pub fn delete(worker: &Worker, name: &str) -> Answer {
-    amend(worker, name, |connector| Ok(Some(Connector { config: None, ..connector })))?;
-    worker.statuses.remove(&status_key(name))?;
-    forget_topics(worker, name).map(|()| Reply::empty(204))
-}
-
-pub fn forget_topics(worker: &Worker, name: &str) -> Result<(), Reply> {
-    let topics = worker.statuses.read(|statuses| statuses.topics(name));
-    Ok(topics.iter().try_for_each(|topic| worker.statuses.remove(&topic_key(name, topic)))?)
+    change: impl Fn(Connector) -> Result<Option<Connector>, HttpError>,
+) -> Result<(), HttpError> {
+    worker.configs.update(name, |present| {
+        let present = present.ok_or_else(|| unknown_connector(name))?;
+        change(Connector::clone(&present))
+    })?;
+    Ok(())
 }

@@ -3,39 +3,50 @@
 use serde_json::{Value as Json, json};
 use tracing::level_filters::LevelFilter;
 
-use super::{Answer, bad, bodies};
-use crate::http::{Reply, Request};
-use crate::logging::{self, Logger};
-use crate::worker::{Worker, roster};
+use super::bodies::SettingsUpdate;
+use super::context::{Context, HandlerResult};
+use crate::http::{HttpError, Response, StatusCode};
+use crate::program::Logger;
 
-fn shown(Logger { level, changed }: &Logger) -> Json {
-    json!({"level": level.to_string().to_uppercase(), "last_modified": changed})
+const MAX_NAME_BYTES: usize = 200;
+
+pub fn list(context: &Context<'_>) -> HandlerResult {
+    let loggers = context.worker.program.loggers().into_iter();
+    Ok(Response::ok(loggers.map(|(name, logger)| (name, view(&logger))).collect()))
 }
 
-pub fn list() -> Reply {
-    let all =
-        logging::loggers().iter().map(|(name, logger)| (name.clone(), shown(logger))).collect();
-    Reply::json(200, Json::Object(all))
-}
-
-pub fn get(name: &str) -> Answer {
-    let found = logging::loggers().get(name).map(shown);
-    found.map(|it| Reply::json(200, it)).ok_or_else(|| Reply::error(404, "there is no such logger"))
-}
-
-pub fn set(worker: &Worker, name: &str, request: &Request) -> Answer {
-    let given = bodies::settings(&request.body)?.into_iter().find(|(key, _)| key == "level");
-    let given = given.and_then(|(_, level)| level).filter(|level| !level.is_empty());
-    let level = given.ok_or_else(|| bad("the body needs a level"))?.parse::<LevelFilter>();
-    let level = level
-        .map_err(|_| Reply::error(404, "a level is OFF, ERROR, WARN, INFO, DEBUG or TRACE"))?;
-    if name.len() > 200 {
-        return Err(bad("a logger's name takes up to 200 bytes"));
+pub fn get(context: &Context<'_>) -> HandlerResult {
+    match context.worker.program.loggers().get(context.param("logger")?) {
+        Some(logger) => Ok(Response::ok(view(logger))),
+        None => Err(HttpError::not_found("there is no such logger")),
     }
-    if request.says("scope", "cluster") {
-        roster::set_level(&worker.roster, name, level.to_string())?;
-        return Ok(Reply::empty(204));
+}
+
+pub fn set(context: &Context<'_>) -> HandlerResult {
+    let (name, level) = (context.param("logger")?, parse_level(&context.request.body)?);
+    if name.len() > MAX_NAME_BYTES {
+        let message = format!("a logger's name takes up to {MAX_NAME_BYTES} bytes");
+        return Err(HttpError::bad_request(message));
     }
-    logging::set_level(name, level);
-    Ok(Reply::json(200, json!([name])))
+    if context.request.has_query_value("scope", "cluster") {
+        context.worker.configs.publish_log_level(name, level)?;
+        return Ok(Response::empty(StatusCode::NO_CONTENT));
+    }
+    context.worker.program.set_log_level(name, level);
+    Ok(Response::ok(json!([name])))
+}
+
+/// As in Connect, an unknown level is a 404.
+fn parse_level(body: &str) -> Result<LevelFilter, HttpError> {
+    let members = SettingsUpdate::parse(body)?;
+    match members.entries().iter().find(|(key, _)| key == "level") {
+        Some((_, Some(level))) if !level.is_empty() => level
+            .parse()
+            .map_err(|_| HttpError::not_found("a level is OFF, ERROR, WARN, INFO, DEBUG or TRACE")),
+        _ => Err(HttpError::bad_request("the body needs a level")),
+    }
+}
+
+fn view(logger: &Logger) -> Json {
+    json!({"level": logger.level.to_string().to_uppercase(), "last_modified": logger.last_modified})
 }

@@ -1,119 +1,90 @@
-//! The routes that describe and validate settings.
+//! The routes that list the classes which rowcast knows, and describe and validate their settings.
 
 use std::collections::BTreeSet;
 
+use rowcast_settings::definitions::{self, Definition};
+use rowcast_settings::secrets::{self, Settings};
 use serde_json::{Value as Json, json};
 
-use super::bodies::Given;
-use super::{Answer, VERSION, bad, bodies};
-use crate::config::secrets::{self, Settings};
-use crate::config::{self, Definition};
-use crate::failure::Failure;
-use crate::http::{Reply, Request};
-use crate::servers;
-use crate::worker::Worker;
+use super::bodies::SettingsUpdate;
+use super::context::{Context, HandlerResult};
+use super::validation;
+use super::views::VERSION;
+use crate::http::{HttpError, Response};
 
-const CLASS: &str = "connector.class";
+const CLASS_SETTING: &str = "connector.class";
+/// The type of plugin that a connector is, as Connect spells it.
+const CONNECTOR_TYPE: &str = "source";
+const UNKNOWN_CLASS: &str = "rowcast has no connector of this class";
 
-pub fn list(request: &Request) -> Reply {
-    let is_listed = |kind: &str| kind == "source" || request.says("connectorsOnly", "false");
-    let plugins = config::plugins().filter(|(kind, _)| is_listed(kind));
-    Reply::json(
-        200,
-        plugins
-            .map(|(kind, class)| json!({"class": class, "type": kind, "version": VERSION}))
-            .collect(),
-    )
+pub fn list(context: &Context<'_>) -> HandlerResult {
+    let lists_all = context.request.has_query_value("connectorsOnly", "false");
+    let plugins = definitions::plugins()
+        .filter(|(kind, _)| lists_all || *kind == CONNECTOR_TYPE)
+        .map(|(kind, class)| json!({"class": class, "type": kind, "version": VERSION}));
+    Ok(Response::ok(plugins.collect()))
 }
 
-/// By its full name or its short one, as Connect takes it.
-fn connector_class(given: &str) -> Option<&'static str> {
-    let is_it = |class: &&str| {
-        let short = class.rsplit('.').next().unwrap_or(class);
-        [class, short, short.trim_end_matches("Connector")]
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(given.trim()))
-    };
-    config::plugins().filter(|(kind, _)| *kind == "source").map(|(_, class)| class).find(is_it)
+pub fn definitions(context: &Context<'_>) -> HandlerResult {
+    let class = find_connector_class(context.param("class")?)
+        .ok_or_else(|| HttpError::not_found(UNKNOWN_CLASS))?;
+    Ok(Response::ok(json!(definitions::definitions(class))))
 }
 
-pub fn definitions(class: &str) -> Answer {
-    let class = connector_class(class)
-        .ok_or_else(|| Reply::error(404, "rowcast has no connector of this class"))?;
-    Ok(Reply::json(200, json!(config::definitions(class))))
-}
-
-/// Like Debezium, it also tries the login. `rowcast check` tries all the rest.
-/// `settings` are what the request `given` makes of `stored`.
-pub fn problems(
-    worker: &Worker,
-    given: &Given,
-    stored: &Settings,
-    settings: &Settings,
-) -> Vec<String> {
-    // This comes first, since trying the login would send the password.
-    let moved = worker.config.moved_secrets(given, stored, settings);
-    if !moved.is_empty() {
-        return moved;
+pub fn validate(context: &Context<'_>) -> HandlerResult {
+    let class = find_connector_class(context.param("class")?)
+        .ok_or_else(|| HttpError::bad_request(UNKNOWN_CLASS))?;
+    let update = SettingsUpdate::parse(&context.request.body)?;
+    if update.get(CLASS_SETTING).is_some_and(|given| find_connector_class(given) != Some(class)) {
+        return Err(HttpError::bad_request("connector.class differs from the class in the URL"));
     }
-    let problems = match worker
-        .config
-        .connector(settings)
-        .and_then(|config| servers::connect_mysql(&config))
-    {
-        Ok(_) => return Vec::new(),
-        Err(Failure::Refused(problems)) => problems,
-        Err(failure) => vec![failure.to_string()],
-    };
-    let resolved = worker.config.resolved(settings);
-    problems.iter().map(|problem| resolved.undo(problem)).collect()
+    // If the settings name a connector that exists, masked secrets stand for that connector's.
+    let existing = update.get("name").and_then(|name| context.worker.configs.get(name));
+    let stored = existing.and_then(|connector| connector.config.clone()).unwrap_or_default();
+    let settings = update.apply(Settings::from([(CLASS_SETTING.into(), class.into())]), &stored)?;
+    let problems = validation::problems(context.worker, &update, &stored, &settings);
+    Ok(Response::ok(validation_result(class, &settings, &problems)))
 }
 
-pub fn validate(worker: &Worker, class: &str, request: &Request) -> Answer {
-    let class =
-        connector_class(class).ok_or_else(|| bad("rowcast has no connector of this class"))?;
-    let given = bodies::settings(&request.body)?;
-    let named = |name: &str| {
-        given.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).and_then(|it| it.1.as_deref())
+/// Like Connect, this takes a class's full name, its last part, or that part without `Connector`.
+fn find_connector_class(given: &str) -> Option<&'static str> {
+    let is_given = |class: &&str| {
+        let short = class.rsplit_once('.').map_or(*class, |(_, short)| short);
+        let spellings = [class, short, short.trim_end_matches("Connector")];
+        spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(given.trim()))
     };
-    if named(CLASS).is_some_and(|given| connector_class(given) != Some(class)) {
-        return Err(bad("connector.class differs from the class in the URL"));
-    }
-    let stored = named("name")
-        .and_then(|name| worker.roster.read(|roster| roster.get(name))?.config.clone())
-        .unwrap_or_default();
-    let base = Settings::from([(CLASS.into(), class.into())]);
-    let settings = bodies::applied(&given, base, &stored)?;
+    let connectors = definitions::plugins().filter(|(kind, _)| *kind == CONNECTOR_TYPE);
+    connectors.map(|(_, class)| class).find(is_given)
+}
 
-    let (problems, shown, definitions) = (
-        problems(worker, &given, &stored, &settings),
-        secrets::masked(&settings),
-        config::definitions(class),
+/// Every setting of the class, with its masked value and the problems that it has.
+fn validation_result(class: &str, settings: &Settings, problems: &[String]) -> Json {
+    let masked = secrets::masked(settings);
+    let definitions = definitions::definitions(class);
+    let problems_by_setting = Vec::from_iter(
+        problems.iter().map(|problem| (setting_named_in(problem, &definitions), problem)),
     );
-    let blamed: Vec<_> =
-        problems.iter().map(|problem| (blamed(problem, &definitions), problem)).collect();
     let config = |definition: &Definition| {
-        let errors =
-            blamed.iter().filter(|(name, _)| *name == definition.name).map(|(_, problem)| problem);
-        let value = shown.iter().find(|(key, _)| key.eq_ignore_ascii_case(definition.name));
+        let errors = problems_by_setting.iter().filter(|(name, _)| *name == definition.name);
+        let value = masked.iter().find(|(key, _)| key.eq_ignore_ascii_case(definition.name));
         json!({"definition": definition, "value": {
             "name": definition.name,
             "value": value.map(|(_, value)| value.as_str()).or(definition.default_value),
             "recommended_values": definition.choices,
-            "errors": Vec::from_iter(errors),
+            "errors": Vec::from_iter(errors.map(|(_, problem)| problem)),
             "visible": true,
         }})
     };
     let groups: BTreeSet<_> = definitions.iter().map(|definition| definition.group).collect();
     let configs: Json = definitions.iter().map(config).collect();
-    Ok(Reply::json(
-        200,
-        json!({"name": class, "error_count": problems.len(), "groups": groups, "configs": configs}),
-    ))
+    json!({"name": class, "error_count": problems.len(), "groups": groups, "configs": configs})
 }
 
-/// The first setting that the problem names.
-fn blamed(problem: &str, definitions: &[Definition]) -> &'static str {
+/// The setting that a problem is listed under: the first that it names, or else `connector.class`.
+/// Connect's shape has no place for a problem with several settings or with none. The choice only
+/// decides where the problem is shown.
+fn setting_named_in(problem: &str, definitions: &[Definition]) -> &'static str {
     let mut words = problem.split([' ', ',', ':']).map(|word| word.trim_end_matches(['.', '?']));
-    words.find_map(|word| definitions.iter().find(|it| it.name == word)).map_or(CLASS, |it| it.name)
+    let named = words.find_map(|word| definitions.iter().find(|it| it.name == word));
+    named.map_or(CLASS_SETTING, |definition| definition.name)
 }

@@ -1,35 +1,22 @@
-//! A connector in the shapes that Connect gives it.
+//! A worker, its connectors and their tasks, as JSON in Connect's shapes.
 
+use rowcast_settings::secrets;
 use serde_json::{Map, Value as Json, json};
 
-use crate::config::secrets;
-use crate::http::Request;
-use crate::vitals::State;
-use crate::worker::Worker;
-use crate::worker::roster::{Connector, Target};
-use crate::worker::statuses::Status;
+use crate::cluster::config_store::{Connector, TargetState};
+use crate::cluster::status_store::StatusRecord;
+use crate::cluster::worker::Worker;
+use crate::status::State;
 
-pub fn list(worker: &Worker, request: &Request) -> Json {
-    let connectors = worker.roster.read(|roster| Vec::from_iter(roster.connectors().cloned()));
-    if request.values("expand").next().is_none() {
-        return connectors.iter().map(|connector| connector.name.as_str()).collect();
-    }
-    let expand = |connector: &Connector| {
-        let status =
-            request.says("expand", "status").then(|| ("status".into(), status(worker, connector)));
-        let info = request.says("expand", "info").then(|| ("info".into(), info(connector)));
-        Json::Object(status.into_iter().chain(info).collect())
-    };
-    Json::Object(connectors.iter().map(|it| (it.name.clone(), expand(it))).collect())
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn server_info(worker: &Worker) -> Json {
+    json!({"version": VERSION, "commit": "rowcast", "kafka_cluster_id": worker.kafka.id()})
 }
 
+/// The connector's settings, with their secrets masked.
 pub fn config(connector: &Connector) -> Json {
     json!(connector.config.as_ref().map(secrets::masked))
-}
-
-/// One binlog is one task, and a stopped connector has none.
-fn task_id(connector: &Connector) -> Option<Json> {
-    (connector.target != Target::Stopped).then(|| json!({"connector": connector.name, "task": 0}))
 }
 
 pub fn info(connector: &Connector) -> Json {
@@ -38,55 +25,65 @@ pub fn info(connector: &Connector) -> Json {
 }
 
 pub fn tasks(connector: &Connector) -> Json {
-    task_id(connector)
-        .map(|id| json!({"id": id, "config": config(connector)}))
-        .into_iter()
-        .collect()
-}
-
-/// The connector's state and its task's. As with Debezium, a failure is the task's.
-fn states(connector: &Connector, Status { revision, report, .. }: &Status) -> [&'static str; 2] {
-    match (report.state, connector.target) {
-        (State::Unassigned, _) => ["UNASSIGNED"; 2],
-        _ if *revision < connector.revision => ["RESTARTING"; 2],
-        (_, Target::Paused) => ["PAUSED"; 2],
-        (_, Target::Stopped) => ["STOPPED"; 2],
-        (State::Halted | State::Failed, _) => ["RUNNING", "FAILED"],
-        (State::Starting, _) => ["RUNNING", "UNASSIGNED"],
-        (State::Retrying, _) => ["RUNNING", "RESTARTING"],
-        _ => ["RUNNING"; 2],
-    }
-}
-
-fn state(status: &Status, state: &str) -> Map<String, Json> {
-    let worker = status.report.worker.as_deref().unwrap_or_default();
-    let members = [("state", state), ("worker_id", worker), ("version", super::VERSION)];
-    members.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
-}
-
-fn task_state(connector: &Connector, status: &Status) -> Json {
-    let [_, word] = states(connector, status);
-    let mut task = Map::from_iter([("id".into(), 0.into())]);
-    task.extend(state(status, word));
-    let is_current = status.revision >= connector.revision;
-    task.extend(
-        status
-            .report
-            .cause
-            .clone()
-            .filter(|_| is_current)
-            .map(|cause| ("trace".into(), cause.into())),
-    );
-    task.into()
-}
-
-pub fn task_status(worker: &Worker, connector: &Connector) -> Json {
-    task_state(connector, &worker.status(&connector.name))
+    let task = task_id(connector).map(|id| json!({"id": id, "config": config(connector)}));
+    task.into_iter().collect()
 }
 
 pub fn status(worker: &Worker, connector: &Connector) -> Json {
-    let status = worker.status(&connector.name);
-    let [word, _] = states(connector, &status);
+    let status = worker.status_of(&connector.name);
+    let state = state_fields(ConnectStates::of(connector, &status).connector, &status);
     let tasks = Vec::from_iter(task_id(connector).map(|_| task_state(connector, &status)));
-    json!({"name": connector.name, "connector": state(&status, word), "tasks": tasks, "type": "source"})
+    json!({"name": connector.name, "connector": state, "tasks": tasks, "type": "source"})
+}
+
+pub fn task_status(worker: &Worker, connector: &Connector) -> Json {
+    task_state(connector, &worker.status_of(&connector.name))
+}
+
+/// A connector reads one binlog, so it has one task. A stopped connector has none.
+fn task_id(connector: &Connector) -> Option<Json> {
+    let has_task = connector.target != TargetState::Stopped;
+    has_task.then(|| json!({"connector": connector.name, "task": 0}))
+}
+
+fn task_state(connector: &Connector, status: &StatusRecord) -> Json {
+    let mut task = Map::from_iter([("id".into(), 0.into())]);
+    task.extend(state_fields(ConnectStates::of(connector, status).task, status));
+    // The failure of an earlier revision says nothing about the present one.
+    if status.revision >= connector.revision
+        && let Some(cause) = &status.report.cause
+    {
+        task.insert("trace".into(), cause.as_str().into());
+    }
+    task.into()
+}
+
+/// The fields that a connector's state and a task's state share. With no worker, its id is empty.
+fn state_fields(state: &str, status: &StatusRecord) -> Map<String, Json> {
+    let worker_id = status.report.worker.as_deref().unwrap_or("");
+    let fields = [("state", state), ("worker_id", worker_id), ("version", VERSION)];
+    fields.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+/// The states of a connector and of its task, in Connect's words.
+struct ConnectStates {
+    connector: &'static str,
+    task: &'static str,
+}
+
+impl ConnectStates {
+    /// As with Debezium, a failure shows on the task, while the connector stays `RUNNING`.
+    fn of(connector: &Connector, status: &StatusRecord) -> Self {
+        let (connector, task) = match (status.report.state, connector.target) {
+            (State::Unassigned, _) => ("UNASSIGNED", "UNASSIGNED"),
+            _ if status.revision < connector.revision => ("RESTARTING", "RESTARTING"),
+            (_, TargetState::Paused) => ("PAUSED", "PAUSED"),
+            (_, TargetState::Stopped) => ("STOPPED", "STOPPED"),
+            (State::Halted | State::Failed, _) => ("RUNNING", "FAILED"),
+            (State::Starting, _) => ("RUNNING", "UNASSIGNED"),
+            (State::Retrying, _) => ("RUNNING", "RESTARTING"),
+            (State::Running | State::Paused | State::Stopped, _) => ("RUNNING", "RUNNING"),
+        };
+        Self { connector, task }
+    }
 }

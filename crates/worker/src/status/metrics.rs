@@ -1,163 +1,232 @@
-//! Prometheus's view of the vitals. A label's values are connectors' names or a fixed set.
+//! Renders connectors' statuses in Prometheus's text format.
+//!
+//! A label's value is a connector's name, or comes from a fixed set. No label names a table, so the
+//! number of series does not grow with the database.
 
 use std::sync::Arc;
 
-use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
-use super::{Report, State, Vitals};
+use super::connector::ConnectorStatus;
+use super::report::{Report, State};
 
-/// The value of the metric's second label, if it has one, and its own.
-type Samples = Vec<(Option<String>, f64)>;
-
-/// A name that ends in `_total` is a counter's.
+/// A metric that is read from each connector's report, and has the label `connector`.
 struct Metric {
     name: &'static str,
+    kind: Kind,
+    /// The name of the metric's second label, if it has one.
     label: Option<&'static str>,
+    /// This is also the metric's row in the manual, so it must be clear by itself.
     help: &'static str,
-    read: fn(&Report) -> Samples,
+    read: fn(&Report) -> Vec<Sample>,
 }
 
-fn one(value: impl Into<Option<f64>>) -> Samples {
-    Vec::from_iter(value.into().map(|value| (None, value)))
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Counter,
+    Gauge,
 }
 
-fn each<L: ToString>(values: impl IntoIterator<Item = (L, u64)>) -> Samples {
-    values.into_iter().map(|(label, value)| (Some(label.to_string()), value as f64)).collect()
+struct Sample {
+    /// The value of the metric's second label, if it has one.
+    label: Option<String>,
+    value: f64,
 }
 
-const COMMIT_TIMES: (&str, &str) = ("rowcast_commit_seconds", "How long each Kafka commit took.");
-const BUILD: (&str, &str) = ("rowcast_build_info", "Always 1.");
+const BUILD_INFO_NAME: &str = "rowcast_build_info";
+const BUILD_INFO_HELP: &str = "Always 1. The label gives rowcast's version.";
 
 const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_state",
+        kind: Kind::Gauge,
         label: Some("state"),
-        help: "1 for the connector's state, and 0 for each of the others.",
-        read: |it| each(State::HELD.map(|state| (state.name(), u64::from(state == it.state)))),
+        help: "1 for the state that the connector is in, and 0 for each other state.",
+        read: |report| {
+            labelled(State::ASSIGNED.map(|state| (state.name(), u64::from(state == report.state))))
+        },
     },
     Metric {
         name: "rowcast_lag_seconds",
+        kind: Kind::Gauge,
         label: None,
-        help: "The age of the last moment up to which every change is published.",
-        read: |it| one(it.lag_seconds),
+        help: "Seconds since the last moment up to which every change in MySQL is published. \
+               Absent until that moment is known.",
+        read: |report| single(report.lag_seconds),
     },
     Metric {
         name: "rowcast_purge_margin_seconds",
+        kind: Kind::Gauge,
         label: None,
-        help: "The least time left before the server may purge the position. Absent if it never does.",
-        read: |it| one(it.purge_margin_seconds),
+        help: "The least number of seconds before MySQL may purge a binlog file that the connector \
+               still needs. Absent if MySQL never purges, or the lag is unknown.",
+        read: |report| single(report.purge_margin_seconds),
     },
     Metric {
         name: "rowcast_rows_total",
+        kind: Kind::Counter,
         label: Some("op"),
-        help: "Committed rows, by create, update, delete and read.",
-        read: |it| each(it.published.rows.named()),
+        help: "Rows committed to Kafka, by operation: create, update, delete, or read for a snapshot.",
+        read: |report| labelled(report.published.rows.named()),
     },
     Metric {
         name: "rowcast_bytes_total",
+        kind: Kind::Counter,
         label: Some("op"),
-        help: "The bytes of their keys, values and headers, before compression.",
-        read: |it| each(it.published.bytes.named()),
+        help: "Bytes in the keys, values and headers of the rows committed to Kafka, before \
+               compression, by operation.",
+        read: |report| labelled(report.published.bytes.named()),
     },
     Metric {
         name: "rowcast_retries_total",
+        kind: Kind::Counter,
         label: None,
-        help: "Starts from the checkpoint, after a fault that may pass.",
-        read: |it| one(it.retries as f64),
+        help: "Times that the connector started again from its checkpoint after a transient fault.",
+        read: |report| single(report.retries as f64),
     },
     Metric {
         name: "rowcast_halts_total",
+        kind: Kind::Counter,
         label: Some("code"),
-        help: "Halts. A code appears at its first.",
-        read: |it| each(it.halts.clone()),
+        help: "Times that the connector halted, by halt code. A code has no series until its first halt.",
+        read: |report| labelled(report.halts.clone()),
     },
     Metric {
         name: "rowcast_snapshot_tables",
+        kind: Kind::Gauge,
         label: None,
-        help: "Tables that are being copied, or wait to be.",
-        read: |it| one(it.tables.snapshot_tables as f64),
+        help: "Tables whose snapshot is running or is waiting to run.",
+        read: |report| single(report.tables.snapshot_tables as f64),
     },
     Metric {
         name: "rowcast_snapshot_rows",
+        kind: Kind::Gauge,
         label: None,
-        help: "The rows of those that are read so far.",
-        read: |it| one(it.tables.snapshot_rows as f64),
+        help: "Rows read so far by the snapshots that have not finished.",
+        read: |report| single(report.tables.snapshot_rows as f64),
     },
     Metric {
         name: "rowcast_snapshot_expected_rows",
+        kind: Kind::Gauge,
         label: None,
-        help: "The server's estimate of the rows in those that have begun.",
-        read: |it| one(it.tables.snapshot_expected_rows as f64),
+        help: "MySQL's estimate of the total rows of the snapshots that have begun and not finished.",
+        read: |report| single(report.tables.snapshot_expected_rows as f64),
     },
     Metric {
         name: "rowcast_deferred_tables",
+        kind: Kind::Gauge,
         label: None,
-        help: "Tables whose copy is put off, since they could not be read.",
-        read: |it| one(it.tables.deferred_tables as f64),
+        help: "Tables whose snapshot is put off because the table could not be read.",
+        read: |report| single(report.tables.deferred_tables as f64),
     },
     Metric {
         name: "rowcast_flagged_tables",
+        kind: Kind::Gauge,
         label: None,
-        help: "Tables that are flagged as needs_resync.",
-        read: |it| one(it.tables.flagged_tables as f64),
+        help: "Tables flagged as needs_resync, whose topics may differ from the tables until a resync.",
+        read: |report| single(report.tables.flagged_tables as f64),
     },
 ];
 
-pub(super) fn commit_times(connector: &str) -> Option<Histogram> {
-    let buckets = vec![0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
-    let options = HistogramOpts::new(COMMIT_TIMES.0, COMMIT_TIMES.1).buckets(buckets);
-    Histogram::with_opts(options.const_label("connector", connector)).ok()
+/// One sample with no second label, or no sample for `None`.
+fn single(value: impl Into<Option<f64>>) -> Vec<Sample> {
+    Vec::from_iter(value.into().map(|value| Sample { label: None, value }))
 }
 
-pub fn render(all: &[Arc<Vitals>]) -> prometheus::Result<String> {
-    let (registry, reports) = (Registry::new(), Vec::from_iter(all.iter().map(|it| it.report())));
-    let build = GaugeVec::new(Opts::new(BUILD.0, BUILD.1), &["version"])?;
-    build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
-    registry.register(Box::new(build))?;
-    for times in all.iter().filter_map(|vitals| vitals.commit_times.clone()) {
-        registry.register(Box::new(times))?;
+/// One sample for each value of the second label.
+fn labelled<L: ToString>(values: impl IntoIterator<Item = (L, u64)>) -> Vec<Sample> {
+    let samples = values.into_iter();
+    samples.map(|(label, n)| Sample { label: Some(label.to_string()), value: n as f64 }).collect()
+}
+
+/// The body of `/metrics`.
+pub fn render(statuses: &[Arc<ConnectorStatus>]) -> prometheus::Result<String> {
+    let registry = Registry::new();
+    let build_info = GaugeVec::new(Opts::new(BUILD_INFO_NAME, BUILD_INFO_HELP), &["version"])?;
+    build_info.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
+    registry.register(Box::new(build_info))?;
+    for status in statuses {
+        status.commit_durations.register(&registry)?;
     }
-    for Metric { name, label, help, read } in METRICS {
-        let (options, labels) =
-            (Opts::new(*name, *help), Vec::from_iter(["connector"].into_iter().chain(*label)));
-        let samples = reports.iter().flat_map(|report| {
-            let labelled = |(label, value)| {
-                (Vec::from_iter([report.name.clone()].into_iter().chain(label)), value)
-            };
-            read(report).into_iter().map(labelled)
-        });
-        if name.ends_with("_total") {
-            let counters = CounterVec::new(options, &labels)?;
-            samples.for_each(|(labels, value)| counters.with_label_values(&labels).inc_by(value));
-            registry.register(Box::new(counters))?;
-        } else {
-            let gauges = GaugeVec::new(options, &labels)?;
-            samples.for_each(|(labels, value)| gauges.with_label_values(&labels).set(value));
-            registry.register(Box::new(gauges))?;
-        }
+    let reports = Vec::from_iter(statuses.iter().map(|status| status.report()));
+    for metric in METRICS {
+        metric.register(&registry, &reports)?;
     }
     TextEncoder::new().encode_to_string(&registry.gather())
 }
 
+impl Metric {
+    fn register(&self, registry: &Registry, reports: &[Report]) -> prometheus::Result<()> {
+        let options = Opts::new(self.name, self.help);
+        let label_names = Vec::from_iter(["connector"].into_iter().chain(self.label));
+        let series = reports.iter().flat_map(|report| {
+            (self.read)(report).into_iter().map(|sample| {
+                let labels = [report.name.clone()].into_iter().chain(sample.label);
+                (Vec::from_iter(labels), sample.value)
+            })
+        });
+        match self.kind {
+            Kind::Counter => {
+                let counters = CounterVec::new(options, &label_names)?;
+                for (labels, value) in series {
+                    counters.get_metric_with_label_values(&labels)?.inc_by(value);
+                }
+                registry.register(Box::new(counters))
+            }
+            Kind::Gauge => {
+                let gauges = GaugeVec::new(options, &label_names)?;
+                for (labels, value) in series {
+                    gauges.get_metric_with_label_values(&labels)?.set(value);
+                }
+                registry.register(Box::new(gauges))
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use std::{env, fs};
+
     use super::*;
-    use crate::manual;
+    use crate::status::commit_durations;
 
     #[test]
+    fn a_sample_has_its_connector_and_its_own_label() {
+        let text = render(&["a", "b"].map(|name| ConnectorStatus::new(name).into())).unwrap();
+        for line in [
+            "# TYPE rowcast_rows_total counter",
+            r#"rowcast_rows_total{connector="a",op="read"} 0"#,
+            r#"rowcast_state{connector="b",state="starting"} 1"#,
+            r#"rowcast_commit_seconds_count{connector="b"} 0"#,
+        ] {
+            assert!(text.lines().any(|it| it == line), "{line} is not in {text}");
+        }
+        assert!(!text.contains("rowcast_lag_seconds"), "{text}");
+    }
+
+    /// The page ends with the table. With `UPDATE_DOCS=1`, this test writes the table.
+    #[test]
     fn the_manual_lists_every_metric() {
-        let row = |(name, help): (&str, &str), label: Option<&str>| {
-            format!(
-                "| `{name}` | {} | {help} |\n",
-                label.map(|it| format!("`{it}`")).unwrap_or_default()
-            )
+        const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/metrics.md");
+        const HEAD: &str = "| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n";
+        let mut table = String::from(HEAD);
+        let mut add_row = |name: &str, kind: &str, labels: &[&str], help: &str| {
+            table += &format!("| `{name}` | {kind} | `{}` | {help} |\n", labels.join("`, `"));
         };
-        let rows: String = METRICS.iter().map(|it| row((it.name, it.help), it.label)).collect();
-        let rows = rows + &row(COMMIT_TIMES, Some("le")) + &row(BUILD, Some("version"));
-        manual::assert_ends_with(
-            "monitoring.md",
-            "| Metric | Label | Meaning |\n|---|---|---|\n",
-            &rows,
-        );
+        for Metric { name, kind, label, help, .. } in METRICS {
+            let labels = Vec::from_iter(["connector"].into_iter().chain(*label));
+            add_row(name, &format!("{kind:?}"), &labels, help);
+        }
+        add_row(commit_durations::NAME, "Histogram", &["connector", "le"], commit_durations::HELP);
+        add_row(BUILD_INFO_NAME, "Gauge", &["version"], BUILD_INFO_HELP);
+
+        let page = fs::read_to_string(PAGE).unwrap();
+        let expected = [page.split_once(HEAD).unwrap().0, &table].concat();
+        if env::var_os("UPDATE_DOCS").is_some() {
+            fs::write(PAGE, expected).unwrap();
+        } else {
+            assert_eq!(page, expected, "{PAGE} is out of date: run this test with UPDATE_DOCS=1");
+        }
     }
 }

@@ -1,62 +1,65 @@
-//! A connector's vitals from Kafka and MySQL, which works wherever it runs, and when it does not.
+//! Finds a connector's status by asking Kafka and MySQL. That works wherever the connector runs, and
+//! also when it does not run.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rowcast_decoder::GtidSet;
-use rowcast_sink::{Cluster, Isolation, Reader, Stored};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::SourceError;
+use rowcast_engine::state::StoredState;
+use rowcast_engine::status::{Reached, TableSummary};
+use rowcast_settings::Config;
+use rowcast_sink::kafka::{Cluster, Isolation, Reader};
 use rowcast_source::Mysql;
 
-use super::{Reached, Report, State, Tables, Vitals, now_micros};
-use crate::config::Config;
-use crate::failure::Failure;
+use super::clock::now_micros;
+use super::report::{Report, State};
 
 /// A running connector moves its checkpoint within this, even past changes that it does not capture.
 const COMMIT_WAIT: Duration = Duration::from_millis(1500);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
+/// A connector's stored state, compared with its MySQL server's at one moment.
 pub struct Probe {
-    stored: Stored,
+    stored: StoredState,
     is_running: bool,
-    /// When the server had nothing that is not published, if that was so.
-    caught_up: Option<u64>,
+    /// When the server was asked, if every transaction that it had then is published.
+    caught_up_micros: Option<u64>,
+    /// How long the server keeps a binlog file. `None` if it never purges, or was not reached.
+    pub(super) retention: Option<Duration>,
+}
+
+/// What a probe asks of MySQL.
+struct Binlog {
+    executed: GtidSet,
     retention: Option<Duration>,
 }
 
 impl Probe {
+    /// Fails if Kafka cannot be read. If only MySQL cannot, it logs a warning and goes on.
     pub fn take(config: &Config) -> Result<Self, Failure> {
-        let (cluster, reader) =
-            (Cluster::connect(&config.kafka)?, Reader::new(&config.kafka, Isolation::Committed)?);
-        let (asked, start) = (now_micros(), Instant::now());
-        let server = Mysql::connect(&config.mysql)
-            .and_then(|mut it| Ok((it.state()?.executed, it.retention()?.length)));
-        let (executed, retention) =
-            server.inspect_err(|error| tracing::warn!("{error}")).ok().unzip();
+        let cluster = Cluster::connect(&config.kafka)?;
+        let reader = Reader::new(&config.kafka, Isolation::Committed)?;
+        let (asked_micros, start) = (now_micros(), Instant::now());
+        let binlog = Binlog::read(config).inspect_err(|error| tracing::warn!("{error}")).ok();
         let is_running = config.store.seems_to_run(&cluster)?;
         loop {
             let (stored, _) = config.store.load(&cluster, &reader)?;
-            let done =
-                stored.checkpoint.as_ref().and_then(|it| it.gtid_set.parse::<GtidSet>().ok());
-            let has_all = done
-                .zip(executed.as_ref())
-                .is_some_and(|(done, executed)| done.contains_all(executed));
-            if has_all || !is_running || start.elapsed() > COMMIT_WAIT {
+            let is_caught_up = binlog.as_ref().is_some_and(|binlog| binlog.is_published(&stored));
+            if is_caught_up || !is_running || start.elapsed() > COMMIT_WAIT {
                 return Ok(Self {
                     stored,
                     is_running,
-                    caught_up: has_all.then_some(asked),
-                    retention: retention.flatten(),
+                    caught_up_micros: is_caught_up.then_some(asked_micros),
+                    retention: binlog.and_then(|binlog| binlog.retention),
                 });
             }
-            thread::sleep(COMMIT_WAIT / 5);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 
-    fn reached(&self, quiet_for: Duration) -> Option<Reached> {
-        let last = self.stored.checkpoint.as_ref().and_then(|it| it.last.as_ref());
-        (self.caught_up.map(|micros| Reached { micros, quiet_for }))
-            .or(last.map(|it| Reached::commit(it.commit_micros)))
-    }
-
+    /// The report has no counters, and its lag is an upper bound.
     pub fn report(&self, name: &str) -> Report {
         let halt = self.stored.halt.as_ref().map(|halt| halt.code.clone());
         let state = match halt {
@@ -64,24 +67,35 @@ impl Probe {
             None if self.is_running => State::Running,
             None => State::Stopped,
         };
-        let tables = Tables::of(self.stored.tables.iter(), 0);
-        let report = Report { name: name.into(), state, halt, tables, ..Report::default() };
+        let report =
+            Report { name: name.into(), state, halt, tables: self.tables(), ..Report::default() };
         report.with_lag(self.reached(Duration::MAX), self.retention)
+    }
+
+    /// The moment up to which every change is published. If the connector was caught up, its lag
+    /// stays 0 for `quiet_for` after the probe.
+    pub(super) fn reached(&self, quiet_for: Duration) -> Option<Reached> {
+        if let Some(micros) = self.caught_up_micros {
+            return Some(Reached { micros, quiet_for });
+        }
+        let last_transaction = self.stored.checkpoint.as_ref()?.last.as_ref()?;
+        Some(Reached::commit(last_transaction.commit_micros))
+    }
+
+    pub(super) fn tables(&self) -> TableSummary {
+        TableSummary::of(self.stored.tables.iter(), 0)
     }
 }
 
-impl Vitals {
-    /// For a connector that does not stream. Its position can be purged all the same.
-    pub fn learn_without_running(&self, config: &Config) {
-        if self.report().purge_margin_seconds.is_none()
-            && let Ok(probe) = Probe::take(config)
-        {
-            probe
-                .reached(Duration::ZERO)
-                .into_iter()
-                .for_each(|reached| self.reach_at_least(reached));
-            self.set_retention(probe.retention);
-            self.set_tables(Tables::of(probe.stored.tables.iter(), 0));
-        }
+impl Binlog {
+    fn read(config: &Config) -> Result<Self, SourceError> {
+        let mut mysql = Mysql::connect(&config.mysql)?;
+        Ok(Self { executed: mysql.state()?.executed, retention: mysql.retention()?.length })
+    }
+
+    /// Whether the stored checkpoint covers every transaction of the server.
+    fn is_published(&self, stored: &StoredState) -> bool {
+        let published = stored.checkpoint.as_ref().map(|it| it.gtid_set.parse::<GtidSet>());
+        matches!(published, Some(Ok(published)) if published.contains_all(&self.executed))
     }
 }

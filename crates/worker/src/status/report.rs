@@ -1,96 +1,76 @@
-//! How a connector is doing, as statuses store it and `rowcast status --json` prints it. Later
-//! releases must read it, so a field is only ever added.
+//! A connector's status at one moment.
+//!
+//! The status topic stores this, and `rowcast status --json` prints it. Other releases must be able
+//! to read it, so fields may be added, and are never renamed or removed.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
+use std::time::Duration;
 
-use rowcast_casting::TableName;
-use rowcast_sink::TableState;
+use rowcast_engine::status::{Reached, RowCounts, TableSummary};
 use serde::{Deserialize, Serialize};
 
-/// How many flagged tables are named, and how many that are put off.
-const MAX_NAMES: usize = 20;
+use super::clock::now_micros;
 
+/// A connector's state, lag and counters. The counters start at 0 in each process.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
     pub name: String,
     pub state: State,
+    /// The id of the worker that has the connector. `None` under `rowcast run`.
     pub worker: Option<String>,
-    /// Why it does not run. Like a log line, it holds no value.
+    /// Why the connector is not running. Like a log line, this holds no row value.
     pub cause: Option<String>,
-    /// The code of the halt that it stands at.
+    /// The halt's code, if the connector has halted.
     pub halt: Option<String>,
     pub lag_seconds: Option<f64>,
+    /// The least time that is left before the server may purge the connector's position.
     pub purge_margin_seconds: Option<f64>,
     #[serde(flatten)]
-    pub tables: Tables,
+    pub tables: TableSummary,
     #[serde(flatten)]
-    pub published: Tally,
+    pub published: RowCounts,
     pub commits: u64,
+    /// The time that all commits took together.
     pub commit_seconds: f64,
     pub retries: u64,
+    /// How often the connector has halted, by the halt's code.
     pub halts: BTreeMap<String, u64>,
 }
 
+/// What a connector is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     #[default]
     Starting,
     Running,
-    /// After a fault that may pass.
+    /// The connector is stalled, or is starting again after a transient fault.
     Retrying,
     Paused,
     Stopped,
+    /// The connector has met a change that it cannot publish, and waits for an operator.
     Halted,
-    /// Its settings or a prerequisite are wrong.
+    /// A setting is wrong, or a prerequisite is unmet.
     Failed,
-    /// No worker has reported on it lately.
+    /// No worker has reported on the connector lately. A later release's state also reads as this.
     #[serde(other)]
     Unassigned,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tables {
-    pub snapshot_tables: usize,
-    pub snapshot_rows: u64,
-    pub snapshot_expected_rows: u64,
-    pub flagged_tables: usize,
-    pub flagged_names: Vec<String>,
-    pub deferred_tables: usize,
-    /// Why the copy of each is put off, by `db.table`.
-    pub deferred_causes: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tally {
-    pub rows: ByOperation,
-    pub bytes: ByOperation,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ByOperation {
-    pub create: u64,
-    pub update: u64,
-    pub delete: u64,
-    pub read: u64,
-}
-
-#[derive(Clone, Copy)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-    Read,
+impl Report {
+    /// Adds the lag and the purge margin. The server keeps a binlog file for `retention` after the
+    /// file's last write, and the file with the next change was written no earlier than `reached`.
+    pub(super) fn with_lag(self, reached: Option<Reached>, retention: Option<Duration>) -> Self {
+        let lag = reached.map(|reached| reached.lag(now_micros()).as_secs_f64());
+        let margin = retention.zip(lag).map(|(retention, lag)| retention.as_secs_f64() - lag);
+        Self { lag_seconds: lag, purge_margin_seconds: margin, ..self }
+    }
 }
 
 impl State {
-    /// Those that a connector has in the process that holds it.
-    pub const HELD: [Self; 7] = [
+    /// The states that a connector can have in the process that it is assigned to.
+    pub(super) const ASSIGNED: [Self; 7] = [
         Self::Starting,
         Self::Running,
         Self::Retrying,
@@ -100,85 +80,12 @@ impl State {
         Self::Failed,
     ];
 
+    /// The state as JSON and metrics spell it.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Halted | Self::Failed)
-    }
-}
-
-impl Tables {
-    /// `rows_left` is an estimate for the copies under way.
-    pub fn of<'a>(
-        states: impl Iterator<Item = (&'a TableName, &'a TableState)>,
-        rows_left: u64,
-    ) -> Self {
-        let mut tables = Self::default();
-        for (name, state) in states.filter(|(_, state)| !state.uncaptured) {
-            tables.snapshot_tables += usize::from(state.copy.is_some());
-            tables.snapshot_rows += state.copy.as_ref().map_or(0, |copy| copy.rows);
-            if let Some(cause) = state.copy.as_ref().and_then(|copy| copy.deferred.as_ref()) {
-                if tables.deferred_tables < MAX_NAMES {
-                    tables.deferred_causes.insert(name.to_string(), cause.clone());
-                }
-                tables.deferred_tables += 1;
-            }
-            if state.needs_resync.is_some() {
-                tables
-                    .flagged_names
-                    .extend((tables.flagged_tables < MAX_NAMES).then(|| name.to_string()));
-                tables.flagged_tables += 1;
-            }
-        }
-        Self { snapshot_expected_rows: tables.snapshot_rows + rows_left, ..tables }
-    }
-}
-
-impl Tally {
-    #[inline]
-    pub fn count(&mut self, operation: Operation, rows: u64, bytes: usize) {
-        *self.rows.of(operation) += rows;
-        *self.bytes.of(operation) += bytes as u64;
-    }
-}
-
-impl AddAssign for Tally {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.bytes += other.bytes;
-    }
-}
-
-impl ByOperation {
-    #[inline]
-    fn of(&mut self, operation: Operation) -> &mut u64 {
-        match operation {
-            Operation::Create => &mut self.create,
-            Operation::Update => &mut self.update,
-            Operation::Delete => &mut self.delete,
-            Operation::Read => &mut self.read,
-        }
-    }
-
-    pub fn named(self) -> [(&'static str, u64); 4] {
-        [
-            ("create", self.create),
-            ("update", self.update),
-            ("delete", self.delete),
-            ("read", self.read),
-        ]
-    }
-}
-
-impl AddAssign for ByOperation {
-    #[inline]
-    fn add_assign(&mut self, Self { create, update, delete, read }: Self) {
-        self.create += create;
-        self.update += update;
-        self.delete += delete;
-        self.read += read;
     }
 }

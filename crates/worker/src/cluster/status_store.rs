@@ -1,0 +1,150 @@
+//! Each connector's status and the topics that it has written to, as the status topic stores them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use rowcast_settings::WorkerConfig;
+use rowcast_sink::error::SinkError;
+use rowcast_sink::kafka::Received;
+use rowcast_sink::state::{Journal, JournalState};
+use serde::{Deserialize, Serialize};
+
+use crate::status::{Report, State, now_micros};
+
+/// An older status means that its worker is gone. A live worker renews it several times within this.
+const STATUS_LIFETIME: Duration = Duration::from_secs(30);
+
+const STATUS_KEY_PREFIX: &str = "status:";
+const TOPIC_KEY_PREFIX: &str = "topic:";
+
+/// What a worker last wrote about one of its connectors.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StatusRecord {
+    /// The revision of the connector that the worker has started, or 0 for none.
+    pub revision: u64,
+    /// When the record was written, in microseconds since 1970.
+    #[serde(rename = "micros")]
+    pub written_micros: u64,
+    pub report: Report,
+}
+
+/// Says that a connector has written to a topic. The record's key names both.
+#[derive(Serialize, Deserialize)]
+struct TopicRecord {}
+
+/// Reads and writes the status topic.
+pub struct StatusStore {
+    journal: Journal<Statuses>,
+}
+
+/// What the records of the status topic add up to. Both maps are keyed by the connector's name.
+#[derive(Default)]
+struct Statuses {
+    records: BTreeMap<String, StatusRecord>,
+    topics: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl StatusRecord {
+    /// The status of a connector that no worker reports on.
+    pub fn unassigned(name: &str) -> Self {
+        let report = Report { name: name.into(), state: State::Unassigned, ..Report::default() };
+        Self { report, ..Self::default() }
+    }
+
+    pub fn age(&self) -> Duration {
+        Duration::from_micros(now_micros().saturating_sub(self.written_micros))
+    }
+}
+
+impl StatusStore {
+    pub fn open(config: &WorkerConfig) -> Result<Self, SinkError> {
+        Ok(Self { journal: Journal::open(&config.kafka, &config.status_topic, config.replicas)? })
+    }
+
+    /// Waits until everything that any worker has written so far is read.
+    pub fn catch_up(&self, timeout: Duration) -> Result<(), SinkError> {
+        self.journal.catch_up(timeout)
+    }
+
+    /// The connector's status. It is unassigned if no worker has written one lately.
+    pub fn status_of(&self, connector: &str) -> StatusRecord {
+        let stored = self.journal.read(|statuses| statuses.records.get(connector).cloned());
+        let fresh = stored.filter(|record| record.age() < STATUS_LIFETIME);
+        fresh.unwrap_or_else(|| StatusRecord::unassigned(connector))
+    }
+
+    pub fn put_status(&self, record: &StatusRecord) -> Result<(), SinkError> {
+        self.journal.put(&status_key(&record.report.name), record)
+    }
+
+    pub fn remove_status(&self, connector: &str) -> Result<(), SinkError> {
+        self.journal.remove(&status_key(connector))
+    }
+
+    /// The topics that the connector has written to since they were last reset.
+    pub fn topics_of(&self, connector: &str) -> BTreeSet<String> {
+        self.journal.read(|statuses| statuses.topics.get(connector).cloned().unwrap_or_default())
+    }
+
+    pub fn add_topic(&self, connector: &str, topic: &str) -> Result<(), SinkError> {
+        self.journal.put(&topic_key(connector, topic), &TopicRecord {})
+    }
+
+    pub fn reset_topics(&self, connector: &str) -> Result<(), SinkError> {
+        let topics = self.topics_of(connector);
+        topics.iter().try_for_each(|topic| self.journal.remove(&topic_key(connector, topic)))
+    }
+}
+
+fn status_key(connector: &str) -> String {
+    format!("{STATUS_KEY_PREFIX}{connector}")
+}
+
+/// The key can be split again, because neither name can hold a colon.
+fn topic_key(connector: &str, topic: &str) -> String {
+    format!("{TOPIC_KEY_PREFIX}{connector}:{topic}")
+}
+
+impl JournalState for Statuses {
+    fn apply(&mut self, key: &str, record: &Received<'_>) -> Result<(), SinkError> {
+        if let Some(connector) = key.strip_prefix(STATUS_KEY_PREFIX) {
+            match record.content()? {
+                Some(status) => self.records.insert(connector.into(), status),
+                None => self.records.remove(connector),
+            };
+        } else if let Some(names) = key.strip_prefix(TOPIC_KEY_PREFIX)
+            && let Some((connector, topic)) = names.split_once(':')
+        {
+            let topics = self.topics.entry(connector.into()).or_default();
+            match record.content()? {
+                Some(TopicRecord {}) => topics.insert(topic.into()),
+                None => topics.remove(topic),
+            };
+            self.topics.retain(|_, topics| !topics.is_empty());
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Workers of different releases share one status topic, and `rowcast status --json` prints the
+    /// report. So the text may gain fields, and must never lose one.
+    #[test]
+    fn a_status_keeps_its_stored_field_names() {
+        let text = concat!(
+            r#"{"revision":3,"micros":4,"report":{"name":"a","state":"halted","worker":"w:1","#,
+            r#""cause":"c","halt":"invalid_date","lag_seconds":1.5,"purge_margin_seconds":2.5,"#,
+            r#""snapshot_tables":1,"snapshot_rows":2,"snapshot_expected_rows":3,"#,
+            r#""flagged_tables":1,"flagged_names":["d.t"],"#,
+            r#""deferred_tables":1,"deferred_causes":{"d.u":"e"},"#,
+            r#""rows":{"create":1,"update":2,"delete":3,"read":4},"#,
+            r#""bytes":{"create":5,"update":6,"delete":7,"read":8},"#,
+            r#""commits":9,"commit_seconds":0.5,"retries":2,"halts":{"invalid_date":1}}}"#,
+        );
+        let record: StatusRecord = serde_json::from_str(text).unwrap();
+        assert_eq!(serde_json::to_string(&record).unwrap(), text);
+    }
+}

@@ -1,0 +1,51 @@
+//! What a worker needs from the program that it is a part of.
+
+use std::collections::BTreeMap;
+
+use rowcast_engine::failure::Failure;
+use rowcast_settings::Config;
+use serde_json::Value as Json;
+use tracing::level_filters::LevelFilter;
+
+use crate::status::ConnectorStatus;
+use crate::stop::Stop;
+
+/// The work that a worker shares with rowcast's other commands. The `rowcast` crate implements it.
+/// Every method may block, and may be called from several threads at once.
+pub trait Program: Send + Sync + 'static {
+    /// Checks a connector's prerequisites, and runs it on the calling thread until it is stopped or
+    /// fails. Transient faults are retried within this call.
+    fn run_connector(
+        &self,
+        config: &Config,
+        stop: &Stop,
+        status: &ConnectorStatus,
+    ) -> Result<(), Failure>;
+
+    /// Logs in to the connector's MySQL server, and disconnects.
+    fn check_mysql_login(&self, config: &Config) -> Result<(), Failure>;
+
+    /// The connector's checkpoint, in the shape of Connect's `GET /connectors/NAME/offsets`.
+    fn offsets(&self, config: &Config) -> Result<Json, Failure>;
+
+    /// Moves a stopped connector's checkpoint to the one in `offsets`, which has Connect's shape.
+    /// Returns sentences that say which changes are lost or repeated.
+    fn alter_offsets(&self, config: &Config, offsets: &Json) -> Result<Vec<String>, Failure>;
+
+    /// Removes a stopped connector's checkpoint. Returns sentences that say what that leads to.
+    fn reset_offsets(&self, config: &Config) -> Result<Vec<String>, Failure>;
+
+    /// The root logger, and each logger whose level has been set, by name.
+    fn loggers(&self) -> BTreeMap<String, Logger>;
+
+    /// Sets the level of the root logger, a crate or a module, in this process.
+    fn set_log_level(&self, logger: &str, level: LevelFilter);
+}
+
+/// The log level of the root logger, a crate or a module.
+#[derive(Clone, Copy)]
+pub struct Logger {
+    pub level: LevelFilter,
+    /// When the level was last set while the process ran, in milliseconds since 1970.
+    pub last_modified: Option<u64>,
+}
