@@ -1,3 +1,5 @@
+//! The address of a MySQL server, and the settings of the connections to it.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -14,8 +16,11 @@ pub struct Endpoint {
     pub ssl_identity: Option<ClientIdentity>,
     /// Whether, without TLS, the password may be encrypted with a key that the server sends.
     pub allows_public_key_retrieval: bool,
+    /// The time limit of connecting and logging in.
     pub connect_timeout: Duration,
+    /// The time limit of one query.
     pub query_timeout: Duration,
+    /// How often the server sends a heartbeat on an idle binlog dump.
     pub heartbeat_interval: Duration,
     /// How long a connection may be silent before it counts as lost.
     pub read_timeout: Duration,
@@ -37,11 +42,11 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// A certificate and its key, as PKCS#12 with an empty password.
+/// A client certificate and its key, as PKCS#12 with an empty password.
 #[derive(Clone)]
 pub struct ClientIdentity(pub Vec<u8>);
 
-/// From the least to the most strict.
+/// The values of `database.ssl.mode`, ordered from the least to the most strict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SslMode {
     Disabled,

@@ -1,30 +1,26 @@
-//! MySQL over the wire: prerequisites, the catalogue, reading tables, and the binlog dump.
+//! Talks to MySQL: the prerequisites, the catalogue, snapshot reads and the binlog dump.
+//!
+//! [`Mysql`] is a connection for queries, made by the `mysql_async` driver. [`Dump`] is a
+//! replica's connection, which speaks the protocol itself. Both block, and both answer with the
+//! types of `rowcast_engine::mysql`.
 //!
 //! Internal to rowcast. Its API may change in any release.
 #![forbid(unsafe_code)]
 
 mod catalogue;
 mod client;
-mod copy;
-mod describe;
 mod dump;
 mod endpoint;
 mod error;
-mod hosting;
 mod login;
-mod prerequisites;
+mod protocol;
+mod read_options;
+mod runner;
 mod server;
 mod session;
-mod waiter;
+mod snapshot;
 
-pub use catalogue::*;
-pub use client::{Mysql, quoted_table};
-pub use copy::{
-    Chunk, ColumnChoice, CopiedRow, Opening, Outcome, Progress, ReadOptions, Request, Rows, Scanned,
-};
-pub use describe::Described;
+pub use client::Mysql;
 pub use dump::Dump;
-pub use endpoint::*;
-pub use error::SourceError;
-pub use hosting::Retention;
-pub use server::*;
+pub use endpoint::{ClientIdentity, Endpoint, Secret, SslMode};
+pub use read_options::ReadOptions;

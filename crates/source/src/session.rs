@@ -1,12 +1,12 @@
-//! The settings of a connection for queries. They override whatever the server's defaults and its
-//! `init_connect` have made of the session, except for what a virtual column's value depends on.
+//! The session variables of a connection for queries. They override the server's defaults and its
+//! `init_connect`, except for the settings that a virtual column's value depends on.
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Value};
 
-use crate::SourceError;
+use crate::error::WireError;
 
-/// Values arrive in their column's own charset. Each statement gets a view of its own, and no
+/// Values arrive in their column's own charset. Each statement gets a fresh read view, and no
 /// server default refuses a statement, cuts a result short or changes what a condition means.
 const SETTINGS: &str = "character_set_client = utf8mb4, character_set_connection = utf8mb4, \
     character_set_results = NULL, autocommit = 1, completion_type = 'NO_CHAIN', \
@@ -20,42 +20,46 @@ const SETTINGS: &str = "character_set_client = utf8mb4, character_set_connection
 pub(crate) const LONG_TIMEOUTS: &str =
     "wait_timeout = 28800, net_write_timeout = 3600 /*!80000 , max_execution_time = 0 */";
 
-/// These change how our statements are parsed, or what an ordinary column's value is.
+/// These SQL modes change how our statements are parsed, or what an ordinary column's value is.
 const UNUSABLE_MODES: [&str; 4] =
     ["ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "PAD_CHAR_TO_FULL_LENGTH"];
 
-/// What a new session starts with, and so what the application most likely has.
-pub(crate) struct Defaults {
+/// The settings that a new session starts with, which the application's sessions most likely have.
+pub(crate) struct SessionDefaults {
     time_zone: String,
     sql_mode: String,
 }
 
-/// Returns the connection's id, which a proxy may not give in its greeting.
-pub(crate) async fn set_up(connection: &mut Conn) -> Result<(u64, Defaults), SourceError> {
+/// Sets a new session up. Returns its defaults and the connection's id, which is queried because a
+/// proxy may give another id in its greeting.
+pub(crate) async fn set_up(connection: &mut Conn) -> Result<(u64, SessionDefaults), WireError> {
     // `init_connect` may have begun a transaction, which would keep its view and its locks.
     connection.query_drop(format!("SET SESSION {SETTINGS}, {LONG_TIMEOUTS}; COMMIT")).await?;
     let found = connection.query_first("SELECT CONNECTION_ID(), @@time_zone, @@sql_mode").await?;
     let found = found.and_then(|row| mysql_async::from_row_opt(row).ok());
-    let (id, time_zone, sql_mode) = found.ok_or_else(SourceError::unexpected_reply)?;
-    let defaults = Defaults { time_zone, sql_mode };
-    connection.query_drop(format!("SET SESSION {}", defaults.usual())).await?;
+    let (id, time_zone, sql_mode) = found.ok_or_else(WireError::unexpected_reply)?;
+    let defaults = SessionDefaults { time_zone, sql_mode };
+    connection.query_drop(format!("SET SESSION {}", defaults.own_settings())).await?;
     Ok((id, defaults))
 }
 
-impl Defaults {
-    /// Times are in UTC, as the binlog has them, and a condition may hold any date that a table can.
-    pub fn usual(&self) -> String {
+impl SessionDefaults {
+    /// The assignments that our sessions normally run under. Times are in UTC, as in the binlog, and
+    /// a condition may hold any date that a table can.
+    pub fn own_settings(&self) -> String {
         // The server builds this mode into a virtual column's expression when it opens the table.
         let kept = self.modes().filter(|&mode| mode == "NO_UNSIGNED_SUBTRACTION");
         let modes = Vec::from_iter(kept.chain(["ALLOW_INVALID_DATES"]));
         format!("time_zone = '+00:00', sql_mode = '{}'", modes.join(","))
     }
 
-    pub fn applications_zone(&self) -> String {
+    /// The assignment that gives a session the application's time zone.
+    pub fn application_time_zone(&self) -> String {
         format!("time_zone = {}", Value::from(&self.time_zone).as_sql(false))
     }
 
-    pub fn applications_mode(&self) -> String {
+    /// The assignment that gives a session the application's SQL modes, as far as we can use them.
+    pub fn application_sql_mode(&self) -> String {
         let modes = Vec::from_iter(self.modes().filter(|mode| !UNUSABLE_MODES.contains(mode)));
         format!("sql_mode = {}", Value::from(modes.join(",")).as_sql(false))
     }

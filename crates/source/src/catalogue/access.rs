@@ -1,16 +1,19 @@
-//! What the account may read. The catalogue hides a table that it has no grant on, just as if the
-//! table did not exist. But a `SELECT` is refused for the grant first, and so tells the two apart.
+//! What the account may read.
+//!
+//! The catalogue hides a table that the account has no grant on, just as if the table did not
+//! exist. But the server checks a `SELECT`'s grants before it looks for the table, so the error of
+//! a `SELECT` tells the two cases apart.
 
 use rowcast_casting::TableName;
+use rowcast_engine::mysql::{SourceError, quoted, quoted_table};
 
-use crate::client::{quoted, quoted_table};
-use crate::{Mysql, SourceError};
+use crate::client::Mysql;
 
 /// A name that no table or database is expected to have.
 const ABSENT: &str = "rowcast: no such name";
 
 impl Mysql {
-    /// For a table that the catalogue does not show: whether that is for want of a grant.
+    /// Whether the account lacks `SELECT` on a table of this name, which need not exist.
     pub fn is_denied(&mut self, name: &TableName) -> Result<bool, SourceError> {
         self.refuses(&format!("SELECT 1 FROM {} LIMIT 0", quoted_table(name)))
     }
@@ -25,12 +28,13 @@ impl Mysql {
         Ok(!self.is_denied(&TableName::new(database, ABSENT))?)
     }
 
-    /// The same for all databases.
+    /// Whether the account may read every table of every database, present or future.
     pub fn reads_everything(&mut self) -> Result<bool, SourceError> {
         let grants: Vec<String> = self.query("SHOW GRANTS")?;
         Ok(!grants.iter().any(|grant| grant.starts_with("REVOKE")) && self.reads_all_of(ABSENT)?)
     }
 
+    /// Whether the server refuses `sql` for lack of a grant.
     fn refuses(&mut self, sql: &str) -> Result<bool, SourceError> {
         match self.execute(sql) {
             Err(SourceError::Denied(_)) => Ok(true),

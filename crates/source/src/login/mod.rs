@@ -1,4 +1,4 @@
-//! Opens a connection for queries: TLS, and the login.
+//! Opens one of the driver's connections: TLS, and the login.
 
 mod panics;
 mod relay;
@@ -8,56 +8,53 @@ use std::time::Duration;
 use mysql_async::{ClientIdentity, Conn, DriverError, Error, OptsBuilder, SslOpts};
 
 use self::relay::Relay;
-use crate::error::unsupported_plugin;
-use crate::{Dump, Endpoint, SourceError, SslMode};
+use crate::endpoint::{Endpoint, SslMode};
+use crate::error::WireError;
+use crate::protocol::handshake;
 
-pub(crate) async fn open(endpoint: &Endpoint) -> Result<Conn, SourceError> {
+pub(crate) async fn open(endpoint: &Endpoint) -> Result<Conn, WireError> {
     match panics::caught(open_in_mode(endpoint)).await {
         Some(outcome) => outcome,
-        // Our own handshake can tell which plugin the server asks for.
-        None => Err(Dump::login_error(endpoint).unwrap_or_else(SourceError::unexpected_reply)),
+        // The driver panicked at an unknown plugin. Our own handshake can name that plugin.
+        None => Err(handshake::connect(endpoint).err().unwrap_or_else(WireError::unexpected_reply)),
     }
 }
 
-async fn open_in_mode(endpoint: &Endpoint) -> Result<Conn, SourceError> {
+/// Tries TLS, and falls back to a plain connection only if `ssl_mode` allows that.
+async fn open_in_mode(endpoint: &Endpoint) -> Result<Conn, WireError> {
     if endpoint.ssl_mode != SslMode::Disabled {
         match Conn::new(options(endpoint, endpoint.ssl_mode)).await {
             Err(Error::Driver(DriverError::NoClientSslFlagFromServer))
                 if endpoint.ssl_mode == SslMode::Preferred => {}
-            connection => return connection.map_err(|error| failed(error).during_login(endpoint)),
+            connection => {
+                return connection.map_err(|error| login_error(error).during_login(endpoint));
+            }
         }
     }
     let options = options(endpoint, SslMode::Disabled);
     if endpoint.allows_public_key_retrieval {
-        return Conn::new(options).await.map_err(failed);
+        return Conn::new(options).await.map_err(login_error);
     }
     let relay = Relay::to(endpoint).await?;
     let options =
         options.ip_or_hostname(relay.address.ip().to_string()).tcp_port(relay.address.port());
     let connection = Conn::new(options).await;
-    connection
-        .map_err(|error| if relay.has_refused() { public_key_refused() } else { failed(error) })
+    connection.map_err(|error| {
+        if relay.has_refused() { WireError::public_key_refused() } else { login_error(error) }
+    })
 }
 
-fn failed(error: Error) -> SourceError {
+fn login_error(error: Error) -> WireError {
     match error {
         Error::Driver(DriverError::CleartextPluginDisabled) => {
-            unsupported_plugin("mysql_clear_password")
+            WireError::unsupported_plugin("mysql_clear_password")
         }
         Error::Driver(DriverError::MysqlOldPasswordDisabled) => {
-            unsupported_plugin("mysql_old_password")
+            WireError::unsupported_plugin("mysql_old_password")
         }
-        Error::Driver(DriverError::InvalidParsecSalt) => unsupported_plugin("parsec"),
+        Error::Driver(DriverError::InvalidParsecSalt) => WireError::unsupported_plugin("parsec"),
         other => other.into(),
     }
-}
-
-pub(crate) fn public_key_refused() -> SourceError {
-    SourceError::Denied(
-        "the server wants the password on a connection with no TLS, and \
-         database.allowPublicKeyRetrieval=false forbids asking for its public key. Use TLS, or allow it"
-            .into(),
-    )
 }
 
 fn options(endpoint: &Endpoint, mode: SslMode) -> OptsBuilder {
@@ -78,7 +75,7 @@ fn options(endpoint: &Endpoint, mode: SslMode) -> OptsBuilder {
         .user(Some(&endpoint.user))
         .pass(Some(&endpoint.password.0))
         .ssl_opts((mode != SslMode::Disabled).then_some(tls))
-        // Left on, the driver would try the server's socket path on this machine.
+        // With this option on, the driver would try the server's socket path on this machine.
         .prefer_socket(false)
         .max_allowed_packet(Some(1 << 30))
         .tcp_keepalive(Some(Duration::from_secs(60)))

@@ -1,4 +1,4 @@
-//! Turns a panic of the driver during a login into an outcome.
+//! Turns a panic of the driver during a login into a return value.
 //!
 //! The driver panics when a server asks for a plugin that it was built without, such as MariaDB's
 //! `client_ed25519` and `parsec`, and it has no option that refuses them first.
@@ -14,7 +14,7 @@ thread_local! {
     static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `None` if `work` panicked. Only that panic is kept off standard error.
+/// Runs `work`, and returns `None` if it panicked. Only that panic is kept off standard error.
 pub(super) async fn caught<T>(work: impl Future<Output = T>) -> Option<T> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

@@ -1,9 +1,9 @@
 //! Keeps the driver from asking a server for its public key.
 //!
-//! Without TLS, a server that wants the whole password sends a key to encrypt it with, and so can
-//! anyone who poses as the server. The driver always complies. So its connection goes through a
-//! relay on loopback, which ends the login in place of passing that demand on. A trial login on
-//! another connection would not do: an impostor could let the trial pass.
+//! Without TLS, a server that wants the whole password sends a key to encrypt it with. Anyone who
+//! poses as the server can send a key too, and the driver always complies. So the driver connects
+//! through a relay on loopback, which ends the login when the server demands the password. A trial
+//! login on another connection would not be enough, since an impostor could let the trial pass.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
@@ -11,13 +11,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use crate::Endpoint;
+use crate::endpoint::Endpoint;
 
-/// Far below the size at which a message goes on in a second packet.
+/// The size limit of a login packet. It is far below the size at which a message is split.
 const MAX_LOGIN_PACKET: usize = 1 << 16;
+/// The packet with which `caching_sha2_password` demands the whole password.
+const PERFORM_FULL_AUTHENTICATION: [u8; 2] = [1, 4];
 
+/// Forwards one connection from loopback to the server.
 pub(super) struct Relay {
-    /// It takes one connection.
+    /// The address that the driver must connect to.
     pub address: SocketAddr,
     has_refused: Arc<AtomicBool>,
 }
@@ -49,7 +52,7 @@ fn blocking(stream: tokio::net::TcpStream) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-/// The end of either direction ends the other.
+/// Copies bytes in both directions, until either direction ends.
 fn serve(driver: &TcpStream, server: &TcpStream, has_refused: &AtomicBool) {
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -79,7 +82,7 @@ fn pass_login(
         }
         let mut packet = vec![0; length];
         server.read_exact(&mut packet)?;
-        if packet.starts_with(&[1, 4]) {
+        if packet.starts_with(&PERFORM_FULL_AUTHENTICATION) {
             has_refused.store(true, Ordering::SeqCst);
             return Err(ErrorKind::PermissionDenied.into());
         }

@@ -2,10 +2,10 @@
 
 use mysql_async::Row;
 use rowcast_decoder::GtidSet;
+use rowcast_engine::mysql::{ServerState, SourceError};
 
-use super::{ServerState, gtid_set};
-use crate::client::field;
-use crate::{Mysql, SourceError};
+use super::gtids::gtid_set;
+use crate::client::{Mysql, field};
 
 impl Mysql {
     /// The names of the binlog files, oldest first.
@@ -19,7 +19,8 @@ impl Mysql {
         let file = file.replace('\\', "\\\\").replace('\'', "''");
         let events: Vec<Row> = self.query(&format!("SHOW BINLOG EVENTS IN '{file}' LIMIT 2"))?;
         let previous = events.iter().find(|event| field(event, "Event_type") == "Previous_gtids");
-        gtid_set(&previous.map(|event| field(event, "Info")).unwrap_or_default())
+        // A server that crashed while it started can leave a file without that event.
+        previous.map_or(Ok(GtidSet::new()), |event| gtid_set(&field(event, "Info")))
     }
 
     /// The part of `gtid_purged` that no binlog of this server ever held, since `SET gtid_purged`
@@ -30,9 +31,9 @@ impl Mysql {
         Ok(server.purged.difference(&logged))
     }
 
-    /// The id of a connection that seems to be loading a dump: it has `sql_log_bin` off, and is at
-    /// work or has run the first lines of mysqldump's output. `None` also if the account may not
-    /// read `performance_schema`.
+    /// The id of a connection that seems to be restoring a backup: it has `sql_log_bin` off, and it
+    /// is active or has run the first lines of mysqldump's output. `None` if there is no such
+    /// connection, or if the account may not read `performance_schema`.
     pub fn loading_connection(&mut self) -> Result<Option<u64>, SourceError> {
         let sql = "SELECT processlist_id FROM performance_schema.threads \
             WHERE connection_type IS NOT NULL \
@@ -43,7 +44,8 @@ impl Mysql {
                     WHERE variable_name = 'MYSQLDUMP_TEMP_LOG_BIN'))";
         match self.query(sql) {
             Err(error @ SourceError::Unavailable(_)) => Err(error),
-            ids => Ok(ids.unwrap_or_default().pop()),
+            Err(_) => Ok(None),
+            Ok(mut ids) => Ok(ids.pop()),
         }
     }
 }

@@ -1,34 +1,37 @@
-//! Ends a read that holds up the application.
+//! Ends a read that blocks the application.
 //!
 //! A read keeps a shared lock on its table. An ALTER, a `LOCK TABLES`, a flush or a write to a MyISAM
 //! table waits for that lock, and every later statement on the table queues behind the one that
-//! waits. So a second connection keeps asking for no rows of the table. When that query has to queue
-//! too, it kills the reading connection, which an account may do to its own with no grant.
-//! See `a_read_gives_way_to_what_waits_behind_it`.
+//! waits. So a second connection, the watcher, keeps probing the table with a query for no rows.
+//! When the probe has to queue too, the watcher kills the reading connection. An account needs no
+//! grant to kill its own connections. See `a_read_gives_way_to_what_waits_behind_it`.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::select::condition;
-use super::{ReadOptions, Request};
-use crate::client::quoted_table;
-use crate::{Endpoint, Mysql, SourceError};
+use rowcast_engine::mysql::{ReadRequest, SourceError, quoted_table};
 
-/// One probe that is slow may only mean that the server was.
+use super::selection::condition;
+use crate::client::Mysql;
+use crate::endpoint::Endpoint;
+use crate::read_options::ReadOptions;
+
+/// How many probes in a row must be blocked. One slow probe may only mean that the server is busy.
 const BLOCKED_PROBES: usize = 2;
-/// How soon a cancelled read is noticed.
+/// The longest time between probes, which is also how soon a cancelled read is noticed.
 const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
-/// A table that is locked for longer than this makes room for the next.
+/// The longest wait for a table's metadata lock. After it the read fails, so that other tables can go on.
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(500);
-/// What a statement gets for the network, on top of the server's own limit.
-const MARGIN: Duration = Duration::from_secs(10);
+/// The time that a statement is allowed for the network, on top of its limit on the server.
+const NETWORK_MARGIN: Duration = Duration::from_secs(10);
 
+/// Probes the table during one read.
 struct Watcher<'a> {
     connection: Option<Box<Mysql>>,
     endpoint: Endpoint,
-    request: &'a Request,
+    request: &'a ReadRequest,
     options: &'a ReadOptions,
     probe: String,
     reader_id: u64,
@@ -36,22 +39,27 @@ struct Watcher<'a> {
 }
 
 impl ReadOptions {
-    /// The wait for the next probe and the blocked probes take three of these together.
+    /// The time limit of one probe, and the wait between two. Noticing a blocked table takes up to
+    /// three times this: one wait and two probes.
     fn probe_time(&self) -> Duration {
         (self.longest_hold / 8).max(Duration::from_millis(10))
     }
 }
 
 impl Mysql {
-    /// Another connection to the server that the request names.
-    pub(super) fn connect_for(endpoint: &Endpoint, request: &Request) -> Result<Self, SourceError> {
+    /// Opens another read-only connection to the server that the request names.
+    pub(super) fn connect_for(
+        endpoint: &Endpoint,
+        request: &ReadRequest,
+    ) -> Result<Self, SourceError> {
         let mut mysql = Self::connect(endpoint)?;
         mysql.check_identity(&request.server_uuid)?;
         mysql.execute("SET SESSION TRANSACTION READ ONLY").map(|()| mysql)
     }
 
-    /// It comes before the read, since a queue on a table soon uses up the server's connections.
-    pub(super) fn connect_watcher(&mut self, request: &Request) -> Result<(), SourceError> {
+    /// Connects the watcher. This must come before the read, since statements that queue for a table
+    /// soon use up the server's connections.
+    pub(super) fn connect_watcher(&mut self, request: &ReadRequest) -> Result<(), SourceError> {
         if self.watcher.is_none() {
             self.watcher = Some(Self::connect_for(self.endpoint(), request)?.into());
         }
@@ -59,13 +67,13 @@ impl Mysql {
     }
 
     /// Takes the table's metadata lock for the open transaction.
-    pub(super) fn hold_definition(
+    pub(super) fn take_metadata_lock(
         &mut self,
-        request: &Request,
+        request: &ReadRequest,
         options: &ReadOptions,
     ) -> Result<(), SourceError> {
         let wait = (options.probe_time() * 2).min(LONGEST_LOCK_WAIT);
-        match self.completes(&select_nothing(request, "TRUE", wait), wait + MARGIN)? {
+        match self.completes(&select_nothing(request, "TRUE", wait), wait + NETWORK_MARGIN)? {
             true => Ok(()),
             false => Err(SourceError::Unavailable(
                 "another session has locked the table, or is waiting to".into(),
@@ -73,16 +81,17 @@ impl Mysql {
         }
     }
 
-    /// Runs `read`, and fails if it had to be ended. Its flag is set from that moment on.
+    /// Runs `read` under the watcher, and fails if the watcher ended it. `read` is given a flag that
+    /// the watcher sets at that moment.
     pub(super) fn watched<T>(
         &mut self,
-        request: &Request,
+        request: &ReadRequest,
         options: &ReadOptions,
         read: impl FnOnce(&mut Self, &AtomicBool) -> Result<T, SourceError>,
     ) -> Result<T, SourceError> {
-        // The filter is named so that the probe also asks for the tables of its subqueries.
-        // The probe is not a prepared statement, so it takes nothing that could start a second one.
-        let filter = condition(request.filter.as_deref().filter(|it| !it.contains(';')))?;
+        // The probe includes the filter, so that it also locks the tables of the filter's subqueries.
+        // The probe is not a prepared statement, so it leaves out a filter that has a semicolon.
+        let filter = condition(request.filter.as_deref().filter(|filter| !filter.contains(';')))?;
         let mut watcher = Watcher {
             probe: select_nothing(request, &filter, options.probe_time()),
             connection: self.watcher.take(),
@@ -113,7 +122,8 @@ impl Mysql {
         outcome
     }
 
-    /// Ends another connection of this account. That may have ended already, which is as good.
+    /// Ends another connection of this account, which may have ended already. Returns false if the
+    /// server could not be asked.
     pub(super) fn kill(&mut self, id: u64) -> bool {
         let outcome = self.completes(&format!("KILL {id}"), Duration::from_secs(2));
         !matches!(outcome, Err(SourceError::Unavailable(_)))
@@ -145,18 +155,20 @@ impl Watcher<'_> {
     }
 
     fn is_blocked(&mut self) -> bool {
-        let patience = self.options.probe_time() + MARGIN;
-        let outcome = self.connection.as_mut().map(|it| it.completes(&self.probe, patience));
+        let timeout = self.options.probe_time() + NETWORK_MARGIN;
+        let outcome = self.connection.as_mut().map(|mysql| mysql.completes(&self.probe, timeout));
         self.connection.take_if(|_| matches!(outcome, Some(Err(SourceError::Unavailable(_)))));
         matches!(outcome, Some(Ok(false)))
     }
 
+    /// Returns whether the server could be asked.
     fn kill_reader(&mut self) -> bool {
         self.connection.take_if(|connection| !connection.kill(self.reader_id));
         self.connection.is_some()
     }
 
-    /// A server that has restarted may have given the reader's id to someone else.
+    /// Returns `None` if the server has restarted since the reader connected: another client may
+    /// have the reader's id by now, and must not be killed.
     fn reconnect(&self) -> Option<Box<Mysql>> {
         let reader_age = self.reader_opened.elapsed().as_secs();
         let mut mysql = Mysql::connect_for(&self.endpoint, self.request).ok()?;
@@ -167,7 +179,7 @@ impl Watcher<'_> {
 }
 
 /// A query that takes the locks of a read, and gives up after `limit`.
-fn select_nothing(request: &Request, filter: &str, limit: Duration) -> String {
+fn select_nothing(request: &ReadRequest, filter: &str, limit: Duration) -> String {
     format!(
         "SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 FROM {} WHERE FALSE AND {filter} LIMIT 0",
         limit.as_millis(),

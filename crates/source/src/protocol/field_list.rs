@@ -4,20 +4,21 @@ use rowcast_casting::TableName;
 use rowcast_decoder::Reader;
 
 use super::handshake;
-use crate::{Endpoint, SourceError};
+use crate::endpoint::Endpoint;
+use crate::error::WireError;
 
-/// The names of all the table's columns, in order. For an account with grants on single columns,
-/// the catalogue lists only those columns.
+/// The names of all the table's columns, in order. The catalogue cannot give them to an account
+/// with grants on single columns: it lists only the granted ones.
 pub(crate) fn column_names(
     endpoint: &Endpoint,
     name: &TableName,
-) -> Result<Vec<String>, SourceError> {
+) -> Result<Vec<String>, WireError> {
     const COM_QUIT: u8 = 1;
     const COM_INIT_DB: u8 = 2;
     const COM_FIELD_LIST: u8 = 4;
     const END: u8 = 0xfe;
     let mut packets = handshake::connect(endpoint)?;
-    super::query(&mut packets, "SET NAMES utf8mb4")?;
+    packets.execute("SET NAMES utf8mb4")?;
     packets.command(&[&[COM_INIT_DB], name.database.as_bytes()].concat())?;
     packets.reply()?;
     packets.command(&[&[COM_FIELD_LIST], name.table.as_bytes(), &[0]].concat())?;

@@ -5,22 +5,15 @@ use std::collections::BTreeSet;
 
 use mysql_async::Error;
 use mysql_async::prelude::Queryable;
+use rowcast_engine::mysql::{SourceError, Triggers};
 
-use crate::{Mysql, SourceError};
-
-/// The triggers of one database.
-pub struct Triggers {
-    /// Each one's name, and its table if the account may know that.
-    pub found: Vec<(String, Option<String>)>,
-    /// Whether no other trigger can have run in the time that was asked for.
-    pub are_all: bool,
-}
+use crate::client::Mysql;
 
 impl Mysql {
-    /// `since` is in seconds since 1970.
+    /// The triggers of a database that can have run from `since` on, in seconds since 1970.
     ///
     /// The catalogue shows triggers only to an account with the TRIGGER privilege. The performance
-    /// schema names, to any reader, those that the server has loaded since it started.
+    /// schema lists the triggers that the server has loaded since it started, and needs only SELECT.
     pub fn triggers(&mut self, database: &str, since: u32) -> Result<Triggers, SourceError> {
         let mut found: Vec<(String, Option<String>)> = self.query_with(
             "SELECT trigger_name, event_object_table FROM information_schema.triggers WHERE trigger_schema = ?",
@@ -49,7 +42,8 @@ impl Mysql {
         Ok(Triggers { found, are_all })
     }
 
-    /// `None` if the performance schema may lack one.
+    /// The names of the triggers that the performance schema lists. `None` if that list may be
+    /// incomplete, because it overflowed or because the server restarted after `since`.
     fn loaded_triggers(
         &mut self,
         database: &str,
@@ -60,13 +54,13 @@ impl Mysql {
              WHERE object_type = 'TRIGGER' AND LOWER(object_schema) = LOWER(?)",
             (database,),
         )?;
-        let proofs: Vec<u8> = self.query_with(
+        let conditions_met: Vec<u8> = self.query_with(
             "SELECT 1 FROM performance_schema.global_status WHERE @@performance_schema AND \
              (variable_name = 'Performance_schema_program_lost' AND variable_value = '0' OR \
              variable_name = 'Uptime' AND UNIX_TIMESTAMP() - variable_value <= ?)",
             (since,),
         )?;
-        Ok((proofs.len() == 2).then_some(names))
+        Ok((conditions_met.len() == 2).then_some(names))
     }
 
     /// The names of all views that the account can see, in lower case.
@@ -77,8 +71,9 @@ impl Mysql {
         Ok(names.iter().map(|name| name.to_lowercase()).collect())
     }
 
-    /// Whether `word(...)` calls a stored function, as opposed to a keyword or one of the server's
-    /// own. This session has no default database, so only a stored function's name asks for one.
+    /// Whether `word(...)` calls a stored function, as opposed to a keyword or a built-in
+    /// function. This session has no default database, and only the call of a stored function fails
+    /// for lack of one.
     pub fn is_stored_function(&mut self, word: &str) -> Result<bool, SourceError> {
         const NO_DATABASE: u16 = 1046;
         const SYNTAX: u16 = 1064;
@@ -86,8 +81,8 @@ impl Mysql {
         if !word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return Ok(true);
         }
-        let (connection, waiter) = self.parts()?;
-        waiter.wait(async {
+        let (connection, runner) = self.parts()?;
+        runner.run(async {
             match connection.prep(format!("SELECT {word}()")).await {
                 Ok(statement) => Ok(connection.close(statement).await.map(|()| false)?),
                 Err(Error::Server(error)) if error.code == NO_DATABASE => Ok(true),

@@ -1,17 +1,21 @@
 //! MySQL's framing: three bytes of length and a sequence number. A message of 16 MiB or more
 //! spans packets, of which all but the last are full.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use rowcast_decoder::{DecodeError, MAX_EVENT_SIZE, Reader};
+use rowcast_engine::mysql::SourceError;
 
 use super::socket::Socket;
-use crate::{Endpoint, SourceError};
+use crate::endpoint::Endpoint;
+use crate::error::WireError;
 
 const BUFFER_SIZE: usize = 512 << 10;
 const FULL_PACKET: usize = 0xff_ffff;
 
-pub(super) struct Packets {
+/// Sends and receives whole messages.
+pub(crate) struct Packets {
     pub socket: Socket,
     reply_timeout: Duration,
     sequence: u8,
@@ -19,11 +23,12 @@ pub(super) struct Packets {
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
-    /// A message too long for the buffer is gathered here, and freed after use.
+    /// A message too long for the buffer is gathered here, and then moved to the caller.
     long: Vec<u8>,
     gathering: Option<Gathering>,
 }
 
+/// How far a long message has been received.
 struct Gathering {
     left_in_packet: usize,
     is_last_packet: bool,
@@ -44,20 +49,21 @@ impl Packets {
         }
     }
 
-    /// Bytes that came before the handshake must not pass for bytes that it protects.
-    pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), SourceError> {
+    /// Fails if bytes are waiting: they came in the clear, and must not pass for encrypted ones.
+    pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), WireError> {
         if self.start != self.end {
-            return Err(SourceError::unexpected_reply());
+            return Err(WireError::unexpected_reply());
         }
         self.socket.start_tls(endpoint)
     }
 
-    pub fn command(&mut self, message: &[u8]) -> Result<(), SourceError> {
+    /// Sends the first message of a command.
+    pub fn command(&mut self, message: &[u8]) -> Result<(), WireError> {
         self.sequence = 0;
         self.send(message)
     }
 
-    pub fn send(&mut self, message: &[u8]) -> Result<(), SourceError> {
+    pub fn send(&mut self, message: &[u8]) -> Result<(), WireError> {
         let closing = message.len().is_multiple_of(FULL_PACKET).then_some(&[][..]);
         for packet in message.chunks(FULL_PACKET).chain(closing) {
             let header = (packet.len() as u32 | u32::from(self.sequence) << 24).to_le_bytes();
@@ -67,15 +73,30 @@ impl Packets {
         Ok(())
     }
 
+    /// Runs a statement that returns no rows.
+    pub fn execute(&mut self, sql: &str) -> Result<(), WireError> {
+        const COM_QUERY: u8 = 3;
+        self.command(&[&[COM_QUERY], sql.as_bytes()].concat())?;
+        self.reply().map(drop)
+    }
+
+    /// Runs a query whose result has one column and one row, and returns that value.
+    pub fn query_text(&mut self, sql: &str) -> Result<String, WireError> {
+        self.execute(sql)?;
+        let (_column, _end_of_columns) = (self.reply()?, self.reply()?);
+        let (row, _end_of_rows) = (self.reply()?, self.reply()?);
+        Ok(String::from_utf8_lossy(Reader::new(&row).packed_bytes()?).into_owned())
+    }
+
     /// Waits for the next message. An error packet becomes an error.
-    pub fn reply(&mut self) -> Result<Vec<u8>, SourceError> {
+    pub fn reply(&mut self) -> Result<Vec<u8>, WireError> {
         let deadline = Instant::now() + self.reply_timeout;
         loop {
             if let Some(message) = self.next_buffered()? {
-                return check(message).map(<[u8]>::to_vec);
+                return check(&message).map(|()| message.into_owned());
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Err(SourceError::Unavailable(format!(
+                return Err(WireError::network(format!(
                     "no answer within {:?}",
                     self.reply_timeout
                 )));
@@ -84,18 +105,21 @@ impl Packets {
         }
     }
 
-    pub fn receive(&mut self, wait: Duration) -> Result<bool, SourceError> {
+    /// Reads from the socket once, waiting up to `wait`, and returns whether any bytes came.
+    pub fn receive(&mut self, wait: Duration) -> Result<bool, WireError> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        let count = self.socket.read(self.buffer.get_mut(self.end..).unwrap_or_default(), wait)?;
+        let room = self.buffer.get_mut(self.end..).ok_or_else(WireError::unexpected_reply)?;
+        let count = self.socket.read(room, wait)?;
         self.end += count;
         Ok(count > 0)
     }
 
+    /// The next message, if all of it has been received. It never reads from the socket. A message
+    /// that fits the buffer is borrowed from it, and a longer one is owned.
     #[inline]
-    pub fn next_buffered(&mut self) -> Result<Option<&[u8]>, SourceError> {
+    pub fn next_buffered(&mut self) -> Result<Option<Cow<'_, [u8]>>, WireError> {
         if self.gathering.is_none() {
-            self.long = Vec::new();
             let Some(length) = self.next_length() else { return Ok(None) };
             if 4 + length <= BUFFER_SIZE {
                 if self.start + 4 + length > self.end {
@@ -103,7 +127,7 @@ impl Packets {
                 }
                 self.take_header()?;
                 self.start += length;
-                return Ok(self.buffer.get(self.start - length..self.start));
+                return Ok(self.buffer.get(self.start - length..self.start).map(Cow::Borrowed));
             }
             self.gathering = Some(Gathering { left_in_packet: 0, is_last_packet: false });
         }
@@ -111,9 +135,10 @@ impl Packets {
     }
 
     #[cold]
-    fn gather(&mut self) -> Result<Option<&[u8]>, SourceError> {
+    fn gather(&mut self) -> Result<Option<Cow<'_, [u8]>>, WireError> {
         while let Some(gathering) = &mut self.gathering {
-            let received = self.buffer.get(self.start..self.end).unwrap_or_default();
+            let received =
+                self.buffer.get(self.start..self.end).ok_or_else(WireError::unexpected_reply)?;
             let part = received.get(..gathering.left_in_packet).unwrap_or(received);
             self.long.extend_from_slice(part);
             self.start += part.len();
@@ -131,18 +156,20 @@ impl Packets {
                 _ => return Ok(None),
             }
         }
-        Ok(Some(&self.long))
+        Ok(Some(Cow::Owned(std::mem::take(&mut self.long))))
     }
 
-    /// From the second packet on, the event's header says how long the whole is. Reserving that
-    /// at once spares the copies, and the doubled memory, of a growing buffer.
-    fn make_room(&mut self, length: usize) -> Result<(), SourceError> {
-        let claimed =
-            self.long.get(10..).and_then(|size| Reader::new(size).u32().ok()).unwrap_or(0);
-        let size = (self.long.len() + length).max(claimed as usize + 1);
+    /// Reserves memory for a packet of `length` bytes. From the second packet on, the event's
+    /// header gives the size of the whole message. Reserving that at once avoids the copies, and
+    /// the doubled memory, of a growing buffer.
+    fn make_room(&mut self, length: usize) -> Result<(), WireError> {
+        // The event's size follows the message's status byte and nine bytes of the event's header.
+        let event_size = self.long.get(10..).and_then(|size| Reader::new(size).u32().ok());
+        let needed = self.long.len() + length;
+        let size = event_size.map_or(needed, |event_size| needed.max(event_size as usize + 1));
         if size > MAX_EVENT_SIZE + 1 || self.long.try_reserve_exact(size - self.long.len()).is_err()
         {
-            return Err(SourceError::Event(DecodeError::TooLarge(size)));
+            return Err(WireError::server(SourceError::Event(DecodeError::TooLarge(size))));
         }
         Ok(())
     }
@@ -155,10 +182,10 @@ impl Packets {
 
     /// A gap in the sequence means that a packet was lost, which no checksum would show.
     #[inline]
-    fn take_header(&mut self) -> Result<(), SourceError> {
+    fn take_header(&mut self) -> Result<(), WireError> {
         let is_error = self.gathering.is_none() && self.buffer.get(self.start + 4) == Some(&0xff);
         if self.buffer.get(self.start + 3) != Some(&self.sequence) && !is_error {
-            return Err(SourceError::Unavailable("packets arrived out of order".into()));
+            return Err(WireError::network("packets arrived out of order"));
         }
         self.sequence = self.sequence.wrapping_add(1);
         self.start += 4;
@@ -166,9 +193,10 @@ impl Packets {
     }
 }
 
-/// Passes on any message but an error packet.
-pub(super) fn check(message: &[u8]) -> Result<&[u8], SourceError> {
-    let [0xff, low, high, text @ ..] = message else { return Ok(message) };
-    let text = if text.starts_with(b"#") { text.get(6..).unwrap_or_default() } else { text };
-    Err(SourceError::from_server(u16::from_le_bytes([*low, *high]), &String::from_utf8_lossy(text)))
+/// Fails if the message is an error packet.
+pub(crate) fn check(message: &[u8]) -> Result<(), WireError> {
+    let [0xff, low, high, text @ ..] = message else { return Ok(()) };
+    // A `#` and the five characters of an SQL state may come before the text.
+    let ([b'#', _, _, _, _, _, text @ ..] | text) = text;
+    Err(WireError::from_code(u16::from_le_bytes([*low, *high]), &String::from_utf8_lossy(text)))
 }

@@ -1,23 +1,25 @@
-//! Conditions that make the server scan a range of an index. Only the server orders keys.
+//! Keyset pagination: the conditions that make the server scan a range of an index. Only the server
+//! compares keys, so no collation has to be known here.
 //!
-//! Each form here is the one that its optimiser turns into a range: a row comparison such as
+//! Each form here is one that the optimiser turns into a range: a row comparison such as
 //! `(a, b) > (1, 2)` or an inequality on an ENUM would scan the whole index for every chunk.
 
 use rowcast_casting::sql::Shape;
 use rowcast_casting::{Column, ColumnMeta, Date, DateTime};
+use rowcast_engine::mysql::{
+    Cell, ColumnChoice, Index, IndexPart, ReadProgress, SnapshotRow, SourceError, TableDescription,
+    quoted,
+};
 
-use super::rows::{Cell, CopiedRow};
-use super::select::exact_value;
-use super::{ColumnChoice, Progress};
-use crate::client::quoted;
-use crate::describe::{Index, IndexPart};
-use crate::{Described, SourceError};
+use super::selection::exact_value;
 
+/// An index along which a table is read in chunks, with the SQL for ranges of it.
 pub(super) struct Keyset<'a> {
     index: &'a Index,
     parts: Vec<Part<'a>>,
 }
 
+/// One column of the index.
 struct Part<'a> {
     column: &'a Column,
     index: &'a IndexPart,
@@ -26,38 +28,41 @@ struct Part<'a> {
 }
 
 impl<'a> Keyset<'a> {
-    /// The index that `progress` was made along, or else the best whose cursor may be stored, or
-    /// else the best.
+    /// Chooses the index that `progress` refers to. Failing that, it chooses the best index whose
+    /// columns may all be stored, and failing that, the best index.
     pub fn choose(
-        described: &'a Described,
-        progress: Option<&Progress>,
+        description: &'a TableDescription,
+        progress: Option<&ReadProgress>,
         may_store: &ColumnChoice,
     ) -> Option<Self> {
-        let all = || described.paging.iter().filter_map(|index| Self::of(described, index));
+        let all =
+            || description.chunk_indexes.iter().filter_map(|index| Self::of(description, index));
         let is_storable = |keyset: &Self| {
-            keyset.columns().into_iter().all(|column| may_store(&described.table, column))
+            keyset.columns().into_iter().all(|column| may_store(&description.table, column))
         };
         progress
-            .and_then(|made| all().find(|keyset| keyset.fingerprint() == made.fingerprint))
-            .or_else(|| all().filter(|_| described.paging.len() > 1).find(is_storable))
+            .and_then(|progress| all().find(|keyset| keyset.fingerprint() == progress.fingerprint))
+            .or_else(|| all().filter(|_| description.chunk_indexes.len() > 1).find(is_storable))
             .or_else(|| all().next())
     }
 
-    fn of(described: &'a Described, index: &'a Index) -> Option<Self> {
+    fn of(description: &'a TableDescription, index: &'a Index) -> Option<Self> {
         let parts = index.parts.iter().map(|part| {
-            let labels = match described.definitions.get(part.column)?.shape() {
+            let labels = match description.definitions.get(part.column)?.shape() {
                 Shape::Enum(labels) => Some(labels.len()),
                 _ => None,
             };
-            Some(Part { column: described.table.columns.get(part.column)?, index: part, labels })
+            Some(Part { column: description.table.columns.get(part.column)?, index: part, labels })
         });
         Some(Self { index, parts: parts.collect::<Option<_>>()? })
     }
 
+    /// The positions of the index's columns in the table.
     pub fn columns(&self) -> Vec<usize> {
         self.index.parts.iter().map(|part| part.column).collect()
     }
 
+    /// A hash of all that decides the order of the index. Checkpoints store it.
     pub fn fingerprint(&self) -> String {
         let part = |Part { column, index, .. }: &Part<'_>| {
             let direction = if index.descending { "desc" } else { "asc" };
@@ -71,7 +76,7 @@ impl<'a> Keyset<'a> {
         format!("FORCE INDEX ({})", quoted(&self.index.name))
     }
 
-    /// The expressions that [`Self::read`] expects at the end of a row.
+    /// The expressions that [`Self::key_of`] expects at the end of a row.
     pub fn select_list(&self, is_local: bool) -> String {
         self.joined(|part| match part.column.meta {
             ColumnMeta::Enum { .. } | ColumnMeta::Bit { .. } => {
@@ -81,45 +86,19 @@ impl<'a> Keyset<'a> {
         })
     }
 
+    /// The `ORDER BY` list for the index's order, or for its reverse.
     pub fn order(&self, reversed: bool) -> String {
         self.joined(|part| {
             part.name() + if part.index.descending != reversed { " DESC" } else { "" }
         })
     }
 
-    pub fn read(&self, row: CopiedRow<'_>) -> Vec<String> {
-        let cells = row.cells.iter().skip(row.cells.len().saturating_sub(self.parts.len()));
-        let text = |(cell, part): (&Cell, &Part<'_>)| match *cell {
-            Cell::Null => String::new(),
-            Cell::Int(micros) if part.is_timestamp() => {
-                let moment = DateTime::from_micros_since_epoch(micros).filter(|_| micros != 0);
-                let zero = DateTime { date: Date { year: 0, month: 0, day: 0 }, micros: 0 };
-                moment.unwrap_or(zero).to_string()
-            }
-            Cell::Int(number) => number.to_string(),
-            Cell::UInt(number) => number.to_string(),
-            Cell::Float(number) => format!("{:e}", f64::from(number)),
-            Cell::Double(number) => format!("{number:e}"),
-            Cell::Moment(date, _) if part.column.meta == ColumnMeta::Date => date.to_string(),
-            Cell::Moment(date, micros) => DateTime { date, micros }.to_string(),
-            Cell::Duration(micros) => {
-                let (sign, seconds) = (if micros < 0 { "-" } else { "" }, micros.abs() / 1_000_000);
-                format!(
-                    "{sign}{}:{:02}:{:02}.{:06}",
-                    seconds / 3600,
-                    seconds / 60 % 60,
-                    seconds % 60,
-                    micros.abs() % 1_000_000
-                )
-            }
-            Cell::Bytes { start, length } if part.is_string() => {
-                hex::encode(row.bytes(start, length))
-            }
-            Cell::Bytes { start, length } => {
-                String::from_utf8_lossy(row.bytes(start, length)).into_owned()
-            }
-        };
-        cells.zip(&self.parts).map(text).collect()
+    /// The key in the last cells of `row`, as the text that a cursor stores.
+    pub fn key_of(&self, row: SnapshotRow<'_>) -> Result<Vec<String>, SourceError> {
+        let key = row.width().checked_sub(self.parts.len()).and_then(|first| {
+            (first..).zip(&self.parts).map(|(index, part)| part.text(row.cell(index)?)).collect()
+        });
+        key.ok_or_else(SourceError::unexpected_reply)
     }
 
     /// Whether every `sql_mode` takes the dates that a condition on `key` would hold.
@@ -133,16 +112,18 @@ impl<'a> Keyset<'a> {
             .all(|(part, value)| !is_date(part) || micros_since_epoch(value).is_some())
     }
 
-    /// Rows that come after `key` in the index. `is_local` says that the session is not in UTC.
+    /// The condition that a row comes after `key` in the index. `is_local` says that the session is
+    /// in the application's time zone, and not in UTC.
     pub fn after(&self, key: &[String], is_local: bool) -> Result<String, SourceError> {
         self.beyond(key, false, is_local)
     }
 
-    /// Rows that come before `key` in the index, or have it.
+    /// The condition that a row has `key`, or comes before it in the index.
     pub fn up_to(&self, key: &[String], is_local: bool) -> Result<String, SourceError> {
         self.beyond(key, true, is_local)
     }
 
+    /// Writes `(a > 1 OR a = 1 AND b > 2)`, with each comparison in the direction of its column.
     fn beyond(
         &self,
         key: &[String],
@@ -154,7 +135,7 @@ impl<'a> Keyset<'a> {
         if key.len() != self.parts.len() {
             return Err(damaged());
         }
-        let (mut equal, mut ways) = (Vec::new(), Vec::new());
+        let (mut equal, mut alternatives) = (Vec::new(), Vec::new());
         for (part, value) in self.parts.iter().zip(key) {
             let (name, literal) = (part.name(), part.literal(value).ok_or_else(damaged)?);
             let greater = part.index.descending == backwards_and_equal;
@@ -175,13 +156,17 @@ impl<'a> Keyset<'a> {
                     (!list.is_empty()).then(|| format!("{name} IN ({list})"))
                 }
             };
-            ways.extend(
+            alternatives.extend(
                 differs.map(|differs| [equal.as_slice(), &[differs]].concat().join(" AND ")),
             );
             equal.push(same);
         }
-        ways.extend(backwards_and_equal.then(|| equal.join(" AND ")));
-        Ok(if ways.is_empty() { "FALSE".into() } else { format!("({})", ways.join(" OR ")) })
+        alternatives.extend(backwards_and_equal.then(|| equal.join(" AND ")));
+        Ok(if alternatives.is_empty() {
+            "FALSE".into()
+        } else {
+            format!("({})", alternatives.join(" OR "))
+        })
     }
 
     fn joined(&self, each: impl Fn(&Part<'_>) -> String) -> String {
@@ -205,9 +190,40 @@ impl Part<'_> {
         )
     }
 
-    /// The value comes back from Kafka, so it is checked for anything that could end a literal.
+    /// A value of this column as the text that a cursor stores. `None` if no key can hold it.
+    fn text(&self, cell: Cell<'_>) -> Option<String> {
+        Some(match cell {
+            Cell::Null => return None,
+            Cell::Int(0) if self.is_timestamp() => {
+                DateTime { date: Date { year: 0, month: 0, day: 0 }, micros: 0 }.to_string()
+            }
+            Cell::Int(micros) if self.is_timestamp() => {
+                DateTime::from_micros_since_epoch(micros)?.to_string()
+            }
+            Cell::Int(number) => number.to_string(),
+            Cell::UInt(number) => number.to_string(),
+            Cell::Float(number) => format!("{:e}", f64::from(number)),
+            Cell::Double(number) => format!("{number:e}"),
+            Cell::DateTime(date, _) if self.column.meta == ColumnMeta::Date => date.to_string(),
+            Cell::DateTime(date, micros) => DateTime { date, micros }.to_string(),
+            Cell::Time(micros) => {
+                let (sign, seconds) = (if micros < 0 { "-" } else { "" }, micros.abs() / 1_000_000);
+                format!(
+                    "{sign}{}:{:02}:{:02}.{:06}",
+                    seconds / 3600,
+                    seconds / 60 % 60,
+                    seconds % 60,
+                    micros.abs() % 1_000_000
+                )
+            }
+            Cell::Bytes(bytes) if self.is_string() => hex::encode(bytes),
+            Cell::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        })
+    }
+
+    /// A cursor's text as an SQL literal. The text comes back from Kafka, so it is checked for
+    /// anything that could end the literal, and `None` means that it failed the check.
     fn literal(&self, value: &str) -> Option<String> {
-        use ColumnMeta::*;
         let only = |others: &str| value.chars().all(|c| c.is_ascii_digit() || others.contains(c));
         let charset = self.column.charset;
         match self.column.meta {
@@ -217,9 +233,10 @@ impl Part<'_> {
             _ if self.is_string() => only("abcdef").then(|| {
                 format!("_{} x'{value}' COLLATE {}", charset.name(), quoted(&self.index.collation))
             }),
-            Date | Time { .. } | DateTime { .. } | Timestamp { .. } => {
-                only("-:. ").then(|| format!("'{value}'"))
-            }
+            ColumnMeta::Date
+            | ColumnMeta::Time { .. }
+            | ColumnMeta::DateTime { .. }
+            | ColumnMeta::Timestamp { .. } => only("-:. ").then(|| format!("'{value}'")),
             _ => value.parse::<f64>().ok().filter(|_| only("-.e")).map(|_| value.to_owned()),
         }
     }
@@ -229,7 +246,7 @@ impl Part<'_> {
 ///
 /// The server compares the column in local time, which goes backwards when daylight saving ends.
 /// So `UNIX_TIMESTAMP` decides, and a comparison of the bare column only gives the index its range.
-/// Within four hours of the clocks' going back, that range is wider by as much as they do.
+/// Within four hours of such a change, the range is widened by the amount that the clocks go back.
 fn compare_in_local_time(name: &str, utc: &str) -> [String; 3] {
     let exact =
         |operator: &str, seconds: &str| format!("UNIX_TIMESTAMP({name}) {operator} {seconds}");
@@ -249,7 +266,7 @@ fn compare_in_local_time(name: &str, utc: &str) -> [String; 3] {
     ]
 }
 
-/// Of a cursor's date or time, read as UTC. `None` if there is no such day.
+/// A cursor's date or time, read as UTC, in microseconds since 1970. `None` if there is no such day.
 fn micros_since_epoch(text: &str) -> Option<i64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let mut numbers = whole.split(['-', ' ', ':']);

@@ -1,8 +1,11 @@
-//! What the server and the account must offer, all checked in one go.
+//! Checks the settings and grants that rowcast needs, and reports all that are missing at once.
 
-use crate::client::field;
-use crate::{Mysql, SourceError};
+use rowcast_engine::mysql::SourceError;
 
+use super::hosting::Hosting;
+use crate::client::{Mysql, field};
+
+/// Global variables, and the value that each must have.
 const VARIABLES: [(&str, &str); 5] = [
     ("log_bin", "ON"),
     ("gtid_mode", "ON"),
@@ -12,15 +15,16 @@ const VARIABLES: [(&str, &str); 5] = [
 ];
 
 impl Mysql {
-    /// Every unmet prerequisite, each with its fix. `databases` are those with captured tables.
+    /// Every unmet prerequisite, each with its fix. `databases` are the databases that have
+    /// captured tables.
     pub fn unmet_prerequisites(&mut self, databases: &[&str]) -> Result<Vec<String>, SourceError> {
         let variables = self.variables()?;
         let variable = |name: &str| variables.get(name);
         let differs = |name: &str, present: &str, wanted: &str| {
-            let fix = variables.hosting().fix(name, present, wanted);
+            let fix = Hosting::of(&variables).fix(name, present, wanted);
             format!("{name} is {present}, and must be {wanted}. Fix: {fix}")
         };
-        if self.version() < (8, 0, 1) || variable("version").contains("MariaDB") {
+        if self.version < (8, 0, 1) || variable("version").contains("MariaDB") {
             return Ok(vec![format!(
                 "the server is version {}, and rowcast needs MySQL 8.0 or later",
                 variable("version")
@@ -39,7 +43,7 @@ impl Mysql {
         };
         // Trying a statement that needs the grant also covers roles.
         let replicas =
-            if self.version() >= (8, 0, 22) { "SHOW REPLICAS" } else { "SHOW SLAVE HOSTS" };
+            if self.version >= (8, 0, 22) { "SHOW REPLICAS" } else { "SHOW SLAVE HOSTS" };
         if permitted(self.execute(replicas))?.is_none() {
             unmet.push(lacks("REPLICATION SLAVE"));
         }
@@ -60,7 +64,8 @@ impl Mysql {
                 (field(&status, "Binlog_Do_DB"), field(&status, "Binlog_Ignore_DB"));
             for database in databases {
                 let listed = |list: &str| list.split(',').any(|name| name == *database);
-                if if only.is_empty() { listed(&ignored) } else { !listed(&only) } {
+                let is_left_out = if only.is_empty() { listed(&ignored) } else { !listed(&only) };
+                if is_left_out {
                     unmet.push(format!(
                         "the binlog leaves out database {database}. Fix: change binlog-do-db or binlog-ignore-db, or exclude it"
                     ));
@@ -75,14 +80,15 @@ impl Mysql {
         Ok(unmet)
     }
 
-    /// The account as `GRANT` wants it.
+    /// The account in the form that `GRANT` takes: `'user'@'host'`.
     pub fn account(&mut self) -> Result<String, SourceError> {
         let current: String = self.query_one("SELECT CURRENT_USER()")?;
-        let (user, host) = current.rsplit_once('@').unwrap_or((&self.user, "%"));
+        let (user, host) = current.rsplit_once('@').unwrap_or((&self.endpoint().user, "%"));
         Ok(format!("'{}'@'{}'", user.replace('\'', "''"), host.replace('\'', "''")))
     }
 }
 
+/// Turns a refusal for lack of a grant into `None`.
 fn permitted<T>(result: Result<T, SourceError>) -> Result<Option<T>, SourceError> {
     match result {
         Err(SourceError::Denied(_)) => Ok(None),

@@ -1,20 +1,23 @@
+//! A TCP connection, with or without TLS.
+
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use native_tls::{Certificate, Identity, TlsConnector, TlsStream};
 
-use crate::{Endpoint, SourceError, SslMode};
+use crate::endpoint::{Endpoint, SslMode};
+use crate::error::WireError;
 
-/// A connection that blocks to write, and to read only for as long as it is told.
-pub(super) struct Socket {
+/// A connection whose writes block, and whose reads wait only for as long as the caller says.
+pub(crate) struct Socket {
     tcp: TcpStream,
     tls: Option<TlsStream<TcpStream>>,
     blocking: bool,
 }
 
 impl Socket {
-    /// Resolves the name anew each time, since a failover moves it.
+    /// Resolves the host's name each time, since a failover points it at another server.
     pub fn connect(endpoint: &Endpoint) -> io::Result<Self> {
         let mut attempt = Err(ErrorKind::AddrNotAvailable.into());
         for address in (endpoint.host.as_str(), endpoint.port).to_socket_addrs()? {
@@ -27,26 +30,25 @@ impl Socket {
         Ok(Self { tcp, tls: None, blocking: true })
     }
 
-    pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), SourceError> {
+    pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), WireError> {
         let mut builder = TlsConnector::builder();
         builder
             .danger_accept_invalid_certs(endpoint.ssl_mode < SslMode::VerifyCa)
             .danger_accept_invalid_hostnames(endpoint.ssl_mode < SslMode::VerifyIdentity);
         if let Some(pem) = &endpoint.ssl_ca {
             builder.disable_built_in_roots(true);
-            for certificate in Certificate::stack_from_pem(pem).map_err(SourceError::tls)? {
+            for certificate in Certificate::stack_from_pem(pem).map_err(WireError::tls)? {
                 builder.add_root_certificate(certificate);
             }
         }
         if let Some(identity) = &endpoint.ssl_identity {
-            builder.identity(Identity::from_pkcs12(&identity.0, "").map_err(SourceError::tls)?);
+            builder.identity(Identity::from_pkcs12(&identity.0, "").map_err(WireError::tls)?);
         }
         self.set_blocking(true)?;
         self.tcp.set_read_timeout(Some(endpoint.connect_timeout))?;
-        let connector = builder.build().map_err(SourceError::tls)?;
-        self.tls = Some(
-            connector.connect(&endpoint.host, self.tcp.try_clone()?).map_err(SourceError::tls)?,
-        );
+        let connector = builder.build().map_err(WireError::tls)?;
+        self.tls =
+            Some(connector.connect(&endpoint.host, self.tcp.try_clone()?).map_err(WireError::tls)?);
         Ok(())
     }
 
@@ -62,7 +64,8 @@ impl Socket {
         }
     }
 
-    /// Reads what has arrived, after waiting up to `wait` for anything to. 0 means nothing did.
+    /// Reads the bytes that have arrived, waiting up to `wait` if none have. Returns their number,
+    /// which is 0 if none came in that time.
     pub fn read(&mut self, buffer: &mut [u8], wait: Duration) -> io::Result<usize> {
         let count = self.read_arrived(buffer)?;
         if count > 0 || wait.is_zero() {
@@ -71,7 +74,7 @@ impl Socket {
         self.set_blocking(true)?;
         self.tcp.set_read_timeout(Some(wait))?;
         match self.tcp.peek(&mut [0]) {
-            Err(error) if is_lull(&error) => Ok(0),
+            Err(error) if means_no_data_yet(&error) => Ok(0),
             Err(error) => Err(error),
             Ok(_) => self.read_arrived(buffer),
         }
@@ -88,10 +91,10 @@ impl Socket {
             };
             match read {
                 Ok(count @ 1..) => total += count,
-                // The bytes before the end may say why it came. The next call meets it again.
+                // The bytes before an error may explain it, so return them. The next call gets the error.
                 _ if total > 0 => break,
                 Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "connection closed")),
-                Err(error) if is_lull(&error) => break,
+                Err(error) if means_no_data_yet(&error) => break,
                 Err(error) => return Err(error),
             }
         }
@@ -106,6 +109,6 @@ impl Socket {
     }
 }
 
-fn is_lull(error: &io::Error) -> bool {
+fn means_no_data_yet(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
 }

@@ -1,0 +1,150 @@
+//! Reads the columns of one table, including those that the account's grants hide.
+
+use std::str::FromStr;
+
+use mysql_async::Row;
+use rowcast_casting::sql::Definition;
+use rowcast_casting::{Charset, Column, ColumnMeta, TableName};
+use rowcast_engine::mysql::{SourceError, quoted_table};
+
+use crate::client::{Mysql, field};
+use crate::protocol::field_list;
+use crate::session::LONG_TIMEOUTS;
+
+/// A column, and its row in `information_schema.columns`.
+pub(super) struct Entry {
+    pub column: Column,
+    pub definition: Definition,
+    /// `None` if the account has no grant on the column, so that the catalogue hides it.
+    row: Option<Row>,
+}
+
+impl Mysql {
+    /// All of the table's columns, in order.
+    pub(super) fn column_entries(&mut self, name: &TableName) -> Result<Vec<Entry>, SourceError> {
+        let rows: Vec<Row> = self.query_with(
+            "SELECT column_name AS name, data_type AS type, column_type AS declared, is_nullable AS nullable, \
+             character_set_name AS charset, collation_name AS collation, column_key AS role, \
+             extra AS extra, privileges AS granted, \
+             CAST(character_octet_length AS CHAR) AS bytes, CAST(numeric_scale AS CHAR) AS scale, \
+             CAST(COALESCE(numeric_precision, datetime_precision) AS CHAR) AS digits \
+             FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position",
+            (&name.database, &name.table),
+        )?;
+        let listed = rows.into_iter().map(Entry::listed).collect::<Result<Vec<_>, _>>()?;
+        if self.count_columns(name)? == Some(listed.len()) {
+            return Ok(listed);
+        }
+        // The catalogue hides some columns. This connection idles while another asks for their names.
+        self.execute(&format!("SET SESSION {LONG_TIMEOUTS}"))?;
+        let names = field_list::column_names(self.endpoint(), name)?;
+        let mut listed = listed.into_iter().peekable();
+        let entry = |name: String| {
+            listed.next_if(|entry| entry.column.name == name).unwrap_or_else(|| Entry::hidden(name))
+        };
+        let entries = names.into_iter().map(entry).collect();
+        match listed.next() {
+            None => Ok(entries),
+            Some(_) => {
+                Err(SourceError::Unavailable(format!("{name} changed while it was described")))
+            }
+        }
+    }
+
+    /// The number of the table's columns, or `None` if the account has grants only on single
+    /// columns. `SELECT *` cannot detect that case: it needs no grant on an invisible column.
+    fn count_columns(&mut self, name: &TableName) -> Result<Option<usize>, SourceError> {
+        match self
+            .query_one::<(Vec<u8>, Vec<u8>)>(&format!("SHOW CREATE TABLE {}", quoted_table(name)))
+        {
+            Ok((_, text)) => {
+                let lines = text.split(|&byte| byte == b'\n');
+                Ok(Some(lines.filter(|line| line.starts_with(b"  `")).count()))
+            }
+            Err(SourceError::Denied(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Entry {
+    fn listed(row: Row) -> Result<Self, SourceError> {
+        let column = column(&row)?;
+        let not_null = if column.nullable { "" } else { " not null" };
+        let definition = Definition::parse(&(field(&row, "declared") + not_null));
+        Ok(Self { column, definition, row: Some(row) })
+    }
+
+    /// A placeholder for a column of which only the name is known.
+    fn hidden(name: String) -> Self {
+        let column = Column::new(name, ColumnMeta::Blob { length_bytes: 4 }, Charset::binary());
+        Self { definition: Definition::of(&column), column, row: None }
+    }
+
+    /// A field of the catalogue's row. It is empty for a hidden column.
+    pub fn field(&self, name: &str) -> String {
+        self.row.as_ref().map(|row| field(row, name)).unwrap_or_default()
+    }
+
+    pub fn is_granted(&self) -> bool {
+        self.field("granted").split(',').any(|privilege| privilege == "select")
+    }
+}
+
+/// The column that a row of the catalogue describes, with the metadata that a table map would give.
+fn column(row: &Row) -> Result<Column, SourceError> {
+    let (name, data_type) = (field(row, "name"), field(row, "type"));
+    let meta = match data_type.as_str() {
+        "tinyint" => ColumnMeta::Integer { bytes: 1 },
+        "smallint" => ColumnMeta::Integer { bytes: 2 },
+        "mediumint" => ColumnMeta::Integer { bytes: 3 },
+        "int" => ColumnMeta::Integer { bytes: 4 },
+        "bigint" => ColumnMeta::Integer { bytes: 8 },
+        "year" => ColumnMeta::Year,
+        "float" => ColumnMeta::Float,
+        "double" => ColumnMeta::Double,
+        "decimal" => {
+            ColumnMeta::Decimal { precision: number(row, "digits")?, scale: number(row, "scale")? }
+        }
+        "bit" => ColumnMeta::Bit { bits: number(row, "digits")? },
+        "date" => ColumnMeta::Date,
+        "time" => ColumnMeta::Time { digits: number(row, "digits")? },
+        "datetime" => ColumnMeta::DateTime { digits: number(row, "digits")? },
+        "timestamp" => ColumnMeta::Timestamp { digits: number(row, "digits")? },
+        "char" | "binary" => ColumnMeta::Char { max_bytes: number(row, "bytes")? },
+        "varchar" | "varbinary" => ColumnMeta::VarChar { max_bytes: number(row, "bytes")? },
+        "tinytext" | "tinyblob" => ColumnMeta::Blob { length_bytes: 1 },
+        "text" | "blob" => ColumnMeta::Blob { length_bytes: 2 },
+        "mediumtext" | "mediumblob" => ColumnMeta::Blob { length_bytes: 3 },
+        "longtext" | "longblob" => ColumnMeta::Blob { length_bytes: 4 },
+        "enum" => ColumnMeta::Enum { bytes: 2 },
+        "set" => ColumnMeta::Set { bytes: 8 },
+        "json" => ColumnMeta::Json { length_bytes: 4 },
+        "vector" => ColumnMeta::Vector { length_bytes: 4 },
+        "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
+        | "multipolygon" | "geomcollection" | "geometrycollection" => {
+            ColumnMeta::Geometry { length_bytes: 4 }
+        }
+        _ => {
+            return Err(SourceError::Rejected(format!(
+                "column {name} has the unknown type {data_type}"
+            )));
+        }
+    };
+    let charset = match field(row, "charset").as_str() {
+        "" => Charset::binary(),
+        // No collation has the id 0, so an unknown name gives the charset that converts nothing.
+        name => Charset::named(name).unwrap_or_else(|| Charset::of_collation(0)),
+    };
+    let mut column = Column::new(name, meta, charset);
+    column.nullable = field(row, "nullable") == "YES";
+    column.unsigned =
+        matches!(meta, ColumnMeta::Integer { .. }) && field(row, "declared").contains("unsigned");
+    column.is_point = data_type == "point";
+    Ok(column)
+}
+
+/// A numeric field that the catalogue always has for the column's type.
+fn number<T: FromStr>(row: &Row, name: &str) -> Result<T, SourceError> {
+    field(row, name).parse().map_err(|_| SourceError::unexpected_reply())
+}

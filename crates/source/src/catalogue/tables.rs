@@ -1,0 +1,114 @@
+//! Lists of tables, columns and foreign keys, and simple facts about one table.
+
+use std::collections::BTreeMap;
+
+use rowcast_casting::TableName;
+use rowcast_engine::mysql::{Cascade, CatalogueColumn, SourceError, quoted_table};
+
+use crate::client::Mysql;
+
+impl Mysql {
+    /// The columns of one table, or of all the tables that the account can see.
+    pub fn columns(&mut self, of: Option<&TableName>) -> Result<Vec<CatalogueColumn>, SourceError> {
+        let (filter, values) = match of {
+            Some(name) => {
+                ("WHERE table_schema = ? AND table_name = ?", vec![&name.database, &name.table])
+            }
+            None => ("", Vec::new()),
+        };
+        let rows: Vec<(String, String, String, String, bool)> = self.query_with(
+            &format!(
+                "SELECT table_schema, table_name, column_name, column_type, \
+                 is_nullable = 'YES' AND column_default IS NOT NULL \
+                 FROM information_schema.columns {filter} ORDER BY 1, 2, ordinal_position"
+            ),
+            values,
+        )?;
+        let columns =
+            rows.into_iter().map(|(database, table, name, declared, is_nullable_with_default)| {
+                let table = TableName::new(database, table);
+                CatalogueColumn { table, name, declared, is_nullable_with_default }
+            });
+        Ok(columns.collect())
+    }
+
+    /// The server's estimate of the number of rows in the table, which can be far off.
+    pub fn estimate_rows(&mut self, name: &TableName) -> Result<u64, SourceError> {
+        let rows: Vec<Option<u64>> = self.query_with(
+            "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            (&name.database, &name.table),
+        )?;
+        Ok(rows.into_iter().flatten().sum())
+    }
+
+    /// Whether the table has at least one row.
+    pub fn has_rows(&mut self, name: &TableName) -> Result<bool, SourceError> {
+        Ok(!self.query::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", quoted_table(name)))?.is_empty())
+    }
+
+    /// The tables that the account can see, in order.
+    pub fn tables(&mut self) -> Result<Vec<TableName>, SourceError> {
+        let rows: Vec<(String, String)> = self.query(
+            "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER BY 1, 2",
+        )?;
+        Ok(rows.into_iter().map(|(database, table)| TableName::new(database, table)).collect())
+    }
+
+    /// The names of the columns of each table that the account can see.
+    pub fn columns_by_table(&mut self) -> Result<BTreeMap<TableName, Vec<String>>, SourceError> {
+        let mut tables =
+            BTreeMap::from_iter(self.tables()?.into_iter().map(|name| (name, Vec::new())));
+        for CatalogueColumn { table, name, .. } in self.columns(None)? {
+            tables.entry(table).and_modify(|columns| columns.push(name));
+        }
+        Ok(tables)
+    }
+
+    /// Whether the name is that of a view, or `None` if the account sees nothing of that name. This
+    /// takes no lock on the table.
+    pub fn is_view(&mut self, name: &TableName) -> Result<Option<bool>, SourceError> {
+        let found = self.query_with(
+            "SELECT table_type <> 'BASE TABLE' FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            (&name.database, &name.table),
+        );
+        Ok(found?.pop())
+    }
+
+    /// The table's storage engine, or `None` if the account sees nothing of that name. A view is an
+    /// error.
+    pub(crate) fn engine_of_base_table(
+        &mut self,
+        name: &TableName,
+    ) -> Result<Option<String>, SourceError> {
+        let mut found: Vec<(String, Option<String>)> = self.query_with(
+            "SELECT table_type, engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            (&name.database, &name.table),
+        )?;
+        match found.pop() {
+            Some((kind, _)) if kind != "BASE TABLE" => {
+                Err(SourceError::NoSuchTable(format!("{name} is a view, and not a table")))
+            }
+            found => Ok(found.and_then(|(_, engine)| engine)),
+        }
+    }
+
+    /// The foreign keys whose actions this server leaves out of its binlog.
+    pub fn unlogged_cascades(&mut self) -> Result<Vec<Cascade>, SourceError> {
+        // From MySQL 9.6 the server applies and logs the actions itself, unless this variable is ON.
+        let native: Vec<(String, String)> =
+            self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_native_foreign_keys'")?;
+        if native.iter().any(|(_, value)| value == "OFF") {
+            return Ok(Vec::new());
+        }
+        let rows: Vec<(String, String, String, String)> = self.query(
+            "SELECT DISTINCT constraint_schema, table_name, unique_constraint_schema, referenced_table_name \
+             FROM information_schema.referential_constraints \
+             WHERE update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL')",
+        )?;
+        let cascades = rows.into_iter().map(|(database, table, parent_database, parent)| Cascade {
+            child: TableName::new(database, table),
+            parent: TableName::new(parent_database, parent),
+        });
+        Ok(cascades.collect())
+    }
+}

@@ -1,0 +1,114 @@
+//! Opens a consistent view of a table, and finds out which transactions the view contains.
+//!
+//! A commit's GTID is in `gtid_owned` before its rows are visible, and in `gtid_executed` only
+//! afterwards. So a view shows all that was executed before it opened, and nothing that was neither
+//! owned nor executed after it opened. Even a busy server has moments when those two
+//! sets are the same.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rowcast_decoder::GtidSet;
+use rowcast_engine::mysql::{ReadRequest, SourceError, ViewOpening, quoted_table};
+
+use crate::client::Mysql;
+use crate::read_options::ReadOptions;
+use crate::server::gtids::{gtid_set, owned_gtids};
+
+/// How long to look for a moment with no commit under way.
+const SEARCH_TIME: Duration = Duration::from_millis(500);
+/// A GTID that is owned for this long is not being committed. For example, a replica's applier
+/// owns a GTID from the start of its transaction.
+const LONGEST_COMMIT: Duration = Duration::from_millis(100);
+
+/// What is known about the contents of a view. The transactions that are in `may_show` and not in
+/// `shown` are in doubt.
+pub(super) struct View {
+    /// The view contains every one of these transactions.
+    pub shown: GtidSet,
+    /// The view contains no change to the table from outside this set.
+    pub may_show: GtidSet,
+}
+
+impl Mysql {
+    /// Opens a view of an InnoDB table. It leaves a transaction open, which holds no lock yet.
+    pub(super) fn open_view(
+        &mut self,
+        request: &ReadRequest,
+        options: &ReadOptions,
+        opening: ViewOpening,
+    ) -> Result<View, SourceError> {
+        self.execute("SET SESSION transaction_isolation = 'REPEATABLE-READ'")?;
+        let (start, mut first_in_doubt) = (Instant::now(), None);
+        loop {
+            let view = self.start_snapshot()?;
+            let in_doubt = view.may_show.difference(&view.shown);
+            let are_not_committing =
+                first_in_doubt.get_or_insert_with(|| in_doubt.clone()).contains_all(&in_doubt)
+                    && start.elapsed() > LONGEST_COMMIT;
+            if opening == ViewOpening::AtOnce || in_doubt.is_empty() || are_not_committing {
+                return Ok(view);
+            }
+            if start.elapsed() > SEARCH_TIME {
+                break;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        let lock_holder = self.lock_table(request, options, opening);
+        let view = self.start_snapshot()?;
+        // If the lock could be released, then it was held all along, and nothing is in doubt.
+        Ok(
+            match lock_holder
+                .is_some_and(|mut lock_holder| lock_holder.execute("UNLOCK TABLES").is_ok())
+            {
+                true => View { may_show: view.shown.clone(), ..view },
+                false => view,
+            },
+        )
+    }
+
+    /// Starts a transaction between two readings of the GTID sets. The statements are sent together,
+    /// so that no round trip lies between them.
+    fn start_snapshot(&mut self) -> Result<View, SourceError> {
+        let texts: Vec<String> = self.query_all(
+            "SELECT @@GLOBAL.gtid_executed; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
+             SELECT @@GLOBAL.gtid_owned; SELECT @@GLOBAL.gtid_executed",
+        )?;
+        let [before, owned, after] = texts.as_slice() else {
+            return Err(SourceError::unexpected_reply());
+        };
+        let mut may_show = owned_gtids(owned);
+        may_show.insert_all(&gtid_set(after)?);
+        Ok(View { shown: gtid_set(before)?, may_show })
+    }
+
+    /// Takes a read lock on the table through another connection, and returns that connection.
+    /// Returns `None` if `opening` allows no lock, or if the lock could not be had.
+    ///
+    /// While this lock is awaited, writers go ahead of it and readers pass it. `FLUSH TABLES` is
+    /// granted sooner, but it makes every statement wait for the longest one that has the table open.
+    pub(super) fn lock_table(
+        &mut self,
+        request: &ReadRequest,
+        options: &ReadOptions,
+        opening: ViewOpening,
+    ) -> Option<Self> {
+        if opening != ViewOpening::BetweenCommitsOrLocked {
+            return None;
+        }
+        let mut lock_holder = Self::connect_for(self.endpoint(), request).ok()?;
+        let wait = options.longest_hold / 2;
+        // If this process freezes or loses the network, the server releases the lock.
+        let seconds = wait.as_secs().max(1);
+        let limits = format!("SET SESSION lock_wait_timeout = {seconds}, wait_timeout = {seconds}");
+        lock_holder.execute(&limits).ok()?;
+        match lock_holder
+            .completes(&format!("LOCK TABLES {} READ", quoted_table(&request.table)), wait)
+        {
+            Ok(true) => return Some(lock_holder),
+            Err(SourceError::Unavailable(_)) => drop(self.kill(lock_holder.id())),
+            Ok(false) | Err(_) => {}
+        }
+        None
+    }
+}
