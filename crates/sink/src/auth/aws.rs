@@ -1,9 +1,10 @@
-//! Finds AWS credentials where AWS's own tools would, through reqsign. It brings no I/O of its own.
+//! Finds AWS credentials where AWS's own tools would, through reqsign.
+//!
+//! reqsign has no I/O or cryptography of its own, so this file gives it files, HTTP and OpenSSL.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_executor::block_on;
 use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sha;
@@ -15,32 +16,45 @@ use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv, ProvideCredential,
 use ureq::Agent;
 use ureq::http::{Request, Response};
 
-use super::{Msk, Tls};
-use crate::SinkError;
+use super::tls::Tls;
+use crate::error::SinkError;
 
-pub(super) fn credentials(msk: &Msk) -> std::result::Result<Credential, SinkError> {
+/// A role to assume with the credentials that were found.
+pub(super) struct Role<'a> {
+    pub arn: &'a str,
+    pub session_name: &'a str,
+}
+
+pub(super) fn credentials(
+    region: &str,
+    profile: Option<&str>,
+    role: Option<Role<'_>>,
+) -> std::result::Result<Credential, SinkError> {
     let context = Context::new()
         .with_env(OsEnv)
         .with_file_read(Files)
         .with_crypto(OpenSsl)
-        .with_http_send(Http(Tls::default().agent(Duration::from_secs(2), false)));
+        .with_http_send(Http(Tls::default().agent(Duration::from_secs(2), false)?));
     let mut chain = DefaultCredentialProvider::builder().no_process();
-    if let Some(profile) = &msk.profile {
+    if let Some(profile) = profile {
         chain = chain.with_profile(profile);
     }
-    let found = match &msk.role {
-        None => block_on(chain.build().provide_credential(&context)),
-        Some(role) => {
-            let signer = RequestSigner::new("sts", &msk.region);
+    // The I/O below blocks, so this runtime needs no driver, and it starts no thread.
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    let runtime = runtime.map_err(|error| SinkError::Unavailable(format!("MSK IAM: {error}")))?;
+    let found = match role {
+        None => runtime.block_on(chain.build().provide_credential(&context)),
+        Some(Role { arn, session_name }) => {
+            let signer = RequestSigner::new("sts", region);
             let signer = Signer::new(context.clone(), chain.build(), signer);
-            let assumed = AssumeRoleCredentialProvider::new(role.clone(), signer)
-                .with_role_session_name(msk.session_name.clone())
-                .with_region(msk.region.clone())
+            let assumed = AssumeRoleCredentialProvider::new(arn.into(), signer)
+                .with_role_session_name(session_name.into())
+                .with_region(region.into())
                 .with_regional_sts_endpoint();
-            block_on(assumed.provide_credential(&context))
+            runtime.block_on(assumed.provide_credential(&context))
         }
     };
-    // An error's own message can quote what a server answered.
+    // Only an error's kind is shown, since its message can quote what a server answered.
     let cause = match found {
         Ok(Some(credential)) => return Ok(credential),
         Ok(None) => "none were found".to_owned(),

@@ -10,29 +10,38 @@ use reqsign_aws_v4::{Credential, EMPTY_STRING_SHA256};
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::time::Timestamp;
 
-use super::{Token, aws};
-use crate::SinkError;
+use super::aws;
+use super::token::Token;
+use crate::error::SinkError;
 
+/// Signature Version 4 fixes exactly which characters are escaped. The `url` crate escapes others.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
-const LIFE: Duration = Duration::from_secs(900);
+const LIFETIME: Duration = Duration::from_secs(900);
 
+/// The options of a login to MSK.
 pub struct Msk {
     pub region: String,
+    /// A profile of AWS's configuration files.
     pub profile: Option<String>,
     /// The ARN of a role to assume.
     pub role: Option<String>,
+    /// The name of the session in which the role is assumed.
     pub session_name: String,
 }
 
 impl Msk {
     pub(super) fn token(&self) -> Result<Token, SinkError> {
-        let (credential, now) = (aws::credentials(self)?, Timestamp::now());
+        let role =
+            self.role.as_deref().map(|arn| aws::Role { arn, session_name: &self.session_name });
+        let credential = aws::credentials(&self.region, self.profile.as_deref(), role)?;
+        let now = Timestamp::now();
         let url = signed_url(&credential, &self.region, now)
             .map_err(|error| SinkError::Refused(format!("MSK IAM: cannot sign: {error}")))?;
-        let ends = credential.expires_in.into_iter().fold(now.saturating_add(LIFE), Ord::min);
+        let expires =
+            credential.expires_in.into_iter().fold(now.saturating_add(LIFETIME), Ord::min);
         let agent = concat!("&User-Agent=rowcast%2F", env!("CARGO_PKG_VERSION"));
-        Ok(Token { text: URL_SAFE_NO_PAD.encode(url + agent), expires: ends.as_system_time() })
+        Ok(Token { text: URL_SAFE_NO_PAD.encode(url + agent), expires: expires.as_system_time() })
     }
 }
 
@@ -49,14 +58,14 @@ fn signed_url(
         ("X-Amz-Algorithm", Some(ALGORITHM.into())),
         ("X-Amz-Credential", Some(format!("{}/{}", credential.access_key_id, scope.join("/")))),
         ("X-Amz-Date", Some(time.clone())),
-        ("X-Amz-Expires", Some(LIFE.as_secs().to_string())),
+        ("X-Amz-Expires", Some(LIFETIME.as_secs().to_string())),
         ("X-Amz-Security-Token", credential.session_token.clone()),
         ("X-Amz-SignedHeaders", Some("host".into())),
     ];
-    let spelt = parameters.iter().filter_map(|(name, value)| {
+    let escaped = parameters.iter().filter_map(|(name, value)| {
         Some(format!("{name}={}", utf8_percent_encode(value.as_ref()?, RESERVED)))
     });
-    let query = spelt.collect::<Vec<_>>().join("&");
+    let query = escaped.collect::<Vec<_>>().join("&");
     let request = format!("GET\n/\n{query}\nhost:{host}\n\nhost\n{EMPTY_STRING_SHA256}");
     let digest = hex::encode(sha256(request.as_bytes()));
     let signed = format!("{ALGORITHM}\n{time}\n{}\n{digest}", scope.join("/"));

@@ -5,58 +5,96 @@ use std::time::Duration;
 use ureq::Agent;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
-/// All of it is PEM.
+use crate::error::SinkError;
+
+/// A whole HTTP request may take this long, or as long as connecting may if that is longer.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Whom a client trusts, and who it says it is. The default trusts the system's authorities.
 #[derive(Clone, Default)]
 pub struct Tls {
-    /// Trusted in place of the system's certificates.
+    /// Certificates in PEM, which are trusted in place of the system's.
     pub trusted: Option<String>,
     pub identity: Option<Identity>,
 }
 
+/// A client's certificate and key.
 #[derive(Clone)]
 pub struct Identity {
-    /// The client's own certificate comes first.
+    /// Certificates in PEM. The client's own certificate comes first.
     pub chain: String,
-    /// Unencrypted PKCS#8.
+    /// Unencrypted PKCS#8, in PEM.
     pub key: String,
 }
 
-/// The least that a whole HTTP request may take.
-const REQUEST_TIME: Duration = Duration::from_secs(15);
-
 impl Tls {
-    /// With `https_only`, not even a redirect leads to plain text.
-    pub fn agent(&self, connect_timeout: Duration, https_only: bool) -> Agent {
-        let roots = self.trusted.as_deref().map(|pem| RootCerts::from(certificates(pem)));
-        let identity = self.identity.as_ref().and_then(|Identity { chain, key }| {
-            let key = PrivateKey::from_pem(key.as_bytes()).ok()?;
-            Some(ClientCert::new_with_certs(&certificates(chain), key))
-        });
+    /// An HTTP client. With `https_only`, not even a redirect leads to plain text. It fails on PEM
+    /// that cannot be read, so that no client goes without a certificate that it was given.
+    pub fn agent(&self, connect_timeout: Duration, https_only: bool) -> Result<Agent, SinkError> {
+        let roots = match &self.trusted {
+            Some(pem) => RootCerts::from(certificates(pem, "the trusted certificates")?),
+            None => RootCerts::PlatformVerifier,
+        };
         let tls = TlsConfig::builder()
             .provider(TlsProvider::NativeTls)
-            .root_certs(roots.unwrap_or(RootCerts::PlatformVerifier))
-            .client_cert(identity);
-        Agent::config_builder()
+            .root_certs(roots)
+            .client_cert(self.identity.as_ref().map(Identity::client_cert).transpose()?);
+        let config = Agent::config_builder()
             .tls_config(tls.build())
             .https_only(https_only)
             .timeout_connect(Some(connect_timeout))
-            .timeout_global(Some(connect_timeout.max(REQUEST_TIME)))
+            .timeout_global(Some(connect_timeout.max(REQUEST_TIMEOUT)))
             .http_status_as_error(false)
-            .proxy(None)
-            .build()
-            .into()
+            .proxy(None);
+        Ok(config.build().into())
     }
 }
 
-fn certificates(pem: &str) -> Vec<Certificate<'static>> {
+impl Identity {
+    fn client_cert(&self) -> Result<ClientCert, SinkError> {
+        let key = PrivateKey::from_pem(self.key.as_bytes());
+        let key = key.map_err(|_| unreadable("the client's private key"))?;
+        Ok(ClientCert::new_with_certs(
+            &certificates(&self.chain, "the client's certificates")?,
+            key,
+        ))
+    }
+}
+
+/// `pem` must hold at least one certificate, and nothing else. `what` names it in the error.
+fn certificates(pem: &str, what: &str) -> Result<Vec<Certificate<'static>>, SinkError> {
     let certificate = |item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,
     };
-    ureq::tls::parse_pem(pem.as_bytes()).filter_map(certificate).collect()
+    let all: Option<Vec<_>> = ureq::tls::parse_pem(pem.as_bytes()).map(certificate).collect();
+    all.filter(|all| !all.is_empty()).ok_or_else(|| unreadable(what))
 }
 
-/// Whether OpenSSL's words say that one side does not accept the other's certificate.
-pub(crate) fn is_tls_refusal(cause: &str) -> bool {
-    cause.contains("certificate") || cause.contains("unknown ca")
+/// The parser's own message is left out, since it can quote a line of a key.
+fn unreadable(what: &str) -> SinkError {
+    SinkError::Refused(format!("TLS: {what} cannot be read as PEM"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pem_that_cannot_be_read_is_an_error_and_is_not_quoted() {
+        let pem = |label: &str| format!("-----BEGIN {label}-----\nAAAA\n-----END {label}-----\n");
+        let (chain, key, secret) = (pem("CERTIFICATE"), pem("PRIVATE KEY"), "secret".to_owned());
+        for (trusted, chain, key, expected) in [
+            (&chain, &chain, &key, None),
+            (&secret, &chain, &key, Some("the trusted certificates")),
+            (&chain, &secret, &key, Some("the client's certificates")),
+            (&chain, &chain, &secret, Some("the client's private key")),
+        ] {
+            let identity = Some(Identity { chain: chain.clone(), key: key.clone() });
+            let agent =
+                Tls { trusted: Some(trusted.clone()), identity }.agent(Duration::ZERO, true);
+            let expected = expected.map(|what| format!("TLS: {what} cannot be read as PEM"));
+            assert_eq!(agent.err().map(|error| error.to_string()), expected);
+        }
+    }
 }

@@ -1,73 +1,76 @@
-//! Bearer tokens, each kept until most of its life has passed.
+//! Caches a bearer token, and renews it once two thirds of its lifetime have passed.
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use super::{ClientCredentials, Msk, oauth};
-use crate::SinkError;
+use super::msk::Msk;
+use super::oauth::{self, ClientCredentials};
+use super::token::Token;
+use crate::error::SinkError;
 
-/// How long to keep a token that is due, after its issuer has failed.
+/// How long after a failed renewal the issuer is asked again.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(5);
 
+/// Where bearer tokens come from.
 pub enum Issuer {
+    /// An OAuth token endpoint.
     Endpoint(ClientCredentials),
     /// Another program keeps a token in this file.
     File(PathBuf),
     /// Kafka's unsigned tokens, which only a broker for development takes.
-    Unsecured {
-        subject: String,
-    },
+    Unsecured { subject: String },
+    /// AWS credentials sign each token, for Amazon MSK's IAM login.
     Msk(Msk),
 }
 
-#[derive(Clone, PartialEq)]
-pub(crate) struct Token {
-    pub text: String,
-    pub expires: SystemTime,
-}
-
+/// An issuer, and the token that it gave last. Threads and clients may share it.
 pub struct Tokens {
     issuer: Issuer,
-    /// With when to ask for the next.
-    current: Mutex<Option<(Token, SystemTime)>>,
+    cached: Mutex<Option<Cached>>,
+}
+
+struct Cached {
+    token: Token,
+    renew_at: SystemTime,
 }
 
 impl Tokens {
     pub fn new(issuer: Issuer) -> Self {
-        Self { issuer, current: Mutex::new(None) }
+        Self { issuer, cached: Mutex::new(None) }
     }
 
-    /// An issuer that is down does no harm while the last token lasts.
+    /// A valid token. An issuer that is down causes no error until the cached token expires.
     pub(crate) fn get(&self) -> Result<Token, SinkError> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
         let now = SystemTime::now();
-        let valid = current.take().filter(|(token, _)| now < token.expires);
-        let (token, renewal) = match valid {
-            Some((token, renewal)) if now < renewal => (token, renewal),
+        let current = match cached.take().filter(|it| now < it.token.expires) {
+            Some(valid) if now < valid.renew_at => valid,
             valid => match (self.issue(), valid) {
                 (Ok(token), _) => {
-                    let life = token.expires.duration_since(now).unwrap_or_default();
-                    (token, now + life * 2 / 3)
+                    let lifetime = token.expires.duration_since(now);
+                    // If the clock has jumped back, the next call renews the token.
+                    Cached { token, renew_at: lifetime.map_or(now, |it| now + it * 2 / 3) }
                 }
-                (Err(error), Some((token, _))) => {
+                (Err(error), Some(valid)) => {
                     tracing::warn!("{error}; the last token is used until it expires");
-                    (token, SystemTime::now() + RENEWAL_PAUSE)
+                    Cached { renew_at: SystemTime::now() + RENEWAL_PAUSE, ..valid }
                 }
                 (Err(error), None) => return Err(error),
             },
         };
-        Ok(current.insert((token, renewal)).0.clone())
+        Ok(cached.insert(current).token.clone())
     }
 
     fn issue(&self) -> Result<Token, SinkError> {
         let token = match &self.issuer {
             Issuer::Endpoint(client) => client.request()?,
-            Issuer::File(path) => oauth::read(path)?,
-            Issuer::Unsecured { subject } => oauth::unsecured(subject),
+            Issuer::File(path) => oauth::read_file(path)?,
+            Issuer::Unsecured { subject } => oauth::unsecured(subject)?,
             Issuer::Msk(msk) => msk.token()?,
         };
-        // RFC 6750's alphabet. Clients quote a token that they refuse, so none may see a bad one.
+        // This is RFC 6750's alphabet. A client quotes a token that it refuses, so no client may
+        // be given an illegal token.
         let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~+/=".contains(&byte);
         if token.text.is_empty() || !token.text.bytes().all(is_legal) {
             Err(SinkError::Refused("OAuth: what was issued is not a bearer token".into()))

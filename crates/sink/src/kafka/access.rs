@@ -1,36 +1,41 @@
-//! What the ACLs allow, as far as that can be learnt without changing anything.
+//! Finds out what the ACLs allow, as far as that can be done without changing anything.
 
 use std::sync::Arc;
 
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::faults::{PATIENCE, failed, is_denial, persist};
-use super::watcher::Watcher;
-use super::{Cluster, ffi};
-use crate::SinkError;
+use super::cluster::Cluster;
+use super::context::Context;
+use super::errors::{code_of, failed, is_denial};
+use super::ffi::admin;
+use super::retry::{REQUEST_TIMEOUT, retry_for};
+use crate::error::SinkError;
 
+/// What the account may do with a topic.
 pub enum TopicAccess {
     /// Not even Describe is allowed, which Read and Write would each imply.
     Hidden,
+    /// The topic does not exist.
     Absent,
-    /// It exists, and these of the operations asked about are not allowed.
+    /// The topic exists. These are the needed operations that are not allowed, which may be none.
     Lacks(Vec<&'static str>),
 }
 
 impl Cluster {
+    /// `needed` are operations as `kafka-acls.sh` names them, such as `DescribeConfigs`.
     pub fn access_to_topic(
         &self,
         name: &str,
         needed: &[&'static str],
     ) -> Result<TopicAccess, SinkError> {
-        let allowed = match ffi::describe_topic(self.client(), name, true, PATIENCE) {
+        let allowed = match admin::describe_topic(self.client(), name, true, REQUEST_TIMEOUT) {
             Ok(found) => found.operations,
             Err(Code::UnknownTopicOrPartition) => return Ok(TopicAccess::Absent),
             Err(Code::TopicAuthorizationFailed) => return Ok(TopicAccess::Hidden),
             Err(code) => return Err(failed(&format!("describing the topic {name}"), code)),
         };
-        // A broker that does not tell gives none, where Describe at least is allowed.
+        // Describe was just allowed, so an empty list means that this broker does not tell.
         let is_allowed = |operation: &&str| {
             allowed.is_empty()
                 || allowed.iter().any(|it| it.replace('_', "").eq_ignore_ascii_case(operation))
@@ -38,31 +43,31 @@ impl Cluster {
         Ok(TopicAccess::Lacks(needed.iter().copied().filter(|it| !is_allowed(it)).collect()))
     }
 
-    /// Whether the topic's settings may be read. It need not exist.
+    /// Whether the topic's settings may be read. The topic need not exist.
     pub fn may_read_settings(&self, topic: &str) -> bool {
-        ffi::describe_settings(self.client(), topic, PATIENCE)
+        admin::describe_settings(self.client(), topic, REQUEST_TIMEOUT)
             != Err(Code::TopicAuthorizationFailed)
     }
 
     pub fn may_see_group(&self, group: &str) -> bool {
-        ffi::describe_group(self.client(), group, PATIENCE) != Err(Code::GroupAuthorizationFailed)
+        let found = admin::describe_group(self.client(), group, REQUEST_TIMEOUT);
+        !matches!(found, Err(Code::GroupAuthorizationFailed))
     }
 
-    /// It asks for the longest time-out, which brokers refuse. A broker looks at the ACL before the time-out,
-    /// and at the time-out before it fences anyone.
+    /// Starts transactions with the longest possible time-out, which brokers refuse. A broker checks
+    /// the ACL first, then the time-out, and only then fences, so no running producer is fenced.
     pub fn may_use_transactional_id(&self, id: &str) -> Result<bool, SinkError> {
         let settings = [("transactional.id", id), ("transaction.timeout.ms", "2147483647")];
-        let producer: Arc<BaseProducer<Watcher>> = self.settings.client(&settings)?;
-        persist(PATIENCE, || match producer.init_transactions(PATIENCE / 3) {
-            Err(error) if is_denial(&error) => Ok(false),
-            Err(error) if !is_timeout_refusal(&error.to_string()) => {
-                Err(failed("starting transactions", error))
+        let producer: Arc<BaseProducer<Context>> = self.settings.client(&settings)?;
+        retry_for(REQUEST_TIMEOUT, || {
+            let Err(error) = producer.init_transactions(REQUEST_TIMEOUT / 3) else {
+                return Ok(true);
+            };
+            match code_of(&error) {
+                Code::InvalidTransactionTimeout => Ok(true),
+                code if is_denial(code) => Ok(false),
+                _ => Err(failed("starting transactions", error)),
             }
-            _ => Ok(true),
         })
     }
-}
-
-pub(super) fn is_timeout_refusal(cause: &str) -> bool {
-    cause.contains("transaction.max.timeout.ms") || cause.contains("timeout is larger")
 }

@@ -1,21 +1,21 @@
-//! Creates a topic with all of its essential settings, and as much of its tuning as the brokers take.
+//! Creates a topic with all of its required settings, and as much of its tuning as the brokers take.
 
 use std::sync::PoisonError;
 
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::kafka::TopicSpec;
 
-use super::faults::{Acl, PATIENCE};
-use super::ffi::{self, NewTopic};
-use super::{Cluster, TopicSpec};
-use crate::SinkError;
+use super::cluster::Cluster;
+use super::errors::{Acl, ClientError, is_denial, unavailable};
+use super::ffi::admin::{self, NewTopic};
+use super::retry::REQUEST_TIMEOUT;
+use crate::error::SinkError;
 
-pub(super) type Setting = (String, String);
-
-/// With the broker's reason.
-type Refusal = (Code, String);
+/// A topic's setting: its name and its value.
+type Setting = (String, String);
 
 impl Cluster {
-    /// A topic that exists is no failure. With `validates_only` it creates nothing.
+    /// Succeeds if the topic already exists. With `validates_only` it creates nothing.
     pub(super) fn create_topic(
         &self,
         name: &str,
@@ -23,52 +23,56 @@ impl Cluster {
         validates_only: bool,
     ) -> Result<(), SinkError> {
         let request = |tuning: &[&Setting], validates_only| {
-            // Of a repeated name the last wins.
+            // If a name is repeated, its last value wins.
             let all = tuning.iter().copied().chain(&spec.settings);
             let settings = all.map(|(name, value)| (name.as_str(), value.as_str())).collect();
             let TopicSpec { partitions, replicas, .. } = *spec;
             let topic = NewTopic { name, partitions, replicas, settings };
-            match ffi::create_topic(self.client(), &topic, validates_only, PATIENCE) {
-                Err((Code::TopicAlreadyExists, _)) => Ok(()),
+            match admin::create_topic(self.client(), &topic, validates_only, REQUEST_TIMEOUT) {
+                Err(ClientError { code: Code::TopicAlreadyExists, .. }) => Ok(()),
                 outcome => outcome,
             }
         };
-        let mut refused = self.refused_tuning.lock().unwrap_or_else(PoisonError::into_inner);
+        // The lock is not held during the requests, so that topics can be created side by side.
+        let refused = || self.refused_tuning.lock().unwrap_or_else(PoisonError::into_inner);
         let is_given = |name: &String| spec.settings.iter().any(|(given, _)| given == name);
         let tuning: Vec<_> =
-            spec.tuning.iter().filter(|it| !is_given(&it.0) && !refused.contains(it)).collect();
+            spec.tuning.iter().filter(|it| !is_given(&it.0) && !refused().contains(it)).collect();
         let dropped = with_fallback(&tuning, validates_only, request)
-            .map_err(|refusal| explained(name, refusal))?;
+            .map_err(|error| creation_failed(name, &error))?;
+        let mut refused = refused();
         for (setting @ (key, value), reason) in dropped {
-            tracing::warn!(
-                "Kafka refuses {key}={value} for the topic {name}, so new topics go without that tuning: {reason}"
-            );
-            refused.push(setting.clone());
+            if !refused.contains(setting) {
+                tracing::warn!(
+                    "Kafka refuses {key}={value} for the topic {name}, so new topics go without that tuning: {reason}"
+                );
+                refused.push(setting.clone());
+            }
         }
         Ok(())
     }
 }
 
-/// `request` gets some of the tuning, and whether only to validate. Returns the tuning that was left
-/// out, each setting with the broker's reason.
+/// Makes the request with all of the tuning, and if that is refused, with the part that is not.
+/// `request` gets the tuning to ask for, and whether only to validate. Returns each setting that was
+/// left out, with the broker's reason.
 fn with_fallback<'a>(
     tuning: &[&'a Setting],
     validates_only: bool,
-    request: impl Fn(&[&Setting], bool) -> Result<(), Refusal>,
-) -> Result<Vec<(&'a Setting, String)>, Refusal> {
+    request: impl Fn(&[&Setting], bool) -> Result<(), ClientError>,
+) -> Result<Vec<(&'a Setting, String)>, ClientError> {
     let refusal_of = |tuning: &[&Setting], validates_only| match request(tuning, validates_only) {
         Ok(()) => Ok(None),
-        Err((Code::InvalidConfig | Code::PolicyViolation | Code::InvalidRequest, reason))
-            if !tuning.is_empty() =>
-        {
-            Ok(Some(reason))
-        }
-        Err(refusal) => Err(refusal),
+        Err(ClientError {
+            code: Code::InvalidConfig | Code::PolicyViolation | Code::InvalidRequest,
+            text,
+        }) if !tuning.is_empty() => Ok(Some(text)),
+        Err(error) => Err(error),
     };
     if refusal_of(tuning, validates_only)?.is_none() {
         return Ok(Vec::new());
     }
-    // If the essential settings are at fault, their refusal is the one to show.
+    // If the required settings are at fault, their refusal is the error to show.
     request(&[], true)?;
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
     for &setting in tuning {
@@ -85,9 +89,10 @@ fn with_fallback<'a>(
     Ok(dropped)
 }
 
-fn explained(name: &str, (code, reason): Refusal) -> SinkError {
+fn creation_failed(name: &str, error: &ClientError) -> SinkError {
+    let ClientError { code, text: reason } = error;
     let doing = format!("creating the topic {name}");
-    let advice = match code {
+    let fix = match code {
         Code::InvalidTopic => {
             "check its name, and that no other topic's differs only by '.' for '_'"
         }
@@ -98,13 +103,11 @@ fn explained(name: &str, (code, reason): Refusal) -> SinkError {
         | Code::PolicyViolation => {
             "check topic.creation.* (for a worker's topics, its replication factor), or create the topic by hand"
         }
-        Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
-            return Acl::Topic("Create", name).missing();
-        }
-        _ => return Acl::Topic("Create", name).failed(&doing, format!("{code}: {reason}")),
+        _ if is_denial(*code) => return Acl::Topic("Create", name).missing(),
+        _ => return unavailable(&doing, format!("{code}: {reason}")),
     };
     let reason = reason.trim_end_matches('.');
-    SinkError::Refused(format!("Kafka: {doing}: {code}: {reason}. Fix: {advice}"))
+    SinkError::Refused(format!("Kafka: {doing}: {code}: {reason}. Fix: {fix}"))
 }
 
 #[cfg(test)]
@@ -114,12 +117,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_policy_that_validation_does_not_show_leaves_the_essential_settings() {
+    fn a_policy_that_validation_does_not_show_leaves_the_required_settings() {
         let tuning = [("a".into(), "1".into()), ("b".into(), "2".into())];
         let created = RefCell::new(Vec::new());
         let dropped = with_fallback(&Vec::from_iter(&tuning), false, |tuning, validates_only| {
             if !validates_only && !tuning.is_empty() {
-                return Err((Code::PolicyViolation, "no".into()));
+                return Err(Code::PolicyViolation.into());
             }
             created.borrow_mut().extend((!validates_only).then_some(tuning.len()));
             Ok(())

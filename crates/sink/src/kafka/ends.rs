@@ -1,4 +1,4 @@
-//! Where partitions end, asked for many at once.
+//! Asks where partitions start and end.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -6,25 +6,20 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use rdkafka::client::Client;
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::kafka::{Span, TopicEnds, id_from_end, is_zero_id};
 
-use super::faults::{Acl, REMINDER, failed, persist};
-use super::watcher::Watcher;
-use super::{Cluster, ffi, topic_id};
-use crate::SinkError;
+use super::cluster::Cluster;
+use super::context::Context;
+use super::errors::{Acl, failed};
+use super::ffi::admin;
+use super::retry::{ATTEMPT_TIMEOUT, REQUEST_TIMEOUT, retry_for};
+use crate::error::SinkError;
 
-const TOPICS_A_REQUEST: usize = 500;
-
-#[derive(Clone, Debug)]
-pub struct TopicEnds {
-    /// As [`Cluster::find_topic`] gives it.
-    pub id: String,
-    /// One for each partition. Open transactions are counted.
-    pub ends: Vec<i64>,
-}
+const TOPICS_PER_REQUEST: usize = 500;
 
 impl Cluster {
-    /// In the order of `names`, with `None` for a topic that does not exist. It retries what may
-    /// pass, and takes little longer than `wait`.
+    /// The ends of many topics, in the order of `names`, with `None` for a topic that does not exist.
+    /// It retries transient failures, and takes little longer than `wait`.
     pub fn topic_ends(
         &self,
         names: &[&str],
@@ -33,59 +28,82 @@ impl Cluster {
         let (deadline, mut found) = (Instant::now() + wait, HashMap::default());
         let left = || deadline.saturating_duration_since(Instant::now());
         let distinct = Vec::from_iter(BTreeSet::from_iter(names.iter().copied()));
-        for names in distinct.chunks(TOPICS_A_REQUEST) {
-            found.extend(persist(left(), || self.ends_of(names, || left().min(REMINDER)))?);
+        for names in distinct.chunks(TOPICS_PER_REQUEST) {
+            let attempt = || self.ends_of_existing(names, || left().min(ATTEMPT_TIMEOUT));
+            found.extend(retry_for(left(), attempt)?);
         }
         Ok(names.iter().map(|name| found.get(name).cloned()).collect())
     }
 
-    fn ends_of<'n>(
+    /// `wait` says how long the next request may take.
+    fn ends_of_existing<'n>(
         &self,
         names: &[&'n str],
         wait: impl Fn() -> Duration,
     ) -> Result<Vec<(&'n str, TopicEnds)>, SinkError> {
-        let mut described = ffi::describe_topics(self.client(), names, false, wait())
+        let mut described = admin::describe_topics(self.client(), names, false, wait())
             .map_err(|code| failed("describing topics", code))?;
-        let mut existing = Vec::new();
+        let (mut existing, mut partitions) = (Vec::new(), Vec::new());
         for &name in names {
             match described.remove(name).unwrap_or(Err(Code::BadMessage)) {
-                Ok(topic) => existing.push((name, topic)),
+                Ok(topic) => {
+                    partitions.extend((0..topic.partitions as i32).map(|it| (name, it)));
+                    existing.push((name, topic));
+                }
                 Err(Code::UnknownTopicOrPartition) => {}
                 Err(code) => {
-                    return Err(Acl::Topic("Describe", name)
-                        .failed(&format!("describing the topic {name}"), code));
+                    let doing = format!("describing the topic {name}");
+                    return Err(Acl::Topic("Describe", name).failed(&doing, code));
                 }
             }
         }
-        let places = existing
-            .iter()
-            .flat_map(|(name, topic)| (0..topic.partitions as i32).map(|it| (*name, it)));
-        let mut ends = partition_ends(self.client(), &Vec::from_iter(places), wait())?.into_iter();
-        let with_ends = |(name, topic): (&'n str, ffi::Description)| {
-            let ends: Vec<_> = ends.by_ref().take(topic.partitions).collect();
-            let id = if topic_id::is_zero(&topic.id) {
-                topic_id::by_end(ends.iter().sum())
-            } else {
-                topic.id
-            };
+        let mut all_ends = partition_ends(self.client(), &partitions, wait())?.into_iter();
+        let with_ends = existing.into_iter().map(|(name, topic)| {
+            let ends: Vec<_> = all_ends.by_ref().take(topic.partitions).collect();
+            let id = if is_zero_id(&topic.id) { id_from_end(ends.iter().sum()) } else { topic.id };
             (name, TopicEnds { id, ends })
-        };
-        Ok(existing.into_iter().map(with_ends).collect())
+        });
+        Ok(with_ends.collect())
+    }
+
+    /// The span of each of the topic's partitions. A topic that does not exist has none.
+    pub fn spans(&self, topic: &str) -> Result<Vec<Span>, SinkError> {
+        let Some(found) = self.describe_topic(topic)? else { return Ok(Vec::new()) };
+        (0..found.partitions as i32).map(|partition| self.span(topic, partition)).collect()
+    }
+
+    pub(super) fn span(&self, topic: &str, partition: i32) -> Result<Span, SinkError> {
+        // A new topic's partitions take a moment to get leaders.
+        let (start, end) = retry_for(REQUEST_TIMEOUT, || {
+            let watermarks = self.client().fetch_watermarks(topic, partition, ATTEMPT_TIMEOUT);
+            watermarks.map_err(|error| Acl::Topic("Describe", topic).failed(&doing(topic), error))
+        })?;
+        Ok(Span { partition, start, end })
+    }
+
+    /// Where a topic's first partition ends. It asks only once.
+    pub(crate) fn end_within(&self, topic: &str, wait: Duration) -> Result<i64, SinkError> {
+        let watermarks = self.client().fetch_watermarks(topic, 0, wait);
+        watermarks.map(|(_, end)| end).map_err(|error| failed(&doing(topic), error))
     }
 }
 
-/// In the order of `places`. For a client that reads committed records, a partition ends where its
-/// first open transaction begins.
+/// The end of each of `partitions`, in their order. For a client that reads only committed records,
+/// a partition ends where its first open transaction begins.
 pub(super) fn partition_ends(
-    client: &Client<Watcher>,
-    places: &[(&str, i32)],
+    client: &Client<Context>,
+    partitions: &[(&str, i32)],
     wait: Duration,
 ) -> Result<Vec<i64>, SinkError> {
-    let Some((first, _)) = places.first() else { return Ok(Vec::new()) };
-    let doing = |topic: &str| format!("reading the end of {topic}");
-    let ends = ffi::list_ends(client, places, wait).map_err(|code| failed(&doing(first), code))?;
-    let named = |(end, &(topic, _)): (Result<i64, Code>, &(&str, i32))| {
+    let Some((first, _)) = partitions.first() else { return Ok(Vec::new()) };
+    let ends =
+        admin::list_ends(client, partitions, wait).map_err(|code| failed(&doing(first), code))?;
+    let checked = ends.into_iter().zip(partitions).map(|(end, &(topic, _))| {
         end.map_err(|code| Acl::Topic("Describe", topic).failed(&doing(topic), code))
-    };
-    ends.into_iter().zip(places).map(named).collect()
+    });
+    checked.collect()
+}
+
+fn doing(topic: &str) -> String {
+    format!("reading the end of {topic}")
 }

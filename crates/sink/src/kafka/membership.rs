@@ -1,4 +1,7 @@
-//! A worker's place in a consumer group, which spreads the partitions of an empty topic.
+//! A worker's membership of its consumer group.
+//!
+//! The group subscribes to an empty topic that has one partition for each connector. Kafka's
+//! assignment of those partitions thus spreads the connectors over the workers.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,43 +11,46 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::Cluster;
-use super::faults::{Acl, REMINDER, failed};
-use super::watcher::Watcher;
-use crate::SinkError;
+use super::cluster::Cluster;
+use super::context::Context;
+use super::errors::{Acl, failed};
+use super::retry::ATTEMPT_TIMEOUT;
+use crate::error::SinkError;
 
-/// Dropping it leaves the group.
+/// A worker's place in its group. Dropping it leaves the group.
 pub struct Membership {
-    member: Arc<BaseConsumer<Watcher>>,
+    member: Arc<BaseConsumer<Context>>,
     group: String,
     topic: String,
 }
 
 impl Cluster {
-    /// Joining would find the same, but only while Connect's workers run.
+    /// Fails if the group is Kafka Connect's. Joining the group would also show that, but only while
+    /// Connect's workers run.
     pub fn refuse_foreign_group(&self, group: &str) -> Result<(), SinkError> {
-        let listed = self.client().fetch_group_list(Some(group), REMINDER);
+        let listed = self.client().fetch_group_list(Some(group), ATTEMPT_TIMEOUT);
         match listed.is_ok_and(|it| it.groups().iter().any(|it| it.protocol_type() == "connect")) {
-            true => Err(foreign(group)),
+            true => Err(foreign_group(group)),
             false => Ok(()),
         }
     }
 
-    pub fn enrol(
+    /// Joins the workers' group. The brokers give up on a member that is silent for `session`.
+    pub fn join_group(
         &self,
         group: &str,
         topic: &str,
         session: Duration,
     ) -> Result<Membership, SinkError> {
         let [session, heartbeat] = [session, session / 6].map(|it| it.as_millis().to_string());
-        let member: Arc<BaseConsumer<Watcher>> = self.settings.client(&[
+        let member: Arc<BaseConsumer<Context>> = self.settings.client(&[
             ("group.id", group),
             // The newer protocol takes 45 s to give up on a member.
             ("group.protocol", "classic"),
             ("partition.assignment.strategy", "cooperative-sticky"),
             ("session.timeout.ms", &session),
             ("heartbeat.interval.ms", &heartbeat),
-            // A new connector's partition is noticed only then.
+            // A new connector's partition is noticed only when the metadata is refreshed.
             ("topic.metadata.refresh.interval.ms", "2000"),
             ("enable.auto.commit", "false"),
         ])?;
@@ -54,11 +60,11 @@ impl Cluster {
 }
 
 impl Membership {
-    /// Attends to the group for `wait`, and returns the partitions that are ours.
+    /// Handles the group's events for up to `wait`, and returns the partitions that this member has.
     pub fn poll(&self, wait: Duration) -> Result<BTreeSet<i32>, SinkError> {
         if let Some(Err(KafkaError::MessageConsumption(code))) = self.member.poll(wait) {
             match code {
-                Code::InconsistentGroupProtocol => return Err(foreign(&self.group)),
+                Code::InconsistentGroupProtocol => return Err(foreign_group(&self.group)),
                 Code::GroupAuthorizationFailed => {
                     return Err(Acl::Group("Read", &self.group).missing());
                 }
@@ -70,16 +76,16 @@ impl Membership {
                         "Kafka: {code}. Fix: change session.timeout.ms"
                     )));
                 }
-                _ => self.member.context().mention_complaint(),
+                _ => self.member.context().log_connection_error(),
             }
         }
-        let held =
+        let assigned =
             self.member.assignment().map_err(|error| failed("reading the assignment", error))?;
-        Ok(held.to_topic_map().keys().map(|&(_, partition)| partition).collect())
+        Ok(assigned.to_topic_map().keys().map(|&(_, partition)| partition).collect())
     }
 }
 
-fn foreign(group: &str) -> SinkError {
+fn foreign_group(group: &str) -> SinkError {
     SinkError::Refused(format!(
         "the group {group} is Kafka Connect's or another program's, and cannot be shared. Fix: choose another group.id"
     ))

@@ -1,40 +1,35 @@
-//! Kafka, through librdkafka.
+//! Kafka's clients, built on librdkafka.
+//!
+//! A [`Cluster`] asks about topics and groups, a [`Producer`] writes records in transactions, and a
+//! [`Reader`] reads them back.
 
 mod access;
-mod backlog;
+mod bearer;
 mod cluster;
+mod context;
 mod creation;
 mod ends;
-mod faults;
+mod errors;
 mod ffi;
+mod in_flight;
+mod liveness;
 mod membership;
-mod new_topics;
-mod partition;
-mod presence;
-mod publisher;
+mod producer;
 mod reader;
 mod rejection;
+mod retry;
 mod security;
 mod settings;
-mod state_topics;
-mod topic_id;
+pub(crate) mod state_topics;
 mod topics;
-mod waits;
-mod watcher;
 
 pub use access::TopicAccess;
+pub use bearer::Bearer;
 pub use cluster::Cluster;
-pub use ends::TopicEnds;
+pub use liveness::Liveness;
 pub use membership::Membership;
-pub use new_topics::{NewTopics, TopicGroup, TopicSpec, TopicUse, has_topic_characters};
-pub use partition::partition_of;
-pub use presence::Presence;
-pub use publisher::{Destination, Publisher, Topic};
-pub use reader::{Isolation, Reader, Received, Span};
-pub use security::{Bearer, Sasl, Security};
+pub use producer::Producer;
+pub use reader::{Isolation, Reader, Received};
+pub use security::{Sasl, Security};
 pub use settings::{KafkaSettings, shell_quoted};
-pub(crate) use state_topics::{Expiring, Retention};
-pub use topic_id::is_same_topic;
-pub use topics::TopicFacts;
-pub(crate) use waits::Waiting;
-pub use waits::{Awaited, Waits};
+pub use topics::FoundTopic;

@@ -1,8 +1,8 @@
-//! Reads topics by position, in no consumer group.
+//! Reads topics by offset, without joining a consumer group.
 //!
 //! Invariant: a read ends only at or past the end of each span. A leader that was just elected can
-//! report a lower end than its predecessor did, so the end that a fetch reports counts only if it
-//! is as high. See `a_leader_that_is_behind_never_gives_an_older_checkpoint`.
+//! report a lower end than its predecessor did, so an end that a fetch reports counts only if it
+//! reaches the span's end. See `a_leader_that_is_behind_never_gives_an_older_checkpoint`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,66 +11,39 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
+use rowcast_engine::kafka::Span;
 
-use super::Cluster;
+use super::context::Context;
 use super::ends::partition_ends;
-use super::faults::{Acl, PATIENCE, REMINDER, failed, persist};
-use super::ffi::{self, Fetched, Message};
-use super::watcher::Watcher;
-use crate::{KafkaSettings, SinkError};
+use super::errors::{Acl, failed, unavailable};
+use super::ffi::events::{Fetched, Message, fetch};
+use super::retry::{ATTEMPT_TIMEOUT, REQUEST_TIMEOUT, retry_for};
+use super::settings::KafkaSettings;
+use crate::error::SinkError;
 
 /// An open transaction can hold readers back for its whole time-out, which is at most this.
 const LONGEST_TRANSACTION: Duration = Duration::from_secs(16 * 60);
 
+/// Kafka's `isolation.level`: whether the records of open and aborted transactions are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Isolation {
     Committed,
     Uncommitted,
 }
 
-/// The offsets that a partition had at some moment. The end counts open transactions.
-#[derive(Clone, Copy, Debug)]
-pub struct Span {
-    pub partition: i32,
-    pub start: i64,
-    pub end: i64,
-}
-
+/// A record that was read, borrowed from librdkafka's buffer.
 pub struct Received<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub offset: i64,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    pub(crate) message: Option<Message<'a>>,
+    message: Message<'a>,
 }
 
+/// A consumer that reads the offsets that it is told to read, and commits none.
 pub struct Reader {
-    consumer: Arc<BaseConsumer<Watcher>>,
-}
-
-impl Cluster {
-    /// One for each of the topic's partitions, and none if it does not exist.
-    pub fn spans(&self, topic: &str) -> Result<Vec<Span>, SinkError> {
-        let partitions = self.describe_topic(topic)?.map_or(0, |(_, partitions)| partitions as i32);
-        let span = |partition| {
-            self.watermarks(topic, partition).map(|(start, end)| Span { partition, start, end })
-        };
-        (0..partitions).map(span).collect()
-    }
-
-    /// Whether the topic has a committed record.
-    pub fn holds_records(&self, topic: &str, settings: &KafkaSettings) -> Result<bool, SinkError> {
-        let spans = self.spans(topic)?;
-        if spans.iter().all(|span| span.start == span.end) {
-            return Ok(false);
-        }
-        // The first record ends the read, with no error.
-        match Reader::new(settings, Isolation::Committed)?.read(topic, &spans, |_| Err(None)) {
-            Ok(()) => Ok(false),
-            Err(error) => error.map_or(Ok(true), Err),
-        }
-    }
+    consumer: Arc<BaseConsumer<Context>>,
 }
 
 impl Reader {
@@ -94,9 +67,9 @@ impl Reader {
         Ok(Self { consumer })
     }
 
-    /// Gives `each` all that the spans cover, and perhaps a few later records, in each partition's
-    /// order. It first waits for the transactions that were open within them. Running out of time
-    /// is an error, since a slow topic and an empty one look alike.
+    /// Gives `each` the records that the spans cover, and perhaps a few later ones, in each
+    /// partition's order. It first waits for the transactions that were open within the spans.
+    /// Running out of time is an error, since a slow topic and an empty topic look alike.
     pub fn read<E: From<SinkError>>(
         &self,
         topic: &str,
@@ -106,7 +79,7 @@ impl Reader {
         self.read_topics(&Vec::from_iter(spans.iter().map(|span| (topic, *span))), each)
     }
 
-    /// The same for the spans of many topics, side by side. A partition may have one span.
+    /// Like [`read`](Self::read), for many topics side by side. A partition may have only one span.
     pub fn read_topics<E: From<SinkError>>(
         &self,
         spans: &[(&str, Span)],
@@ -116,28 +89,28 @@ impl Reader {
             spans.iter().copied().filter(|(_, span)| span.start < span.end).collect();
         self.await_transactions(&spans)?;
         self.assign(spans.iter().map(|(topic, span)| (*topic, span.partition, span.start)))?;
-        // For each topic, where each partition that is not yet read must reach.
+        // For each topic, the partitions that are not yet read to the end, and those ends.
         let mut unread = BTreeMap::<&str, BTreeMap<i32, i64>>::new();
         for (topic, span) in &spans {
             unread.entry(topic).or_default().insert(span.partition, span.end);
         }
-        let (mut last_heard, mut cause) = (Instant::now(), None);
+        let (mut last_progress, mut last_error) = (Instant::now(), None);
         while let Some((&first, _)) = unread.first_key_value() {
             let take = |fetched: Fetched<'_>| {
                 let (topic, partition, next) = match &fetched {
                     Fetched::Record(message) => {
                         each(received(*message))?;
-                        last_heard = Instant::now();
+                        last_progress = Instant::now();
                         (message.topic(), message.partition(), message.offset() + 1)
                     }
                     Fetched::End { topic, partition, offset } => {
                         (topic.as_str(), *partition, *offset)
                     }
                     Fetched::Error(Code::TopicAuthorizationFailed) => {
-                        return Err(E::from(self.denial()));
+                        return Err(E::from(self.missing_acl()));
                     }
                     Fetched::Error(code) => {
-                        cause = Some(*code);
+                        last_error = Some(*code);
                         return Ok(());
                     }
                 };
@@ -145,17 +118,20 @@ impl Reader {
                     && ends.get(&partition).is_some_and(|&end| next >= end)
                 {
                     ends.remove(&partition);
-                    last_heard = Instant::now();
+                    last_progress = Instant::now();
                     if ends.is_empty() {
                         unread.remove(topic);
                     }
                 }
                 Ok(())
             };
-            ffi::fetch(&self.consumer, Duration::from_millis(100), take).transpose()?;
-            if last_heard.elapsed() >= PATIENCE {
-                let cause = cause.map_or("timed out short of its end".into(), |it| it.to_string());
-                return Err(failed(&format!("reading {first}"), cause).into());
+            fetch(&self.consumer, Duration::from_millis(100), take).transpose()?;
+            if last_progress.elapsed() >= REQUEST_TIMEOUT {
+                let doing = format!("reading {first}");
+                return Err(E::from(match last_error {
+                    Some(code) => failed(&doing, code),
+                    None => unavailable(&doing, "timed out short of its end"),
+                }));
             }
         }
         let done =
@@ -163,21 +139,24 @@ impl Reader {
         Ok(done.map_err(|error| failed("ending a read", error))?)
     }
 
+    /// Waits until each partition's last stable offset has reached the end of its span.
     fn await_transactions(&self, spans: &[(&str, Span)]) -> Result<(), SinkError> {
-        let places: Vec<_> = spans.iter().map(|(topic, span)| (*topic, span.partition)).collect();
-        let have_ended = || {
-            let stable =
-                persist(PATIENCE, || partition_ends(self.consumer.client(), &places, REMINDER));
-            let mut pairs = spans.iter().zip(stable.iter().flatten());
-            match pairs.find(|((_, span), stable)| **stable < span.end) {
+        let partitions: Vec<_> = spans.iter().map(|(topic, it)| (*topic, it.partition)).collect();
+        let stable_ends = || partition_ends(self.consumer.client(), &partitions, ATTEMPT_TIMEOUT);
+        // Only an open transaction is worth the long wait, so the request's own failure is wrapped
+        // in `Ok`, which ends the outer retries.
+        retry_for(LONGEST_TRANSACTION, || {
+            let ends = match retry_for(REQUEST_TIMEOUT, stable_ends) {
+                Ok(ends) => ends,
+                Err(error) => return Ok(Err(error)),
+            };
+            match spans.iter().zip(ends).find(|((_, span), end)| *end < span.end) {
                 Some(((topic, _), _)) => {
-                    Err(failed(&format!("reading {topic}"), "a transaction stays open"))
+                    Err(unavailable(&format!("reading {topic}"), "a transaction stays open"))
                 }
-                // A failure to ask gets no such long wait.
-                None => Ok(stable.map(drop)),
+                None => Ok(Ok(())),
             }
-        };
-        persist(LONGEST_TRANSACTION, have_ended)?
+        })?
     }
 
     /// Adds partitions, each from an offset, to those that [`poll`](Self::poll) reads.
@@ -202,7 +181,7 @@ impl Reader {
     }
 
     /// Gives `each` the next record, if one comes within `wait`, and says whether one did.
-    /// librdkafka retries what fails meanwhile.
+    /// librdkafka itself retries a fetch that fails, so only a missing ACL is an error here.
     pub fn poll<E: From<SinkError>>(
         &self,
         wait: Duration,
@@ -210,27 +189,31 @@ impl Reader {
     ) -> Result<bool, E> {
         let take = |fetched: Fetched<'_>| match fetched {
             Fetched::Record(message) => each(received(message)).map(|()| true),
-            Fetched::Error(Code::TopicAuthorizationFailed) => Err(self.denial().into()),
+            Fetched::Error(Code::TopicAuthorizationFailed) => Err(self.missing_acl().into()),
             _ => Ok(false),
         };
-        ffi::fetch(&self.consumer, wait, take).unwrap_or(Ok(false))
+        fetch(&self.consumer, wait, take).unwrap_or(Ok(false))
     }
 
-    /// librdkafka's error does not say which topic may not be read.
-    fn denial(&self) -> SinkError {
-        let all = self.consumer.assignment().unwrap_or_default().to_topic_map();
+    /// librdkafka's error does not say which topic may not be read, so this names all of them.
+    fn missing_acl(&self) -> SinkError {
+        let all = match self.consumer.assignment() {
+            Ok(assignment) => assignment.to_topic_map(),
+            Err(_) => return failed("reading", Code::TopicAuthorizationFailed),
+        };
         let topics: BTreeSet<_> = all.keys().map(|(topic, _)| topic.as_str()).collect();
         Acl::Topic("Read", &Vec::from_iter(topics).join(" or ")).missing()
     }
 }
 
 impl Received<'_> {
+    /// In milliseconds since 1970.
     pub fn timestamp(&self) -> Option<i64> {
-        self.message?.timestamp()
+        self.message.timestamp()
     }
 
     pub fn header_names(&self) -> Vec<String> {
-        self.message.into_iter().flat_map(Message::headers).map(|(name, _)| name.into()).collect()
+        self.message.headers().map(|(name, _)| name.into()).collect()
     }
 }
 
@@ -241,6 +224,6 @@ fn received(message: Message<'_>) -> Received<'_> {
         offset: message.offset(),
         key: message.key(),
         value: message.value(),
-        message: Some(message),
+        message,
     }
 }

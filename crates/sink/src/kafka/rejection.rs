@@ -1,69 +1,61 @@
-//! Decides what follows when the brokers do not take a batch.
+//! Decides what follows when the brokers do not take a batch of records.
 
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_records::error::UnfitKind;
 
-use super::faults::Acl;
-use super::ffi::Message;
-use crate::{SinkError, UnfitKind};
+use super::errors::Acl;
+use crate::error::SinkError;
 
-/// A topic of state that cannot take batches of this size is not worth slowing every table for.
-const LEAST_STATE_BATCH: usize = 16 << 10;
+/// The producer has one batch size for all topics. A state topic that needs a smaller size than this
+/// is refused, since that size would slow down every table.
+const MIN_STATE_BATCH_BYTES: usize = 16 << 10;
 
 /// Records of one partition that failed together.
 #[derive(Debug)]
-pub(super) struct Undelivered {
+pub(super) struct FailedBatch {
     pub topic: String,
     pub code: Code,
     pub records: usize,
-    /// Of their keys and values.
+    /// The size of the records' keys and values.
     pub bytes: usize,
 }
 
+/// Why a batch failed, as far as that decides what to do next.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
-    MayPass,
-    /// Each record may fit, in batches of this size.
-    SmallerBatches(usize),
-    TooLarge,
-    /// With the reason. The broker's own is not given, since it quotes the record's timestamp.
+pub(super) enum Cause {
+    /// The same batch may be taken later.
+    Transient,
+    /// The batch is too large, but its records may fit in batches of this size.
+    BatchTooLarge(usize),
+    RecordTooLarge,
+    /// A record will never be taken, for this reason. The broker's own reason is not shown, since
+    /// it quotes the record's timestamp.
     Rejected(&'static str),
 }
 
-impl Undelivered {
-    /// `None` if none of a report's messages failed.
-    pub fn of<'e>(messages: impl Iterator<Item = Message<'e>>) -> Option<Self> {
-        let mut batch = None;
-        for message in messages.filter(|message| message.error() != Code::NoError) {
-            let (topic, code) = (message.topic(), message.error());
-            let batch = batch.get_or_insert_with(|| Self {
-                topic: topic.into(),
-                code,
-                records: 0,
-                bytes: 0,
-            });
-            // This is the code of a sound record in a batch with an invalid one.
-            if batch.code == Code::InvalidDifferentRecord {
-                batch.code = code;
-            }
-            batch.records += 1;
-            batch.bytes +=
-                message.key().into_iter().chain(message.value()).map(<[u8]>::len).sum::<usize>();
+impl FailedBatch {
+    /// Counts one more record, which failed with `code`.
+    pub fn add(&mut self, code: Code, bytes: usize) {
+        // A sound record gets this code when another record of its batch is invalid.
+        if self.code == Code::InvalidDifferentRecord {
+            self.code = code;
         }
-        batch
+        self.records += 1;
+        self.bytes += bytes;
     }
 
-    pub fn may_pass(&self) -> bool {
-        self.verdict(0, false) == Verdict::MayPass
+    pub fn is_transient(&self) -> bool {
+        self.cause(0, false) == Cause::Transient
     }
 
-    /// `batch_bytes` is the producer's limit for a batch.
-    pub fn verdict(&self, batch_bytes: usize, is_state: bool) -> Verdict {
-        Verdict::Rejected(match self.code {
+    /// `batch_bytes` is the producer's batch size. `is_state` says that the topic is a state topic.
+    pub fn cause(&self, batch_bytes: usize, is_state: bool) -> Cause {
+        Cause::Rejected(match self.code {
             Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
                 let half = self.bytes.min(batch_bytes) / 2;
-                let least = if is_state { LEAST_STATE_BATCH } else { 1 };
+                let least = if is_state { MIN_STATE_BATCH_BYTES } else { 1 };
                 let can_split = self.records > 1 && half >= least;
-                return if can_split { Verdict::SmallerBatches(half) } else { Verdict::TooLarge };
+                return if can_split { Cause::BatchTooLarge(half) } else { Cause::RecordTooLarge };
             }
             Code::InvalidTimestamp => {
                 "its timestamp is further from the broker's clock than the topic's \
@@ -84,33 +76,36 @@ impl Undelivered {
             }
             Code::PolicyViolation => "a policy of the brokers forbids it",
             Code::InvalidTopic => "clients may not write to that topic",
-            _ => return Verdict::MayPass,
+            _ => return Cause::Transient,
         })
     }
 
-    /// The failure for [`Verdict::MayPass`], unless an ACL is missing.
-    pub fn passing(&self) -> SinkError {
+    /// The error for [`Cause::Transient`]. It names the ACL instead, if a missing ACL is the cause.
+    pub fn transient_error(&self) -> SinkError {
         Acl::Topic("Write", &self.topic).failed(&format!("writing to {}", self.topic), self.code)
     }
 
-    pub fn state_rejected(&self, reason: &str) -> SinkError {
-        SinkError::Refused(format!(
-            "the brokers refuse a record of rowcast's state for the topic {}: {reason}. Fix: change that setting",
-            self.topic
-        ))
-    }
-
-    pub fn too_large(&self) -> SinkError {
+    /// The error for [`Cause::RecordTooLarge`] on a topic that is no state topic.
+    pub fn too_large_error(&self) -> SinkError {
         let Self { topic, bytes, .. } = self;
         let cause = format!(
             "the brokers refuse a record of {bytes} bytes as too large for the topic {topic}"
         );
-        UnfitKind::RecordTooLarge.within(None, None, cause)
+        UnfitKind::RecordTooLarge.within(None, None, cause).into()
     }
 
-    pub fn rejected(&self, reason: &str) -> SinkError {
+    /// The error for [`Cause::Rejected`] on a topic that is no state topic.
+    pub fn rejected_error(&self, reason: &str) -> SinkError {
         let cause = format!("the brokers refuse a record for the topic {}: {reason}", self.topic);
-        UnfitKind::RecordRejected.within(None, None, cause)
+        UnfitKind::RecordRejected.within(None, None, cause).into()
+    }
+
+    /// The error for [`Cause::Rejected`] on a state topic.
+    pub fn state_rejected_error(&self, reason: &str) -> SinkError {
+        SinkError::Refused(format!(
+            "the brokers refuse a record of rowcast's state for the topic {}: {reason}. Fix: change that setting",
+            self.topic
+        ))
     }
 }
 
@@ -121,16 +116,16 @@ mod tests {
     #[test]
     fn only_a_batch_that_can_shrink_is_tried_smaller() {
         for (code, records, bytes, is_state, expected) in [
-            (Code::MessageSizeTooLarge, 9, 80_000, false, Verdict::SmallerBatches(40_000)),
-            (Code::MessageBatchTooLarge, 9, 3_000_000, true, Verdict::SmallerBatches(500_000)),
-            (Code::MessageSizeTooLarge, 9, 800, false, Verdict::SmallerBatches(400)),
-            (Code::MessageSizeTooLarge, 9, 800, true, Verdict::TooLarge),
-            (Code::MessageSizeTooLarge, 1, 80_000, false, Verdict::TooLarge),
-            (Code::NotEnoughReplicas, 1, 80, false, Verdict::MayPass),
-            (Code::InvalidMessage, 1, 80, false, Verdict::MayPass),
+            (Code::MessageSizeTooLarge, 9, 80_000, false, Cause::BatchTooLarge(40_000)),
+            (Code::MessageBatchTooLarge, 9, 3_000_000, true, Cause::BatchTooLarge(500_000)),
+            (Code::MessageSizeTooLarge, 9, 800, false, Cause::BatchTooLarge(400)),
+            (Code::MessageSizeTooLarge, 9, 800, true, Cause::RecordTooLarge),
+            (Code::MessageSizeTooLarge, 1, 80_000, false, Cause::RecordTooLarge),
+            (Code::NotEnoughReplicas, 1, 80, false, Cause::Transient),
+            (Code::InvalidMessage, 1, 80, false, Cause::Transient),
         ] {
-            let batch = Undelivered { topic: "t".into(), code, records, bytes };
-            assert_eq!(batch.verdict(1_000_000, is_state), expected, "{batch:?}");
+            let batch = FailedBatch { topic: "t".into(), code, records, bytes };
+            assert_eq!(batch.cause(1_000_000, is_state), expected, "{batch:?}");
         }
     }
 }

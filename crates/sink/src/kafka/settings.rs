@@ -1,4 +1,4 @@
-//! What all of a connector's Kafka clients have in common.
+//! The settings that all of a connector's Kafka clients share, and the creation of those clients.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,11 +7,15 @@ use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 
-use super::Security;
-use super::security::Connection;
-use super::watcher::Watcher;
-use crate::SinkError;
+use super::bearer::AnyClient;
+use super::context::Context;
+use super::security::{Sasl, Security};
+use crate::error::SinkError;
 
+/// The highest limit on a record's size that librdkafka accepts.
+pub(super) const MAX_RECORD_BYTES: usize = 1_000_000_000;
+
+/// How to reach a cluster.
 #[derive(Clone)]
 pub struct KafkaSettings {
     pub bootstrap_servers: String,
@@ -20,7 +24,7 @@ pub struct KafkaSettings {
     pub security: Security,
 }
 
-/// As a shell takes it.
+/// The text as one word of a shell's command line, in quotes if it needs them.
 pub fn shell_quoted(text: &str) -> String {
     let is_plain =
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:,".contains(&byte));
@@ -28,7 +32,7 @@ pub fn shell_quoted(text: &str) -> String {
 }
 
 impl KafkaSettings {
-    /// One of Kafka's own tools, as far as its arguments that all have in common.
+    /// The start of a command that runs one of Kafka's own tools, such as `kafka-acls`, on this cluster.
     pub fn tool(&self, name: &str) -> String {
         let is_secured = self.security.tls.is_some() || self.security.sasl.is_some();
         format!(
@@ -38,9 +42,10 @@ impl KafkaSettings {
         )
     }
 
+    /// Creates a client of any kind, with `settings` on top of the shared ones.
     pub(super) fn client<C>(&self, settings: &[(&str, &str)]) -> Result<Arc<C>, SinkError>
     where
-        C: FromClientConfigAndContext<Watcher> + Connection + 'static,
+        C: FromClientConfigAndContext<Context> + AnyClient + 'static,
     {
         let mut config = ClientConfig::new();
         config
@@ -54,21 +59,21 @@ impl KafkaSettings {
             .set("reconnect.backoff.max.ms", "2000")
             .set("retry.backoff.ms", "20")
             .set("topic.metadata.refresh.fast.interval.ms", "20")
-            .set_log_level(match C::IS_POLLED {
-                true => RDKafkaLogLevel::Warning,
-                // Its lines would pile up unread.
-                false => RDKafkaLogLevel::Emerg,
-            });
+            .set_log_level(RDKafkaLogLevel::Warning);
         for (name, value) in self.security.settings().iter().chain(settings) {
             config.set(*name, *value);
         }
-        let client = config.create_with_context(Watcher::default()).map_err(|error| {
+        let client: C = config.create_with_context(Context::default()).map_err(|error| {
             SinkError::Refused(match error {
-                // Its own message has the value.
+                // The error's own message quotes the value, which may be a password.
                 KafkaError::ClientConfig(_, _, name, _) => format!("Kafka's client refuses {name}"),
                 error => format!("Kafka's client refuses its settings: {error}"),
             })
         })?;
-        self.security.log_in(client)
+        let client = Arc::new(client);
+        if let Some(Sasl::Bearer(bearer)) = &self.security.sasl {
+            bearer.add_client(client.clone())?;
+        }
+        Ok(client)
     }
 }

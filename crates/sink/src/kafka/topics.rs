@@ -1,128 +1,123 @@
-//! Finding topics, and learning what they take.
+//! Finds, creates and grows topics, and reads their settings.
 
 use foldhash::HashMap;
-use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, NewPartitions};
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::kafka::{TopicFacts, TopicSpec, id_from_end, is_zero_id};
 
-use super::faults::{Acl, PATIENCE, failed, persist};
-use super::{Awaited, Cluster, TopicSpec, Waiting, ffi, topic_id};
-use crate::SinkError;
+use super::cluster::Cluster;
+use super::errors::{Acl, failed, unavailable};
+use super::ffi::admin::{self, TopicDescription};
+use super::retry::{REQUEST_TIMEOUT, retry_for};
+use crate::error::SinkError;
+use crate::waits::{Awaited, Waiting};
 
+/// A topic that exists.
 #[derive(Clone, Debug)]
-pub struct TopicFacts {
-    pub name: String,
-    /// For [`is_same_topic`](super::is_same_topic), and never to be compared otherwise.
+pub struct FoundTopic {
+    /// The same id as in [`TopicFacts`].
     pub id: String,
-    pub max_bytes: usize,
-    pub is_compacted: bool,
-    /// Whether old records are deleted, compacted or not.
-    pub expires: bool,
-    pub partitions: i32,
-}
-
-fn options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE))
+    pub partitions: usize,
 }
 
 impl Cluster {
-    /// A topic's id and its number of partitions, if it exists.
-    pub fn find_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
-        match self.describe_topic(name)? {
-            Some((id, partitions)) if topic_id::is_zero(&id) => {
-                let end = |partition| self.watermarks(name, partition).map(|(_, end)| end);
-                let end = (0..partitions as i32).map(end).sum::<Result<_, _>>()?;
-                Ok(Some((topic_id::by_end(end), partitions)))
-            }
-            found => Ok(found),
+    /// `None` if the topic does not exist.
+    pub fn find_topic(&self, name: &str) -> Result<Option<FoundTopic>, SinkError> {
+        let Some(TopicDescription { mut id, partitions, .. }) = self.describe_topic(name)? else {
+            return Ok(None);
+        };
+        if is_zero_id(&id) {
+            let end = |partition| self.span(name, partition).map(|span| span.end);
+            id = id_from_end((0..partitions as i32).map(end).sum::<Result<_, _>>()?);
         }
+        Ok(Some(FoundTopic { id, partitions }))
     }
 
-    /// The same with the id that the brokers give, which may be zero.
-    pub(super) fn describe_topic(&self, name: &str) -> Result<Option<(String, usize)>, SinkError> {
-        match ffi::describe_topic(self.client(), name, false, PATIENCE) {
-            Ok(found) => Ok(Some((found.id, found.partitions))),
+    /// `None` if the topic does not exist. The id is as the brokers give it, which may be zero.
+    pub(super) fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, SinkError> {
+        match admin::describe_topic(self.client(), name, false, REQUEST_TIMEOUT) {
+            Ok(found) => Ok(Some(found)),
             Err(Code::UnknownTopicOrPartition) => Ok(None),
             Err(code) => {
-                Err(Acl::Topic("Describe", name)
-                    .failed(&format!("describing the topic {name}"), code))
+                let doing = format!("describing the topic {name}");
+                Err(Acl::Topic("Describe", name).failed(&doing, code))
             }
         }
     }
 
     pub fn topic_names(&self) -> Result<Vec<String>, SinkError> {
         let _waiting = Waiting::begin(Awaited::Kafka);
-        let metadata = self.client().fetch_metadata(None, PATIENCE);
+        let metadata = self.client().fetch_metadata(None, REQUEST_TIMEOUT);
         let metadata = metadata.map_err(|error| failed("listing topics", error))?;
         Ok(metadata.topics().iter().map(|topic| topic.name().into()).collect())
     }
 
-    /// Creates the topic unless it exists, and returns its id and its number of partitions.
-    pub fn ensure_topic(&self, name: &str, spec: &TopicSpec) -> Result<(String, usize), SinkError> {
+    /// Creates the topic unless it exists.
+    pub fn ensure_topic(&self, name: &str, spec: &TopicSpec) -> Result<FoundTopic, SinkError> {
         if let Some(found) = self.find_topic(name)? {
             return Ok(found);
         }
         self.create_topic(name, spec, false)?;
         let doing = format!("creating the topic {name}");
-        let appeared =
-            || self.find_topic(name)?.ok_or_else(|| failed(&doing, "it has not appeared"));
-        persist(PATIENCE, appeared)
+        retry_for(REQUEST_TIMEOUT, || {
+            self.find_topic(name)?.ok_or_else(|| unavailable(&doing, "it has not appeared"))
+        })
     }
 
     /// Fails as creating the topic would, and creates nothing.
-    pub fn rehearse_creation(&self, name: &str, spec: &TopicSpec) -> Result<(), SinkError> {
+    pub fn validate_creation(&self, name: &str, spec: &TopicSpec) -> Result<(), SinkError> {
         self.create_topic(name, spec, true)
     }
 
     /// Gives the topic at least `count` partitions.
     pub fn grow_topic(&self, name: &str, count: usize) -> Result<(), SinkError> {
-        if self.describe_topic(name)?.is_some_and(|(_, partitions)| partitions >= count) {
+        if self.describe_topic(name)?.is_some_and(|found| found.partitions >= count) {
             return Ok(());
         }
-        let (doing, wanted) =
-            (format!("adding a partition to {name}"), NewPartitions::new(name, count));
-        let _waiting = Waiting::begin(Awaited::Kafka);
-        let outcomes = block_on(self.admin()?.create_partitions([&wanted], &options()));
-        match outcomes.map_err(|error| failed(&doing, error))?.pop() {
-            // Another process may have added it.
-            Some(Ok(_) | Err((_, Code::InvalidPartitions))) | None => Ok(()),
-            Some(Err((_, code))) => Err(Acl::Topic("Alter", name).failed(&doing, code)),
+        match admin::create_partitions(self.client(), name, count, REQUEST_TIMEOUT) {
+            // Another process may have added the partitions meanwhile.
+            Ok(()) | Err(Code::InvalidPartitions) => Ok(()),
+            Err(code) => {
+                let doing = format!("adding a partition to {name}");
+                Err(Acl::Topic("Alter", name).failed(&doing, code))
+            }
         }
     }
 
-    /// `None` if the account may not read them.
+    /// The topic's settings, or `None` if the account may not read them.
     pub(super) fn readable_settings(
         &self,
         name: &str,
     ) -> Result<Option<HashMap<String, String>>, SinkError> {
-        persist(PATIENCE / 10, || match ffi::describe_settings(self.client(), name, PATIENCE) {
-            Ok(settings) => Ok(Some(settings)),
-            Err(Code::TopicAuthorizationFailed) => Ok(None),
-            Err(code) => Err(failed(&format!("reading the settings of the topic {name}"), code)),
+        retry_for(REQUEST_TIMEOUT / 10, || {
+            match admin::describe_settings(self.client(), name, REQUEST_TIMEOUT) {
+                Ok(settings) => Ok(Some(settings)),
+                Err(Code::TopicAuthorizationFailed) => Ok(None),
+                Err(code) => Err(failed(&reading_settings(name), code)),
+            }
         })
     }
 
-    pub fn topic_facts(
-        &self,
-        name: &str,
-        (id, partitions): (String, usize),
-    ) -> Result<TopicFacts, SinkError> {
-        let doing = format!("reading the settings of the topic {name}");
+    /// Adds what the topic's settings say to what was found of it.
+    pub fn topic_facts(&self, name: &str, found: FoundTopic) -> Result<TopicFacts, SinkError> {
         let settings = self
             .readable_settings(name)?
             .ok_or_else(|| Acl::Topic("DescribeConfigs", name).missing())?;
         let number = |name: &str| settings.get(name)?.parse::<usize>().ok();
         let has_policy = |word| settings.get("cleanup.policy").is_some_and(|it| it.contains(word));
-        let max_bytes =
-            number("max.message.bytes").ok_or_else(|| failed(&doing, "none were given"))?;
+        let max_bytes = number("max.message.bytes")
+            .ok_or_else(|| unavailable(&reading_settings(name), "none were given"))?;
         Ok(TopicFacts {
             name: name.into(),
-            id,
-            partitions: partitions as i32,
-            // A batch must also fit in one segment.
-            max_bytes: max_bytes.min(number("segment.bytes").unwrap_or(usize::MAX)),
+            id: found.id,
+            partitions: found.partitions as i32,
+            // A batch must also fit in one segment, on brokers that have segments.
+            max_bytes: number("segment.bytes").map_or(max_bytes, |it| it.min(max_bytes)),
             is_compacted: has_policy("compact"),
             expires: has_policy("delete"),
         })
     }
+}
+
+fn reading_settings(topic: &str) -> String {
+    format!("reading the settings of the topic {topic}")
 }

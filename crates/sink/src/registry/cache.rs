@@ -1,33 +1,14 @@
-//! The versions of the subjects that were read last, so that each is not fetched again at every change.
+//! Caches the versions of recently used subjects, so that a schema change does not fetch them all again.
 //!
-//! A version differs from the one before it in one place or a few, so only the difference is kept.
-//! A subject's whole history then takes little more room than one schema.
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+//! A version differs from the version before it in one place or a few, so only the difference is
+//! kept. A subject's whole history then takes little more room than one schema.
 
 use foldhash::HashMap;
-
-use crate::schema::node::Node;
+use rowcast_records::need::Version;
 
 const MAX_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Version {
-    pub number: u32,
-    pub id: u32,
-    /// Its [`hash_of_names`], by which most versions are ruled out unparsed.
-    pub names: u64,
-    /// JSON, with no references.
-    pub text: String,
-}
-
-/// Schemas that are written alike have the same fields in the same order, and so the same hash.
-pub(crate) fn hash_of_names(node: &Node) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    node.fields().iter().for_each(|(name, field)| (name, hash_of_names(field)).hash(&mut hasher));
-    hasher.finish()
-}
-
+/// Subjects' versions. The least recently used subject is evicted first.
 #[derive(Default)]
 pub(super) struct Cache {
     subjects: HashMap<String, Subject>,
@@ -39,10 +20,12 @@ pub(super) struct Cache {
 struct Subject {
     versions: Vec<Difference>,
     bytes: usize,
+    /// The cache's clock when the subject was put.
     last_used: u64,
 }
 
-/// A version's text is the start of the text before it, then `middle`, and then the end of that text.
+/// A [`Version`] whose text is given by how it differs from the previous version's text: it is the
+/// first `start` bytes of that text, then `middle`, and then the last `end` bytes of that text.
 struct Difference {
     number: u32,
     id: u32,
@@ -62,10 +45,10 @@ impl Cache {
         self.subjects.get(subject).into_iter().flat_map(|it| &it.versions).map(restore).collect()
     }
 
-    /// Replaces what is known of the subject. The subjects that were used longest ago make room.
+    /// Replaces what is cached of the subject, and evicts other subjects if it needs the room.
     pub fn put(&mut self, subject: &str, versions: &[Version]) {
         self.remove(subject);
-        // The newest version is read again in any case.
+        // The newest version is always read again, so a single version is not worth caching.
         if versions.len() < 2 {
             return;
         }
@@ -76,7 +59,7 @@ impl Cache {
             let start = text.iter().zip(before).take_while(|(one, other)| one == other).count();
             let [rest, rest_before] = [text, before].map(|it| it.iter().skip(start).rev());
             let end = rest.zip(rest_before).take_while(|(one, other)| one == other).count();
-            let middle = text.get(start..text.len() - end).unwrap_or_default().to_vec();
+            let middle = text.iter().take(text.len() - end).skip(start).copied().collect();
             differences.push(Difference { number, id, names, start, middle, end });
             before = text;
         }
@@ -121,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn the_subject_that_was_used_longest_ago_makes_room() {
+    fn the_least_recently_used_subject_is_evicted() {
         let (mut cache, text) = (Cache::default(), "x".repeat(MAX_BYTES * 2 / 5));
         let all = versions(&[&text, &text, &text]);
         ["a", "b", "a", "c"].iter().for_each(|subject| cache.put(subject, &all));

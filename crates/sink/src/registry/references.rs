@@ -1,9 +1,9 @@
-//! Makes a schema stand alone that names types which other subjects define.
+//! Inlines a schema's references: the types that it names and that other subjects define.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
-/// `schema` with each type of `referenced` defined where it is first named, as Avro wants it.
+/// `schema` with each type of `referenced` defined where it is first named, as Avro requires.
 pub(super) fn inlined<'a>(mut schema: Json, referenced: impl Iterator<Item = &'a Json>) -> Json {
     let mut definitions = HashMap::default();
     referenced.for_each(|referenced| collect(referenced, "", &mut definitions));
@@ -39,6 +39,7 @@ fn defined_name(schema: &Json, enclosing: &str) -> Option<String> {
     ["record", "enum", "fixed"].contains(&kind).then(|| qualified(name, namespace))
 }
 
+/// Adds every type that `schema` defines, at any depth.
 fn collect<'a>(schema: &'a Json, enclosing: &str, definitions: &mut Definitions<'a>) {
     let name = defined_name(schema, enclosing);
     let namespace = name.as_deref().map_or(enclosing, namespace_of);
@@ -49,8 +50,10 @@ fn collect<'a>(schema: &'a Json, enclosing: &str, definitions: &mut Definitions<
     definitions.extend(name.map(|name| (name, schema)));
 }
 
+/// Walks a schema, and replaces the first use of each referenced name by the type's definition.
 struct Inliner<'a> {
     definitions: Definitions<'a>,
+    /// The types that the schema has defined so far. Avro allows only one definition of each.
     defined: HashSet<String>,
 }
 
@@ -61,7 +64,7 @@ impl Inliner<'_> {
             && let Some(&definition) = self.definitions.get(&name)
         {
             *schema = definition.clone();
-            // It no longer inherits the namespace of the schema that it came from.
+            // The definition no longer inherits the namespace of the schema that it came from.
             if defined_name(schema, enclosing).as_ref() != Some(&name)
                 && let Some(attributes) = schema.as_object_mut()
             {

@@ -1,6 +1,7 @@
-//! Gets a request to the registry: logged in, at whichever node answers, and again if it may pass.
+//! Gets a request to the registry: with a login, to whichever node answers, and again after a
+//! transient failure.
 //!
-//! The retries are made here, not by starting the connector again, because a start repeats the
+//! The retries are made here and not by starting the connector again, because a start repeats the
 //! requests of every table, and under a rate limit would never get further.
 
 use std::sync::Arc;
@@ -9,143 +10,145 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
+use rowcast_engine::backoff::Backoff;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
 use ureq::http::Request;
 
-use crate::auth::{basic, is_tls_refusal};
-use crate::kafka::Waiting;
-use crate::{Awaited, SinkError, Tls, Tokens};
+use super::node::Node;
+use crate::auth::http::{basic_authorization, is_certificate_refusal};
+use crate::auth::{Tls, Tokens};
+use crate::error::SinkError;
+use crate::waits::{Awaited, Waiting};
 
-const FIRST_WAIT: Duration = Duration::from_millis(200);
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
-const SLOW: Duration = Duration::from_secs(3);
 const RETRIES: u32 = 5;
+const FIRST_WAIT: Duration = Duration::from_millis(200);
+/// This also limits the wait that a `Retry-After` header asks for.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// A request that takes longer than this is logged.
+const SLOW: Duration = Duration::from_secs(3);
 
+/// How requests to the registry are authorised.
 pub enum RegistryLogin {
-    /// Whatever `user:password@` each URL has.
+    /// With the `user:password@` of each URL, if the URL has one.
     FromUrl,
-    /// As `user:password`.
+    /// With this `user:password`.
     Basic(String),
-    /// Each with any further headers.
+    /// With a fixed bearer token, and these further headers.
     Token(String, Vec<(&'static str, String)>),
+    /// With an issuer's current bearer token, and these further headers.
     Issued(Arc<Tokens>, Vec<(&'static str, String)>),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Patience {
-    /// Each node is tried once.
-    None,
-    Some,
-}
-
+/// The HTTP client of one registry.
 pub(super) struct Transport {
     agent: Agent,
-    /// Each URL, and the `user:password` that was taken out of it.
-    nodes: Vec<(String, Option<Vec<u8>>)>,
-    /// The one that answered last.
+    /// `None` stands for a URL that is not valid, which fails the requests that get to it.
+    nodes: Vec<Option<Node>>,
+    /// The index of the node that answered last, which is tried first.
     current: AtomicUsize,
     login: RegistryLogin,
 }
 
+/// An HTTP response of the registry.
 pub(super) struct Reply {
     pub status: u16,
     body: Vec<u8>,
     retry_after: Option<Duration>,
-    /// Users' names are in it, but percent-encoded.
+    /// The request's path. Errors may show it, since the names in it are percent-encoded.
     path: String,
 }
 
 impl Transport {
-    pub fn new(urls: &[&str], tls: &Tls, login: RegistryLogin, connect_timeout: Duration) -> Self {
-        let https_only = urls.iter().all(|url| url.to_ascii_lowercase().starts_with("https:"));
-        let nodes = urls.iter().map(|url| without_login(url.trim_end_matches('/'))).collect();
-        Self { agent: tls.agent(connect_timeout, https_only), nodes, current: 0.into(), login }
+    pub fn new(
+        urls: &[&str],
+        tls: &Tls,
+        login: RegistryLogin,
+        connect_timeout: Duration,
+    ) -> Result<Self, SinkError> {
+        let nodes: Vec<_> = urls.iter().map(|url| Node::parse(url)).collect();
+        let agent = tls.agent(connect_timeout, nodes.iter().flatten().all(Node::is_https))?;
+        Ok(Self { agent, nodes, current: 0.into(), login })
     }
 
     pub fn has_login(&self) -> bool {
         !matches!(self.login, RegistryLogin::FromUrl)
-            || self.nodes.iter().any(|node| node.1.is_some())
+            || self.nodes.iter().flatten().any(|node| node.user_info.is_some())
     }
 
-    /// A POST if there is a body. The reply is none that says to try again.
-    pub fn call(
-        &self,
-        path: &str,
-        body: Option<&str>,
-        patience: Patience,
-    ) -> Result<Reply, SinkError> {
+    /// A POST if there is a body, and otherwise a GET. A status that says to try again is retried
+    /// and then becomes an error, so it is never the reply.
+    pub fn call(&self, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
         let _waiting = Waiting::begin(Awaited::Registry);
-        let mut retries = 0;
-        loop {
-            let mut asked_wait = None;
-            match self.call_any_node(path, body, &mut asked_wait) {
-                Err(SinkError::Unavailable(cause))
-                    if patience == Patience::Some && retries < RETRIES =>
-                {
-                    let wait = (FIRST_WAIT * (1 << retries)).max(asked_wait.unwrap_or_default());
-                    let wait = wait.min(LONGEST_WAIT);
+        let mut backoff = Backoff::new(FIRST_WAIT, LONGEST_WAIT);
+        for _ in 0..RETRIES {
+            let mut retry_after = Duration::ZERO;
+            match self.call_any_node(path, body, &mut retry_after) {
+                Err(SinkError::Unavailable(cause)) => {
+                    let wait = backoff.next_wait().max(retry_after.min(LONGEST_WAIT));
                     tracing::warn!("{cause}; asking again in {wait:?}");
                     thread::sleep(wait);
-                    retries += 1;
                 }
                 outcome => return outcome,
             }
         }
+        self.call_once(path, body)
     }
 
+    /// Like [`call`](Self::call), but it tries each node only once.
+    pub fn call_once(&self, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
+        let _waiting = Waiting::begin(Awaited::Registry);
+        self.call_any_node(path, body, &mut Duration::default())
+    }
+
+    /// Sets `retry_after` if a node asks for a wait.
     fn call_any_node(
         &self,
         path: &str,
         body: Option<&str>,
-        asked_wait: &mut Option<Duration>,
+        retry_after: &mut Duration,
     ) -> Result<Reply, SinkError> {
         let first = self.current.load(Ordering::Relaxed);
-        let mut failure = refused("it has no URL");
+        let mut failure = None;
         for (index, node) in
             self.nodes.iter().enumerate().cycle().skip(first).take(self.nodes.len())
         {
-            failure = match mentioning_delay(|| self.call_node(node, path, body)) {
+            let node = node.as_ref().ok_or_else(invalid_request)?;
+            failure = Some(match warning_if_slow(|| self.call_node(node, path, body)) {
                 Ok(reply) if matches!(reply.status, 408 | 429 | 500..) => {
-                    *asked_wait = reply.retry_after;
-                    SinkError::Unavailable(about(&format!("it answered {}", reply.status)))
+                    *retry_after = reply.retry_after.unwrap_or(Duration::ZERO);
+                    unavailable(&format!("it answered {}", reply.status))
                 }
-                // A proxy answers so while it has no route to the registry. Taken at its word, it
-                // would make a subject look new.
-                Ok(reply) if reply.status == 404 && reply.error_code().is_none() => {
-                    SinkError::Unavailable(about(
-                        "it answered 404, and not as a registry does. Fix: check that this URL leads to a registry's API",
-                    ))
-                }
+                // A proxy answers so while it has no route to the registry. If that were believed,
+                // an existing subject would look new.
+                Ok(reply) if reply.status == 404 && reply.error_code().is_none() => unavailable(
+                    "it answered 404, and not as a registry does. Fix: check that this URL leads to a registry's API",
+                ),
                 Ok(reply) => {
-                    if self.current.swap(index, Ordering::Relaxed) != index {
+                    if let Some(failure) = failure
+                        && self.current.swap(index, Ordering::Relaxed) != index
+                    {
                         tracing::warn!("{failure}; URL {} of its list is used instead", index + 1);
                     }
                     return Ok(reply);
                 }
                 Err(error @ SinkError::Unavailable(_)) => error,
                 Err(error) => return Err(error),
-            };
+            });
         }
-        Err(failure)
+        Err(failure.unwrap_or_else(|| refused("it has no URL")))
     }
 
-    fn call_node(
-        &self,
-        (url, user_info): &(String, Option<Vec<u8>>),
-        path: &str,
-        body: Option<&str>,
-    ) -> Result<Reply, SinkError> {
-        let (authorization, headers) = match &self.login {
-            RegistryLogin::FromUrl => (user_info.as_ref().map(basic), &[][..]),
-            RegistryLogin::Basic(user_info) => (Some(basic(user_info)), &[][..]),
-            RegistryLogin::Token(token, headers) => (Some(format!("Bearer {token}")), &headers[..]),
+    fn call_node(&self, node: &Node, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
+        let (authorization, headers): (_, &[_]) = match &self.login {
+            RegistryLogin::FromUrl => (node.user_info.as_ref().map(basic_authorization), &[]),
+            RegistryLogin::Basic(user_info) => (Some(basic_authorization(user_info)), &[]),
+            RegistryLogin::Token(token, headers) => (Some(format!("Bearer {token}")), headers),
             RegistryLogin::Issued(tokens, headers) => {
-                (Some(format!("Bearer {}", tokens.get()?.text)), &headers[..])
+                (Some(format!("Bearer {}", tokens.get()?.text)), headers)
             }
         };
-        let mut request = Request::builder().uri(format!("{url}/{path}"));
+        let mut request = Request::builder().uri(node.url_of(path));
         for (name, value) in authorization.map(|it| ("authorization", it)).iter().chain(headers) {
             request = request.header(*name, value);
         }
@@ -156,15 +159,12 @@ impl Transport {
                 .body(body)
                 .map(|request| self.agent.run(request)),
         };
-        let mut response = response.map_err(|error| failed(error.into()))?.map_err(failed)?;
-        let seconds = |header: &ureq::http::HeaderValue| header.to_str().ok()?.parse().ok();
+        let mut response = response.map_err(|_| invalid_request())?.map_err(failed)?;
+        let retry_after = response.headers().get("retry-after");
+        let seconds = retry_after.and_then(|header| header.to_str().ok()?.parse().ok());
         Ok(Reply {
             status: response.status().as_u16(),
-            retry_after: response
-                .headers()
-                .get("retry-after")
-                .and_then(seconds)
-                .map(Duration::from_secs),
+            retry_after: seconds.map(Duration::from_secs),
             body: response.body_mut().read_to_vec().map_err(failed)?,
             path: path.into(),
         })
@@ -172,17 +172,18 @@ impl Transport {
 }
 
 impl Reply {
-    /// The registry's own code for a failure. Its message is never shown, since that quotes schemas,
-    /// which can hold a column's default.
+    /// The registry's own code for a failure. The registry's message is never shown, since it quotes
+    /// schemas, which can hold a column's default.
     pub fn error_code(&self) -> Option<u64> {
         serde_json::from_slice::<serde_json::Value>(&self.body).ok()?.get("error_code")?.as_u64()
     }
 
     /// Whether the registry says that it has no such subject, version, schema or setting.
-    pub fn is_absence(&self) -> bool {
+    pub fn is_not_found(&self) -> bool {
         self.status == 404 && matches!(self.error_code(), Some(40401..=40499))
     }
 
+    /// The body of a successful reply. Any other status is an error.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, SinkError> {
         let Self { status, body, path, .. } = self;
         match status {
@@ -196,45 +197,42 @@ impl Reply {
     }
 }
 
-fn mentioning_delay<T>(call: impl FnOnce() -> T) -> T {
+fn warning_if_slow<T>(call: impl FnOnce() -> T) -> T {
     thread::scope(|scope| {
-        let (_until_answered, waiting) = mpsc::channel::<()>();
+        let (_until_answered, answered) = mpsc::channel::<()>();
         scope.spawn(move || {
-            if waiting.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
-                tracing::warn!("{}", about(&format!("no answer for {SLOW:?}; still waiting")));
+            if answered.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
+                tracing::warn!("{}", message(&format!("no answer for {SLOW:?}; still waiting")));
             }
         });
         call()
     })
 }
 
-fn without_login(url: &str) -> (String, Option<Vec<u8>>) {
-    let split = url.split_once("://").and_then(|(scheme, rest)| {
-        let (user_info, _) = rest.split('/').next()?.rsplit_once('@')?;
-        let place = rest.get(user_info.len() + 1..)?;
-        Some((format!("{scheme}://{place}"), Some(percent_decode_str(user_info).collect())))
-    });
-    split.unwrap_or_else(|| (url.into(), None))
-}
-
-/// The URL is left out, as it can hold a password.
-fn about(cause: &str) -> String {
+/// It names the setting and not the URL, which can hold a password.
+fn message(cause: &str) -> String {
     format!("the schema registry (schema.registry.url): {cause}")
 }
 
 pub(super) fn refused(cause: &str) -> SinkError {
-    SinkError::Refused(about(cause))
+    SinkError::Refused(message(cause))
+}
+
+fn unavailable(cause: &str) -> SinkError {
+    SinkError::Unavailable(message(cause))
+}
+
+fn invalid_request() -> SinkError {
+    refused("the URL or the token is not valid")
 }
 
 fn failed(error: ureq::Error) -> SinkError {
-    match (&error, error.to_string()) {
-        (ureq::Error::BadUri(_) | ureq::Error::Http(_), _) => {
-            refused("the URL or the token is not valid")
-        }
-        (ureq::Error::RequireHttpsOnly(_), _) => refused("it redirects to plain text"),
-        (_, cause) if is_tls_refusal(&cause) => SinkError::Unavailable(about(&format!(
-            "{cause}. Fix: check schema.registry.ssl.* and the registry's host name"
-        ))),
-        (_, cause) => SinkError::Unavailable(about(&cause)),
+    match error {
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => invalid_request(),
+        ureq::Error::RequireHttpsOnly(_) => refused("it redirects to plain text"),
+        _ if is_certificate_refusal(&error) => unavailable(&format!(
+            "{error}. Fix: check schema.registry.ssl.* and the registry's host name"
+        )),
+        _ => unavailable(&error.to_string()),
     }
 }

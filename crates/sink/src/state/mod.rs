@@ -1,22 +1,11 @@
-//! rowcast's own topics: a connector's position, tables, topics and signals, and the journals of workers.
+//! rowcast's own topics: a connector's offsets and signals, and the journals of a group of workers.
 //!
-//! State is stored as JSON. Later releases must read all of it, so a field is only ever added, with
-//! a default. `docs/storage.md` describes the format.
+//! This module reads and writes those topics. What a connector stores in them, and its JSON, is
+//! defined in `rowcast_engine::state`.
 
-mod checkpoint;
-mod copy;
 mod journal;
+mod record;
 mod store;
-mod stored;
-mod table;
-mod topic;
-mod writer;
 
-pub use checkpoint::*;
-pub use copy::*;
-pub use journal::{Fold, Journal};
+pub use journal::{Journal, JournalState};
 pub use store::{Claim, Store};
-pub use stored::Stored;
-pub use table::*;
-pub use topic::{RecordCounts, TopicState, TopicsBaseline};
-pub use writer::StateWriter;

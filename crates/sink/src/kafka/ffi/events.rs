@@ -1,5 +1,7 @@
-//! Takes events from a client's queue. The rdkafka crate does the same, but it drops the offset of a
-//! partition's end, and cannot poll a producer that it did not create.
+//! Takes events from a client's queue.
+//!
+//! The rdkafka crate can do so too, but it drops the offset of a partition's end, and cannot poll a
+//! producer that it did not create.
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -15,15 +17,17 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use super::{Watcher, millis, owned};
+use super::convert::{millis, owned};
+use crate::kafka::context::Context;
 
-/// It owns its messages, and must be freed before its client is.
-pub(super) struct Event<'c>(NonNull<c::rd_kafka_event_t>, PhantomData<&'c Client<Watcher>>);
+/// An event of librdkafka. It owns its messages, and must be freed before its client is.
+pub(super) struct Event<'c>(NonNull<c::rd_kafka_event_t>, PhantomData<&'c Client<Context>>);
 
 /// A record of an [`Event`].
 #[derive(Clone, Copy)]
 pub struct Message<'e>(&'e c::rd_kafka_message_t);
 
+/// What a consumer's queue gives.
 pub enum Fetched<'e> {
     Record(Message<'e>),
     /// The broker that answered has nothing at `offset` or after it.
@@ -37,7 +41,7 @@ pub enum Fetched<'e> {
 
 /// Gives `each` what the consumer fetches next, if anything comes within `wait`.
 pub fn fetch<T>(
-    consumer: &BaseConsumer<Watcher>,
+    consumer: &BaseConsumer<Context>,
     wait: Duration,
     each: impl FnOnce(Fetched<'_>) -> T,
 ) -> Option<T> {
@@ -54,12 +58,12 @@ pub fn fetch<T>(
     Some(each(fetched))
 }
 
-/// The next event that is no line of the log. Those lines, and all errors, also go to the watcher.
+/// The next event that is not a log line. Log lines and errors are given to the client's context.
 ///
 /// # Safety
 /// `queue` must be a handle to a queue of `client`. It is freed here.
 pub(super) unsafe fn next_event(
-    client: &Client<Watcher>,
+    client: &Client<Context>,
     queue: NonNull<c::rd_kafka_queue_t>,
     wait: Duration,
 ) -> Option<Event<'_>> {
@@ -97,7 +101,7 @@ impl Event<'_> {
         unsafe { c::rd_kafka_event_error(self.0.as_ptr()) }.into()
     }
 
-    /// Each message is given only once. An event that is no fetch or delivery report has none.
+    /// Each message is given only once. Only a fetch and a delivery report have messages.
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         // SAFETY: the event is alive, and keeps its messages until it is freed.
         let next = || unsafe { c::rd_kafka_event_message_next(self.0.as_ptr()).as_ref() };
@@ -127,6 +131,7 @@ impl Drop for Event<'_> {
 }
 
 impl<'e> Message<'e> {
+    /// The name is UTF-8, because a client knows only the topics that rowcast has named to it.
     pub fn topic(self) -> &'e str {
         // SAFETY: a fetched or reported message holds on to its topic, which has a name.
         unsafe { CStr::from_ptr(c::rd_kafka_topic_name(self.0.rkt)) }.to_str().unwrap_or_default()
@@ -160,7 +165,7 @@ impl<'e> Message<'e> {
             .filter(|&it| it != -1)
     }
 
-    /// A name that is not UTF-8 is given as empty.
+    /// The name and value of each header. A name that is not UTF-8 is given as empty.
     pub fn headers(self) -> impl Iterator<Item = (&'e str, Option<&'e [u8]>)> {
         let mut all = ptr::null_mut();
         // SAFETY: the message is alive. `all` stays null if it has no headers.
@@ -168,7 +173,7 @@ impl<'e> Message<'e> {
         (0..).map_while(move |index| {
             let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
             let all = NonNull::new(all)?.as_ptr();
-            // SAFETY: the message owns its headers. The three are set if the index is in range.
+            // SAFETY: the message owns its headers. The outputs are set if the index is in range.
             unsafe {
                 let found =
                     c::rd_kafka_header_get_all(all, index, &mut name, &mut value, &mut size);

@@ -1,18 +1,23 @@
-//! Creates a connector's own topics, and refuses any that would lose its state.
+//! Creates a connector's own topics, and refuses a topic that would lose the connector's state.
 //!
-//! Their number of partitions does not matter, since only the first is used. The least ACLs do not
-//! let their settings be read. The offsets topic is then judged by whether it takes a record with no
-//! key, which shows that it is not compacted, and by whether it still has its start.
+//! The topics may have any number of partitions, since only the first is used. An account with the
+//! fewest ACLs may not read the topics' settings. The offsets topic is then judged by two signs: a
+//! topic that takes a record with no key is not compacted, and a topic that no longer starts at
+//! offset 0 deletes records.
+
+use rowcast_engine::kafka::TopicSpec;
 
 use super::Store;
-use crate::kafka::{Expiring, Retention};
-use crate::{Cluster, SinkError, TopicAccess, TopicSpec};
+use crate::error::SinkError;
+use crate::kafka::state_topics::{Expiring, Retention};
+use crate::kafka::{Cluster, TopicAccess};
 
 const COMPACTED: &str = "cleanup.policy=compact";
-const KEPT_FOR_GOOD: &str = "retention.ms=-1,retention.bytes=-1";
+const KEPT_FOREVER: &str = "retention.ms=-1,retention.bytes=-1";
 
 impl Store {
-    /// Of `spec`, only the number of replicas is used. It refuses a topic that would lose state.
+    /// Creates the two topics unless they exist, and refuses a topic that would lose state. Only the
+    /// number of replicas is taken from `spec`.
     pub fn create_topics(&self, cluster: &Cluster, spec: &TopicSpec) -> Result<(), SinkError> {
         let offsets = TopicSpec::for_state(spec.replicas);
         let signals = offsets.with(&[("cleanup.policy", "delete"), ("retention.ms", "-1")]);
@@ -35,7 +40,8 @@ impl Store {
         }
     }
 
-    /// It writes to the offsets topic if that topic's settings may not be read.
+    /// If the offsets topic's settings may not be read, this writes a record to find out whether the
+    /// topic is compacted.
     pub(super) fn refuse_uncompacted(&self, cluster: &Cluster) -> Result<(), SinkError> {
         let topic = &self.offsets_topic;
         if !matches!(cluster.retention(topic)?, Retention::Unknown)
@@ -53,8 +59,9 @@ impl Store {
 
     fn expiring(&self, cluster: &Cluster) -> Result<Vec<Expiring<'_>>, SinkError> {
         let mut all = Vec::new();
-        for (topic, fix) in [(&self.offsets_topic, COMPACTED), (&self.signals_topic, KEPT_FOR_GOOD)]
+        for (topic, fix) in [(&self.offsets_topic, COMPACTED), (&self.signals_topic, KEPT_FOREVER)]
         {
+            // A topic that is absent or hidden cannot be judged.
             if !matches!(cluster.access_to_topic(topic, &[])?, TopicAccess::Lacks(_)) {
                 continue;
             }

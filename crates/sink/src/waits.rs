@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 thread_local! {
-    static WATCHED: RefCell<Option<Waits>> = const { RefCell::new(None) };
+    /// Where this thread shows its waits, if another thread has asked to see them.
+    static THIS_THREAD: RefCell<Option<Waits>> = const { RefCell::new(None) };
 }
 
+/// The service that a thread waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     Kafka,
@@ -18,23 +20,23 @@ pub enum Awaited {
 #[derive(Clone, Default)]
 pub struct Waits(Arc<Mutex<Option<(Awaited, Instant)>>>);
 
-/// Marks a wait, until it is dropped. On a thread that nobody watches it does nothing.
+/// Marks a wait, until it is dropped. It does nothing on a thread that has no [`Waits`].
 pub(crate) struct Waiting(Option<Waits>);
 
 impl Waits {
-    /// Follows the calling thread from now on.
+    /// Shows the waits of the calling thread from now on.
     pub fn of_this_thread() -> Self {
         let waits = Self::default();
-        WATCHED.set(Some(waits.clone()));
+        THIS_THREAD.set(Some(waits.clone()));
         waits
     }
 
     /// What the thread is waiting for, if that wait has lasted longer than `limit`.
     pub fn longer_than(&self, limit: Duration) -> Option<Awaited> {
-        self.present().filter(|(_, since)| since.elapsed() > limit).map(|(awaited, _)| awaited)
+        self.current().filter(|(_, since)| since.elapsed() > limit).map(|(awaited, _)| awaited)
     }
 
-    fn present(&self) -> MutexGuard<'_, Option<(Awaited, Instant)>> {
+    fn current(&self) -> MutexGuard<'_, Option<(Awaited, Instant)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -42,9 +44,9 @@ impl Waits {
 impl Waiting {
     /// A wait within another counts as a part of the outer one.
     pub(crate) fn begin(awaited: Awaited) -> Self {
-        let waits = WATCHED.with_borrow(Clone::clone).filter(|waits| waits.present().is_none());
+        let waits = THIS_THREAD.with_borrow(Clone::clone).filter(|waits| waits.current().is_none());
         if let Some(waits) = &waits {
-            *waits.present() = Some((awaited, Instant::now()));
+            *waits.current() = Some((awaited, Instant::now()));
         }
         Self(waits)
     }
@@ -53,7 +55,7 @@ impl Waiting {
 impl Drop for Waiting {
     fn drop(&mut self) {
         if let Some(waits) = &self.0 {
-            *waits.present() = None;
+            *waits.current() = None;
         }
     }
 }
