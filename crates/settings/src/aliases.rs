@@ -1,11 +1,13 @@
-//! Other spellings of settings.
+//! Maps the other spellings of a setting to its declared name.
 
 use std::collections::BTreeMap;
 
-use super::settings::{HOST_NAME_CHECK, PUBLIC_KEY_RETRIEVAL, QUERY_TIMEOUT};
+use crate::declarations::connector::QUERY_TIMEOUT;
+use crate::declarations::security::{HOST_NAME_CHECK, PUBLIC_KEY_RETRIEVAL};
 
-/// Kafka Connect gives each of its clients its own brokers and security. rowcast's all have the same.
-const CLIENTS: [&str; 7] = [
+/// Kafka Connect gives each of its clients its own brokers and security, under these prefixes. All
+/// of rowcast's clients share one set.
+const CLIENT_PREFIXES: [&str; 7] = [
     "producer.override.",
     "consumer.override.",
     "admin.override.",
@@ -15,8 +17,8 @@ const CLIENTS: [&str; 7] = [
     "signal.consumer.",
 ];
 
-/// Each gives way to the name beside it.
-const FORMER: [(&str, &str); 13] = [
+/// Pairs of an older name and the declared name. If both are set, the declared name wins.
+const FORMER_NAMES: [(&str, &str); 13] = [
     ("database.server.name", "topic.prefix"),
     ("database.whitelist", "database.include.list"),
     ("database.blacklist", "database.exclude.list"),
@@ -38,15 +40,15 @@ const FORMER: [(&str, &str); 13] = [
     ("producer.transaction.timeout.ms", "producer.override.transaction.timeout.ms"),
 ];
 
-/// Debezium 1.x knows these names alone.
-const FIRST_RELEASES: [(&str, &str); 2] = [
+/// Debezium 1.x knows only the older name of each pair, so under that release the older name wins.
+const NAMES_OF_1_X: [(&str, &str); 2] = [
     ("database.server.name", "topic.prefix"),
     ("heartbeat.topics.prefix", "topic.heartbeat.prefix"),
 ];
 
 /// Gives one file's settings their present names.
-pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
-    for (old, new) in FIRST_RELEASES.into_iter().filter(|_| is_first_release) {
+pub fn rename(settings: &mut BTreeMap<String, String>, is_debezium_1: bool) {
+    for (old, new) in NAMES_OF_1_X.into_iter().filter(|_| is_debezium_1) {
         let value = settings.remove(old).filter(|value| !value.is_empty());
         settings.extend(value.map(|value| (new.into(), value)));
     }
@@ -68,8 +70,10 @@ pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
         Some((key.clone(), format!("{head}.{new}")))
     };
     let of_transforms: Vec<_> = settings.keys().filter_map(of_transform).collect();
-    for (old, new) in
-        FORMER.map(|(old, new)| (old.to_owned(), new.to_owned())).into_iter().chain(of_transforms)
+    for (old, new) in FORMER_NAMES
+        .map(|(old, new)| (old.to_owned(), new.to_owned()))
+        .into_iter()
+        .chain(of_transforms)
     {
         let Some(value) = settings.remove(&old) else { continue };
         match settings.get(&new).filter(|given| !given.is_empty()) {
@@ -81,16 +85,16 @@ pub fn rename(settings: &mut BTreeMap<String, String>, is_first_release: bool) {
     }
 }
 
-pub fn starts(key: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| key.starts_with(start))
+pub fn has_prefix(key: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| key.starts_with(prefix))
 }
 
-/// The declared name and the plain value.
-pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
-    let is_login = |key: &&str| starts(key, &["basic.auth.", "bearer.auth."]);
-    let of_client = CLIENTS.iter().find_map(|client| key.strip_prefix(client));
-    let of_client =
-        of_client.filter(|key| starts(key, &["security.", "ssl.", "sasl.", "bootstrap.servers"]));
+/// The declared name of a key, and its value in the spelling that the declaration takes.
+pub fn canonical<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
+    let is_login = |key: &&str| has_prefix(key, &["basic.auth.", "bearer.auth."]);
+    let of_client = CLIENT_PREFIXES.iter().find_map(|client| key.strip_prefix(client));
+    let of_client = of_client
+        .filter(|key| has_prefix(key, &["security.", "ssl.", "sasl.", "bootstrap.servers"]));
     let of_converter =
         ["key.converter.", "value.converter."].iter().find_map(|it| key.strip_prefix(it));
     let of_converter =
@@ -102,8 +106,9 @@ pub fn plain<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
         // The JDBC driver takes these words too.
         _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("yes") => (key, "true"),
         _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("no") => (key, "false"),
-        // Its empty value is not its default.
+        // As in Java's client, an empty value turns the check off.
         "" if key == HOST_NAME_CHECK.name => (key, "none"),
+        // In JDBC, a timeout of 0 means no limit.
         "0" if key == QUERY_TIMEOUT.name => (key, "2147483647"),
         _ => (key, value),
     }

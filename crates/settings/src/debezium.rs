@@ -1,10 +1,20 @@
 //! Debezium's releases, and the defaults that its class selects.
 
-use rowcast_sink::Release;
+use rowcast_records::format::Release;
 
-use super::settings::*;
+use crate::declarations::connector::*;
+use crate::declarations::setting::Defaults;
 
-/// As `3.6`, or in full as `3.6.1.Final`.
+/// Which Debezium, if any, a connector behaves like.
+#[derive(Clone, Copy)]
+pub struct Compatibility {
+    /// Whether `connector.class` is Debezium's.
+    pub is_debezium: bool,
+    /// `debezium.version`, if it is set. It applies under either class.
+    pub named_release: Option<Release>,
+}
+
+/// Parses a release such as `3.6`, or in full `3.6.1.Final`.
 pub fn release(text: &str) -> Result<Release, String> {
     let mut numbers = text.trim().split('.').map(|number| number.parse().ok());
     let release = numbers.next().flatten().zip(numbers.next().flatten());
@@ -13,6 +23,7 @@ pub fn release(text: &str) -> Result<Release, String> {
         .ok_or_else(|| "it must be a release from 1.0 to 3.6, as MAJOR.MINOR".into())
 }
 
+/// The defaults that differ under Debezium's class.
 pub fn defaults(release: Release) -> Defaults {
     vec![
         (KEY_CONVERTER, ""),
@@ -27,6 +38,7 @@ pub fn defaults(release: Release) -> Defaults {
     ]
 }
 
+/// The headers that `extended.headers.enabled` adds.
 pub fn context_headers(release: Release, prefix: &str) -> Vec<(String, String)> {
     let run = (release >= Release(3, 4)).then(|| ("runId", uuid::Uuid::new_v4().to_string()));
     let headers = [("connectorLogicalName", prefix), ("taskId", "0"), ("connectorName", "mysql")];

@@ -1,11 +1,13 @@
 //! The settings as Kafka Connect's API describes them.
 
-use rowcast_sink::Release;
+use rowcast_records::format::Release;
 use serde::Serialize;
 
-use super::settings::{self, GENERAL, Kind, SECURITY, STATE, Setting};
-use super::{debezium, secrets};
+use crate::declarations::setting::{Kind, Setting};
+use crate::declarations::{connector, parts, security, serving};
+use crate::{debezium, secrets};
 
+/// One setting, in the JSON form of Kafka Connect's `ConfigKeyInfo`.
 #[derive(Serialize)]
 pub struct Definition {
     pub name: &'static str,
@@ -19,34 +21,41 @@ pub struct Definition {
     width: &'static str,
     display_name: &'static str,
     dependents: [(); 0],
-    /// Connect has had both names for it.
+    /// Kafka Connect has called this both `order` and `order_in_group`.
     order: usize,
     order_in_group: usize,
     #[serde(skip)]
     pub choices: &'static [&'static str],
 }
 
-/// Each class that a setting can name, after its kind as Connect spells it.
+/// Each class that a setting can name, as a pair of Kafka Connect's plugin type and the class.
 pub fn plugins() -> impl Iterator<Item = (&'static str, &'static str)> {
     let kinds = [
-        ("source", settings::CLASS),
-        ("converter", settings::KEY_CONVERTER),
-        ("header_converter", settings::HEADER_CONVERTER),
-        ("transformation", settings::parts::TRANSFORM_TYPE),
-        ("predicate", settings::parts::PREDICATE_TYPE),
+        ("source", connector::CLASS),
+        ("converter", connector::KEY_CONVERTER),
+        ("header_converter", connector::HEADER_CONVERTER),
+        ("transformation", parts::TRANSFORM_TYPE),
+        ("predicate", parts::PREDICATE_TYPE),
     ];
     kinds
         .into_iter()
         .flat_map(|(kind, setting)| choices(setting).iter().map(move |class| (kind, *class)))
 }
 
+/// The settings of a connector, with the defaults that the connector class selects.
 pub fn definitions(class: &str) -> Vec<Definition> {
-    let is_debezium = Some(class) != settings::CLASS.default;
-    let others = if is_debezium { debezium::defaults(Release::LATEST) } else { Vec::new() };
-    let groups = [("Connector", GENERAL), ("Connector", STATE), ("Security", SECURITY)];
-    let all = groups.into_iter().flat_map(|(group, all)| all.iter().map(move |it| (group, *it)));
+    let is_debezium = Some(class) != connector::CLASS.default;
+    let replacements = if is_debezium { debezium::defaults(Release::LATEST) } else { Vec::new() };
+    let groups = [
+        ("Connector", connector::GROUPS),
+        ("Connector", &[serving::STATE]),
+        ("Security", security::GROUPS),
+    ];
+    let all = groups
+        .into_iter()
+        .flat_map(|(group, lists)| lists.concat().into_iter().map(move |setting| (group, setting)));
     let define = |(order, (group, setting)): (usize, (&'static str, &'static Setting))| {
-        let default = setting.fallback(&others);
+        let default = setting.default_under(&replacements);
         Definition {
             name: setting.name,
             kind: match setting.kind {
@@ -61,7 +70,7 @@ pub fn definitions(class: &str) -> Vec<Definition> {
             required: default.is_none(),
             default_value: default.filter(|it| !it.is_empty()),
             importance: if default.is_none() { "HIGH" } else { "MEDIUM" },
-            documentation: setting.meaning.trim(),
+            documentation: setting.description.trim(),
             group,
             width: "MEDIUM",
             display_name: setting.name,

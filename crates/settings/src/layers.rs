@@ -1,53 +1,46 @@
-//! Lays a connector's settings over its worker's.
+//! Merges a connector's settings over its worker's.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Origin;
-use super::aliases::{self, starts};
-use super::file::Pairs;
-use super::settings::*;
+use crate::aliases::{self, has_prefix};
+use crate::declarations::connector::{CLASS, HEARTBEAT_INTERVAL, REGISTRY_URL};
+use crate::declarations::serving::GROUP_ID;
+use crate::file::Pairs;
+use crate::origin::Origin;
+use crate::salt;
 
-const SALT: &str = ".with.salt.";
 const CONVERTERS: [&str; 2] = ["key.converter", "value.converter"];
 
-/// One file's settings.
+/// One file's settings. Keys are in lower case, except for a salt.
 pub type Layer = BTreeMap<String, String>;
 
+/// One setting of a file, with its placeholders not yet resolved.
 pub struct Entry {
-    /// The declared name, if it has one.
+    /// The declared name, or for an undeclared setting the key itself.
     pub key: String,
-    pub spelt: String,
+    /// The key as the file has it, which may be an alias.
+    pub written_key: String,
     pub value: String,
     pub origin: Origin,
 }
 
-/// Keys are in lower case from here on, but for a salt.
+/// Trims keys and values, and keeps the last value of a repeated key.
 pub fn layer(pairs: Pairs) -> Layer {
     let mut layer = Layer::new();
     for (key, value) in pairs {
-        let (key, value) = (key.trim(), value.trim().to_owned());
-        let salt = key
-            .to_ascii_lowercase()
-            .find(SALT)
-            .and_then(|at| key.split_at_checked(at + SALT.len()));
-        let (head, salt) = salt.unwrap_or((key, ""));
-        let key = head.to_lowercase() + salt;
+        let (key, value) = (salt::lowercase_before(key.trim()), value.trim().to_owned());
         if layer.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
-            tracing::warn!("{} is set more than once, and the last value wins", shown(&key));
+            let key = salt::redacted(&key);
+            tracing::warn!("{key} is set more than once, and the last value wins");
         }
     }
     layer
 }
 
-/// A key with no salt in it.
-pub fn shown(key: &str) -> &str {
-    key.to_ascii_lowercase().find("salt").and_then(|at| key.get(..at + "salt".len())).unwrap_or(key)
-}
-
 pub fn entries(layer: &Layer, origin: Origin) -> Vec<Entry> {
-    let entry = |(spelt, value): (&String, &String)| {
-        let (key, value) = aliases::plain(spelt, value);
-        Entry { key: key.into(), spelt: spelt.clone(), value: value.into(), origin }
+    let entry = |(written_key, value): (&String, &String)| {
+        let (key, value) = aliases::canonical(written_key, value);
+        Entry { key: key.into(), written_key: written_key.clone(), value: value.into(), origin }
     };
     layer.iter().map(entry).collect()
 }
@@ -58,62 +51,69 @@ pub fn is_debezium(worker: &Layer, connector: &Layer) -> bool {
     class.is_some_and(|class| !class.is_empty() && !class.eq_ignore_ascii_case("rowcast"))
 }
 
-/// As in Connect, a converter takes its settings from the file that names its class. The registry's
-/// come from either, but a login never goes to another registry than its own.
+/// The worker's entries that still apply, followed by the connector's. `origin` is the connector's.
+///
+/// As in Kafka Connect, a converter takes its settings from the file that names its class. The
+/// registry's settings may come from either file, but the worker's login for its registry is never
+/// used with a different registry.
 pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origin) -> Vec<Entry> {
-    let (mut under, mut over) = (entries(worker, Origin::Worker), entries(connector, origin));
-    // A worker's is for its consumer group.
-    under.retain(|entry| entry.key != HEARTBEAT_INTERVAL.name);
-    // A worker's listeners are its own.
-    let is_of_listeners = |it: &Entry| starts(&it.key, &["listeners", "rest.", "admin.listeners"]);
-    under.retain(|it| {
+    let (mut inherited, mut own) = (entries(worker, Origin::Worker), entries(connector, origin));
+    // In a worker's file, `heartbeat.interval.ms` is a setting of the worker's consumer group.
+    inherited.retain(|entry| entry.key != HEARTBEAT_INTERVAL.name);
+    // A connector never takes the listeners of a cluster's worker, and one that comes over REST
+    // has no listeners of its own.
+    let is_of_listeners =
+        |it: &Entry| has_prefix(&it.key, &["listeners", "rest.", "admin.listeners"]);
+    inherited.retain(|it| {
         !is_of_listeners(it) || origin == Origin::File && !worker.contains_key(GROUP_ID.name)
     });
-    over.retain(|it| !is_of_listeners(it) || origin == Origin::File);
+    own.retain(|it| !is_of_listeners(it) || origin == Origin::File);
     let mut inherited_avro = Vec::new();
     for class in CONVERTERS {
         let is_option = |entry: &Entry| is_option_of(class, entry);
         if connector.get(class).is_some_and(|named| !named.is_empty()) {
-            under.retain(|entry| !is_option(entry));
+            inherited.retain(|entry| !is_option(entry));
             continue;
         }
         if worker.get(class).is_some_and(|named| named.to_lowercase().contains("avro")) {
             inherited_avro.push(class);
         }
         if is_debezium {
-            over.retain(|entry| !is_option(entry));
+            own.retain(|entry| !is_option(entry));
         }
     }
     let url = |entries: &[Entry]| {
         let urls = entries.iter().filter(|it| it.key == REGISTRY_URL.name && !it.value.is_empty());
         urls.map(|entry| entry.value.clone()).next()
     };
-    let has_other_registry = match (url(&under), url(&over)) {
+    let has_other_registry = match (url(&inherited), url(&own)) {
         (Some(workers), Some(connectors)) => workers != connectors,
         (None, Some(_)) => origin == Origin::Rest,
         (_, None) => false,
     };
-    // What is meant for another client than the producer stays beside the worker's, and must agree.
-    let overriding = over.iter().filter(|it| {
-        !it.value.is_empty() && !starts(&it.spelt, &["consumer.", "admin.", "signal.consumer."])
+    // A setting for another client than the producer does not override the worker's. Both are
+    // kept, so that `Values` refuses them if they differ.
+    let overriding = own.iter().filter(|it| {
+        !it.value.is_empty()
+            && !has_prefix(&it.written_key, &["consumer.", "admin.", "signal.consumer."])
     });
     let overridden: BTreeSet<_> = overriding.map(|entry| entry.key.clone()).collect();
-    under.retain(|Entry { key, spelt, .. }| {
-        match starts(key, &["schema.registry.", "basic.auth.", "bearer.auth."]) {
+    inherited.retain(|Entry { key, written_key, .. }| {
+        match has_prefix(key, &["schema.registry.", "basic.auth.", "bearer.auth."]) {
             true if has_other_registry => {
-                *key == REGISTRY_URL.name && starts(spelt, &inherited_avro)
+                *key == REGISTRY_URL.name && has_prefix(written_key, &inherited_avro)
             }
             _ => !overridden.contains(key),
         }
     });
-    under.into_iter().chain(over).collect()
+    inherited.into_iter().chain(own).collect()
 }
 
 fn is_option_of(class: &str, entry: &Entry) -> bool {
     entry.key.strip_prefix(class).is_some_and(|rest| rest.starts_with('.'))
 }
 
-/// Names the converters' settings that `merge` leaves out under Debezium's class.
+/// Warns of the converters' settings that `merge` leaves out under Debezium's class.
 pub fn warn_of_unused_options(connector: &Layer) {
     let entries = entries(connector, Origin::File);
     for class in CONVERTERS.into_iter().filter(|it| connector.get(*it).is_none_or(String::is_empty))

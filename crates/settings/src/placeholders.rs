@@ -1,24 +1,35 @@
-//! `${env:NAME}`, `${file:PATH:KEY}` and `${dir:PATH:FILE}`, as Kafka's config providers spell them.
+//! Resolves `${env:NAME}`, `${file:PATH:KEY}` and `${dir:PATH:FILE}`, as Kafka's config providers do.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::layers::Layer;
-use super::patterns::{Budget, Case, Patterns};
-use super::{Origin, file};
+use rowcast_engine::settings::{Budget, Case, Patterns};
 
-const CLASSES: [(&str, &str); 3] = [
-    ("env", "EnvVarConfigProvider"),
-    ("file", "FileConfigProvider"),
-    ("dir", "DirectoryConfigProvider"),
+use crate::file;
+use crate::layers::Layer;
+use crate::origin::Origin;
+
+#[derive(Clone, Copy)]
+enum Provider {
+    Environment,
+    File,
+    Directory,
+}
+
+/// Each provider, with the alias that needs no declaration, and the name of Kafka's class for it.
+const PROVIDERS: [(Provider, &str, &str); 3] = [
+    (Provider::Environment, "env", "EnvVarConfigProvider"),
+    (Provider::File, "file", "FileConfigProvider"),
+    (Provider::Directory, "dir", "DirectoryConfigProvider"),
 ];
 
+/// The config providers that the files declare, and the limits on what each may read.
 #[derive(Clone, Default)]
 pub struct Providers {
     /// What follows `config.providers.` in each key, with its value.
     declared: BTreeMap<String, String>,
-    /// Whether an alias that nothing declares is an error, and not text.
+    /// Whether a placeholder with an undeclared alias is an error. If not, it stays as text.
     are_strict: bool,
 }
 
@@ -30,7 +41,8 @@ impl Providers {
         Self { declared: declared.collect(), are_strict }
     }
 
-    /// What a placeholder stands for is not searched for more of them. Other `${...}` stay as they are.
+    /// Replaces each placeholder, and does not search the replacement for further placeholders. Any
+    /// other `${...}` stays as it is.
     pub fn resolve(&self, value: &str, origin: Origin) -> Result<String, String> {
         let mut resolved = String::new();
         let mut rest = value;
@@ -54,6 +66,7 @@ impl Providers {
         within(path, Some(&roots.join(",")))
     }
 
+    /// `None` if the text between the braces is not a placeholder.
     fn look_up(&self, placeholder: &str, origin: Origin) -> Option<Result<String, String>> {
         let (alias, name) = placeholder.split_once(':')?;
         let (alias, name) = (alias.trim(), name.trim());
@@ -62,35 +75,25 @@ impl Providers {
                 .get(&format!("{}.{name}", alias.to_lowercase()))
                 .filter(|it| !it.is_empty())
         };
+        // `None` allows everything, and an empty limit allows nothing.
         let limit = |name| match origin {
             Origin::Worker => None,
             Origin::File => declared(name).map(String::as_str),
             Origin::Rest => Some(declared(name).map_or("", String::as_str)),
         };
         let (class, allowed) = (declared("class"), limit("param.allowed.paths"));
-        let is_it = |(own, ending): &(&str, &str)| match class {
+        let is_named = |(_, own, ending): &(Provider, &str, &str)| match class {
             Some(class) => {
                 class.to_lowercase().ends_with(&format!("provider.{}", ending.to_lowercase()))
             }
             None => alias.eq_ignore_ascii_case(own),
         };
-        match CLASSES.into_iter().find(is_it) {
-            Some(("env", _)) => {
-                let name = name.trim_start_matches(':');
-                let pattern = limit("param.allowlist.pattern")
-                    .map(|text| Patterns::new([text], Case::Sensitive, &Budget::default()));
-                if pattern.is_some_and(|pattern| !pattern.is_ok_and(|it| it.matches(name))) {
-                    return Some(Err(format!(
-                        "config.providers.{alias}.param.allowlist.pattern does not allow {name}"
-                    )));
-                }
-                Some(
-                    env::var(name)
-                        .map_err(|_| format!("the environment variable {name} is not set")),
-                )
+        match PROVIDERS.into_iter().find(is_named) {
+            Some((Provider::Environment, ..)) => {
+                Some(from_environment(alias, name, limit("param.allowlist.pattern")))
             }
-            Some(("file", _)) => Some(from_file(name, allowed)),
-            Some(_) => Some(from_directory(name, allowed)),
+            Some((Provider::File, ..)) => Some(from_file(name, allowed)),
+            Some((Provider::Directory, ..)) => Some(from_directory(name, allowed)),
             None => {
                 let is_alias =
                     alias.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
@@ -104,7 +107,7 @@ impl Providers {
     }
 }
 
-/// `allowed` are the provider's paths between commas, if it has any.
+/// The path, if it is within `allowed`, which lists directories between commas. `None` allows any path.
 fn within(path: PathBuf, allowed: Option<&str>) -> Result<PathBuf, String> {
     let is_within = |root: &str| {
         let [path, root] = [path.as_path(), Path::new(root.trim())].map(Path::canonicalize);
@@ -119,9 +122,24 @@ fn within(path: PathBuf, allowed: Option<&str>) -> Result<PathBuf, String> {
     }
 }
 
+fn from_environment(alias: &str, name: &str, allowed: Option<&str>) -> Result<String, String> {
+    let name = name.trim_start_matches(':');
+    let is_allowed = |pattern| {
+        Patterns::new([pattern], Case::Sensitive, &Budget::default())
+            .is_ok_and(|it| it.matches(name))
+    };
+    if !allowed.is_none_or(is_allowed) {
+        return Err(format!(
+            "config.providers.{alias}.param.allowlist.pattern does not allow {name}"
+        ));
+    }
+    env::var(name).map_err(|_| format!("the environment variable {name} is not set"))
+}
+
 fn from_file(place: &str, allowed: Option<&str>) -> Result<String, String> {
     let (path, key) = place.rsplit_once(':').ok_or("a file's placeholder is ${file:PATH:KEY}")?;
-    let pairs = file::read_properties(&within(path.into(), allowed)?)?;
+    let pairs =
+        file::read_properties(&within(path.into(), allowed)?).map_err(|it| it.to_string())?;
     let found = pairs.into_iter().rfind(|(name, _)| name == key);
     found
         .map(|(_, value)| value.trim().to_owned())
@@ -131,7 +149,8 @@ fn from_file(place: &str, allowed: Option<&str>) -> Result<String, String> {
 fn from_directory(place: &str, allowed: Option<&str>) -> Result<String, String> {
     let (path, name) =
         place.rsplit_once(':').ok_or("a directory's placeholder is ${dir:PATH:FILE}")?;
-    Ok(file::text(&within(Path::new(path).join(name), allowed)?)?.trim().into())
+    let text = file::read_text(&within(Path::new(path).join(name), allowed)?);
+    Ok(text.map_err(|error| error.to_string())?.trim().into())
 }
 
 #[cfg(test)]
@@ -143,14 +162,14 @@ mod tests {
         let value = "a${env:CARGO_PKG_NAME}${ ${other:x} ${ENV: CARGO_PKG_NAME}${";
         assert_eq!(
             Providers::default().resolve(value, Origin::File).unwrap(),
-            "arowcast${ ${other:x} rowcast${"
+            "arowcast-settings${ ${other:x} rowcast-settings${"
         );
         let class = "org.apache.kafka.common.config.provider.EnvVarConfigProvider";
         let worker = Layer::from([("config.providers.vars.class".into(), class.into())]);
         let strict = Providers::new([&worker, &Layer::new()], true);
         assert_eq!(
             strict.resolve("${Vars:CARGO_PKG_NAME}${group}", Origin::File).unwrap(),
-            "rowcast${group}"
+            "rowcast-settings${group}"
         );
         assert!(
             strict.resolve("${vault:a:b}", Origin::File).unwrap_err().contains("provider vault")

@@ -1,15 +1,18 @@
-//! Hides the secrets among a connector's settings, and puts them back in settings that return.
+//! Masks the secrets in the settings that the REST API shows, and restores the secrets when a
+//! client sends masked settings back.
 
 use std::collections::BTreeMap;
 
-use super::layers::shown;
+use crate::salt;
 
+/// A connector's settings as they were submitted.
 pub type Settings = BTreeMap<String, String>;
 
 const MASK: &str = "********";
 
-const WITHIN: [&str; 6] = ["password", "passwd", "secret", "jaas", "user.info", "userinfo"];
-const ENDINGS: [&str; 8] = [
+/// A key is a secret's if it contains one of these words, or ends in one of `SECRET_ENDINGS`.
+const SECRET_WORDS: [&str; 6] = ["password", "passwd", "secret", "jaas", "user.info", "userinfo"];
+const SECRET_ENDINGS: [&str; 8] = [
     "token",
     "credentials",
     "keystore.key",
@@ -20,53 +23,62 @@ const ENDINGS: [&str; 8] = [
     "license",
 ];
 
-/// It goes by the name alone, since a file may hold the keys of other programs.
-pub fn is_secret(key: &str) -> bool {
-    let key = key.trim().to_lowercase();
-    WITHIN.iter().any(|it| key.contains(it)) || ENDINGS.iter().any(|it| key.ends_with(it))
+/// A request has a masked key or value, and no stored setting says what the mask stands for.
+#[derive(Debug, thiserror::Error)]
+#[error("{key} is masked, and no stored setting says what that stands for")]
+pub struct UnknownMask {
+    key: String,
 }
 
-fn hides(key: &str, value: &str) -> bool {
+/// Judges by the key's name and not by its declaration, since a file may hold other programs' keys.
+pub(crate) fn is_secret(key: &str) -> bool {
+    let key = key.trim().to_lowercase();
+    SECRET_WORDS.iter().any(|it| key.contains(it))
+        || SECRET_ENDINGS.iter().any(|it| key.ends_with(it))
+}
+
+fn needs_mask(key: &str, value: &str) -> bool {
     let value = value.trim();
     let inside = value.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
     let is_placeholder = inside.is_some_and(|it| it.contains(':') && !it.contains('}'));
+    // The value may be any text with a URL in it, such as a list, so it is searched and not parsed.
     let has_login = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-    let has_other = value.contains("PRIVATE KEY") || value.to_lowercase().contains("password=");
-    !value.is_empty() && !is_placeholder && (is_secret(key) || has_login || has_other)
+    let has_inline_secret =
+        value.contains("PRIVATE KEY") || value.to_lowercase().contains("password=");
+    !value.is_empty() && !is_placeholder && (is_secret(key) || has_login || has_inline_secret)
 }
 
-/// Each key as it is shown, with the key itself. A hash's salt is a part of its key.
+/// Maps each key as replies show it to the real key. The two differ if the key holds a salt.
 fn keys(settings: &Settings) -> BTreeMap<String, &String> {
     let (mut keys, mut salts) = (BTreeMap::new(), 0);
     for key in settings.keys() {
-        let has_salt = shown(key).len() < key.len();
+        let has_salt = salt::is_in(key);
         salts += usize::from(has_salt);
         keys.insert(
-            if has_salt { format!("{}.{MASK}{salts}", shown(key)) } else { key.clone() },
+            if has_salt { format!("{}.{MASK}{salts}", salt::redacted(key)) } else { key.clone() },
             key,
         );
     }
     keys
 }
 
+/// The settings with each secret replaced by asterisks.
 pub fn masked(settings: &Settings) -> Settings {
     let mask = |(shown, key): (String, &String)| {
         let value = settings.get(key)?;
-        Some((shown, if hides(key, value) { MASK.into() } else { value.clone() }))
+        Some((shown, if needs_mask(key, value) { MASK.into() } else { value.clone() }))
     };
     keys(settings).into_iter().filter_map(mask).collect()
 }
 
-/// Gives each key and value that is masked what `stored` has in its place.
+/// Replaces each masked key and value of a request by what `stored` has in its place.
 pub fn unmasked(
     given: Vec<(String, Option<String>)>,
     stored: &Settings,
-) -> Result<Vec<(String, Option<String>)>, String> {
+) -> Result<Vec<(String, Option<String>)>, UnknownMask> {
     let keys = keys(stored);
     let unmask = |(key, value): (String, Option<String>)| {
-        let unknown = || {
-            format!("{} is masked, and no stored setting says what that stands for", shown(&key))
-        };
+        let unknown = || UnknownMask { key: salt::redacted(&key).into() };
         let real = if key.contains(MASK) { *keys.get(&key).ok_or_else(unknown)? } else { &key };
         let value = match value.as_deref().map(str::trim) {
             Some(MASK) => Some(stored.get(real).ok_or_else(unknown)?.clone()),
@@ -78,12 +90,16 @@ pub fn unmasked(
 }
 
 /// The secrets of `stored` that are still in `changed`, though `given` does not spell them out.
-pub fn kept(given: &[(String, Option<String>)], stored: &Settings, changed: &Settings) -> Settings {
+pub(crate) fn kept(
+    given: &[(String, Option<String>)],
+    stored: &Settings,
+    changed: &Settings,
+) -> Settings {
     let is_kept = |(key, value): &(&String, &String)| {
         // A salt is a part of its key, and the value beside it may have changed.
-        let has_salt = shown(key).len() < key.len();
+        let has_salt = salt::is_in(key);
         let is_stored =
-            stored.get(*key).is_some_and(|it| has_salt || it == *value && hides(key, it));
+            stored.get(*key).is_some_and(|it| has_salt || it == *value && needs_mask(key, it));
         let spells_out = |(given_key, given_value): &(String, Option<String>)| {
             given_key == *key && given_value.as_ref() == Some(*value)
         };
@@ -92,12 +108,13 @@ pub fn kept(given: &[(String, Option<String>)], stored: &Settings, changed: &Set
     changed.iter().filter(is_kept).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-/// Placeholders, each with what it stands for.
+/// A connector's placeholders, each with the text that it resolves to.
 #[derive(Default)]
-pub struct Resolved(pub(super) Vec<(String, String)>);
+pub struct Resolved(pub(crate) Vec<(String, String)>);
 
 impl Resolved {
-    /// A message may quote a host or a user, and a secret's placeholder may have been put there.
+    /// Puts the placeholders back in a message. A message may quote a host or a user, and someone
+    /// may have put a secret's placeholder in that setting in order to read the secret.
     pub fn undo(&self, message: &str) -> String {
         // A very short text would match by chance.
         let hidden = self.0.iter().filter(|(_, text)| text.len() > 3);

@@ -1,37 +1,48 @@
-//! A file's settings, checked against their declarations. It gathers every problem, and gives a
-//! stand-in for a bad value so that the rest can still be checked.
+//! A file's settings, checked against their declarations.
+//!
+//! A bad value adds a problem and reads as the setting's default, so that the rest of the file can
+//! still be checked. Nothing that is built from the values may be used while there is a problem.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
-use rowcast_sink::transform::Pattern;
+use rowcast_engine::settings::{Budget, Filter, Patterns};
+use rowcast_records::schema::Adjustment;
+use rowcast_records::transform::Pattern;
 
-use super::Origin;
-use super::file::Pairs;
-use super::layers::{self, Entry, shown};
-use super::patterns::{Budget, Filter, Patterns};
-use super::placeholders::Providers;
-use super::settings::{self, Defaults, Kind, Setting};
+use crate::declarations::setting::{Defaults, Kind, Setting};
+use crate::file::Pairs;
+use crate::layers::{self, Entry};
+use crate::origin::Origin;
+use crate::placeholders::Providers;
+use crate::salt;
 
+/// The checked values of a file, or of one part of it, such as a transform.
+///
+/// A setting can be read once it has been claimed: that takes its entries out of `unclaimed`,
+/// resolves their placeholders, and checks them.
 #[derive(Default)]
 pub struct Values {
-    /// What stands before each name in the file.
+    /// The text before each setting's name in the file, such as `transforms.unwrap.`.
     prefix: String,
     valid: BTreeMap<String, String>,
     /// The valid values that are lists, compiled.
     lists: BTreeMap<&'static str, Patterns>,
-    /// For all of the file's regular expressions.
+    /// The memory budget that all of the file's regular expressions share.
     pub budget: Budget,
-    /// The keys that have a value, valid or not.
-    spoken_of: BTreeSet<String>,
-    /// Those that are given, with nothing as their value.
+    /// The settings that the file gives a value, valid or not.
+    non_blank: BTreeSet<String>,
+    /// The settings that the file names with an empty value.
     blank: BTreeSet<String>,
     origins: BTreeMap<String, Origin>,
     defaults: Defaults,
     providers: Providers,
-    /// What nothing has claimed so far, with its placeholders as they were.
-    pub rest: Vec<Entry>,
+    /// The entries that nothing has claimed so far, with their placeholders unresolved.
+    pub unclaimed: Vec<Entry>,
+    /// A message for each mistake.
     pub problems: Vec<String>,
 }
 
@@ -42,95 +53,97 @@ impl Values {
         providers: Providers,
         defaults: Defaults,
     ) -> Self {
-        let mut values = Self { rest: entries, providers, defaults, ..Self::default() };
+        let mut values = Self { unclaimed: entries, providers, defaults, ..Self::default() };
         values.claim(declared);
         values
     }
 
-    /// For the few settings that stand within the value of `outer`. Any other there is a problem.
-    pub fn within(&self, outer: &Setting, pairs: Pairs, declared: &[&Setting]) -> Self {
+    /// The values of settings that are nested within the value of `outer`.
+    pub fn nested(&self, outer: &Setting, pairs: Pairs, declared: &[&Setting]) -> Self {
         let entries = layers::entries(&layers::layer(pairs), self.origin(outer));
-        let mut values = Self::new(entries, declared, self.providers.clone(), Vec::new());
-        values.problems.extend(values.rest.iter().map(unknown));
-        values
+        Self::new(entries, declared, self.providers.clone(), Vec::new())
     }
 
-    /// Lets `build` claim and read the settings that stand after `prefix`.
+    /// Lets `build` claim and read the settings whose keys start with `prefix`.
     pub fn part<T>(&mut self, prefix: &str, build: impl FnOnce(&mut Self) -> T) -> T {
-        let (rest, providers) = (std::mem::take(&mut self.rest), self.providers.clone());
-        let mut part = Self { prefix: prefix.to_lowercase(), rest, providers, ..Self::default() };
+        let (unclaimed, providers) = (std::mem::take(&mut self.unclaimed), self.providers.clone());
+        let mut part =
+            Self { prefix: prefix.to_lowercase(), unclaimed, providers, ..Self::default() };
         part.budget = std::mem::take(&mut self.budget);
         let built = build(&mut part);
-        (self.rest, self.budget) = (part.rest, part.budget);
+        (self.unclaimed, self.budget) = (part.unclaimed, part.budget);
         self.problems.append(&mut part.problems);
         built
     }
 
+    /// Claims each declared setting, and adds a problem for each that is invalid, or required and missing.
     pub fn claim(&mut self, declared: &[&Setting]) {
         for setting in declared {
-            let (name, key) = (setting.name, self.key(setting));
-            for Entry { spelt, value, origin, .. } in
-                self.rest.extract_if(.., |it| it.key == key).collect::<Vec<_>>()
-            {
-                if value.is_empty() { &mut self.blank } else { &mut self.spoken_of }
-                    .insert(name.into());
-                // The connector's entries come last.
-                self.origins.insert(name.into(), origin);
-                match self.checked(setting, &value, origin) {
-                    Ok(value) if value.is_empty() => {}
-                    Ok(value) => {
-                        if self
-                            .valid
-                            .insert(name.into(), value.clone())
-                            .is_some_and(|other| other != value)
-                        {
-                            self.problems.push(format!(
-                                "{spelt} differs from another spelling of {key}, and rowcast has one value for both"
-                            ));
-                        }
-                    }
-                    Err(problem) => self.problems.push(problem),
-                }
+            let key = self.key(setting);
+            for entry in Vec::from_iter(self.unclaimed.extract_if(.., |it| it.key == key)) {
+                self.claim_entry(setting, entry);
             }
-            if setting.fallback(&self.defaults).is_none() {
+            if setting.default_under(&self.defaults).is_none() {
                 self.require(setting);
             }
         }
     }
 
-    /// Claims every key that starts so. It gives the rest of each, and its value, unless none is written.
-    pub fn family(&mut self, start: &str) -> Vec<(String, String)> {
-        let start = format!("{}{start}", self.prefix);
-        let mut family = Vec::new();
+    /// A setting has several entries if the files give it under several spellings.
+    fn claim_entry(&mut self, setting: &Setting, entry: Entry) {
+        let (name, Entry { key, written_key, value, origin }) = (setting.name, entry);
+        if value.is_empty() { &mut self.blank } else { &mut self.non_blank }.insert(name.into());
+        // The connector's entries come after the worker's, so the connector's origin wins.
+        self.origins.insert(name.into(), origin);
+        match self.checked(setting, &value, origin) {
+            Ok(value) if value.is_empty() => {}
+            Ok(value) => {
+                let earlier = self.valid.insert(name.into(), value.clone());
+                if earlier.is_some_and(|earlier| earlier != value) {
+                    self.problems.push(format!(
+                        "{written_key} differs from another spelling of {key}, and rowcast has one value for both"
+                    ));
+                }
+            }
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    /// Claims every key that starts with `prefix`. Returns the rest of each key with its resolved
+    /// value, except where the file's value is empty.
+    pub fn claim_prefixed(&mut self, prefix: &str) -> Vec<(String, String)> {
+        let prefix = format!("{}{prefix}", self.prefix);
+        let mut claimed = Vec::new();
         for Entry { key, value, origin, .. } in
-            self.rest.extract_if(.., |entry| entry.key.starts_with(&start))
+            self.unclaimed.extract_if(.., |entry| entry.key.starts_with(&prefix))
         {
             match self.providers.resolve(&value, origin) {
                 _ if value.is_empty() => {}
-                Ok(value) => family.push((key.replacen(&start, "", 1), value)),
-                Err(cause) => self.problems.push(format!("{}: {cause}", shown(&key))),
+                Ok(value) => claimed.push((key.replacen(&prefix, "", 1), value)),
+                Err(cause) => self.problems.push(format!("{}: {cause}", salt::redacted(&key))),
             }
         }
-        family
+        claimed
     }
 
-    /// Claims a part's other keys unread, once the part itself is refused.
-    pub fn abandon(&mut self) {
-        self.rest.retain(|entry| !entry.key.starts_with(&self.prefix));
+    /// Drops the other keys of a part that is refused, so that each is not reported as unknown too.
+    pub fn discard_unclaimed(&mut self) {
+        self.unclaimed.retain(|entry| !entry.key.starts_with(&self.prefix));
     }
 
     pub fn require(&mut self, setting: &Setting) {
-        if !self.spoken_of.contains(setting.name) {
+        if !self.non_blank.contains(setting.name) {
             self.problems.push(format!("{} is required", self.key(setting)));
         }
     }
 
-    /// Its name as the file has it.
+    /// The setting's whole key, with the part's prefix.
     pub fn key(&self, setting: &Setting) -> String {
         format!("{}{}", self.prefix, setting.name)
     }
 
-    /// The value in its plain spelling. No message shows it, since it may be a misplaced password.
+    /// The resolved value, spelt as its declaration spells it. No message shows the value, since it
+    /// may be a misplaced password.
     fn checked(
         &mut self,
         setting: &Setting,
@@ -143,7 +156,7 @@ impl Values {
         let is_named = |choice: &str| choice.eq_ignore_ascii_case(resolved.trim());
         match &setting.kind {
             _ if value.is_empty() => Ok(resolved),
-            _ if resolved.is_empty() && setting.fallback(&self.defaults).is_none() => {
+            _ if resolved.is_empty() && setting.default_under(&self.defaults).is_none() => {
                 Err(format!("{key} is required, and its placeholder stands for nothing"))
             }
             Kind::Text => Ok(resolved),
@@ -156,10 +169,12 @@ impl Values {
                     .ok_or_else(|| format!("{key} must be one of: {}", choices.join(", ")))
             }
             Kind::Class(classes) => {
-                let found = classes.iter().find(|class| is_named(class) || is_named(short(class)));
+                let found = classes
+                    .iter()
+                    .find(|class| is_named(class) || is_named(without_package(class)));
                 found
                     .map(ToString::to_string)
-                    .ok_or_else(|| lacking_class(&key, resolved.trim(), classes))
+                    .ok_or_else(|| unsupported_class(&key, resolved.trim(), classes))
             }
             Kind::List => {
                 let patterns = Patterns::parse_within(&resolved, &self.budget);
@@ -170,6 +185,7 @@ impl Values {
         }
     }
 
+    /// The valid value that the file gives, and never a default.
     pub fn given(&self, setting: &Setting) -> Option<&str> {
         self.valid.get(setting.name).map(String::as_str)
     }
@@ -178,16 +194,17 @@ impl Values {
         self.given(setting).is_some()
     }
 
-    /// Whether it has a value that gave nothing, as an empty variable does.
-    pub fn stands_for_nothing(&self, setting: &Setting) -> bool {
-        self.spoken_of.contains(setting.name) && !self.has(setting)
+    /// Whether the file gives a value that is invalid or resolves to nothing, as an empty
+    /// environment variable does.
+    pub fn is_set_but_unusable(&self, setting: &Setting) -> bool {
+        self.non_blank.contains(setting.name) && !self.has(setting)
     }
 
     fn origin(&self, setting: &Setting) -> Origin {
         self.origins.get(setting.name).copied().unwrap_or(Origin::Worker)
     }
 
-    /// A file that the setting names, if it may be read.
+    /// The path of a file that the setting names, if the setting's origin may read that file.
     pub fn path(&self, setting: &Setting, path: &str) -> Result<PathBuf, String> {
         match self.origin(setting) == Origin::Rest {
             true => self.providers.allowed_path(path.into()),
@@ -195,18 +212,18 @@ impl Values {
         }
     }
 
-    /// What was made of a setting, unless that failed.
-    pub fn accept<T>(&mut self, setting: &Setting, made: Result<T, String>) -> Option<T> {
+    /// Passes on what was made from a setting's value, or adds the error as that setting's problem.
+    pub fn accept<T>(&mut self, setting: &Setting, made: Result<T, impl Display>) -> Option<T> {
         made.map_err(|cause| self.problems.push(format!("{}: {cause}", self.key(setting)))).ok()
     }
 
-    pub fn allow_only_one(&mut self, [one, other]: &[&Setting; 2]) {
+    pub fn allow_only_one(&mut self, one: &Setting, other: &Setting) {
         if self.has(one) && self.has(other) {
             self.problems.push(format!("{} and {} cannot both be set", one.name, other.name));
         }
     }
 
-    /// For settings that would have no effect, `because` of another.
+    /// Refuses each of the settings that is given. `because` says why it would have no effect.
     pub fn refuse_any(&mut self, settings: &[&Setting], because: &str) {
         for setting in settings {
             if self.has(setting) {
@@ -215,24 +232,25 @@ impl Values {
         }
     }
 
+    /// The given value, or else the default. It is empty if there is neither.
     pub fn text(&self, setting: &Setting) -> &str {
-        self.given(setting).or(setting.fallback(&self.defaults)).unwrap_or_default()
+        self.given(setting).or(setting.default_under(&self.defaults)).unwrap_or_default()
     }
 
-    /// The same, where an empty value is not the default.
+    /// Like [`Self::text`], but an empty value in the file overrides the default.
     pub fn text_or_blank(&self, setting: &Setting) -> &str {
         if self.blank.contains(setting.name) { "" } else { self.text(setting) }
     }
 
-    /// The names between its commas.
+    /// The items between the value's commas.
     pub fn items(&self, setting: &Setting) -> Vec<String> {
         let items = self.text(setting).split(',').map(str::trim);
         items.filter(|item| !item.is_empty()).map(String::from).collect()
     }
 
-    /// Its class's name with no package, or nothing if that is missing or refused.
+    /// The name of the setting's class without its package. It is empty if the class is missing or refused.
     pub fn class(&self, setting: &Setting) -> &str {
-        if self.stands_for_nothing(setting) { "" } else { short(self.text(setting)) }
+        if self.is_set_but_unusable(setting) { "" } else { without_package(self.text(setting)) }
     }
 
     pub fn is_on(&self, setting: &Setting) -> bool {
@@ -243,37 +261,61 @@ impl Values {
         self.text(setting) == choice
     }
 
-    /// `meanings` has one for each of the setting's choices, in their order.
+    /// The meaning of the setting's value. `meanings` has one for each declared choice, in their order.
     pub fn choice<T: Copy, const N: usize>(
-        &self,
+        &mut self,
         setting: &Setting,
         meanings: [T; N],
     ) -> Option<T> {
-        let (Kind::Choice(choices) | Kind::Class(choices)) = setting.kind else { return None };
-        let meaning = choices.iter().zip(meanings).find(|(choice, _)| self.is(setting, choice));
-        meaning.filter(|_| choices.len() == N).map(|(_, meaning)| meaning)
+        let meaning = match setting.kind {
+            Kind::Choice(choices) | Kind::Class(choices) if choices.len() == N => {
+                choices.iter().zip(meanings).find(|(choice, _)| self.is(setting, choice))
+            }
+            _ => None,
+        };
+        if meaning.is_none() {
+            self.report_misdeclared(setting);
+        }
+        meaning.map(|(_, meaning)| meaning)
     }
 
-    pub fn number<T: std::str::FromStr + Default>(&self, setting: &Setting) -> T {
-        self.text(setting).parse().unwrap_or_default()
+    pub fn adjustment(&mut self, setting: &Setting) -> Option<Adjustment> {
+        self.choice(setting, [Adjustment::None, Adjustment::Avro, Adjustment::AvroUnicode])
     }
 
-    pub fn duration(&self, setting: &Setting) -> Duration {
+    /// The setting must be given or have a default, and `T` must hold its declared range.
+    pub fn number<T: FromStr + Default>(&mut self, setting: &Setting) -> T {
+        self.text(setting).parse().unwrap_or_else(|_| {
+            self.report_misdeclared(setting);
+            T::default()
+        })
+    }
+
+    pub fn duration(&mut self, setting: &Setting) -> Duration {
         Duration::from_millis(self.number(setting))
     }
 
-    pub fn list(&self, setting: &Setting) -> Patterns {
-        match self.lists.get(setting.name).filter(|_| self.has(setting)) {
-            Some(given) => given.clone(),
-            None => Patterns::parse(self.text(setting)).unwrap_or_default(),
+    /// The compiled list. No list has a default, so one that is not given is empty.
+    pub fn list(&mut self, setting: &Setting) -> Patterns {
+        if !matches!((&setting.kind, setting.default_under(&self.defaults)), (Kind::List, Some("")))
+        {
+            self.report_misdeclared(setting);
         }
+        self.lists.get(setting.name).cloned().unwrap_or_default()
     }
 
-    /// The one expression of a transform or a predicate.
+    /// The code reads the setting in a way that its declaration does not allow.
+    fn report_misdeclared(&mut self, setting: &Setting) {
+        let key = self.key(setting);
+        self.problems
+            .push(format!("{key} does not fit its declaration, which is a bug in rowcast"));
+    }
+
+    /// The single regular expression of a transform or a predicate.
     pub fn pattern(&mut self, setting: &Setting) -> Option<Pattern> {
-        let text = self.text(setting);
-        let pattern = self.budget.charge_transform(text).and_then(|()| Pattern::new(text));
-        self.accept(setting, pattern)
+        let charged = self.budget.charge_transform(self.text(setting));
+        self.accept(setting, charged)?;
+        self.accept(setting, Pattern::new(self.text(setting)))
     }
 
     pub fn filter(&mut self, include: &Setting, exclude: &Setting) -> Filter {
@@ -285,35 +327,20 @@ impl Values {
     }
 }
 
-fn short(class: &str) -> &str {
+fn without_package(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or(class)
 }
 
-fn lacking_class(key: &str, given: &str, classes: &[&str]) -> String {
+/// The given value is quoted only if it looks like a class, since it may be a misplaced password.
+fn unsupported_class(key: &str, given: &str, classes: &[&str]) -> String {
     let is_class = given.matches('.').count() > 1
         && given.chars().all(|it| it.is_alphanumeric() || "._$".contains(it));
     let mut nearest = classes.to_vec();
-    nearest.sort_by_key(|class| strsim::levenshtein(short(class), short(given)));
+    nearest
+        .sort_by_key(|class| strsim::levenshtein(without_package(class), without_package(given)));
     let named = if is_class { given } else { "a class" };
     format!(
         "{key} names {named}, which rowcast lacks. It has, nearest first: {}",
         nearest.join(", ")
     )
-}
-
-pub fn unknown(Entry { key, value, .. }: &Entry) -> String {
-    // In a properties file, a value on a line of its own reads as a key.
-    if value.is_empty() && !key.contains('.') || key.len() > 200 {
-        return "a line holds a value with no setting's name before it".into();
-    }
-    let (key, distance) =
-        (shown(key), |setting: &&Setting| strsim::damerau_levenshtein(key, setting.name));
-    match settings::all()
-        .into_iter()
-        .min_by_key(distance)
-        .filter(|nearest| distance(nearest) <= key.len() / 3)
-    {
-        Some(nearest) => format!("{key} is not a setting. Did you mean {}?", nearest.name),
-        None => format!("{key} is not a setting that rowcast has"),
-    }
 }

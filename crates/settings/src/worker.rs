@@ -1,21 +1,28 @@
-//! A worker's file: its own settings, and the defaults of its connectors.
+//! Reads a worker's file, which has the worker's own settings and the defaults of its connectors.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use rowcast_sink::KafkaSettings;
+use rowcast_engine::failure::Failure;
+use rowcast_sink::kafka::KafkaSettings;
 
-use super::file::{self, Pairs};
-use super::placeholders::Providers;
-use super::secrets::{self, Resolved, Settings};
-use super::settings::{self, *};
-use super::values::Values;
-use super::{Config, Listeners, Origin, aliases, layers, leftovers, logins, security};
-use crate::failure::Failure;
+use crate::connector::Config;
+use crate::declarations::connector::{BOOTSTRAP_SERVERS, CONNECT_TIMEOUT};
+use crate::declarations::serving::*;
+use crate::file::{self, Pairs};
+use crate::layers::{self, Layer};
+use crate::listeners::{Listener, Listeners};
+use crate::origin::Origin;
+use crate::placeholders::Providers;
+use crate::secrets::{self, Resolved, Settings};
+use crate::unknown_settings::{self, Unknown};
+use crate::values::Values;
+use crate::{aliases, declarations, secret_destinations, security, topic_names};
 
-/// The starts of a connector's keys that hold a name of the user's.
-const FAMILIES: [&str; 7] = [
+/// The prefixes of a connector's keys that are not declared under a fixed name, such as
+/// `transforms.NAME.type`.
+const OPEN_PREFIXES: [&str; 7] = [
     "key.converter.",
     "value.converter.",
     "transforms.",
@@ -25,100 +32,96 @@ const FAMILIES: [&str; 7] = [
     "snapshot.select.",
 ];
 
+/// Everything that a worker is configured with.
 pub struct WorkerConfig {
-    /// As statuses name it.
+    /// The worker's name in statuses, as `host:port`.
     pub id: String,
     pub kafka: KafkaSettings,
     pub listeners: Listeners,
+    /// The cluster's `group.id`.
     pub group: String,
     pub config_topic: String,
     pub status_topic: String,
+    /// The empty topic whose partitions assign connectors to workers.
     pub slot_topic: String,
+    /// The replication factor of those three topics.
     pub replicas: i32,
     pub session_timeout: Duration,
-    defaults: Pairs,
+    /// The settings that the worker's connectors inherit.
+    defaults: Layer,
 }
 
 impl WorkerConfig {
+    /// Reads a worker's file. A refusal lists every mistake.
     pub fn load(path: &Path) -> Result<Self, Failure> {
-        Self::from_pairs(file::read(path).map_err(Failure::refused)?)
+        Self::from_pairs(file::read(path)?)
     }
 
-    pub(super) fn from_pairs(pairs: Pairs) -> Result<Self, Failure> {
+    /// Reads the text of a worker's `.properties` file.
+    pub fn from_properties(text: &str) -> Result<Self, Failure> {
+        Self::from_pairs(file::parse_properties(text)?)
+    }
+
+    pub(crate) fn from_pairs(pairs: Pairs) -> Result<Self, Failure> {
         let mut layer = layers::layer(pairs);
         aliases::rename(&mut layer, false);
         let providers = Providers::new([&layer], false);
-        let own =
-            [&[BOOTSTRAP_SERVERS, CONNECT_TIMEOUT], STATE, SECURITY, LISTENING, WORKER].concat();
+        let secure = declarations::security::GROUPS.concat();
+        let own = [&[BOOTSTRAP_SERVERS, CONNECT_TIMEOUT], STATE, &secure, HTTP, WORKER].concat();
         let defaults = vec![(LISTENERS, "http://127.0.0.1:8083")];
         let mut values =
             Values::new(layers::entries(&layer, Origin::Worker), &own, providers, defaults);
-        super::check_name(&mut values, GROUP_ID);
-        let prefix = super::state_prefix(&mut values);
-        let (listeners, (security, _)) =
-            (Listeners::new(&mut values), security::kafka(&mut values));
+        topic_names::check_part(&mut values, GROUP_ID);
+        let prefix = topic_names::state_prefix(&mut values);
+        let listeners = Listeners::new(&mut values);
+        let (security, _) = security::kafka::read(&mut values);
+        let defaults = connector_defaults(layer, &mut values);
+        unknown_settings::report(&mut values, Unknown::Warn);
 
-        let declared = settings::all();
-        values.rest.retain(|entry| {
-            !aliases::starts(&entry.key, &FAMILIES)
-                && declared.iter().all(|it| it.name != entry.key)
-        });
-        // What is left is mentioned here, and no connector need mention it again.
-        layer.retain(|key, _| {
-            let is_left = values.rest.iter().any(|entry| entry.spelt == *key);
-            key.starts_with("config.providers.")
-                || !is_left && WORKER.iter().all(|it| it.name != key)
-        });
-        leftovers::sort_out(&mut values, true);
-        let Some(first) = listeners.all.first().filter(|_| values.problems.is_empty()) else {
-            values
-                .problems
-                .extend(values.problems.is_empty().then(|| "listeners lists none".into()));
-            return Err(Failure::Refused(values.problems));
-        };
-
-        let machine = gethostname::gethostname().to_string_lossy().into_owned();
-        let is_its_own = !first.address.ip().is_unspecified() && !first.address.ip().is_loopback();
-        let host = if is_its_own { &first.host } else { &machine };
-        let port =
-            values.given(ADVERTISED_PORT).map_or(first.address.port().to_string(), String::from);
         let group = values.text(GROUP_ID).to_owned();
         let topic = |given: Option<&str>, kind| {
             given.map_or(format!("{prefix}{group}.{kind}"), String::from)
         };
-        let (config_topic, status_topic) = (
-            topic(values.given(CONFIG_TOPIC), "configs"),
-            topic(values.given(STATUS_TOPIC), "statuses"),
-        );
+        let config_topic = topic(values.given(CONFIG_TOPIC), "configs");
+        let status_topic = topic(values.given(STATUS_TOPIC), "statuses");
+        let kafka = KafkaSettings {
+            bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
+            client_id: format!("{prefix}{group}"),
+            connect_timeout: values.duration(CONNECT_TIMEOUT),
+            security,
+        };
+        let replicas = values.number(CLUSTER_REPLICAS);
+        let session_timeout = values.duration(SESSION_TIMEOUT);
+        if !values.problems.is_empty() {
+            return Err(Failure::Refused(values.problems));
+        }
+        let first =
+            listeners.all.first().ok_or_else(|| Failure::refused("listeners lists none"))?;
         if config_topic == status_topic {
             return Err(Failure::refused(
                 "config.storage.topic and status.storage.topic must differ",
             ));
         }
         Ok(Self {
-            id: format!("{}:{port}", values.given(ADVERTISED_HOST).unwrap_or(host)),
-            kafka: KafkaSettings {
-                bootstrap_servers: values.text(BOOTSTRAP_SERVERS).into(),
-                client_id: format!("{prefix}{group}"),
-                connect_timeout: values.duration(CONNECT_TIMEOUT),
-                security,
-            },
-            config_topic,
-            status_topic,
+            id: worker_id(&values, first),
             slot_topic: topic(None, "slots"),
-            replicas: values.number(CLUSTER_REPLICAS),
-            session_timeout: values.duration(SESSION_TIMEOUT),
-            defaults: layer.into_iter().collect(),
+            kafka,
             listeners,
             group,
+            config_topic,
+            status_topic,
+            replicas,
+            session_timeout,
+            defaults,
         })
     }
 
+    /// What each placeholder in a connector's settings resolves to, where the connector may read it.
     pub fn resolved<'a>(
         &self,
         settings: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Resolved {
-        let providers = Providers::new([&self.defaults.iter().cloned().collect()], false);
+        let providers = Providers::new([&self.defaults], false);
         let insides = settings.into_iter().flat_map(|(_, value)| value.split("${").skip(1));
         let placeholders: BTreeSet<_> =
             insides.filter_map(|it| Some(format!("${{{}}}", it.split_once('}')?.0))).collect();
@@ -137,15 +140,52 @@ impl WorkerConfig {
         let kept = secrets::kept(given, stored, changed);
         let [stored, changed, kept] =
             [stored, changed, &kept].map(|it| layers::layer(it.clone().into_iter().collect()));
-        logins::moved_secrets(&self.defaults.iter().cloned().collect(), &stored, &changed, &kept)
+        secret_destinations::moved_secrets(&self.defaults, &stored, &changed, &kept)
     }
 
-    /// A connector that came over REST. It may read only what this file allows.
+    /// The configuration of a connector that came over REST. It may read only the files and
+    /// environment variables that the worker's file allows.
     pub fn connector<'a>(
         &self,
         settings: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Result<Config, Failure> {
         let pairs = settings.into_iter().map(|(key, value)| (key.clone(), value.clone()));
-        Config::from_pairs(pairs.collect(), self.defaults.clone(), Origin::Rest)
+        Config::from_pairs(
+            pairs.collect(),
+            self.defaults.clone().into_iter().collect(),
+            Origin::Rest,
+        )
     }
+}
+
+/// The settings of the worker's file that its connectors inherit.
+///
+/// Afterwards `values.unclaimed` has only the keys that neither the worker nor a connector has. The
+/// worker reports those once, so they are not passed on for each connector to report again.
+fn connector_defaults(mut layer: Layer, values: &mut Values) -> Layer {
+    let declared = declarations::all();
+    values.unclaimed.retain(|entry| {
+        !aliases::has_prefix(&entry.key, &OPEN_PREFIXES)
+            && declared.iter().all(|it| it.name != entry.key)
+    });
+    layer.retain(|key, _| {
+        let is_unknown = values.unclaimed.iter().any(|entry| entry.written_key == *key);
+        key.starts_with("config.providers.")
+            || !is_unknown && WORKER.iter().all(|it| it.name != key)
+    });
+    layer
+}
+
+fn worker_id(values: &Values, listener: &Listener) -> String {
+    let ip = listener.address.ip();
+    let host = match values.given(ADVERTISED_HOST) {
+        Some(host) => host.to_owned(),
+        None if ip.is_unspecified() || ip.is_loopback() => {
+            gethostname::gethostname().to_string_lossy().into_owned()
+        }
+        None => listener.host.clone(),
+    };
+    let port =
+        values.given(ADVERTISED_PORT).map_or(listener.address.port().to_string(), String::from);
+    format!("{host}:{port}")
 }

@@ -105,7 +105,7 @@ fn format() -> Format {
         tombstones: true,
         skipped_operations: "t".into(),
         skips_unchanged: false,
-        notices: Vec::new(),
+        metadata_topics: Vec::new(),
         context_headers: Vec::new(),
         transforms: Vec::new(),
         key: json.clone(),

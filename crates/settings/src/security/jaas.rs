@@ -1,4 +1,4 @@
-//! `sasl.jaas.config`: a login module's class, a flag, and options, up to a semicolon.
+//! Parses `sasl.jaas.config`: a login module's class, a flag, and options, up to a semicolon.
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
@@ -6,6 +6,7 @@ use std::str::Chars;
 
 const SHAPE: &str = "it must read `CLASS required name=\"value\" ...;`";
 
+/// One login module of a JAAS configuration.
 #[derive(Default)]
 pub struct Jaas {
     /// The class's name without its package.
@@ -34,7 +35,7 @@ impl Jaas {
             _ => Err(SHAPE.to_owned()),
         };
         Ok(Self {
-            module: class.rsplit('.').next().unwrap_or_default().into(),
+            module: class.rsplit_once('.').map_or(class.as_str(), |(_, name)| name).into(),
             options: options.chunks(3).map(option).collect::<Result<_, _>>()?,
         })
     }
@@ -64,7 +65,7 @@ fn tokens(chars: &mut Peekable<Chars<'_>>) -> Result<Vec<Token>, String> {
     Ok(tokens)
 }
 
-/// With the escapes of Java's `StreamTokenizer`, which is what Kafka reads it with.
+/// Reads up to the closing quote, with the escapes of Java's `StreamTokenizer`, which Kafka uses.
 fn quoted(quote: char, chars: &mut Peekable<Chars<'_>>) -> Option<String> {
     let mut text = String::new();
     loop {

@@ -1,17 +1,21 @@
-//! Kafka's security, under the Java client's names.
+//! Reads the TLS and SASL settings of the connections to Kafka, under the Java client's names.
 
 use std::env;
 use std::sync::Arc;
 
-use rowcast_sink::{Bearer, ClientCredentials, Issuer, Msk, Sasl, Security, Tls, Tokens};
+use rowcast_sink::auth::{ClientCredentials, Issuer, Msk, Tls, Tokens};
+use rowcast_sink::kafka::{Bearer, Sasl, Security};
 
 use super::jaas::Jaas;
+use super::scheme::has_scheme;
 use super::stores;
-use crate::config::settings::*;
-use crate::config::values::Values;
+use crate::declarations::connector::{BOOTSTRAP_SERVERS, CONNECT_TIMEOUT};
+use crate::declarations::security::*;
+use crate::unknown_settings;
+use crate::values::Values;
 
-/// Also gives the tokens, if it logs in with them, for a registry that takes the same.
-pub fn kafka(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
+/// If the login uses bearer tokens, their source is returned too, so that the registry can share it.
+pub fn read(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
     let protocol = values.text(SECURITY_PROTOCOL).to_owned();
     let because = format!("{} is {protocol}", SECURITY_PROTOCOL.name);
     let mut security = Security::default();
@@ -29,7 +33,7 @@ pub fn kafka(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
     }
     if !protocol.starts_with("SASL") {
         values.refuse_any(&[JAAS, TOKEN_URL, CLIENT_SECRET], &because);
-        // With no protocol given, nothing says that this login is meant to go unused.
+        // An explicit protocol shows that the mechanism is meant to go unused. The default does not.
         if !values.has(SECURITY_PROTOCOL) {
             values.refuse_any(&[SASL_MECHANISM, LOGIN_HANDLER, CLIENT_HANDLER], &because);
         }
@@ -57,6 +61,7 @@ pub fn kafka(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
     (security, tokens)
 }
 
+/// The options of `sasl.jaas.config` that a message may name.
 const KNOWN_OPTIONS: [&str; 7] = [
     "username",
     "password",
@@ -96,6 +101,7 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
         let subject = subject.ok_or(format!("{} is required for OAUTHBEARER", TOKEN_URL.name))?;
         return Ok(Issuer::Unsecured { subject });
     }
+    // This is not parsed as a URL, which would make the relative path of `file:token` absolute.
     if let Some(path) = url.strip_prefix("file:") {
         return values.path(TOKEN_URL, path.strip_prefix("//").unwrap_or(path)).map(Issuer::File);
     }
@@ -109,15 +115,17 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
         "{} needs clientId and clientSecret, unless {} and {} are set",
         JAAS.name, CLIENT_ID.name, CLIENT_SECRET.name
     ))?;
-    let reach = (&endpoint_tls(values, jaas), values.duration(CONNECT_TIMEOUT));
-    Ok(Issuer::Endpoint(ClientCredentials::new(&url, (&id, &secret), scope.as_deref(), reach)))
+    let (tls, timeout) = (endpoint_tls(values, jaas), values.duration(CONNECT_TIMEOUT));
+    let client = ClientCredentials::new(&url, &id, &secret, scope.as_deref(), &tls, timeout);
+    client.map(Issuer::Endpoint).map_err(|error| error.to_string())
 }
 
 /// The token endpoint has stores of its own, as `ssl.*` options among the login module's.
 fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Tls {
     let options = jaas.options.extract_if(.., |name, _| name.starts_with("ssl."));
-    let mut stores = values.within(JAAS, options.collect(), SECURITY);
-    if !values.text(TOKEN_URL).to_ascii_lowercase().starts_with("https:") {
+    let mut stores = values.nested(JAAS, options.collect(), KAFKA_SECURITY);
+    stores.problems.extend(stores.unclaimed.iter().map(unknown_settings::message));
+    if !has_scheme(values.text(TOKEN_URL), "https") {
         stores.refuse_any(&KAFKA_STORES.contents(), &format!("{} is not https://", TOKEN_URL.name));
     }
     let tls = stores::tls(&mut stores, &KAFKA_STORES);
@@ -131,7 +139,7 @@ fn msk(values: &Values, jaas: &mut Jaas) -> Result<Issuer, String> {
     let in_name = region_of(values.text(BOOTSTRAP_SERVERS));
     let in_env = || env::var("AWS_REGION").or_else(|_| env::var("AWS_DEFAULT_REGION")).ok();
     let region = in_name.or_else(in_env);
-    // They tune the Java library alone.
+    // These options only tune Amazon's Java library, so they are ignored.
     for name in ["awsDebugCreds", "awsMaxRetries", "awsMaxBackOffTimeMs", "awsStsRegion"] {
         jaas.take(name);
     }
@@ -144,6 +152,7 @@ fn msk(values: &Values, jaas: &mut Jaas) -> Result<Issuer, String> {
     }))
 }
 
+/// The AWS region in the host name of an MSK broker.
 fn region_of(brokers: &str) -> Option<String> {
     let (before, _) = brokers.split_once(".amazonaws.com")?;
     let mut labels = before.rsplit('.');

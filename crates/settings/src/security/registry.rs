@@ -1,29 +1,33 @@
-//! The registry's addresses and security, under the names of Confluent's client.
+//! Reads the schema registry's URLs and security, under the names of Confluent's client.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use rowcast_sink::{
-    ClientCredentials, Issuer, Registry, RegistryLogin, Sasl, Security, Tls, Tokens,
-};
+use rowcast_sink::auth::{ClientCredentials, Issuer, Tls, Tokens};
+use rowcast_sink::kafka::{Sasl, Security};
+use rowcast_sink::registry::{Registry, RegistryLogin};
 
+use super::scheme::has_scheme;
 use super::stores;
-use crate::config::settings::*;
-use crate::config::values::Values;
+use crate::declarations::connector::{CONNECT_TIMEOUT, REGISTRY_URL};
+use crate::declarations::security::*;
+use crate::declarations::setting::Setting;
+use crate::values::Values;
 
-pub fn registry(
+/// A client of the registry, which has not connected yet. It may share Kafka's login.
+pub fn read(
     values: &mut Values,
     kafka: &Security,
     kafka_tokens: Option<Arc<Tokens>>,
-) -> Registry {
+) -> Option<Registry> {
     values.require(REGISTRY_URL);
     let list = values.text(REGISTRY_URL).to_owned();
     let urls: Vec<_> = list.split(',').map(str::trim).filter(|url| !url.is_empty()).collect();
-    let all_start =
-        |scheme: &str| urls.iter().all(|url| url.to_ascii_lowercase().starts_with(scheme));
+    let all_have = |scheme| urls.iter().all(|url| has_scheme(url, scheme));
     let mut tls = Tls::default();
-    if all_start("https://") {
+    if all_have("https") {
         tls = stores::tls(values, &REGISTRY_STORES);
-    } else if all_start("http://") {
+    } else if all_have("http") {
         values.refuse_any(&REGISTRY_STORES.contents(), "schema.registry.url is not https://");
     } else {
         values.problems.push(format!(
@@ -31,19 +35,16 @@ pub fn registry(
             REGISTRY_URL.name
         ));
     }
-    let login =
-        login(values, &tls, kafka, kafka_tokens).map_err(|problem| values.problems.push(problem));
-    Registry::new(
-        &urls,
-        &tls,
-        login.unwrap_or(RegistryLogin::FromUrl),
-        values.duration(CONNECT_TIMEOUT),
-    )
+    let connect_timeout = values.duration(CONNECT_TIMEOUT);
+    let login = login(values, &tls, connect_timeout, kafka, kafka_tokens);
+    let login = login.map_err(|problem| values.problems.push(problem)).ok()?;
+    values.accept(REGISTRY_URL, Registry::new(&urls, &tls, login, connect_timeout))
 }
 
 fn login(
     values: &Values,
     tls: &Tls,
+    connect_timeout: Duration,
     kafka: &Security,
     kafka_tokens: Option<Arc<Tokens>>,
 ) -> Result<RegistryLogin, String> {
@@ -73,11 +74,10 @@ fn login(
         ("USER_INFO", ..) => RegistryLogin::Basic(needed(USER_INFO)?.into()),
         ("STATIC_TOKEN", ..) => RegistryLogin::Token(needed(BEARER_TOKEN)?.into(), headers),
         ("OAUTHBEARER", ..) => {
-            let client = (needed(BEARER_CLIENT_ID)?, needed(BEARER_CLIENT_SECRET)?);
-            let (scope, reach) =
-                (values.given(BEARER_SCOPE), (tls, values.duration(CONNECT_TIMEOUT)));
-            let issuer =
-                Issuer::Endpoint(ClientCredentials::new(needed(ISSUER_URL)?, client, scope, reach));
+            let (id, secret) = (needed(BEARER_CLIENT_ID)?, needed(BEARER_CLIENT_SECRET)?);
+            let (url, scope) = (needed(ISSUER_URL)?, values.given(BEARER_SCOPE));
+            let client = ClientCredentials::new(url, id, secret, scope, tls, connect_timeout);
+            let issuer = Issuer::Endpoint(client.map_err(|error| error.to_string())?);
             RegistryLogin::Issued(Arc::new(Tokens::new(issuer)), headers)
         }
         ("SASL_INHERIT", Some(Sasl::Password { user, password, .. }), _) => {

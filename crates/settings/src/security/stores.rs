@@ -1,21 +1,42 @@
-//! Reads trust stores and key stores. As in Java, a store's bytes tell its format, whatever its type
-//! is said to be.
+//! Reads trust stores and key stores. As in Java, a store's format is detected from its bytes,
+//! whatever its `type` setting says.
 
 use openssl::error::ErrorStack;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
-use rowcast_sink::{Identity, Tls};
+use rowcast_sink::auth::{Identity, Tls};
 
-use crate::config::file;
-use crate::config::settings::{Setting, StoreSettings};
-use crate::config::values::Values;
+use crate::declarations::security::StoreSettings;
+use crate::declarations::setting::Setting;
+use crate::file;
+use crate::values::Values;
 
+/// OpenSSL 3's `ERR_R_UNSUPPORTED`. It is the reason given for a cipher that only the legacy
+/// provider has, such as the RC2 of older Java releases.
+const UNSUPPORTED_ALGORITHM: i32 = 0x8010c;
+
+/// The setting that holds a store, or a part of one.
 #[derive(Clone, Copy)]
 pub enum Source {
+    /// The setting's value is a file's path.
     File(&'static Setting),
     /// The setting's value is itself PEM.
     Inline(&'static Setting),
+}
+
+/// The settings that hold a store's password, and the password of an encrypted PEM key.
+#[derive(Clone, Copy)]
+pub struct Passwords {
+    pub store: &'static Setting,
+    /// If this setting is not given, the store's password opens the key.
+    pub key: &'static Setting,
+}
+
+/// A password, with the name of its setting for messages.
+struct Password<'a> {
+    setting: &'a str,
+    text: &'a str,
 }
 
 #[derive(Default)]
@@ -24,19 +45,25 @@ struct Store {
     key: Option<PKey<Private>>,
 }
 
-/// A key, and a chain that starts with its certificate.
-pub struct KeyPair(PKey<Private>, X509, Vec<X509>);
+/// A private key with its certificate chain.
+pub struct KeyPair {
+    key: PKey<Private>,
+    certificate: X509,
+    issuers: Vec<X509>,
+}
 
+/// The certificates to trust and the client's identity, from the settings in `names`.
 pub fn tls(values: &mut Values, names: &StoreSettings) -> Tls {
-    values.allow_only_one(&[names.truststore, names.certificates]);
-    values.allow_only_one(&[names.keystore, names.key]);
+    values.allow_only_one(names.truststore, names.certificates);
+    values.allow_only_one(names.keystore, names.key);
     let trust = match values.has(names.certificates) {
         true => Source::Inline(names.certificates),
         false => Source::File(names.truststore),
     };
     let parts =
         [Source::File(names.keystore), Source::Inline(names.chain), Source::Inline(names.key)];
-    let pair = identity(values, &parts, [names.keystore_password, names.key_password]);
+    let passwords = Passwords { store: names.keystore_password, key: names.key_password };
+    let pair = identity(values, &parts, passwords);
     Tls {
         trusted: trusted(values, trust, names.truststore_password),
         identity: values
@@ -45,9 +72,9 @@ pub fn tls(values: &mut Values, names: &StoreSettings) -> Tls {
     }
 }
 
-/// As PEM.
+/// The certificates of a trust store, as PEM.
 pub fn trusted(values: &mut Values, source: Source, password: &'static Setting) -> Option<String> {
-    let pem = match read(values, source, [password; 2])? {
+    let pem = match read(values, source, Passwords { store: password, key: password })? {
         Store { certificates, .. } if certificates.is_empty() => {
             Err("it holds no certificate".into())
         }
@@ -56,12 +83,8 @@ pub fn trusted(values: &mut Values, source: Source, password: &'static Setting) 
     values.accept(source.setting(), pem)
 }
 
-/// What the `parts` that are set add up to. `passwords` are the store's and the key's.
-pub fn identity(
-    values: &mut Values,
-    parts: &[Source],
-    passwords: [&'static Setting; 2],
-) -> Option<KeyPair> {
+/// The key and the certificates from all of the `parts` that are given.
+pub fn identity(values: &mut Values, parts: &[Source], passwords: Passwords) -> Option<KeyPair> {
     let given: Vec<_> = parts.iter().filter(|part| values.has(part.setting())).collect();
     let (named, mut all) = (given.first()?.setting(), Store::default());
     for &part in given {
@@ -73,72 +96,73 @@ pub fn identity(
         let is_own = |it: &X509| it.public_key().is_ok_and(|public| public.public_eq(&key));
         let own = all.certificates.iter().position(is_own);
         let own = all.certificates.remove(own.ok_or("no certificate matches its private key")?);
-        Ok(KeyPair(key, own, all.certificates))
+        Ok(KeyPair { key, certificate: own, issuers: all.certificates })
     });
-    values.accept(named, pair.map_err(String::from))
+    values.accept(named, pair)
 }
 
-fn read(values: &mut Values, source: Source, passwords: [&'static Setting; 2]) -> Option<Store> {
+fn read(values: &mut Values, source: Source, passwords: Passwords) -> Option<Store> {
     let given = values.given(source.setting())?;
-    let [store_password, key_password] = passwords;
-    let key_password = if values.has(key_password) { key_password } else { store_password };
-    let secret = |setting: &'static Setting| (setting.name, values.text(setting));
+    let key_password = if values.has(passwords.key) { passwords.key } else { passwords.store };
+    let secret = |it: &'static Setting| Password { setting: it.name, text: values.text(it) };
     let store = match source {
         Source::Inline(_) => from_pem(given.as_bytes(), secret(key_password)),
-        // Else a key that was pasted here would be shown as a file that does not exist.
+        // Without this check, a pasted key would be quoted as the name of a missing file.
         Source::File(_) if given.contains("-----") => Err("it must be a file's path".into()),
         Source::File(_) => values
             .path(source.setting(), given)
-            .and_then(|path| file::bytes(&path))
+            .and_then(|path| file::read_bytes(&path).map_err(|error| error.to_string()))
             .and_then(|bytes| match bytes[..] {
+                // The magic numbers of JKS and JCEKS.
                 [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => {
-                    Err(format!("it is a JKS store. Fix: {}", conversion(given)))
+                    Err(format!("it is a JKS store. Fix: {}", conversion_command(given)))
                 }
-                [0x30, 0x80..=0x84, ..] => from_der(&bytes, secret(store_password), given),
+                // The start of a DER sequence.
+                [0x30, 0x80..=0x84, ..] => from_der(&bytes, secret(passwords.store), given),
                 _ => from_pem(&bytes, secret(key_password)),
             }),
     };
     values.accept(source.setting(), store)
 }
 
-fn conversion(path: &str) -> String {
+fn conversion_command(path: &str) -> String {
     let path = path.replace('\'', r"'\''");
     format!(
         "keytool -importkeystore -srckeystore '{path}' -destkeystore '{path}.p12' -deststoretype PKCS12"
     )
 }
 
-fn from_der(bytes: &[u8], (setting, password): (&str, &str), path: &str) -> Result<Store, String> {
+fn from_der(bytes: &[u8], password: Password<'_>, path: &str) -> Result<Store, String> {
     if let Ok(certificate) = X509::from_der(bytes) {
         return Ok(Store { certificates: vec![certificate], key: None });
     }
     let archive = Pkcs12::from_der(bytes).map_err(|_| "it is neither PEM nor PKCS#12")?;
-    match archive.parse2(password) {
+    match archive.parse2(password.text) {
         Ok(parsed) => Ok(Store {
             certificates: parsed.cert.into_iter().chain(parsed.ca.into_iter().flatten()).collect(),
             key: parsed.pkey,
         }),
-        Err(error) if error.to_string().contains("unsupported") => Err(format!(
-            "its ciphers are too old for OpenSSL. Fix, with Java 17 or later: {}",
-            conversion(path)
-        )),
-        Err(_) => Err(format!("{setting} does not open it")),
+        Err(error) if error.errors().iter().any(|it| it.reason_code() == UNSUPPORTED_ALGORITHM) => {
+            Err(format!(
+                "its ciphers are too old for OpenSSL. Fix, with Java 17 or later: {}",
+                conversion_command(path)
+            ))
+        }
+        Err(_) => Err(format!("{} does not open it", password.setting)),
     }
 }
 
-/// Each block is written out afresh, since a properties file runs its lines together.
-fn from_pem(bytes: &[u8], (setting, password): (&str, &str)) -> Result<Store, String> {
-    let blocks = pem::parse_many(bytes).unwrap_or_default();
-    if blocks.is_empty() {
-        return Err("it is neither PEM nor PKCS#12".into());
-    }
+/// A key's block is encoded again before OpenSSL reads it, since a properties file joins its lines.
+fn from_pem(bytes: &[u8], password: Password<'_>) -> Result<Store, String> {
+    let blocks = pem::parse_many(bytes).ok().filter(|blocks| !blocks.is_empty());
+    let blocks = blocks.ok_or("it is neither PEM nor PKCS#12")?;
     let mut store = Store::default();
     for block in blocks {
         if block.tag().ends_with("CERTIFICATE") {
             let certificate = X509::from_der(block.contents());
             store.certificates.push(certificate.map_err(|_| "a certificate in it is damaged")?);
         } else if block.tag().ends_with("PRIVATE KEY") {
-            let password = password.replace('\0', "");
+            let (setting, password) = (password.setting, password.text.replace('\0', ""));
             let key = PKey::private_key_from_pem_passphrase(
                 pem::encode(&block).as_bytes(),
                 password.as_bytes(),
@@ -161,22 +185,23 @@ fn text(pem: Result<Vec<u8>, ErrorStack>) -> Result<String, String> {
 
 impl KeyPair {
     pub fn to_pem(&self) -> Result<Identity, String> {
-        let Self(key, own, issuers) = self;
+        let Self { key, certificate, issuers } = self;
         Ok(Identity {
-            chain: to_pem([own].into_iter().chain(issuers))?,
+            chain: to_pem([certificate].into_iter().chain(issuers))?,
             key: text(key.private_key_to_pem_pkcs8())?,
         })
     }
 
-    /// With an empty password. It stays in memory, and is opened at each connection.
+    /// An archive with an empty password. It stays in memory and is opened for each connection, so it
+    /// takes the fewest iterations.
     pub fn to_pkcs12(&self) -> Result<Vec<u8>, String> {
-        let Self(key, own, issuers) = self;
+        let Self { key, certificate, issuers } = self;
         let build = || {
             let mut chain = openssl::stack::Stack::new()?;
             issuers.iter().try_for_each(|issuer| chain.push(issuer.clone()))?;
             Pkcs12::builder()
                 .pkey(key)
-                .cert(own)
+                .cert(certificate)
                 .ca(chain)
                 .key_iter(1)
                 .mac_iter(1)

@@ -1,20 +1,27 @@
-//! The settings of transforms and their predicates.
+//! Reads the settings of transforms and their predicates.
 
 use std::collections::BTreeMap;
 
-use rowcast_sink::transform::{
+use rowcast_records::format::{Release, Side};
+use rowcast_records::transform::{
     Action, Deletes, Merge, Outbox, OutboxUpdates, Placement, Predicate, Replace, Rewrite,
     Transform, Unwrap,
 };
-use rowcast_sink::{Release, Side};
 
-use super::format::ADJUSTMENTS;
-use super::settings::parts::*;
-use super::settings::{PREDICATES, RELEASE, Setting, TRANSFORMS};
-use super::values::Values;
+use crate::declarations::connector::{DEBEZIUM_VERSION, PREDICATES, TRANSFORMS};
+use crate::declarations::parts::*;
+use crate::declarations::setting::Setting;
+use crate::values::Values;
 
-/// One that is refused is left out. With `takes_any_json`, values are JSON that needs no schema.
-pub fn all(values: &mut Values, release: Option<Release>, takes_any_json: bool) -> Vec<Transform> {
+/// The transforms in their order. A transform that is refused is left out.
+///
+/// `release` is `debezium.version`, if that is set. `is_schemaless_json` says that values are JSON
+/// with no schemas.
+pub fn read(
+    values: &mut Values,
+    release: Option<Release>,
+    is_schemaless_json: bool,
+) -> Vec<Transform> {
     let mut predicates = BTreeMap::new();
     for name in values.items(PREDICATES) {
         predicates
@@ -25,12 +32,12 @@ pub fn all(values: &mut Values, release: Option<Release>, takes_any_json: bool) 
     let transform = |name: String| {
         values.part(&format!("transforms.{name}."), |part| {
             part.claim(TRANSFORM);
-            let action = action(part, release, takes_any_json)?;
-            let guard = part.given(GUARD).map(|guard| {
-                let found = predicates.get(&guard.to_lowercase()).cloned();
-                found.ok_or_else(|| format!("{} does not list {guard}", PREDICATES.name))
+            let action = action(part, release, is_schemaless_json)?;
+            let wanted = part.given(TRANSFORM_PREDICATE).map(|wanted| {
+                let found = predicates.get(&wanted.to_lowercase()).cloned();
+                found.ok_or_else(|| format!("{} does not list {wanted}", PREDICATES.name))
             });
-            let predicate = part.accept(GUARD, guard.transpose())?.flatten();
+            let predicate = part.accept(TRANSFORM_PREDICATE, wanted.transpose())?.flatten();
             Some(Transform {
                 name,
                 predicate: predicate.map(|it| (it, !part.is_on(NEGATE))),
@@ -45,50 +52,53 @@ fn predicate(part: &mut Values) -> Option<Predicate> {
     part.claim(PREDICATE);
     match part.class(PREDICATE_TYPE) {
         "TopicNameMatches" => {
-            part.require(PATTERN);
-            part.pattern(PATTERN).map(Predicate::TopicMatches)
+            part.require(TOPIC_PATTERN);
+            part.pattern(TOPIC_PATTERN).map(Predicate::TopicMatches)
         }
         "HasHeaderKey" => {
-            part.require(HEADER);
-            Some(Predicate::HasHeader(part.text(HEADER).into()))
+            part.require(HEADER_NAME);
+            Some(Predicate::HasHeader(part.text(HEADER_NAME).into()))
         }
         _ => Some(Predicate::IsTombstone),
     }
 }
 
-fn action(part: &mut Values, release: Option<Release>, takes_any_json: bool) -> Option<Action> {
+fn action(part: &mut Values, release: Option<Release>, is_schemaless_json: bool) -> Option<Action> {
     let class = part.class(TRANSFORM_TYPE).to_owned();
     let (class, side) = class.split_once('$').unwrap_or((&class, ""));
     let side = if side == "Key" { Side::Key } else { Side::Value };
     Some(match class {
         "RegexRouter" => {
-            part.claim(ROUTER);
+            part.claim(REGEX_ROUTER);
             Action::Route(rewrite(part, REGEX, REPLACEMENT)?)
         }
         "ByLogicalTableRouter" => Action::Merge(merge(part)?),
         "ExtractNewRecordState" => Action::Unwrap(unwrap(part, release)?),
-        "EventRouter" => Action::Outbox(outbox(part, takes_any_json)?.into()),
+        "EventRouter" => Action::Outbox(outbox(part, is_schemaless_json)?.into()),
         "ReplaceField" => Action::Replace(side, replace(part)?),
         "ExtractField" | "HoistField" => {
-            part.claim(ONE_FIELD);
+            part.claim(SINGLE_FIELD);
             match (class, part.text(FIELD)) {
                 ("HoistField", field) => Action::Hoist(side, field.into()),
-                (_, field) if part.is(SYNTAX, "V1") => Action::Extract(side, vec![field.into()]),
+                (_, field) if part.is(FIELD_SYNTAX, "V1") => {
+                    Action::Extract(side, vec![field.into()])
+                }
                 (_, field) => Action::Extract(side, path(field)),
             }
         }
         "ValueToKey" => {
-            part.claim(TO_KEY);
+            part.claim(VALUE_TO_KEY);
             Action::ValueToKey(part.items(FIELDS))
         }
         "Filter" => Action::Drop,
         _ => {
-            part.abandon();
+            part.discard_unclaimed();
             return None;
         }
     })
 }
 
+/// Splits a `V2` field at the dots that are outside backticks.
 fn path(field: &str) -> Vec<String> {
     let mut is_quoted = false;
     let names = field.split(|letter| {
@@ -104,43 +114,45 @@ fn rewrite(part: &mut Values, regex: &Setting, replacement: &Setting) -> Option<
 }
 
 fn merge(part: &mut Values) -> Option<Merge> {
-    part.claim(MERGE);
+    part.claim(TABLE_ROUTER);
     let key_text = part.has(KEY_REGEX).then(|| {
         part.require(KEY_REPLACEMENT);
         rewrite(part, KEY_REGEX, KEY_REPLACEMENT)
     });
     Some(Merge {
-        topic: rewrite(part, MERGE_REGEX, MERGE_REPLACEMENT)?,
-        key_field: part.is_on(IS_UNIQUE).then(|| part.text(KEY_FIELD).into()),
+        topic: rewrite(part, TOPIC_REGEX, TOPIC_REPLACEMENT)?,
+        key_field: part.is_on(UNIQUE_KEYS).then(|| part.text(KEY_FIELD).into()),
         key_text: key_text.flatten(),
-        schema_names: part.choice(MERGE_NAMES, ADJUSTMENTS)?,
+        schema_names: part.adjustment(ROUTED_SCHEMA_NAMES)?,
     })
 }
 
 fn unwrap(part: &mut Values, release: Option<Release>) -> Option<Unwrap> {
-    use Deletes::*;
-    part.claim(UNWRAP);
+    use Deletes::{Drop, NullRow, Rewrite, Tombstone};
+    part.claim(NEW_RECORD_STATE);
+    // What a delete becomes, and whether its tombstone is kept.
     let modes =
         [(Drop, false), (NullRow, false), (Tombstone, false), (Rewrite, false), (Rewrite, true)];
-    let (deletes, keeps_tombstones) = match (part.choice(DELETES, modes), release) {
+    let mode = if part.has(DELETE_MODE) { Some(part.choice(DELETE_MODE, modes)?) } else { None };
+    let (deletes, keeps_tombstones) = match (mode, release) {
         (None, Some(release)) if release < Release(3, 2) => {
-            (part.choice(OLD_DELETES, [Drop, NullRow, Rewrite])?, !part.is_on(DROPS_TOMBSTONES))
+            (part.choice(OLD_DELETE_MODE, [Drop, NullRow, Rewrite])?, !part.is_on(DROP_TOMBSTONES))
         }
         (None, None) => {
             part.problems.push(format!(
                 "what becomes of a delete depends on Debezium's release: up to 3.1 it is dropped by default, and \
                  from 3.2 delete.handling.mode is ignored. Fix: set {} to the release that ran this file, or set {}",
-                RELEASE.name,
-                part.key(DELETES)
+                DEBEZIUM_VERSION.name,
+                part.key(DELETE_MODE)
             ));
             return None;
         }
         (mode, _) => {
-            for old in [OLD_DELETES, DROPS_TOMBSTONES].into_iter().filter(|old| part.has(old)) {
+            for old in [OLD_DELETE_MODE, DROP_TOMBSTONES].into_iter().filter(|old| part.has(old)) {
                 tracing::warn!(
                     "{} has no effect, as in Debezium: {} applies",
                     part.key(old),
-                    DELETES.name
+                    DELETE_MODE.name
                 );
             }
             mode.unwrap_or((NullRow, false))
@@ -155,13 +167,13 @@ fn unwrap(part: &mut Values, release: Option<Release>) -> Option<Unwrap> {
     })
 }
 
-fn outbox(part: &mut Values, takes_any_json: bool) -> Option<Outbox> {
-    part.claim(OUTBOX);
-    if part.is_on(EXPANDS) && !takes_any_json {
+fn outbox(part: &mut Values, is_schemaless_json: bool) -> Option<Outbox> {
+    part.claim(EVENT_ROUTER);
+    if part.is_on(EXPAND_PAYLOAD) && !is_schemaless_json {
         part.problems.push(format!(
             "rowcast lacks {} with this converter, since it infers no schemas. The nearest that it has: \
              JsonConverter with schemas.enable=false, or the payload as a string",
-            part.key(EXPANDS)
+            part.key(EXPAND_PAYLOAD)
         ));
     }
     let addition = |item: &String| {
@@ -176,29 +188,36 @@ fn outbox(part: &mut Values, takes_any_json: bool) -> Option<Outbox> {
         Some((column.to_owned(), place, words.next().unwrap_or(column).to_owned()))
     };
     let additions = part.items(ADDITIONS).iter().map(addition).collect::<Option<_>>();
-    let additions = additions
-        .ok_or_else(|| "each is column:header, column:envelope or column:partition".into());
+    let additions = additions.ok_or("each is column:header, column:envelope or column:partition");
     Some(Outbox {
         additions: part.accept(ADDITIONS, additions)?,
         topic: rewrite(part, EVENT_REGEX, EVENT_TOPIC)?,
         id: part.text(EVENT_ID).into(),
         key: part.text(EVENT_KEY).into(),
-        payload: part.text(PAYLOAD).into(),
+        payload: part.text(EVENT_PAYLOAD).into(),
         timestamp: part.given(EVENT_TIME).map(String::from),
         route_by: part.text(EVENT_ROUTE).into(),
-        updates: if part.is(UPDATES, "fatal") { OutboxUpdates::Halt } else { OutboxUpdates::Warn },
-        empties_blank_payloads: part.is_on(EMPTIES),
-        expansion: part.is_on(EXPANDS).then(|| !part.is(PAYLOAD_NULLS, "ignore")),
-        needs_additions: part.is(MISSING, "error"),
+        updates: if part.is(EVENT_UPDATES, "fatal") {
+            OutboxUpdates::Halt
+        } else {
+            OutboxUpdates::Warn
+        },
+        empties_blank_payloads: part.is_on(TOMBSTONE_ON_EMPTY),
+        expansion: part.is_on(EXPAND_PAYLOAD).then(|| !part.is(PAYLOAD_NULLS, "ignore")),
+        needs_additions: part.is(MISSING_ADDITION, "error"),
     })
 }
 
 fn replace(part: &mut Values) -> Option<Replace> {
-    part.claim(REPLACE);
+    part.claim(REPLACE_FIELD);
     let rename = |item: &String| {
         item.split_once(':').map(|(old, new)| (old.trim().into(), new.trim().into()))
     };
     let renames = part.items(RENAMES).iter().map(rename).collect::<Option<_>>();
-    let renames = part.accept(RENAMES, renames.ok_or_else(|| "each is old:new".into()))?;
-    Some(Replace { include: part.items(KEPT), exclude: part.items(DROPPED), renames })
+    let renames = part.accept(RENAMES, renames.ok_or("each is old:new"))?;
+    Some(Replace {
+        include: part.items(INCLUDED_FIELDS),
+        exclude: part.items(EXCLUDED_FIELDS),
+        renames,
+    })
 }

@@ -1,21 +1,24 @@
-//! Keeps each secret with the place that it was given for.
+//! Refuses a change that would send a secret somewhere other than the server that it was given for.
 //!
 //! Invariant: whoever has not given a secret cannot change where it is sent, or how it is protected
 //! on the way. That holds for a stored secret that replies show masked, and for a login that a
 //! connector inherits from its worker.
 //!
-//! Settings are compared as they take effect: under their declared names, and laid over the
+//! Settings are compared as they take effect: under their declared names, and merged over the
 //! worker's. Placeholders are compared as they are written, since what one stands for can change.
 
 use std::collections::BTreeSet;
 
-use super::aliases::{self, starts};
-use super::layers::{self, Entry, Layer, shown};
-use super::placeholders::Providers;
-use super::settings::*;
-use super::{Origin, secrets};
+use crate::aliases::{self, has_prefix};
+use crate::declarations::connector::*;
+use crate::declarations::security::*;
+use crate::declarations::setting::{Kind, Setting};
+use crate::layers::{self, Entry, Layer};
+use crate::origin::Origin;
+use crate::placeholders::Providers;
+use crate::{salt, secrets};
 
-const MYSQL: [&Setting; 7] =
+const MYSQL_SERVER: [&Setting; 7] =
     [HOST, PORT, USER, SSL_MODE, SSL_CA, DB_TRUSTSTORE, PUBLIC_KEY_RETRIEVAL];
 const BROKERS: [&Setting; 6] = [
     BOOTSTRAP_SERVERS,
@@ -33,21 +36,21 @@ const SALTED: [&Setting; 3] = [HOST, PORT, BOOTSTRAP_SERVERS];
 
 /// The settings that say where the secret under `key` goes, and how it is protected. There are none
 /// for a secret that rowcast sends nowhere.
-fn guards(key: &str) -> Vec<&'static Setting> {
+fn destination_settings(key: &str) -> Vec<&'static Setting> {
     let is = |settings: &[&Setting]| settings.iter().any(|setting| setting.name == key);
     match key {
         _ if key.ends_with("truststore.password") => Vec::new(),
         _ if key.starts_with("column.mask.") => SALTED.into(),
         _ if is(&[PASSWORD, DB_KEYSTORE, DB_KEYSTORE_PASSWORD, DB_KEY, HEARTBEAT_QUERY]) => {
-            MYSQL.into()
+            MYSQL_SERVER.into()
         }
-        _ if key.starts_with(OVERRIDES.name) => MYSQL.into(),
+        _ if key.starts_with(SELECT_OVERRIDES.name) => MYSQL_SERVER.into(),
         _ if is(&[JAAS]) => [&BROKERS[..], &SASL].concat(),
         // The login module's options hold the token endpoint's trust store.
         _ if key.starts_with("sasl.") => [&BROKERS[..], &SASL, &[JAAS]].concat(),
         _ if key.starts_with("ssl.") => BROKERS.into(),
         _ if key.starts_with("bearer.auth.") => [REGISTRY, ISSUER].concat(),
-        _ if starts(key, &["schema.registry.", "basic.auth."]) => REGISTRY.into(),
+        _ if has_prefix(key, &["schema.registry.", "basic.auth."]) => REGISTRY.into(),
         _ => Vec::new(),
     }
 }
@@ -83,19 +86,19 @@ impl Effective {
         self.values(setting).iter().all(|value| choices.contains(&value.as_str()))
     }
 
-    /// The setting by which Kafka's login may go to the registry too.
-    fn lender(&self) -> Option<&'static Setting> {
-        let may_lend = |value: &String| value.contains('$') || value.contains("inherit");
-        [BASIC_SOURCE, BEARER_SOURCE].into_iter().find(|it| self.given(it).iter().any(may_lend))
+    /// The setting that sends Kafka's login to the registry too, or that has a placeholder and so may.
+    fn login_sharing(&self) -> Option<&'static Setting> {
+        let may_share = |value: &String| value.contains('$') || value.contains("inherit");
+        [BASIC_SOURCE, BEARER_SOURCE].into_iter().find(|it| self.given(it).iter().any(may_share))
     }
 
-    /// The settings whose change from `before` bears on the secret under `key`.
+    /// The settings whose change from `before` affects the secret under `key`.
     fn changes(&self, before: &Self, key: &str) -> Vec<&'static Setting> {
-        let lender = self.lender().filter(|_| key.starts_with("sasl."));
-        let mut changes = guards(key);
-        changes.extend(lender.iter().flat_map(|_| REGISTRY));
+        let sharing = self.login_sharing().filter(|_| key.starts_with("sasl."));
+        let mut changes = destination_settings(key);
+        changes.extend(sharing.iter().flat_map(|_| REGISTRY));
         changes.retain(|it| it.name != key && self.values(it) != before.values(it));
-        changes.extend(lender.filter(|_| before.lender().is_none()));
+        changes.extend(sharing.filter(|_| before.login_sharing().is_none()));
         changes
     }
 
@@ -133,7 +136,7 @@ impl Effective {
         let is = |settings: &[&Setting]| settings.iter().any(|setting| setting.name == key);
         match key {
             _ if value.is_empty() => false,
-            // No server learns a client certificate's key, so a worker with no host may lend it to all.
+            // No server learns a client certificate's key, so a worker with no host may share it with every connector.
             _ if is(&[DB_KEYSTORE, DB_KEY, DB_KEYSTORE_PASSWORD]) => !self.given(HOST).is_empty(),
             _ if is(&[KAFKA_KEYSTORE, REGISTRY_KEYSTORE]) => true,
             // A token in a file is a login too.
@@ -145,7 +148,7 @@ impl Effective {
 }
 
 /// A problem for each of the worker's logins that a connector from REST would send elsewhere.
-pub fn diversions(worker: &Layer, connector: &Layer) -> Vec<String> {
+pub fn redirected_logins(worker: &Layer, connector: &Layer) -> Vec<String> {
     let providers = Providers::new([worker], false);
     let before = Effective(layers::entries(worker, Origin::Worker));
     let after = Effective::of(worker, connector);
@@ -164,22 +167,24 @@ pub fn diversions(worker: &Layer, connector: &Layer) -> Vec<String> {
         let changed = changes.iter().find(|it| !after.is_as_safe_as(&before, it))?.name;
         Some(format!(
             "{changed} is not the worker's, so the worker's {} may not be used. Fix: give the connector its own",
-            shown(key)
+            salt::redacted(key)
         ))
     };
     let problems: BTreeSet<_> = after.0.iter().filter(is_inherited).filter_map(refuse).collect();
     problems.into_iter().collect()
 }
 
-/// A problem for each secret of `kept` that `changed` would treat otherwise than `stored` does.
+/// A problem for each secret in `kept` that `changed` sends elsewhere, or protects differently,
+/// than `stored` does.
 pub fn moved_secrets(worker: &Layer, stored: &Layer, changed: &Layer, kept: &Layer) -> Vec<String> {
     let (before, after) = (Effective::of(worker, stored), Effective::of(worker, changed));
-    let refuse = |(spelt, value): (&String, &String)| {
-        let changed = after.changes(&before, aliases::plain(spelt, value).0).first()?.name;
+    let refuse = |(written_key, value): (&String, &String)| {
+        let changed =
+            after.changes(&before, aliases::canonical(written_key, value).0).first()?.name;
         Some(format!(
             "{} must be given again, since {changed} changes where it goes or how it is protected. \
              Fix: send the secret itself in this request",
-            shown(spelt)
+            salt::redacted(written_key)
         ))
     };
     kept.iter().filter_map(refuse).collect()

@@ -1,0 +1,70 @@
+//! Builds the engine's typed settings from checked values.
+//!
+//! A function here that returns `None` has added a problem to the values, which says why.
+
+mod columns;
+pub mod format;
+mod rules;
+mod snapshots;
+mod topics;
+mod transforms;
+
+use std::sync::Arc;
+
+use rowcast_engine::settings::EngineSettings;
+use rowcast_records::format::Format;
+use rowcast_sink::state::Store;
+use rowcast_source::Endpoint;
+
+use crate::declarations::connector::*;
+use crate::values::Values;
+
+/// With no JVM, nothing can be sent by JMX, so that channel is accepted and ignored.
+const SIGNAL_CHANNEL_NAMES: [&str; 3] = ["source", "kafka", "jmx"];
+
+pub fn read(
+    values: &mut Values,
+    format: Format,
+    mysql: &Endpoint,
+    store: &Store,
+    state_prefix: &str,
+) -> Option<EngineSettings> {
+    let new_topics = topics::read(values, format.modes.is_debezium);
+    let snapshots = snapshots::read(values)?;
+    let rules = Arc::new(rules::read(values, format)?);
+    let channels = signal_channels(values);
+    Some(EngineSettings {
+        rules,
+        snapshots,
+        new_topics,
+        transaction_timeout: values.duration(TRANSACTION_TIMEOUT),
+        batch_bytes: values.number(BATCH_SIZE),
+        heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),
+        heartbeat_query: values.given(HEARTBEAT_QUERY).map(String::from),
+        dump_heartbeat_interval: mysql.heartbeat_interval,
+        reads_signal_table: channels.contains(&"source"),
+        signal_topic: channels.contains(&"kafka").then(|| signal_topic(values)),
+        mysql_address: mysql.to_string(),
+        offsets_topic: store.offsets_topic.clone(),
+        signals_topic: store.signals_topic.clone(),
+        state_prefix: state_prefix.into(),
+    })
+}
+
+fn signal_channels(values: &mut Values) -> Vec<&'static str> {
+    let given = values.items(SIGNAL_CHANNELS);
+    let is_given = |name: &&str| given.iter().any(|channel| channel.eq_ignore_ascii_case(name));
+    let known = Vec::from_iter(SIGNAL_CHANNEL_NAMES.into_iter().filter(is_given));
+    if given.len() > known.len() {
+        values.problems.push(format!(
+            "{} names a channel that rowcast lacks, such as file. It has source, kafka, and `rowcast snapshot`",
+            SIGNAL_CHANNELS.name
+        ));
+    }
+    known
+}
+
+fn signal_topic(values: &Values) -> String {
+    let default = || format!("{}-signal", values.text(TOPIC_PREFIX));
+    values.given(SIGNAL_TOPIC).map_or_else(default, String::from)
+}
