@@ -66,12 +66,7 @@ impl Cluster {
         Ok(with_ends.collect())
     }
 
-    /// The span of each of the topic's partitions. A topic that does not exist has none.
-    pub fn spans(&self, topic: &str) -> Result<Vec<Span>, SinkError> {
-        let Some(found) = self.describe_topic(topic)? else { return Ok(Vec::new()) };
-        (0..found.partitions as i32).map(|partition| self.span(topic, partition)).collect()
-    }
-
+    /// Where one partition starts and ends.
     pub(super) fn span(&self, topic: &str, partition: i32) -> Result<Span, SinkError> {
         // A new topic's partitions take a moment to get leaders.
         let (start, end) = retry_for(REQUEST_TIMEOUT, || {

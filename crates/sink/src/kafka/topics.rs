@@ -1,8 +1,8 @@
-//! Finds, creates and grows topics, and reads their settings.
+//! Finds, creates and grows topics, and reads their settings and spans.
 
 use foldhash::HashMap;
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rowcast_engine::kafka::{TopicFacts, TopicSpec, id_from_end, is_zero_id};
+use rowcast_engine::kafka::{Span, TopicFacts, TopicSpec, id_from_end, is_zero_id};
 
 use super::cluster::Cluster;
 use super::errors::{Acl, failed, unavailable};
@@ -33,7 +33,7 @@ impl Cluster {
     }
 
     /// `None` if the topic does not exist. The id is as the brokers give it, which may be zero.
-    pub(super) fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, SinkError> {
+    fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, SinkError> {
         match admin::describe_topic(self.client(), name, false, REQUEST_TIMEOUT) {
             Ok(found) => Ok(Some(found)),
             Err(Code::UnknownTopicOrPartition) => Ok(None),
@@ -42,6 +42,12 @@ impl Cluster {
                 Err(Acl::Topic("Describe", name).failed(&doing, code))
             }
         }
+    }
+
+    /// The span of each of the topic's partitions. A topic that does not exist has none.
+    pub fn spans(&self, topic: &str) -> Result<Vec<Span>, SinkError> {
+        let Some(found) = self.describe_topic(topic)? else { return Ok(Vec::new()) };
+        (0..found.partitions as i32).map(|partition| self.span(topic, partition)).collect()
     }
 
     pub fn topic_names(&self) -> Result<Vec<String>, SinkError> {
