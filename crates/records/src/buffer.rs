@@ -19,7 +19,8 @@ const ABSENT: i64 = -1;
 
 const BAD_MARK: RecordError =
     RecordError::Internal("a mark is outside the record buffer's incomplete records");
-const BAD_ENTRY: RecordError = RecordError::Internal("a record is outside its buffer's bytes");
+pub(crate) const BAD_ENTRY: RecordError =
+    RecordError::Internal("a record is outside its buffer's bytes");
 
 /// Encoded records, in the order in which they are to be produced.
 #[derive(Default)]
@@ -374,4 +375,81 @@ fn withdrawn_entry(head: [i64; 6], start: usize) -> Option<Entry> {
         size: size.try_into().ok()?,
     };
     (entry.key_and_value_size() <= entry.size as usize).then_some(entry)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One record for each letter, whose key is that letter and whose topic is its case.
+    fn buffer_of(keys: &str) -> RecordBuffer {
+        let mut buffer = RecordBuffer::default();
+        for key in keys.bytes() {
+            buffer.push(TopicIndex(key.is_ascii_uppercase().into()), &[key], Some(b"value"));
+        }
+        buffer
+    }
+
+    fn keys(records: Records<'_>) -> String {
+        records.map(|record| char::from(record.key.unwrap()[0])).collect()
+    }
+
+    #[test]
+    fn a_run_is_bare_records_of_one_topic_or_one_other_record() {
+        let mut buffer = buffer_of("abCDEf");
+        buffer.entries[3].timestamp = Some(1);
+        buffer.mark_complete();
+        buffer.push(TopicIndex(0), b"g", None);
+        let runs = buffer.complete().unwrap().runs();
+        let runs = Vec::from_iter(runs.map(|run| format!("{} {}", keys(run.records), run.is_bare)));
+        assert_eq!(runs, ["ab true", "C true", "D false", "E true", "f true"]);
+        buffer.drop_complete();
+        assert_eq!(keys(buffer.since(0).unwrap()), "g");
+    }
+
+    #[test]
+    fn a_mark_outside_the_incomplete_records_is_an_error() {
+        let mut buffer = buffer_of("ab");
+        buffer.mark_complete();
+        for mark in [1, 3] {
+            assert!(matches!(buffer.drop_since(mark), Err(RecordError::Internal(_))));
+            assert!(matches!(buffer.drop_first(mark, 1), Err(RecordError::Internal(_))));
+            assert!(buffer.withdraw(mark, &mut Vec::new()).is_err());
+        }
+        assert!(matches!(buffer.since(3), Err(RecordError::Internal(_))));
+        assert_eq!(keys(buffer.complete().unwrap()), "ab");
+    }
+
+    #[test]
+    fn a_record_that_has_lost_its_bytes_is_an_error_and_not_a_tombstone() {
+        let mut buffer = buffer_of("ab");
+        buffer.mark_complete();
+        buffer.bytes.pop();
+        assert!(matches!(buffer.complete(), Err(RecordError::Internal(_))));
+    }
+
+    #[test]
+    fn withdrawn_records_are_restored_as_they_were() {
+        let (mut buffer, mut spool) = (buffer_of("aB"), Vec::new());
+        buffer.push(TopicIndex(0), b"c", None);
+        buffer.entries[1].timestamp = Some(7);
+        assert_eq!(buffer.withdraw(1, &mut spool).unwrap(), spool.len() as u64);
+        assert_eq!(keys(buffer.since(0).unwrap()), "a");
+        let mut rest = spool.as_slice();
+        (0..2).for_each(|_| buffer.restore(&mut rest).unwrap());
+        let restored = buffer.since(1).unwrap().map(|it| (it.topic.0, it.timestamp, it.value));
+        assert_eq!(Vec::from_iter(restored), [(1, Some(7), Some(&b"value"[..])), (0, None, None)]);
+    }
+
+    #[test]
+    fn a_damaged_withdrawn_record_is_not_restored() {
+        let (mut buffer, mut spool) = (buffer_of("a"), Vec::new());
+        buffer.withdraw(0, &mut spool).unwrap();
+        let with_byte = |at: usize| [&spool[..at], &[0xff], &spool[at + 1..]].concat();
+        let (short, negative_topic, long_key) = (spool[..50].to_vec(), with_byte(7), with_byte(24));
+        for damaged in [short, negative_topic, long_key] {
+            assert!(buffer.restore(&mut damaged.as_slice()).is_err());
+            assert_eq!(buffer.size(), 0);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Turns MySQL's names into ones that Avro and Kafka allow.
+//! Turns MySQL's names into names that Avro and Kafka allow.
 
 use std::fmt::Write;
 
@@ -6,16 +6,20 @@ use rowcast_casting::TableName;
 
 use crate::topic::MAX_TOPIC_LENGTH;
 
+/// What is done with the characters that a name may not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adjustment {
+    /// The name is left as it is.
     None,
-    /// What is not allowed becomes `_`.
+    /// Each character that is not allowed becomes `_`.
     Avro,
-    /// What is not allowed, and `_` itself, becomes `_u` and its code. No two names collide.
+    /// Each character that is not allowed, and `_` itself, becomes `_u` and its code. So no two
+    /// names collide.
     AvroUnicode,
 }
 
 impl Adjustment {
+    /// Adjusts the name of a field, or one part of a namespace.
     pub(crate) fn name(self, name: &str) -> String {
         let is_digit_first = name.starts_with(|first: char| first.is_ascii_digit());
         let adjusted = self.replace(name, |at, character| {
@@ -29,8 +33,10 @@ impl Adjustment {
         }
     }
 
-    /// Avro applies its rule for names to each part of a namespace. Debezium lets a digit start
-    /// any but the first, and its readers know the records by those names.
+    /// Turns a topic's name into an Avro namespace.
+    ///
+    /// Avro applies its rule for names to each part of a namespace. Debezium lets a digit start any
+    /// part but the first, and its readers know the records by those names.
     pub(crate) fn namespace(self, topic: &str, is_debezium: bool) -> String {
         if let Some((first, rest)) = topic.split_once('.').filter(|_| is_debezium) {
             let rest = self.replace(rest, |_, kept| kept.is_ascii_alphanumeric() || kept == '.');
@@ -43,6 +49,7 @@ impl Adjustment {
         topic.split('.').map(part).collect::<Vec<_>>().join(".")
     }
 
+    /// The name of a table's topic.
     pub(crate) fn topic(self, prefix: &str, delimiter: &str, table: &TableName) -> String {
         let part = |name| match self {
             Self::AvroUnicode => {
@@ -56,7 +63,7 @@ impl Adjustment {
         topic
     }
 
-    /// Java counts UTF-16 units, and the names must be the ones that Debezium gives.
+    /// Replaces each UTF-16 unit of a character, as Java does, so that the names are Debezium's.
     fn replace(self, name: &str, is_kept: impl Fn(usize, char) -> bool) -> String {
         let mut adjusted = String::with_capacity(name.len());
         for (at, character) in name.char_indices() {
@@ -85,8 +92,9 @@ pub(crate) fn scrubbed(name: &str) -> String {
             _ => scrubbed += &format!("_{byte:02X}"),
         }
     }
-    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    if starts_well { scrubbed } else { format!("x{scrubbed}") }
+    let has_legal_start =
+        name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    if has_legal_start { scrubbed } else { format!("x{scrubbed}") }
 }
 
 #[cfg(test)]

@@ -1,4 +1,6 @@
-//! Finds the rows in Avro values, and digests them by value, whatever a number's width, scale or unit.
+//! Finds the rows in Avro values and digests them.
+//!
+//! A number's digest depends only on its value, and not on its width, its scale or its unit.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -11,7 +13,7 @@ use crate::template::avro::base;
 use crate::template::node::{Node, Shape};
 use crate::value::avro::Cursor;
 
-/// How to go through the values of one schema.
+/// Reads the values of one Avro schema, or of one field within it.
 pub(super) struct RowReader {
     null_branch: Option<i64>,
     part: Part,
@@ -19,6 +21,7 @@ pub(super) struct RowReader {
 
 enum Part {
     Leaf(Kind, Role),
+    /// The struct's fields, and which row it is, if it is one.
     Struct(Vec<RowReader>, Option<Row>),
     List(Box<RowReader>),
 }
@@ -29,16 +32,19 @@ enum Row {
     After,
 }
 
+/// What a leaf means for the digest.
 enum Role {
-    /// With its place among the fields that count, if it does.
+    /// A column. The number is its index in `RowPlace::columns`, or `None` if the table no longer
+    /// has it.
     Column(Option<usize>),
-    /// This text makes its row a deleted one.
+    /// The field that marks the row as deleted when it holds this text.
     Marker(String),
     Other,
 }
 
+/// How a leaf is read and hashed.
 enum Kind {
-    /// An int, a long or a boolean, and the factor that makes its unit the smallest of its kind.
+    /// An int, a long or a boolean. The factor converts a time to nanoseconds, and is 1 otherwise.
     Number(i128),
     Float,
     Double,
@@ -51,8 +57,10 @@ enum Kind {
 }
 
 impl RowReader {
+    /// Returns `None` if the schema has a type that the connector never writes.
     pub fn of(node: &Node, place: &RowPlace) -> Option<Self> {
         let mut reader = Self::at(node, &mut Vec::new(), Role::Other, place)?;
+        // The fields after the last row need not be read.
         if let Part::Struct(fields, None) = &mut reader.part {
             while fields.pop_if(|last| !last.has_row()).is_some() {}
         }
@@ -88,8 +96,10 @@ impl RowReader {
         matches!(&self.part, Part::Struct(fields, row) if row.is_some() || fields.iter().any(Self::has_row))
     }
 
-    /// Fills in the entry's rows, and returns what this adds to the digest of its own. The entry's
-    /// `last` gets no preamble.
+    /// Reads one value, and fills in the rows of `entry`, leaving the preamble in `last` empty.
+    ///
+    /// Returns a column's hash, 1 for a marker that marks a delete, and 0 for anything else.
+    /// Returns `None` if the bytes do not match the schema.
     pub fn read<'a>(&self, cursor: &mut Cursor<'a>, entry: &mut Entry<'a>) -> Option<u64> {
         if self.null_branch.is_some() && cursor.long()? == self.null_branch? {
             return Some(0);
@@ -105,7 +115,7 @@ impl RowReader {
             }
             Part::List(item) => {
                 while let count @ 1.. = cursor.long()? {
-                    // No item takes less than a byte.
+                    // Every item takes at least one byte, which bounds a count that is wrong.
                     (0..count.min(cursor.0.len() as i64))
                         .try_for_each(|_| item.read(cursor, entry).map(drop))?;
                 }
@@ -115,9 +125,9 @@ impl RowReader {
                 let (start, mut columns, mut sum, mut is_deleted) = (*cursor, &[][..], 0u64, false);
                 for field in fields {
                     match (field.read(cursor, entry)?, &field.part) {
-                        // A sum, since columns can change their order.
+                        // The digest is a sum, so that it does not depend on the columns' order.
                         (hash, Part::Leaf(_, Role::Column(_))) => {
-                            (columns, sum) = (cursor.since(start), sum.wrapping_add(hash));
+                            (columns, sum) = (cursor.since(start)?, sum.wrapping_add(hash));
                         }
                         (is_marked, Part::Leaf(_, Role::Marker(_))) => is_deleted = is_marked == 1,
                         _ => {}
@@ -136,8 +146,9 @@ impl RowReader {
     }
 }
 
-/// What stands round the rows. Where two schemas have the same, a row of one can be written into
-/// a record of the other, under its own schema's id.
+/// Describes everything in a value but its rows' columns. If two schemas have the same outer
+/// structure, a row of the first can be put into a record of the second, which then takes the first
+/// schema's id.
 pub(super) fn outer_structure(node: &Node, place: &RowPlace) -> String {
     fn within(node: &Node, path: &mut Vec<String>, place: &RowPlace, out: &mut String) {
         let is_row = *path == place.after || Some(&*path) == place.before.as_ref();
@@ -197,7 +208,8 @@ impl Kind {
                 }
             }
             Self::Spatial { is_point } => {
-                // A point has its coordinates and a union's branch before what both have.
+                // A Point has two doubles and a union's branch before the fields that a Geometry
+                // has.
                 cursor.take(if is_point { 17 } else { 0 })?;
                 cursor.bytes()?.hash(hasher);
                 if cursor.long()? != 0 {

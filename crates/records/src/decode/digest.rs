@@ -118,7 +118,9 @@ impl Digests {
         if schema.reader.read(&mut Cursor(body), &mut entry).is_none() {
             return Ok(None);
         }
-        let preamble = Cursor(body).since(Cursor(value));
+        let preamble = Cursor(body)
+            .since(Cursor(value))
+            .ok_or(RecordError::Internal("a value is shorter than its body"))?;
         entry.last = entry.last.filter(|_| schema.is_repeatable).map(|(_, row)| (preamble, row));
         Ok(Some(entry))
     }

@@ -6,6 +6,7 @@ use super::entry::Entry;
 use super::place::RowPlace;
 use crate::value::members::Members;
 
+/// The text of one member of a JSON object.
 pub(super) fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
     let Members(members) = serde_json::from_str(object).ok()?;
     members.into_iter().find(|(known, _)| known == name).map(|(_, value)| value.get())
@@ -15,11 +16,12 @@ pub(super) fn hashed(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-/// What `whole` has before `part`, which is a slice of it.
-pub(super) fn ahead_of<'a>(part: &str, whole: &'a str) -> Option<&'a str> {
+/// The text of `whole` before `part`, which must be a slice of `whole`.
+pub(super) fn text_before<'a>(part: &str, whole: &'a str) -> Option<&'a str> {
     whole.get(..part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?)
 }
 
+/// Digests the rows in a JSON value. Returns `None` if the value lacks its payload.
 pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> Option<Entry<'a>> {
     let payload = if has_schemas { member(text, "payload")? } else { text };
     let row = |path: &Vec<String>| {
@@ -38,11 +40,11 @@ pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> O
         let digest =
             counted.map(|(name, value)| hashed((name, value.get()))).fold(0, u64::wrapping_add);
         let last = columns.next_back()?.1.get();
-        let bytes = object.get(1..ahead_of(last, object)?.len() + last.len())?.as_bytes();
+        let bytes = object.get(1..text_before(last, object)?.len() + last.len())?.as_bytes();
         (!is_deletion).then_some((digest, bytes))
     };
     let (before, after) = (place.before.as_ref().and_then(row), row(&place.after));
-    let preamble = ahead_of(payload, text)?.as_bytes();
+    let preamble = text_before(payload, text)?.as_bytes();
     Some(Entry {
         before: before.map(|(digest, _)| digest),
         after: after.map(|(digest, _)| digest),
@@ -50,7 +52,8 @@ pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> O
     })
 }
 
-/// `Struct{...}` escapes nothing, so a row is found by the labels round it, and compared as text.
+/// Digests the rows in a value of the String converter. `Struct{...}` escapes nothing and cannot be
+/// parsed, so a row is found by the labels around it, and is compared as text.
 pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
     let is_deletion = |(marker, value): &(String, String)| {
         text.rsplit_once(&format!(",{marker}=")).is_some_and(|(_, rest)| rest.starts_with(value))

@@ -1,4 +1,4 @@
-//! Where a table's row stands in its records' values, once the transforms have moved it.
+//! Finds where a table's row is in its records' values, once the transforms have moved it.
 
 use crate::encode::Plan;
 use crate::error::RecordError;
@@ -6,22 +6,24 @@ use crate::format::Side;
 use crate::schema::envelope::RecordKind;
 use crate::template::node::Node;
 
+/// The place of the rows within a table's values.
 #[derive(Clone)]
 pub(super) struct RowPlace {
-    /// The names that lead to the struct of the new row.
+    /// The path to the struct of the new row.
     pub after: Vec<String>,
-    /// The same for the old row, if it has a place of its own.
+    /// The path to the struct of the old row, if that has a place of its own.
     pub before: Option<Vec<String>>,
-    /// The fields that count.
+    /// The names of the columns that go into a digest.
     pub columns: Vec<String>,
-    /// The fields that follow the columns in their struct.
+    /// The fields that a transform has added after the columns, in the same struct.
     pub extras: Vec<String>,
-    /// Where a deletion has its old row in the new one's place: a field, and its text then.
+    /// If a delete has its old row in the new row's place: the field that marks a delete, and its
+    /// text in a delete.
     pub deletion: Option<(String, String)>,
 }
 
 impl RowPlace {
-    /// `None` if the values have no struct of columns.
+    /// Returns `None` if the values have no struct of columns.
     pub fn of(plan: &Plan) -> Result<Option<Self>, RecordError> {
         let created = plan.fitted(Side::Value)?.map(|fitted| fitted.node);
         let Some((after, row)) = created.as_ref().and_then(Node::find_row) else { return Ok(None) };

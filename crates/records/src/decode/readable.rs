@@ -1,4 +1,4 @@
-//! Decodes records for people, with apache-avro: a reader that shares no code with our writer.
+//! Decodes records for people to read. It uses apache-avro, which shares no code with the encoder.
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
@@ -18,6 +18,7 @@ use crate::schema::lookup::SchemaLookup;
 use crate::template::node::{Node, Shape};
 use crate::value::avro::split_header;
 
+/// Turns keys and values into JSON for display.
 pub struct Readable<'a> {
     format: &'a Format,
     schemas: HashMap<u32, Schema>,
@@ -29,7 +30,8 @@ impl<'a> Readable<'a> {
         Self { format, schemas: HashMap::default(), lookup: SchemaLookup::default() }
     }
 
-    /// Bytes become base64. Avro's decimals, dates and times become text.
+    /// Decodes a key or a value. Bytes become base64, and Avro's decimals, dates and times become
+    /// text. It may need the record's schema from the registry.
     pub fn json(&mut self, side: Side, record: Option<&[u8]>) -> Result<Json, RecordError> {
         let Some(record) = record else { return Ok(Json::Null) };
         match self.format.converter(side) {
@@ -62,7 +64,7 @@ impl<'a> Readable<'a> {
         let reader = GenericDatumReader::builder(schema)
             .build()
             .map_err(|_| RecordError::foreign_record())?;
-        // The library's errors can quote what it read.
+        // The library's error is dropped, because it can quote a row's values.
         let value = reader.read_value(&mut body).map_err(|_| RecordError::foreign_record())?;
         let mut records = Vec::new();
         collect(schema, &mut records);
@@ -70,7 +72,7 @@ impl<'a> Readable<'a> {
     }
 }
 
-/// Debezium's namespaces are topics' names, which the library would refuse.
+/// Debezium's namespaces are topics' names, which the library may refuse as Avro names.
 fn with_legal_names(avro: Json) -> Json {
     fn rename(node: &mut Node) {
         match &mut node.shape {
@@ -115,7 +117,8 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
         (Avro::TimestampMillis(millis), _) => moment(millis.checked_mul(1000)?, 3, "Z"),
         (Avro::TimestampMicros(micros), _) => moment(micros, 6, "Z"),
         (Avro::Bytes(bytes), _) => Some(json!(STANDARD.encode(bytes))),
-        // By way of its shortest text, or 0.1 would show the digits of the double next to it.
+        // The float goes through its shortest text. Widened directly, 0.1 would show as
+        // 0.10000000149.
         (Avro::Float(number), _) => Some(json!(number.to_string().parse::<f64>().ok()?)),
         (Avro::Array(items), Schema::Array(array)) => {
             items.into_iter().map(|item| show(item, &array.items, records)).collect()
@@ -124,7 +127,7 @@ fn show(value: Avro, schema: &Schema, records: &[&Schema]) -> Option<Json> {
     }
 }
 
-/// The named schemas, for the references to them.
+/// Collects the record schemas within `schema`, so that references to them can be resolved.
 fn collect<'s>(schema: &'s Schema, records: &mut Vec<&'s Schema>) {
     match schema {
         Schema::Union(union) => union.variants().iter().for_each(|branch| collect(branch, records)),

@@ -1,4 +1,4 @@
-//! Turns a node into the program that writes it as a converter would.
+//! Compiles a key, a value or a header into the program that writes it as its converter would.
 
 use serde_json::Value as Json;
 
@@ -11,13 +11,15 @@ use crate::value::datum::Datum;
 use crate::value::java::Logical;
 use crate::value::{avro, json};
 
-/// `None` is always a null of Kafka's. An error says what the converter cannot write.
+/// `Ok(None)` means that the key or value is always null. An error says what the converter cannot
+/// write.
 pub(super) type Compiled = Result<Option<Program>, String>;
 
+/// The steps of a program that is being compiled.
 #[derive(Default)]
 struct Steps(Vec<Step>);
 
-/// `schema_id` matters to Avro alone.
+/// Compiles a key or a value. Only Avro uses `schema_id`.
 pub(super) fn part(node: &Node, converter: &Converter, schema_id: u32) -> Compiled {
     let (mut steps, mut preamble) = (Steps::default(), Vec::new());
     let leaf =
@@ -38,7 +40,7 @@ pub(super) fn part(node: &Node, converter: &Converter, schema_id: u32) -> Compil
                 preamble,
                 has_verbatim: node.has_verbatim(),
                 steps: steps.finish(),
-                unless_null: None,
+                nullable_source: None,
             }));
         }
         _ if node.is_null => return Ok(None),
@@ -66,11 +68,12 @@ pub(super) fn part(node: &Node, converter: &Converter, schema_id: u32) -> Compil
         preamble,
         has_verbatim: node.has_verbatim(),
         steps: steps.finish(),
-        unless_null: nullable_source(node),
+        nullable_source: source_if_optional(node),
     }))
 }
 
-/// With `is_connect_style`, a struct is written as Connect does, which is not always JSON.
+/// Compiles a header's value, or returns `None` if it is always null. With `is_connect_style`, a
+/// struct is written as Connect's header converter writes it, which is not always valid JSON.
 pub(super) fn header(node: &Node, is_connect_style: bool) -> Option<Program> {
     let mut steps = Steps::default();
     let style =
@@ -83,26 +86,27 @@ pub(super) fn header(node: &Node, is_connect_style: bool) -> Option<Program> {
     }
     Some(Program {
         steps: steps.finish(),
-        unless_null: nullable_source(node),
+        nullable_source: source_if_optional(node),
         ..Program::default()
     })
 }
 
-/// Bytes that are equal when the node's values are.
+/// A program whose output is equal for two rows exactly when the node's values are.
 pub(super) fn identity(node: &Node) -> Program {
     let mut steps = Steps::default();
     steps.avro(node);
     Program { steps: steps.finish(), ..Program::default() }
 }
 
-fn nullable_source(node: &Node) -> Option<Source> {
+fn source_if_optional(node: &Node) -> Option<Source> {
     node.source().filter(|_| node.null_branch.is_some()).cloned()
 }
 
-/// Java prints bytes as an address, and its own dates in the worker's time zone.
+/// Fails for the types that have no stable text under the String converter: Java prints bytes as an
+/// address, and dates in the worker's time zone.
 fn printable(node: &Node, avro: &Json) -> Result<Logical, String> {
     match (Logical::of(avro), base(avro)) {
-        (Logical::Moment(_), _) | (Logical::None, "bytes" | "record" | "array") => {
+        (Logical::Temporal(_), _) | (Logical::None, "bytes" | "record" | "array") => {
             let column = node.as_cell().map_or("", |cell| &cell.field.column.name);
             Err(format!("StringConverter has no text for the type of the column {column}"))
         }
@@ -119,22 +123,27 @@ impl Steps {
         }
     }
 
+    /// Adds the step for one value. A constant is written now, and becomes a literal.
     fn value(&mut self, source: &Source, style: Style) {
+        let constant = match source {
+            Source::Null => Some(Datum::Null),
+            Source::Text(text) => Some(Datum::Text(text.as_bytes())),
+            _ => None,
+        };
         let mut bytes = Vec::new();
-        match (source, style) {
-            (Source::Null, style) => style.write(&mut bytes, Datum::Null),
-            (Source::Text(text), style) => style.write(&mut bytes, Datum::Text(text.as_bytes())),
-            (Source::Verbatim(_), _) => {
-                self.0.push(Step::Value(source.clone(), Style::Plain(Logical::None)))
-            }
-            (Source::Cell(cell), Style::Avro { null_branch }) => {
-                self.0.push(Step::AvroCell(cell.clone(), null_branch));
-            }
-            (_, style) => self.0.push(Step::Value(source.clone(), style)),
+        if constant.is_some_and(|datum| style.write(&mut bytes, datum).is_ok()) {
+            return self.literal(&bytes);
         }
-        self.literal(&bytes);
+        self.0.push(match (source, style) {
+            (Source::Verbatim(_), _) => Step::Value(source.clone(), Style::Plain(Logical::None)),
+            (Source::Cell(cell), Style::Avro { null_branch }) => {
+                Step::AvroCell(cell.clone(), null_branch)
+            }
+            (_, style) => Step::Value(source.clone(), style),
+        });
     }
 
+    /// Adds steps that are repeated for each item of a metadata event.
     fn each(&mut self, write: impl FnOnce(&mut Self)) {
         let mut item = Self::default();
         write(&mut item);
@@ -149,7 +158,7 @@ impl Steps {
         self.literal(node.null_branch.map(|null| avro::branch(1 - null)).as_slice());
         node.fields().iter().for_each(|(_, field)| self.avro(field));
         if let Shape::List(item) = &node.shape {
-            // Each item is a block of its own, and an empty block ends them.
+            // Each item is a block of its own, and an empty block ends the array.
             self.each(|steps| {
                 steps.literal(&[avro::branch(1)]);
                 steps.avro(item);
@@ -185,7 +194,7 @@ impl Steps {
         }
     }
 
-    /// Connect's `Struct.toString`, which leaves out nulls.
+    /// Adds the steps for Connect's `Struct.toString`, which leaves out null fields.
     fn structure(&mut self, node: &Node) -> Result<(), String> {
         self.literal(b"Struct{");
         for (name, field) in node.fields().iter().filter(|(_, field)| !field.is_null) {
@@ -216,7 +225,8 @@ impl Steps {
         Ok(())
     }
 
-    /// Gathers the runs that depend on the stamp alone.
+    /// Groups each run of steps that depends only on the `SourceInfo`, so that its bytes can be
+    /// reused for the following rows.
     fn finish(self) -> Vec<Step> {
         let is_shared = |step: &Step| matches!(step, Step::Value(Source::Event(event_field), _) if event_field.is_shared());
         let mut finished = Vec::new();

@@ -206,7 +206,7 @@ impl RecordEncoder {
     ) -> Result<Writer, RecordError> {
         let key = self.program(&mut template, Side::Key, answer.is_dry_run)?;
         let value = self.program(&mut template, Side::Value, answer.is_dry_run)?;
-        let RecordTemplate { topic, headers, partition, timestamp, unless_blank, .. } = template;
+        let RecordTemplate { topic, headers, partition, timestamp, null_if_blank, .. } = template;
         let is_debezium = self.format.modes.is_debezium;
         let headers =
             headers.into_iter().map(|(name, node)| (name, compile::header(&node, is_debezium)));
@@ -219,7 +219,7 @@ impl RecordEncoder {
             headers: headers.collect(),
             partition,
             timestamp,
-            unless_blank,
+            null_if_blank,
         })
     }
 

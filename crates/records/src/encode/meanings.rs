@@ -8,13 +8,14 @@ use crate::schema::meaning::{Meaning, meaning};
 use crate::template::source::Cell;
 
 impl Plan {
-    /// None with Avro, whose registry holds the earlier types.
+    /// The meaning of each column in the records' values. The list is empty with Avro, since the
+    /// registry then holds the earlier types.
     pub fn meanings(&self) -> Result<Vec<Meaning>, RecordError> {
         let converter = self.format().converter(Side::Value);
         if matches!(converter, Converter::Avro(_)) {
             return Ok(Vec::new());
         }
-        let shown = self.shown_columns(Side::Value)?;
+        let shown = self.published_columns(Side::Value)?;
         let fields = self.layout.value.iter();
         let fields = fields.filter(|it| shown.as_ref().is_none_or(|all| all.contains(&it.index)));
         Ok(fields
@@ -27,7 +28,7 @@ impl Plan {
             .collect())
     }
 
-    /// All that decides a key's bytes, beside what its schema id tells.
+    /// Describes everything that decides a key's bytes and that its schema id does not show.
     pub fn key_form(&self) -> Result<String, RecordError> {
         let converter = self.format().converter(Side::Key);
         let key = self.template(RecordKind::Create)?.and_then(|template| template.key);
@@ -38,8 +39,9 @@ impl Plan {
         Ok(key.iter().flat_map(|key| key.cells()).map(form).collect::<Vec<_>>().join(";"))
     }
 
-    /// The index of each column on that side of a new row's record. `None` if rows choose their topics.
-    fn shown_columns(&self, side: Side) -> Result<Option<Vec<usize>>, RecordError> {
+    /// The index of each column on that side of a new row's record. Returns `None` if such records
+    /// are dropped, or if their topic depends on the row.
+    fn published_columns(&self, side: Side) -> Result<Option<Vec<usize>>, RecordError> {
         let Some(mut template) = self.template(RecordKind::Create)? else { return Ok(None) };
         let cells = template.side(side).iter().flat_map(|node| node.cells());
         Ok(Some(cells.map(|cell| cell.field.index).collect()))

@@ -180,7 +180,7 @@ impl Plan {
             return Ok(Some(Schema {
                 text: node.to_connect(),
                 subject: None,
-                id: program.map(|program| program.outline()),
+                id: program.map(|program| program.constant_hash()),
                 is_change: false,
                 retyped: Vec::new(),
             }));

@@ -13,37 +13,43 @@ use crate::value::datum::{Datum, FormError};
 use crate::value::java::{self, Logical};
 use crate::value::{avro, json, text};
 
+/// Writes one key, value or header for each row, with no allocation and no tree to walk.
 #[derive(Default)]
 pub(super) struct Program {
-    /// What names or holds the schema.
+    /// The bytes before the value: Avro's schema id, or the JSON converter's schema.
     pub preamble: Vec<u8>,
-    /// Whether it repeats an earlier record's row, and so takes that record's preamble.
+    /// Whether the program repeats an earlier record's row, and so needs that record's preamble.
     pub has_verbatim: bool,
     pub steps: Vec<Step>,
-    /// If this is null, nothing is written and the result is a null of Kafka's.
-    pub unless_null: Option<Source>,
+    /// If this source gives null, nothing is written and the key, value or header is null in Kafka.
+    pub nullable_source: Option<Source>,
 }
 
+/// One step of a [`Program`].
 pub(super) enum Step {
     Literal(Vec<u8>),
-    /// The commonest step, apart so that it is quick. With the branch of its union that is null.
+    /// A column in Avro, with the index of null in its union. This is the most common step, and is
+    /// a variant of its own for speed.
     AvroCell(Cell, Option<u8>),
     Value(Source, Style),
-    /// Steps whose bytes are kept for as long as the stamp's serial stays.
+    /// Steps that depend only on the `SourceInfo`, with its serial and their bytes from the last
+    /// run.
     Shared(Vec<Step>, RefCell<(u64, Vec<u8>)>),
-    /// For each of a notice's items.
+    /// Steps that are repeated for each item of a metadata event.
     Each(Vec<Step>),
-    /// Ends a sequence whose every item is followed by a comma.
+    /// Writes this closing bracket, in place of the comma after the last item.
     Close(u8),
 }
 
+/// How one value is written.
 pub(super) enum Style {
     Avro {
         null_branch: Option<u8>,
     },
     Json(Logical),
-    /// A field of `Struct{...}` after this label, or nothing if it is null.
+    /// A field of the String converter's `Struct{...}`, after this label. A null field is left out.
     Member(String, Logical),
+    /// Unquoted text, or raw bytes.
     Plain(Logical),
     Header {
         logical: Logical,
@@ -51,8 +57,9 @@ pub(super) enum Style {
     },
 }
 
+/// All the values that one record is written from.
 pub(super) struct Inputs<'a, R> {
-    /// Before and after.
+    /// The old row and the new row.
     pub rows: [Option<&'a R>; 2],
     pub event: EventData<'a>,
     /// The key of an earlier record, for `Source::Verbatim`.
@@ -83,6 +90,7 @@ impl<'a, R: Row> Inputs<'a, R> {
         })
     }
 
+    /// Casts a column's value, converts it to its field's form, and applies any redaction.
     #[inline(always)]
     pub fn cell<'v>(
         &'v self,
@@ -113,7 +121,8 @@ impl<'a, R: Row> Inputs<'a, R> {
 }
 
 impl Program {
-    /// False for a null of Kafka's.
+    /// Appends the key, value or header to `out`. Returns false if it is null. `preamble` is that
+    /// of the earlier record whose row is repeated, if any is.
     #[inline]
     pub fn write<R: Row>(
         &self,
@@ -122,7 +131,7 @@ impl Program {
         scratch: &mut Scratch,
         out: &mut Vec<u8>,
     ) -> Result<bool, RecordError> {
-        if let Some(source) = &self.unless_null
+        if let Some(source) = &self.nullable_source
             && matches!(inputs.datum(source, scratch)?, Datum::Null)
         {
             return Ok(false);
@@ -131,8 +140,9 @@ impl Program {
         run(&self.steps, inputs, scratch, out).map(|()| true)
     }
 
-    /// A hash of all that it writes whatever the row is.
-    pub fn outline(&self) -> u32 {
+    /// A hash of the bytes that the program writes for every row. It is stored as the schema id of
+    /// keys that are not Avro, so it must not change.
+    pub fn constant_hash(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&self.preamble);
         for step in &self.steps {
@@ -158,9 +168,9 @@ fn run<R: Row>(
             Step::AvroCell(cell, null_branch) => {
                 avro::field(out, inputs.cell(cell, scratch)?, *null_branch)
             }
-            Step::Value(source, style) => style.write(out, inputs.datum(source, scratch)?),
-            Step::Shared(steps, kept) => {
-                let (serial, bytes) = &mut *kept.borrow_mut();
+            Step::Value(source, style) => style.write(out, inputs.datum(source, scratch)?)?,
+            Step::Shared(steps, cache) => {
+                let (serial, bytes) = &mut *cache.borrow_mut();
                 if *serial != inputs.event.source.serial {
                     bytes.clear();
                     run(steps, inputs, scratch, bytes)?;
@@ -184,28 +194,29 @@ fn run<R: Row>(
 }
 
 impl Style {
+    /// Fails only for a decimal or a date that no cast value can give.
     #[inline]
-    pub fn write(&self, out: &mut Vec<u8>, datum: Datum<'_>) {
+    pub fn write(&self, out: &mut Vec<u8>, datum: Datum<'_>) -> Result<(), RecordError> {
+        let unprintable = || RecordError::Internal("a decimal or a date cannot be printed");
         match (self, datum) {
             (Self::Avro { null_branch }, _) => avro::field(out, datum, *null_branch),
             (Self::Member(..), Datum::Null) => {}
             (Self::Member(label, logical), _) => {
                 out.extend_from_slice(label.as_bytes());
-                Self::Plain(*logical).write(out, datum);
+                Self::Plain(*logical).write(out, datum)?;
                 out.push(b',');
             }
             (
                 Self::Json(Logical::Decimal(scale)) | Self::Plain(Logical::Decimal(scale)),
                 Datum::Bytes(unscaled),
-            ) => {
-                java::decimal(out, unscaled, *scale);
-            }
+            ) => java::decimal(out, unscaled, *scale).ok_or_else(unprintable)?,
             (Self::Json(_), _) => json::datum(out, datum),
             (Self::Plain(_), _) => text::plain(out, datum),
             (Self::Header { logical, is_embedded }, _) => {
-                text::in_header(out, datum, *logical, *is_embedded)
+                text::in_header(out, datum, *logical, *is_embedded).ok_or_else(unprintable)?
             }
         }
+        Ok(())
     }
 }
 

@@ -92,8 +92,8 @@ impl SourceInfo {
         let seconds = u64::from(transaction.timestamp);
         let micros = transaction.original_commit_micros.unwrap_or(seconds * 1_000_000);
         self.set_position(file, position, SnapshotMarker::False, now);
-        // The binlog holds the commit time in seven bytes, so it always fits.
-        self.source_micros = micros as i64;
+        // A commit time that no clock could have given is replaced by the time of reading.
+        self.source_micros = micros.try_into().unwrap_or(self.source_micros);
         self.set_gtid(&transaction.gtid);
         (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
     }

@@ -1,14 +1,15 @@
-//! One kind of record, compiled: it goes straight onto the buffer.
+//! Writes one compiled kind of record straight into the buffer.
 
 use rowcast_casting::{Row, TableName};
 
 use super::program::{Inputs, Program};
-use crate::buffer::{self, Entry, FRAMING_BYTES, RecordBuffer};
+use crate::buffer::{self, BAD_ENTRY, Entry, FRAMING_BYTES, RecordBuffer};
 use crate::error::{RecordError, UnfitKind};
 use crate::template::source::Source;
 use crate::topic::Destination;
 use crate::value::datum::Datum;
 
+/// A compiled `RecordTemplate`. A key, a value or a header that has no program is always null.
 pub(super) struct Writer {
     pub table: Option<TableName>,
     pub topic: String,
@@ -18,10 +19,11 @@ pub(super) struct Writer {
     pub headers: Vec<(String, Option<Program>)>,
     pub partition: Option<Source>,
     pub timestamp: Option<(Source, i64)>,
-    pub unless_blank: Option<Source>,
+    pub null_if_blank: Option<Source>,
 }
 
 impl Writer {
+    /// Adds one record. After an error, the caller must remove the bytes that it has left behind.
     #[inline]
     pub fn write<R: Row>(
         &self,
@@ -30,7 +32,7 @@ impl Writer {
     ) -> Result<(), RecordError> {
         let RecordBuffer { bytes, scratch, .. } = buffer;
         let start = bytes.len();
-        let is_blank = match &self.unless_blank {
+        let is_blank = match &self.null_if_blank {
             Some(source) => match inputs.datum(source, scratch)? {
                 Datum::Text(text) => text.iter().all(|&byte| byte <= b' '),
                 datum => matches!(datum, Datum::Null),
@@ -63,8 +65,8 @@ impl Writer {
         let partition = match self.partition.as_ref().map(&mut number).transpose()?.flatten() {
             Some(chosen) => self.checked_partition(chosen)?,
             None => {
-                let key = key.and_then(|length| bytes.get(start..start + length));
-                self.destination.partition_for(key)
+                let key = key.map(|length| bytes.get(start..start + length).ok_or(BAD_ENTRY));
+                self.destination.partition_for(key.transpose()?)
             }
         };
         let timestamp = match &self.timestamp {

@@ -9,6 +9,7 @@ use crate::names::Adjustment;
 pub use crate::template::source::Side;
 use crate::transform::Transform;
 
+/// The settings that decide the topic, the schema and the bytes of every record.
 pub struct Format {
     pub topic_prefix: String,
     pub topic_delimiter: String,
@@ -16,20 +17,23 @@ pub struct Format {
     pub schema_names: Adjustment,
     pub field_names: Adjustment,
     pub modes: Modes,
-    /// Whose envelope the records have.
+    /// The release of Debezium whose envelope the records have.
     pub release: Release,
+    /// Whether a tombstone follows each delete.
     pub tombstones: bool,
-    /// Of `c`, `u`, `d` and `t`.
+    /// The operations that are not published, of the letters `c`, `u`, `d` and `t`.
     pub skipped_operations: String,
+    /// Whether an update is left out if no published column has changed.
     pub skips_unchanged: bool,
-    /// The other records that are written, each with its topic.
+    /// The kinds of metadata record that are turned on, each with its topic.
     pub metadata_topics: Vec<(MetadataKind, String)>,
-    /// On every row change and schema change.
+    /// Headers that every row change and schema change has.
     pub context_headers: Vec<(String, String)>,
     pub transforms: Vec<Transform>,
     pub key: Converter,
     pub value: Converter,
-    /// Whether Connect's converter, so set, writes a default in place of a null. No column's is here.
+    /// Whether Connect's converter, with these settings, would write a field's default in place of
+    /// a null. It affects only `source.snapshot`, since columns are given no defaults.
     pub fills_defaults: bool,
 }
 
@@ -37,6 +41,7 @@ pub struct Format {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release(pub u32, pub u32);
 
+/// How keys or values are serialised. Each variant matches one of Connect's converters.
 #[derive(Clone)]
 pub enum Converter {
     Avro(AvroOptions),
@@ -45,14 +50,20 @@ pub enum Converter {
     ByteArray,
 }
 
+/// The settings of Confluent's Avro converter.
 #[derive(Clone)]
 pub struct AvroOptions {
     pub subjects: Subjects,
+    /// Whether new schemas may be registered (`auto.register.schemas`).
     pub registers: bool,
+    /// Whether only a subject's newest version may be used. It applies only if `registers` is
+    /// false.
     pub uses_latest: bool,
+    /// Whether the registry is asked to normalise a new schema.
     pub normalizes: bool,
     /// Whether schemas carry the `connect.*` attributes.
     pub has_metadata: bool,
+    /// Whether names that Avro does not allow are rewritten (`scrub.invalid.names`).
     pub scrubs_names: bool,
 }
 
@@ -74,10 +85,12 @@ impl Format {
         self.topic_names.topic(&self.topic_prefix, &self.topic_delimiter, table)
     }
 
+    /// Whether this kind of metadata record is turned on.
     pub fn sends(&self, kind: MetadataKind) -> bool {
         self.metadata_topics.iter().any(|(known, _)| *known == kind)
     }
 
+    /// Whether the operation `c`, `u`, `d` or `t` is left out.
     pub fn skips(&self, operation: char) -> bool {
         self.skipped_operations.contains(operation)
     }

@@ -8,11 +8,12 @@ use crate::template::avro::with_only;
 use crate::template::node::{Node, Shape, Struct};
 
 impl Node {
-    /// Gives it the names and the attributes that the converter's options ask for.
+    /// Gives the node the names and the attributes that the converter's options ask for.
     pub fn apply_avro_options(&mut self, options: &AvroOptions) {
         self.apply_options(options, &mut 0);
     }
 
+    /// `unnamed` counts the structs with no name so far, which Confluent's converter numbers.
     fn apply_options(&mut self, options: &AvroOptions, unnamed: &mut u32) {
         match &mut self.shape {
             Shape::Leaf(avro, _) if !options.has_metadata => {

@@ -9,26 +9,33 @@ use crate::value::mask::Mask;
 /// The settings that apply to one column.
 #[derive(Clone, Debug)]
 pub struct ColumnRule {
-    /// An excluded column of the key stays in the key.
+    /// Whether the column is in the records' values. An excluded column of the key stays in the
+    /// key.
     pub included: bool,
+    /// Whether a text column is published as its stored bytes.
     pub as_bytes: bool,
+    /// Whether a binary column is published as UTF-8 text.
     pub as_string: bool,
-    /// For a TINYINT.
+    /// Whether a TINYINT is published as a boolean.
     pub as_boolean: bool,
     pub invalid_dates: InvalidDates,
+    /// Whether the user allows a change of type that old readers would misread.
     pub accepts_new_meaning: bool,
     pub mask: Option<Mask>,
+    /// The length to which values are truncated.
     pub truncation: Option<usize>,
 }
 
 /// The settings that apply to one table.
 pub struct TableRule<'a> {
-    /// One for each column.
+    /// One rule for each of the table's columns, in order.
     pub columns: Vec<ColumnRule>,
-    /// The columns of the records' key.
+    /// The indexes of the columns of the records' key.
     pub key: Vec<usize>,
-    /// The catalogue's, for a table that has no labels of its own.
+    /// The columns' definitions from the catalogue, for a `Table` that lacks its ENUM and SET
+    /// labels.
     pub definitions: Option<&'a [Definition]>,
-    /// Whether the field of a column, of the type so named, tells that type.
+    /// Given a column and the name of its type, says whether the field's schema gets the
+    /// `__debezium.source.column.*` parameters.
     pub shows_type: &'a dyn Fn(&Column, &str) -> bool,
 }

@@ -1,7 +1,8 @@
-//! A column's type as DDL would spell it, as far as a table map tells.
+//! A column's type as DDL would declare it, as far as a table map shows that.
 
 use rowcast_casting::{Column, ColumnMeta};
 
+/// A type such as `DECIMAL(10,2)`, in its three parts.
 pub(super) struct DeclaredType {
     pub name: String,
     pub length: Option<usize>,
@@ -9,7 +10,7 @@ pub(super) struct DeclaredType {
 }
 
 impl DeclaredType {
-    /// `labels` is how many an ENUM or a SET has.
+    /// `labels` is the number of labels of an ENUM or a SET.
     pub fn of(column: &Column, labels: usize) -> Self {
         use ColumnMeta::*;
         let either = |text: &str, binary: &str| {
@@ -18,12 +19,15 @@ impl DeclaredType {
         let characters =
             |bytes: u16| Some(usize::from(bytes / u16::from(column.charset.max_bytes().max(1))));
         let fraction = |digits: u8| (digits > 0).then_some(digits.into());
-        let size = |bytes, names: [&'static str; 4]| {
-            names.get(usize::from(bytes).wrapping_sub(1)).copied()
-        };
         let (name, length) = match column.meta {
             Integer { bytes } => {
-                let size = size(bytes, ["TINY", "SMALL", "MEDIUM", ""]).unwrap_or("BIG");
+                let size = match bytes {
+                    1 => "TINY",
+                    2 => "SMALL",
+                    3 => "MEDIUM",
+                    4 => "",
+                    _ => "BIG",
+                };
                 (format!("{size}INT{}", if column.unsigned { " UNSIGNED" } else { "" }), None)
             }
             Decimal { precision, .. } => ("DECIMAL".into(), Some(precision.into())),
@@ -34,10 +38,15 @@ impl DeclaredType {
             Char { max_bytes } => (either("CHAR", "BINARY"), characters(max_bytes)),
             VarChar { max_bytes } => (either("VARCHAR", "VARBINARY"), characters(max_bytes)),
             Blob { length_bytes } => {
-                let size = size(length_bytes, ["TINY", "", "MEDIUM", "LONG"]).unwrap_or_default();
+                let size = match length_bytes {
+                    1 => "TINY",
+                    3 => "MEDIUM",
+                    4 => "LONG",
+                    _ => "",
+                };
                 (format!("{size}{}", either("TEXT", "BLOB")), None)
             }
-            // Debezium's lengths, as if each label were one letter.
+            // These are the lengths that Debezium gives, as if each label were one letter.
             Enum { .. } => ("ENUM".into(), Some(1)),
             Set { .. } => ("SET".into(), Some((labels * 2).saturating_sub(1))),
             Geometry { .. } if column.is_point => ("POINT".into(), None),
@@ -47,12 +56,14 @@ impl DeclaredType {
             Year => ("YEAR".into(), None),
             Float => ("FLOAT".into(), None),
             Double => ("DOUBLE".into(), None),
+            // `types::of` has refused every type that is not named here, apart from DATE.
             _ => ("DATE".into(), None),
         };
         let scale = if let Decimal { scale, .. } = column.meta { Some(scale) } else { None };
         Self { name, length, scale }
     }
 
+    /// The schema parameters in which Debezium shows a column's declared type.
     pub fn parameters(&self, column: &str) -> impl Iterator<Item = (String, String)> {
         let values = [
             ("type", Some(self.name.clone())),

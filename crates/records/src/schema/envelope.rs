@@ -1,4 +1,4 @@
-//! The record that each kind of row change starts as, before any transform.
+//! Builds the template that each kind of row change has before any transform: Debezium's envelope.
 
 use std::sync::{Arc, LazyLock};
 
@@ -19,20 +19,23 @@ static SOURCE: LazyLock<Option<Node>> =
 static TRANSACTION: LazyLock<Option<Node>> =
     LazyLock::new(|| Node::from_avro(builtin::TRANSACTION.as_ref()?));
 
+/// The kinds of record that a table's rows give. Each has a template of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RecordKind {
     Create,
+    /// A row that a snapshot has read.
     Read,
     Update,
     Delete,
     Tombstone,
     Truncate,
-    /// An update of the key is these three.
+    /// An update that changes the key gives this record and the next two.
     KeyChangeDelete,
     KeyChangeTombstone,
     KeyChangeCreate,
-    /// A deletion that a resync finds, with its last row or without, and its tombstone.
+    /// The delete of a key that a resync finds only on the topic, with the key's last row.
     StaleDelete,
+    /// The same, if the last row cannot be repeated.
     StaleDeleteWithoutRow,
     StaleTombstone,
 }
@@ -40,6 +43,7 @@ pub(crate) enum RecordKind {
 impl RecordKind {
     pub const COUNT: usize = Self::StaleTombstone as usize + 1;
 
+    /// Whether the record counts as an event of its transaction. A tombstone does not.
     pub fn is_event(self) -> bool {
         self.operation().is_some()
     }
@@ -48,6 +52,7 @@ impl RecordKind {
         matches!(self, Self::StaleDelete | Self::StaleDeleteWithoutRow | Self::StaleTombstone)
     }
 
+    /// The envelope's `op`, or `None` for a tombstone.
     fn operation(self) -> Option<&'static str> {
         match self {
             Self::Create | Self::KeyChangeCreate => Some("c"),
@@ -93,11 +98,13 @@ pub(crate) fn context_headers(format: &Format) -> impl Iterator<Item = (String, 
     format.context_headers.iter().map(|(name, text)| (name.clone(), Node::text(text)))
 }
 
+/// A struct of these fields, from the old or the new row.
 pub(crate) fn row(layout: &Layout, name: &str, fields: &[Arc<Field>], image: Image) -> Node {
     let fields = fields.iter().map(|field| (field.name.clone(), Node::cell(image, field)));
     Node::structure(Some(format!("{}.{name}", layout.namespace)), fields.collect())
 }
 
+/// Like `source` and `transaction`, this returns `None` only if a built-in schema is broken.
 fn envelope(kind: RecordKind, operation: &str, layout: &Layout, format: &Format) -> Option<Node> {
     let image = |image, operations: &str| Node {
         is_null: !operations.contains(operation),
@@ -136,6 +143,7 @@ fn envelope(kind: RecordKind, operation: &str, layout: &Layout, format: &Format)
     Some(node)
 }
 
+/// The `source` block, as the configured release of Debezium has it.
 pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option<Node> {
     let mut node = SOURCE.clone()?;
     let (text, event_field) = (|text: &str| Source::Text(text.into()), Source::Event);
@@ -156,7 +164,7 @@ pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option
         ("row", event_field(EventField::Row)),
         ("thread", event_field(EventField::Thread)),
         ("query", event_field(EventField::Query)),
-    ]);
+    ])?;
     if format.release < Release(3, 0)
         && let Shape::Leaf(avro, _) = &mut node.field_mut("snapshot")?.shape
     {
@@ -170,6 +178,7 @@ pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option
     Some(node)
 }
 
+/// The `transaction` block, which is null unless `is_present`.
 fn transaction(release: Release, is_present: bool) -> Option<Node> {
     let mut node = TRANSACTION.clone()?.optional();
     if is_present {
@@ -177,7 +186,7 @@ fn transaction(release: Release, is_present: bool) -> Option<Node> {
             ("id", Source::Event(EventField::Gtid)),
             ("total_order", Source::Event(EventField::TotalOrder)),
             ("data_collection_order", Source::Event(EventField::TableOrder)),
-        ]);
+        ])?;
     }
     if release < Release(2, 0) {
         let block = node.as_struct_mut()?;

@@ -1,4 +1,4 @@
-//! Fits a schema to one that is registered, so that its readers can go on.
+//! Fits a schema to a registered version, so that the readers of that version keep working.
 
 use serde_json::Value as Json;
 
@@ -8,8 +8,11 @@ use crate::template::source::{Cell, Side, Source};
 use crate::value::form::Form;
 
 impl Node {
-    /// A field keeps a type that still holds its values, with its default, and stays optional. A
-    /// new column is optional, so that old records can be read with the new schema.
+    /// Changes this node to be as close to `old` as its values allow.
+    ///
+    /// A field keeps its old type and default if that type still holds its values, and a field that
+    /// was optional stays optional. A new column becomes optional, so that old records can be read
+    /// with the new schema.
     pub fn adopt(&mut self, old: &Self, side: Side) {
         let is_kept = match (&mut self.shape, &old.shape) {
             (Shape::Struct(record), Shape::Struct(_)) => {
@@ -44,7 +47,7 @@ impl Node {
         }
     }
 
-    /// Whether both are written and read alike.
+    /// Whether the two nodes are written and read in the same way.
     pub fn is_like(&self, other: &Self) -> bool {
         self.null_branch == other.null_branch
             && match (&self.shape, &other.shape) {
@@ -60,8 +63,8 @@ impl Node {
             }
     }
 
-    /// Gives `each` the columns whose types differ from those of the newest of `olds` that has
-    /// them, with the old type and the new.
+    /// Calls `each` for every column whose type differs from its type in the newest of `olds` that
+    /// has the column. It passes the old type and then the new type.
     pub fn retyped(&self, olds: &[&Self], each: &mut impl FnMut(&Cell, &Json, &Json)) {
         if let (Shape::Leaf(new, Source::Cell(cell)), Some(Shape::Leaf(old, _))) =
             (&self.shape, olds.last().map(|old| &old.shape))
@@ -75,21 +78,23 @@ impl Node {
     }
 }
 
-/// Whether the column can be written as `old`. If so, it gets the form for that.
+/// Whether the column can be written as the type `old`. If so, the cell gets the form for that
+/// type.
 fn takes_type(cell: &mut Cell, new: &Json, old: &Json, side: Side) -> bool {
-    let (old, new) = (bare(old, side), bare(new, side));
+    let (old, new) = (comparable(old, side), comparable(new, side));
     let number = |avro: &Json, name| avro.get(name).and_then(Json::as_u64);
-    let is_short = new.get("connect.type").is_some();
+    let is_int16 = new.get("connect.type").is_some();
     match (old.as_str(), new.as_str()) {
         _ if old == new => true,
         (Some("long"), Some("int")) => true,
-        (Some("long" | "int"), _) => is_short,
+        (Some("long" | "int"), _) => is_int16,
         (Some("double"), Some("float")) => {
             cell.form = Form::Double;
             true
         }
-        // Debezium's type for a column that was declared as BOOLEAN, which MySQL then forgets.
-        (Some("boolean"), _) if is_short && !cell.field.accepts_new_meaning => {
+        // Debezium gives this type to a column that was declared as BOOLEAN. MySQL stores such a
+        // column as a TINYINT, and forgets how it was declared.
+        (Some("boolean"), _) if is_int16 && !cell.field.accepts_new_meaning => {
             cell.form = Form::ZeroOrOne;
             true
         }
@@ -101,19 +106,22 @@ fn takes_type(cell: &mut Cell, new: &Json, old: &Json, side: Side) -> bool {
     }
 }
 
-/// Without what only DDL tells. A key also keeps its id, and so its bytes, through a change that
-/// only its parameters show, such as a new label.
-fn bare(avro: &Json, side: Side) -> Json {
-    let is_loose = side == Side::Key && avro.pointer("/connect.parameters/length").is_none();
+/// The type without its default and its documentation, which only DDL shows.
+///
+/// A key's type also loses its parameters, unless they give a length. The key then keeps its schema
+/// id, and so its bytes, through a change such as a new ENUM label.
+fn comparable(avro: &Json, side: Side) -> Json {
+    let ignores_parameters =
+        side == Side::Key && avro.pointer("/connect.parameters/length").is_none();
     with_only(avro, |name| match name {
         "connect.default" | "connect.doc" => false,
-        "connect.parameters" => !is_loose,
+        "connect.parameters" => !ignores_parameters,
         _ => true,
     })
 }
 
-/// Whether Avro would read one as the other, and so pass on a number in another unit or scale.
-/// What Avro cannot read at all is left to the registry's own rule.
+/// Whether Avro would silently read one type as the other, and so pass on a number in another unit
+/// or scale. A change that Avro cannot read at all is left to the registry's compatibility rule.
 pub(super) fn changes_meaning(old: &Json, new: &Json) -> bool {
     let is_number = |avro| matches!(base(avro), "int" | "long" | "float" | "double");
     let is_string = |avro| matches!(base(avro), "bytes" | "string");
@@ -136,6 +144,7 @@ pub(super) fn annotations(avro: &Json) -> (Option<&str>, Option<&Json>, Option<&
     (name, avro.get("logicalType"), avro.get("scale"))
 }
 
+/// A short name of the type, for messages.
 pub(super) fn describe(avro: &Json) -> String {
     let name = avro.get("logicalType").or(avro.get("connect.name")).and_then(Json::as_str);
     match (avro.get("precision"), avro.get("scale")) {

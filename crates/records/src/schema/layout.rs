@@ -1,4 +1,4 @@
-//! Which columns a table's records carry, under what names and in what form.
+//! Decides which columns a table's records carry, under what names and in what form.
 
 use std::sync::Arc;
 
@@ -17,35 +17,39 @@ use crate::template::field::Field;
 use crate::value::form::Form;
 use crate::value::mask::Redaction;
 
+/// The fields of a table's keys and values, before any transform.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub table: TableName,
-    /// Before any transform.
+    /// The table's topic before any transform.
     pub(crate) topic: String,
+    /// The namespace of the key's and the value's schemas.
     pub(crate) namespace: String,
     pub(crate) key: Vec<Arc<Field>>,
     pub(crate) value: Vec<Arc<Field>>,
-    /// The table's own key, whatever the records have.
+    /// The table's own key, which may differ from the records' key.
     pub(crate) primary: Vec<Arc<Field>>,
-    /// Whether a column is excluded, masked or cut.
+    /// Whether any column is excluded, masked or truncated.
     pub(crate) hides_values: bool,
 }
 
 impl Layout {
+    /// Fails if two columns would get the same name, or if a mask would not hide its column.
     pub fn new(table: &Table, format: &Format, rule: &TableRule<'_>) -> Result<Self, RecordError> {
         let name = Arc::new(table.name.clone());
         let fields = |indexes: &[usize], in_key| {
             let fields = indexes.iter().map(|&index| {
-                let (Some(column), Some(own)) = (table.columns.get(index), rule.columns.get(index))
+                let (Some(column), Some(column_rule)) =
+                    (table.columns.get(index), rule.columns.get(index))
                 else {
                     return Err(RecordError::Internal("a table's rule does not match its columns"));
                 };
-                Field::new(&name, index, column, rule, own, format, in_key).map(Arc::new)
+                Field::new(&name, index, column, rule, column_rule, format, in_key).map(Arc::new)
             });
             let fields = fields.collect::<Result<Vec<_>, _>>()?;
             check_distinct(&fields).map(|()| fields)
         };
-        let included = (0..).zip(&rule.columns).filter(|(_, own)| own.included);
+        let included = (0..).zip(&rule.columns).filter(|(_, column_rule)| column_rule.included);
         let key = fields(&rule.key, true)?;
         let masked =
             key.iter().find(|it| rule.columns.get(it.index).is_some_and(|it| it.mask.is_some()));
@@ -79,16 +83,18 @@ impl Layout {
             .any(|field| field.index == index && field.redaction.is_none())
     }
 
+    /// Whether the records carry the whole value of each column of the table's own key.
     pub fn shows_primary_key(&self) -> bool {
         self.primary.iter().all(|field| self.shows_column(field.index))
     }
 
-    /// The index of each column that the records carry, with its spelling. A key's column that is
-    /// also in the value has the value's.
+    /// The index of each column that the records carry, with a description of its field for the
+    /// table's stored state. A column that is in both the key and the value is described as the
+    /// value has it.
     pub fn columns(&self) -> impl Iterator<Item = (usize, String)> {
         let is_in_value = |field: &Field| self.value.iter().any(|it| it.index == field.index);
         let key = self.key.iter().filter(move |field| !is_in_value(field));
-        key.chain(&self.value).map(|field| (field.index, field.spelling()))
+        key.chain(&self.value).map(|field| (field.index, field.stored_form()))
     }
 }
 
@@ -128,17 +134,18 @@ impl Field {
         let (form, mut avro) =
             types::of(&column, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
         let declared = DeclaredType::of(&column, labels.len());
-        let truncation = rule.truncation.filter(|&most| declared.length.is_none_or(|it| it > most));
+        let truncation =
+            rule.truncation.filter(|&limit| declared.length.is_none_or(|it| it > limit));
         let (redaction, parameter) = match (&rule.mask, truncation) {
             _ if in_key => (None, None),
             (Some(mask), _) => {
                 (Some(Redaction::masked(mask, declared.length)), Some(("masked", "true".into())))
             }
-            (None, Some(most)) => {
-                let is_cut = is_string || matches!(column.meta, Json { .. });
+            (None, Some(limit)) => {
+                let is_truncated = is_string || matches!(column.meta, Json { .. });
                 (
-                    is_cut.then_some(Redaction::Truncated(most)),
-                    Some(("truncateLength", most.to_string())),
+                    is_truncated.then_some(Redaction::Truncated(limit)),
+                    Some(("truncateLength", limit.to_string())),
                 )
             }
             (None, None) => (None, None),
@@ -150,7 +157,7 @@ impl Field {
             }
             None => {}
         }
-        // Two keys that both became null would be one key.
+        // In a key, two different invalid dates would both become null, and so become the same key.
         let nulls_invalid_dates =
             rule.invalid_dates == InvalidDates::Null && types::is_date(&column) && !in_key;
         let field = Self {

@@ -1,4 +1,4 @@
-//! The records that are no row changes: heartbeats, transactions' ends and schema changes.
+//! Builds the templates of heartbeats, transaction markers and schema changes.
 
 use super::envelope::{context_headers, source};
 use crate::format::modes::MetadataKind;
@@ -8,6 +8,7 @@ use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::{EventField, Source};
 
+/// Returns `None` only if a built-in schema is broken.
 pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Option<RecordTemplate> {
     let (text, event_field) = (|text: &str| Source::Text(text.into()), Source::Event);
     let (now, time) =
@@ -49,7 +50,7 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
     let mut key = Node::structure(Some(format!("io.debezium.connector.{key_name}")), key_fields);
     key.as_struct_mut()?.version = Some(1);
     let mut value = Node::from_avro(Option::as_ref(schema)?)?;
-    value.fill(&sources);
+    value.fill(&sources)?;
     if kind == MetadataKind::SchemaChange {
         let source =
             source(format, event_field(EventField::Database), event_field(EventField::Tables))?;

@@ -13,7 +13,7 @@ pub(crate) fn is_date(column: &Column) -> bool {
     matches!(column.meta, Date | DateTime { .. } | Timestamp { .. })
 }
 
-/// `None` for a type that a later casting crate knows and this does not.
+/// The form and the Avro type of a column. Returns `None` for a column type that is not known here.
 pub(super) fn of(
     column: &Column,
     labels: &[String],
@@ -150,11 +150,13 @@ fn timestamp(mode: TimeMode, digits: u8) -> (Form, Json) {
     }
 }
 
+/// An Avro type with one of Debezium's semantic names.
 fn debezium(base: &str, name: &str) -> Json {
     json!({"type": base, "connect.version": 1, "connect.name": format!("io.debezium.{name}")})
 }
 
-/// Confluent's converter refuses a Debezium name on the logical types that Connect has too.
+/// An Avro type with one of Connect's logical names. Confluent's converter refuses a Debezium name
+/// on the logical types that Connect has too.
 fn connect(base: &str, name: &str, logical: &str) -> Json {
     let name = format!("org.apache.kafka.connect.data.{name}");
     json!({"type": base, "connect.version": 1, "connect.name": name, "logicalType": logical})
@@ -167,6 +169,7 @@ fn with(mut avro: Json, attribute: &str, value: Json) -> Json {
     avro
 }
 
+/// Adds to the type's `connect.parameters`.
 pub(super) fn add_parameters(avro: &mut Json, added: impl IntoIterator<Item = (String, String)>) {
     let mut parameters =
         avro.get("connect.parameters").and_then(Json::as_object).cloned().unwrap_or_default();

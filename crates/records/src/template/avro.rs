@@ -1,4 +1,4 @@
-//! Connect schemas as Avro and back, as Confluent's converter spells them.
+//! Converts Connect schemas to Avro and back, exactly as Confluent's converter does.
 
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use super::builtin::spatial_type;
 use super::node::{Node, Shape, Struct};
 use super::source::Source;
 
-/// A schema that refers to its records again and again could unfold without end.
+/// The limit on a parsed schema's size. Each reference to a record is expanded, so a small schema
+/// could otherwise grow exponentially.
 const MAX_NODES: usize = 100_000;
 
-/// Their order is part of a schema's text, and so of its id.
+/// The attributes of a type. Their order is part of a schema's text, and so decides its id.
 const ATTRIBUTES: [&str; 14] = [
     "type",
     "name",
@@ -30,12 +31,12 @@ const ATTRIBUTES: [&str; 14] = [
     "logicalType",
 ];
 
-/// The Avro type under any annotations.
+/// The name of an Avro type, without its attributes. It is empty for a union.
 pub(crate) fn base(avro: &Json) -> &str {
     avro.get("type").unwrap_or(avro).as_str().unwrap_or_default()
 }
 
-/// Keeps the attributes that are wanted, in their order.
+/// The type with only the wanted attributes, in the order of [`ATTRIBUTES`].
 pub(crate) fn with_only(avro: &Json, is_wanted: impl Fn(&str) -> bool) -> Json {
     let kept = ATTRIBUTES.into_iter().filter(|name| is_wanted(name));
     let kept: Map<_, _> =
@@ -48,7 +49,8 @@ impl Node {
         self.avro_within("", &mut Vec::new())
     }
 
-    /// Avro defines a record once, and refers to it by name after that.
+    /// `enclosing` is the namespace around the node. `defined` has the records that have been
+    /// written so far, since Avro defines a record once and refers to it by name after that.
     fn avro_within(&self, enclosing: &str, defined: &mut Vec<String>) -> Json {
         let avro = match (&self.shape, record_name(self)) {
             (_, Some(name)) if defined.contains(&name) => match name.rsplit_once('.') {
@@ -74,7 +76,8 @@ impl Node {
         }
     }
 
-    /// Every value of the result is null. `None` for a schema that no Connect schema gives.
+    /// Parses an Avro schema into a node whose values are all null. Returns `None` if no Connect
+    /// schema would give this Avro schema.
     pub fn from_avro(avro: &Json) -> Option<Self> {
         Parser { defined: HashMap::default(), nodes: 0 }.node(avro, "")
     }
@@ -117,8 +120,9 @@ impl Struct {
     }
 }
 
+/// The state of [`Node::from_avro`].
 struct Parser {
-    /// Each with how many nodes it has.
+    /// The records that have been defined, by full name, each with its number of nodes.
     defined: HashMap<String, (Node, usize)>,
     nodes: usize,
 }
@@ -191,7 +195,7 @@ mod tests {
     }
 
     #[test]
-    fn a_schema_that_unfolds_without_end_is_not_read() {
+    fn a_schema_that_grows_exponentially_is_not_read() {
         let mut fields =
             vec![json!({"name": "a", "type": {"type": "record", "name": "r0", "fields": []}})];
         for level in 1..64 {

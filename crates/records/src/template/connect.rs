@@ -1,4 +1,4 @@
-//! Connect schemas as the JSON converter writes them into each record.
+//! Writes Connect schemas as the JSON converter puts them into each record.
 
 use serde_json::{Map, Value as Json, json};
 
@@ -6,51 +6,67 @@ use super::avro::base;
 use super::node::{Node, Shape};
 
 impl Node {
-    /// What stands before a value in a record that holds its schema.
+    /// The text before the payload, in a JSON key or value that includes its schema.
     pub fn json_preamble(&self) -> String {
         format!(r#"{{"schema":{},"payload":"#, self.to_connect())
     }
 
     pub fn to_connect(&self) -> Json {
-        let (kind, attributes) = match &self.shape {
-            Shape::Leaf(avro, _) => (leaf_kind(avro), Json::clone(avro)),
-            Shape::List(item) => (json!({"type": "array", "items": item.to_connect()}), json!({})),
+        self.connect_attributes().into()
+    }
+
+    fn connect_attributes(&self) -> Map<String, Json> {
+        let (mut schema, attributes) = match &self.shape {
+            Shape::Leaf(avro, _) => (leaf_type(avro), Json::clone(avro)),
+            Shape::List(item) => (array_type(item.to_connect()), json!({})),
             Shape::Struct(it) => (
-                fields(&it.fields),
+                struct_type(&it.fields),
                 json!({"connect.name": it.name, "connect.version": it.version}),
             ),
         };
-        let mut schema: Map<_, _> = kind.as_object().cloned().unwrap_or_default();
         schema.insert("optional".into(), self.null_branch.is_some().into());
         for name in ["name", "version", "doc", "parameters"] {
             let value = attributes.get(format!("connect.{name}")).filter(|it| !it.is_null());
             schema.extend(value.map(|value| (name.into(), value.clone())));
         }
         schema.extend(self.default.clone().map(|default| ("default".into(), default)));
-        schema.into()
+        schema
     }
 }
 
-fn fields(fields: &[(String, Node)]) -> Json {
-    let named = |(name, field): &(String, Node)| {
-        let mut schema = field.to_connect();
-        schema.as_object_mut().map(|schema| schema.insert("field".into(), json!(name)));
-        schema
-    };
-    json!({"type": "struct", "fields": fields.iter().map(named).collect::<Json>()})
+fn simple_type(name: impl Into<Json>) -> Map<String, Json> {
+    Map::from_iter([("type".into(), name.into())])
 }
 
-fn leaf_kind(avro: &Json) -> Json {
+fn array_type(items: Json) -> Map<String, Json> {
+    let mut schema = simple_type("array");
+    schema.insert("items".into(), items);
+    schema
+}
+
+fn struct_type(fields: &[(String, Node)]) -> Map<String, Json> {
+    let fields = fields.iter().map(|(name, field)| {
+        let mut schema = field.connect_attributes();
+        schema.insert("field".into(), json!(name));
+        schema
+    });
+    let mut schema = simple_type("struct");
+    schema.insert("fields".into(), fields.collect());
+    schema
+}
+
+fn leaf_type(avro: &Json) -> Map<String, Json> {
     match (avro.get("connect.type"), base(avro)) {
-        (Some(narrow), _) => json!({"type": narrow}),
-        (_, "int") => json!({"type": "int32"}),
-        (_, "long") => json!({"type": "int64"}),
-        (_, "array") => json!({"type": "array", "items": {"type": "float", "optional": false}}),
+        (Some(narrow), _) => simple_type(narrow.clone()),
+        (_, "int") => simple_type("int32"),
+        (_, "long") => simple_type("int64"),
+        (_, "array") => array_type(json!({"type": "float", "optional": false})),
         (_, "record") => {
-            // Under another name it is not taken for a leaf again.
+            // A leaf record is a Point or a Geometry. Under its own name it would be parsed as a
+            // leaf again, so its fields are parsed under another name.
             let parts = json!({"type": "record", "name": "parts", "fields": avro.get("fields")});
-            fields(Node::from_avro(&parts).as_ref().map_or(&[], Node::fields))
+            struct_type(Node::from_avro(&parts).as_ref().map_or(&[], Node::fields))
         }
-        (_, other) => json!({"type": other}),
+        (_, other) => simple_type(other),
     }
 }

@@ -28,15 +28,18 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    /// What sets the field apart from its column, where no reader could undo that: another name,
-    /// or one of several ways to put a value into a string. It is stored, so its words are fixed.
-    pub fn spelling(&self) -> String {
+    /// Describes how the field differs from its column in ways that a reader cannot undo: another
+    /// name, its [text form](Self::text_form) and its redaction.
+    ///
+    /// The text is part of a table's stored state, so it must not change.
+    pub fn stored_form(&self) -> String {
         let mut text = self.text_form();
-        text.extend(self.redaction.as_ref().map(Redaction::spelling));
+        text.extend(self.redaction.as_ref().map(Redaction::stored_form));
         if self.name == self.column.name { text } else { format!("{}:{text}", self.name) }
     }
 
-    /// Which of several ways puts its values into a string, if any does. It is stored too.
+    /// Names the way in which the values become strings, if there are several such ways, and is
+    /// empty otherwise. This text is stored too.
     pub fn text_form(&self) -> String {
         match (self.form, self.column.meta) {
             (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),

@@ -7,30 +7,34 @@ use serde_json::{Value as Json, json};
 use super::field::Field;
 use super::source::{Cell, Image, Source};
 
+/// A key, a value, a header, or a field within one of those.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub shape: Shape,
-    /// The branch of its Avro union that is null, if it is optional.
+    /// If the node is optional, the index of null in its Avro union.
     pub null_branch: Option<u8>,
     pub default: Option<Json>,
-    /// Whether it is null in every record of this kind.
+    /// Whether the node is null in every record of this kind.
     pub is_null: bool,
 }
 
+/// What a node contains.
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
-    /// With its Avro type, which has no union around it.
+    /// A single value: its Avro type with no union around it, and where it comes from.
     Leaf(Arc<Json>, Source),
     Struct(Struct),
-    /// One of these for each of a notice's items.
+    /// An array that repeats this node for each item of a metadata event.
     List(Box<Node>),
 }
 
+/// A Connect struct, which is an Avro record.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Struct {
+    /// The struct's name in Connect.
     pub name: Option<String>,
     pub version: Option<u64>,
-    /// Set only once it is readied for Avro.
+    /// The record's full name in Avro. It is empty until the Avro options have been applied.
     pub avro_name: String,
     pub fields: Vec<(String, Node)>,
 }
@@ -84,13 +88,13 @@ impl Node {
         fields.iter_mut().find(|(known, _)| known == name).map(|(_, node)| node)
     }
 
-    /// A field on its own. That of a null struct is null.
+    /// A copy of one field. A field of a null struct is null.
     pub fn extract(&self, name: &str) -> Option<Self> {
         let field = self.field(name)?;
         Some(Self { is_null: field.is_null || self.is_null, ..field.clone() })
     }
 
-    /// A leaf's.
+    /// Where the node's value comes from, if the node is a leaf.
     pub fn source(&self) -> Option<&Source> {
         match &self.shape {
             Shape::Leaf(..) if self.is_null => Some(&Source::Null),
@@ -99,22 +103,24 @@ impl Node {
         }
     }
 
-    /// Its column, even where its row is null.
+    /// The column that the node holds, even if the node is null in this kind of record.
     pub fn as_cell(&self) -> Option<&Cell> {
         if let Shape::Leaf(_, Source::Cell(cell)) = &self.shape { Some(cell) } else { None }
     }
 
+    /// The node's value, if it is a constant text.
     pub fn as_text(&self) -> Option<&str> {
         if let Source::Text(text) = self.source()? { Some(text) } else { None }
     }
 
-    /// Whether a part of it is an earlier record's, and so has that record's schema.
+    /// Whether part of the node repeats an earlier record's bytes. The whole node must then be
+    /// written with that record's schema.
     pub fn has_verbatim(&self) -> bool {
         matches!(self.source(), Some(Source::Verbatim(_)))
             || self.fields().iter().any(|(_, field)| field.has_verbatim())
     }
 
-    /// The columns that it shows.
+    /// The columns whose values are written within the node.
     pub fn cells(&self) -> Vec<&Cell> {
         match self.as_cell() {
             _ if self.is_null => Vec::new(),
@@ -137,23 +143,21 @@ impl Node {
         })
     }
 
-    /// Gives a source to each leaf that `sources` names by its path, such as `source.db`. A leaf
-    /// or a struct that gets none stays null.
-    pub fn fill(&mut self, sources: &[(&str, Source)]) {
-        for (path, source) in sources {
-            self.fill_one(path, source);
-        }
+    /// Gives a source to each leaf that `sources` names by its path, such as `source.db`. Every
+    /// other leaf and struct stays null. Returns `None` if a path names no field.
+    #[must_use]
+    pub fn fill(&mut self, sources: &[(&str, Source)]) -> Option<()> {
+        sources.iter().try_for_each(|(path, source)| self.fill_one(path, source))
     }
 
-    fn fill_one(&mut self, path: &str, source: &Source) {
+    fn fill_one(&mut self, path: &str, source: &Source) -> Option<()> {
         self.is_null = false;
         let (name, rest) = path.split_once('.').unwrap_or((path, ""));
         match &mut self.shape {
             Shape::Leaf(_, own) => *own = source.clone(),
-            Shape::List(item) => item.fill_one(path, source),
-            Shape::Struct(_) => {
-                self.field_mut(name).into_iter().for_each(|it| it.fill_one(rest, source))
-            }
+            Shape::List(item) => item.fill_one(path, source)?,
+            Shape::Struct(_) => self.field_mut(name)?.fill_one(rest, source)?,
         }
+        Some(())
     }
 }

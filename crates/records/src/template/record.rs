@@ -16,13 +16,13 @@ pub(crate) struct RecordTemplate {
     /// The record's timestamp, and how many of its units make a millisecond.
     pub timestamp: Option<(Source, i64)>,
     /// The record's value is null whenever this source gives null or white space.
-    pub unless_blank: Option<Source>,
+    pub null_if_blank: Option<Source>,
 }
 
 impl RecordTemplate {
     pub fn new(topic: &str, key: Option<Node>, value: Option<Node>) -> Self {
-        let (headers, partition, timestamp, unless_blank) = Default::default();
-        Self { topic: topic.into(), key, value, headers, partition, timestamp, unless_blank }
+        let (headers, partition, timestamp, null_if_blank) = Default::default();
+        Self { topic: topic.into(), key, value, headers, partition, timestamp, null_if_blank }
     }
 
     pub fn side(&mut self, side: Side) -> &mut Option<Node> {
@@ -33,7 +33,8 @@ impl RecordTemplate {
         self.value.as_ref().is_none_or(|value| value.is_null)
     }
 
-    /// Debezium knows an envelope by its name.
+    /// The value, if it is still a change's envelope. Like Debezium, this goes by the struct's
+    /// name.
     pub fn envelope(&self) -> Option<&Node> {
         let is_named = |it: &Struct| it.name.as_ref().is_some_and(|it| it.ends_with(".Envelope"));
         self.value.as_ref().filter(|value| value.as_struct().is_some_and(is_named))

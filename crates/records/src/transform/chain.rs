@@ -10,14 +10,16 @@ use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::Side;
 
+/// One entry of a connector's `transforms`.
 pub struct Transform {
-    /// Its alias in the connector's file.
+    /// The transform's alias in the connector's settings.
     pub name: String,
-    /// With the answer for which the transform applies.
+    /// A predicate, and the result that it must have for the transform to apply.
     pub predicate: Option<(Predicate, bool)>,
     pub action: Action,
 }
 
+/// Connect's predicates: `TopicNameMatches`, `HasHeaderKey` and `RecordIsTombstone`.
 #[derive(Clone)]
 pub enum Predicate {
     TopicMatches(Pattern),
@@ -25,28 +27,33 @@ pub enum Predicate {
     IsTombstone,
 }
 
+/// What a transform does.
 pub enum Action {
+    /// Connect's `RegexRouter`.
     Route(Rewrite),
     Merge(Merge),
     Unwrap(Unwrap),
     Outbox(Box<Outbox>),
     Replace(Side, Replace),
-    /// With the path to the field.
+    /// Connect's `ExtractField`, with the path to the field.
     Extract(Side, Vec<String>),
+    /// Connect's `HoistField`, with the new field's name.
     Hoist(Side, String),
     ValueToKey(Vec<String>),
+    /// Connect's `Filter`.
     Drop,
 }
 
 /// Where a table's new rows go.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
+    /// The table's own topic.
     Own(String),
-    /// A transform names it, so other tables may have it too.
+    /// A topic that a transform names, so other tables may share it.
     Routed(String),
-    /// It is meant for several tables, which other connectors may read.
+    /// A topic that is meant for several tables, which may belong to other connectors.
     Merged(String),
-    /// It depends on the row, or they are dropped.
+    /// The topic depends on the row, or new rows are dropped.
     Varies,
 }
 
@@ -59,12 +66,14 @@ impl Route {
     }
 }
 
+/// Applies the transforms in order. `routing_values` has the values of the columns that earlier
+/// calls have stopped for.
 pub(crate) fn apply(
     transforms: &[Transform],
     mut template: RecordTemplate,
     routing_values: &[Option<String>],
 ) -> Result<RecordTemplate, Stop> {
-    // A later topic may be a row's value.
+    // An error names the first topic, because a later one may be a row's value.
     let (mut routing_values, first_topic) = (routing_values.iter(), template.topic.clone());
     for transform in transforms {
         transform.apply(&mut template, &mut routing_values).map_err(|stop| match stop {
@@ -78,7 +87,8 @@ pub(crate) fn apply(
     Ok(template)
 }
 
-/// `template` need have no columns, so what fails for lack of one is passed over.
+/// Finds the template's topic. The template may have no columns, so a transform that fails is
+/// ignored here.
 pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> Route {
     let (first, mut is_merged) = (template.topic.clone(), false);
     for transform in transforms {
@@ -90,7 +100,7 @@ pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> R
         let before = template.topic.clone();
         if is_by_value
             && template.envelope().is_some()
-            && transform.concerns(&template).is_ok_and(|it| it)
+            && transform.applies_to(&template).is_ok_and(|it| it)
             || matches!(transform.apply(&mut template, &mut [].iter()), Err(Stop::Dropped))
         {
             return Route::Varies;
@@ -105,7 +115,7 @@ pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> R
 }
 
 impl Transform {
-    fn concerns(&self, template: &RecordTemplate) -> Result<bool, Stop> {
+    fn applies_to(&self, template: &RecordTemplate) -> Result<bool, Stop> {
         let Some((predicate, wanted)) = &self.predicate else { return Ok(true) };
         let may_be_null = |value: &Node| value.as_cell().is_some_and(|cell| cell.field.nullable);
         let answer = match predicate {
@@ -113,7 +123,7 @@ impl Transform {
             Predicate::HasHeader(name) => template.headers.iter().any(|(known, _)| known == name),
             Predicate::IsTombstone if template.is_tombstone() => true,
             Predicate::IsTombstone => {
-                if template.unless_blank.is_some()
+                if template.null_if_blank.is_some()
                     || template.value.as_ref().is_some_and(may_be_null)
                 {
                     return fail("whether it is a tombstone would depend on a column's value");
@@ -129,7 +139,7 @@ impl Transform {
         template: &mut RecordTemplate,
         routing_values: &mut RoutingValues<'_>,
     ) -> Result<(), Stop> {
-        if !self.concerns(template)? {
+        if !self.applies_to(template)? {
             return Ok(());
         }
         match &self.action {

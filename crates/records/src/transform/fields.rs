@@ -4,10 +4,12 @@ use super::step::{Stop, add_field, fail, field};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 
+/// The settings of `ReplaceField`.
 pub struct Replace {
-    /// Empty for all.
+    /// The fields to keep. An empty list keeps all of them.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    /// Pairs of an old name and a new name.
     pub renames: Vec<(String, String)>,
 }
 

@@ -1,4 +1,5 @@
-//! Debezium's `ByLogicalTableRouter`: several tables on one topic, under one set of names.
+//! Debezium's `ByLogicalTableRouter`, which puts several tables on one topic with the same schema
+//! names.
 
 use super::pattern::Rewrite;
 use super::step::{Stop, add_field, fail};
@@ -6,11 +7,13 @@ use crate::names::Adjustment;
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 
+/// The settings of `ByLogicalTableRouter`.
 pub struct Merge {
     pub topic: Rewrite,
-    /// The key's field that tells the tables apart.
+    /// The name of the field that is added to the key to tell the tables apart.
     pub key_field: Option<String>,
-    /// What that field holds, if not the old topic as it is.
+    /// Rewrites the original topic's name into that field's value. With `None`, the value is the
+    /// name.
     pub key_text: Option<Rewrite>,
     pub schema_names: Adjustment,
 }

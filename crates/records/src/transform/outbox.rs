@@ -8,29 +8,34 @@ use crate::template::record::RecordTemplate;
 use crate::template::source::Source;
 use crate::value::form::Form;
 
-/// Its strings name columns.
+/// The settings of `EventRouter`. `id`, `key`, `payload`, `timestamp` and `route_by` name columns.
 pub struct Outbox {
     pub id: String,
     pub key: String,
     pub payload: String,
     pub timestamp: Option<String>,
     pub route_by: String,
+    /// Rewrites the value of the `route_by` column into the topic's name.
     pub topic: Rewrite,
     pub updates: OutboxUpdates,
+    /// Whether an event with a null or blank payload becomes a tombstone.
     pub empties_blank_payloads: bool,
-    /// If a payload is written as JSON and not as text, whether its nulls are kept.
+    /// `Some` if a payload is written as JSON and not as a string. It says whether nulls are kept.
     pub expansion: Option<bool>,
-    /// A column, where it goes, and under what name.
+    /// Further columns to publish: each column, where it goes, and its name there.
     pub additions: Vec<(String, Placement, String)>,
+    /// Whether it is an error if the table lacks one of those columns.
     pub needs_additions: bool,
 }
 
+/// What is done when a row of the outbox is updated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OutboxUpdates {
     Warn,
     Halt,
 }
 
+/// Where in an event's record an additional column goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placement {
     Header,
@@ -64,7 +69,7 @@ impl Outbox {
             return Err(Stop::Dropped);
         }
         let mut payload = field(&row, &self.payload)?;
-        template.unless_blank = payload.source().filter(|_| self.empties_blank_payloads).cloned();
+        template.null_if_blank = payload.source().filter(|_| self.empties_blank_payloads).cloned();
         if let (Some(keeps_nulls), Shape::Leaf(_, Source::Cell(cell))) =
             (self.expansion, &mut payload.shape)
             && cell.form == Form::Text
@@ -94,7 +99,7 @@ impl Outbox {
         }
     }
 
-    /// Returns the value.
+    /// Puts the additional columns in their places, and returns the record's value.
     fn place_additions(
         &self,
         template: &mut RecordTemplate,

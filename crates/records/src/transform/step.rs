@@ -24,7 +24,7 @@ pub(super) fn field(node: &Node, name: &str) -> Result<Node, Stop> {
     node.extract(name).ok_or_else(|| Stop::Failed(format!("it has no field {name}")))
 }
 
-/// The text of a column that chooses a topic.
+/// The value of a column that chooses a topic. If it is not known yet, this stops to ask for it.
 pub(super) fn routing_text(
     row: &Node,
     name: &str,

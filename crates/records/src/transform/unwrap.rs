@@ -1,4 +1,4 @@
-//! Debezium's `ExtractNewRecordState`: the row in place of its envelope.
+//! Debezium's `ExtractNewRecordState`, which replaces an envelope by its row.
 
 use std::sync::Arc;
 
@@ -8,19 +8,24 @@ use crate::template::node::{Node, Shape};
 use crate::template::record::RecordTemplate;
 use crate::template::source::{EventField, Source};
 
+/// The settings of `ExtractNewRecordState`.
 pub struct Unwrap {
     pub deletes: Deletes,
     pub keeps_tombstones: bool,
-    /// A prefix, and what is added after it, as `op`, `source.ts_ms` or `table:name`.
+    /// The parts of the envelope that are added to the row: a prefix for their names, and a list of
+    /// items such as `op`, `source.ts_ms` or `table:alias`.
     pub fields: (String, Vec<String>),
+    /// The parts of the envelope that are added as headers, in the same form as `fields`.
     pub headers: (String, Vec<String>),
+    /// The column whose value names the topic.
     pub route_by: Option<String>,
 }
 
+/// What a delete's record becomes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Deletes {
     Drop,
-    /// The absent row: a null that keeps the row's schema.
+    /// A null value that keeps the row's schema.
     NullRow,
     Tombstone,
     /// The old row, marked with `__deleted`.
@@ -28,7 +33,7 @@ pub enum Deletes {
 }
 
 /// A part of the envelope that is added to the row or the headers.
-struct Extra<'a> {
+struct AddedField<'a> {
     parent: Option<&'a str>,
     field: &'a str,
     name: String,
@@ -41,13 +46,13 @@ impl Unwrap {
         routing_values: &mut RoutingValues<'_>,
     ) -> Result<(), Stop> {
         if template.is_tombstone() {
-            let operations = extras(&self.headers).filter(|extra| extra.field == "op");
-            template.headers.extend(operations.map(|extra| (extra.name, Node::text("d"))));
+            let operations = added_fields(&self.headers).filter(|added| added.field == "op");
+            template.headers.extend(operations.map(|added| (added.name, Node::text("d"))));
             return if self.keeps_tombstones { Ok(()) } else { Err(Stop::Dropped) };
         }
         let Some(envelope) = template.envelope().cloned() else { return Ok(()) };
-        for extra in extras(&self.headers) {
-            template.headers.extend(extra.within(&envelope)?.map(|node| (extra.name, node)));
+        for added in added_fields(&self.headers) {
+            template.headers.extend(added.within(&envelope)?.map(|node| (added.name, node)));
         }
         let (before, after) = (field(&envelope, "before")?, field(&envelope, "after")?);
         let is_delete = after.is_null;
@@ -67,17 +72,18 @@ impl Unwrap {
         if self.deletes == Deletes::Rewrite {
             add_field(&mut row, "__deleted", Node::text(&is_delete.to_string()).optional())?;
         }
-        for extra in extras(&self.fields) {
-            extra
+        for added in added_fields(&self.fields) {
+            added
                 .within(&envelope)?
-                .map_or(Ok(()), |node| add_field(&mut row, &extra.name, node))?;
+                .map_or(Ok(()), |node| add_field(&mut row, &added.name, node))?;
         }
         template.value = Some(Node { null_branch: None, ..row });
         Ok(())
     }
 }
 
-fn extras((prefix, list): &(String, Vec<String>)) -> impl Iterator<Item = Extra<'_>> {
+fn added_fields(setting: &(String, Vec<String>)) -> impl Iterator<Item = AddedField<'_>> {
+    let (prefix, list) = setting;
     list.iter().map(move |item| {
         let (path, alias) = item.split_once(':').unwrap_or((item, ""));
         let (parent, field) = match path.split_once('.') {
@@ -89,12 +95,12 @@ fn extras((prefix, list): &(String, Vec<String>)) -> impl Iterator<Item = Extra<
             None => (Some("source"), path),
         };
         let name = if alias.is_empty() { path.replace('.', "_") } else { alias.into() };
-        Extra { parent, field, name: format!("{prefix}{name}") }
+        AddedField { parent, field, name: format!("{prefix}{name}") }
     })
 }
 
-impl Extra<'_> {
-    /// One that the envelope lacks is left out.
+impl AddedField<'_> {
+    /// Finds this field in the envelope. Returns `None` if the envelope lacks it.
     fn within(&self, envelope: &Node) -> Result<Option<Node>, Stop> {
         let parent = self.parent.map(|parent| field(envelope, parent)).transpose()?;
         let found = parent.and_then(|it| it.extract(self.field)).or(envelope.extract(self.field));

@@ -6,12 +6,13 @@ use super::datum::Datum;
 const ABSENT: u8 = 0;
 const PRESENT: u8 = 2;
 
+/// The five bytes before an Avro value: a zero, and the schema's id.
 pub fn header(schema_id: u32) -> [u8; 5] {
     let [a, b, c, d] = schema_id.to_be_bytes();
     [0, a, b, c, d]
 }
 
-/// The schema's id, and the Avro after it.
+/// Splits a key or a value into its schema's id and its Avro body.
 pub fn split_header(record: &[u8]) -> Option<(u32, &[u8])> {
     match *record {
         [0, a, b, c, d, ref body @ ..] => Some((u32::from_be_bytes([a, b, c, d]), body)),
@@ -41,13 +42,13 @@ pub fn optional_long(out: &mut Vec<u8>, number: Option<i64>) {
     number.into_iter().for_each(|number| long(out, number));
 }
 
-/// A small number as a long: a union's branch, or a block's length.
+/// The one byte that encodes a long below 64, such as a union's branch or a block's length.
 #[inline]
 pub fn branch(index: u8) -> u8 {
     index << 1
 }
 
-/// `null_branch` is that of its union, if it has one.
+/// Writes one field. If the field is optional, `null_branch` is the index of null in its union.
 #[inline(always)]
 pub(crate) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>) {
     if let Some(null) = null_branch {
@@ -79,7 +80,7 @@ pub(crate) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>
     }
 }
 
-/// Reads what the functions above write. `None` means that the bytes end too early.
+/// Reads Avro's binary encoding. A method returns `None` if the bytes end too early.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a>(pub &'a [u8]);
 
@@ -105,8 +106,8 @@ impl<'a> Cursor<'a> {
         self.take(length)
     }
 
-    /// What has been read since this cursor stood at `earlier`.
-    pub fn since(self, earlier: Self) -> &'a [u8] {
-        earlier.0.get(..earlier.0.len() - self.0.len()).unwrap_or_default()
+    /// The bytes that have been read since this cursor was at `earlier`.
+    pub fn since(self, earlier: Self) -> Option<&'a [u8]> {
+        earlier.0.get(..earlier.0.len().checked_sub(self.0.len())?)
     }
 }

@@ -1,4 +1,4 @@
-//! Gives a cast value the form that its field declares, whatever then writes it.
+//! Converts a cast value to the form that its field declares, before any converter writes it.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -12,20 +12,24 @@ use super::json;
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
 
+/// How a column's values are represented in records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     Integer,
     Float,
     Double,
+    /// Any number other than 0 is true.
     Boolean,
-    /// A boolean that no other number may pass for.
+    /// A boolean from 0 or 1. Any other number is an error.
     ZeroOrOne,
+    /// A BIT column, as this many little-endian bytes.
     Bits {
         bytes: u8,
     },
+    /// The bytes of the unscaled number.
     Decimal,
     Text,
-    /// Text, or the JSON object or array that it holds.
+    /// Text that is written as JSON if it holds a JSON object or array.
     Expanded {
         keeps_nulls: bool,
     },
@@ -33,16 +37,18 @@ pub(crate) enum Form {
     Base64,
     Base64UrlSafe,
     Hex,
+    /// Days since 1970.
     Days,
-    /// Since 1970, or for TIME since zero.
+    /// A count of units since 1970, or since 00:00 for a TIME.
     Ticks(Unit),
     MillisOfDay,
     /// ISO 8601 in UTC, with no zeros at the end of the fraction.
     Iso,
-    /// ISO 8601 in UTC, with the column's digits.
+    /// ISO 8601 in UTC, with as many digits of the fraction as the column has.
     Zoned {
         digits: u8,
     },
+    /// As MySQL prints the value, which also works for dates that do not exist.
     MysqlText {
         digits: u8,
     },
@@ -51,6 +57,7 @@ pub(crate) enum Form {
     Vector,
 }
 
+/// A unit of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
     Millis,
@@ -59,6 +66,8 @@ pub(crate) enum Unit {
 }
 
 impl Form {
+    /// Converts the value. It handles only the common cases itself, so that it is small enough to
+    /// inline. The result may borrow from `scratch`.
     #[inline(always)]
     pub(crate) fn datum<'a>(
         self,
@@ -76,7 +85,7 @@ impl Form {
             (Value::Float(number), Self::Float) => Datum::Float(number),
             (Value::Double(number), Self::Double) => Datum::Double(number),
             (Value::Decimal(number), Self::Decimal) => {
-                Datum::Bytes(kept(scratch, number.unscaled_bytes(&mut [0; 40])))
+                Datum::Bytes(copy_to(scratch, number.unscaled_bytes(&mut [0; 40])))
             }
             (Value::Date(date), Self::Days) => {
                 Datum::Long(date.days_since_epoch().ok_or(FormError::InvalidDate)?.into())
@@ -121,7 +130,7 @@ impl Form {
             }
             (Value::Bits(bits), Self::Bits { bytes }) => {
                 let all = bits.to_le_bytes();
-                Datum::Bytes(kept(scratch, all.get(..bytes.into()).ok_or(FormError::WrongKind)?))
+                Datum::Bytes(copy_to(scratch, all.get(..bytes.into()).ok_or(FormError::WrongKind)?))
             }
             (Value::Bytes(bytes), Self::Base64) => text(scratch, STANDARD.encode(bytes)),
             (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
@@ -146,6 +155,7 @@ impl Form {
             (Value::DateTime(time), Self::MysqlText { digits }) => {
                 text(scratch, format_args!("{time:.*}", digits.into()))
             }
+            // The zero TIMESTAMP has no instant, and MySQL prints it as the zero DATETIME.
             (Value::Timestamp(time), Self::MysqlText { .. }) => {
                 return self
                     .uncommon_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
@@ -187,7 +197,7 @@ impl Unit {
 }
 
 #[inline]
-fn kept<'a>(scratch: &'a mut Vec<u8>, bytes: &[u8]) -> &'a [u8] {
+fn copy_to<'a>(scratch: &'a mut Vec<u8>, bytes: &[u8]) -> &'a [u8] {
     scratch.clear();
     scratch.extend_from_slice(bytes);
     scratch
@@ -208,7 +218,7 @@ fn within_a_day(micros: i64) -> Result<i64, FormError> {
     (0..MICROS_A_DAY).contains(&micros).then_some(micros).ok_or(outside)
 }
 
-/// MySQL stores well-known binary as little-endian.
+/// The coordinates of a point in well-known binary, which MySQL stores as little-endian.
 fn point(wkb: &[u8]) -> Option<[f64; 2]> {
     match wkb.strip_prefix(&[1, 1, 0, 0, 0])?.as_chunks() {
         ([x, y], []) => Some([*x, *y].map(f64::from_le_bytes)),
@@ -216,7 +226,8 @@ fn point(wkb: &[u8]) -> Option<[f64; 2]> {
     }
 }
 
-/// Microseconds since midnight, with so many digits of the fraction or as many as it needs.
+/// Prints microseconds since midnight. The second field is how many digits of the fraction to
+/// print; with `None`, it prints as many as the fraction needs.
 struct IsoClock(i64, Option<u8>);
 
 impl Display for IsoClock {

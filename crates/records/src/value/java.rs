@@ -1,4 +1,4 @@
-//! Values as Java prints them, for the String converter and for headers.
+//! Prints numbers and dates as Java does, so that their text is the same as Debezium's.
 
 use std::fmt::{Display, UpperExp};
 use std::io::Write;
@@ -6,13 +6,14 @@ use std::io::Write;
 use rowcast_casting::{DateTime, Decimal};
 use serde_json::Value as Json;
 
-/// The types that Connect holds as something other than their wire form.
+/// A Connect logical type whose text is not that of its Avro value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Logical {
     None,
+    /// A decimal with this scale.
     Decimal(u8),
-    /// With the milliseconds in its unit.
-    Moment(i64),
+    /// A date, a time or a timestamp, counted in units of this many milliseconds.
+    Temporal(i64),
 }
 
 impl Logical {
@@ -21,8 +22,8 @@ impl Logical {
         let scale = avro.get("scale").and_then(Json::as_u64).and_then(|it| it.try_into().ok());
         match (scale, name.and_then(|name| name.strip_prefix("org.apache.kafka.connect.data."))) {
             (Some(scale), _) => Self::Decimal(scale),
-            (_, Some("Date")) => Self::Moment(86_400_000),
-            (_, Some("Time" | "Timestamp")) => Self::Moment(1),
+            (_, Some("Date")) => Self::Temporal(86_400_000),
+            (_, Some("Time" | "Timestamp")) => Self::Temporal(1),
             _ => Self::None,
         }
     }
@@ -37,15 +38,16 @@ pub(crate) fn long(out: &mut Vec<u8>, number: i64) {
 }
 
 pub(crate) fn float(out: &mut Vec<u8>, number: f32) {
-    fraction(out, number, number.into());
+    floating_point(out, number, number.into());
 }
 
 pub(crate) fn double(out: &mut Vec<u8>, number: f64) {
-    fraction(out, number, number);
+    floating_point(out, number, number);
 }
 
-/// `Double.toString`: plain from a thousandth to ten million, and always with a point.
-fn fraction(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
+/// Java's `Double.toString`: it has no exponent from a thousandth to ten million, and always has a
+/// point.
+fn floating_point(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
     let start = out.len();
     let _ = match size.abs() {
         f64::INFINITY => write!(out, "{}Infinity", if size < 0.0 { "-" } else { "" }),
@@ -59,33 +61,37 @@ fn fraction(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
     }
 }
 
-/// `BigDecimal.toString`: with an exponent below a millionth.
-pub(crate) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) {
-    let Some(number) = Decimal::from_unscaled_bytes(unscaled, scale) else { return };
+/// Java's `BigDecimal.toString`, which has an exponent below a millionth. Returns `None` if the
+/// bytes are not a decimal that MySQL can hold.
+pub(crate) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: u8) -> Option<()> {
+    let number = Decimal::from_unscaled_bytes(unscaled, scale)?;
     let start = out.len();
-    let _ = write!(out, "{number}");
-    let text = out.get(start..).unwrap_or_default();
+    write!(out, "{number}").ok()?;
+    let text = out.get(start..)?;
     let digits = text.iter().skip_while(|byte| b"-0.".contains(byte)).count().max(1);
     if let Some(exponent @ 7..) = (usize::from(scale) + 1).checked_sub(digits) {
         out.drain(start + usize::from(text.starts_with(b"-"))..out.len() - digits);
         if digits > 1 {
             out.insert(out.len() + 1 - digits, b'.');
         }
-        let _ = write!(out, "E-{exponent}");
+        write!(out, "E-{exponent}").ok()?;
     }
+    Some(())
 }
 
-/// Connect goes by the value, and not by its type.
-pub(crate) fn moment(out: &mut Vec<u8>, millis: i64) {
+/// Prints a time, a date or both. Connect chooses among the three by the value, and not by its
+/// type. Returns `None` if the year is outside MySQL's range.
+pub(crate) fn temporal(out: &mut Vec<u8>, millis: i64) -> Option<()> {
     const DAY: i64 = 86_400_000;
-    let time = DateTime::from_micros_since_epoch(millis.saturating_mul(1000)).unwrap_or_default();
+    let time = DateTime::from_micros_since_epoch(millis.checked_mul(1000)?)?;
     let text = format!("{time:.3}");
-    let (date, clock) = text.split_once(' ').unwrap_or_default();
-    let _ = match millis {
+    let (date, clock) = text.split_once(' ')?;
+    let written = match millis {
         0..DAY => write!(out, "{clock}Z"),
         _ if millis % DAY == 0 => write!(out, "{date}"),
         _ => write!(out, "{date}T{clock}Z"),
     };
+    written.ok()
 }
 
 #[cfg(test)]
@@ -99,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn numbers_have_javas_digits() {
+    fn numbers_are_printed_as_java_prints_them() {
         for (number, expected) in [
             (0.0, "0.0"),
             (-0.0, "-0.0"),
@@ -121,7 +127,10 @@ mod tests {
             (120, 2, "1.20"),
             (0, 6, "0.000000"),
         ] {
-            assert_eq!(written(|out| decimal(out, &i8::to_be_bytes(unscaled), scale)), expected);
+            assert_eq!(
+                written(|out| decimal(out, &i8::to_be_bytes(unscaled), scale).unwrap()),
+                expected
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Values as Connect's JSON converter writes them. A key's bytes choose its partition, so the
-//! escapes and the digits are Java's.
+//! Writes values as Connect's JSON converter does.
+//!
+//! A key's bytes choose its partition, so the escapes and the digits must be the same as Java's.
 
 use std::io::Write;
 
@@ -11,7 +12,7 @@ use super::datum::Datum;
 use super::java;
 use super::members::Members;
 
-/// How deep a payload is gone into. Below that it is copied as it is.
+/// How many levels of a payload are compacted. Deeper levels are copied as they are.
 const MAX_DEPTH: usize = 64;
 
 pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
@@ -29,13 +30,15 @@ pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
             let members = coordinates.map(|(name, number)| (name, Datum::Double(number)));
             let srid = srid.map_or(Datum::Null, |srid| Datum::Long(srid.into()));
             let members = members.chain([("wkb", Datum::Bytes(wkb)), ("srid", srid)]);
-            sequence(out, *b"{}", members, |out, (name, value)| {
+            sequence(out, b'{', b'}', members, |out, (name, value)| {
                 label(out, name);
                 self::datum(out, value);
             });
         }
         Datum::Vector(vector) => {
-            sequence(out, *b"[]", vector.elements(), |out, it| self::datum(out, Datum::Float(it)));
+            sequence(out, b'[', b']', vector.elements(), |out, it| {
+                self::datum(out, Datum::Float(it))
+            });
         }
         // JSON has no such numbers, so Jackson writes them as text.
         Datum::Float(number) if !number.is_finite() => {
@@ -54,42 +57,50 @@ pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
 }
 
 pub(crate) fn base64(out: &mut Vec<u8>, bytes: &[u8]) {
-    // It writes the rest when it is dropped, and a vector takes everything.
+    // Writing to a vector cannot fail. The encoder writes its last bytes when it is dropped.
     let _ = EncoderWriter::new(out, &STANDARD).write_all(bytes);
 }
 
+/// Writes a member's name and its colon.
 pub(crate) fn label(out: &mut Vec<u8>, name: &str) {
     string(out, name.as_bytes());
     out.push(b':');
 }
 
+/// Writes UTF-8 as a JSON string. As Jackson does, it escapes a character beyond the Basic
+/// Multilingual Plane as two UTF-16 units.
 fn string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
-    let is_plain = |byte: &u8| matches!(byte, 0x20..0xf0) && !b"\"\\".contains(byte);
-    loop {
-        let plain = text.iter().position(|byte| !is_plain(byte)).unwrap_or(text.len());
-        out.extend_from_slice(text.split_off(..plain).unwrap_or_default());
-        let Some(&first) = text.first() else { return out.push(b'"') };
-        let special = text.split_off(..if first < 0xf0 { 1 } else { text.len().min(4) });
-        match first {
-            b'"' | b'\\' => out.extend([b'\\', first]),
-            8 => out.extend(br"\b"),
-            9 => out.extend(br"\t"),
-            10 => out.extend(br"\n"),
-            12 => out.extend(br"\f"),
-            13 => out.extend(br"\r"),
+    let is_escaped = |byte: &u8| !matches!(byte, 0x20..0xf0) || b"\"\\".contains(byte);
+    while let Some((plain, rest)) =
+        text.iter().position(is_escaped).and_then(|at| text.split_at_checked(at))
+    {
+        out.extend_from_slice(plain);
+        let length = if matches!(rest, [0xf0..=0xff, ..]) { 4 } else { 1 };
+        let (character, rest) = rest.split_at_checked(length).unwrap_or((rest, &[]));
+        match *character {
+            [byte @ (b'"' | b'\\')] => out.extend([b'\\', byte]),
+            [0x08] => out.extend(br"\b"),
+            [b'\t'] => out.extend(br"\t"),
+            [b'\n'] => out.extend(br"\n"),
+            [0x0c] => out.extend(br"\f"),
+            [b'\r'] => out.extend(br"\r"),
             _ => {
-                for unit in String::from_utf8_lossy(special.unwrap_or_default()).encode_utf16() {
+                for unit in String::from_utf8_lossy(character).encode_utf16() {
                     let _ = write!(out, "\\u{unit:04X}");
                 }
             }
         }
+        text = rest;
     }
+    out.extend_from_slice(text);
+    out.push(b'"');
 }
 
 fn sequence<T>(
     out: &mut Vec<u8>,
-    [open, close]: [u8; 2],
+    open: u8,
+    close: u8,
     items: impl IntoIterator<Item = T>,
     mut each: impl FnMut(&mut Vec<u8>, T),
 ) {
@@ -101,8 +112,8 @@ fn sequence<T>(
     out.push(close);
 }
 
-/// Writes an object or an array with no white space, and every number as it was. False if `text`
-/// is neither.
+/// Writes a JSON object or array with no white space, and leaves the digits of its numbers as they
+/// are. Returns false if `text` is neither an object nor an array.
 pub(crate) fn compact(out: &mut Vec<u8>, text: &str, keeps_nulls: bool) -> bool {
     let value = serde_json::from_str(text).ok().filter(|_| text.starts_with(['{', '[']));
     value.map(|value| compact_within(out, value, keeps_nulls, MAX_DEPTH)).is_some()
@@ -112,12 +123,12 @@ fn compact_within(out: &mut Vec<u8>, value: &RawValue, keeps_nulls: bool, depth:
     let (text, depth) = (value.get(), depth.checked_sub(1));
     if let (Some(depth), Ok(Members(members))) = (depth, serde_json::from_str(text)) {
         let kept = members.into_iter().filter(|(_, value)| keeps_nulls || value.get() != "null");
-        sequence(out, *b"{}", kept, |out, (name, value)| {
+        sequence(out, b'{', b'}', kept, |out, (name, value)| {
             label(out, &name);
             compact_within(out, value, keeps_nulls, depth);
         });
     } else if let (Some(depth), Ok(items)) = (depth, serde_json::from_str::<Vec<_>>(text)) {
-        sequence(out, *b"[]", items, |out, item| compact_within(out, item, keeps_nulls, depth));
+        sequence(out, b'[', b']', items, |out, item| compact_within(out, item, keeps_nulls, depth));
     } else {
         out.extend_from_slice(text.as_bytes());
     }
@@ -126,6 +137,13 @@ fn compact_within(out: &mut Vec<u8>, value: &RawValue, keeps_nulls: bool, depth:
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn strings_are_escaped_as_jackson_escapes_them() {
+        let mut out = Vec::new();
+        string(&mut out, "a\"\\/\u{8}\t\n\u{c}\r\u{1}é€🌲z".as_bytes());
+        assert_eq!(str::from_utf8(&out).unwrap(), r#""a\"\\/\b\t\n\f\r\u0001é€\uD83C\uDF32z""#);
+    }
 
     #[test]
     fn a_payload_keeps_its_numbers_and_loses_its_nulls() {

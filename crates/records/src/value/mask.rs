@@ -4,26 +4,30 @@ use openssl::hash::{Hasher, MessageDigest};
 
 use super::datum::{Datum, FormError};
 
+/// What replaces the values of a masked column.
 #[derive(Clone)]
 pub enum Mask {
+    /// This many asterisks.
     Stars(usize),
+    /// The salted hash of the value, in hexadecimal.
     Hash {
         digest: MessageDigest,
         salt: String,
-        /// Whether it is of the text as Java serialises it, and not of its UTF-8.
+        /// Whether the hash is of the text as Java serialises it, and not of its UTF-8.
         is_serialised: bool,
     },
 }
 
+/// How a field hides all or part of its column's values.
 #[derive(Clone, Debug)]
 pub(crate) enum Redaction {
-    /// So many UTF-16 units of text, or so many bytes.
+    /// Keeps this many UTF-16 units of text, or this many bytes.
     Truncated(usize),
-    /// With the column's declared length, to which a hash is cut.
+    /// The number is the column's declared length, to which a hash is truncated.
     Masked(Mask, Option<usize>),
 }
 
-/// It shows no salt.
+/// This does not show the salt, which is a secret.
 impl std::fmt::Debug for Mask {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str("Mask")
@@ -31,7 +35,7 @@ impl std::fmt::Debug for Mask {
 }
 
 impl Mask {
-    /// `algorithm` is Java's name, such as `SHA-256`.
+    /// `algorithm` is Java's name, such as `SHA-256`. Returns `None` if OpenSSL does not have it.
     pub fn hash(algorithm: &str, salt: &str, is_serialised: bool) -> Option<Self> {
         let name = algorithm.to_ascii_uppercase().replace("SHA-", "SHA").replace('/', "-");
         let digest = MessageDigest::from_name(if name == "SHA" { "SHA1" } else { &name })?;
@@ -44,10 +48,10 @@ impl Redaction {
         Self::Masked(mask.clone(), length.filter(|&length| length > 0))
     }
 
-    /// It is stored, so its words are fixed.
-    pub fn spelling(&self) -> String {
+    /// Describes the redaction. The text is part of a table's stored state, so it must not change.
+    pub fn stored_form(&self) -> String {
         match self {
-            Self::Truncated(most) => format!("cut({most})"),
+            Self::Truncated(limit) => format!("cut({limit})"),
             Self::Masked(Mask::Stars(count), _) => format!("stars({count})"),
             Self::Masked(Mask::Hash { .. }, _) => "hash".into(),
         }
@@ -62,12 +66,12 @@ impl Redaction {
         match (self, datum) {
             (Self::Masked(Mask::Stars(count), _), _) => out.resize(*count, b'*'),
             (_, Datum::Null) => return Ok(datum),
-            (Self::Truncated(most), Datum::Bytes(bytes)) => {
-                return Ok(Datum::Bytes(bytes.get(..*most).unwrap_or(bytes)));
+            (Self::Truncated(limit), Datum::Bytes(bytes)) => {
+                return Ok(Datum::Bytes(bytes.get(..*limit).unwrap_or(bytes)));
             }
-            (Self::Truncated(most), Datum::Text(text) | Datum::Json(text)) => {
+            (Self::Truncated(limit), Datum::Text(text) | Datum::Json(text)) => {
                 let kept =
-                    text.get(..end_of_units(text, *most)).filter(|kept| kept.len() < text.len());
+                    text.get(..end_of_units(text, *limit)).filter(|kept| kept.len() < text.len());
                 return Ok(kept.map_or(datum, Datum::Text));
             }
             (
@@ -90,8 +94,8 @@ impl Redaction {
     }
 }
 
-/// Where the last whole character within so many UTF-16 units ends.
-fn end_of_units(text: &[u8], most: usize) -> usize {
+/// The end of the last whole character that is within the first `limit` UTF-16 units.
+fn end_of_units(text: &[u8], limit: usize) -> usize {
     let mut units = 0;
     let is_past = |byte: &u8| {
         units += match byte {
@@ -99,13 +103,13 @@ fn end_of_units(text: &[u8], most: usize) -> usize {
             0xf0.. => 2,
             _ => 1,
         };
-        units > most
+        units > limit
     };
     text.iter().position(is_past).unwrap_or(text.len())
 }
 
-/// A string in Java's object stream: a header, a length, and each UTF-16 unit as if it were a
-/// character of UTF-8, with two bytes for NUL.
+/// Writes a string as Java's object stream does: a header, a length, and then modified UTF-8. That
+/// encodes each UTF-16 unit as if it were a character, and NUL as two bytes.
 fn serialise(text: &[u8], out: &mut Vec<u8>) {
     let mut units = Vec::new();
     for unit in String::from_utf8_lossy(text).encode_utf16() {
@@ -130,7 +134,7 @@ mod tests {
 
     #[test]
     fn text_is_cut_by_utf16_units_and_never_within_a_character() {
-        let ends = [0, 1, 2, 3, 4, 5].map(|most| end_of_units("é🌲x".as_bytes(), most));
+        let ends = [0, 1, 2, 3, 4, 5].map(|limit| end_of_units("é🌲x".as_bytes(), limit));
         assert_eq!(ends, [0, 2, 2, 6, 7, 7]);
     }
 }

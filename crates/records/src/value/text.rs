@@ -4,7 +4,7 @@ use super::datum::Datum;
 use super::java::{self, Logical};
 use super::json;
 
-/// With no quotes and no escapes. Bytes stay as they are.
+/// Writes a value with no quotes and no escapes. Bytes are written as they are.
 pub(crate) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
     match datum {
         Datum::Boolean(truth) => java::boolean(out, truth),
@@ -16,13 +16,21 @@ pub(crate) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
     }
 }
 
-/// As Connect's header converter writes a value, which is `embedded` if it is a struct's field.
-pub(crate) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, is_embedded: bool) {
+/// Writes a value as Connect's header converter does. `is_embedded` is true for a field of a
+/// struct, whose text is quoted. Returns `None` if a decimal or a date cannot be printed.
+pub(crate) fn in_header(
+    out: &mut Vec<u8>,
+    datum: Datum<'_>,
+    logical: Logical,
+    is_embedded: bool,
+) -> Option<()> {
     let quote = is_embedded.then_some(b'"');
     match (datum, logical) {
-        (Datum::Bytes(unscaled), Logical::Decimal(scale)) => java::decimal(out, unscaled, scale),
-        (Datum::Long(count), Logical::Moment(unit)) => {
-            java::moment(out, count.saturating_mul(unit))
+        (Datum::Bytes(unscaled), Logical::Decimal(scale)) => {
+            return java::decimal(out, unscaled, scale);
+        }
+        (Datum::Long(count), Logical::Temporal(unit)) => {
+            return java::temporal(out, count.checked_mul(unit)?);
         }
         (Datum::Bytes(bytes), _) => {
             out.extend(quote);
@@ -36,4 +44,5 @@ pub(crate) fn in_header(out: &mut Vec<u8>, datum: Datum<'_>, logical: Logical, i
         }
         _ => plain(out, datum),
     }
+    Some(())
 }
