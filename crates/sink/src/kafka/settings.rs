@@ -32,7 +32,7 @@ pub fn shell_quoted(text: &str) -> String {
 }
 
 impl KafkaSettings {
-    /// The start of a command that runs one of Kafka's own tools, such as `kafka-acls`, on this cluster.
+    /// The start of a command that runs a Kafka tool, such as `kafka-acls`, on this cluster.
     pub fn tool(&self, name: &str) -> String {
         let is_secured = self.security.tls.is_some() || self.security.sasl.is_some();
         format!(

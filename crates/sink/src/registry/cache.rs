@@ -1,4 +1,4 @@
-//! Caches the versions of recently used subjects, so that a schema change does not fetch them all again.
+//! Caches recently used subjects' versions, so that a schema change does not fetch them all again.
 //!
 //! A version differs from the version before it in one place or a few, so only the difference is
 //! kept. A subject's whole history then takes little more room than one schema.

@@ -78,8 +78,8 @@ pub fn describe_topics(
 ) -> Result<HashMap<String, Result<TopicDescription, Code>>, Code> {
     let names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>, _>>()?;
     let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-    // SAFETY: see `request` and `Reply`. The result is of this request's kind, and each array has as many
-    // elements as its count says.
+    // SAFETY: see `request` and `Reply`. The result is of this request's kind, and each array has
+    // as many elements as its count says.
     unsafe {
         let reply = request(client, wait, |client, queue| {
             let names = c::rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
