@@ -1,7 +1,7 @@
 //! Holds the records that are encoded and not yet produced, in memory that is reused.
 //!
-//! The first records in the buffer are complete: they may be produced. The records after them belong
-//! to a source transaction that is still being read, and may yet be dropped.
+//! The first records in the buffer are complete: they may be produced. The records after them
+//! belong to a source transaction that is still being read, and may yet be dropped.
 
 use std::io::{self, Read, Write};
 
@@ -32,7 +32,7 @@ pub struct RecordBuffer {
     complete: usize,
 }
 
-/// Reused memory for the three stages that a column's value passes through.
+/// Reused memory for the three steps that a column's value passes through.
 #[derive(Default)]
 pub(crate) struct Scratch {
     pub cast: Vec<u8>,

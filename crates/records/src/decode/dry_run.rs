@@ -8,8 +8,8 @@ use crate::topic::{Destination, TopicIndex};
 
 /// Shows the records that a plan would publish.
 ///
-/// A plan that has written to a dry run keeps the made-up topics that it was given. So use that plan
-/// with this dry run alone.
+/// A plan that has written to a dry run keeps the made-up topics that it was given. So use that
+/// plan with this dry run alone.
 #[derive(Default)]
 pub struct DryRun {
     buffer: RecordBuffer,

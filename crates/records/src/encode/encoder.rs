@@ -1,8 +1,9 @@
 //! Compiles each kind of record when the first record of that kind is written.
 //!
-//! Compiling applies the transforms to the kind's template, asks for its topic, chooses and registers
-//! its schemas, and builds a [`Writer`]. Each need interrupts it, so a [`LazyEncoding`] keeps the
-//! progress. No question is then asked twice, and repeating the call always comes to an end.
+//! Compiling applies the transforms to the kind's template, asks for its topic, chooses and
+//! registers its schemas, and builds a [`Writer`]. Each need interrupts it, so a [`LazyEncoding`]
+//! keeps the progress. No question is then asked twice, and repeating the call always comes to an
+//! end.
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -47,7 +48,8 @@ pub(super) trait TemplateProvider {
         Ok(())
     }
 
-    /// Whether the record is left out on a compacted topic, which would refuse it for having no key.
+    /// Whether the record is left out on a compacted topic, which would refuse it for having no
+    /// key.
     fn is_skipped_if_compacted(&self) -> bool {
         false
     }

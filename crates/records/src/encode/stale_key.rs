@@ -9,7 +9,7 @@ use crate::template::source::{Side, Source};
 /// A key that is on a topic, and that its table no longer has.
 pub struct StaleKey {
     pub key: Vec<u8>,
-    /// The preamble and the row of the key's last record, from [`Entry::last`](crate::decode::Entry::last).
+    /// The preamble and the row of the key's last record, from `Entry::last`.
     pub last: Option<(Vec<u8>, Vec<u8>)>,
 }
 
