@@ -1,3 +1,5 @@
+//! Casts the stored bytes of one column to a value.
+
 use rowcast_decoder::Reader;
 
 use crate::temporal::time_from_stored;

@@ -1,3 +1,5 @@
+//! DECIMAL values, and their stored, text and unscaled forms.
+
 use std::fmt;
 
 use rowcast_decoder::Reader;

@@ -1,3 +1,5 @@
+//! The errors of casting and of the assembler.
+
 use rowcast_decoder::DecodeError;
 
 use crate::TableName;

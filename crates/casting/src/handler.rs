@@ -1,3 +1,5 @@
+//! The trait through which a program receives changes, and the types that its methods take.
+
 use std::io::{Cursor, Read, Seek, Write};
 
 use rowcast_decoder::{Event, Gtid};

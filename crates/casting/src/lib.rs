@@ -43,7 +43,7 @@
 //! }
 //!
 //! // Written by MySQL 8.4. `item` is a latin1 column, and `state` an ENUM.
-//! let file = include_bytes!("../../decoder/fixtures/orders.binlog");
+//! let file = include_bytes!("../fixtures/orders.binlog");
 //! let (mut decoder, mut assembler, mut inserts) = (Decoder::new(), Assembler::new(), Inserts::default());
 //! for bytes in split_file(file)? {
 //!     assembler.push(&decoder.decode(bytes?)?, &mut inserts)?;
@@ -69,6 +69,7 @@ mod row;
 #[doc(hidden)]
 pub mod sql;
 mod table;
+mod table_name;
 mod temporal;
 mod value;
 mod xa;
@@ -87,6 +88,7 @@ pub use meta::{ColumnMeta, parse_col_meta};
 pub use registry::TableRegistry;
 pub use row::{Row, RowImage};
 pub use sql::Statement;
-pub use table::{Column, Table, TableName};
+pub use table::{Column, Table};
+pub use table_name::TableName;
 pub use temporal::{Date, DateTime, Timestamp};
 pub use value::{Value, Vector};

@@ -1,3 +1,5 @@
+//! Reads the column types and their metadata in a table map.
+
 use rowcast_decoder::{DecodeError, Reader};
 
 use crate::{Fault, decimal};

@@ -1,3 +1,5 @@
+//! Resolves table ids to tables.
+
 use foldhash::HashMap;
 
 use crate::{Fault, Table};

@@ -1,30 +1,8 @@
-use std::fmt;
+//! Tables and their columns, as a table map defines them.
 
 use rowcast_decoder::{DecodeError, TableMap};
 
-use crate::{Charset, ColumnMeta, Fault, StreamError, parse_col_meta};
-
-/// A table's full name. It prints as `database.table`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TableName {
-    /// The database.
-    pub database: String,
-    /// The table within it.
-    pub table: String,
-}
-
-impl TableName {
-    /// The table `table` of `database`.
-    pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
-        Self { database: database.into(), table: table.into() }
-    }
-}
-
-impl fmt::Display for TableName {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}.{}", self.database, self.table)
-    }
-}
+use crate::{Charset, ColumnMeta, Fault, StreamError, TableName, parse_col_meta};
 
 /// All that is needed to cast one column's values.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,3 +1,5 @@
+//! The typed values that casting gives.
+
 use crate::{Date, DateTime, Decimal, Timestamp};
 
 /// One stored value, with nothing lost. It borrows from the event or from a scratch buffer.

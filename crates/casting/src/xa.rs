@@ -1,3 +1,5 @@
+//! Holds the events of a prepared XA transaction until it commits.
+
 use std::io::{self, BufReader, Read};
 
 use rowcast_decoder::Event;

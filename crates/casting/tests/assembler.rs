@@ -1,13 +1,17 @@
 //! The assembler against a file that a real server wrote, whole and rearranged.
 #![cfg(test)]
 
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rowcast_casting::{
-    Assembler, Change, Handler, Origin, Row, StreamError, Table, Transaction, Value,
+    Assembler, AsyncHandler, Change, Handler, Origin, Row, Spool, Statement, StreamError, Table,
+    Transaction, Value,
 };
 use rowcast_decoder::{Event, split_file};
 
-const SHAPES: &[u8] = include_bytes!("../../decoder/fixtures/shapes.binlog");
+const SHAPES: &[u8] = include_bytes!("../fixtures/shapes.binlog");
 const QUERY: u8 = 2;
 const ROTATE: u8 = 4;
 const FORMAT_DESCRIPTION: u8 = 15;
@@ -60,6 +64,66 @@ impl Handler for Log {
     }
 }
 
+/// A [`Log`] that is not ready at first, each time it is awaited.
+#[derive(Default)]
+struct SlowLog(Log);
+
+async fn wait_once() {
+    let mut has_waited = false;
+    std::future::poll_fn(|_| {
+        if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+impl AsyncHandler for SlowLog {
+    type Plan = Table;
+    type Error = StreamError;
+
+    fn captures(&mut self, database: &str, table: &str) -> bool {
+        self.0.captures(database, table)
+    }
+
+    async fn plan(&mut self, table: &Table) -> Result<Table, StreamError> {
+        wait_once().await;
+        self.0.plan(table)
+    }
+
+    async fn change(
+        &mut self,
+        table: &Table,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> Result<(), StreamError> {
+        wait_once().await;
+        self.0.change(table, origin, change)
+    }
+
+    async fn statement(
+        &mut self,
+        statement: &Statement,
+        _: &Origin<'_>,
+    ) -> Result<(), StreamError> {
+        wait_once().await;
+        self.0.statement(statement)
+    }
+
+    fn observe(&mut self, _: &Event<'_>) {}
+
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), StreamError> {
+        wait_once().await;
+        self.0.commit(transaction)
+    }
+
+    fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), StreamError> {
+        self.0.unknown_xa(xid, committed)
+    }
+
+    fn spool(&mut self) -> Box<dyn Spool> {
+        self.0.spool()
+    }
+}
+
 /// The file's events without their checksums, so that a test can alter them.
 fn events() -> Vec<Vec<u8>> {
     split_file(SHAPES)
@@ -109,6 +173,24 @@ fn every_shape_of_transaction_gives_its_rows_at_its_commit() {
         "a|7|7",
     ];
     assert_eq!(run(&events(), ""), (expected.map(String::from).to_vec(), None));
+}
+
+#[test]
+fn a_handler_that_waits_gets_the_same_rows_through_a_small_future() {
+    let (mut assembler, mut log, mut waits) = (Assembler::new(), SlowLog::default(), 0);
+    for bytes in events() {
+        let event = Event::parse(&bytes).unwrap();
+        let mut pushing = pin!(assembler.push_async(&event, &mut log));
+        assert!(size_of_val(&*pushing) <= 1280, "{} bytes", size_of_val(&*pushing));
+        loop {
+            match pushing.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(outcome) => break outcome.unwrap(),
+                Poll::Pending => waits += 1,
+            }
+        }
+    }
+    assert!(waits > log.0.committed.len());
+    assert_eq!(log.0.committed, run(&events(), "").0);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The errors of decoding.
+
 /// Why bytes are not an event. No variant can hold a byte of a row or of a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -1,3 +1,5 @@
+//! Splits a binlog file into its events.
+
 use crate::{DecodeError, Header, Reader};
 
 /// Cuts the contents of a binlog file into events for a [`Decoder`](crate::Decoder).

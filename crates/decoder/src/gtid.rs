@@ -1,3 +1,5 @@
+//! Global transaction identifiers, with or without a tag.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,3 +1,5 @@
+//! The event that starts a transaction and gives its GTID.
+
 use uuid::Uuid;
 
 use crate::{DecodeError, Gtid, GtidSource, InvalidGtid, Reader};

@@ -1,3 +1,5 @@
+//! Sets of GTIDs, with their text and binary forms.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;

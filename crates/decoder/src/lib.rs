@@ -27,6 +27,7 @@ mod file;
 mod gtid;
 mod gtid_event;
 mod gtid_set;
+mod inflater;
 mod payload;
 mod query;
 mod reader;
@@ -39,7 +40,8 @@ pub use file::split_file;
 pub use gtid::{Gtid, GtidSource, InvalidGtid};
 pub use gtid_event::GtidEvent;
 pub use gtid_set::GtidSet;
-pub use payload::{Inflater, Payload, PayloadEvents};
+pub use inflater::{Inflater, PayloadEvents};
+pub use payload::Payload;
 pub use query::{Query, Session};
 #[doc(hidden)]
 pub use reader::Reader;

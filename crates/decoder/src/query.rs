@@ -1,3 +1,5 @@
+//! The event that holds a statement as text, and its session's settings.
+
 use crate::DecodeError;
 use crate::reader::{Reader, identifier};
 

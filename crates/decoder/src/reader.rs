@@ -1,3 +1,5 @@
+//! Reads integers and strings from bytes, with every bound checked.
+
 use crate::DecodeError;
 
 /// A cursor whose every read is checked. Shared with rowcast's other crates; not part of the API.

@@ -1,3 +1,5 @@
+//! The events that hold row images.
+
 use crate::{DecodeError, Reader};
 
 /// What happened to the rows of a [`RowsEvent`], which decides the images that each has.

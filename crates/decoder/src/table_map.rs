@@ -1,3 +1,5 @@
+//! The event that binds a table id to a table's definition.
+
 use crate::DecodeError;
 use crate::reader::{Reader, identifier};
 

@@ -51,7 +51,8 @@ impl Entry {
     }
 
     fn read(reader: &mut Reader<'static>) -> Result<Self, DecodeError> {
-        let name = str::from_utf8(reader.prefixed(1)?).unwrap_or_default();
+        let name =
+            str::from_utf8(reader.prefixed(1)?).map_err(|_| DecodeError::Invalid("charset"))?;
         let encoding = match name {
             "binary" => Encoding::Binary,
             "utf8mb3" | "utf8mb4" => Encoding::Utf8,

@@ -1,3 +1,5 @@
+//! The table that converts one charset to Unicode.
+
 use rowcast_decoder::Reader;
 
 /// One charset's codes, each read as a big-endian number, and their characters.
@@ -19,6 +21,7 @@ struct Run {
 }
 
 impl CodeTable {
+    /// An unknown charset has no packed table. It gets an empty one, for which all text is an error.
     pub fn unpack(packed: &[u8]) -> Self {
         let numbers = zstd::decode_all(packed).unwrap_or_default();
         let mut reader = Reader::new(&numbers);

@@ -3,7 +3,7 @@
 
 use rowcast_decoder::Reader;
 
-use super::DAMAGED;
+use super::limits::DAMAGED;
 use crate::Fault;
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@
 use rowcast_decoder::Reader;
 
 use super::binary::Node;
+use super::limits::{DAMAGED, MAX_DEPTH};
 use super::path::{self, Step};
 use super::text::{text_limit, write_member_start, write_node};
-use super::{DAMAGED, MAX_DEPTH};
 use crate::Fault;
 
 const MISFIT: Fault = Fault::ImpossibleValue("partial JSON update");

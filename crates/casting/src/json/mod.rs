@@ -2,21 +2,18 @@
 
 mod binary;
 mod diff;
+mod limits;
 mod path;
 mod text;
 
 pub(crate) use diff::write_patched_text;
 pub(crate) use text::write_text;
 
-use crate::Fault;
-
-/// MySQL allows a document 100 levels.
-const MAX_DEPTH: usize = 128;
-const DAMAGED: Fault = Fault::ImpossibleValue("JSON structure");
-
 #[cfg(test)]
 mod tests {
+    use super::limits::{DAMAGED, MAX_DEPTH};
     use super::*;
+    use crate::Fault;
 
     fn text(document: &[u8]) -> Result<String, Fault> {
         let mut out = Vec::new();

@@ -1,6 +1,6 @@
 //! The paths in a partial update. They have no wildcard or range, but keep a client's `last`.
 
-use super::MAX_DEPTH;
+use super::limits::MAX_DEPTH;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {

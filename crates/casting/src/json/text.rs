@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use rowcast_decoder::Reader;
 
 use super::binary::Node;
-use super::{DAMAGED, MAX_DEPTH};
+use super::limits::{DAMAGED, MAX_DEPTH};
 use crate::temporal::{Clock, clock};
 use crate::{DateTime, Decimal, Fault};
 

@@ -1,3 +1,5 @@
+//! Recognises the statements that begin and end transactions.
+
 /// A statement that the server itself writes to mark a transaction, always in this spelling.
 pub(crate) enum Control {
     Begin,

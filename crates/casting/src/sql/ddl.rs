@@ -1,10 +1,11 @@
-//! What a schema change notice says of a statement. Accounts and routines get none: their
-//! statements can hold passwords.
+//! What a schema change event says about a statement. Statements on accounts and routines get no
+//! event, because they can hold passwords.
 
 use super::lexer::{Cursor, Token, spanned};
 use super::{Effect, Mode};
 use crate::TableName;
 
+/// A statement that defines tables, indexes or databases.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ddl {
     /// The statement, less any `CONNECTION` string.
@@ -12,6 +13,7 @@ pub struct Ddl {
     pub subjects: Vec<Subject>,
 }
 
+/// An object that a [`Ddl`] statement creates, changes or drops.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
     Database(String),
@@ -32,7 +34,8 @@ pub enum Subject {
 impl Ddl {
     pub(super) fn read(
         mut sql: Cursor<'_>,
-        (text, mode): (&str, Mode),
+        text: &str,
+        mode: Mode,
         database: &str,
         effects: &[Effect],
     ) -> Option<Self> {

@@ -1,3 +1,5 @@
+//! Reads a column's definition from SQL.
+
 use std::fmt;
 
 use super::lexer::{Cursor, tokens};

@@ -7,6 +7,7 @@ use super::lexer::Token;
 /// A statement with more distinct names than this is not examined.
 const MAX_NAMES: usize = 512;
 
+/// The names that one DML statement holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mentions {
     /// Every word and quoted name, in lower case. Any of them may be a view.

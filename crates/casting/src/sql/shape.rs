@@ -1,3 +1,5 @@
+//! SQL column types, and which changes between them keep every value.
+
 use std::fmt;
 
 use super::Mode;

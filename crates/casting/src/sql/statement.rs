@@ -1,7 +1,9 @@
+//! Reads a logged statement to find its effects.
+
 use rowcast_decoder::{DecodeError, Query};
 
 use super::lexer::{Cursor, Token, tokens};
-use super::{Ddl, Definition, Mentions, alter};
+use super::{Ddl, Effect, Mentions, Mode, alter};
 use crate::{Charset, TableName};
 
 /// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
@@ -24,91 +26,6 @@ pub struct Statement {
     #[doc(hidden)]
     pub mentions: Option<Mentions>,
     truncated: Option<TableName>,
-}
-
-/// The session's settings that change what a statement means.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Mode {
-    /// Whether the server refuses, rather than adjusts, a value that does not fit.
-    pub strict: bool,
-    pub ansi_quotes: bool,
-    pub no_backslash_escapes: bool,
-    pub real_as_float: bool,
-    pub implicit_timestamp_defaults: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
-    /// Rows changed, and the log does not say which. The target is known if there is just one.
-    Dml {
-        target: Option<TableName>,
-    },
-    /// `IF NOT EXISTS` is logged even when the table was there, so then it is not `certain`.
-    Created {
-        table: TableName,
-        certain: bool,
-    },
-    Dropped(TableName),
-    DatabaseDropped(String),
-    Renamed {
-        from: TableName,
-        to: TableName,
-    },
-    /// `CREATE TABLE to LIKE from`. It follows the table's `Created`.
-    CreatedLike {
-        from: TableName,
-        to: TableName,
-    },
-    /// Each table now has rows of the other.
-    Exchanged(TableName, TableName),
-    /// Rows are gone. The text names the statement.
-    LostRows(TableName, &'static str),
-    /// Rows came from elsewhere, and others may be gone.
-    GainedRows(TableName, &'static str),
-    Altered(TableName, Alteration),
-    ForeignKeyAdded(TableName),
-    TriggerCreated {
-        name: String,
-        table: TableName,
-    },
-    /// With the trigger's database.
-    TriggerDropped(String),
-    /// A temporary table of the statement's session, which only statement format logs.
-    Temporary {
-        table: TableName,
-        exists: bool,
-    },
-    /// Some account may now read more than before.
-    Granted,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Alteration {
-    Add {
-        column: String,
-        definition: Definition,
-    },
-    Drop {
-        column: String,
-    },
-    /// `MODIFY`, `CHANGE`, or with no definition `RENAME COLUMN`.
-    Change {
-        from: String,
-        to: String,
-        definition: Option<Definition>,
-    },
-    /// `CONVERT TO CHARACTER SET`.
-    Convert {
-        to_binary: bool,
-    },
-    /// The key's columns become NOT NULL.
-    AddPrimaryKey,
-}
-
-impl Effect {
-    pub fn is_dml(&self) -> bool {
-        matches!(self, Self::Dml { .. })
-    }
 }
 
 impl Statement {
@@ -159,7 +76,7 @@ impl Statement {
             if let Some(query) = query.filter(|_| effects.iter().any(Effect::is_dml)) {
                 mentions = Mentions::read(all.iter().skip(query).cloned());
             }
-            described = Ddl::read(Cursor(&all), (text, mode), database, &effects);
+            described = Ddl::read(Cursor(&all), text, mode, database, &effects);
         } else if starts(&["GRANT", "SET DEFAULT ROLE"]) {
             effects.push(Effect::Granted);
         } else if in_transaction

@@ -1,3 +1,5 @@
+//! The effects that are found in each kind of statement.
+
 use super::*;
 use crate::TableName;
 
@@ -214,5 +216,20 @@ fn every_call_in_dml_is_found() {
         let mentions = Statement::parse(sql, "d", Mode::default(), true).mentions;
         let calls = mentions.map(|it| Vec::from_iter(it.calls).join(" "));
         assert_eq!(calls.as_deref(), expected, "{sql}");
+    }
+}
+
+#[test]
+fn only_a_truncate_statement_has_a_truncated_table() {
+    for (sql, expected) in [
+        ("TRUNCATE t", Some("d.t")),
+        ("truncate table other.t", Some("other.t")),
+        ("TRUNCATE", None),
+        ("ALTER TABLE t TRUNCATE PARTITION p", None),
+        ("REPAIR TABLE t", None),
+    ] {
+        let statement = Statement::parse(sql, "d", Mode::default(), false);
+        let table = statement.truncated_table().map(TableName::to_string);
+        assert_eq!(table.as_deref(), expected, "{sql}");
     }
 }

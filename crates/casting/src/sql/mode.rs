@@ -1,0 +1,12 @@
+//! The parts of `sql_mode` that matter when a statement is read.
+
+/// The session's settings that change what a statement means.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mode {
+    /// Whether the server refuses, rather than adjusts, a value that does not fit.
+    pub strict: bool,
+    pub ansi_quotes: bool,
+    pub no_backslash_escapes: bool,
+    pub real_as_float: bool,
+    pub implicit_timestamp_defaults: bool,
+}
