@@ -5,9 +5,9 @@
 //! transaction as done that lost rows.
 //!
 //! There is one implementation, and it is async, so that rowcast's own handler can wait in the
-//! middle of an event. Each event first moves the state on, in plain functions that return an
-//! [`Action`]. Only the action awaits the handler. That keeps the future of an event small, and
-//! only the rare actions allocate.
+//! middle of an event. Each event first moves the state on, in plain functions that may return
+//! an [`Action`]. Only an action awaits the handler. So most events start no inner future, and only
+//! the rare actions allocate.
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -53,18 +53,21 @@ enum Phase {
     Begun,
     /// After `XA START`.
     Holding(HeldEvents),
+    /// At the commit of an XA transaction, until its events are replayed.
+    Committing(HeldEvents),
 }
 
-/// What the handler must be told because of one event.
+/// What the handler must be told because of one event. It is made for every event, so it is kept
+/// to two words.
+#[derive(Clone, Copy)]
 enum Action<'a> {
-    Nothing,
     Rows(&'a RowsEvent<'a>),
     /// A statement in the body of a transaction.
     Statement(&'a Query<'a>),
     /// A statement that is a whole transaction, such as DDL.
     StatementAndCommit(&'a Query<'a>),
-    /// The held events of an XA transaction that commits.
-    ReplayAndCommit(HeldEvents),
+    /// The events that [`Phase::Committing`] holds.
+    ReplayAndCommit,
     Commit,
 }
 
@@ -117,10 +120,11 @@ impl<P> Assembler<P> {
         let mut handler = Blocking(handler);
         let pushing = pin!(self.push_async(event, &mut handler));
         match pushing.poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(outcome) => outcome,
+            Poll::Ready(outcome) => outcome?,
             // Only the handler is awaited, and the futures of `Blocking` are always ready.
-            Poll::Pending => Err(StreamError::from(DecodeError::Invalid("wait")).into()),
+            Poll::Pending => return Err(StreamError::from(DecodeError::Invalid("wait")).into()),
         }
+        Ok(())
     }
 
     /// Internal to rowcast: [`Self::push`] for a handler that can wait. Dropping the future before
@@ -133,15 +137,19 @@ impl<P> Assembler<P> {
         handler: &mut H,
     ) -> Result<(), H::Error> {
         self.advance(&event.header);
-        let Body::Payload(payload) = event.body else { return self.dispatch(event, handler).await };
-        let mut inflater = self.inflater.take().unwrap_or_default();
-        {
+        if let Body::Payload(payload) = event.body {
+            let mut inflater = self.inflater.take().unwrap_or_default();
             let mut events = inflater.open(payload).map_err(StreamError::from)?;
             while let Some(inner) = events.next_event().map_err(StreamError::from)? {
-                self.dispatch(&inner, handler).await?;
+                if let Some(action) = self.step(&inner, handler)? {
+                    self.act(action, handler).await?;
+                }
             }
+            drop(events);
+            self.inflater = Some(inflater);
+        } else if let Some(action) = self.step(event, handler)? {
+            self.act(action, handler).await?;
         }
-        self.inflater = Some(inflater);
         Ok(())
     }
 
@@ -158,15 +166,14 @@ impl<P> Assembler<P> {
         }
     }
 
+    /// Tells the handler, and ends the transaction if the action commits it.
     #[inline]
-    async fn dispatch<H: AsyncHandler<Plan = P>>(
+    async fn act<H: AsyncHandler<Plan = P>>(
         &mut self,
-        event: &Event<'_>,
+        action: Action<'_>,
         handler: &mut H,
     ) -> Result<(), H::Error> {
-        handler.observe(event);
-        match self.step(event, handler)? {
-            Action::Nothing => return Ok(()),
+        match action {
             Action::Rows(rows) => {
                 let open = self.open.as_mut().ok_or_else(out_of_order)?;
                 let (file, position) = (&self.file, self.start);
@@ -181,7 +188,7 @@ impl<P> Assembler<P> {
             Action::StatementAndCommit(query) => {
                 Box::pin(self.statement(query, false, handler)).await?;
             }
-            Action::ReplayAndCommit(held) => Box::pin(self.replay(held, handler)).await?,
+            Action::ReplayAndCommit => Box::pin(self.replay(handler)).await?,
             Action::Commit => {}
         }
         handler.commit(&self.open.as_ref().ok_or_else(out_of_order)?.transaction).await?;
@@ -202,12 +209,11 @@ impl<P> Assembler<P> {
     }
 
     /// The held events bring their own table maps, which may come from an earlier file.
-    async fn replay<H: AsyncHandler<Plan = P>>(
-        &mut self,
-        held: HeldEvents,
-        handler: &mut H,
-    ) -> Result<(), H::Error> {
-        let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
+    async fn replay<H: AsyncHandler<Plan = P>>(&mut self, handler: &mut H) -> Result<(), H::Error> {
+        let Open { transaction, phase, .. } = self.open.as_mut().ok_or_else(out_of_order)?;
+        let Phase::Committing(held) = std::mem::replace(phase, Phase::Named) else {
+            return Err(out_of_order().into());
+        };
         let mut origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
         let mut events = held.replay()?;
         while let Some(event) = events.next_event()? {
@@ -224,20 +230,21 @@ impl<P> Assembler<P> {
         Ok(())
     }
 
-    /// Moves the state past one event.
+    /// Moves the state past one event, and returns what the handler must be told, if anything.
     #[inline]
     fn step<'a, H: AsyncHandler>(
         &mut self,
         event: &'a Event<'a>,
         handler: &mut H,
-    ) -> Result<Action<'a>, H::Error> {
+    ) -> Result<Option<Action<'a>>, H::Error> {
+        handler.observe(event);
         let refuse = |fault: Fault| Err(StreamError::from(fault).into());
         match &event.body {
             Body::Gtid(gtid) => self.begin(gtid, &event.header)?,
             Body::Query(query) => return self.query(query, event, handler),
             Body::TableMap(_) | Body::Rows(_) => return Ok(self.content(event, handler)?),
             Body::Xid => match self.open {
-                Some(Open { phase: Phase::Begun, .. }) => return Ok(Action::Commit),
+                Some(Open { phase: Phase::Begun, .. }) => return Ok(Some(Action::Commit)),
                 _ => return Err(out_of_order().into()),
             },
             Body::XaPrepare { one_phase } => return Ok(self.prepare(*one_phase)?),
@@ -255,7 +262,7 @@ impl<P> Assembler<P> {
             Body::Payload(_) => return Err(out_of_order().into()),
             _ => return refuse(DecodeError::UnknownEvent(event.header.event_type).into()),
         }
-        Ok(Action::Nothing)
+        Ok(None)
     }
 
     #[inline]
@@ -283,7 +290,7 @@ impl<P> Assembler<P> {
         query: &'a Query<'a>,
         event: &'a Event<'a>,
         handler: &mut H,
-    ) -> Result<Action<'a>, H::Error> {
+    ) -> Result<Option<Action<'a>>, H::Error> {
         let open = self.open.as_mut().ok_or(Fault::MissingGtid).map_err(StreamError::from)?;
         if matches!(open.phase, Phase::Named) {
             open.transaction.thread_id = query.thread_id;
@@ -291,27 +298,31 @@ impl<P> Assembler<P> {
         Ok(match (Control::of(query.text), &open.phase) {
             (Some(Control::Begin), Phase::Named) => {
                 open.phase = Phase::Begun;
-                Action::Nothing
+                None
             }
             (Some(Control::XaStart(xid)), Phase::Named) => {
                 open.phase = Phase::Holding(HeldEvents::new(xid, handler.spool()));
-                Action::Nothing
+                None
             }
             (Some(Control::XaFinish { xid, committed }), Phase::Named) => {
                 let Some((prepare, held)) = self.prepared.remove(&xid) else {
-                    return handler.unknown_xa(&xid, committed).map(|()| Action::Commit);
+                    return handler.unknown_xa(&xid, committed).map(|()| Some(Action::Commit));
                 };
                 open.transaction.prepare = Some(prepare);
-                if committed { Action::ReplayAndCommit(held) } else { Action::Commit }
+                if !committed {
+                    return Ok(Some(Action::Commit));
+                }
+                open.phase = Phase::Committing(held);
+                Some(Action::ReplayAndCommit)
             }
             (Some(Control::Rollback | Control::RollbackTo), _) if open.has_rows => {
                 return Err(StreamError::from(Fault::RollbackInLog).into());
             }
-            (Some(Control::Commit | Control::Rollback), Phase::Begun) => Action::Commit,
+            (Some(Control::Commit | Control::Rollback), Phase::Begun) => Some(Action::Commit),
             (Some(Control::Savepoint | Control::RollbackTo), Phase::Begun | Phase::Holding(_))
-            | (Some(Control::XaEnd), Phase::Holding(_)) => Action::Nothing,
+            | (Some(Control::XaEnd), Phase::Holding(_)) => None,
             (Some(_), _) => return Err(out_of_order().into()),
-            (None, Phase::Named) => Action::StatementAndCommit(query),
+            (None, Phase::Named) => Some(Action::StatementAndCommit(query)),
             (None, _) => self.content(event, handler)?,
         })
     }
@@ -322,13 +333,13 @@ impl<P> Assembler<P> {
         &mut self,
         event: &'a Event<'a>,
         handler: &mut H,
-    ) -> Result<Action<'a>, StreamError> {
+    ) -> Result<Option<Action<'a>>, StreamError> {
         let open = self.open.as_mut().ok_or(Fault::MissingGtid)?;
         match (&mut open.phase, &event.body) {
             (Phase::Begun, Body::TableMap(map)) => self.bindings.bind(map, handler)?,
-            (Phase::Begun, Body::Rows(rows)) => return Ok(Action::Rows(rows)),
-            (Phase::Begun, Body::Query(query)) => return Ok(Action::Statement(query)),
-            (Phase::Begun | Phase::Named, _) => return Err(out_of_order()),
+            (Phase::Begun, Body::Rows(rows)) => return Ok(Some(Action::Rows(rows))),
+            (Phase::Begun, Body::Query(query)) => return Ok(Some(Action::Statement(query))),
+            (Phase::Begun | Phase::Named | Phase::Committing(_), _) => return Err(out_of_order()),
             (Phase::Holding(held), Body::TableMap(map)) => {
                 self.bindings.bind(map, handler)?;
                 held.hold(event)?;
@@ -340,21 +351,22 @@ impl<P> Assembler<P> {
                 held.hold(event)?;
             }
         }
-        Ok(Action::Nothing)
+        Ok(None)
     }
 
-    fn prepare<'a>(&mut self, one_phase: bool) -> Result<Action<'a>, StreamError> {
+    fn prepare<'a>(&mut self, one_phase: bool) -> Result<Option<Action<'a>>, StreamError> {
         let open = self.open.as_mut().ok_or_else(out_of_order)?;
         let Phase::Holding(held) = std::mem::replace(&mut open.phase, Phase::Named) else {
             return Err(out_of_order());
         };
         if one_phase {
-            return Ok(Action::ReplayAndCommit(held));
+            open.phase = Phase::Committing(held);
+            return Ok(Some(Action::ReplayAndCommit));
         }
         if self.prepared.insert(held.xid.clone(), (open.transaction.gtid, held)).is_some() {
             return Err(out_of_order());
         }
         self.open = None;
-        Ok(Action::Nothing)
+        Ok(None)
     }
 }
