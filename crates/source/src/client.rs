@@ -58,8 +58,8 @@ impl Mysql {
         self
     }
 
-    /// Replaces the connection, which may be closed, in a transaction, or in the middle of a result.
-    /// If this fails, so does every other call until a later `reconnect` succeeds.
+    /// Replaces the connection, which may be closed, in a transaction, or in the middle of a
+    /// result. If this fails, so does every other call until a later `reconnect` succeeds.
     pub(crate) fn reconnect(&mut self) -> Result<(), SourceError> {
         self.close();
         *self = Self::connect(self.endpoint())?.with_read_options(self.read_options.clone());
@@ -149,7 +149,8 @@ impl Mysql {
         }))?)
     }
 
-    /// Runs `work`, in which each `SELECT` fails after `limit`, even one that only waits for a lock.
+    /// Runs `work`, in which each `SELECT` fails after `limit`, even one that only waits for a
+    /// lock.
     pub fn with_time_limit<T>(
         &mut self,
         limit: Duration,

@@ -22,7 +22,7 @@ pub struct Dump {
     packets: Packets,
     server_uuid: String,
     read_timeout: Duration,
-    /// When the first of the latest run of empty reads ended. `None` if the last read brought bytes.
+    /// Since when every read has been empty. `None` if the last read brought bytes.
     silent_since: Option<Instant>,
     /// An error that followed events in the last read, and that the next read returns.
     deferred_error: Option<SourceError>,
@@ -91,7 +91,8 @@ impl Dump {
     /// `wait` if no bytes have. Returns whether any bytes came, which they can without completing
     /// an event.
     ///
-    /// An error that follows events is returned by the next call, so that those events are not lost.
+    /// An error that follows events is returned by the next call, so that those events are not
+    /// lost.
     pub fn read(&mut self, batch: &mut EventBatch, wait: Duration) -> Result<bool, SourceError> {
         batch.clear();
         if let Some(error) = self.deferred_error.take() {

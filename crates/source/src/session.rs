@@ -44,8 +44,8 @@ pub(crate) async fn set_up(connection: &mut Conn) -> Result<(u64, SessionDefault
 }
 
 impl SessionDefaults {
-    /// The assignments that our sessions normally run under. Times are in UTC, as in the binlog, and
-    /// a condition may hold any date that a table can.
+    /// The assignments that our sessions normally run under. Times are in UTC, as in the binlog,
+    /// and a condition may hold any date that a table can.
     pub fn own_settings(&self) -> String {
         // The server builds this mode into a virtual column's expression when it opens the table.
         let kept = self.modes().filter(|&mode| mode == "NO_UNSIGNED_SUBTRACTION");

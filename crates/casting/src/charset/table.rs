@@ -21,7 +21,8 @@ struct Run {
 }
 
 impl CodeTable {
-    /// An unknown charset has no packed table. It gets an empty one, for which all text is an error.
+    /// An unknown charset has no packed table. It gets an empty one, for which all text is an
+    /// error.
     pub fn unpack(packed: &[u8]) -> Self {
         let numbers = zstd::decode_all(packed).unwrap_or_default();
         let mut reader = Reader::new(&numbers);

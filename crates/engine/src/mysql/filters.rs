@@ -96,8 +96,8 @@ impl ServerFilters {
         problems
     }
 
-    /// The filters that can make a replica skip DDL. They are only warnings: such a replica comes to
-    /// differ from its source, but it still agrees with its own binlog, and so with the topics.
+    /// The filters that can make a replica skip DDL. They are only warnings: such a replica comes
+    /// to differ from its source, but it still agrees with its own binlog, and so with the topics.
     pub fn warnings(&self) -> Vec<String> {
         let by_database = |it: &&ChannelFilters| !it.do_db.is_empty() || !it.ignore_db.is_empty();
         let warning = |channel: &ChannelFilters| {

@@ -35,7 +35,8 @@ impl Mysql {
         if self.count_columns(name)? == Some(listed.len()) {
             return Ok(listed);
         }
-        // The catalogue hides some columns. This connection idles while another asks for their names.
+        // The catalogue hides some columns. This connection idles while another asks for their
+        // names.
         self.execute(&format!("SET SESSION {LONG_TIMEOUTS}"))?;
         let names = field_list::column_names(self.endpoint(), name)?;
         let mut listed = listed.into_iter().peekable();

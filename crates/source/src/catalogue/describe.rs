@@ -25,7 +25,8 @@ impl Mysql {
     /// A view counts as no table, since it could show what the column lists and masks hide.
     pub fn describe(&mut self, name: &TableName) -> Result<TableDescription, SourceError> {
         self.engine_of_base_table(name)?;
-        // Unlike `information_schema`, this tells a table that is gone from one that is not granted.
+        // Unlike `information_schema`, this tells a table that is gone from one that is not
+        // granted.
         let parts: Vec<Row> = self.query(&format!("SHOW INDEX FROM {}", quoted_table(name)))?;
         let entries = self.column_entries(name)?;
         let positions = |is_chosen: fn(&Entry) -> bool| -> Vec<usize> {

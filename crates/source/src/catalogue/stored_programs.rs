@@ -13,7 +13,8 @@ impl Mysql {
     /// The triggers of a database that can have run from `since` on, in seconds since 1970.
     ///
     /// The catalogue shows triggers only to an account with the TRIGGER privilege. The performance
-    /// schema lists the triggers that the server has loaded since it started, and needs only SELECT.
+    /// schema lists the triggers that the server has loaded since it started, and needs only
+    /// SELECT.
     pub fn triggers(&mut self, database: &str, since: u32) -> Result<Triggers, SourceError> {
         let mut found: Vec<(String, Option<String>)> = self.query_with(
             "SELECT trigger_name, event_object_table FROM information_schema.triggers WHERE trigger_schema = ?",

@@ -94,7 +94,8 @@ impl Mysql {
 
     /// The foreign keys whose actions this server leaves out of its binlog.
     pub fn unlogged_cascades(&mut self) -> Result<Vec<Cascade>, SourceError> {
-        // From MySQL 9.6 the server applies and logs the actions itself, unless this variable is ON.
+        // From MySQL 9.6 the server applies and logs the actions itself, unless this variable is
+        // ON.
         let native: Vec<(String, String)> =
             self.query("SHOW GLOBAL VARIABLES LIKE 'innodb_native_foreign_keys'")?;
         if native.iter().any(|(_, value)| value == "OFF") {

@@ -17,7 +17,8 @@ impl WireError {
             1042 | 1043 | 1152..=1161 => {
                 Self::network(format!("the connection broke down with error {code}"))
             }
-            // The client's own codes come from a proxy such as MySQL Router. ProxySQL has the 9000s.
+            // The client's own codes come from a proxy such as MySQL Router. ProxySQL has the
+            // 9000s.
             2000..=2999 | 9000..=9999 => {
                 Self::network(format!("a proxy could not reach the server, and gave error {code}"))
             }

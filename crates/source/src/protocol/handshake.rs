@@ -63,7 +63,8 @@ fn authenticate(
     const REQUEST_PUBLIC_KEY: u8 = 2;
     let password = endpoint.password.0.as_bytes();
     let terminated = [password, &[0]].concat();
-    // The server sends at most a switch of plugin, a demand for the password, its key and the result.
+    // The server sends at most a switch of plugin, a demand for the password, its key and the
+    // result.
     for _ in 0..4 {
         match packets.reply()?.as_slice() {
             [0, ..] => return Ok(()),

@@ -91,7 +91,8 @@ impl Socket {
             };
             match read {
                 Ok(count @ 1..) => total += count,
-                // The bytes before an error may explain it, so return them. The next call gets the error.
+                // The bytes before an error may explain it, so return them. The next call gets the
+                // error.
                 _ if total > 0 => break,
                 Ok(0) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "connection closed")),
                 Err(error) if means_no_data_yet(&error) => break,

@@ -33,8 +33,8 @@ impl Mysql {
         request: &ReadRequest,
         options: &ReadOptions,
     ) -> Result<ChunkOutcome, SourceError> {
-        // With a time limit, the server ends the statement even if this process dies. If no
-        // connection is to be had for a watcher, the limit alone must protect the application.
+        // With a time limit, the server ends the statement even if this process dies. If a watcher
+        // cannot connect, the limit alone must protect the application.
         let limit = match self.connect_watcher(request) {
             Ok(()) => self.endpoint().query_timeout,
             Err(_) => options.longest_hold,
@@ -90,11 +90,8 @@ impl Mysql {
         let (selection, fingerprint) =
             (Selection::new(description, request)?, keyset.fingerprint());
         let from = format!("{} {}", quoted_table(&request.table), keyset.hint());
-        let (start, end) = match request
-            .progress
-            .as_ref()
-            .filter(|progress| progress.fingerprint == fingerprint)
-        {
+        let progress = request.progress.as_ref().filter(|it| it.fingerprint == fingerprint);
+        let (start, end) = match progress {
             Some(progress) => (Some(&progress.cursor), progress.end.clone()),
             None => {
                 let (key, order) = (keyset.select_list(false), keyset.order(true));

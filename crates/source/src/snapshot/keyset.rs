@@ -266,7 +266,8 @@ fn compare_in_local_time(name: &str, utc: &str) -> [String; 3] {
     ]
 }
 
-/// A cursor's date or time, read as UTC, in microseconds since 1970. `None` if there is no such day.
+/// A cursor's date or time, read as UTC, in microseconds since 1970. `None` if there is no such
+/// day.
 fn micros_since_epoch(text: &str) -> Option<i64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let mut numbers = whole.split(['-', ' ', ':']);

@@ -52,19 +52,16 @@ impl Mysql {
                     high_watermark = second.log_end()?;
                     second.execute("UNLOCK TABLES")?;
                 }
-                let (description, shown, may_show) =
-                    (description.clone(), shown.clone(), may_show.clone());
-                // Reading the rest only to drop it could take hours.
-                if is_ended.load(Relaxed) && !is_last
-                    || !each(ScanPart {
-                        description,
-                        shown,
-                        may_show,
-                        high_watermark,
-                        rows,
-                        is_last,
-                    })
-                {
+                let part = ScanPart {
+                    description: description.clone(),
+                    shown: shown.clone(),
+                    may_show: may_show.clone(),
+                    high_watermark,
+                    rows,
+                    is_last,
+                };
+                // Give up with an error: reading the rest only to drop it could take hours.
+                if is_ended.load(Relaxed) && !is_last || !each(part) {
                     return Err(SourceError::Unavailable("the scan was given up".into()));
                 }
                 is_whole = is_last;

@@ -71,7 +71,8 @@ impl Mysql {
     ) -> Result<(), SourceError> {
         let (connection, runner) = self.parts()?;
         let statement = match runner.run(async { Ok(connection.prep(sql).await?) }) {
-            // We hold the lock of the table itself, so the missing table is one that the filter names.
+            // We hold the lock of the table itself, so the missing table is one that the filter
+            // names.
             Err(SourceError::NoSuchTable(cause)) => return Err(SourceError::Rejected(cause)),
             prepared => prepared?,
         };

@@ -67,8 +67,8 @@ impl Mysql {
         )
     }
 
-    /// Starts a transaction between two readings of the GTID sets. The statements are sent together,
-    /// so that no round trip lies between them.
+    /// Starts a transaction between two readings of the GTID sets. The statements are sent
+    /// together, so that no round trip lies between them.
     fn start_snapshot(&mut self) -> Result<View, SourceError> {
         let texts: Vec<String> = self.query_all(
             "SELECT @@GLOBAL.gtid_executed; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
@@ -86,7 +86,8 @@ impl Mysql {
     /// Returns `None` if `opening` allows no lock, or if the lock could not be had.
     ///
     /// While this lock is awaited, writers go ahead of it and readers pass it. `FLUSH TABLES` is
-    /// granted sooner, but it makes every statement wait for the longest one that has the table open.
+    /// granted sooner, but it makes every statement wait for the longest one that has the table
+    /// open.
     pub(super) fn lock_table(
         &mut self,
         request: &ReadRequest,

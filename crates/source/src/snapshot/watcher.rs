@@ -1,10 +1,10 @@
 //! Ends a read that blocks the application.
 //!
-//! A read keeps a shared lock on its table. An ALTER, a `LOCK TABLES`, a flush or a write to a MyISAM
-//! table waits for that lock, and every later statement on the table queues behind the one that
-//! waits. So a second connection, the watcher, keeps probing the table with a query for no rows.
-//! When the probe has to queue too, the watcher kills the reading connection. An account needs no
-//! grant to kill its own connections. See `a_read_gives_way_to_what_waits_behind_it`.
+//! A read keeps a shared lock on its table. An ALTER, a `LOCK TABLES`, a flush or a write to a
+//! MyISAM table waits for that lock, and every later statement on the table queues behind the one
+//! that waits. So a second connection, the watcher, keeps probing the table with a query for no
+//! rows. When the probe has to queue too, the watcher kills the reading connection. An account
+//! needs no grant to kill its own connections. See `a_read_gives_way_to_what_waits_behind_it`.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -22,7 +22,8 @@ use crate::read_options::ReadOptions;
 const BLOCKED_PROBES: usize = 2;
 /// The longest time between probes, which is also how soon a cancelled read is noticed.
 const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
-/// The longest wait for a table's metadata lock. After it the read fails, so that other tables can go on.
+/// The longest wait for a table's metadata lock. After it the read fails, so that other tables can
+/// go on.
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(500);
 /// The time that a statement is allowed for the network, on top of its limit on the server.
 const NETWORK_MARGIN: Duration = Duration::from_secs(10);
@@ -57,8 +58,8 @@ impl Mysql {
         mysql.execute("SET SESSION TRANSACTION READ ONLY").map(|()| mysql)
     }
 
-    /// Connects the watcher. This must come before the read, since statements that queue for a table
-    /// soon use up the server's connections.
+    /// Connects the watcher. This must come before the read, since statements that queue for a
+    /// table soon use up the server's connections.
     pub(super) fn connect_watcher(&mut self, request: &ReadRequest) -> Result<(), SourceError> {
         if self.watcher.is_none() {
             self.watcher = Some(Self::connect_for(self.endpoint(), request)?.into());
@@ -81,16 +82,17 @@ impl Mysql {
         }
     }
 
-    /// Runs `read` under the watcher, and fails if the watcher ended it. `read` is given a flag that
-    /// the watcher sets at that moment.
+    /// Runs `read` under the watcher, and fails if the watcher ended it. `read` is given a flag
+    /// that the watcher sets at that moment.
     pub(super) fn watched<T>(
         &mut self,
         request: &ReadRequest,
         options: &ReadOptions,
         read: impl FnOnce(&mut Self, &AtomicBool) -> Result<T, SourceError>,
     ) -> Result<T, SourceError> {
-        // The probe includes the filter, so that it also locks the tables of the filter's subqueries.
-        // The probe is not a prepared statement, so it leaves out a filter that has a semicolon.
+        // The probe includes the filter, so that it also locks the tables of the filter's
+        // subqueries. The probe is not a prepared statement, so it leaves out a filter that has a
+        // semicolon.
         let filter = condition(request.filter.as_deref().filter(|filter| !filter.contains(';')))?;
         let mut watcher = Watcher {
             probe: select_nothing(request, &filter, options.probe_time()),
