@@ -11,7 +11,7 @@ PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
-.PHONY: help demo test test-all servers chaos soak bench bench-rows bench-scale lint lint-format lint-rust lint-python \
+.PHONY: help demo test test-all servers golden chaos soak bench bench-rows bench-scale lint lint-format lint-rust lint-python \
 	lint-shell lint-deploy fuzz charsets needs debug-build
 
 help: ## List the targets
@@ -36,6 +36,9 @@ test-all: debug-build ## Run every test, slow ones included, on MySQL 8.0, 8.4 a
 
 servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to reuse
 	@$(TARGET)/debug/servers
+
+golden: debug-build ## Record each new case of tests/golden (ARGS='state RELEASE' records a release's own topics)
+	@unset ROWCAST_SERVERS; $(TARGET)/debug/record $(ARGS)
 
 chaos: debug-build ## Audit delivery under faults (ARGS='--seed N --seeds N --faults N --only TEXT')
 	@$(TARGET)/debug/chaos $(ARGS)

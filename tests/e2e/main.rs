@@ -50,5 +50,6 @@ mod stalls;
 mod statement_format;
 mod topics;
 mod transactions;
+mod upgrades;
 mod verify;
 mod workers;

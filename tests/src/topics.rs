@@ -121,6 +121,16 @@ impl Topics {
         self.send_to((topic, 0), Some(key), value.map(str::as_bytes));
     }
 
+    /// Writes records to the first partition, in order.
+    pub fn send_all(&self, topic: &str, records: &[(String, Option<String>)]) {
+        let producer: BaseProducer = self.config.create().unwrap();
+        for (key, value) in records {
+            let record = BaseRecord::to(topic).partition(0).key(key);
+            producer.send(BaseRecord { payload: value.as_ref(), ..record }).unwrap();
+        }
+        producer.flush(PATIENCE).unwrap();
+    }
+
     pub fn send_to(
         &self,
         (topic, partition): (&str, i32),
