@@ -1,24 +1,17 @@
+//! Tests what a file may and may not say, alone and together with its worker's file.
+
 use rowcast_casting::TableName;
-use rowcast_sink::{Converter, NoticeKind, Route, TimeMode};
+use rowcast_records::format::Converter;
+use rowcast_records::schema::{MetadataKind, TimeMode};
+use rowcast_records::transform::Route;
 
-use super::secrets::{self, Settings};
-use super::{Config, Origin, WorkerConfig};
+use super::load::{REQUIRED, load, pairs, submit, worker};
+use crate::Config;
+use crate::secrets::{self, Settings};
 
-const REQUIRED: &str = "name=n topic.prefix=p bootstrap.servers=b schema.registry.url=http://r database.hostname=h database.user=u";
 const DEBEZIUM: &str =
     "connector.class=MySqlConnector key.converter=JsonConverter value.converter=JsonConverter";
 const UNWRAP: &str = "transforms=u transforms.u.type=io.debezium.transforms.ExtractNewRecordState";
-
-/// Settings are `key=value` between spaces.
-fn pairs(text: &str) -> Vec<(String, String)> {
-    let pairs = text.split(' ').filter_map(|pair| pair.split_once('='));
-    pairs.map(|(key, value)| (key.into(), value.into())).collect()
-}
-
-pub fn load(connector: &str, worker: &str) -> Result<Config, String> {
-    Config::from_pairs(pairs(&format!("{REQUIRED} {connector}")), pairs(worker), Origin::File)
-        .map_err(|it| it.to_string())
-}
 
 #[test]
 fn what_would_change_the_output_or_the_security_is_refused_by_name() {
@@ -100,7 +93,7 @@ fn a_converter_takes_its_settings_from_the_file_that_names_it() {
         ("connector.class=MySqlConnector value.converter=JsonConverter", true),
         ("value.converter.schemas.enable=true", true),
     ] {
-        let converter = load(connector, worker).unwrap().rules.format.value.clone();
+        let converter = load(connector, worker).unwrap().engine.rules.format.value.clone();
         assert!(
             matches!(converter, Converter::Json { has_schemas, .. } if has_schemas == expected),
             "{connector}"
@@ -110,10 +103,10 @@ fn a_converter_takes_its_settings_from_the_file_that_names_it() {
 
 #[test]
 fn the_class_and_the_release_choose_the_defaults() {
-    let format = |settings: &str| load(settings, "").unwrap().rules.format.clone();
+    let format = |settings: &str| load(settings, "").unwrap().engine.rules.format.clone();
     let (ours, latest) = (format(""), format(DEBEZIUM));
     assert_eq!((ours.modes.time, latest.modes.time), (TimeMode::Avro, TimeMode::Adaptive));
-    assert!(latest.sends(NoticeKind::SchemaChange) && !ours.sends(NoticeKind::SchemaChange));
+    assert!(latest.sends(MetadataKind::SchemaChange) && !ours.sends(MetadataKind::SchemaChange));
     for (release, headers, topic) in
         [("1.9", 0, "old.d.t"), ("3.2.1.Final", 3, "p.d.t"), ("3.6", 4, "p.d.t")]
     {
@@ -134,7 +127,7 @@ fn nothing_in_a_connector_weakens_its_worker_unseen() {
     assert!(
         load("producer.override.security.protocol=", tls).unwrap().kafka.security.tls.is_some()
     );
-    assert!(load("", "heartbeat.interval.ms=3000").unwrap().heartbeat_interval.is_zero());
+    assert!(load("", "heartbeat.interval.ms=3000").unwrap().engine.heartbeat_interval.is_zero());
     // This login would be refused, if it were taken along to the connector's registry.
     let login = "basic.auth.credentials.source=USER_INFO";
     assert!(load("", &format!("{login} schema.registry.url=http://r")).is_err());
@@ -145,7 +138,7 @@ fn nothing_in_a_connector_weakens_its_worker_unseen() {
     );
     let limits = "config.providers.env.param.allowlist.pattern=DB_.* config.providers.dir.param.allowed.paths=src";
     for (placeholder, is_allowed) in
-        [("env:CARGO_PKG_NAME", false), ("dir:src:../Cargo.toml", false), ("dir:src:main.rs", true)]
+        [("env:CARGO_PKG_NAME", false), ("dir:src:../Cargo.toml", false), ("dir:src:lib.rs", true)]
     {
         assert_eq!(
             load(&format!("database.password=${{{placeholder}}}"), limits).is_ok(),
@@ -153,17 +146,6 @@ fn nothing_in_a_connector_weakens_its_worker_unseen() {
             "{placeholder}"
         );
     }
-}
-
-fn worker(settings: &str) -> Result<WorkerConfig, String> {
-    WorkerConfig::from_pairs(pairs(&format!("group.id=g bootstrap.servers=b {settings}")))
-        .map_err(|it| it.to_string())
-}
-
-fn submit(connector: &str, limits: &str) -> Result<Config, String> {
-    let settings = pairs(&format!("{REQUIRED} {connector}"));
-    let settings = settings.iter().map(|(key, value)| (key, value));
-    worker(limits)?.connector(settings).map_err(|it| it.to_string())
 }
 
 #[test]
@@ -183,6 +165,10 @@ fn a_listener_beyond_loopback_needs_credentials_or_an_opt_out() {
         ("listeners.https.ssl.client.auth=required", Some("client.auth")),
         ("listeners=https://127.0.0.1:1", Some("keystore.location is required")),
         ("listeners=127.0.0.1:1", Some("http://HOST:PORT")),
+        ("listeners=http://127.0.0.1", Some("http://HOST:PORT")),
+        ("listeners=http://u:p@127.0.0.1:1", Some("http://HOST:PORT")),
+        ("listeners=http://127.0.0.1:1/a:1", Some("http://HOST:PORT")),
+        ("listeners=ftp://127.0.0.1:1", Some("http://HOST:PORT")),
         ("listeners=,", Some("lists none")),
     ] {
         match (worker(settings).err(), refusal) {
@@ -228,7 +214,7 @@ fn a_submitted_connector_reads_only_what_its_worker_allows() {
         }
     }
     submit(
-        "database.password=${dir:src:main.rs} database.user=${env:CARGO_PKG_VERSION_MAJOR}",
+        "database.password=${dir:src:lib.rs} database.user=${env:CARGO_PKG_VERSION_MAJOR}",
         limits,
     )
     .unwrap();
@@ -236,7 +222,7 @@ fn a_submitted_connector_reads_only_what_its_worker_allows() {
         "",
         &format!("{limits} database.hostname=h database.password=${{env:CARGO_PKG_NAME}}"),
     );
-    assert_eq!(inherited.unwrap().mysql.password.0, "rowcast");
+    assert_eq!(inherited.unwrap().mysql.password.0, env!("CARGO_PKG_NAME"));
 }
 
 #[test]
@@ -374,7 +360,29 @@ fn a_table_may_be_named_like_a_state_topic() {
     for (topic, is_state) in
         [("p.n.offsets", true), ("_rowcast.m.signals", true), ("p.shop.statuses", false)]
     {
-        assert_eq!(config.is_state_topic(topic), is_state, "{topic}");
+        assert_eq!(config.engine.is_state_topic(topic), is_state, "{topic}");
     }
-    assert!(load("state.prefix=p.state.", "").unwrap().is_state_topic("p.state.m.offsets"));
+    assert!(load("state.prefix=p.state.", "").unwrap().engine.is_state_topic("p.state.m.offsets"));
+}
+
+#[test]
+fn a_store_that_cannot_be_opened_is_refused_with_the_reason() {
+    let store = "database.ssl.truststore=src/tests/rc2-truststore.p12";
+    for (password, reason) in [("pw", "ciphers are too old"), ("wrong", "does not open it")] {
+        let settings = format!("{store} database.ssl.truststore.password={password}");
+        let refusal = load(&settings, "").err().expect(password);
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}
+
+#[test]
+fn the_text_of_a_properties_file_is_checked_like_the_file() {
+    let text = REQUIRED.replace(' ', "\n") + "\n# A comment\ntable.include.list = d\\\\.t";
+    let rules = Config::from_properties(&text).unwrap().engine.rules.clone();
+    assert!(
+        rules.captures(&TableName::new("d", "t")) && !rules.captures(&TableName::new("d", "u"))
+    );
+    let refusal = Config::from_properties("name=n\ndatabase.prot=1").err().unwrap().to_string();
+    assert!(refusal.contains("topic.prefix is required"), "{refusal}");
+    assert!(refusal.contains("Did you mean database.port?"), "{refusal}");
 }
