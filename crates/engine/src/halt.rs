@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use rowcast_casting::{Fault, StreamError, TableName};
-use rowcast_decoder::{DecodeError, Gtid};
+use rowcast_casting::{Fault, FaultKind, StreamError, TableName};
+use rowcast_decoder::Gtid;
 use rowcast_records::error::{Unfit, UnfitKind};
 
 use crate::printable::line;
@@ -131,23 +131,21 @@ impl Halt {
 
 impl From<Fault> for Code {
     fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Decode(DecodeError::BadChecksum) => Self::BadChecksum,
-            Fault::Decode(DecodeError::UnknownEvent(_)) => Self::UnknownEvent,
-            Fault::Decode(_) => Self::MalformedEvent,
-            Fault::UnmappedTableId(_) => Self::UnmappedTableId,
-            Fault::UnknownWireType(_) | Fault::ImpossibleValue(_) => Self::UnsupportedColumnType,
-            Fault::UnmappableText(_) => Self::UnmappableText,
-            Fault::MissingRowMetadata => Self::MissingRowMetadata,
-            Fault::PartialRowImage => Self::PartialRowImage,
-            Fault::StatementFormat => Self::StatementFormat,
-            Fault::RollbackInLog => Self::RollbackInLog,
-            Fault::Incident => Self::Incident,
-            Fault::MissingGtid => Self::MissingGtid,
-            Fault::UnknownXaCommit => Self::UnknownXaCommit,
-            Fault::Spool(_) => Self::SpoolFailed,
-            // `Fault` may gain variants. Borrowing another fault's code would give the wrong fix.
-            _ => Self::InternalError,
+        match fault.kind() {
+            FaultKind::BadChecksum => Self::BadChecksum,
+            FaultKind::UnknownEvent => Self::UnknownEvent,
+            FaultKind::MalformedEvent => Self::MalformedEvent,
+            FaultKind::UnmappedTableId => Self::UnmappedTableId,
+            FaultKind::UnsupportedColumnType => Self::UnsupportedColumnType,
+            FaultKind::UnmappableText => Self::UnmappableText,
+            FaultKind::MissingRowMetadata => Self::MissingRowMetadata,
+            FaultKind::PartialRowImage => Self::PartialRowImage,
+            FaultKind::StatementFormat => Self::StatementFormat,
+            FaultKind::RollbackInLog => Self::RollbackInLog,
+            FaultKind::Incident => Self::Incident,
+            FaultKind::MissingGtid => Self::MissingGtid,
+            FaultKind::UnknownXaCommit => Self::UnknownXaCommit,
+            FaultKind::SpoolFailed => Self::SpoolFailed,
         }
     }
 }
@@ -202,6 +200,8 @@ impl fmt::Display for Halt {
 
 #[cfg(test)]
 mod tests {
+    use rowcast_decoder::DecodeError;
+
     use super::*;
 
     /// `UPDATE_DOCS=1` rewrites the table, which ends the page.

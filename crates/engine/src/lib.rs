@@ -8,14 +8,34 @@
 #![forbid(unsafe_code)]
 
 pub mod backoff;
+pub mod binlog;
+pub mod catalogue;
+mod commit;
+pub mod connector;
+mod events;
 pub mod failure;
 pub mod halt;
 pub mod io;
 pub mod kafka;
 pub mod machine;
 pub mod mysql;
+pub mod names;
+pub mod offsets;
+mod ownership;
+mod periodic_checks;
+pub mod planning;
+pub mod position;
 pub mod printable;
 pub mod request;
+pub mod retry;
+mod session;
 pub mod settings;
+mod signals;
+mod snapshot;
 pub mod state;
 pub mod status;
+mod table_runtime;
+pub mod tables;
+pub mod topics;
+mod window;
+mod writer;

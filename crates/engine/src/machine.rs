@@ -36,3 +36,11 @@ impl<'a, T> Machine<'a, T> {
         self.io.set_stopping();
     }
 }
+
+/// Runs work that needs no answer.
+#[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "a test has no driver to tell it the time")]
+pub(crate) fn without_requests<T>(work: impl AsyncFnOnce(&Io) -> T) -> T {
+    let now = Time { instant: std::time::Instant::now(), system: std::time::UNIX_EPOCH };
+    Machine::new(now, |_| Box::new(std::io::Cursor::new(Vec::new())), work).step(now).unwrap()
+}

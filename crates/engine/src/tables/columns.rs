@@ -3,44 +3,47 @@
 
 use rowcast_casting::TableName;
 use rowcast_casting::sql::{Alteration, Definition};
-use rowcast_sink::{Meaning, TableState};
+use rowcast_records::schema::Meaning;
 
-use super::Ledger;
-use super::effects::is_alike;
+use super::table_states::TableStates;
+use crate::names::is_alike;
+use crate::state::TableState;
 
 /// A column that records carry.
-pub struct Carried {
+pub struct PublishedColumn {
     pub column: String,
     pub definition: Definition,
-    pub spelling: String,
+    /// As [`TableState::field_forms`] stores it.
+    pub form: String,
 }
 
-impl Ledger {
+impl TableStates {
     /// Notes the columns that are about to be published.
-    pub fn learn_columns(&mut self, name: &TableName, columns: Vec<Carried>) {
-        let difference = |state: &TableState, Carried { column, spelling, .. }: &Carried| {
+    pub fn learn_columns(&mut self, name: &TableName, columns: Vec<PublishedColumn>) {
+        let difference = |state: &TableState, PublishedColumn { column, form, .. }: &PublishedColumn| {
             if !state.columns.contains_key(column) {
                 return Some(format!("its earlier records lack the column {column}"));
             }
-            (state.spellings.get(column).is_some_and(|earlier| earlier != spelling))
+            (state.field_forms.get(column).is_some_and(|earlier| earlier != form))
                 .then(|| format!("its earlier records have the column {column} in another form"))
         };
         let known = self.get(name).filter(|state| !state.columns.is_empty());
-        if let Some(reason) = columns.iter().find_map(|carried| difference(known?, carried)) {
+        if let Some(reason) = columns.iter().find_map(|column| difference(known?, column)) {
             self.flag(name, &reason);
         }
-        for Carried { column, definition, spelling } in columns {
+        for PublishedColumn { column, definition, form } in columns {
             let text = definition.to_string();
             let stored =
-                self.get(name).map(|it| (it.columns.get(&column), it.spellings.get(&column)));
-            if stored != Some((Some(&text), Some(&spelling))) {
+                self.get(name).map(|it| (it.columns.get(&column), it.field_forms.get(&column)));
+            if stored != Some((Some(&text), Some(&form))) {
                 let state = self.edit(name);
-                state.spellings.insert(column.clone(), spelling);
+                state.field_forms.insert(column.clone(), form);
                 state.columns.insert(column, text);
             }
         }
     }
 
+    /// Notes what the columns' values mean to readers, and flags the table if that has changed.
     pub fn learn_meanings(&mut self, name: &TableName, meanings: Vec<Meaning>) {
         for Meaning { column, text, .. } in meanings {
             match self.get(name).and_then(|state| state.meanings.get(&column)) {
@@ -55,6 +58,7 @@ impl Ledger {
         }
     }
 
+    /// Remembers that records lack the column, in case the filters later let it in.
     pub fn note_if_excluded(&mut self, name: &TableName, column: &str) {
         let is_noted = self.get(name).is_none_or(|state| state.excluded.contains(column));
         if !is_noted && !self.column_rule(name, column).included {
@@ -79,9 +83,9 @@ impl Ledger {
 
     pub(super) fn alter(&mut self, name: &TableName, alteration: &Alteration, is_strict: bool) {
         let Some(state) = self.get(name) else { return };
-        let reason = self.what_rewrites(name, state, alteration, is_strict);
+        let reason = self.rewrite_reason(name, state, alteration, is_strict);
         let knows_columns = !state.columns.is_empty();
-        self.disturbed.insert(name.clone());
+        self.invalidate(name);
         if let Some(reason) = reason {
             self.flag(name, &reason);
         }
@@ -93,14 +97,15 @@ impl Ledger {
             _ => return,
         };
         self.note_if_excluded(name, column);
-        let is_carried = self.column_rule(name, column).included
+        let is_published = self.column_rule(name, column).included
             || self.get(name).is_some_and(|state| state.columns.contains_key(column));
-        if knows_columns && is_carried {
+        if knows_columns && is_published {
             self.edit(name).columns.insert(column.clone(), definition.to_string());
         }
     }
 
-    fn what_rewrites(
+    /// The reason for a flag, if the alteration may have changed values that are published.
+    fn rewrite_reason(
         &self,
         name: &TableName,
         state: &TableState,

@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::sql::{Alteration, Effect};
 use rowcast_casting::{Statement, TableName};
-use rowcast_sink::{ColumnRule, Concealment, Hidden, Hiding};
+use rowcast_records::schema::ColumnRule;
 
-use super::{Ledger, is_alike};
+use super::table_states::TableStates;
+use crate::names::is_alike;
+use crate::state::{Concealment, Hidden, Hiding};
 
-impl Ledger {
+impl TableStates {
     pub fn hidden(&self, name: &TableName) -> Hidden {
         self.get(name).map(|state| state.hidden.clone()).unwrap_or_default()
     }
@@ -28,7 +30,7 @@ impl Ledger {
             || self.iter().any(|(_, state)| !state.hidden.is_empty())
     }
 
-    /// For a connector whose state has moved to other topics.
+    /// Carries over what was hidden, for a connector whose state has moved to other topics.
     pub fn keep_hidden(&mut self, name: &TableName, hidden: Hidden) {
         if hidden.is_empty() {
             return;
@@ -36,13 +38,13 @@ impl Ledger {
         let is_unknown = self.get(name).is_none();
         self.store(name, hidden);
         match self.captures(name) {
-            true if is_unknown => self.meet(name),
+            true if is_unknown => self.add_existing(name),
             true => {}
             false => self.follow_settings(name),
         }
     }
 
-    /// At a start, with each table's columns. A column that the settings no longer hide is released
+    /// Takes each table's columns at a start. A column that the settings no longer hide is released
     /// only if it is still there. Otherwise the stream may have rows from before it was renamed.
     /// `was_moved` says that a person has placed the checkpoint, perhaps past some statements.
     pub fn follow_catalogue(
@@ -71,14 +73,14 @@ impl Ledger {
         self.names().iter().for_each(|name| self.follow_column_filters(name));
     }
 
-    /// After a gap, a new table with the columns of a hidden one that is gone is taken for that one.
+    /// After a gap, a new table with the columns of a hidden one that is gone is taken to be that table.
     fn follow_unseen_renames(&mut self, catalogue: &BTreeMap<TableName, Vec<String>>) {
         let gone = self.iter().filter(|(name, _)| !catalogue.contains_key(name));
         let gone: BTreeMap<_, _> =
             gone.map(|(name, it)| (it.hidden.seen.clone(), name.clone())).collect();
         for (name, columns) in catalogue {
             if let Some(from) = gone.get(&lower(columns))
-                && self.get(name).is_some_and(|state| state.expected)
+                && self.get(name).is_some_and(|state| state.only_in_catalogue)
             {
                 self.inherit_table(from, name);
             }
@@ -100,7 +102,7 @@ impl Ledger {
             Some((column.to_lowercase(), self.rules.column_hiding(name, column, &hidden)?))
         });
         let mut found: Vec<_> = found.collect();
-        // An include list that omits every column of a table does not speak of that table.
+        // An include list that omits every column of a table was not written for that table.
         if found.iter().filter(|(_, it)| it.how == Concealment::Omitted).count() == columns.len() {
             found.clear();
         }
@@ -119,7 +121,7 @@ impl Ledger {
             Effect::Altered(table, alteration) => Some((table, alteration)),
             _ => None,
         });
-        let Some(name) = alterations.clone().next().map(|(it, _)| self.spelt(it, folds_names))
+        let Some(name) = alterations.clone().next().map(|(it, _)| self.canonical_name(it, folds_names))
         else {
             return;
         };
@@ -161,10 +163,10 @@ impl Ledger {
                 before.former_columns.get(&from.to_lowercase()).into_iter().flatten().cloned(),
             );
             former.insert(from.clone());
-            hiding.into_iter().for_each(|it| self.strengthen((&name, &mut hidden), to, it));
+            hiding.into_iter().for_each(|it| self.strengthen(&name, &mut hidden, to, it));
         }
         if self.get(&name).is_none() && self.captures(&name) {
-            self.meet(&name);
+            self.add_existing(&name);
         }
         self.store(&name, hidden);
     }
@@ -173,13 +175,13 @@ impl Ledger {
     /// a name that is already captured, since that would stop a topic which has readers.
     pub(super) fn inherit_table(&mut self, from: &TableName, to: &TableName) {
         let was_captured =
-            self.get(to).is_some_and(|it| !it.uncaptured && (it.published || !it.expected));
+            self.get(to).is_some_and(|it| !it.phase.is_uncaptured() && (it.published || !it.only_in_catalogue));
         let source = self.hidden(from);
         let exclusion = self.rules.stored_exclusion(from, &source).cloned();
         let exclusion = exclusion.or_else(|| self.rules.table_exclusion(from));
         self.inherit_columns(from, to);
-        if self.get(to).is_some_and(|state| state.expected) {
-            self.edit(to).expected = false;
+        if self.get(to).is_some_and(|state| state.only_in_catalogue) {
+            self.edit(to).only_in_catalogue = false;
         }
         if exclusion.is_none() || was_captured || self.rules.table_exclusion(to).is_some() {
             return;
@@ -197,7 +199,7 @@ impl Ledger {
         }
         for column in source.columns.iter().filter(|(_, it)| !it.gone).map(|(column, _)| column) {
             if let Some(hiding) = self.rules.column_hiding(from, column, &source) {
-                self.strengthen((to, &mut hidden), column, hiding);
+                self.strengthen(to, &mut hidden, column, hiding);
             }
         }
         if hidden.seen.is_empty() {
@@ -245,7 +247,7 @@ impl Ledger {
     }
 
     /// Hides the column at least as much as `hiding` does.
-    fn strengthen(&self, (name, hidden): (&TableName, &mut Hidden), column: &str, hiding: Hiding) {
+    fn strengthen(&self, name: &TableName, hidden: &mut Hidden, column: &str, hiding: Hiding) {
         let only_stored = Hidden { columns: hidden.columns.clone(), ..Hidden::default() };
         let known = self.rules.column_hiding(name, column, &only_stored);
         let is_known = |it: &Hiding| it.how.strength() >= hiding.how.strength();
@@ -266,6 +268,7 @@ impl Ledger {
     }
 }
 
+/// Whether the settings hid this very name, and not a former one.
 fn is_own(hiding: &Hiding, name: &str) -> bool {
     is_alike(&hiding.origin, name)
 }
@@ -274,12 +277,13 @@ fn lower(columns: &[String]) -> BTreeSet<String> {
     columns.iter().map(|column| column.to_lowercase()).collect()
 }
 
-/// A hidden column is gone and others have come, and no statement said so. Any of them may be it.
+/// A hidden column is gone and others have come, and no statement said so. Any of the new
+/// columns may be the hidden one under another name.
 fn hide_unannounced(hidden: &mut Hidden, present: &BTreeSet<String>) {
     let gone = hidden.seen.difference(present).filter_map(|column| hidden.columns.get(column));
     let Some(mut hiding) = gone.max_by_key(|it| it.how.strength()).cloned() else { return };
     let new = Vec::from_iter(present.difference(&hidden.seen).cloned());
-    // Only text can be masked, and of several new columns some may be none.
+    // Only text can be masked, and some of several new columns may not be text.
     if new.len() > 1 {
         hiding.how = Concealment::Excluded;
     }

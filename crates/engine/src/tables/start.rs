@@ -1,18 +1,18 @@
-//! Brings the ledger up to date with the catalogue and the filters, at each start.
+//! Brings the tables' states up to date with the catalogue and the settings, at each start.
 
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{CopyState, TableState};
 
-use super::Ledger;
+use super::table_states::TableStates;
+use crate::state::SnapshotState;
 
-/// Stands for the form of the keys on a topic that has more than one. No key has this form.
+/// Stands for the form of the keys on a topic that has keys of several forms. No key has this form.
 pub const MIXED_KEYS: &str = "mixed";
 
-impl Ledger {
+impl TableStates {
     /// `present` are the captured tables that the server has now. The stream may yet see one of
-    /// them created, which takes back what is decided for it here.
+    /// them created, which takes back what is decided for that table here.
     pub fn reconcile(&mut self, present: &BTreeSet<TableName>) {
         for name in self.names() {
             if present.contains(&name) {
@@ -22,96 +22,75 @@ impl Ledger {
             self.migrate_mixed_keys(&name);
         }
         for name in present {
-            match self.get(name) {
-                None => self.expect(name),
-                Some(state) if state.uncaptured => {}
-                Some(state)
-                    if self.snapshots.resyncs_automatically && state.needs_resync.is_some() =>
-                {
-                    if !state.copy.as_ref().is_some_and(|copy| copy.resync) {
-                        self.resync(name, false);
-                    }
-                }
-                Some(_) => {}
+            self.add_from_catalogue(name);
+            let lacks_resync = self.get(name).is_some_and(|state| {
+                state.phase.flag().is_some()
+                    && !state.phase.is_uncaptured()
+                    && !state.phase.snapshot().is_some_and(|snapshot| snapshot.resync)
+            });
+            if lacks_resync && self.snapshots.resyncs_automatically {
+                self.resync(name, false);
             }
         }
     }
 
-    /// The catalogue has a captured table that the ledger may not know.
-    pub fn expect(&mut self, name: &TableName) {
+    /// The catalogue at the start has a captured table, which may have no state yet.
+    pub fn add_from_catalogue(&mut self, name: &TableName) {
         if self.get(name).is_none() {
-            self.meet(name);
-            self.edit(name).expected = !self.is_first_start;
+            self.add_existing(name);
+            self.edit(name).only_in_catalogue = !self.is_first_start;
         }
     }
 
-    /// The same, later than the start.
+    /// Like [`add_from_catalogue`](Self::add_from_catalogue), for a catalogue that was read later.
     pub fn discover(&mut self, name: &TableName) {
         self.is_first_start = false;
-        self.expect(name);
+        self.add_from_catalogue(name);
     }
 
     /// Format version 1 accepted a new key by flagging the table, and left both keys on its topic.
+    /// Only the stored text of that flag shows this.
     fn migrate_mixed_keys(&mut self, name: &TableName) {
-        const REASON: &str =
+        const STORED_FLAG: &str =
             "its key has a new schema, and its rows are on the topic under the old";
-        if self.get(name).is_some_and(|state| state.needs_resync.as_deref() == Some(REASON)) {
+        if self.get(name).is_some_and(|state| state.phase.flag() == Some(STORED_FLAG)) {
             self.edit(name).key_form = Some(MIXED_KEYS.into());
         }
     }
 
+    /// The filters may now capture the table or leave it out, and it may have another topic.
     pub(super) fn follow_settings(&mut self, name: &TableName) {
         let Some(state) = self.get(name) else { return };
         let has_moved = state.topic.is_some()
             && state.topic.as_deref() != self.rules.format.route(name).topic();
-        match (self.captures(name), state.uncaptured) {
+        let (is_captured, was_captured) = (self.captures(name), !state.phase.is_uncaptured());
+        match (is_captured, was_captured) {
             (true, _) if has_moved => {
                 self.forget(name);
-                self.flag_gain(name, "its topic's name has changed");
+                self.flag_new_rows(name, "its topic's name has changed");
             }
-            (true, true) if !state.published => {
-                self.edit(name).uncaptured = false;
-                self.meet(name);
+            (true, false) if !state.published => {
+                self.edit(name).phase.capture();
+                self.add_existing(name);
             }
-            (true, true) => {
-                self.edit(name).uncaptured = false;
-                self.mend(name, "the filters left it out for a time");
+            (true, false) => {
+                self.edit(name).phase.capture();
+                self.repair(name, "the filters left it out for a time");
             }
-            (false, false) if state.published => {
-                self.set_copy(name, None);
-                self.edit(name).uncaptured = true;
+            (false, true) if state.published => {
+                self.edit(name).phase.uncapture();
+                self.invalidate(name);
             }
-            (false, false) => self.forget(name),
-            (true, false) | (false, true) => {}
+            (false, true) => self.forget(name),
+            (true, true) | (false, false) => {}
         }
     }
 
-    pub fn names(&self) -> Vec<TableName> {
-        self.tables.keys().cloned().collect()
-    }
-
-    pub fn captured(&self) -> Vec<TableName> {
-        self.tables.keys().filter(|name| self.captures(name)).cloned().collect()
-    }
-
-    /// Transactions were never seen, so any table may have changed.
-    pub fn mend_all(&mut self, reason: &str) {
-        self.has_gap = true;
-        self.captured().iter().for_each(|name| self.mend(name, reason));
-    }
-
-    pub fn flag_where(&mut self, reason: &str, may_differ: impl Fn(&TableState) -> bool) {
-        for name in self.names() {
-            if self.get(&name).is_some_and(&may_differ) {
-                self.flag(&name, reason);
-            }
-        }
-    }
-
-    pub fn copy_again(&mut self, present: &BTreeSet<TableName>) {
+    /// For `snapshot.mode=always`.
+    pub fn snapshot_again(&mut self, present: &BTreeSet<TableName>) {
         for name in present {
-            if self.copy_of(name).is_none() && self.copies_unasked(name) {
-                self.set_copy(name, Some(CopyState::default()));
+            if self.snapshot_of(name).is_none() && self.snapshots_unasked(name) {
+                self.set_snapshot(name, Some(SnapshotState::default()));
             }
         }
     }

@@ -1,10 +1,11 @@
-//! Writes that were logged as SQL text, with no rows.
+//! What follows for the tables from writes that were logged as SQL text, with no rows.
 
 use rowcast_casting::{Fault, StreamError, TableName};
 
-use super::{Ledger, is_alike};
+use super::table_states::TableStates;
+use crate::names::is_alike;
 
-impl Ledger {
+impl TableStates {
     /// Triggers and stored functions can write any table, so only the databases that the server
     /// lists for the statement bound what it changed.
     pub fn check_dml(
@@ -21,7 +22,7 @@ impl Ledger {
         Err(target.into_iter().fold(error, StreamError::in_table))
     }
 
-    /// The account may be told a trigger's name, and not its table.
+    /// Remembers a trigger's table, since the server may tell the account only the trigger's name.
     pub(super) fn note_trigger(&mut self, trigger: &str, table: &TableName) {
         let trigger = trigger.to_lowercase();
         if let Some(earlier) = self.table_of_trigger(&table.database, &trigger).cloned() {
@@ -39,25 +40,26 @@ impl Ledger {
         tables.find(|(name, _)| name.database == database).map(|(name, _)| name)
     }
 
-    /// The catalogue shows no trigger on the table, but it is ahead of the stream.
-    pub fn pass_over(&mut self, name: &TableName, databases: &[String]) {
-        self.edit_any(name).passed_over.extend(databases.iter().cloned());
+    /// A write was ignored because the catalogue shows no trigger on its table. That is not yet
+    /// certain, since the catalogue is ahead of the stream.
+    pub fn note_ignored_write(&mut self, name: &TableName, databases: &[String]) {
+        self.edit_any(name).unconfirmed_writes.extend(databases.iter().cloned());
     }
 
     /// The stream has reached the catalogue's time, and no trigger was dropped on the way.
-    pub fn trust_passed_over(&mut self) {
-        self.take_passed_over(|_| true);
+    pub fn confirm_ignored_writes(&mut self) {
+        self.take_unconfirmed_writes(|_| true);
     }
 
-    /// These tables may have lost a trigger that ran for a statement which was passed over.
-    pub(super) fn doubt_passed_over(&mut self, is_doubted: impl Fn(&TableName) -> bool) {
-        let databases = self.take_passed_over(is_doubted);
+    /// These tables may have lost a trigger that ran for a statement which was ignored.
+    pub(super) fn doubt_ignored_writes(&mut self, is_doubted: impl Fn(&TableName) -> bool) {
+        let databases = self.take_unconfirmed_writes(is_doubted);
         if databases.is_empty() {
             return;
         }
         for name in self.captured() {
             if databases.iter().any(|it| is_alike(it, &name.database)) {
-                self.flag_gain(
+                self.flag_new_rows(
                     &name,
                     "a trigger may have written it in a statement-format session",
                 );
@@ -65,13 +67,13 @@ impl Ledger {
         }
     }
 
-    fn take_passed_over(&mut self, is_chosen: impl Fn(&TableName) -> bool) -> Vec<String> {
-        let chosen = self.iter().filter(|(name, it)| !it.passed_over.is_empty() && is_chosen(name));
+    fn take_unconfirmed_writes(&mut self, is_chosen: impl Fn(&TableName) -> bool) -> Vec<String> {
+        let chosen = self.iter().filter(|(name, it)| !it.unconfirmed_writes.is_empty() && is_chosen(name));
         let mut databases = Vec::new();
         for name in chosen.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             let state = self.edit(&name);
-            databases.extend(std::mem::take(&mut state.passed_over));
-            if state.uncaptured && !state.published && state.triggers.is_empty() {
+            databases.extend(std::mem::take(&mut state.unconfirmed_writes));
+            if state.phase.is_uncaptured() && !state.published && state.triggers.is_empty() {
                 self.forget(&name);
             }
         }

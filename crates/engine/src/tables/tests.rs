@@ -1,38 +1,43 @@
-use rowcast_casting::Statement;
+use std::collections::{BTreeMap, BTreeSet};
+
 use rowcast_casting::sql::{Definition, Mode};
-use rowcast_sink::Signal;
+use rowcast_casting::{Statement, TableName};
 
 use super::*;
+use crate::settings::{EngineSettings, Patterns, SnapshotMode};
+use crate::state::Signal;
 
 fn table() -> TableName {
     TableName::new("d", "t")
 }
 
-fn ledger(mode: &str) -> Ledger {
-    let config = Config::for_tests(&format!("column.exclude.list=.*hidden snapshot.mode={mode}"));
-    let mut ledger = Ledger::new(&config, BTreeMap::new());
-    ledger.reconcile(&BTreeSet::from([table()]));
-    ledger
+fn tables(mode: SnapshotMode) -> TableStates {
+    let mut settings = EngineSettings::for_tests();
+    settings.snapshots.mode = mode;
+    settings.rules_mut().columns.filter.exclude = Patterns::parse(".*hidden").unwrap();
+    let mut tables = TableStates::new(&settings, BTreeMap::new(), false);
+    tables.reconcile(&BTreeSet::from([table()]));
+    tables
 }
 
-fn int(column: &str, spelling: &str) -> Vec<Carried> {
+fn int(column: &str, form: &str) -> Vec<PublishedColumn> {
     let definition = Definition::parse("int");
-    vec![Carried { column: column.into(), definition, spelling: spelling.into() }]
+    vec![PublishedColumn { column: column.into(), definition, form: form.into() }]
 }
 
-fn publish(ledger: &mut Ledger) {
-    ledger.learn_columns(&table(), int("v", ""));
-    ledger.edit(&table()).published = true;
+fn publish(tables: &mut TableStates) {
+    tables.learn_columns(&table(), int("v", ""));
+    tables.edit(&table()).published = true;
 }
 
-fn run(ledger: &mut Ledger, sql: &str) {
+fn run(tables: &mut TableStates, sql: &str) {
     let mode = Mode { strict: true, ..Mode::default() };
     sql.split(';')
-        .for_each(|sql| ledger.apply(&Statement::parse(sql, "d", mode, false), true).unwrap());
+        .for_each(|sql| tables.apply(&Statement::parse(sql, "d", mode, false), true).unwrap());
 }
 
-fn is_flagged(ledger: &Ledger) -> bool {
-    ledger.get(&table()).is_some_and(|state| state.needs_resync.is_some())
+fn is_flagged(tables: &TableStates) -> bool {
+    tables.get(&table()).is_some_and(|state| state.phase.flag().is_some())
 }
 
 #[test]
@@ -46,65 +51,65 @@ fn only_what_changes_published_rows_flags() {
         ("ALTER TABLE t ADD hidden INT NOT NULL; ALTER TABLE t MODIFY hidden DATE", false),
         ("ALTER TABLE t RENAME COLUMN hidden TO shown", false),
     ] {
-        let mut ledger = ledger("no_data");
-        publish(&mut ledger);
-        run(&mut ledger, sql);
-        assert_eq!(is_flagged(&ledger), expected, "{sql}");
+        let mut tables = tables(SnapshotMode::NoData);
+        publish(&mut tables);
+        run(&mut tables, sql);
+        assert_eq!(is_flagged(&tables), expected, "{sql}");
     }
 }
 
 #[test]
 fn a_column_that_appears_unannounced_flags() {
-    let mut ledger = ledger("no_data");
-    publish(&mut ledger);
-    ledger.learn_columns(&table(), int("w", ""));
-    assert!(is_flagged(&ledger));
+    let mut tables = tables(SnapshotMode::NoData);
+    publish(&mut tables);
+    tables.learn_columns(&table(), int("w", ""));
+    assert!(is_flagged(&tables));
 }
 
 #[test]
-fn a_copy_is_taken_back_only_if_the_table_was_surely_created() {
-    for (sql, is_owed) in
+fn a_snapshot_is_taken_back_only_if_the_table_was_surely_created() {
+    for (sql, is_due) in
         [("CREATE TABLE t (v INT)", false), ("CREATE TABLE IF NOT EXISTS t (v INT)", true)]
     {
-        let mut ledger = ledger("initial");
-        run(&mut ledger, sql);
-        assert_eq!(ledger.copy_of(&table()).is_some(), is_owed, "{sql}");
+        let mut tables = tables(SnapshotMode::Initial);
+        run(&mut tables, sql);
+        assert_eq!(tables.snapshot_of(&table()).is_some(), is_due, "{sql}");
     }
 }
 
 #[test]
-fn a_flag_during_a_copy_turns_it_into_a_resync() {
-    let mut ledger = ledger("initial");
-    publish(&mut ledger);
-    run(&mut ledger, "TRUNCATE t");
-    assert!(is_flagged(&ledger) && ledger.copy_of(&table()).unwrap().resync);
-    ledger.finish_copy(&table(), false);
-    assert!(!is_flagged(&ledger) && ledger.copy_of(&table()).is_none());
+fn a_flag_during_a_snapshot_turns_it_into_a_resync() {
+    let mut tables = tables(SnapshotMode::Initial);
+    publish(&mut tables);
+    run(&mut tables, "TRUNCATE t");
+    assert!(is_flagged(&tables) && tables.snapshot_of(&table()).unwrap().resync);
+    tables.finish_snapshot(&table(), false);
+    assert!(!is_flagged(&tables) && tables.snapshot_of(&table()).is_none());
 }
 
 #[test]
-fn filtered_copies_wait_their_turn_and_clear_no_flag() {
-    let mut ledger = ledger("no_data");
-    run(&mut ledger, "TRUNCATE t");
+fn filtered_snapshots_wait_their_turn_and_clear_no_flag() {
+    let mut tables = tables(SnapshotMode::NoData);
+    run(&mut tables, "TRUNCATE t");
     for filter in ["a", "b", "c"] {
         let filter = Some(filter.into());
-        ledger.take_up(
+        tables.request_snapshot(
             Signal { database: "d".into(), table: "t".into(), resync: false, filter },
             false,
         );
     }
     for filter in ["a", "(b\n) OR (c\n)"] {
-        assert_eq!(ledger.copy_of(&table()).unwrap().filter.as_deref(), Some(filter));
-        ledger.finish_copy(&table(), false);
+        assert_eq!(tables.snapshot_of(&table()).unwrap().filter.as_deref(), Some(filter));
+        tables.finish_snapshot(&table(), false);
     }
-    assert!(is_flagged(&ledger) && ledger.copy_of(&table()).is_none());
+    assert!(is_flagged(&tables) && tables.snapshot_of(&table()).is_none());
 }
 
 #[test]
 fn a_key_that_format_version_1_accepted_is_replaced_again() {
     let stored = r#"{"published":true,"needs_resync":"its key has a new schema, and its rows are on the topic under the old"}"#;
     let states = BTreeMap::from([(table(), serde_json::from_str(stored).unwrap())]);
-    let mut ledger = Ledger::new(&Config::for_tests(""), states);
-    ledger.reconcile(&BTreeSet::from([table()]));
-    assert_eq!(ledger.get(&table()).unwrap().key_form.as_deref(), Some(MIXED_KEYS));
+    let mut tables = TableStates::new(&EngineSettings::for_tests(), states, false);
+    tables.reconcile(&BTreeSet::from([table()]));
+    assert_eq!(tables.get(&table()).unwrap().key_form.as_deref(), Some(MIXED_KEYS));
 }

@@ -3,28 +3,29 @@
 use rowcast_casting::sql::Effect;
 use rowcast_casting::{Statement, StreamError, TableName};
 
-use super::Ledger;
+use super::table_states::TableStates;
+use crate::names::is_alike;
 
-impl Ledger {
+impl TableStates {
     /// With `folds_names` the server ignores the letter case of table names, and statements may too.
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
-        let spelt = |ledger: &Self, name: &TableName| ledger.spelt(name, folds_names);
+        let canonical = |tables: &Self, name: &TableName| tables.canonical_name(name, folds_names);
         self.follow_column_names(statement, folds_names);
         for (index, effect) in statement.effects.iter().enumerate() {
             match effect {
                 Effect::Dml { target } => {
-                    let target = target.as_ref().map(|name| spelt(self, name));
+                    let target = target.as_ref().map(|name| canonical(self, name));
                     self.check_dml(target.as_ref(), statement.databases.as_deref())?;
                 }
                 Effect::Created { table, certain } => {
                     let is_like = |it: &Effect| matches!(it, Effect::CreatedLike { .. });
                     self.created(
-                        &spelt(self, table),
+                        &canonical(self, table),
                         *certain,
                         statement.effects.iter().any(is_like),
                     );
                 }
-                Effect::Dropped(table) => self.removed(&spelt(self, table), "DROP TABLE"),
+                Effect::Dropped(table) => self.removed(&canonical(self, table), "DROP TABLE"),
                 Effect::DatabaseDropped(database) => {
                     let is_in = |name: &TableName| {
                         name.database == *database
@@ -35,36 +36,36 @@ impl Ledger {
                     }
                 }
                 Effect::Renamed { from, to } => {
-                    let last = spelt(self, last_name(to, statement.effects.iter().skip(index + 1)));
-                    let (from, to) = (spelt(self, from), spelt(self, to));
+                    let last = canonical(self, last_name(to, statement.effects.iter().skip(index + 1)));
+                    let (from, to) = (canonical(self, from), canonical(self, to));
                     self.inherit_table(&from, &to);
                     // A name that the table only passes through must not shed its exclusion.
                     if last != to && last != from {
                         self.inherit_table(&from, &last);
                     }
                     self.removed(&from, "it was renamed");
-                    self.flag_gain(&to, "a table was renamed to it");
+                    self.flag_new_rows(&to, "a table was renamed to it");
                 }
                 Effect::CreatedLike { from, to } => {
-                    self.inherit_table(&spelt(self, from), &spelt(self, to));
+                    self.inherit_table(&canonical(self, from), &canonical(self, to));
                 }
                 Effect::Exchanged(one, other) => {
-                    let (one, other) = (spelt(self, one), spelt(self, other));
+                    let (one, other) = (canonical(self, one), canonical(self, other));
                     for (from, to) in [(&one, &other), (&other, &one)] {
-                        self.flag_gain(to, "EXCHANGE PARTITION");
+                        self.flag_new_rows(to, "EXCHANGE PARTITION");
                         self.inherit_columns(from, to);
                     }
                 }
-                Effect::LostRows(table, cause) => self.flag(&spelt(self, table), cause),
-                Effect::GainedRows(table, cause) => self.flag_gain(&spelt(self, table), cause),
+                Effect::LostRows(table, cause) => self.flag(&canonical(self, table), cause),
+                Effect::GainedRows(table, cause) => self.flag_new_rows(&canonical(self, table), cause),
                 Effect::Altered(table, alteration) => {
-                    self.alter(&spelt(self, table), alteration, statement.mode.strict);
+                    self.alter(&canonical(self, table), alteration, statement.mode.strict);
                 }
                 Effect::TriggerDropped(database) => {
-                    self.doubt_passed_over(|name| is_alike(&name.database, database));
+                    self.doubt_ignored_writes(|name| is_alike(&name.database, database));
                 }
                 Effect::TriggerCreated { name, table } => {
-                    self.note_trigger(name, &spelt(self, table))
+                    self.note_trigger(name, &canonical(self, table))
                 }
                 Effect::ForeignKeyAdded(_) | Effect::Temporary { .. } | Effect::Granted => {}
             }
@@ -73,7 +74,7 @@ impl Ledger {
     }
 
     /// A statement's table, as table maps spell it.
-    pub fn spelt(&self, name: &TableName, folds_names: bool) -> TableName {
+    pub fn canonical_name(&self, name: &TableName, folds_names: bool) -> TableName {
         if !folds_names {
             return name.clone();
         }
@@ -81,12 +82,12 @@ impl Ledger {
             is_alike(&known.database, &name.database) && is_alike(&known.table, &name.table)
         };
         let lower = || TableName::new(name.database.to_lowercase(), name.table.to_lowercase());
-        self.tables.keys().find(is_same).cloned().unwrap_or_else(lower)
+        self.iter().map(|(known, _)| known).find(is_same).cloned().unwrap_or_else(lower)
     }
 
     fn created(&mut self, name: &TableName, is_certain: bool, is_like_another: bool) {
         if is_certain && self.get(name).is_some() {
-            self.disturbed.insert(name.clone());
+            self.invalidate(name);
             self.follow_creation(name);
             self.follow_settings(name);
         }
@@ -96,46 +97,46 @@ impl Ledger {
             _ if !self.captures(name) => return,
             None if is_new => drop(self.edit(name)),
             // It may have been there all along, unreadable and with rows.
-            None => self.meet(name),
-            Some(state) if state.needs_resync.is_some() && state.copy.is_none() => {
+            None => self.add_existing(name),
+            Some(state) if state.phase.flag().is_some() && state.phase.snapshot().is_none() => {
                 if self.snapshots.resyncs_automatically {
                     self.resync(name, false);
                 }
             }
-            // It was met in the catalogue, ahead of the stream, which now brings all of its rows.
-            Some(state) if is_certain && !state.published && state.needs_resync.is_none() => {
-                let requested = state.copy.clone().filter(|copy| copy.requested);
-                self.edit(name).assumed = false;
-                self.set_copy(name, requested);
+            // The catalogue showed it, ahead of the stream, which now brings all of its rows.
+            Some(state) if is_certain && !state.published && state.phase.flag().is_none() => {
+                let requested = state.phase.snapshot().cloned().filter(|it| it.requested);
+                self.edit(name).has_unread_rows = false;
+                self.set_snapshot(name, requested);
             }
             Some(_) => {}
         }
         // A table that is made like another is known only once it has inherited from that.
-        let is_expected = is_like_another
-            && self.get(name).is_some_and(|it| is_certain || is_unknown || it.expected);
-        if self.get(name).is_some_and(|state| state.expected != is_expected) {
-            self.edit(name).expected = is_expected;
+        let awaits_source = is_like_another
+            && self.get(name).is_some_and(|it| is_certain || is_unknown || it.only_in_catalogue);
+        if self.get(name).is_some_and(|state| state.only_in_catalogue != awaits_source) {
+            self.edit(name).only_in_catalogue = awaits_source;
         }
     }
 
-    /// A copy that is owed stays so: another table may take the name before it is read.
+    /// A snapshot that is due stays due, since another table may take the name before it is read.
     fn removed(&mut self, name: &TableName, cause: &str) {
-        self.doubt_passed_over(|other| other == name);
+        self.doubt_ignored_writes(|other| other == name);
         self.drop_own_hiding(name);
         if self.get(name).is_some_and(|state| !state.triggers.is_empty()) {
             self.edit(name).triggers.clear();
         }
-        // A table that the account may not read looks the same once it is gone.
-        let keeps_copy = self.has_seen_all_of(&name.database);
+        // Once a table is gone, it looks just like a table that the account may not read.
+        let keeps_snapshot = self.has_seen_all_of(&name.database);
         match self.get(name) {
             Some(state)
-                if state.published || state.assumed || state.copy.is_some() && keeps_copy =>
+                if state.published || state.has_unread_rows || state.phase.snapshot().is_some() && keeps_snapshot =>
             {
                 self.flag(name, cause)
             }
-            // That the name was captured keeps an exclusion from passing to it.
-            Some(state) if !state.uncaptured && self.rules.excludes_tables() => {
-                self.set_copy(name, None)
+            // The state stays, because an exclusion never passes to a name that was captured.
+            Some(state) if !state.phase.is_uncaptured() && self.rules.excludes_tables() => {
+                self.set_snapshot(name, None)
             }
             _ => self.forget(name),
         }
@@ -181,8 +182,4 @@ pub fn may_reach(statement: &Statement, name: &TableName) -> bool {
     let is_used =
         |used: &Vec<String>| used.iter().any(|database| is_alike(database, &name.database));
     statement.is_dml() && statement.databases.as_ref().is_none_or(is_used)
-}
-
-pub fn is_alike(one: &str, other: &str) -> bool {
-    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
 }

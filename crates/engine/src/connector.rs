@@ -1,0 +1,92 @@
+//! Runs one connector: it claims the connector, and then runs one session after another.
+//!
+//! A session starts from the stored checkpoint, and nothing in memory outlives it. So recovering
+//! from any fault is the same as starting.
+
+use std::time::Instant;
+
+pub use crate::commit::BufferLimits;
+use crate::failure::Failure;
+use crate::io::Io;
+use crate::ownership;
+use crate::request::KafkaRequest;
+use crate::retry::Retry;
+use crate::session::{self, RunState};
+use crate::settings::EngineSettings;
+use crate::status::StatusEvent;
+
+#[derive(Clone, Copy, Default)]
+pub struct RunOptions {
+    /// Whether to end once all that the server had at the start is published.
+    pub ends_when_caught_up: bool,
+    pub buffer_limits: BufferLimits,
+}
+
+/// It ends with a failure that will not pass, with [`Failure::Stopped`], or when it has caught up
+/// if it is to end then.
+pub async fn run(io: &Io, settings: &EngineSettings, options: RunOptions) -> Result<(), Failure> {
+    let mut retry = Retry::default();
+    loop {
+        let began = io.now();
+        // A claim would fence whoever runs the connector by now.
+        io.check_stop()?;
+        match claim(io).await {
+            Ok(()) => break,
+            Err(failure) => wait_to_retry(io, failure, began, &mut retry).await?,
+        }
+    }
+    let mut run = RunState {
+        batch_bytes: settings.batch_bytes,
+        buffer_limits: options.buffer_limits,
+        ends_when_caught_up: options.ends_when_caught_up,
+        is_restart: false,
+        first_server: None,
+    };
+    loop {
+        let began = io.now();
+        let outcome = match session::run(io, settings, &mut run).await {
+            Ok(()) => return Ok(()),
+            Err(Failure::SmallerBatches(bytes)) => {
+                run.batch_bytes = bytes;
+                Ok(())
+            }
+            Err(failure) => wait_to_retry(io, failure, began, &mut retry).await,
+        };
+        if let Err(Failure::Halted(halt)) = &outcome {
+            ownership::record_halt(io, halt).await;
+        }
+        outcome?;
+        run.is_restart = true;
+    }
+}
+
+async fn claim(io: &Io) -> Result<(), Failure> {
+    io.kafka(KafkaRequest::Claim).await?;
+    io.kafka(KafkaRequest::Announce).await
+}
+
+/// Returns once it is time to try again, unless the failure is one that stays.
+async fn wait_to_retry(
+    io: &Io,
+    failure: Failure,
+    began: Instant,
+    retry: &mut Retry,
+) -> Result<(), Failure> {
+    let now = io.now();
+    retry.note_attempt(now - began);
+    let wait = match &failure {
+        Failure::Transient(_) => Some(retry.wait_after_failure(now)),
+        Failure::Suspect(halt) => retry.wait_after_suspicion(now, halt.code),
+        _ => None,
+    };
+    match (wait, failure) {
+        (Some(wait), failure) => {
+            io.check_stop()?;
+            tracing::warn!("{failure}; starting again from the checkpoint in {wait:?}");
+            io.report(StatusEvent::Retrying(failure.to_string()));
+            io.sleep(wait).await
+        }
+        (None, Failure::Suspect(halt)) => Err(Failure::Halted(halt)),
+        (None, failure) => Err(failure),
+    }
+}

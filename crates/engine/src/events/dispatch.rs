@@ -1,0 +1,104 @@
+//! Receives from the assembler, in the order of the binlog.
+
+use rowcast_casting::{
+    AsyncHandler, Change, Fault, Origin, Spool, Statement, StreamError, Table, TableName,
+    Transaction,
+};
+use rowcast_decoder::{Body, Event};
+
+use super::handler::EventHandler;
+use crate::binlog::XA_MEMORY_BYTES;
+use crate::commit::Occasion;
+use crate::failure::Failure;
+use crate::position::OlderXa;
+use crate::table_runtime::BoundTable;
+
+/// The type of the event that holds a change's SQL, and where in that event the SQL starts.
+const ROWS_QUERY_EVENT: u8 = 29;
+const ROWS_QUERY_START: usize = 20;
+
+impl AsyncHandler for EventHandler<'_> {
+    type Plan = BoundTable;
+    type Error = Failure;
+
+    fn captures(&mut self, database: &str, table: &str) -> bool {
+        self.writer.tables.captures(&TableName::new(database, table))
+    }
+
+    async fn plan(&mut self, table: &Table) -> Result<BoundTable, Failure> {
+        self.writer.bind(table, None, true).await
+    }
+
+    #[inline]
+    fn change(
+        &mut self,
+        table: &BoundTable,
+        origin: &Origin<'_>,
+        change: Change<'_>,
+    ) -> impl Future<Output = Result<(), Failure>> {
+        self.handle_change(table, origin, change)
+    }
+
+    async fn statement(&mut self, statement: &Statement, origin: &Origin<'_>) -> Result<(), Failure> {
+        self.handle_statement(statement, origin).await
+    }
+
+    #[inline]
+    fn observe(&mut self, event: &Event<'_>) {
+        let rules = &self.settings.rules;
+        self.seen.heartbeat = matches!(event.body, Body::Heartbeat);
+        match &event.body {
+            Body::Gtid(named) => {
+                // A tagged GTID's source has its tag after the server's UUID.
+                let is_admitted =
+                    |source: String| source.split(':').next().is_some_and(|it| rules.sources.admits(it));
+                self.transaction.is_filtered_out =
+                    !rules.sources.admits_all() && !is_admitted(named.gtid.source().to_string());
+                self.source.query = None;
+            }
+            Body::Other if rules.includes_query && event.header.event_type == ROWS_QUERY_EVENT => {
+                let text = event.bytes.get(ROWS_QUERY_START..);
+                self.source.query = text.map(|text| String::from_utf8_lossy(text).into());
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
+        if self.metadata_events.publishes_transactions() {
+            Box::pin(self.metadata_events.end(transaction, &mut self.writer)).await?;
+        }
+        self.transaction.events = 0;
+        for command in self.transaction.commands.drain(..) {
+            command.apply(&mut self.writer.tables);
+        }
+        self.writer.committer.end_transaction(transaction);
+        self.writer.notify(Occasion::Boundary).await
+    }
+
+    fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Failure> {
+        let reason = "an XA transaction from before the first start has committed";
+        let tables = &mut self.writer.tables;
+        match (self.writer.committer.position_mut().end_older_xa(xid), committed) {
+            // A snapshot waits for such a transaction, and so brings its rows.
+            (OlderXa::Listed, true) => tables
+                .flag_where(reason, |state| state.has_unread_rows && state.phase.snapshot().is_none()),
+            // Debezium published its rows at the prepare, and a snapshot since then may have undone them.
+            (OlderXa::Inherited, _) => tables.flag_where(
+                "an XA transaction has ended whose rows Debezium published when it was prepared",
+                |state| !committed || !state.has_unread_rows || state.phase.snapshot().is_some(),
+            ),
+            (OlderXa::Unlisted, true) => tables.repair_all(reason),
+            (OlderXa::Unexpected, true) => {
+                return Err(StreamError::from(Fault::UnknownXaCommit).into());
+            }
+            (_, false) => {}
+        }
+        Ok(())
+    }
+
+    fn spool(&mut self) -> Box<dyn Spool> {
+        self.io.temp_file(XA_MEMORY_BYTES)
+    }
+}

@@ -1,0 +1,111 @@
+//! What is kept while the binlog's events are handled.
+
+use rowcast_records::encode::SourceInfo;
+
+use super::metadata_events::MetadataEvents;
+use super::statement_format::StatementWrites;
+use crate::catalogue;
+use crate::failure::Failure;
+use crate::io::{Connection, Io};
+use crate::settings::EngineSettings;
+use crate::signals::Command;
+use crate::writer::Writer;
+
+pub(crate) struct EventHandler<'a> {
+    pub(super) io: &'a Io,
+    pub(super) settings: &'a EngineSettings,
+    pub(super) writer: Writer<'a>,
+    /// For the rare questions that the binlog does not answer.
+    pub(super) metadata_connection: &'a Connection,
+    pub(super) metadata_events: MetadataEvents<'a>,
+    pub(super) statement_writes: StatementWrites<'a>,
+    /// Whether the server ignores the letter case of tables' names.
+    pub(super) folds_names: bool,
+    pub(super) source: SourceInfo,
+    pub(super) transaction: OpenTransaction,
+    pub(super) seen: Seen,
+}
+
+/// What is known of the open source transaction.
+#[derive(Default)]
+pub(super) struct OpenTransaction {
+    /// How many events it has had, as its metadata counts them.
+    pub events: i64,
+    /// Its signals, which take effect once it is whole.
+    pub commands: Vec<Command>,
+    /// Whether the filters leave out the server where it began.
+    pub is_filtered_out: bool,
+}
+
+/// What the events have shown that the session acts on between transactions.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub new_foreign_keys: bool,
+    /// Whether a grant may have shown the account more tables.
+    pub new_grants: bool,
+    /// Whether the last event was the server's heartbeat.
+    pub heartbeat: bool,
+}
+
+impl<'a> EventHandler<'a> {
+    pub async fn new(
+        io: &'a Io,
+        settings: &'a EngineSettings,
+        writer: Writer<'a>,
+        metadata_connection: &'a Connection,
+        folds_names: bool,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            io,
+            settings,
+            metadata_events: MetadataEvents::new(io, &settings.rules)?,
+            statement_writes: StatementWrites::resume(metadata_connection, &writer.tables).await?,
+            writer,
+            metadata_connection,
+            folds_names,
+            source: SourceInfo::default(),
+            transaction: OpenTransaction::default(),
+            seen: Seen::default(),
+        })
+    }
+
+    pub fn writer(&mut self) -> &mut Writer<'a> {
+        &mut self.writer
+    }
+
+    pub fn into_writer(self) -> Writer<'a> {
+        self.writer
+    }
+
+    pub fn has_new_foreign_keys(&self) -> bool {
+        self.seen.new_foreign_keys
+    }
+
+    pub fn take_new_foreign_keys(&mut self) -> bool {
+        std::mem::take(&mut self.seen.new_foreign_keys)
+    }
+
+    /// Whether the last event was the server's heartbeat. It says so only once for each.
+    pub fn take_server_heartbeat(&mut self) -> bool {
+        std::mem::take(&mut self.seen.heartbeat)
+    }
+
+    /// Buffers a record for the heartbeat topic.
+    pub async fn write_heartbeat(&mut self) -> Result<(), Failure> {
+        self.metadata_events.heartbeat(&mut self.writer).await
+    }
+
+    /// Does one piece of the work that waits for the end of a source transaction, and says whether
+    /// there was any. A boundary must then follow.
+    pub async fn run_deferred(&mut self) -> Result<bool, Failure> {
+        if std::mem::take(&mut self.seen.new_grants) {
+            // Only a new connection has all of the account's new privileges.
+            let mysql = Connection::new(self.io);
+            let tables = catalogue::captured_tables(&mysql, &self.settings.rules).await?;
+            tables.iter().for_each(|name| self.writer.tables.discover(name));
+            return Ok(true);
+        }
+        let Writer { committer, tables, .. } = &mut self.writer;
+        Ok(self.statement_writes.confirm(committer.position(), tables))
+    }
+}

@@ -1,0 +1,10 @@
+//! Turns the binlog's events into buffered records, and into changes of the tables' states.
+
+mod changes;
+mod dispatch;
+mod handler;
+mod metadata_events;
+mod statement_format;
+mod statements;
+
+pub(crate) use handler::EventHandler;

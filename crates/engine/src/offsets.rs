@@ -1,0 +1,66 @@
+//! Stores a position that a person has chosen, for the `rowcast offsets` commands.
+
+use std::collections::BTreeMap;
+
+use rowcast_casting::TableName;
+
+use crate::commit::{BufferLimits, Committer};
+use crate::failure::Failure;
+use crate::io::Io;
+use crate::ownership;
+use crate::position::Position;
+use crate::request::KafkaRequest;
+use crate::settings::EngineSettings;
+use crate::state::{Checkpoint, Hidden, TableState, TopicsBaseline};
+use crate::tables::TableStates;
+use crate::topics::{TopicResolver, TopicStates};
+use crate::writer::Writer;
+
+pub struct Move {
+    /// The checkpoint that the move was planned from. Nothing is stored if it has changed since.
+    pub from: Option<Checkpoint>,
+    /// `None` removes the checkpoint, so that the next start goes on from the server's present.
+    pub to: Option<Position>,
+    /// The tables whose topics may differ from them after the move, and the flag that they get.
+    pub flagged: Vec<TableName>,
+    pub flag: &'static str,
+    /// For an import, the tables' states as Debezium has left their topics.
+    pub imported: Option<BTreeMap<TableName, TableState>>,
+    /// What was hidden of each table while the connector had another `state.prefix`.
+    pub earlier_hidden: BTreeMap<TableName, Hidden>,
+}
+
+/// Takes the connector over, and stores the move in one Kafka transaction.
+pub async fn store_move(io: &Io, settings: &EngineSettings, planned: Move) -> Result<(), Failure> {
+    io.kafka(KafkaRequest::Claim).await?;
+    let outcome = commit_move(io, settings, planned).await;
+    ownership::close_producer(io).await;
+    outcome
+}
+
+async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Result<(), Failure> {
+    let mut take_over = ownership::take_over(io, settings, settings.batch_bytes).await?;
+    let stored = std::mem::take(&mut take_over.stored);
+    if stored.checkpoint != planned.from {
+        return Err(Failure::refused("nothing was changed, since the connector has run meanwhile"));
+    }
+    let reset = planned.to.is_none().then(|| stored.signal_offsets());
+    let mut tables = TableStates::new(settings, stored.tables, false);
+    let mut topics = TopicResolver::new(io, settings, TopicStates::new(stored.topics, io.now()));
+    let (limits, timeout) = (BufferLimits::default(), settings.transaction_timeout);
+    let mut committer = Committer::new(io, &take_over, planned.to, limits, timeout);
+    let mut states = committer.state_writer();
+    states.forget_halt()?;
+    states.reset(reset.as_ref())?;
+    if let Some(imported) = planned.imported {
+        topics.accept_all(false).await?;
+        states.baseline(Some(&TopicsBaseline::default()))?;
+        imported.into_iter().for_each(|(name, state)| *tables.edit(&name) = state);
+    } else if stored.baseline.is_none() {
+        // The new checkpoint would vouch for counts that a release which keeps none has outdated.
+        states.baseline(None)?;
+    }
+    planned.earlier_hidden.into_iter().for_each(|(name, hidden)| tables.keep_hidden(&name, hidden));
+    planned.flagged.iter().for_each(|name| tables.flag_new_rows(name, planned.flag));
+    Writer::new(io, settings, tables, committer, topics, Vec::new()).commit_now().await
+}

@@ -1,0 +1,117 @@
+//! What a session looks into now and then, between two source transactions.
+
+mod heartbeat_query;
+mod older_xa;
+mod server_watch;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use self::heartbeat_query::HeartbeatQuery;
+use self::older_xa::OlderXaWatch;
+use self::server_watch::ServerWatch;
+use crate::events::EventHandler;
+use crate::failure::Failure;
+use crate::io::{Connection, Io};
+use crate::mysql::{Cascade, LogPosition};
+use crate::request::MysqlRequest;
+use crate::settings::EngineSettings;
+use crate::signals::SignalTopics;
+use crate::status::StatusEvent;
+use crate::writer::Writer;
+
+/// How often the checks run, and so how soon a signal is noticed.
+const INTERVAL: Duration = Duration::from_millis(100);
+const RETENTION_INTERVAL: Duration = Duration::from_secs(600);
+
+pub(crate) struct PeriodicChecks<'a> {
+    io: &'a Io,
+    settings: &'a EngineSettings,
+    server_watch: ServerWatch<'a>,
+    older_xa: OlderXaWatch<'a>,
+    heartbeat_query: Option<HeartbeatQuery<'a>>,
+    next_run: Instant,
+    next_heartbeat: Instant,
+    next_retention: Instant,
+    warned_cascades: BTreeSet<Cascade>,
+    has_read_cascades: bool,
+}
+
+impl<'a> PeriodicChecks<'a> {
+    pub fn new(io: &'a Io, settings: &'a EngineSettings) -> Self {
+        Self {
+            io,
+            settings,
+            server_watch: ServerWatch::new(io, &settings.rules),
+            older_xa: OlderXaWatch::new(io),
+            heartbeat_query: settings.heartbeat_query.as_deref().map(|it| HeartbeatQuery::new(io, it)),
+            next_run: io.now(),
+            next_heartbeat: io.now(),
+            next_retention: io.now(),
+            warned_cascades: BTreeSet::new(),
+            has_read_cascades: false,
+        }
+    }
+
+    pub fn are_due(&self, events: &EventHandler<'_>) -> bool {
+        self.io.now() >= self.next_run || events.has_new_foreign_keys()
+    }
+
+    /// Runs the checks that are due, up to the first that changes the position, a table's state or
+    /// the buffer. It says whether one did. A boundary must then follow, and another call.
+    pub async fn run(
+        &mut self,
+        events: &mut EventHandler<'_>,
+        reached: LogPosition,
+    ) -> Result<bool, Failure> {
+        if !self.are_due(events) {
+            return Ok(false);
+        }
+        let Writer { committer, tables, .. } = events.writer();
+        self.server_watch.poll(committer.position(), reached, tables)?;
+        let signals = SignalTopics { io: self.io, settings: self.settings };
+        if signals.poll(committer.position_mut(), tables).await?
+            || self.older_xa.follow(committer.position_mut(), reached, tables).await?
+        {
+            return Ok(true);
+        }
+        if events.take_new_foreign_keys() || !self.has_read_cascades {
+            self.warn_of_cascades().await?;
+        }
+        if self.io.now() >= self.next_retention {
+            self.report_retention().await;
+        }
+        self.next_run = self.io.now() + INTERVAL;
+        let (now, interval) = (self.io.now(), self.settings.heartbeat_interval);
+        let beats = !interval.is_zero() && now >= self.next_heartbeat;
+        self.heartbeat_query.iter_mut().for_each(|query| query.poll(beats));
+        if beats {
+            self.next_heartbeat = now + interval;
+            events.write_heartbeat().await?;
+        }
+        Ok(beats)
+    }
+
+    async fn warn_of_cascades(&mut self) -> Result<(), Failure> {
+        self.has_read_cascades = true;
+        for cascade in Connection::new(self.io).ask(MysqlRequest::UnloggedCascades).await? {
+            let Cascade { child, parent } = &cascade;
+            if self.settings.rules.captures(child) && self.warned_cascades.insert(cascade.clone()) {
+                tracing::warn!(
+                    "{child} has a foreign key that cascades from {parent}, and this server does not log what a \
+                     cascade changes. Treat the table as needs_resync after each: `rowcast verify` finds the \
+                     rows, and `rowcast resync` repairs them"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    async fn report_retention(&mut self) {
+        self.next_retention = self.io.now() + RETENTION_INTERVAL;
+        match Connection::new(self.io).ask(MysqlRequest::Retention).await {
+            Ok(retention) => self.io.report(StatusEvent::Retention(retention)),
+            Err(error) => tracing::warn!("the binlog's retention could not be read: {error}"),
+        }
+    }
+}

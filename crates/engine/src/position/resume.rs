@@ -1,0 +1,101 @@
+//! Decides whether a stored position can be resumed on the server that answers now.
+
+use std::collections::BTreeSet;
+
+use super::history::History;
+use super::stream_position::{Position, UNLISTED};
+use crate::failure::Failure;
+use crate::halt::Code;
+use crate::io::{Connection, Io};
+use crate::mysql::ServerState;
+use crate::request::MysqlRequest;
+use crate::settings::EngineSettings;
+
+/// Fails unless the server has logged every transaction of the position. A transaction need not be
+/// visible, since the stream may have read it while the server was committing it.
+pub(crate) async fn check_logged(mysql: &Connection, position: &Position) -> Result<(), Failure> {
+    let begun = position.begun();
+    if mysql.ask(MysqlRequest::State).await?.logged().contains_all(&begun)
+        || mysql.ask(|reply| MysqlRequest::HasExecuted(begun.clone(), reply)).await?
+    {
+        return Ok(());
+    }
+    let missing = begun.difference(&mysql.ask(MysqlRequest::State).await?.logged());
+    if missing.is_empty() {
+        Ok(())
+    } else if mysql.ask(MysqlRequest::IsReplica).await? {
+        let cause = format!("the server is a replica that has yet to execute {missing}");
+        Err(Failure::Transient(cause))
+    } else {
+        Err(Failure::halted(Code::PositionDiverged, format!("the server never executed {missing}")))
+    }
+}
+
+/// The server's state, and the position of its present. That position has the XA transactions that
+/// were prepared just before or just after the state was read.
+pub(crate) async fn present_position(
+    mysql: &Connection,
+) -> Result<(ServerState, Position), Failure> {
+    let before = mysql.ask(MysqlRequest::PreparedXids).await?;
+    let server = mysql.ask(MysqlRequest::State).await?;
+    let after = mysql.ask(MysqlRequest::PreparedXids).await?;
+    let xids: BTreeSet<_> = match before.zip(after) {
+        Some((before, after)) => before.into_iter().chain(after).collect(),
+        None => [UNLISTED.to_owned()].into(),
+    };
+    let position = Position::after(server.executed.clone(), xids.into_iter().collect());
+    Ok((server, position))
+}
+
+/// The position before the server's oldest binlog.
+pub(crate) fn oldest_position(server: &ServerState) -> Position {
+    Position::placed(server.purged.clone())
+}
+
+/// Returns the position if the stream can go on from it. `None` means that the server has purged
+/// what follows it, and that the settings allow starting again from the present.
+pub(crate) async fn resume(
+    history: &History<'_>,
+    mut position: Position,
+) -> Result<Option<Position>, Failure> {
+    if is_kept(history, &position)? {
+        history.check(&mut position, true).await?;
+        return Ok(Some(position));
+    }
+    // mysqldump's output sets gtid_purged before it loads any row, and logs none of the rows. A
+    // resync that began then would leave the topics with a part of the dump, and count them as repaired.
+    if !position.done.contains_all(&history.never_logged().await?)
+        && let Some(id) = history.mysql.ask(MysqlRequest::LoadingConnection).await?
+    {
+        return Err(Failure::Transient(format!(
+            "gtid_purged was set, and MySQL's connection {id} has sql_log_bin off, as when it loads a dump. \
+             The tables are resynced once it has finished, or after `rowcast offsets reset`"
+        )));
+    }
+    Ok(None)
+}
+
+/// Fails as a start from this position would.
+pub async fn check_position(
+    io: &Io,
+    settings: &EngineSettings,
+    mut position: Position,
+) -> Result<(), Failure> {
+    let mysql = &Connection::new(io);
+    check_logged(mysql, &position).await?;
+    let history = History { io, settings, mysql, server: &mysql.ask(MysqlRequest::State).await? };
+    match is_kept(&history, &position)? {
+        true => history.check(&mut position, false).await,
+        false => Ok(()),
+    }
+}
+
+/// Whether the server still has all that follows the position. If it does not, this halts unless
+/// the settings allow a resync in that case.
+fn is_kept(history: &History<'_>, position: &Position) -> Result<bool, Failure> {
+    let lost = history.server.purged.difference(&position.done);
+    if lost.is_empty() || history.settings.snapshots.heals_purges {
+        return Ok(lost.is_empty());
+    }
+    Err(Failure::halted(Code::PositionPurged, format!("the server has purged {lost}")))
+}

@@ -1,0 +1,69 @@
+//! One attempt at running: from the stored checkpoint until something fails or the work is done.
+
+mod run_state;
+mod start;
+mod streaming;
+
+pub(crate) use self::run_state::RunState;
+use self::start::Started;
+use self::streaming::Streaming;
+use crate::binlog::{Stream, StreamOptions};
+use crate::events::EventHandler;
+use crate::failure::Failure;
+use crate::io::{Connection, Io};
+use crate::ownership;
+use crate::periodic_checks::PeriodicChecks;
+use crate::settings::EngineSettings;
+use crate::snapshot::Snapshots;
+use crate::status::StatusEvent;
+
+pub(crate) async fn run(io: &Io, settings: &EngineSettings, run: &mut RunState) -> Result<(), Failure> {
+    // A new producer would fence a successor, so a process that has run before looks for one first.
+    if run.is_restart {
+        ownership::check_claim(io).await?;
+    }
+    let outcome = start_and_stream(io, settings, run).await;
+    ownership::close_producer(io).await;
+    outcome
+}
+
+async fn start_and_stream(
+    io: &Io,
+    settings: &EngineSettings,
+    run: &mut RunState,
+) -> Result<(), Failure> {
+    let Started { writer, server } = start::start(io, settings, run).await?;
+    let first_server = run.first_server.get_or_insert_with(|| server.clone());
+    let is_snapshot_only = !settings.snapshots.streams;
+    if is_snapshot_only && !writer.tables.has_snapshots() {
+        tracing::info!("every table is copied, and snapshot.mode asks for no stream");
+        return Ok(());
+    }
+
+    let position = writer.committer.position();
+    let options = StreamOptions {
+        server: &server,
+        done: position.done(),
+        last: position.last(),
+        is_auxiliary: false,
+        heartbeat_interval: settings.dump_heartbeat_interval,
+    };
+    let stream = Stream::open(io, settings, options).await?;
+    tracing::info!("streaming from {}, after GTIDs [{}]", settings.mysql_address, position.done());
+    let metadata_connection = &Connection::new(io);
+    let events = EventHandler::new(io, settings, writer, metadata_connection, server.folds_names).await?;
+    // A worker may have given this run up, and begun another that reports under the same name.
+    io.check_stop()?;
+    io.report(StatusEvent::Running);
+    let streaming = Streaming {
+        io,
+        settings,
+        stream,
+        events,
+        snapshots: Snapshots::new(io, settings, metadata_connection, server.uuid),
+        checks: PeriodicChecks::new(io, settings),
+        end: (is_snapshot_only || run.ends_when_caught_up).then_some(&*first_server),
+        next_report: io.now(),
+    };
+    streaming.run().await
+}

@@ -1,0 +1,113 @@
+//! The session's loop: read the binlog, do the work that belongs between two transactions, commit, wait.
+
+use std::time::{Duration, Instant};
+
+use crate::binlog::Stream;
+use crate::commit::Occasion;
+use crate::events::EventHandler;
+use crate::failure::Failure;
+use crate::io::Io;
+use crate::mysql::ServerState;
+use crate::periodic_checks::PeriodicChecks;
+use crate::settings::EngineSettings;
+use crate::snapshot::Snapshots;
+use crate::status::{StatusEvent, TableSummary};
+use crate::table_runtime::BoundTable;
+
+/// The longest wait for the server, and so for a signal to be noticed.
+const IDLE_WAIT: Duration = Duration::from_millis(200);
+/// While tables are read, the loop waits for their rows, and looks at the binlog this often.
+const SNAPSHOT_WAIT: Duration = Duration::from_millis(5);
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(super) struct Streaming<'a> {
+    pub io: &'a Io,
+    pub settings: &'a EngineSettings,
+    pub stream: Stream<BoundTable>,
+    pub events: EventHandler<'a>,
+    pub snapshots: Snapshots<'a>,
+    pub checks: PeriodicChecks<'a>,
+    /// If the run is to end, the server's state whose transactions it must publish first.
+    pub end: Option<&'a ServerState>,
+    pub next_report: Instant,
+}
+
+impl Streaming<'_> {
+    pub async fn run(mut self) -> Result<(), Failure> {
+        let outcome = self.run_loop().await;
+        self.report_tables();
+        // A halt is reported only once all that came before it is published.
+        match (self.events.into_writer().close().await, outcome) {
+            (Err(failure), Ok(()) | Err(Failure::Halted(_) | Failure::Stopped)) => Err(failure),
+            (_, outcome) => outcome,
+        }
+    }
+
+    async fn run_loop(&mut self) -> Result<(), Failure> {
+        loop {
+            self.io.check_stop()?;
+            // Under load the events received rarely end with a transaction, so ask for a pause.
+            let wants_pause = self.snapshots.is_busy() || self.checks.are_due(&self.events);
+            let mut has_worked = false;
+            if self.stream.drain(&mut self.events, wants_pause).await? {
+                has_worked = self.between_transactions().await?;
+                self.stream.drain(&mut self.events, false).await?;
+            }
+            if self.stream.is_between_transactions() {
+                has_worked |= self.between_transactions().await?;
+                if self.is_caught_up() {
+                    return self.snapshots.outcome();
+                }
+            }
+            self.events.writer().check_topics_if_quiet().await?;
+            let is_drained = !self.stream.receive(Duration::ZERO).await?;
+            // A heartbeat with more events behind it may have waited long in the socket.
+            if is_drained && self.events.take_server_heartbeat() {
+                self.events.writer().committer.note_quiet(self.settings.dump_heartbeat_interval);
+            }
+            let has_nothing_to_do = is_drained && !has_worked;
+            let is_idle = has_nothing_to_do && !self.snapshots.is_reading();
+            self.events.writer().notify(if is_idle { Occasion::Idle } else { Occasion::Busy }).await?;
+            if has_nothing_to_do {
+                self.wait(is_idle).await?;
+            }
+        }
+    }
+
+    /// Says whether a snapshot moved on.
+    async fn between_transactions(&mut self) -> Result<bool, Failure> {
+        let ((file, offset), reached) = (self.stream.file_and_offset(), self.stream.position());
+        if !file.is_empty() {
+            self.events.writer().committer.position_mut().set_file_and_offset(file, offset);
+        }
+        while self.checks.run(&mut self.events, reached).await? || self.events.run_deferred().await? {
+            self.events.writer().notify(Occasion::Boundary).await?;
+        }
+        if self.io.now() >= self.next_report {
+            self.report_tables();
+        }
+        self.snapshots.advance(self.events.writer(), reached).await
+    }
+
+    /// Waits for a snapshot's rows, for the binlog, or for the next commit to be due.
+    async fn wait(&mut self, is_idle: bool) -> Result<(), Failure> {
+        if self.snapshots.is_reading() && self.stream.is_between_transactions() {
+            return self.io.wait(SNAPSHOT_WAIT).await;
+        }
+        let deadline = self.events.writer().committer.deadline(is_idle);
+        let left = deadline.map_or(IDLE_WAIT, |it| it.saturating_duration_since(self.io.now()));
+        self.stream.receive(left.min(IDLE_WAIT)).await.map(drop)
+    }
+
+    fn report_tables(&mut self) {
+        self.next_report = self.io.now() + REPORT_INTERVAL;
+        let summary = TableSummary::of(self.events.writer().tables.iter(), self.snapshots.rows_left());
+        self.io.report(StatusEvent::Tables(summary));
+    }
+
+    fn is_caught_up(&mut self) -> bool {
+        let done = self.events.writer().committer.position().done();
+        !self.snapshots.is_busy()
+            && self.end.is_some_and(|end| self.stream.has_covered(&end.executed, done))
+    }
+}

@@ -1,0 +1,117 @@
+//! What follows when an attempt at a table fails. That table is put off, and the others go on.
+
+use std::time::Duration;
+
+use rowcast_casting::TableName;
+
+use super::job::Job;
+use super::publish::Discarded;
+use super::scheduler::Snapshots;
+use crate::failure::Failure;
+use crate::mysql::{SourceError, quoted_table};
+use crate::writer::Writer;
+
+/// Each unreadable table adds this to the wait, so that a thousand of them are no load on the server.
+const WAIT_PER_UNREADABLE_TABLE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outlook {
+    MayPass,
+    NeedsFix,
+}
+
+impl Snapshots<'_> {
+    pub(super) fn after_discard(&mut self, job: &Job<'_>, reason: &Discarded, writer: &mut Writer<'_>) {
+        let table = self.due.entry(job.name().clone()).or_default();
+        let cause = match reason {
+            Discarded::Invalidated => return,
+            Discarded::WindowLost => "it changed too much during one read",
+            Discarded::AmbiguousChange if !std::mem::replace(&mut table.is_written_often, true) => {
+                tracing::debug!("{} changed while its view was opened", job.name());
+                return self.queue_again(job.name(), writer);
+            }
+            Discarded::AmbiguousChange if self.settings.snapshots.lock_timeout.is_some() => {
+                "it has no key, and is written without a pause. Fix: give it a primary key, or GRANT LOCK TABLES on it"
+            }
+            Discarded::AmbiguousChange => {
+                "it has no key, and is written without a pause. Fix: give it a primary key, or allow a brief lock with snapshot.locking.mode"
+            }
+        };
+        self.put_off(job, cause, Outlook::MayPass, writer);
+    }
+
+    pub(super) fn after_read_failure(
+        &mut self,
+        job: &Job<'_>,
+        error: SourceError,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Failure> {
+        let name = job.name();
+        let (cause, outlook) = match error {
+            SourceError::Unavailable(_) => (error.to_string(), Outlook::MayPass),
+            SourceError::Rejected(_) => (error.to_string(), Outlook::NeedsFix),
+            SourceError::Denied(_) => {
+                let table = quoted_table(name);
+                let fix = format!("GRANT SELECT ON {table} to database.user, or exclude what it may not read");
+                (format!("{error}. Fix: {fix}"), Outlook::NeedsFix)
+            }
+            SourceError::NoSuchTable(_) => {
+                tracing::warn!("{name} is not copied: {error}");
+                writer.tables.abandon_snapshot(name, "the table was gone before its copy ended");
+                return Ok(());
+            }
+            // The dump may be on a server that the address has left, and must then follow the address.
+            error => return Err(error.into()),
+        };
+        if job.has_scanned() {
+            self.due.entry(name.clone()).or_default().attempts.note_broken_scan(self.io.now());
+        }
+        self.put_off(job, &cause, outlook, writer);
+        Ok(())
+    }
+
+    /// A signal's filter is given up. A filter from the settings waits for them to be corrected.
+    pub(super) fn after_filter_failure(
+        &mut self,
+        job: &Job<'_>,
+        error: &SourceError,
+        writer: &mut Writer<'_>,
+    ) {
+        let name = job.name();
+        if writer.tables.snapshot_of(name).is_some_and(|snapshot| snapshot.filter.is_some()) {
+            tracing::warn!("the filtered snapshot of {name} is given up: {error}");
+            writer.tables.finish_snapshot(name, false);
+            writer.tables.edit(name).snapshot_failed = true;
+        } else {
+            let cause =
+                format!("its query in snapshot.select.statement.overrides must be corrected: {error}");
+            self.put_off(job, &cause, Outlook::NeedsFix, writer);
+        }
+    }
+
+    fn put_off(&mut self, job: &Job<'_>, cause: &str, outlook: Outlook, writer: &mut Writer<'_>) {
+        let (name, needs_fix) = (job.name(), outlook == Outlook::NeedsFix);
+        let unreadable = if needs_fix { self.unreadable.len() as u32 } else { 0 };
+        let attempts = &mut self.due.entry(name.clone()).or_default().attempts;
+        let is_repeat =
+            attempts.note_failure(cause, self.io.now(), WAIT_PER_UNREADABLE_TABLE * unreadable);
+        if !is_repeat {
+            tracing::warn!("the snapshot of {name} is put off, and will be tried again: {cause}");
+        }
+        if writer.tables.snapshot_of(name).is_some_and(|it| it.deferred.as_deref() != Some(cause)) {
+            writer.tables.edit_snapshot(name, |snapshot| snapshot.deferred = Some(cause.into()));
+        }
+        // One refusal may only be the effect of DDL that the stream has yet to reach.
+        match needs_fix && (is_repeat || job.has_scanned()) {
+            true => self.unreadable.insert(name.clone(), cause.into()),
+            false => self.unreadable.remove(name),
+        };
+        self.queue_again(name, writer);
+    }
+
+    /// The table goes to the back of the queue, so that it holds up no other.
+    fn queue_again(&mut self, name: &TableName, writer: &mut Writer<'_>) {
+        writer.runtime(name).borrow_mut().window = None;
+        self.waiting.push_back(name.clone());
+    }
+}

@@ -1,0 +1,83 @@
+//! What `source.snapshot` says of each row of a snapshot. Debezium's readers look for the very last row.
+
+use std::time::Duration;
+
+use rowcast_casting::TableName;
+use rowcast_records::encode::SnapshotMarker;
+
+use crate::io::Connection;
+use crate::request::MysqlRequest;
+use crate::state::SnapshotState;
+use crate::tables::TableStates;
+
+/// The stream waits while the other tables are asked for a row, and one of them may be locked.
+const TIME_LIMIT: Duration = Duration::from_millis(50);
+
+/// Chooses the markers of all of a session's snapshots.
+pub(super) struct MarkerChoice<'a> {
+    metadata_connection: &'a Connection,
+    is_debezium: bool,
+    /// Whether a row has been marked as the first of all, and none since as the last of all.
+    has_marked_first: bool,
+}
+
+/// The markers for the rows of one read.
+pub(super) struct Markers {
+    pub first: SnapshotMarker,
+    pub usual: SnapshotMarker,
+    last: Option<SnapshotMarker>,
+}
+
+impl<'a> MarkerChoice<'a> {
+    pub fn new(metadata_connection: &'a Connection, is_debezium: bool) -> Self {
+        Self { metadata_connection, is_debezium, has_marked_first: false }
+    }
+
+    pub async fn choose(&mut self, name: &TableName, ends_table: bool, tables: &TableStates) -> Markers {
+        let snapshot = tables.snapshot_of(name).filter(|snapshot| counts_as_initial(snapshot));
+        let usual = if snapshot.is_some() { SnapshotMarker::True } else { SnapshotMarker::Incremental };
+        let Some(snapshot) = snapshot.filter(|_| self.is_debezium) else {
+            return Markers { first: usual, usual, last: None };
+        };
+        let first = match (snapshot.rows, std::mem::replace(&mut self.has_marked_first, true)) {
+            (0, false) => SnapshotMarker::First,
+            (0, true) => SnapshotMarker::FirstInTable,
+            _ => usual,
+        };
+        if !ends_table {
+            return Markers { first, usual, last: None };
+        }
+        let is_last = !self.others_have_rows(name, tables).await;
+        self.has_marked_first = !is_last;
+        let last = if is_last { SnapshotMarker::Last } else { SnapshotMarker::LastInTable };
+        Markers { first, usual, last: Some(last) }
+    }
+
+    /// Whether rows of another table's initial snapshot are still to come. A table that cannot be
+    /// read now counts as having rows.
+    async fn others_have_rows(&self, name: &TableName, tables: &TableStates) -> bool {
+        let others = tables.iter().filter(|(other, _)| *other != name);
+        let others = others.filter_map(|(other, state)| Some((other, state.phase.snapshot()?)));
+        let others: Vec<_> = others.filter(|(_, snapshot)| counts_as_initial(snapshot)).collect();
+        if others.is_empty() || others.iter().any(|(_, snapshot)| snapshot.deferred.is_some()) {
+            return !others.is_empty();
+        }
+        let request = |reply| MysqlRequest::AnyHasRows {
+            tables: others.iter().map(|(other, _)| (*other).clone()).collect(),
+            time_limit: TIME_LIMIT,
+            reply,
+        };
+        !matches!(self.metadata_connection.ask_or_reconnect(request).await, Ok(false))
+    }
+}
+
+impl Markers {
+    /// The marker that the read's last row gets in place of the one that it `had`, if another.
+    pub fn last(&self, had: SnapshotMarker) -> Option<SnapshotMarker> {
+        self.last.filter(|&last| last == SnapshotMarker::Last || had != SnapshotMarker::First)
+    }
+}
+
+fn counts_as_initial(snapshot: &SnapshotState) -> bool {
+    !snapshot.requested || snapshot.blocking
+}

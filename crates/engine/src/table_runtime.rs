@@ -1,0 +1,34 @@
+//! What a session keeps in memory for a table that it writes.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rowcast_casting::Table;
+use rowcast_records::encode::Plan;
+
+use crate::window::Window;
+
+/// What the stream and a snapshot share of one table, whatever its definition.
+#[derive(Default)]
+pub(crate) struct TableRuntime {
+    /// How many changes the open source transaction has made to the table.
+    pub changes: u64,
+    /// How many of that transaction's changes are not to be published.
+    pub changes_to_skip: u64,
+    /// How many records of the change after those are not to be published either.
+    pub records_to_skip: usize,
+    /// How many events the changes count as in the transaction's metadata.
+    pub events: i64,
+    /// Whether the snapshot under way repeats rows with no `op=t` before them.
+    pub repeats_rows: bool,
+    pub window: Option<Window>,
+}
+
+/// One definition of a table, ready to be written.
+#[derive(Clone)]
+pub(crate) struct BoundTable {
+    pub plan: Rc<Plan>,
+    pub runtime: Rc<RefCell<TableRuntime>>,
+    /// The definition, if this is the table whose new rows are signals.
+    pub signal_table: Option<Rc<Table>>,
+}

@@ -1,0 +1,16 @@
+//! The topics that the connector writes: opening them, and checking that they still hold what it wrote.
+
+mod adoption;
+mod chosen;
+pub mod compaction;
+mod history;
+mod key_change;
+mod open;
+pub mod reads;
+mod resolver;
+mod states;
+
+pub use adoption::UNKNOWN_RECORDS_FIX;
+pub use key_change::replaces_keys;
+pub(crate) use resolver::TopicResolver;
+pub(crate) use states::{TopicStates, TransactionWrites};

@@ -1,0 +1,146 @@
+//! Gives a table its plan, and does all that must come before that plan's first record: the topic
+//! is opened, the schemas are registered, and the plan is judged against what the topic holds.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rowcast_casting::sql::Definition;
+use rowcast_casting::{Table, TableName};
+use rowcast_records::encode::{Plan, SourceInfo};
+use rowcast_records::error::UnfitKind;
+use rowcast_records::format::Side;
+use rowcast_records::transform::Route;
+
+use super::plans::{DescribedBy, KeyOnTopic};
+use super::table_writer::Writer;
+use crate::commit::Occasion;
+use crate::failure::Failure;
+use crate::kafka::TopicFacts;
+use crate::mysql::TableDescription;
+use crate::table_runtime::BoundTable;
+use crate::tables::PublishedColumn;
+use crate::{planning, topics};
+
+impl Writer<'_> {
+    /// For rows that were read from the table, once the stream has passed their view.
+    pub async fn bind_for_snapshot(
+        &mut self,
+        description: &TableDescription,
+    ) -> Result<Rc<Plan>, Failure> {
+        Ok(self.bind(&description.table, Some(&description.definitions), true).await?.plan)
+    }
+
+    /// `definitions` are the catalogue's, one for each column. A table map gives none.
+    /// `is_current` says that the table has this definition at the stream's position.
+    pub async fn bind(
+        &mut self,
+        table: &Table,
+        definitions: Option<&[Definition]>,
+        is_current: bool,
+    ) -> Result<BoundTable, Failure> {
+        let (name, described_by) = (&table.name, DescribedBy::of(definitions));
+        if self.tables.get(name).is_none() {
+            self.tables.add_existing(name);
+        }
+        let columns = Vec::from_iter(table.columns.iter().map(|column| column.name.clone()));
+        self.tables.learn_hidden(name, &columns, is_current);
+        let plan = match self.plans.current(table, described_by, self.tables.get(name)) {
+            Some(plan) => plan,
+            None => {
+                self.check_unmatched(name, &columns)?;
+                self.io.check_stop()?;
+                self.notify(Occasion::SlowWork).await?;
+                let plan = Rc::new(Box::pin(self.compile(table, definitions)).await?);
+                self.plans.insert(table, described_by, self.tables.get(name), plan.clone());
+                plan
+            }
+        };
+        let describe = |(index, form): (usize, String)| {
+            let column = table.columns.get(index)?;
+            let listed = definitions.and_then(|definitions| definitions.get(index).cloned());
+            let definition = listed.unwrap_or_else(|| Definition::of(column));
+            Some(PublishedColumn { column: column.name.clone(), definition, form })
+        };
+        self.tables.learn_columns(name, plan.layout.columns().filter_map(describe).collect());
+        columns.iter().for_each(|column| self.tables.note_if_excluded(name, column));
+        let has_signals =
+            self.settings.reads_signal_table && self.settings.rules.is_signal_table(name);
+        let signal_table = has_signals.then(|| table.clone().into());
+        Ok(BoundTable { plan, runtime: self.runtime(name), signal_table })
+    }
+
+    /// A plan with a new key is made twice, since the second knows the key that has been stored.
+    async fn compile(
+        &mut self,
+        table: &Table,
+        definitions: Option<&[Definition]>,
+    ) -> Result<Plan, Failure> {
+        let name = &table.name;
+        loop {
+            let state = self.tables.get(name);
+            let plan = planning::plan(self.io, self.settings, table, definitions, state).await?;
+            let new_key = self.prepare(&plan).await?;
+            self.tables.learn_meanings(name, plan.meanings()?);
+            let Some(new_key) = new_key else { return Ok(plan) };
+            self.delete_old_keys(&plan, &new_key.topic).await?;
+            new_key.store(self.tables.edit(name));
+            self.tables.republish(name);
+        }
+    }
+
+    /// Opens the topic and registers the schemas. If the topic holds records under another key, it
+    /// returns the plan's key. Otherwise it stores that key.
+    async fn prepare(&mut self, plan: &Plan) -> Result<Option<KeyOnTopic>, Failure> {
+        let name = plan.table();
+        let Some(topic) = plan.route.topic() else {
+            planning::check_meanings(plan, self.tables.get(name), false)?;
+            return Ok(None);
+        };
+        if matches!(plan.route, Route::Own(_)) {
+            self.plans.topic_owners.claim(name, topic)?;
+        }
+        let facts = self.topics.open_for_table(plan, topic, &mut self.tables).await?;
+        // The first check keeps a refused key out of the registry. Only the second knows the key's id.
+        let mut replaces_keys = self.replaces_keys(plan, &facts).await?;
+        planning::check_meanings(plan, self.tables.get(name), replaces_keys)?;
+        self.encode(&SourceInfo::default(), |_| plan.prepare()).await?;
+        replaces_keys = replaces_keys || self.replaces_keys(plan, &facts).await?;
+        let key_schema = self.io.with_registry(|| plan.schema(Side::Key)).await?;
+        let key = KeyOnTopic {
+            topic: facts.name,
+            topic_id: facts.id,
+            schema_id: key_schema.and_then(|schema| schema.id),
+            form: plan.key_form()?,
+        };
+        if replaces_keys {
+            return Ok(Some(key));
+        }
+        if self.tables.get(name).and_then(KeyOnTopic::stored).as_ref() != Some(&key) {
+            key.store(self.tables.edit(name));
+        }
+        Ok(None)
+    }
+
+    async fn replaces_keys(&self, plan: &Plan, facts: &TopicFacts) -> Result<bool, Failure> {
+        let (state, captured) = (self.tables.get(plan.table()), || self.tables.captured());
+        topics::replaces_keys(self.io, &self.settings.rules, plan, Some(facts), state, captured).await
+    }
+
+    /// The start could not judge a mask or an exclusion by a table or a column that came later.
+    fn check_unmatched(&self, name: &TableName, columns: &[String]) -> Result<(), Failure> {
+        if self.unmatched.is_empty() {
+            return Ok(());
+        }
+        let hidden = self.tables.hidden(name);
+        let shown = columns.iter().filter(|it| !hidden.columns.contains_key(&it.to_lowercase()));
+        let published = BTreeMap::from([(name, Vec::from_iter(shown.map(String::as_str)))]);
+        for unmatched in &self.unmatched {
+            if let Some(cause) = unmatched.miss(&published)
+                && !unmatched.has_matched(self.tables.iter())
+            {
+                return Err(UnfitKind::MaskIneffective.at(name, None, cause).into());
+            }
+        }
+        Ok(())
+    }
+}

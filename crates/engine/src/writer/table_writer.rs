@@ -1,0 +1,110 @@
+//! What the stream and the snapshots write through.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rowcast_casting::TableName;
+use rowcast_records::encode::{EncodeContext, Plan, SnapshotMarker, SourceInfo};
+use rowcast_records::error::RecordError;
+use rowcast_records::need::Need;
+
+use super::plans::Plans;
+use crate::commit::{Action, Committer, Occasion};
+use crate::failure::Failure;
+use crate::io::Io;
+use crate::settings::{EngineSettings, Unmatched};
+use crate::table_runtime::TableRuntime;
+use crate::tables::TableStates;
+use crate::topics::TopicResolver;
+
+pub(crate) struct Writer<'a> {
+    pub(super) io: &'a Io,
+    pub(super) settings: &'a EngineSettings,
+    pub tables: TableStates,
+    pub committer: Committer<'a>,
+    pub(super) topics: TopicResolver<'a>,
+    pub(super) plans: Plans,
+    /// The masks and exclusions that matched nothing at the start.
+    pub(super) unmatched: Vec<Unmatched>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(
+        io: &'a Io,
+        settings: &'a EngineSettings,
+        tables: TableStates,
+        committer: Committer<'a>,
+        topics: TopicResolver<'a>,
+        unmatched: Vec<Unmatched>,
+    ) -> Self {
+        let plans = Plans::new(&settings.rules, &tables);
+        Self { io, settings, tables, committer, topics, plans, unmatched }
+    }
+
+    pub fn runtime(&mut self, name: &TableName) -> Rc<RefCell<TableRuntime>> {
+        self.plans.runtime(name)
+    }
+
+    /// The plan that the table's rows were last written with.
+    pub fn latest_plan(&self, name: &TableName) -> Option<Rc<Plan>> {
+        self.plans.latest(name)
+    }
+
+    /// For records that come from a table or a topic, and not from the binlog.
+    pub fn snapshot_source(&self, marker: SnapshotMarker) -> SourceInfo {
+        let (mut source, (file, offset)) =
+            (SourceInfo::default(), self.committer.position().file_and_offset());
+        source.set_snapshot(file, offset, marker, self.io.system_time());
+        source
+    }
+
+    /// Has `write` buffer records, and repeats it until it has every topic and schema that it needs.
+    #[inline]
+    pub async fn encode<T>(
+        &mut self,
+        source: &SourceInfo,
+        mut write: impl FnMut(&mut EncodeContext<'_>) -> Result<T, RecordError>,
+    ) -> Result<T, Failure> {
+        loop {
+            match write(&mut EncodeContext { buffer: self.committer.buffer(), source }) {
+                Err(RecordError::Needs(need)) => Box::pin(self.answer(*need)).await?,
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+
+    pub async fn answer(&mut self, need: Need) -> Result<(), Failure> {
+        match need {
+            Need::Topic(need) => self.topics.answer(need).await,
+            Need::Registry(need) => self.io.ask_registry(need).await,
+        }
+    }
+
+    /// Tells the commit policy what has happened, and sends or commits if the policy says so.
+    #[inline]
+    pub async fn notify(&mut self, occasion: Occasion) -> Result<(), Failure> {
+        match self.committer.decide(occasion, &mut self.tables)? {
+            Action::Wait => Ok(()),
+            // The box keeps the state of a commit out of the future of every row.
+            action => {
+                let topics = self.topics.states_mut();
+                Box::pin(self.committer.carry_out(action, &mut self.tables, topics)).await
+            }
+        }
+    }
+
+    /// Commits all that has been decided. No source transaction may be open.
+    pub async fn commit_now(&mut self) -> Result<(), Failure> {
+        self.notify(Occasion::Boundary).await?;
+        self.notify(Occasion::Barrier).await
+    }
+
+    pub async fn check_topics_if_quiet(&mut self) -> Result<(), Failure> {
+        self.committer.check_topics_if_quiet(self.topics.states_mut()).await
+    }
+
+    /// Commits every whole source transaction, and nothing of the open one.
+    pub async fn close(mut self) -> Result<(), Failure> {
+        self.committer.commit_last(self.topics.states_mut()).await
+    }
+}
