@@ -77,6 +77,7 @@ pub fn first_rows(
 
 /// The refusal of a command that could not read a table.
 pub fn unreadable(name: &TableName, error: SourceError) -> Failure {
-    let fix = if matches!(error, SourceError::Denied(_)) { ". Fix: GRANT SELECT on it" } else { "" };
+    let fix =
+        if matches!(error, SourceError::Denied(_)) { ". Fix: GRANT SELECT on it" } else { "" };
     Failure::refused(format!("cannot read {name}: {error}{fix}"))
 }

@@ -110,7 +110,9 @@ impl From<RecordError> for Failure {
             RecordError::Cast(error) => error.into(),
             RecordError::Unfit(unfit) => Halt::from(*unfit).into(),
             RecordError::Internal(cause) => Self::internal(cause),
-            RecordError::Needs(_) => Self::internal("a record needs a topic or a schema that nobody fetched"),
+            RecordError::Needs(_) => {
+                Self::internal("a record needs a topic or a schema that nobody fetched")
+            }
         }
     }
 }

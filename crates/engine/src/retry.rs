@@ -21,7 +21,11 @@ pub struct Retry {
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { backoff: Backoff::new(FIRST_WAIT, LONGEST_WAIT), resumed: None, suspicions: Vec::new() }
+        Self {
+            backoff: Backoff::new(FIRST_WAIT, LONGEST_WAIT),
+            resumed: None,
+            suspicions: Vec::new(),
+        }
     }
 }
 

@@ -19,7 +19,10 @@ pub enum StatusEvent {
     Running,
     /// A failure with this cause may pass, and the connector is about to start again.
     Retrying(String),
-    Committed { rows: RowCounts, duration: Duration },
+    Committed {
+        rows: RowCounts,
+        duration: Duration,
+    },
     Reached(Reached),
     /// How far the stored checkpoint reaches. A later moment that is already known stays.
     Resumed(Reached),
@@ -27,9 +30,18 @@ pub enum StatusEvent {
     Retention(Option<Duration>),
     Tables(TableSummary),
     /// An attempt at a snapshot has begun, after `done` rows of about `expected`.
-    SnapshotBegan { table: TableName, done: u64, expected: u64 },
-    SnapshotAdvanced { table: TableName, rows: usize },
-    SnapshotEnded { table: TableName },
+    SnapshotBegan {
+        table: TableName,
+        done: u64,
+        expected: u64,
+    },
+    SnapshotAdvanced {
+        table: TableName,
+        rows: usize,
+    },
+    SnapshotEnded {
+        table: TableName,
+    },
 }
 
 /// A moment up to which all of the server's changes are published.

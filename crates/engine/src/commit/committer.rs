@@ -61,7 +61,12 @@ impl<'a> Committer<'a> {
     ) -> Self {
         Self {
             io,
-            policy: CommitPolicy::new(limits, transaction_timeout, take_over.commits_singly, io.now()),
+            policy: CommitPolicy::new(
+                limits,
+                transaction_timeout,
+                take_over.commits_singly,
+                io.now(),
+            ),
             stores_position: position.is_some(),
             position: position.unwrap_or_default(),
             buffer: RecordBuffer::default(),
@@ -136,7 +141,8 @@ impl<'a> Committer<'a> {
         self.transaction = None;
         self.position.pass(transaction);
         let by_header = u64::from(transaction.timestamp) * 1_000_000;
-        self.reached = Some(Reached::commit(transaction.original_commit_micros.unwrap_or(by_header)));
+        self.reached =
+            Some(Reached::commit(transaction.original_commit_micros.unwrap_or(by_header)));
     }
 
     /// The server has just said that it has nothing more, and will say so again within `interval`.
@@ -155,7 +161,11 @@ impl<'a> Committer<'a> {
 
     /// The part of handling an occasion that needs no request. Give the result to [`Self::carry_out`].
     #[inline]
-    pub fn decide(&mut self, occasion: Occasion, tables: &mut TableStates) -> Result<Action, Failure> {
+    pub fn decide(
+        &mut self,
+        occasion: Occasion,
+        tables: &mut TableStates,
+    ) -> Result<Action, Failure> {
         if self.policy.completes_records(occasion) {
             self.mark_complete(tables)?;
         }
@@ -210,7 +220,8 @@ impl<'a> Committer<'a> {
     /// Declares all that is buffered complete, together with the changes to the tables' states.
     #[inline]
     fn mark_complete(&mut self, tables: &mut TableStates) -> Result<(), Failure> {
-        let mut states = StateWriter { buffer: &mut self.buffer, offsets_topic: self.offsets_topic };
+        let mut states =
+            StateWriter { buffer: &mut self.buffer, offsets_topic: self.offsets_topic };
         tables.save(|name, state| states.table(name, state))?;
         self.buffer.mark_complete();
         self.complete_bytes = self.buffer.size();
@@ -269,7 +280,11 @@ impl<'a> Committer<'a> {
 
         self.last_commit = self.io.now();
         let duration = self.last_commit - start;
-        self.policy.note_commit(self.last_commit, duration.saturating_sub(checking), commits_singly);
+        self.policy.note_commit(
+            self.last_commit,
+            duration.saturating_sub(checking),
+            commits_singly,
+        );
         let rows = std::mem::take(&mut self.complete_rows);
         self.io.report(StatusEvent::Committed { rows, duration });
         if let Some(reached) = self.reached.take() {

@@ -39,7 +39,11 @@ impl AsyncHandler for EventHandler<'_> {
         self.handle_change(table, origin, change)
     }
 
-    async fn statement(&mut self, statement: &Statement, origin: &Origin<'_>) -> Result<(), Failure> {
+    async fn statement(
+        &mut self,
+        statement: &Statement,
+        origin: &Origin<'_>,
+    ) -> Result<(), Failure> {
         self.handle_statement(statement, origin).await
     }
 
@@ -50,8 +54,9 @@ impl AsyncHandler for EventHandler<'_> {
         match &event.body {
             Body::Gtid(named) => {
                 // A tagged GTID's source has its tag after the server's UUID.
-                let is_admitted =
-                    |source: String| source.split(':').next().is_some_and(|it| rules.sources.admits(it));
+                let is_admitted = |source: String| {
+                    source.split(':').next().is_some_and(|it| rules.sources.admits(it))
+                };
                 self.transaction.is_filtered_out =
                     !rules.sources.admits_all() && !is_admitted(named.gtid.source().to_string());
                 self.source.query = None;
@@ -82,8 +87,9 @@ impl AsyncHandler for EventHandler<'_> {
         let tables = &mut self.writer.tables;
         match (self.writer.committer.position_mut().end_older_xa(xid), committed) {
             // A snapshot waits for such a transaction, and so brings its rows.
-            (OlderXa::Listed, true) => tables
-                .flag_where(reason, |state| state.has_unread_rows && state.phase.snapshot().is_none()),
+            (OlderXa::Listed, true) => tables.flag_where(reason, |state| {
+                state.has_unread_rows && state.phase.snapshot().is_none()
+            }),
             // Debezium published its rows at the prepare, and a snapshot since then may have undone them.
             (OlderXa::Inherited, _) => tables.flag_where(
                 "an XA transaction has ended whose rows Debezium published when it was prepared",

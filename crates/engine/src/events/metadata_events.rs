@@ -76,7 +76,11 @@ impl<'a> MetadataEvents<'a> {
         self.has_begun = false;
         let items = writer.committer.changed_tables().iter().filter_map(|table| {
             let count = table.runtime.borrow().events;
-            (count > 0).then(|| MetadataItem { kind: "", name: table.plan.table().to_string(), count })
+            (count > 0).then(|| MetadataItem {
+                kind: "",
+                name: table.plan.table().to_string(),
+                count,
+            })
         });
         let event = MetadataEvent { items: items.collect(), ..MetadataEvent::default() };
         self.write(MetadataKind::End, &event, writer).await
@@ -93,7 +97,8 @@ impl<'a> MetadataEvents<'a> {
         self.source.set_statement(origin, self.io.system_time());
         for subject in subjects {
             if self.rules.publishes_schema_change(subject, |it| writer.tables.has_captured_in(it)) {
-                self.write(MetadataKind::SchemaChange, &schema_change(subject, text), writer).await?;
+                self.write(MetadataKind::SchemaChange, &schema_change(subject, text), writer)
+                    .await?;
             }
         }
         Ok(())
@@ -133,5 +138,10 @@ fn schema_change(subject: &Subject, text: &str) -> MetadataEvent {
         }
     };
     let items = vec![MetadataItem { kind, name: quoted(name, "\""), count: 0 }];
-    MetadataEvent { database: name.database.clone(), tables: Some(name.table.clone()), statement, items }
+    MetadataEvent {
+        database: name.database.clone(),
+        tables: Some(name.table.clone()),
+        statement,
+        items,
+    }
 }

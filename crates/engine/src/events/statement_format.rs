@@ -166,7 +166,8 @@ impl<'a> StatementWrites<'a> {
         since: u32,
         tables: &TableStates,
     ) -> Result<bool, SourceError> {
-        let request = |reply| MysqlRequest::Triggers { database: table.database.clone(), since, reply };
+        let request =
+            |reply| MysqlRequest::Triggers { database: table.database.clone(), since, reply };
         let triggers = self.mysql.ask_or_reconnect(request).await?;
         let is_on_another_table = |(name, on): &(String, Option<String>)| {
             let seen = tables.table_of_trigger(&table.database, name).map(|it| &it.table);

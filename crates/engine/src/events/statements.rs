@@ -18,11 +18,15 @@ impl EventHandler<'_> {
         origin: &Origin<'_>,
     ) -> Result<(), Failure> {
         let tables = &mut self.writer.tables;
-        self.statement_writes.apply(statement, origin.transaction, self.folds_names, tables).await?;
+        self.statement_writes
+            .apply(statement, origin.transaction, self.folds_names, tables)
+            .await?;
         for effect in &statement.effects {
             match effect {
                 Effect::ForeignKeyAdded(_) => self.seen.new_foreign_keys = true,
-                Effect::Granted => self.seen.new_grants = self.writer.tables.has_limited_visibility(),
+                Effect::Granted => {
+                    self.seen.new_grants = self.writer.tables.has_limited_visibility()
+                }
                 Effect::Renamed { to, .. } => self.forget_if_view(to).await?,
                 _ => {}
             }
@@ -45,7 +49,11 @@ impl EventHandler<'_> {
         Ok(())
     }
 
-    async fn write_truncation(&mut self, name: &TableName, origin: &Origin<'_>) -> Result<(), Failure> {
+    async fn write_truncation(
+        &mut self,
+        name: &TableName,
+        origin: &Origin<'_>,
+    ) -> Result<(), Failure> {
         let name = self.writer.tables.canonical_name(name, self.folds_names);
         if !self.writer.tables.captures(&name)
             || self.settings.rules.format.skips('t')
@@ -84,7 +92,8 @@ impl EventHandler<'_> {
         let describe = |reply| MysqlRequest::Describe(name.clone(), reply);
         let description = self.metadata_connection.ask_or_reconnect(describe).await?;
         let columns = (0..).zip(&description.table.columns);
-        let shown = columns.filter(|(_, it)| self.writer.tables.column_rule(name, &it.name).included);
+        let shown =
+            columns.filter(|(_, it)| self.writer.tables.column_rule(name, &it.name).included);
         description.require_grants(shown.map(|(index, _)| index))?;
         Ok(description)
     }

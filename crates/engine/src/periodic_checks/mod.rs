@@ -44,7 +44,10 @@ impl<'a> PeriodicChecks<'a> {
             settings,
             server_watch: ServerWatch::new(io, &settings.rules),
             older_xa: OlderXaWatch::new(io),
-            heartbeat_query: settings.heartbeat_query.as_deref().map(|it| HeartbeatQuery::new(io, it)),
+            heartbeat_query: settings
+                .heartbeat_query
+                .as_deref()
+                .map(|it| HeartbeatQuery::new(io, it)),
             next_run: io.now(),
             next_heartbeat: io.now(),
             next_retention: io.now(),

@@ -42,7 +42,8 @@ struct Watcher<'a> {
 
 impl<'a> ServerWatch<'a> {
     pub fn new(io: &'a Io, rules: &'a Rules) -> Self {
-        let watcher = Watcher { io, rules, mysql: None, harmless: ServerFilters::default(), failures: 0 };
+        let watcher =
+            Watcher { io, rules, mysql: None, harmless: ServerFilters::default(), failures: 0 };
         Self { io, state: State::Resting { watcher, until: io.now() + INTERVAL } }
     }
 
@@ -63,7 +64,9 @@ impl<'a> ServerWatch<'a> {
                 }
                 State::Checking(mut task) => match task.poll() {
                     Some((_, Some(divergence))) => State::Diverged(divergence),
-                    Some((watcher, None)) => State::Resting { watcher, until: self.io.now() + INTERVAL },
+                    Some((watcher, None)) => {
+                        State::Resting { watcher, until: self.io.now() + INTERVAL }
+                    }
                     None => break self.state = State::Checking(task),
                 },
                 State::Diverged(found) if found.after.is_none_or(|end| end <= reached) => {
@@ -78,7 +81,11 @@ impl<'a> ServerWatch<'a> {
 
 impl Watcher<'_> {
     /// A check that fails is no reason to give up a dump that works.
-    async fn run(mut self, check: ServerCheck, keeps_connection: bool) -> (Self, Option<Divergence>) {
+    async fn run(
+        mut self,
+        check: ServerCheck,
+        keeps_connection: bool,
+    ) -> (Self, Option<Divergence>) {
         let outcome = self.check(&check, keeps_connection).await;
         self.failures = if outcome.is_ok() { 0 } else { self.failures.saturating_add(1) };
         if let (Err(error), FAILURES_TO_WARN) = (&outcome, self.failures) {

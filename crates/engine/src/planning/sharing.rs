@@ -69,7 +69,8 @@ pub async fn comparable_topic<'a, 'n>(
     Ok(match plan.topic_use {
         TopicUse::Rows => Ok(topic),
         TopicUse::Keyless
-            if !plan.is_keyed() && io.with_registry(|| Digests::new(plan)).await?.sees_old_rows() =>
+            if !plan.is_keyed()
+                && io.with_registry(|| Digests::new(plan)).await?.sees_old_rows() =>
         {
             Ok(topic)
         }

@@ -22,7 +22,10 @@ pub enum KafkaRequest {
     /// Whether no other process has claimed the connector since. It fences nobody.
     IsLatestClaim(KafkaReply<bool>),
     /// Makes a producer, which fences every earlier one, and only then reads what is stored.
-    TakeOver { batch_bytes: usize, reply: KafkaReply<TakeOver> },
+    TakeOver {
+        batch_bytes: usize,
+        reply: KafkaReply<TakeOver>,
+    },
     /// Stores a halt, outside any transaction.
     RecordHalt(HaltRecord, KafkaReply<()>),
 
@@ -41,7 +44,11 @@ pub enum KafkaRequest {
 
     TopicNames(KafkaReply<Vec<String>>),
     /// In the order of `topics`, with `None` for a topic that does not exist.
-    TopicEnds { topics: Vec<String>, time_limit: Duration, reply: KafkaReply<Vec<Option<TopicEnds>>> },
+    TopicEnds {
+        topics: Vec<String>,
+        time_limit: Duration,
+        reply: KafkaReply<Vec<Option<TopicEnds>>>,
+    },
     /// Where each partition starts and ends. A topic that does not exist has no spans.
     Spans(String, KafkaReply<Vec<Span>>),
     /// Creates the topic unless it exists, and reads its settings.
@@ -65,7 +72,11 @@ pub enum KafkaRequest {
     ChosenTopics(KafkaReply<BTreeSet<String>>),
 
     /// Where the channel's first partition starts and ends. `next` is the first unread offset.
-    SignalSpan { channel: SignalChannel, next: i64, reply: KafkaReply<Option<Span>> },
+    SignalSpan {
+        channel: SignalChannel,
+        next: i64,
+        reply: KafkaReply<Option<Span>>,
+    },
     ReadSignals(SignalChannel, Span, KafkaReply<Vec<SignalRecord>>),
     /// Makes the channel's later polls start at this offset.
     FollowSignals(SignalChannel, i64, KafkaReply<()>),

@@ -31,7 +31,10 @@ pub enum MysqlRequest {
     /// A sentence for each prerequisite that is not met, given the captured databases.
     UnmetPrerequisites(Vec<String>, MysqlReply<Vec<String>>),
     /// The binlog's and the replication channels' filters.
-    Filters { folds_names: bool, reply: MysqlReply<ServerFilters> },
+    Filters {
+        folds_names: bool,
+        reply: MysqlReply<ServerFilters>,
+    },
     IsReplica(MysqlReply<bool>),
     /// The id of a connection that seems to be loading a dump.
     LoadingConnection(MysqlReply<Option<u64>>),
@@ -49,7 +52,11 @@ pub enum MysqlRequest {
     /// The part of the state's purged transactions that no binlog of this server ever held.
     NeverLogged(ServerState, MysqlReply<GtidSet>),
     /// When the server began a binlog file, in seconds since 1970.
-    FileCreated { file: String, server_uuid: String, reply: MysqlReply<u32> },
+    FileCreated {
+        file: String,
+        server_uuid: String,
+        reply: MysqlReply<u32>,
+    },
     /// How long a binlog file is kept. `None` if the server never purges.
     Retention(MysqlReply<Option<Duration>>),
 
@@ -66,7 +73,11 @@ pub enum MysqlRequest {
     ViewNames(MysqlReply<BTreeSet<String>>),
     IsStoredFunction(String, MysqlReply<bool>),
     /// The triggers that can have run in the database since a time, in seconds since 1970.
-    Triggers { database: String, since: u32, reply: MysqlReply<Triggers> },
+    Triggers {
+        database: String,
+        since: u32,
+        reply: MysqlReply<Triggers>,
+    },
     /// The foreign keys whose actions the server leaves out of its binlog.
     UnloggedCascades(MysqlReply<Vec<Cascade>>),
     /// Whether the account may read every table of the server.
@@ -79,11 +90,23 @@ pub enum MysqlRequest {
     EstimateRows(TableName, MysqlReply<u64>),
     /// Whether one of the tables has a row. A table that cannot be read within the time limit
     /// counts as having one, and a table that is gone as having none.
-    AnyHasRows { tables: Vec<TableName>, time_limit: Duration, reply: MysqlReply<bool> },
+    AnyHasRows {
+        tables: Vec<TableName>,
+        time_limit: Duration,
+        reply: MysqlReply<bool>,
+    },
     /// `may_store` says which columns' values a stored cursor may hold.
-    ReadChunk { request: ReadRequest, may_store: ColumnChoice, reply: MysqlReply<ChunkOutcome> },
+    ReadChunk {
+        request: ReadRequest,
+        may_store: ColumnChoice,
+        reply: MysqlReply<ChunkOutcome>,
+    },
     /// Reads a whole table in one view. Each part is an answer of its own.
-    Scan { request: ReadRequest, opening: ViewOpening, reply: MysqlReply<ScanPart> },
+    Scan {
+        request: ReadRequest,
+        opening: ViewOpening,
+        reply: MysqlReply<ScanPart>,
+    },
 }
 
 pub enum DumpRequest {

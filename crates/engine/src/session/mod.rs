@@ -17,7 +17,11 @@ use crate::settings::EngineSettings;
 use crate::snapshot::Snapshots;
 use crate::status::StatusEvent;
 
-pub(crate) async fn run(io: &Io, settings: &EngineSettings, run: &mut RunState) -> Result<(), Failure> {
+pub(crate) async fn run(
+    io: &Io,
+    settings: &EngineSettings,
+    run: &mut RunState,
+) -> Result<(), Failure> {
     // A new producer would fence a successor, so a process that has run before looks for one first.
     if run.is_restart {
         ownership::check_claim(io).await?;
@@ -51,7 +55,8 @@ async fn start_and_stream(
     let stream = Stream::open(io, settings, options).await?;
     tracing::info!("streaming from {}, after GTIDs [{}]", settings.mysql_address, position.done());
     let metadata_connection = &Connection::new(io);
-    let events = EventHandler::new(io, settings, writer, metadata_connection, server.folds_names).await?;
+    let events =
+        EventHandler::new(io, settings, writer, metadata_connection, server.folds_names).await?;
     // A worker may have given this run up, and begun another that reports under the same name.
     io.check_stop()?;
     io.report(StatusEvent::Running);

@@ -43,7 +43,8 @@ pub(super) async fn start<'a>(
     let mut stored = std::mem::take(&mut take_over.stored);
     report_stored(io, &stored);
     let is_first_session = run.first_server.is_none();
-    let mut tables = TableStates::new(settings, std::mem::take(&mut stored.tables), stored.is_first_start());
+    let mut tables =
+        TableStates::new(settings, std::mem::take(&mut stored.tables), stored.is_first_start());
     let topic_states = TopicStates::new(std::mem::take(&mut stored.topics), io.now());
     let mut topics = TopicResolver::new(io, settings, topic_states);
 
@@ -122,8 +123,10 @@ async fn find_position(
     };
     gap.into_iter().for_each(|reason| tables.repair_all(reason));
     tables.reconcile(&present);
-    Reset { next_signal: server_present.next_signal, next_topic_signal: server_present.next_topic_signal } =
-        stored.signal_offsets();
+    Reset {
+        next_signal: server_present.next_signal,
+        next_topic_signal: server_present.next_topic_signal,
+    } = stored.signal_offsets();
     let mut position = resumed.unwrap_or(server_present);
     history.note(&mut position).await?;
     Ok(Found { position, server, present })
@@ -150,7 +153,8 @@ async fn check_filters(
         return Ok(());
     }
     let folds_names = server.folds_names;
-    match mysql.ask(|reply| MysqlRequest::Filters { folds_names, reply }).await?.problems(captured) {
+    match mysql.ask(|reply| MysqlRequest::Filters { folds_names, reply }).await?.problems(captured)
+    {
         problems if problems.is_empty() => Ok(()),
         problems if is_restart => Err(Failure::Transient(problems.join("; "))),
         problems => Err(Failure::Refused(problems)),
@@ -170,7 +174,8 @@ async fn read_catalogue(
         let present = catalogue::captured_tables(mysql, rules).await?;
         let denied = catalogue::denied_tables(mysql, rules, &present).await?;
         present.iter().chain(&denied).for_each(|name| tables.add_from_catalogue(name));
-        let databases = present.iter().map(|it| it.database.as_str()).chain(rules.named_databases());
+        let databases =
+            present.iter().map(|it| it.database.as_str()).chain(rules.named_databases());
         let mut visible = BTreeSet::new();
         for database in BTreeSet::from_iter(databases) {
             if mysql.ask(|reply| MysqlRequest::ReadsAllOf(database.into(), reply)).await? {

@@ -67,7 +67,10 @@ impl Streaming<'_> {
             }
             let has_nothing_to_do = is_drained && !has_worked;
             let is_idle = has_nothing_to_do && !self.snapshots.is_reading();
-            self.events.writer().notify(if is_idle { Occasion::Idle } else { Occasion::Busy }).await?;
+            self.events
+                .writer()
+                .notify(if is_idle { Occasion::Idle } else { Occasion::Busy })
+                .await?;
             if has_nothing_to_do {
                 self.wait(is_idle).await?;
             }
@@ -80,7 +83,9 @@ impl Streaming<'_> {
         if !file.is_empty() {
             self.events.writer().committer.position_mut().set_file_and_offset(file, offset);
         }
-        while self.checks.run(&mut self.events, reached).await? || self.events.run_deferred().await? {
+        while self.checks.run(&mut self.events, reached).await?
+            || self.events.run_deferred().await?
+        {
             self.events.writer().notify(Occasion::Boundary).await?;
         }
         if self.io.now() >= self.next_report {
@@ -101,7 +106,8 @@ impl Streaming<'_> {
 
     fn report_tables(&mut self) {
         self.next_report = self.io.now() + REPORT_INTERVAL;
-        let summary = TableSummary::of(self.events.writer().tables.iter(), self.snapshots.rows_left());
+        let summary =
+            TableSummary::of(self.events.writer().tables.iter(), self.snapshots.rows_left());
         self.io.report(StatusEvent::Tables(summary));
     }
 

@@ -32,13 +32,15 @@ impl SignalTopics<'_> {
                 (SignalChannel::Debezium, Some((known, next))) if known == topic => *next,
                 (SignalChannel::Debezium, _) => 0,
             };
-            let span = self.io.kafka(|reply| KafkaRequest::SignalSpan { channel, next, reply }).await?;
+            let span =
+                self.io.kafka(|reply| KafkaRequest::SignalSpan { channel, next, reply }).await?;
             let span = span.unwrap_or(Span { partition: 0, start: next, end: next });
             // A topic that ends before the stored offset is a new one, and is read from its start.
             let mut next = if next > span.end { span.start } else { next.max(span.start) };
             for start in (next..span.end).step_by(OFFSETS_PER_READ as usize) {
                 let part = Span { start, end: span.end.min(start + OFFSETS_PER_READ), ..span };
-                let records = self.io.kafka(|reply| KafkaRequest::ReadSignals(channel, part, reply));
+                let records =
+                    self.io.kafka(|reply| KafkaRequest::ReadSignals(channel, part, reply));
                 for record in records.await? {
                     // A read may run past the end of its span, into the next part.
                     if record.offset >= next {
@@ -62,7 +64,9 @@ impl SignalTopics<'_> {
         tables: &mut TableStates,
     ) -> Result<bool, Failure> {
         for (channel, topic) in self.channels() {
-            if let Some(record) = self.io.kafka(|reply| KafkaRequest::PollSignal(channel, reply)).await? {
+            if let Some(record) =
+                self.io.kafka(|reply| KafkaRequest::PollSignal(channel, reply)).await?
+            {
                 self.apply(channel, topic, &record, position, tables);
                 return Ok(true);
             }
@@ -71,7 +75,8 @@ impl SignalTopics<'_> {
     }
 
     fn channels(&self) -> impl Iterator<Item = (SignalChannel, &str)> {
-        let debezium = self.settings.signal_topic.as_deref().map(|it| (SignalChannel::Debezium, it));
+        let debezium =
+            self.settings.signal_topic.as_deref().map(|it| (SignalChannel::Debezium, it));
         [(SignalChannel::Own, self.settings.signals_topic.as_str())].into_iter().chain(debezium)
     }
 

@@ -21,7 +21,12 @@ enum Outlook {
 }
 
 impl Snapshots<'_> {
-    pub(super) fn after_discard(&mut self, job: &Job<'_>, reason: &Discarded, writer: &mut Writer<'_>) {
+    pub(super) fn after_discard(
+        &mut self,
+        job: &Job<'_>,
+        reason: &Discarded,
+        writer: &mut Writer<'_>,
+    ) {
         let table = self.due.entry(job.name().clone()).or_default();
         let cause = match reason {
             Discarded::Invalidated => return,
@@ -52,7 +57,9 @@ impl Snapshots<'_> {
             SourceError::Rejected(_) => (error.to_string(), Outlook::NeedsFix),
             SourceError::Denied(_) => {
                 let table = quoted_table(name);
-                let fix = format!("GRANT SELECT ON {table} to database.user, or exclude what it may not read");
+                let fix = format!(
+                    "GRANT SELECT ON {table} to database.user, or exclude what it may not read"
+                );
                 (format!("{error}. Fix: {fix}"), Outlook::NeedsFix)
             }
             SourceError::NoSuchTable(_) => {
@@ -83,8 +90,9 @@ impl Snapshots<'_> {
             writer.tables.finish_snapshot(name, false);
             writer.tables.edit(name).snapshot_failed = true;
         } else {
-            let cause =
-                format!("its query in snapshot.select.statement.overrides must be corrected: {error}");
+            let cause = format!(
+                "its query in snapshot.select.statement.overrides must be corrected: {error}"
+            );
             self.put_off(job, &cause, Outlook::NeedsFix, writer);
         }
     }

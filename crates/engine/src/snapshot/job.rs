@@ -52,11 +52,18 @@ pub(super) struct Job<'a> {
 pub(super) enum Step {
     Waiting,
     /// The first read has been asked for. The table has about this many rows.
-    Began { expected_rows: u64 },
+    Began {
+        expected_rows: u64,
+    },
     /// Another request has been made, and no rows were published.
     Requested,
-    Advanced { rows: usize },
-    Done { rows: usize, replaced_topic: bool },
+    Advanced {
+        rows: usize,
+    },
+    Done {
+        rows: usize,
+        replaced_topic: bool,
+    },
     Discarded(Discarded),
     Failed(SourceError),
     FilterFailed(SourceError),
@@ -73,7 +80,18 @@ impl<'a> Job<'a> {
     ) -> Self {
         reader.survey(name.clone(), server_uuid.clone());
         let (answer, has_scanned, search, deleting_plan) = Default::default();
-        Self { io, settings, name, reader, server_uuid, opening, answer, has_scanned, search, deleting_plan }
+        Self {
+            io,
+            settings,
+            name,
+            reader,
+            server_uuid,
+            opening,
+            answer,
+            has_scanned,
+            search,
+            deleting_plan,
+        }
     }
 
     pub fn name(&self) -> &TableName {
@@ -139,10 +157,17 @@ impl<'a> Job<'a> {
         let mut publisher = Publisher { name: &self.name, writer, markers };
         let (published, rows, ended) = match answer {
             Answer::Surveyed { rows, .. } => {
-                return self.begin_reading(writer).await.map(|()| Step::Began { expected_rows: rows });
+                return self
+                    .begin_reading(writer)
+                    .await
+                    .map(|()| Step::Began { expected_rows: rows });
             }
-            Answer::Read(ChunkOutcome::NeedsScan { has_key }) => return Ok(self.scan(writer, has_key)),
-            Answer::Read(ChunkOutcome::Chunk(chunk)) if is_deleting => (Ok(()), 0, Some(chunk.description)),
+            Answer::Read(ChunkOutcome::NeedsScan { has_key }) => {
+                return Ok(self.scan(writer, has_key));
+            }
+            Answer::Read(ChunkOutcome::Chunk(chunk)) if is_deleting => {
+                (Ok(()), 0, Some(chunk.description))
+            }
             Answer::Read(ChunkOutcome::Chunk(chunk)) => {
                 let ended = chunk.next.is_none().then(|| chunk.description.clone());
                 (publisher.chunk(&chunk).await?, chunk.rows.len(), ended)
@@ -187,7 +212,11 @@ impl<'a> Job<'a> {
     }
 
     /// Where the topic's partitions start and end, with every record so far committed.
-    async fn committed_spans(&self, writer: &mut Writer<'_>, topic: &str) -> Result<Vec<Span>, Failure> {
+    async fn committed_spans(
+        &self,
+        writer: &mut Writer<'_>,
+        topic: &str,
+    ) -> Result<Vec<Span>, Failure> {
         writer.notify(Occasion::Barrier).await?;
         self.io.kafka(|reply| KafkaRequest::Spans(topic.into(), reply)).await
     }
@@ -205,8 +234,11 @@ impl<'a> Job<'a> {
         if snapshot.cursor.is_none() && !is_deleting && snapshot.rows > 0 {
             writer.tables.edit_snapshot(&self.name, |it| it.rows = 0);
         }
-        let progress =
-            |Cursor { fingerprint, after, end, .. }| ReadProgress { fingerprint, cursor: after, end };
+        let progress = |Cursor { fingerprint, after, end, .. }| ReadProgress {
+            fingerprint,
+            cursor: after,
+            end,
+        };
         let mut request = self.request(writer, snapshot.cursor.map(progress), FIRST_CHUNK_ROWS);
         if is_deleting {
             request.filter = Some(NO_ROWS.into());
@@ -239,7 +271,12 @@ impl<'a> Job<'a> {
         Step::Requested
     }
 
-    fn request(&self, writer: &Writer<'_>, progress: Option<ReadProgress>, rows: usize) -> ReadRequest {
+    fn request(
+        &self,
+        writer: &Writer<'_>,
+        progress: Option<ReadProgress>,
+        rows: usize,
+    ) -> ReadRequest {
         let (settings, snapshot) = (&self.settings.snapshots, self.snapshot(writer));
         let is_initial = !snapshot.requested && !snapshot.resync;
         let initial_filter = settings.first_filter(&self.name).filter(|_| is_initial);
@@ -281,13 +318,20 @@ impl<'a> Job<'a> {
         }
         let (plan, rules) = (writer.bind_for_snapshot(description).await?, &self.settings.rules);
         let is_automatic = self.settings.snapshots.resyncs_automatically;
-        let topic = planning::comparable_topic(self.io, rules, &plan, &writer.tables.captured()).await?;
+        let topic =
+            planning::comparable_topic(self.io, rules, &plan, &writer.tables.captured()).await?;
         let (topic, start_offsets) = match (topic, start_offsets) {
             (Ok(topic), Some(start_offsets)) => (topic.to_owned(), start_offsets),
             (Ok(_), None) => return done(false),
             (Err(reason), _) => {
-                tracing::warn!("rows that are gone from {name} are not deleted from Kafka: {reason}");
-                return if snapshot.requested || is_automatic { done(true) } else { done_but_flagged(writer) };
+                tracing::warn!(
+                    "rows that are gone from {name} are not deleted from Kafka: {reason}"
+                );
+                return if snapshot.requested || is_automatic {
+                    done(true)
+                } else {
+                    done_but_flagged(writer)
+                };
             }
         };
         // Another connector may write to a routed topic, so its keys are deleted only on request.

@@ -33,9 +33,15 @@ impl<'a> MarkerChoice<'a> {
         Self { metadata_connection, is_debezium, has_marked_first: false }
     }
 
-    pub async fn choose(&mut self, name: &TableName, ends_table: bool, tables: &TableStates) -> Markers {
+    pub async fn choose(
+        &mut self,
+        name: &TableName,
+        ends_table: bool,
+        tables: &TableStates,
+    ) -> Markers {
         let snapshot = tables.snapshot_of(name).filter(|snapshot| counts_as_initial(snapshot));
-        let usual = if snapshot.is_some() { SnapshotMarker::True } else { SnapshotMarker::Incremental };
+        let usual =
+            if snapshot.is_some() { SnapshotMarker::True } else { SnapshotMarker::Incremental };
         let Some(snapshot) = snapshot.filter(|_| self.is_debezium) else {
             return Markers { first: usual, usual, last: None };
         };

@@ -14,7 +14,10 @@ use crate::request::{KafkaRequest, MysqlRequest, Pending, Request, StaleKeySearc
 
 pub(super) enum Answer {
     /// Where the binlog ends, and about how many rows the table has.
-    Surveyed { log_end: LogPosition, rows: u64 },
+    Surveyed {
+        log_end: LogPosition,
+        rows: u64,
+    },
     Read(ChunkOutcome),
     Scanned(ScanPart),
     StaleKeys(Vec<StaleKey>),
@@ -45,7 +48,12 @@ enum Awaited<'a> {
 
 impl<'a> TableReader<'a> {
     pub fn new(io: &'a Io) -> Self {
-        Self { io, connection: Connection::new(io).into(), awaited: Awaited::Nothing, filtered: None }
+        Self {
+            io,
+            connection: Connection::new(io).into(),
+            awaited: Awaited::Nothing,
+            filtered: None,
+        }
     }
 
     pub fn survey(&mut self, table: TableName, server_uuid: String) {
@@ -54,7 +62,9 @@ impl<'a> TableReader<'a> {
             match mysql.ask(MysqlRequest::Connect).await {
                 Err(error @ SourceError::Denied(_)) => Answer::Failed(error.into()),
                 Err(error) => Answer::ReadFailed(error),
-                Ok(()) => survey(&mysql, table, server_uuid).await.unwrap_or_else(Answer::ReadFailed),
+                Ok(()) => {
+                    survey(&mysql, table, server_uuid).await.unwrap_or_else(Answer::ReadFailed)
+                }
             }
         }));
     }
@@ -62,7 +72,8 @@ impl<'a> TableReader<'a> {
     /// `may_store` says which columns' values a stored cursor may hold.
     pub fn read_chunk(&mut self, request: ReadRequest, may_store: ColumnChoice) {
         self.filtered = request.filter.is_some().then(|| request.clone());
-        let pending = self.connection.begin(|reply| MysqlRequest::ReadChunk { request, may_store, reply });
+        let pending =
+            self.connection.begin(|reply| MysqlRequest::ReadChunk { request, may_store, reply });
         self.awaited = Awaited::Chunk(pending);
     }
 

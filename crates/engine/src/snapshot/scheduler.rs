@@ -58,7 +58,10 @@ impl<'a> Snapshots<'a> {
             io,
             settings,
             server_uuid,
-            markers: MarkerChoice::new(metadata_connection, settings.rules.format.modes.is_debezium),
+            markers: MarkerChoice::new(
+                metadata_connection,
+                settings.rules.format.modes.is_debezium,
+            ),
             due: BTreeMap::new(),
             unreadable: BTreeMap::new(),
             waiting: VecDeque::new(),
@@ -164,7 +167,14 @@ impl<'a> Snapshots<'a> {
             };
             let reader = self.idle_readers.pop().unwrap_or_else(|| TableReader::new(self.io));
             let server_uuid = self.server_uuid.clone();
-            self.jobs.push_back(Job::begin(self.io, self.settings, name, reader, server_uuid, opening));
+            self.jobs.push_back(Job::begin(
+                self.io,
+                self.settings,
+                name,
+                reader,
+                server_uuid,
+                opening,
+            ));
         }
     }
 

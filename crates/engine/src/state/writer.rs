@@ -23,7 +23,11 @@ impl StateWriter<'_> {
         self.put(json::CHECKPOINT_KEY, stored.as_ref())
     }
 
-    pub fn table(&mut self, name: &TableName, state: Option<&TableState>) -> Result<(), Unwritable> {
+    pub fn table(
+        &mut self,
+        name: &TableName,
+        state: Option<&TableState>,
+    ) -> Result<(), Unwritable> {
         self.put(&json::table_key(name), state)
     }
 

@@ -20,13 +20,15 @@ pub struct PublishedColumn {
 impl TableStates {
     /// Notes the columns that are about to be published.
     pub fn learn_columns(&mut self, name: &TableName, columns: Vec<PublishedColumn>) {
-        let difference = |state: &TableState, PublishedColumn { column, form, .. }: &PublishedColumn| {
-            if !state.columns.contains_key(column) {
-                return Some(format!("its earlier records lack the column {column}"));
-            }
-            (state.field_forms.get(column).is_some_and(|earlier| earlier != form))
-                .then(|| format!("its earlier records have the column {column} in another form"))
-        };
+        let difference =
+            |state: &TableState, PublishedColumn { column, form, .. }: &PublishedColumn| {
+                if !state.columns.contains_key(column) {
+                    return Some(format!("its earlier records lack the column {column}"));
+                }
+                (state.field_forms.get(column).is_some_and(|earlier| earlier != form)).then(|| {
+                    format!("its earlier records have the column {column} in another form")
+                })
+            };
         let known = self.get(name).filter(|state| !state.columns.is_empty());
         if let Some(reason) = columns.iter().find_map(|column| difference(known?, column)) {
             self.flag(name, &reason);

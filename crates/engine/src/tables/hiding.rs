@@ -121,7 +121,8 @@ impl TableStates {
             Effect::Altered(table, alteration) => Some((table, alteration)),
             _ => None,
         });
-        let Some(name) = alterations.clone().next().map(|(it, _)| self.canonical_name(it, folds_names))
+        let Some(name) =
+            alterations.clone().next().map(|(it, _)| self.canonical_name(it, folds_names))
         else {
             return;
         };
@@ -174,8 +175,9 @@ impl TableStates {
     /// `to` is a new table with the rows or the definition of `from`. An exclusion never passes to
     /// a name that is already captured, since that would stop a topic which has readers.
     pub(super) fn inherit_table(&mut self, from: &TableName, to: &TableName) {
-        let was_captured =
-            self.get(to).is_some_and(|it| !it.phase.is_uncaptured() && (it.published || !it.only_in_catalogue));
+        let was_captured = self
+            .get(to)
+            .is_some_and(|it| !it.phase.is_uncaptured() && (it.published || !it.only_in_catalogue));
         let source = self.hidden(from);
         let exclusion = self.rules.stored_exclusion(from, &source).cloned();
         let exclusion = exclusion.or_else(|| self.rules.table_exclusion(from));

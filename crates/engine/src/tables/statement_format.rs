@@ -68,7 +68,8 @@ impl TableStates {
     }
 
     fn take_unconfirmed_writes(&mut self, is_chosen: impl Fn(&TableName) -> bool) -> Vec<String> {
-        let chosen = self.iter().filter(|(name, it)| !it.unconfirmed_writes.is_empty() && is_chosen(name));
+        let chosen =
+            self.iter().filter(|(name, it)| !it.unconfirmed_writes.is_empty() && is_chosen(name));
         let mut databases = Vec::new();
         for name in chosen.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             let state = self.edit(&name);

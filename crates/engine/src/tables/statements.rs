@@ -36,7 +36,8 @@ impl TableStates {
                     }
                 }
                 Effect::Renamed { from, to } => {
-                    let last = canonical(self, last_name(to, statement.effects.iter().skip(index + 1)));
+                    let last =
+                        canonical(self, last_name(to, statement.effects.iter().skip(index + 1)));
                     let (from, to) = (canonical(self, from), canonical(self, to));
                     self.inherit_table(&from, &to);
                     // A name that the table only passes through must not shed its exclusion.
@@ -57,7 +58,9 @@ impl TableStates {
                     }
                 }
                 Effect::LostRows(table, cause) => self.flag(&canonical(self, table), cause),
-                Effect::GainedRows(table, cause) => self.flag_new_rows(&canonical(self, table), cause),
+                Effect::GainedRows(table, cause) => {
+                    self.flag_new_rows(&canonical(self, table), cause)
+                }
                 Effect::Altered(table, alteration) => {
                     self.alter(&canonical(self, table), alteration, statement.mode.strict);
                 }
@@ -130,7 +133,9 @@ impl TableStates {
         let keeps_snapshot = self.has_seen_all_of(&name.database);
         match self.get(name) {
             Some(state)
-                if state.published || state.has_unread_rows || state.phase.snapshot().is_some() && keeps_snapshot =>
+                if state.published
+                    || state.has_unread_rows
+                    || state.phase.snapshot().is_some() && keeps_snapshot =>
             {
                 self.flag(name, cause)
             }

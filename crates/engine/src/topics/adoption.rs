@@ -87,8 +87,9 @@ impl TopicResolver<'_> {
         let chosen = reads::find(self.io, chosen.iter().map(String::as_str)).await?;
         let all: BTreeMap<_, _> =
             found.iter().chain(&chosen).map(|(topic, ends)| (topic.as_str(), ends)).collect();
-        let problem =
-            |topic| format!("the topic {topic} holds records, but this connector has no checkpoint");
+        let problem = |topic| {
+            format!("the topic {topic} holds records, but this connector has no checkpoint")
+        };
         let mut problems: Vec<_> =
             reads::with_records(self.io, all).await?.into_keys().map(problem).collect();
         if problems.is_empty() {

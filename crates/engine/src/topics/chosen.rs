@@ -31,8 +31,10 @@ impl TopicResolver<'_> {
         }
         let mut chosen = Vec::new();
         for (topic, state) in self.states.iter() {
-            let names = state.tables.iter().map(|(database, table)| TableName::new(database, table));
-            chosen.extend(names.filter(|it| choosers.contains(it)).map(|it| (it, topic.to_owned())));
+            let names =
+                state.tables.iter().map(|(database, table)| TableName::new(database, table));
+            chosen
+                .extend(names.filter(|it| choosers.contains(it)).map(|it| (it, topic.to_owned())));
         }
         let names = Vec::from_iter(chosen.iter().map(|(_, topic)| topic.as_str()));
         let found = reads::find_known(self.io, &names, &self.states).await?;
@@ -77,7 +79,11 @@ impl TopicResolver<'_> {
     }
 
     /// Stores that rows of `table` go to the topic.
-    pub(super) async fn note_chosen(&mut self, table: &TableName, topic: &str) -> Result<(), Failure> {
+    pub(super) async fn note_chosen(
+        &mut self,
+        table: &TableName,
+        topic: &str,
+    ) -> Result<(), Failure> {
         let name = (table.database.clone(), table.table.clone());
         let choosers = self.states.get(topic).map(|state| &state.tables);
         if choosers.is_some_and(|choosers| choosers.contains(&name)) {

@@ -45,7 +45,8 @@ impl TopicResolver<'_> {
         tables: &mut TableStates,
     ) -> Result<(), Failure> {
         let is_open = |pair: &&TableTopic<'_>| self.destination(pair.topic).is_some();
-        let is_replaced = |it: &&TableTopic<'_>| self.states.is_replaced(it.topic, found.get(it.topic));
+        let is_replaced =
+            |it: &&TableTopic<'_>| self.states.is_replaced(it.topic, found.get(it.topic));
         if let Some(pair) = pairs.iter().filter(is_open).find(is_replaced) {
             return Err(Failure::Transient(replaced(pair.topic)));
         }
@@ -79,7 +80,8 @@ impl TopicResolver<'_> {
             // A table keeps the id too, since each table on a shared topic needs a snapshot of its own.
             let is_other =
                 |id: &String| found.is_none_or(|it| !is_same_topic(id, &it.id, was_written));
-            if !state.topic_id.as_ref().is_some_and(is_other) && !self.states.is_lost(topic, found) {
+            if !state.topic_id.as_ref().is_some_and(is_other) && !self.states.is_lost(topic, found)
+            {
                 continue;
             }
             let refills =
@@ -109,14 +111,20 @@ impl TopicResolver<'_> {
                 unexplained.push((pair, counts.unwrap_or_default(), ends));
             }
         }
-        let growth =
-            unexplained.iter().map(|(pair, counts, ends)| Growth { topic: pair.topic, counts, ends });
+        let growth = unexplained.iter().map(|(pair, counts, ends)| Growth {
+            topic: pair.topic,
+            counts,
+            ends,
+        });
         let tallies = reads::count_growth(self.io, &Vec::from_iter(growth)).await?;
         let mut foreign = Vec::new();
         for (pair, mut counts, ends) in unexplained {
             if !counts.advance_over(ends, tallies.get(pair.topic).map_or(0, |it| it.records)) {
                 let request = tables.snapshot_of(pair.table).filter(|it| {
-                    it.requested && it.filter.is_none() && it.rows == 0 && it.start_offsets.is_none()
+                    it.requested
+                        && it.filter.is_none()
+                        && it.rows == 0
+                        && it.start_offsets.is_none()
                 });
                 match request.filter(|_| heeds_requests).map(|snapshot| snapshot.resync) {
                     None => {
@@ -164,7 +172,11 @@ impl TopicResolver<'_> {
 }
 
 /// Halts unless `pairs` is empty. It names every table at once, so that one round of fixes is enough.
-pub(super) fn halt_for_all(code: Code, pairs: &[TableTopic<'_>], what: &str) -> Result<(), Failure> {
+pub(super) fn halt_for_all(
+    code: Code,
+    pairs: &[TableTopic<'_>],
+    what: &str,
+) -> Result<(), Failure> {
     let Some((first, others)) = pairs.split_first() else { return Ok(()) };
     let mut cause = format!("its topic {} {what}", first.topic);
     let name = |pair: &TableTopic<'_>| format!("{} of {}", pair.topic, pair.table);

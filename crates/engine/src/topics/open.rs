@@ -24,7 +24,8 @@ impl TopicResolver<'_> {
         let pairs = Vec::from_iter(TableTopic::of(plan.table(), &plan.route));
         let found = reads::find_known(self.io, &[topic], &self.states).await?;
         self.check_history(&pairs, &found, false, tables).await?;
-        let topic_use = compaction::topic_use(self.settings, plan, self.states.shared.contains(topic));
+        let topic_use =
+            compaction::topic_use(self.settings, plan, self.states.shared.contains(topic));
         let (facts, _) = self.open(topic, topic_use).await?;
         if facts.is_compacted {
             let others = tables.iter().filter(|(_, state)| state.topic.as_deref() == Some(topic));

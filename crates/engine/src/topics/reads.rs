@@ -92,7 +92,8 @@ pub async fn with_records<'t>(
     topics: impl IntoIterator<Item = (&'t str, &'t TopicEnds)>,
 ) -> Result<BTreeMap<String, RecordTally>, Failure> {
     let counts = &RecordCounts::default();
-    let whole = |(topic, found): (&'t str, &'t TopicEnds)| Growth { topic, counts, ends: &found.ends };
+    let whole =
+        |(topic, found): (&'t str, &'t TopicEnds)| Growth { topic, counts, ends: &found.ends };
     let mut tallies = count_growth(io, &Vec::from_iter(topics.into_iter().map(whole))).await?;
     tallies.retain(|_, tally| tally.records > 0);
     Ok(tallies)

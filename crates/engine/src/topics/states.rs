@@ -223,7 +223,8 @@ impl TopicStates {
 
     /// A check has just ended, and took this long.
     pub fn note_check(&mut self, now: Instant, cost: Duration) {
-        self.next_check = self.next_check.max(now + (cost * INTERVAL_PER_CHECK_TIME).min(LONGEST_INTERVAL));
+        self.next_check =
+            self.next_check.max(now + (cost * INTERVAL_PER_CHECK_TIME).min(LONGEST_INTERVAL));
     }
 
     /// Fails with what is unexpected about the topic. All that was sent must be acknowledged.

@@ -23,7 +23,11 @@ pub struct KeySet {
 
 impl KeySet {
     /// `new_file` is called if the set outgrows memory for the first time.
-    pub fn insert(&mut self, key: &[u8], new_file: impl FnOnce() -> Box<dyn Spool>) -> io::Result<()> {
+    pub fn insert(
+        &mut self,
+        key: &[u8],
+        new_file: impl FnOnce() -> Box<dyn Spool>,
+    ) -> io::Result<()> {
         self.recent.insert(fingerprint(key));
         if self.recent.len() < KEYS_IN_MEMORY { Ok(()) } else { self.write_run(new_file) }
     }

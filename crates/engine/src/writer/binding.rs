@@ -123,7 +123,8 @@ impl Writer<'_> {
 
     async fn replaces_keys(&self, plan: &Plan, facts: &TopicFacts) -> Result<bool, Failure> {
         let (state, captured) = (self.tables.get(plan.table()), || self.tables.captured());
-        topics::replaces_keys(self.io, &self.settings.rules, plan, Some(facts), state, captured).await
+        topics::replaces_keys(self.io, &self.settings.rules, plan, Some(facts), state, captured)
+            .await
     }
 
     /// The start could not judge a mask or an exclusion by a table or a column that came later.

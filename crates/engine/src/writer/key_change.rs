@@ -14,7 +14,11 @@ use crate::request::{KafkaRequest, Request, StaleKeySearch};
 use crate::tables::MIXED_KEYS;
 
 impl Writer<'_> {
-    pub(super) async fn delete_old_keys(&mut self, plan: &Plan, topic: &str) -> Result<(), Failure> {
+    pub(super) async fn delete_old_keys(
+        &mut self,
+        plan: &Plan,
+        topic: &str,
+    ) -> Result<(), Failure> {
         tracing::warn!(
             "{} has a new key, so its old keys are deleted and its rows are published again",
             plan.table()

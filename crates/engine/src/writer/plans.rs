@@ -114,7 +114,8 @@ impl Plans {
         state: Option<&TableState>,
     ) -> Option<Rc<Plan>> {
         let found = self.compiled.get(&(table.name.clone(), described_by))?;
-        (found.table == *table && found.inputs == StateInputs::of(state)).then(|| found.plan.clone())
+        (found.table == *table && found.inputs == StateInputs::of(state))
+            .then(|| found.plan.clone())
     }
 
     pub fn insert(
