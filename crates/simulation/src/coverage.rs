@@ -1,0 +1,70 @@
+//! The hard cases that the seeds must reach, since a simulation that avoids them proves little.
+
+use std::collections::BTreeSet;
+
+/// The cases that one run has reached.
+pub type Coverage = BTreeSet<Case>;
+
+macro_rules! cases {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Case { $($(#[$doc])* $name,)* }
+
+        impl Case {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+    };
+}
+
+cases! {
+    /// A process is killed.
+    Crash,
+    /// A process is killed after it asked for a commit, and before it heard the answer.
+    CrashInCommit,
+    /// A process is killed while the checkpoint is in the middle of a source transaction.
+    CrashInSplit,
+    /// A process is killed while a table has a snapshot to finish.
+    CrashInSnapshot,
+    /// A process is killed while an XA transaction is prepared.
+    CrashWithPreparedXa,
+    /// A process that was asked to stop ends.
+    GracefulStop,
+    /// A process ends because a newer one has taken over.
+    Fenced,
+    /// A commit takes effect, and its answer is an error.
+    CommitAnswerLost,
+    /// A commit reaches the broker after its process has died.
+    CommitAfterCrash,
+    /// The broker aborts a transaction that was open for too long.
+    TransactionTimedOut,
+    /// Records are produced and then aborted.
+    AbortedRecords,
+    /// A source transaction is committed in parts.
+    SplitTransaction,
+    /// A snapshot publishes a row of a keyed table.
+    SnapshotRow,
+    /// A chunk has a row that was changed before its high watermark, which the window must drop.
+    WindowDrop,
+    /// A read must wait for a transaction that the stream has passed and the server does not show.
+    ReadAwaitsVisibility,
+    /// A snapshot goes on from a stored cursor.
+    SnapshotResumed,
+    /// DDL on a table is logged between a chunk's read and its high watermark.
+    DdlDuringChunk,
+    /// It cannot be told whether a scan's view shows a change to its keyless table.
+    ViewInDoubt,
+    /// A keyless table's change is published while that table has a snapshot, or right after.
+    KeylessChangeBesideSnapshot,
+    /// A keyless table's snapshot starts with `op=t`.
+    KeylessSnapshotRepeated,
+    /// A resync deletes a key that the table no longer has.
+    StaleKeyDeleted,
+    /// An XA transaction is prepared when the first checkpoint is stored.
+    XaBeforeFirstStart,
+    /// The connector halts on a value that cannot be cast, and goes on after the fix.
+    HaltedAndFixed,
+    /// A hidden column gets a name that the settings do not hide.
+    HiddenColumnRenamed,
+    /// A table is flagged at rest, and a resync then makes its topic equal to it.
+    FlagResynced,
+}

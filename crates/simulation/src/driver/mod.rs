@@ -1,0 +1,10 @@
+//! The simulated driver: it carries out the real engine's requests against the models.
+
+mod answer;
+mod dumps;
+mod kafka;
+pub mod process;
+mod producer;
+mod queries;
+mod reads;
+mod stale_keys;

@@ -1,0 +1,285 @@
+//! The model server's transactions: it logs each, and shows it to readers a moment later.
+//!
+//! Transaction `n` has the GTID number `n`, and `view(n)` is every table right after it. As on a real
+//! server, a transaction is first logged and sent to replicas, then visible to readers, and only then
+//! listed in `gtid_executed`.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rowcast_decoder::{Gtid, GtidSet};
+
+use super::binlog::Binlog;
+use super::events::Event;
+use super::table::{Change, Column, KeyKind, Row, Table, Value, View};
+
+pub const SERVER_UUID: &str = "11111111-1111-1111-1111-111111111111";
+const UUID_BYTES: [u8; 16] = [0x11; 16];
+
+pub struct Server {
+    pub binlog: Binlog,
+    /// The wall clock when the run began, as the time since 1970.
+    pub start_time: Duration,
+    /// By GTID number. The one at 0 stands for the empty server.
+    pub transactions: Vec<Transaction>,
+    /// The XA transactions that are prepared and have not ended, by xid.
+    pub prepared: BTreeMap<String, Prepared>,
+}
+
+pub struct Transaction {
+    pub kind: TransactionKind,
+    /// The row changes that take effect here. Those of an XA transaction do at its commit.
+    pub changes: Vec<Change>,
+    /// Every table, right after the transaction.
+    pub view: View,
+    visible_at: Duration,
+    executed_at: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum TransactionKind {
+    Write,
+    Ddl(Ddl),
+    XaPrepare {
+        xid: String,
+    },
+    /// `prepare` is the number of the transaction that logged the rows.
+    XaEnd {
+        xid: String,
+        prepare: usize,
+    },
+}
+
+pub struct Prepared {
+    pub number: usize,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ddl {
+    Create(&'static str, KeyKind),
+    Drop(&'static str),
+    Truncate(&'static str),
+    /// Pairs of an old and a new name, applied in order.
+    Rename(Vec<(&'static str, &'static str)>),
+    /// Existing rows get the value.
+    AddColumn(&'static str, Column, Value),
+    /// The table, the column's index, and the column's new name.
+    RenameColumn(&'static str, usize, String),
+}
+
+/// When a transaction is logged, and how long it then takes to become visible and executed.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    pub now: Duration,
+    pub until_visible: Duration,
+    pub until_executed: Duration,
+}
+
+fn gtid(number: usize) -> Gtid {
+    format!("{SERVER_UUID}:{number}").parse().unwrap()
+}
+
+impl Server {
+    pub fn new(start_time: Duration) -> Self {
+        let mut binlog = Binlog::default();
+        binlog.rotate(start_time.as_secs() as u32 - 60);
+        let empty = Transaction {
+            kind: TransactionKind::Write,
+            changes: Vec::new(),
+            view: View::new(),
+            visible_at: Duration::ZERO,
+            executed_at: Duration::ZERO,
+        };
+        Self { binlog, start_time, transactions: vec![empty], prepared: BTreeMap::new() }
+    }
+
+    pub fn view(&self, number: usize) -> &View {
+        &self.transactions[number].view
+    }
+
+    /// The number of the last transaction in the binlog.
+    pub fn last_logged(&self) -> usize {
+        self.transactions.len() - 1
+    }
+
+    /// The number of the last transaction that a reader sees.
+    pub fn last_visible(&self, now: Duration) -> usize {
+        self.transactions.partition_point(|it| it.visible_at <= now) - 1
+    }
+
+    /// The number of the last transaction in `gtid_executed`.
+    pub fn last_executed(&self, now: Duration) -> usize {
+        self.transactions.partition_point(|it| it.executed_at <= now) - 1
+    }
+
+    /// The tables as the next writer finds them.
+    pub fn latest(&self) -> &View {
+        self.view(self.last_logged())
+    }
+
+    /// What `XA RECOVER` lists.
+    pub fn prepared_xids(&self, now: Duration) -> Vec<String> {
+        let mut xids = Vec::new();
+        for transaction in &self.transactions[..=self.last_visible(now)] {
+            match &transaction.kind {
+                TransactionKind::XaPrepare { xid } => xids.push(xid.clone()),
+                TransactionKind::XaEnd { xid, .. } => xids.retain(|other| other != xid),
+                _ => {}
+            }
+        }
+        xids
+    }
+
+    /// `gtid_executed`.
+    pub fn executed(&self, now: Duration) -> GtidSet {
+        let mut executed = self.binlog.logged.clone();
+        let owned = self.last_executed(now) + 1..=self.last_logged();
+        owned.for_each(|number| executed.remove(&gtid(number)));
+        executed
+    }
+
+    pub fn rotate(&mut self, now: Duration) {
+        self.binlog.rotate((self.start_time + now).as_secs() as u32);
+    }
+
+    pub fn write(&mut self, changes: Vec<Change>, timing: Timing) {
+        let mut events = vec![Event::query("BEGIN")];
+        self.push_rows(&mut events, &changes);
+        events.push(Event::xid(self.transactions.len() as u64));
+        self.log(TransactionKind::Write, events, changes, timing);
+    }
+
+    /// `XA COMMIT ... ONE PHASE`.
+    pub fn write_in_one_phase(&mut self, changes: Vec<Change>, timing: Timing) {
+        let events = self.xa_events(&self.next_xid(), &changes, true);
+        self.log(TransactionKind::Write, events, changes, timing);
+    }
+
+    pub fn prepare(&mut self, changes: Vec<Change>, timing: Timing) {
+        let xid = self.next_xid();
+        let events = self.xa_events(&xid, &changes, false);
+        self.prepared.insert(xid.clone(), Prepared { number: self.transactions.len(), changes });
+        self.log(TransactionKind::XaPrepare { xid }, events, Vec::new(), timing);
+    }
+
+    pub fn end_prepared(&mut self, xid: String, commits: bool, timing: Timing) {
+        let Prepared { number, changes } = self.prepared.remove(&xid).expect("it is prepared");
+        let (verb, changes) = if commits { ("COMMIT", changes) } else { ("ROLLBACK", Vec::new()) };
+        let events = vec![Event::query(&format!("XA {verb} {xid}"))];
+        self.log(TransactionKind::XaEnd { xid, prepare: number }, events, changes, timing);
+    }
+
+    pub fn define(&mut self, ddl: Ddl, timing: Timing) {
+        let events = vec![Event::query(&self.statement(&ddl))];
+        self.log(TransactionKind::Ddl(ddl), events, Vec::new(), timing);
+    }
+
+    pub fn statement(&self, ddl: &Ddl) -> String {
+        match ddl {
+            Ddl::Create(name, key) => {
+                let table = Table::new(*key, 0);
+                let column = |it: &Column| format!("{} {}", it.name, it.kind.definition());
+                let mut parts = Vec::from_iter(table.columns.iter().map(column));
+                parts.extend((*key != KeyKind::None).then(|| "PRIMARY KEY (id)".into()));
+                format!("CREATE TABLE {name} ({})", parts.join(", "))
+            }
+            Ddl::Drop(name) => format!("DROP TABLE `{name}` /* generated by server */"),
+            Ddl::Truncate(name) => format!("TRUNCATE TABLE {name}"),
+            Ddl::Rename(pairs) => {
+                let pairs = pairs.iter().map(|(from, to)| format!("{from} TO {to}"));
+                format!("RENAME TABLE {}", Vec::from_iter(pairs).join(", "))
+            }
+            Ddl::AddColumn(name, column, value) => {
+                let default = match value {
+                    Value::Number(number) => format!(" DEFAULT {number}"),
+                    _ => String::new(),
+                };
+                let Column { name: column, kind } = column;
+                format!("ALTER TABLE {name} ADD COLUMN {column} {}{default}", kind.definition())
+            }
+            Ddl::RenameColumn(name, index, to) => {
+                let from = &self.latest()[name].columns[*index].name;
+                format!("ALTER TABLE {name} RENAME COLUMN {from} TO {to}")
+            }
+        }
+    }
+
+    fn next_xid(&self) -> String {
+        format!("X'{:04x}',X'',1", self.transactions.len())
+    }
+
+    fn xa_events(&self, xid: &str, changes: &[Change], is_one_phase: bool) -> Vec<Event> {
+        let mut events = vec![Event::query(&format!("XA START {xid}"))];
+        self.push_rows(&mut events, changes);
+        events.extend([Event::query(&format!("XA END {xid}")), Event::xa_prepare(is_one_phase)]);
+        events
+    }
+
+    /// Each run of like changes to one table is a statement: a table map, and events of a few rows.
+    fn push_rows(&self, events: &mut Vec<Event>, changes: &[Change]) {
+        let shape = |it: &Change| (it.table, it.before.is_some(), it.after.is_some());
+        for statement in changes.chunk_by(|one, other| shape(one) == shape(other)) {
+            let name = statement[0].table;
+            let table = &self.latest()[name];
+            events.push(Event::table_map(name, table));
+            events.extend(statement.chunks(3).map(|rows| Event::rows(table, rows)));
+        }
+    }
+
+    fn log(
+        &mut self,
+        kind: TransactionKind,
+        mut events: Vec<Event>,
+        changes: Vec<Change>,
+        timing: Timing,
+    ) {
+        let (number, time) = (self.transactions.len(), self.start_time + timing.now);
+        events.insert(0, Event::gtid(UUID_BYTES, number as u64, time.as_micros() as u64));
+        self.binlog.append(Some(gtid(number)), &events, time.as_secs() as u32);
+
+        let previous = &self.transactions[number - 1];
+        let mut view = previous.view.clone();
+        for change in &changes {
+            Rc::make_mut(view.get_mut(change.table).unwrap()).apply(change);
+        }
+        if let TransactionKind::Ddl(ddl) = &kind {
+            apply_ddl(&mut view, ddl, 100 * number as u64);
+        }
+        // Commits keep the binlog's order, as under `binlog_order_commits=ON`.
+        let visible_at = previous.visible_at.max(timing.now + timing.until_visible);
+        let executed_at = previous.executed_at.max(visible_at + timing.until_executed);
+        self.transactions.push(Transaction { kind, changes, view, visible_at, executed_at });
+    }
+}
+
+/// The tables that the statement touches get table ids from `map_id` on.
+fn apply_ddl(view: &mut View, ddl: &Ddl, map_id: u64) {
+    let mut redefine = |name: &str, edit: &dyn Fn(&mut Table)| {
+        let table = Rc::make_mut(view.get_mut(name).unwrap());
+        table.map_id = map_id;
+        edit(table);
+    };
+    match ddl {
+        Ddl::Truncate(name) => redefine(name, &|table| table.rows.clear()),
+        Ddl::AddColumn(name, column, value) => redefine(name, &|table| {
+            Rc::make_mut(&mut table.columns).push(column.clone());
+            for row in table.rows.values_mut() {
+                Rc::<Row>::make_mut(row).0.push(value.clone());
+            }
+        }),
+        Ddl::RenameColumn(name, index, to) => {
+            redefine(name, &|table| Rc::make_mut(&mut table.columns)[*index].name = to.clone());
+        }
+        Ddl::Create(name, key) => drop(view.insert(name, Table::new(*key, map_id).into())),
+        Ddl::Drop(name) => drop(view.remove(name)),
+        Ddl::Rename(pairs) => {
+            for (map_id, (from, to)) in (map_id..).zip(pairs) {
+                let mut table = view.remove(from).unwrap();
+                Rc::make_mut(&mut table).map_id = map_id;
+                view.insert(to, table);
+            }
+        }
+    }
+}

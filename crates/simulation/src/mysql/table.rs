@@ -1,0 +1,153 @@
+//! The model's tables and rows.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub const DATABASE: &str = "shop";
+/// Every value of the secret column starts with this.
+pub const SECRET_PREFIX: &str = "SECRET-";
+/// What a `VARCHAR(1000)` can hold in utf8mb4.
+pub const TEXT_BYTES: u16 = 4000;
+
+/// Every table of the database at one point of the binlog, by name.
+pub type View = BTreeMap<&'static str, Rc<Table>>;
+
+/// How a table's rows are identified, and so how a snapshot must read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyKind {
+    /// `id` is the primary key, and the table is read in chunks.
+    Primary,
+    /// `id` is the key, but no range of its index can be read, as with a prefix key.
+    Unpageable,
+    /// The table has no key. The model still tells its rows apart by `id`.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnKind {
+    /// `BIGINT NOT NULL`.
+    BigInt,
+    /// `INT`, with `NOT NULL` unless it is nullable.
+    Int { is_nullable: bool },
+    /// `VARCHAR(1000)`, in utf8mb4.
+    Text,
+    /// The same, with values that the settings may hide.
+    Secret,
+    /// `DATE`.
+    Date,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    Null,
+    Number(i64),
+    Text(Rc<str>),
+    /// A day of January 2024. Day 0 is a date that cannot be cast.
+    Day(u8),
+}
+
+/// One value for each column. The first is `id`. The second is `version`, which no other write
+/// of the run has, so a record shows exactly which write it came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row(pub Vec<Value>);
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// What table maps call the table. DDL gives it a new one.
+    pub map_id: u64,
+    pub key: KeyKind,
+    pub columns: Rc<Vec<Column>>,
+    pub rows: BTreeMap<i64, Rc<Row>>,
+}
+
+/// An insert, an update or a delete of one row.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub table: &'static str,
+    pub before: Option<Rc<Row>>,
+    pub after: Option<Rc<Row>>,
+}
+
+impl ColumnKind {
+    pub fn is_nullable(self) -> bool {
+        !matches!(self, Self::BigInt | Self::Int { is_nullable: false })
+    }
+
+    /// The type as DDL and the catalogue spell it.
+    pub fn definition(self) -> &'static str {
+        match self {
+            Self::BigInt => "bigint not null",
+            Self::Int { is_nullable: true } => "int",
+            Self::Int { is_nullable: false } => "int not null",
+            Self::Text | Self::Secret => "varchar(1000)",
+            Self::Date => "date",
+        }
+    }
+}
+
+impl Row {
+    pub fn id(&self) -> i64 {
+        self.number(0)
+    }
+
+    pub fn version(&self) -> i64 {
+        self.number(1)
+    }
+
+    pub fn has_invalid_date(&self) -> bool {
+        self.0.contains(&Value::Day(0))
+    }
+
+    fn number(&self, index: usize) -> i64 {
+        match self.0[index] {
+            Value::Number(number) => number,
+            _ => unreachable!("a row starts with its id and its version"),
+        }
+    }
+}
+
+impl Table {
+    /// An empty table with the columns that every table starts with.
+    pub fn new(key: KeyKind, map_id: u64) -> Self {
+        let columns = [
+            ("id", ColumnKind::BigInt),
+            ("version", ColumnKind::BigInt),
+            ("note", ColumnKind::Text),
+            ("secret", ColumnKind::Secret),
+            ("day", ColumnKind::Date),
+        ];
+        let columns = columns.map(|(name, kind)| Column { name: name.into(), kind });
+        Self { map_id, key, columns: Rc::new(columns.into()), rows: BTreeMap::new() }
+    }
+
+    pub fn apply(&mut self, change: &Change) {
+        if let Some(row) = &change.before {
+            self.rows.remove(&row.id());
+        }
+        if let Some(row) = &change.after {
+            self.rows.insert(row.id(), row.clone());
+        }
+    }
+}
+
+impl Change {
+    pub fn rows(&self) -> impl Iterator<Item = &Rc<Row>> {
+        self.before.iter().chain(&self.after)
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let image = |row: &Option<Rc<Row>>| match row {
+            Some(row) => format!("{}v{}", row.id(), row.version()),
+            None => "none".into(),
+        };
+        write!(out, "{}({} -> {})", self.table, image(&self.before), image(&self.after))
+    }
+}

@@ -1,0 +1,391 @@
+//! Plays one seed: its schedule and its faults, and then a calm in which all must come to rest.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowcast_engine::failure::Failure;
+use rowcast_engine::halt::{Code, Halt};
+use rowcast_engine::settings::EngineSettings;
+use serde_json::json;
+
+use crate::coverage::{Case, Coverage};
+use crate::driver::process::{Exit, Process};
+use crate::flaw::Flaw;
+use crate::mysql::server::Server;
+use crate::mysql::table::DATABASE;
+use crate::network::Network;
+use crate::oracle::Oracle;
+use crate::oracle::violation::Violation;
+use crate::oracle::violation::ViolationKind::{Diverged, Stuck, WrongExit};
+use crate::random::Random;
+use crate::scenario::{Event, NULL_INVALID_DATES, Scenario};
+use crate::servers::Servers;
+use crate::tables::{self, EVEN_IDS};
+use crate::workload::{Action, Workload};
+
+/// The wall clock at the start of every run: 2025-01-01.
+const START_TIME: Duration = Duration::from_secs(1_735_689_600);
+/// A run that has not come to rest by then never will.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+/// The same for an engine that is busy while no time passes.
+const STEP_LIMIT: usize = 500_000;
+const REST_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// How many actions a run may aim at tables that are being read.
+const AIMED_ACTIONS: usize = 20;
+
+/// How a seed is run.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub flaw: Option<Flaw>,
+    /// Whether [`Report::trace`] is filled. It does not change the run.
+    pub traces: bool,
+}
+
+/// What came of a seed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Report {
+    pub violation: Option<Violation>,
+    pub coverage: Coverage,
+    /// The settings, and a line for each thing that happened.
+    pub trace: String,
+}
+
+/// Runs one seed. The same seed always gives the same run.
+pub fn run(seed: u64, options: Options) -> Report {
+    let mut run = Run::new(seed, options);
+    let violation = run.play().err();
+    let trace = run.servers.trace;
+    Report { violation, coverage: trace.coverage, trace: trace.text.unwrap_or_default() }
+}
+
+struct Run {
+    scenario: Scenario,
+    settings: Arc<EngineSettings>,
+    servers: Servers,
+    oracle: Oracle,
+    workload: Workload,
+    random: Random,
+    /// By time, and then in the order in which they were scheduled.
+    events: BTreeMap<(Duration, usize), Event>,
+    scheduled_events: usize,
+    /// Every process that has been started, by its id.
+    processes: Vec<Process>,
+    phase: Phase,
+    aimed_actions: usize,
+    /// The offset after the last signal.
+    signals_end: i64,
+}
+
+enum Phase {
+    Faults,
+    Calm,
+    /// The run has been at rest, and these flagged tables were then given a resync.
+    Resyncing(Vec<&'static str>),
+    Finished,
+}
+
+impl Run {
+    fn new(seed: u64, options: Options) -> Self {
+        let mut random = Random::new(seed);
+        let scenario = Scenario::draw(random.fork());
+        let settings = scenario.settings();
+        let network = Network::unreliable(random.fork());
+        let mut servers = Servers::new(Server::new(START_TIME), network, &settings);
+        servers.may_list_xa = scenario.may_list_xa;
+        servers.default_partitions = scenario.default_partitions;
+        servers.flaw = options.flaw;
+        servers.trace.text = options.traces.then(|| scenario.properties.join("\n") + "\n\n");
+        let mut workload = Workload::new(random.fork());
+        workload.populate(&mut servers.mysql, &mut servers.trace);
+        let events = scenario.schedule.iter().enumerate();
+        Self {
+            events: events.map(|(order, &(time, event))| ((time, order), event)).collect(),
+            scheduled_events: scenario.schedule.len(),
+            oracle: Oracle::new(scenario.expected, &settings.offsets_topic),
+            scenario,
+            settings,
+            servers,
+            workload,
+            random,
+            processes: Vec::new(),
+            phase: Phase::Faults,
+            aimed_actions: 0,
+            signals_end: 0,
+        }
+    }
+
+    fn play(&mut self) -> Result<(), Violation> {
+        for _ in 0..STEP_LIMIT {
+            if matches!(self.phase, Phase::Finished) {
+                return Ok(());
+            }
+            let (&(event_time, _), _) =
+                self.events.first_key_value().expect("a check is scheduled");
+            let due = self.processes.iter().filter_map(|it| Some((it.next_due()?, it.id))).min();
+            let due = due.filter(|(time, _)| *time < event_time);
+            self.servers.advance_to(due.map_or(event_time, |(time, _)| time));
+            if self.servers.broker.expire(self.servers.now) {
+                self.servers.trace.reach(Case::TransactionTimedOut);
+                self.servers.trace.note(|| "kafka's open transaction times out".into());
+            }
+            match due {
+                Some((_, id)) => self.advance(id)?,
+                None => {
+                    let (_, event) = self.events.pop_first().unwrap();
+                    self.handle(event)?;
+                }
+            }
+            self.judge_transactions()?;
+        }
+        Stuck.because(format!("the engine is still busy after {STEP_LIMIT} steps"))
+    }
+
+    fn schedule(&mut self, delay: Duration, event: Event) {
+        self.events.insert((self.servers.now + delay, self.scheduled_events), event);
+        self.scheduled_events += 1;
+    }
+
+    fn judge_transactions(&mut self) -> Result<(), Violation> {
+        let Servers { broker, mysql, registry, trace, .. } = &mut self.servers;
+        for transaction in broker.take_ended() {
+            let is_first = self.oracle.stored.checkpoint.is_none() && transaction.is_committed;
+            self.oracle.observe(&transaction, mysql, registry, trace)?;
+            if is_first && self.oracle.has_xa_from_before_start(mysql) {
+                trace.reach(Case::XaBeforeFirstStart);
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, id: usize) -> Result<(), Violation> {
+        let process = &mut self.processes[id];
+        let exit = process.advance(&mut self.servers, &mut |step| step());
+        for cause in process.retry_causes.drain(..) {
+            self.oracle.check_hidden(cause.as_bytes(), "a warning")?;
+        }
+        let table_being_read = self.servers.table_being_read.take();
+        if let Some(exit) = exit {
+            self.restart_soon();
+            return self.judge_exit(id, exit);
+        }
+        if matches!(self.phase, Phase::Faults) {
+            table_being_read.into_iter().for_each(|table| self.aim_at(&table));
+            self.perhaps_kill(id);
+        }
+        Ok(())
+    }
+
+    /// Left to the schedule alone, few writes would fall within a read.
+    fn aim_at(&mut self, table: &str) {
+        if self.aimed_actions < AIMED_ACTIONS && self.random.percent(30) {
+            self.aimed_actions += 1;
+            let action = if self.random.percent(6) { Action::Ddl } else { Action::Write };
+            self.act(action, tables::all().find(|name| *name == table));
+        }
+    }
+
+    /// A process can be killed at any step, and is more likely to be where that is most dangerous.
+    fn perhaps_kill(&mut self, id: usize) {
+        let (process, stored) = (&mut self.processes[id], &self.oracle.stored);
+        if self.scenario.crashes == 0 || !process.is_alive() {
+            return;
+        }
+        let is_split = stored.checkpoint.as_ref().is_some_and(|it| !it.splits.is_empty());
+        let one_in = if is_split || process.is_committing() { 30 } else { 700 };
+        if self.random.within(1..=one_in) > 1 {
+            return;
+        }
+        for (case, holds) in [
+            (Case::Crash, true),
+            (Case::CrashInCommit, process.is_committing()),
+            (Case::CrashInSplit, is_split),
+            (Case::CrashInSnapshot, stored.has_snapshots()),
+            (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
+        ] {
+            if holds {
+                self.servers.trace.reach(case);
+            }
+        }
+        self.servers.trace.note(|| format!("process {id} is killed"));
+        process.kill(&mut self.servers);
+        self.scenario.crashes -= 1;
+        self.restart_soon();
+    }
+
+    fn restart_soon(&mut self) {
+        let delay = self.random.millis(0..=300);
+        self.schedule(delay, Event::Supervise);
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), Violation> {
+        let now = self.servers.now;
+        let newest = self.processes.iter_mut().rfind(|process| process.is_alive());
+        match (event, newest) {
+            (Event::Act(action), _) => self.act(action, None),
+            (Event::Supervise, None) | (Event::StartRival, _) => {
+                let (id, settings) = (self.processes.len(), self.settings.clone());
+                self.servers.trace.note(|| format!("process {id} starts"));
+                self.processes.push(Process::start(
+                    id,
+                    settings,
+                    self.scenario.limits,
+                    &self.servers,
+                ));
+            }
+            (Event::Stop, Some(process)) => {
+                self.servers.trace.note(|| format!("process {} is asked to stop", process.id));
+                process.stop();
+            }
+            (Event::Freeze(length), Some(process)) => {
+                self.servers
+                    .trace
+                    .note(|| format!("process {} freezes for {length:?}", process.id));
+                process.frozen_until = now + length;
+            }
+            (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
+            (Event::Signal, _) => {
+                let tables = self.servers.mysql.latest().keys().copied();
+                if let Some(table) = self.random.choose(tables.filter(|it| tables::is_captured(it)))
+                {
+                    let resyncs = self.random.percent(50);
+                    let filter = (!resyncs && self.random.percent(30)).then_some(EVEN_IDS);
+                    self.signal(table, resyncs, filter);
+                }
+            }
+            (Event::CalmDown, _) => {
+                self.servers.trace.note(|| "the faults end".into());
+                self.servers.network.calm_down();
+                while !self.servers.mysql.prepared.is_empty() {
+                    self.act(Action::XaEnd, None);
+                }
+                self.phase = Phase::Calm;
+                self.schedule(Duration::ZERO, Event::CheckRest);
+            }
+            (Event::CheckRest, _) => {
+                self.schedule(REST_CHECK_INTERVAL, Event::CheckRest);
+                match self.unrest() {
+                    None => self.judge_rest()?,
+                    Some(cause) if now > TIME_LIMIT => return Stuck.because(cause),
+                    Some(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, action: Action, focus: Option<&'static str>) {
+        if action == Action::RenameSecret && self.oracle.stored.checkpoint.is_none() {
+            return;
+        }
+        let Servers { mysql, now, trace, .. } = &mut self.servers;
+        if action == Action::RenameSecret && self.oracle.expected.values.hides_secrets {
+            trace.reach(Case::HiddenColumnRenamed);
+        }
+        self.workload.act(action, focus, mysql, *now, trace);
+        self.processes.iter_mut().for_each(|process| process.notice_binlog(&mut self.servers));
+    }
+
+    /// Does what `rowcast snapshot` and `rowcast resync` do.
+    fn signal(&mut self, table: &str, resync: bool, filter: Option<&str>) {
+        let signal = json!({
+            "version": 1, "database": DATABASE, "table": table, "resync": resync, "filter": filter,
+        });
+        self.servers.trace.note(|| format!("signal {signal}"));
+        let (topic, key) = (&self.settings.signals_topic, format!("copy:{}", self.signals_end));
+        self.signals_end =
+            self.servers.broker.append(topic, &key, Some(signal.to_string().into())) + 1;
+    }
+
+    fn judge_exit(&mut self, id: usize, exit: Exit) -> Result<(), Violation> {
+        let process = &self.processes[id];
+        let message = exit.as_ref().map_or_else(Failure::to_string, |()| "finished".into());
+        self.servers.trace.note(|| format!("process {id} ends: {message}"));
+        self.oracle.check_hidden(message.as_bytes(), "the message of an exit")?;
+        let is_owner = process.is_latest_claim(&self.servers);
+        match exit {
+            Err(Failure::Stopped) if process.is_stopping => {
+                self.servers.trace.reach(Case::GracefulStop);
+            }
+            Err(Failure::Fenced) if !is_owner => self.servers.trace.reach(Case::Fenced),
+            Err(Failure::Halted(halt))
+                if halt.code == Code::InvalidDate && self.workload.has_written_invalid_date =>
+            {
+                self.fix_invalid_date(id, &halt, is_owner)?;
+            }
+            _ => return WrongExit.because(format!("process {id} ended: {message}")),
+        }
+        Ok(())
+    }
+
+    /// Checks that all before the halt is published, and then does what the halt tells its reader to.
+    fn fix_invalid_date(
+        &mut self,
+        id: usize,
+        halt: &Halt,
+        is_owner: bool,
+    ) -> Result<(), Violation> {
+        if self.oracle.expected.values.nulls_invalid_dates {
+            return match self.processes[id].runs_with(&self.settings) {
+                true => WrongExit.because("the fix of invalid_date does not work"),
+                false => Ok(()),
+            };
+        }
+        if let Some(number) = halt.gtids.first().map(|gtid| gtid.number() as usize)
+            && let Some(earlier) = self.oracle.first_unfinished(number, &self.servers.mysql)
+            && is_owner
+        {
+            return WrongExit.because(format!("the halt at {number} leaves {earlier} unpublished"));
+        }
+        self.servers.trace.reach(Case::HaltedAndFixed);
+        self.servers.trace.note(|| format!("the settings get {NULL_INVALID_DATES}"));
+        self.scenario.properties.push(NULL_INVALID_DATES.into());
+        self.settings = self.scenario.settings();
+        self.oracle.expected.values.nulls_invalid_dates = true;
+        Ok(())
+    }
+
+    /// Why the run is not at rest, unless it is.
+    fn unrest(&self) -> Option<String> {
+        let (server, stored) = (&self.servers.mysql, &self.oracle.stored);
+        let alive = Vec::from_iter(self.processes.iter().filter(|process| process.is_alive()));
+        if !matches!(alive[..], [process] if process.is_streaming && !process.is_stopping) {
+            return Some(format!(
+                "{} processes are alive, and not just one that streams",
+                alive.len()
+            ));
+        }
+        if let Some(number) = self.oracle.first_unfinished(server.last_logged() + 1, server) {
+            return Some(format!("the checkpoint does not pass transaction {number}"));
+        }
+        if stored.checkpoint.as_ref().is_none_or(|it| it.next_signal < self.signals_end) {
+            return Some("a signal is not taken up".into());
+        }
+        stored.has_snapshots().then(|| "a snapshot does not end".into())
+    }
+
+    /// Each topic must equal its table or be flagged, and a resync must mend each that is flagged.
+    fn judge_rest(&mut self) -> Result<(), Violation> {
+        self.servers.trace.note(|| "the run is at rest".into());
+        let (server, mut flagged) = (&self.servers.mysql, Vec::new());
+        let resynced = if let Phase::Resyncing(tables) = &self.phase { &tables[..] } else { &[] };
+        for table in tables::captured() {
+            if !self.oracle.stored.status(table).is_flagged {
+                self.oracle.check_equal(table, resynced.contains(&table), server)?;
+            } else if resynced.contains(&table) {
+                return Diverged.because(format!("{table} is still flagged after its resync"));
+            } else if server.latest().contains_key(table) {
+                flagged.push(table);
+            }
+        }
+        if let Some(table) = flagged.first().filter(|_| self.scenario.resyncs_automatically) {
+            return Diverged.because(format!("{table} stays flagged under resync.automatic"));
+        }
+        if !resynced.is_empty() {
+            self.servers.trace.reach(Case::FlagResynced);
+        }
+        flagged.iter().for_each(|table| self.signal(table, true, None));
+        self.phase = if flagged.is_empty() { Phase::Finished } else { Phase::Resyncing(flagged) };
+        Ok(())
+    }
+}

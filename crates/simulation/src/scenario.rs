@@ -1,0 +1,158 @@
+//! What a seed decides before its run starts: the connector's settings, and a schedule of events.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowcast_engine::connector::BufferLimits;
+use rowcast_engine::settings::EngineSettings;
+use rowcast_settings::Config;
+
+use crate::oracle::{Expectations, ValueRules};
+use crate::random::Random;
+use crate::tables;
+use crate::workload::Action;
+
+const AVRO: &str = "io.confluent.connect.avro.AvroConverter";
+const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+/// The fix that the halt `invalid_date` names.
+pub const NULL_INVALID_DATES: &str = "invalid.date.handling.mode=null";
+
+pub struct Scenario {
+    /// The lines of the connector's file.
+    pub properties: Vec<String>,
+    pub limits: BufferLimits,
+    pub expected: Expectations,
+    pub resyncs_automatically: bool,
+    pub may_list_xa: bool,
+    pub default_partitions: usize,
+    /// Each event with its time, in no order.
+    pub schedule: Vec<(Duration, Event)>,
+    /// How many times a process may be killed.
+    pub crashes: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    Act(Action),
+    /// Starts a process, unless one is alive.
+    Supervise,
+    /// Starts a process beside any that is alive.
+    StartRival,
+    Stop,
+    Freeze(Duration),
+    /// Sends a signal for a snapshot or a resync.
+    Signal,
+    /// Ends the faults and the application's writes.
+    CalmDown,
+    /// Looks whether the run has come to rest.
+    CheckRest,
+}
+
+impl Scenario {
+    pub fn draw(mut random: Random) -> Self {
+        let mut scenario = Self {
+            properties: Vec::new(),
+            // A transaction of a few rows is sent before its commit, and a large one must be split.
+            limits: BufferLimits {
+                send_bytes: 2 << 10,
+                gap_bytes: 4 << 10,
+                oversized_bytes: 24 << 10,
+            },
+            expected: Expectations::default(),
+            resyncs_automatically: random.percent(50),
+            may_list_xa: random.percent(70),
+            default_partitions: random.one_of(&[1, 3]),
+            schedule: draw_schedule(&mut random),
+            crashes: random.one_of(&[0, 1, 2, 4]),
+        };
+        scenario.draw_settings(&mut random);
+        scenario
+    }
+
+    pub fn settings(&self) -> Arc<EngineSettings> {
+        let config = Config::from_properties(&self.properties.join("\n"));
+        config.unwrap_or_else(|failure| panic!("the settings are refused: {failure}")).engine
+    }
+
+    fn draw_settings(&mut self, random: &mut Random) {
+        let mut set = |line: String| self.properties.push(line);
+        let captured = Vec::from_iter(tables::captured().map(|table| format!("shop.{table}")));
+        set("name=sim\ntopic.prefix=sim\nbootstrap.servers=broker.invalid:9092".into());
+        set("database.hostname=mysql.invalid\ndatabase.user=cdc\ndatabase.server.id=5400".into());
+        set(format!("table.include.list={}", captured.join(",")));
+        if random.percent(40) {
+            set("connector.class=io.debezium.connector.mysql.MySqlConnector".into());
+        }
+        let (uses_avro, has_schemas) = (random.percent(50), random.percent(10));
+        for side in ["key", "value"] {
+            set(format!("{side}.converter={}", if uses_avro { AVRO } else { JSON }));
+            set(match uses_avro {
+                true => format!("{side}.converter.schema.registry.url=http://registry.invalid"),
+                false => format!("{side}.converter.schemas.enable={has_schemas}"),
+            });
+        }
+        if has_schemas && !uses_avro {
+            self.limits.oversized_bytes *= 3;
+        }
+
+        let mode = random.one_of(&["initial", "initial", "initial", "no_data", "always", "never"]);
+        set(format!("snapshot.mode={mode}"));
+        set(format!("snapshot.max.threads={}", random.within(1..=3)));
+        set(format!("incremental.snapshot.chunk.size={}", random.one_of(&[1, 2, 3, 5, 100])));
+        set(format!("resync.automatic={}", self.resyncs_automatically));
+        let timeout = random.one_of(&[1000, 1000, 60_000]);
+        set(format!("producer.override.transaction.timeout.ms={timeout}"));
+
+        let hiding = random.one_of(&["", "column.exclude.list", "column.mask.with.4.chars"]);
+        if !hiding.is_empty() {
+            set(format!("{hiding}=shop[.].*[.]secret\nhiding.allow.unmatched=true"));
+        }
+        let has_tombstones = random.percent(80);
+        set(format!("tombstones.on.delete={has_tombstones}"));
+        for (line, chance) in [
+            ("skipped.operations=none", 25),
+            ("snapshot.locking.mode=none", 25),
+            ("snapshot.max.rows.per.second=40", 10),
+            ("provide.transaction.metadata=true", 15),
+            ("heartbeat.interval.ms=700", 15),
+        ] {
+            if random.percent(chance) {
+                set(line.into());
+            }
+        }
+        self.expected = Expectations {
+            values: ValueRules { hides_secrets: !hiding.is_empty(), nulls_invalid_dates: false },
+            has_tombstones,
+            declines_existing_rows: mode == "no_data",
+        };
+    }
+}
+
+/// Each kind of event is left out of many runs, so that no kind always hides another's effects.
+fn draw_schedule(random: &mut Random) -> Vec<(Duration, Event)> {
+    let length = random.within(1000..=4000);
+    let mut schedule = vec![
+        (random.millis(0..=length / 4), Event::Supervise),
+        (Duration::from_millis(length as u64), Event::CalmDown),
+    ];
+    // The event, the percentage of runs that have it, and how often it comes in those.
+    for (event, chance, count) in [
+        (Event::Act(Action::Write), 100, 5..=30),
+        (Event::Act(Action::LargeWrite), 25, 1..=1),
+        (Event::Act(Action::InvalidWrite), 12, 1..=2),
+        (Event::Act(Action::XaPrepare), 40, 1..=5),
+        (Event::Act(Action::XaEnd), 80, 1..=4),
+        (Event::Act(Action::XaOnePhase), 15, 1..=2),
+        (Event::Act(Action::Ddl), 60, 1..=6),
+        (Event::Act(Action::RenameSecret), 15, 1..=2),
+        (Event::Act(Action::Rotate), 40, 1..=3),
+        (Event::Signal, 60, 1..=4),
+        (Event::Stop, 20, 1..=2),
+        (Event::StartRival, 20, 1..=2),
+        (Event::Freeze(random.millis(100..=1500)), 15, 1..=1),
+    ] {
+        let count = if random.percent(chance) { random.within(count) } else { 0 };
+        schedule.extend((0..count).map(|_| (random.millis(0..=length - 1), event)));
+    }
+    schedule
+}
