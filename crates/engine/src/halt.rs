@@ -21,6 +21,11 @@ macro_rules! codes {
                 match self { $(Self::$variant => $name),+ }
             }
 
+            /// `None` for a stored code that only another release has.
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)+ _ => None }
+            }
+
             #[cfg(test)]
             fn meaning(self) -> &'static str {
                 match self { $(Self::$variant => $meaning),+ }
