@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line. The doc comments in this file are the texts of `--help`.
 
 use std::path::PathBuf;
 
@@ -7,26 +7,30 @@ use clap_complete::Shell;
 use rowcast_decoder::GtidSet;
 use tracing::Level;
 
-use crate::logging::Format;
+use crate::logging::LogFormat;
 
-/// Streams typed MySQL row changes to Kafka as Avro, exactly once.
+/// Change data capture: streams MySQL's row changes to Kafka, exactly once.
 #[derive(Parser)]
 #[command(
     version,
     after_help = "Examples:
-  rowcast check shop.json             what is wrong, and how to fix it
-  rowcast run shop.json               copy the tables, and follow the binlog
-  rowcast status shop.json            whether it keeps up
-  rowcast worker worker.properties    many connectors, behind Kafka Connect's REST API
+  rowcast check shop.json             find what is wrong, and how to fix it
+  rowcast run shop.json               snapshot the tables, and follow the binlog
+  rowcast status shop.json            show whether the connector keeps up
+  rowcast worker worker.properties    run many connectors behind Kafka Connect's REST API
 
-Exit status: 0 done or stopped, 1 verify found a difference or could not judge some rows,
-2 bad configuration or an unmet prerequisite, 3 halted, 4 fenced by a newer process."
+Exit codes:
+  0  done, or stopped by a signal
+  1  verify found a difference, or could not compare some rows
+  2  the configuration is wrong, or a prerequisite is not met
+  3  the connector halted
+  4  a newer process has taken the connector over"
 )]
 pub struct Cli {
-    /// error, warn, info, debug or trace
+    /// The least severe level that is logged: error, warn, info, debug or trace
     #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
     pub log_level: Level,
-    /// How log lines are written to standard error
+    /// The format of the log lines on standard error
     #[arg(
         long,
         global = true,
@@ -34,193 +38,200 @@ pub struct Cli {
         value_name = "FORMAT",
         env = "ROWCAST_LOG_FORMAT"
     )]
-    pub log_format: Format,
+    pub log_format: LogFormat,
     #[command(subcommand)]
     pub command: Command,
 }
 
+// The files that configure a connector.
 #[derive(Args)]
-pub struct Connector {
-    /// The connector's file: Kafka Connect's JSON, or .properties
+pub struct ConnectorArgs {
+    /// The connector's configuration file: Kafka Connect's JSON, or .properties
     #[arg(value_name = "CONNECTOR")]
     pub file: PathBuf,
-    /// A Kafka Connect worker's file, whose settings the connector's override
+    /// A Kafka Connect worker's file, which gives defaults for the connector's settings
     #[arg(long, value_name = "FILE")]
     pub worker: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a connector in the foreground
+    /// Run one connector in the foreground
     #[command(after_help = "Examples:
   rowcast run shop.json
   rowcast run debezium.json --worker connect.properties")]
     Run {
         #[command(flatten)]
-        connector: Connector,
-        /// End once snapshots are done and all that the server had executed is published
+        connector: ConnectorArgs,
+        /// Exit once all snapshots are done and every change from before the start is published
         #[arg(long)]
         until_caught_up: bool,
     },
-    /// Report all that would go wrong, each with its fix, and change nothing
+    /// Report everything that would go wrong, with a fix for each, and change nothing
     #[command(after_help = "Examples:
   rowcast check shop.json --data
   rowcast check shop.json --json --strict
   rowcast check shop.json offsets.json --take-over --worker connect.properties")]
-    Check(Check),
+    Check(CheckArgs),
     /// Run connectors in a cluster, behind Kafka Connect's REST API
     #[command(after_help = "Example:
   rowcast worker worker.properties
   curl localhost:8083/connectors --json @shop.json")]
     Worker {
-        /// Its settings, and its connectors' defaults
+        /// The worker's settings, and the defaults for its connectors
         #[arg(value_name = "WORKER_FILE")]
         file: PathBuf,
     },
-    /// Show whether connectors run and keep up
+    /// Show whether connectors are running and keeping up
     #[command(after_help = "Examples:
-  rowcast status                               the cluster of the worker on 127.0.0.1:8083
-  rowcast status --worker worker.properties    the same, with that file's listener and credentials
+  rowcast status                               ask the process that listens on 127.0.0.1:8083
+  rowcast status --worker worker.properties    ask that file's listener, with its credentials
   ROWCAST_TOKEN=... rowcast status https://rowcast.internal:8083
-  rowcast status shop.json                     one connector, from Kafka and MySQL
+  rowcast status shop.json                     ask Kafka and MySQL about one connector
 
-It exits with 3 if a connector has halted, and with 2 if one has failed.")]
+The exit code is 3 if a connector has halted, and 2 if a connector has failed.")]
     Status {
-        /// A listener's URL, or a connector's file
+        /// The URL of a running rowcast process, or a connector's configuration file
         #[arg(value_name = "URL|CONNECTOR")]
         target: Option<String>,
-        /// A worker's file
+        /// A worker's file, which gives the listener and credentials, or the connector's defaults
         #[arg(long, value_name = "FILE")]
         worker: Option<PathBuf>,
-        /// Print it as JSON
+        /// Print the status as JSON
         #[arg(long)]
         json: bool,
     },
-    /// Print the published records, decoded, as a line of JSON each
+    /// Print the published records, decoded, as one line of JSON each
     #[command(after_help = "Example:
   rowcast tail shop.json shop.orders --follow")]
     Tail {
         #[command(flatten)]
-        connector: Connector,
-        /// Only this table, as db.table
+        connector: ConnectorArgs,
+        /// Print only the topic of this table, named as db.table
         table: Option<String>,
         /// Keep printing new records
         #[arg(long, short)]
         follow: bool,
     },
-    /// Print the schemas that a table would get, and register nothing
+    /// Print the key and value schemas that a table would get, and register nothing
     #[command(after_help = "Example:
   rowcast schema shop.json shop.orders")]
     Schema {
         #[command(flatten)]
-        connector: Connector,
-        /// As db.table
+        connector: ConnectorArgs,
+        /// The table, named as db.table
         table: String,
     },
-    /// Compare topics with their tables, and write to neither
+    /// Compare each topic with its table, and write to neither
     #[command(after_help = "Example:
   rowcast verify shop.json shop.orders --show-keys")]
-    Verify {
-        #[command(flatten)]
-        connector: Connector,
-        /// Only this table, as db.table
-        table: Option<String>,
-        /// Print the report as JSON
-        #[arg(long)]
-        json: bool,
-        /// Print the keys of the rows that differ, up to 1,000 for a table
-        #[arg(long)]
-        show_keys: bool,
-    },
-    /// Ask the connector to copy a table's rows again
+    Verify(VerifyArgs),
+    /// Ask the connector to publish a table's rows again
     #[command(after_help = "Example:
   rowcast snapshot shop.json shop.orders --where 'id > 1000' --wait")]
     Snapshot {
         #[command(flatten)]
-        request: Request,
-        /// Only the rows that meet this SQL expression
+        signal: SignalArgs,
+        /// Publish only the rows for which this SQL expression is true
         #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
         filter: Option<String>,
     },
-    /// Ask the connector to make a topic equal its table, deletes included
+    /// Ask the connector to publish a table's rows again, and to delete the keys that are gone
     #[command(after_help = "Example:
   rowcast resync shop.json shop.orders --wait")]
-    Resync(Request),
-    /// Show or move the connector's position
+    Resync(SignalArgs),
+    /// Show or move the connector's checkpoint, which is its position in the binlog
     #[command(after_help = "Examples:
   rowcast offsets show shop.json
   rowcast offsets skip shop.json --yes")]
     #[command(subcommand)]
-    Offsets(Offsets),
-    /// Print a shell's completions
+    Offsets(OffsetsCommand),
+    /// Print a completion script for a shell
     #[command(after_help = "Example:
   rowcast completions bash > ~/.local/share/bash-completion/completions/rowcast")]
     Completions { shell: Shell },
 }
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     #[command(flatten)]
-    pub connector: Connector,
-    /// Also read every row, and look for values that would halt
+    pub connector: ConnectorArgs,
+    /// Also read every row, and report the values that would halt the connector
     #[arg(long)]
     pub data: bool,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
-    /// Fail on a warning too
+    /// Fail on a warning, as well as on a problem
     #[arg(long)]
     pub strict: bool,
-    /// Also compare what would be published with what Debezium has put on the topics
+    /// Also compare what rowcast would publish with what Debezium has put on the topics
     #[arg(long)]
     pub take_over: bool,
-    /// Connect's reply to GET /connectors/NAME/offsets. By default, the checkpoint is used
+    /// A file with Kafka Connect's reply to GET /connectors/NAME/offsets. The binlog is checked
+    /// from that offset, or by default from the checkpoint
     #[arg(requires = "take_over")]
     pub offsets: Option<PathBuf>,
 }
 
 #[derive(Args)]
-pub struct Request {
+pub struct VerifyArgs {
     #[command(flatten)]
-    pub connector: Connector,
-    /// As db.table
+    pub connector: ConnectorArgs,
+    /// Compare only this table, named as db.table
+    pub table: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print the keys of the rows that differ, up to 1,000 for each table
+    #[arg(long)]
+    pub show_keys: bool,
+}
+
+// The arguments that `snapshot` and `resync` share.
+#[derive(Args)]
+pub struct SignalArgs {
+    #[command(flatten)]
+    pub connector: ConnectorArgs,
+    /// The table, named as db.table
     pub table: String,
-    /// Return only once the connector has done it
+    /// Wait until the connector has finished the table
     #[arg(long)]
     pub wait: bool,
 }
 
 #[derive(Subcommand)]
-pub enum Offsets {
-    /// Print the checkpoint and each table's state as JSON
-    Show(Connector),
-    /// Move the checkpoint, back to publish changes again or forward to lose them
+pub enum OffsetsCommand {
+    /// Print the checkpoint, the last halt and each table's state as JSON
+    Show(ConnectorArgs),
+    /// Move the checkpoint: back to publish changes again, or forward to lose changes
     Set {
         #[command(flatten)]
-        asked: Confirmed,
-        /// The transactions to count as done, spelt as gtid_executed spells them
+        args: MoveArgs,
+        /// The transactions to count as published, in the form of MySQL's gtid_executed
         gtid_set: GtidSet,
     },
-    /// Pass over the transaction that halted the connector, and lose its changes
-    Skip(Confirmed),
-    /// Forget the checkpoint, so that the next start is at the server's present
-    Reset(Confirmed),
-    /// Go on from where Debezium stopped, with no snapshot. It asks only if there is a checkpoint
+    /// Skip the transaction that halted the connector, and lose its changes
+    Skip(MoveArgs),
+    /// Forget the checkpoint, so that the next start is at the end of the binlog
+    Reset(MoveArgs),
+    /// Continue from where Debezium stopped. It asks first only if it would replace a checkpoint
     Import {
         #[command(flatten)]
-        asked: Confirmed,
-        /// Connect's reply to GET /connectors/NAME/offsets
+        args: MoveArgs,
+        /// A file with Kafka Connect's reply to GET /connectors/NAME/offsets
         offsets: PathBuf,
     },
-    /// Print the checkpoint as the body for Connect's PATCH /connectors/NAME/offsets
-    Export(Connector),
+    /// Print the checkpoint as the body for Kafka Connect's PATCH /connectors/NAME/offsets
+    Export(ConnectorArgs),
 }
 
+// The arguments of each command that moves the checkpoint.
 #[derive(Args)]
-pub struct Confirmed {
+pub struct MoveArgs {
     #[command(flatten)]
-    pub connector: Connector,
-    /// Do not ask first
+    pub connector: ConnectorArgs,
+    /// Do not ask for confirmation
     #[arg(long)]
     pub yes: bool,
 }

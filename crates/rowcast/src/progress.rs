@@ -1,84 +1,85 @@
-//! Shows on standard error how far long work has come.
+//! Shows the progress of a long read on standard error.
 
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{
-    HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState,
-    ProgressStyle,
+    HumanCount, HumanDuration, MultiProgress, ProgressDrawTarget, ProgressState, ProgressStyle,
 };
+use rowcast_engine::printable;
 
-use crate::printable;
+/// How often progress is logged when no bar can be drawn.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-const LINE_INTERVAL: Duration = Duration::from_secs(10);
-
-/// It draws nothing unless standard error is a terminal.
+/// Every bar of the process. Bars are drawn only if standard error is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Writes to standard error a line that must not break into a bar.
+/// Writes a line to standard error. The bars are cleared first, and drawn again below the line.
 pub fn write_between_bars(line: &str) -> io::Result<()> {
     BARS.suspend(|| io::stderr().write_all(line.as_bytes()))
 }
 
+/// Makes every bar log its progress instead of drawing it, even on a terminal.
 pub fn hide_bars() {
     BARS.set_draw_target(ProgressDrawTarget::hidden());
 }
 
-/// A bar on a terminal, and elsewhere a line now and then.
-pub struct Meter {
-    bar: ProgressBar,
-    last_line: Instant,
+/// Counts rows. On a terminal it draws a bar, and elsewhere it logs a line every ten seconds.
+pub struct ProgressBar {
+    bar: indicatif::ProgressBar,
+    expected: u64,
+    last_logged: Instant,
 }
 
-impl Meter {
-    /// `expected` is an estimate, and grows if it proves too low.
+impl ProgressBar {
+    /// `expected` is an estimate of the total, and grows if it proves too low.
     pub fn new(label: String, done: u64, expected: u64) -> Self {
         let style = ProgressStyle::with_template("{prefix} {wide_bar} {status}")
             .unwrap_or_else(|_| ProgressStyle::default_bar())
             .with_key("status", |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-                let expected = state.len().unwrap_or_default();
+                let expected = state.len().unwrap_or(state.pos());
                 let _ = out.write_str(&status(state.pos(), expected, state.per_sec(), state.eta()));
             });
-        let bar = ProgressBar::hidden()
+        let expected = expected.max(done);
+        let bar = indicatif::ProgressBar::hidden()
             .with_style(style)
             .with_prefix(printable::line(label))
             .with_position(done);
-        bar.set_length(expected.max(done));
+        bar.set_length(expected);
         bar.reset_eta();
-        Self { bar: BARS.add(bar), last_line: Instant::now() }
+        Self { bar: BARS.add(bar), expected, last_logged: Instant::now() }
     }
 
-    /// The rows done, and those expected.
-    pub fn reading(&self) -> (u64, u64) {
-        (self.bar.position(), self.bar.length().unwrap_or_default())
+    pub fn done(&self) -> u64 {
+        self.bar.position()
+    }
+
+    pub fn expected(&self) -> u64 {
+        self.expected
     }
 
     pub fn advance(&mut self, rows: usize) {
-        let bar = &self.bar;
-        let done = bar.position() + rows as u64;
-        let expected = bar.length().unwrap_or_default().max(done);
-        bar.set_length(expected);
-        bar.set_position(done);
-        if BARS.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
-            self.last_line = Instant::now();
-            tracing::info!(
-                "{}: {}",
-                bar.prefix(),
-                status(done, expected, bar.per_sec(), bar.eta())
-            );
+        let done = self.done() + rows as u64;
+        self.expected = self.expected.max(done);
+        self.bar.set_length(self.expected());
+        self.bar.set_position(done);
+        if BARS.is_hidden() && self.last_logged.elapsed() >= LOG_INTERVAL {
+            self.last_logged = Instant::now();
+            let status = status(done, self.expected, self.bar.per_sec(), self.bar.eta());
+            tracing::info!("{}: {status}", self.bar.prefix());
         }
     }
 }
 
-impl Drop for Meter {
+impl Drop for ProgressBar {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
         BARS.remove(&self.bar);
     }
 }
 
-fn status(done: u64, expected: u64, rate: f64, left: Duration) -> String {
-    let [done, expected, rate] = [done, expected, rate as u64].map(HumanCount);
-    format!("{done} of about {expected} rows, {rate}/s, {} left", HumanDuration(left))
+fn status(done: u64, expected: u64, rows_per_second: f64, time_left: Duration) -> String {
+    let [done, expected, rate] = [done, expected, rows_per_second as u64].map(HumanCount);
+    format!("{done} of about {expected} rows, {rate}/s, {} left", HumanDuration(time_left))
 }

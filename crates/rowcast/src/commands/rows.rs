@@ -1,90 +1,160 @@
-//! Reads all of a table's rows, at the pace that snapshots are allowed.
+//! Reads a table's rows as a snapshot would, for the commands that only look at them.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 use rowcast_decoder::GtidSet;
-use rowcast_source::{
-    CopiedRow, Described, LogPosition, Mysql, Opening, Outcome, Rows, SourceError,
+use rowcast_engine::backoff::Backoff;
+use rowcast_engine::catalogue::{self, unreadable};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::{
+    ChunkOutcome, LogPosition, ReadRequest, Rows, SnapshotRow, SourceError, TableDescription,
+    ViewOpening,
 };
+use rowcast_records::decode::DryRun;
+use rowcast_records::encode::Plan;
+use rowcast_settings::Config;
+use rowcast_sink::registry;
+use rowcast_source::Mysql;
 
-use crate::config::Config;
-use crate::copy::read_options;
-use crate::failure::Failure;
-use crate::progress::Meter;
-use crate::servers::{self, unreadable};
-use crate::task::Retry;
+use crate::driver;
+use crate::progress::ProgressBar;
 
-/// How long a read is tried again while its table is locked, or the server is away.
-const PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_CHUNK_ROWS: usize = 1024;
+/// How long a read is retried while its table is locked, or while the server does not answer.
+const RETRY_TIME: Duration = Duration::from_secs(30);
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 
-/// It waits until the server shows all that is `visible`. It returns a place in the binlog after
-/// all that was read, or `None` if the table was redefined meanwhile, or if a scan of it had to
-/// give way, as it does to an ALTER.
-pub fn read(
-    config: &Config,
-    mysql: &mut Mysql,
-    (described, visible): (&Described, GtidSet),
-    mut each: impl FnMut(&CopiedRow<'_>) -> Result<(), Failure>,
-) -> Result<Option<LogPosition>, Failure> {
-    let (name, settings) = (&described.table.name, &config.snapshots);
-    let mut meter = Meter::new(format!("reading {name}"), 0, mysql.estimate_rows(name)?);
-    let view = (mysql.state()?.uuid, visible);
-    let mut request = servers::first_rows(config, name, view, settings.rows_in_chunk(1024));
-    let mut take = |read: &Described, rows: &Rows| {
-        if read != described {
-            return Ok(false);
-        }
-        rows.iter().try_for_each(|row| each(&row))?;
-        meter.advance(rows.len());
-        std::thread::sleep(settings.time_for(rows.len()));
-        Ok::<_, Failure>(true)
-    };
-    while let Outcome::Chunk(chunk) = retried(name, || mysql.read_chunk(&request))? {
-        let is_same = take(&chunk.described, &chunk.rows)?;
-        if !is_same || chunk.next.is_none() {
-            return Ok(is_same.then_some(chunk.fence));
-        }
-        (request.progress, request.max_rows) =
-            (chunk.next, settings.rows_in_chunk(chunk.next_rows));
-    }
-    retried(name, || {
-        let mut taken = None;
-        let scanner = Mysql::connect(&config.mysql)?.with_read_options(read_options(config));
-        let scanned = scanner.scan(&request, Opening::AtOnce, |part| {
-            let fence =
-                take(&part.described, &part.rows).map(|is_same| is_same.then_some(part.fence));
-            matches!(taken.insert(fence), Ok(Some(_)))
-        });
-        match (scanned, taken) {
-            // Rows have been taken, so only the caller can start again.
-            (Err(error @ SourceError::Unavailable(_)), Some(Ok(Some(_)))) => {
-                tracing::warn!("{name} was not read to its end: {error}");
-                Ok(Ok(None))
-            }
-            (Err(error), None | Some(Ok(Some(_)))) => Err(error),
-            (_, taken) => Ok(taken.unwrap_or(Ok(None))),
-        }
-    })?
+/// A record that rowcast would publish for a row.
+pub struct ExpectedRecord {
+    pub topic: String,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
 }
 
-fn retried<T>(
+/// The records of the table's first rows. A row that would halt gives no record, and a table that
+/// cannot be read in chunks gives none at all. Afterwards the plan is of no use for other dry runs.
+pub fn first_records(
+    config: &Config,
+    mysql: &mut Mysql,
+    plan: &Plan,
+    max_rows: usize,
+) -> Result<Vec<ExpectedRecord>, Failure> {
+    let server_uuid = mysql.state()?.uuid;
+    let request =
+        catalogue::first_rows(&config.engine, plan.table(), server_uuid, GtidSet::new(), max_rows);
+    let ChunkOutcome::Chunk(chunk) = mysql.read_chunk(&request)? else { return Ok(Vec::new()) };
+    let (mut dry_run, mut records) = (DryRun::default(), Vec::new());
+    for row in chunk.rows.iter() {
+        let write = || dry_run.run(|context| plan.write_snapshot_row(context, &row));
+        if registry::resolve(config.registry.as_ref(), write).is_ok() {
+            records.extend(dry_run.records()?.map(|(topic, record)| ExpectedRecord {
+                topic: topic.into(),
+                key: record.key.map(Vec::from),
+                value: record.value.map(Vec::from),
+            }));
+        }
+    }
+    Ok(records)
+}
+
+/// Gives every row of the table to `each`, no faster than snapshots may read. The first read waits
+/// until the server shows all the transactions in `visible`.
+///
+/// Returns a position in the binlog after every change that the rows show. Returns `None` if the
+/// table was redefined meanwhile, or if a scan of it was cut short, as it is for an `ALTER TABLE`.
+pub fn read_all(
+    config: &Config,
+    mysql: &mut Mysql,
+    description: &TableDescription,
+    visible: GtidSet,
+    mut each: impl FnMut(&SnapshotRow<'_>) -> Result<(), Failure>,
+) -> Result<Option<LogPosition>, Failure> {
+    let (name, snapshots) = (&description.table.name, &config.engine.snapshots);
+    let mut progress = ProgressBar::new(format!("reading {name}"), 0, mysql.estimate_rows(name)?);
+    let (server_uuid, max_rows) = (mysql.state()?.uuid, snapshots.rows_in_chunk(FIRST_CHUNK_ROWS));
+    let mut request = catalogue::first_rows(&config.engine, name, server_uuid, visible, max_rows);
+    let mut take_rows = |rows: &Rows| {
+        rows.iter().try_for_each(|row| each(&row))?;
+        progress.advance(rows.len());
+        thread::sleep(snapshots.time_for(rows.len()));
+        Ok(())
+    };
+    while let ChunkOutcome::Chunk(chunk) = with_retries(name, || mysql.read_chunk(&request))? {
+        if *chunk.description != *description {
+            return Ok(None);
+        }
+        take_rows(&chunk.rows)?;
+        if chunk.next.is_none() {
+            return Ok(Some(chunk.high_watermark));
+        }
+        request.progress = chunk.next;
+        request.max_rows = snapshots.rows_in_chunk(chunk.next_rows);
+    }
+    with_retries(name, || scan(config, description, &request, &mut take_rows))?
+}
+
+/// How far a scan has come.
+enum ScanState {
+    NotBegun,
+    /// Rows have been taken, and every change that they show is before this position.
+    Reading(LogPosition),
+    Redefined,
+    Failed(Failure),
+}
+
+/// Reads a table that has no index to chunk by, in one query. The outer error is for a scan that may
+/// be tried again. The inner result is that of [`read_all`].
+fn scan(
+    config: &Config,
+    description: &TableDescription,
+    request: &ReadRequest,
+    mut take_rows: impl FnMut(&Rows) -> Result<(), Failure>,
+) -> Result<Result<Option<LogPosition>, Failure>, SourceError> {
+    let mysql = Mysql::connect(&config.mysql)?.with_read_options(driver::read_options(config));
+    let mut state = ScanState::NotBegun;
+    let outcome = mysql.scan(request, ViewOpening::AtOnce, |part| {
+        state = if *part.description != *description {
+            ScanState::Redefined
+        } else if let Err(failure) = take_rows(&part.rows) {
+            ScanState::Failed(failure)
+        } else {
+            ScanState::Reading(part.high_watermark)
+        };
+        matches!(state, ScanState::Reading(_))
+    });
+    match (state, outcome) {
+        (ScanState::Failed(failure), _) => Ok(Err(failure)),
+        (ScanState::Redefined, _) | (ScanState::NotBegun, Ok(())) => Ok(Ok(None)),
+        (ScanState::Reading(high_watermark), Ok(())) => Ok(Ok(Some(high_watermark))),
+        // Another scan would give the same rows again, so only the caller can start over.
+        (ScanState::Reading(_), Err(error @ SourceError::Unavailable(_))) => {
+            tracing::warn!("{} was not read to its end: {error}", description.table.name);
+            Ok(Ok(None))
+        }
+        (_, Err(error)) => Err(error),
+    }
+}
+
+fn with_retries<T>(
     name: &TableName,
     mut read: impl FnMut() -> Result<T, SourceError>,
 ) -> Result<T, Failure> {
-    let (mut retry, mut failing_since) = (Retry::default(), None);
+    let (mut backoff, mut failing_since) = (RETRY_BACKOFF, None::<Instant>);
     loop {
         let error = match read() {
             Err(error @ SourceError::Unavailable(_)) => error,
             outcome => return outcome.map_err(|error| unreadable(name, error)),
         };
-        let now = Instant::now();
         match failing_since {
-            None => tracing::warn!("{name} is read again: {error}"),
-            Some(since) if now > since + PATIENCE => return Err(unreadable(name, error)),
+            None => {
+                tracing::warn!("{name} is read again: {error}");
+                failing_since = Some(Instant::now());
+            }
+            Some(since) if since.elapsed() > RETRY_TIME => return Err(unreadable(name, error)),
             Some(_) => {}
         }
-        failing_since.get_or_insert(now);
-        std::thread::sleep(retry.after_failure(now, None).unwrap_or_default());
+        thread::sleep(backoff.next_wait());
     }
 }

@@ -1,55 +1,55 @@
-//! `rowcast run`.
+//! `rowcast run`: runs one connector in the foreground, and serves its status.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::http::{self, Health, Service};
-use crate::stop::Stop;
-use crate::vitals::{State, Vitals};
-use crate::{state_prefix, task};
+use rowcast_engine::failure::Failure;
+use rowcast_settings::Config;
+use rowcast_worker::http::{self, Health, Service};
+use rowcast_worker::status::{ConnectorStatus, State};
+use rowcast_worker::stop::Stop;
 
-struct Alone(Arc<Vitals>);
+use crate::{driver, prerequisites};
 
-impl Service for Alone {
+pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
+    let status = Arc::new(ConnectorStatus::new(&config.name));
+    http::serve(&config.listeners, Arc::new(SingleConnector(status.clone())))?;
+    let cluster = prerequisites::check(config)?;
+    let stop = Stop::on_signal()?;
+    status.watch_this_thread();
+    // If the process exited, an orchestrator would restart it again and again, into the same halt.
+    let stays_up_after_halt = !config.listeners.all.is_empty() && !ends_when_caught_up;
+    match driver::run(config, &cluster, &stop, &status, ends_when_caught_up) {
+        Err(halt @ Failure::Halted(_)) if stays_up_after_halt => {
+            drop(cluster);
+            halt.log();
+            status.fill_from_probe(config);
+            status.record_failure(&halt);
+            tracing::warn!(
+                "rowcast stays up to serve its status. Apply the fix, and start it again"
+            );
+            stop.sleep(Duration::MAX)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Serves the health, the metrics and the status of a process that runs one connector.
+struct SingleConnector(Arc<ConnectorStatus>);
+
+impl Service for SingleConnector {
     fn health(&self) -> Health {
         match self.0.report().state {
             State::Running => Health::Healthy,
             State::Starting => Health::Starting,
             State::Retrying => Health::Unhealthy(
-                self.0.stall().unwrap_or("the connector is retrying after a fault"),
+                self.0.stall_cause().unwrap_or("the connector is retrying after a fault"),
             ),
             _ => Health::Unhealthy("the connector has halted"),
         }
     }
 
-    fn vitals(&self) -> Vec<Arc<Vitals>> {
+    fn local_statuses(&self) -> Vec<Arc<ConnectorStatus>> {
         vec![self.0.clone()]
-    }
-}
-
-pub fn run(config: &Config, ends_when_caught_up: bool) -> Result<(), Failure> {
-    let vitals = Arc::new(Vitals::new(&config.name));
-    http::serve(&config.listeners, Arc::new(Alone(vitals.clone())))?;
-    let cluster = task::prepare(config)?;
-    state_prefix::refuse_if_changed(config, &cluster)?;
-    let stop = Stop::on_signal()?;
-    vitals.watch_this_thread();
-    match task::run(config, &cluster, (&stop, &vitals), ends_when_caught_up) {
-        // An orchestrator would start it again and again, to the same halt.
-        Err(halt @ Failure::Halted(_))
-            if !config.listeners.all.is_empty() && !ends_when_caught_up =>
-        {
-            drop(cluster);
-            halt.log();
-            vitals.learn_without_running(config);
-            vitals.fail(&halt);
-            tracing::warn!(
-                "rowcast stays up to serve its status. Take the way on, and start it again"
-            );
-            stop.sleep(Duration::MAX)
-        }
-        outcome => outcome,
     }
 }

@@ -1,18 +1,25 @@
-//! `rowcast schema`.
+//! `rowcast schema`: prints the schemas that a table would get, and registers nothing.
 
-use rowcast_sink::Side;
+use rowcast_engine::failure::Failure;
+use rowcast_records::format::Side;
+use rowcast_settings::Config;
 use serde_json::json;
 
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::{planning, servers};
+use super::output::print;
+use crate::connections::{BestEffortState, connect_mysql};
+use crate::context::with_context;
+use crate::tables;
 
 pub fn run(config: &Config, table: &str) -> Result<(), Failure> {
-    let mut mysql = servers::connect_mysql(config)?;
-    let name = servers::find_table(config, &mut mysql, table)?;
-    let described = servers::describe(&mut mysql, &name)?;
-    let plan = planning::present(config, &described, None)?;
-    let schema = |side| plan.schema(side).map(|schema| schema.map(|schema| schema.text));
-    let schemas = json!({"topic": plan.route.topic(), "key": schema(Side::Key)?, "value": schema(Side::Value)?});
-    super::print(format_args!("{schemas:#}"))
+    let mut mysql = connect_mysql(config)?;
+    let stored = BestEffortState::new(config);
+    let name = tables::find(&config.engine.rules, &mut mysql, &stored, table)?;
+    let description = tables::describe(&mut mysql, &name)?;
+    let schemas = with_context(config, async |context| {
+        let plan = context.present_plan(&description, None).await?;
+        let schema = |side| context.with_registry(|| Ok(plan.schema(side)?.map(|it| it.text)));
+        let (key, value) = (schema(Side::Key)?, schema(Side::Value)?);
+        Ok(json!({"topic": plan.route.topic(), "key": key, "value": value}))
+    })?;
+    print(format_args!("{schemas:#}"))
 }

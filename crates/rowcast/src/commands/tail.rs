@@ -1,68 +1,79 @@
-//! `rowcast tail`.
+//! `rowcast tail`: prints the records on a connector's topics, decoded, as a line of JSON each.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rowcast_sink::{Readable, Received, Side, Stored};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::state::StoredState;
+use rowcast_records::decode::Readable;
+use rowcast_records::format::Side;
+use rowcast_settings::Config;
+use rowcast_sink::kafka::Received;
+use rowcast_sink::registry;
+use rowcast_worker::stop::Stop;
 use serde_json::json;
 
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::stop::Stop;
+use super::output::print;
+use crate::connections::{Kafka, update_state};
+
+const POLL_WAIT: Duration = Duration::from_millis(100);
 
 pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Failure> {
-    let (cluster, reader) = super::connect_kafka(config)?;
-    let (mut stored, end) = config.store.load(&cluster, &reader)?;
-    if let Some(table) =
-        table.filter(|&table| !stored.tables.keys().any(|name| name.to_string() == table))
+    let Kafka { cluster, reader } = Kafka::connect(config)?;
+    let (mut stored, state_end) = config.store.load(&cluster, &reader)?;
+    if let Some(table) = table
+        && !stored.tables.keys().any(|name| name.to_string() == table)
     {
         return Err(Failure::refused(format!(
             "the connector knows no table {table}. A table is named as db.table"
         )));
     }
-    // The connector's own record of its topics, since another's prefix may start with ours.
-    let topics = |stored: &Stored| -> BTreeSet<String> {
-        let chosen = stored
-            .tables
-            .iter()
-            .filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
-        chosen.filter_map(|(_, state)| state.topic.clone()).collect()
-    };
-    let mut readable = Readable::new(&config.rules.format);
-    let mut print = |record: Received<'_>| {
-        let (key, value) =
-            (readable.json(Side::Key, record.key)?, readable.json(Side::Value, record.value)?);
+    let mut readable = Readable::new(&config.engine.rules.format);
+    let mut print_record = |record: Received<'_>| {
+        let mut decode = |side, bytes| {
+            registry::resolve(config.registry.as_ref(), || readable.json(side, bytes))
+        };
+        let (key, value) = (decode(Side::Key, record.key)?, decode(Side::Value, record.value)?);
         let Received { topic, partition, offset, .. } = record;
-        super::print(
-            json!({"topic": topic, "partition": partition, "offset": offset, "key": key, "value": value}),
-        )
+        print(json!({
+            "topic": topic, "partition": partition, "offset": offset, "key": key, "value": value,
+        }))
     };
     if !follows {
-        return topics(&stored)
-            .iter()
-            .try_for_each(|topic| reader.read(topic, &cluster.spans(topic)?, &mut print));
+        for topic in topics_of(&stored, table) {
+            reader.read(&topic, &cluster.spans(&topic)?, &mut print_record)?;
+        }
+        return Ok(());
     }
 
     let stop = Stop::on_signal()?;
-    reader.follow(&config.store.offsets_topic, [(0, end)])?;
-    let (mut followed, mut may_have_more) = (BTreeSet::new(), true);
+    // The connector's state is followed too, since it names each topic that is created later.
+    reader.follow(&config.store.offsets_topic, [(0, state_end)])?;
+    let (mut followed, mut has_new_state) = (BTreeSet::new(), true);
     loop {
         stop.check()?;
-        if std::mem::take(&mut may_have_more) {
-            for topic in topics(&stored).into_iter().filter(|topic| followed.insert(topic.clone()))
-            {
-                reader.follow(
-                    &topic,
-                    cluster.spans(&topic)?.iter().map(|span| (span.partition, span.start)),
-                )?;
+        if std::mem::take(&mut has_new_state) {
+            for topic in topics_of(&stored, table) {
+                if followed.insert(topic.clone()) {
+                    let spans = cluster.spans(&topic)?;
+                    reader.follow(&topic, spans.iter().map(|span| (span.partition, span.start)))?;
+                }
             }
         }
-        reader.poll(Duration::from_millis(100), |record| {
+        reader.poll(POLL_WAIT, |record| {
             if record.topic != config.store.offsets_topic {
-                return print(record);
+                return print_record(record);
             }
-            may_have_more = true;
-            Ok(stored.absorb(&record)?)
+            has_new_state = true;
+            update_state(&mut stored, &record)
         })?;
     }
+}
+
+/// The topics of one table, or of all. They come from the connector's state and not from its
+/// `topic.prefix`, because another connector's prefix may start with this one's.
+fn topics_of(stored: &StoredState, table: Option<&str>) -> BTreeSet<String> {
+    let tables = stored.tables.iter();
+    let wanted = tables.filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
+    wanted.filter_map(|(_, state)| state.topic.clone()).collect()
 }

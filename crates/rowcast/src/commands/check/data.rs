@@ -1,78 +1,103 @@
-//! `check --data`: writes each row's record as a copy would, and keeps none of them.
+//! `check --data`: encodes each row's record as a snapshot would, and publishes none of them.
 
 use std::collections::BTreeMap;
 
 use rowcast_decoder::GtidSet;
-use rowcast_sink::{Plan, Rehearsal};
-use rowcast_source::{Described, Mysql};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::TableDescription;
+use rowcast_records::decode::DryRun;
+use rowcast_records::encode::Plan;
+use rowcast_source::Mysql;
 
-use super::kafka::Room;
-use super::{Findings, Severity};
+use super::findings::Findings;
+use super::topics::SizeLimit;
 use crate::commands::rows;
-use crate::config::Config;
-use crate::failure::Failure;
+use crate::context::Context;
 
-pub fn examine(
-    config: &Config,
+/// The highest `max.message.bytes` that a fix proposes.
+const MAX_PROPOSED_BYTES: usize = 1_000_000_000;
+
+/// The sizes of a table's records.
+#[derive(Default)]
+struct Sizes {
+    largest: usize,
+    /// How many rows have a record that is over the topic's limit.
+    oversized_rows: u64,
+}
+
+pub fn check(
+    context: &Context<'_>,
     mysql: &mut Mysql,
-    (described, plan): (&Described, &Plan),
-    room: Option<Room>,
+    description: &TableDescription,
+    plan: &Plan,
+    limit: Option<SizeLimit>,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
-    let (mut rehearsal, mut halts) = (Rehearsal::default(), BTreeMap::new());
-    let (max_bytes, mut largest, mut oversized) =
-        (room.map_or(usize::MAX, |room| room.max_bytes), 0, 0);
-    let end = rows::read(config, mysql, (described, GtidSet::new()), |row| {
-        match rehearsal.of(|desk| plan.write_copied(desk, row)).map_err(Failure::from) {
-            Ok(records) => {
-                let size = records.map(|(_, record)| record.framed_size()).max().unwrap_or(0);
-                (largest, oversized) = (largest.max(size), oversized + u64::from(size > max_bytes));
+    let max_bytes = limit.map_or(usize::MAX, |limit| limit.max_bytes);
+    let (mut dry_run, mut sizes) = (DryRun::default(), Sizes::default());
+    // For each halt code and column, the first halt and the number of rows that would halt.
+    let mut halts = BTreeMap::new();
+    let end = rows::read_all(context.config, mysql, description, GtidSet::new(), |row| {
+        let encode = || dry_run.run(|encoding| plan.write_snapshot_row(encoding, row));
+        match context.with_registry(encode).map_err(Failure::from) {
+            Ok(()) => {
+                let records = dry_run.records()?;
+                let size = records.map(|(_, record)| record.framed_size()).fold(0, usize::max);
+                sizes.largest = sizes.largest.max(size);
+                sizes.oversized_rows += u64::from(size > max_bytes);
             }
             Err(Failure::Halted(halt)) => {
-                halts.entry((halt.code.name(), halt.column.clone())).or_insert((halt, 0u64)).1 += 1
+                let kind = (halt.code.name(), halt.column.clone());
+                let (_, rows) = halts.entry(kind).or_insert((halt, 0u64));
+                *rows += 1;
             }
             Err(failure) => return Err(failure),
         }
         Ok(())
     })?;
     let name = plan.table();
-    for (mut halt, count) in halts.into_values() {
-        halt.cause = format!("{} (rows: {count})", halt.cause);
-        findings.attempt(name, Err::<(), _>(Failure::Halted(halt)));
+    for (mut halt, rows) in halts.into_values() {
+        halt.cause = format!("{} (rows: {rows})", halt.cause);
+        findings.failure(name, Failure::Halted(halt));
     }
     if end.is_none() {
-        findings.add(
-            Severity::Warning,
-            name,
-            "it was redefined while it was read. Fix: run the check again",
-        );
+        findings.warning(name, "it was redefined while it was read. Fix: run the check again");
     }
-    // An update has the row twice.
-    let (Some(room), Some(topic), true) = (room, plan.route.topic(), largest * 2 > max_bytes)
-    else {
-        return Ok(());
-    };
-    let limit =
-        format!("max.message.bytes={}", (largest * 2).next_power_of_two().min(1_000_000_000));
-    let fix = match room.exists {
-        true => format!(
-            "{} --alter --topic {topic} --add-config {limit}",
-            config.kafka.tool("kafka-configs")
-        ),
-        false => format!("topic.creation.default.{limit}"),
-    };
-    let sizes = format!("its largest record has {largest} bytes, and its topic takes {max_bytes}");
-    match oversized {
-        0 => findings.add(
-            Severity::Warning,
-            name,
-            format!("an update may halt with record_too_large: {sizes}. Fix: {fix}"),
-        ),
-        _ => findings.add(
-            Severity::Problem,
-            name,
-            format!("it would halt with record_too_large: {sizes} (rows: {oversized}). Fix: {fix}"),
-        ),
+    if let Some(limit) = limit {
+        check_sizes(context, plan, &sizes, limit, findings);
     }
     Ok(())
+}
+
+fn check_sizes(
+    context: &Context<'_>,
+    plan: &Plan,
+    sizes: &Sizes,
+    limit: SizeLimit,
+    findings: &mut Findings,
+) {
+    // An update's record holds the row twice.
+    let largest_update = sizes.largest * 2;
+    let Some(topic) = plan.route.topic().filter(|_| largest_update > limit.max_bytes) else {
+        return;
+    };
+    let proposed = largest_update.next_power_of_two().min(MAX_PROPOSED_BYTES);
+    let fix = match limit.topic_exists {
+        true => format!(
+            "{} --alter --topic {topic} --add-config max.message.bytes={proposed}",
+            context.config.kafka.tool("kafka-configs")
+        ),
+        false => format!("topic.creation.default.max.message.bytes={proposed}"),
+    };
+    let cause = format!(
+        "record_too_large: its largest record has {} bytes, and its topic takes {}",
+        sizes.largest, limit.max_bytes
+    );
+    let name = plan.table();
+    match sizes.oversized_rows {
+        0 => findings.warning(name, format!("an update may halt with {cause}. Fix: {fix}")),
+        rows => {
+            findings.problem(name, format!("it would halt with {cause} (rows: {rows}). Fix: {fix}"))
+        }
+    }
 }

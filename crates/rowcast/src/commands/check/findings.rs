@@ -1,37 +1,90 @@
 //! What `check` has found, and how that is printed.
 
+use rowcast_engine::failure::Failure;
+use rowcast_engine::halt::Halt;
+use rowcast_engine::printable;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::commands::print;
-use crate::failure::Failure;
-use crate::printable;
+use crate::commands::output::print;
+
+// The subjects of findings that are not about one table, topic or setting.
+pub const MYSQL: &str = "MySQL";
+pub const KAFKA: &str = "Kafka";
+pub const REGISTRY: &str = "the registry";
+pub const SETTINGS: &str = "settings";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// It would stop rowcast, or move rows to other keys or partitions.
+enum Severity {
     Problem,
     Warning,
     Note,
 }
 
+/// One entry of the report. The fields are those of `check --json`.
 #[derive(PartialEq, Serialize)]
 struct Finding {
     severity: Severity,
-    /// A server, a table, a topic or `settings`.
+    /// A server, a table, a topic or a setting.
     subject: String,
     message: String,
     fix: Option<String>,
 }
 
+/// The findings so far, without duplicates.
+///
+/// A finding's text may end in `. Fix: ` and a fix, as the text of every refusal does. The report
+/// prints that fix on a line of its own.
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
+impl Severity {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Problem => "problem",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
 impl Findings {
-    /// `text` may end in `. Fix: ` and the fix, as every refusal does.
-    pub fn add(&mut self, severity: Severity, subject: impl ToString, text: impl AsRef<str>) {
-        let (subject, text) = (subject.to_string(), text.as_ref());
+    /// Adds something that would stop rowcast, or move rows to other keys or partitions.
+    pub fn problem(&mut self, subject: impl ToString, text: impl AsRef<str>) {
+        self.add(Severity::Problem, subject.to_string(), text.as_ref());
+    }
+
+    /// Adds something that fails the check only with `--strict`.
+    pub fn warning(&mut self, subject: impl ToString, text: impl AsRef<str>) {
+        self.add(Severity::Warning, subject.to_string(), text.as_ref());
+    }
+
+    /// Adds something that never fails the check.
+    pub fn note(&mut self, subject: impl ToString, text: impl AsRef<str>) {
+        self.add(Severity::Note, subject.to_string(), text.as_ref());
+    }
+
+    /// Adds a failure as one or more problems.
+    pub fn failure(&mut self, subject: impl ToString, failure: impl Into<Failure>) {
+        let texts = match failure.into() {
+            Failure::Refused(problems) => problems,
+            Failure::Halted(halt) => vec![predict(&halt)],
+            failure => vec![failure.to_string()],
+        };
+        texts.into_iter().for_each(|text| self.problem(subject.to_string(), text));
+    }
+
+    /// Returns the value of a step that succeeded. A failure is added instead, and the check goes on.
+    pub fn ok_or_report<T>(
+        &mut self,
+        subject: impl ToString,
+        outcome: Result<T, impl Into<Failure>>,
+    ) -> Option<T> {
+        outcome.map_err(|failure| self.failure(subject, failure)).ok()
+    }
+
+    fn add(&mut self, severity: Severity, subject: String, text: &str) {
         let text = text.strip_prefix(&format!("{subject}: ")).unwrap_or(text);
         let (message, fix) =
             text.split_once(". Fix: ").map_or((text, None), |(message, fix)| (message, Some(fix)));
@@ -42,36 +95,8 @@ impl Findings {
         }
     }
 
-    /// Any failure is a problem, and the check goes on.
-    pub fn attempt<T>(
-        &mut self,
-        subject: impl ToString,
-        outcome: Result<T, impl Into<Failure>>,
-    ) -> Option<T> {
-        let texts = match outcome.map_err(Into::into) {
-            Ok(value) => return Some(value),
-            Err(Failure::Refused(problems)) => problems,
-            Err(Failure::Halted(halt)) => {
-                let column = halt
-                    .column
-                    .as_ref()
-                    .map(|it| format!(" at the column {it}"))
-                    .unwrap_or_default();
-                vec![format!(
-                    "it would halt with {}{column}: {}. Fix: {}",
-                    halt.code.name(),
-                    halt.cause,
-                    halt.code.way_on()
-                )]
-            }
-            Err(failure) => vec![failure.to_string()],
-        };
-        texts.into_iter().for_each(|text| self.add(Severity::Problem, subject.to_string(), text));
-        None
-    }
-
-    /// Fails if there is a problem, or a warning when it `is_strict`.
-    pub fn report(mut self, is_json: bool, is_strict: bool) -> Result<(), Failure> {
+    /// Prints the report. Fails if it has a problem, or with `is_strict` a warning.
+    pub fn print(mut self, is_json: bool, is_strict: bool) -> Result<(), Failure> {
         self.0.sort_by_key(|finding| finding.severity);
         let count = |severity| self.0.iter().filter(|finding| finding.severity == severity).count();
         let (problems, warnings) = (count(Severity::Problem), count(Severity::Warning));
@@ -80,11 +105,13 @@ impl Findings {
             print(format_args!("{:#}", json!({"ok": is_ok, "findings": self.0})))?;
         } else {
             for Finding { severity, subject, message, fix } in &self.0 {
-                let word = json!(severity);
-                let word = word.as_str().unwrap_or_default();
-                print(printable::line(format_args!("{word:<8} {subject}: {message}")))?;
-                fix.iter()
-                    .try_for_each(|fix| print(format_args!("    fix: {}", printable::line(fix))))?;
+                print(printable::line(format_args!(
+                    "{:<8} {subject}: {message}",
+                    severity.name()
+                )))?;
+                if let Some(fix) = fix {
+                    print(format_args!("    fix: {}", printable::line(fix)))?;
+                }
             }
             if problems == 0 {
                 print("No problems found.")?;
@@ -97,4 +124,10 @@ impl Findings {
             ))),
         }
     }
+}
+
+/// Describes a halt that has not happened yet.
+fn predict(Halt { code, cause, column, .. }: &Halt) -> String {
+    let place = column.as_ref().map_or(String::new(), |column| format!(" at the column {column}"));
+    format!("it would halt with {}{place}: {cause}. Fix: {}", code.name(), code.fix())
 }

@@ -1,133 +1,126 @@
-//! `rowcast check`. It changes nothing, and checks all that it can of whichever servers answer.
+//! `rowcast check`: reports everything that would go wrong, and changes nothing.
+//!
+//! No failure ends the check. Each becomes a finding, and the servers that do answer are still checked.
 
+mod acls;
 mod data;
 mod findings;
-mod kafka;
 mod mysql;
 mod tables;
+mod take_over;
 mod topics;
-mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Cluster, Reader, Registry, Stored, TableState};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::state::StoredState;
+use rowcast_settings::Config;
+use rowcast_sink::registry::Registry;
 use rowcast_source::Mysql;
 
-use self::findings::{Findings, Severity};
-use super::connect_kafka;
-use super::offsets::{self, Offset};
-use crate::cli::Check;
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::servers;
-use crate::task::Position;
+use self::findings::{Findings, KAFKA, MYSQL, REGISTRY, SETTINGS};
+use self::topics::TopicChecker;
+use crate::cli::CheckArgs;
+use crate::connections::{Kafka, connect_mysql};
+use crate::context::{Context, with_context};
 
-const MYSQL: &str = "MySQL";
-const KAFKA: &str = "Kafka";
-
-type Kafka<'a> = (&'a Cluster, &'a Reader);
-
-pub fn run(config: Result<Config, Failure>, options: &Check) -> Result<(), Failure> {
+/// A `config` that could not be loaded is a finding like any other.
+pub fn run(config: Result<Config, Failure>, args: &CheckArgs) -> Result<(), Failure> {
     let mut findings = Findings::default();
-    if let Some(config) = findings.attempt("settings", config) {
-        examine(&config, options, &mut findings);
+    if let Some(config) = findings.ok_or_report(SETTINGS, config) {
+        with_context(&config, async |context| {
+            check_all(context, args, &mut findings).await;
+            Ok(())
+        })?;
     }
-    findings.report(options.json, options.strict)
+    findings.print(args.json, args.strict)
 }
 
-fn examine(config: &Config, options: &Check, findings: &mut Findings) {
-    let registry = config.rules.format.registry().map_or(Ok(()), Registry::check);
-    let has_schemas = findings.attempt("the registry", registry).is_some();
-    let connected = findings.attempt(KAFKA, connect_kafka(config));
-    let kafka = connected.as_ref().map(|(cluster, reader)| (cluster, reader));
-    let stored = kafka.and_then(|kafka| {
-        let stored = kafka::own_topics(config, kafka, findings);
-        findings.attempt(KAFKA, stored).flatten()
+async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findings) {
+    let config = context.config;
+    let registry = config.registry.as_ref().map_or(Ok(()), Registry::check);
+    let can_check_schemas = findings.ok_or_report(REGISTRY, registry).is_some();
+    let kafka = findings.ok_or_report(KAFKA, Kafka::connect(config));
+    let stored = kafka.as_ref().and_then(|kafka| {
+        let stored = topics::check_state_topics(config, kafka, findings);
+        findings.ok_or_report(KAFKA, stored).flatten()
     });
 
-    let Some(mut mysql) = findings.attempt(MYSQL, servers::connect_mysql(config)) else { return };
-    let captured = mysql::examine(config, &mut mysql, stored.as_ref(), findings);
-    let Some(captured) = findings.attempt(MYSQL, captured) else { return };
-    if !has_schemas {
-        findings.add(
-            Severity::Note,
-            "the registry",
-            "schemas and data are checked once it answers",
-        );
+    let Some(mut mysql) = findings.ok_or_report(MYSQL, connect_mysql(config)) else { return };
+    let captured = mysql::check(context, &mut mysql, stored.as_ref(), findings).await;
+    let Some(captured) = findings.ok_or_report(MYSQL, captured) else { return };
+    if !can_check_schemas {
+        findings.note(REGISTRY, "schemas and data are checked once it answers");
     }
-    let is_first_start = stored.as_ref().is_some_and(Stored::is_first_start);
+
+    let must_be_empty = stored.as_ref().is_some_and(StoredState::is_first_start) && !args.take_over;
     let stored = stored.unwrap_or_default();
-    let mut topics = kafka.map(|(cluster, _)| {
-        kafka::Topics::new(config, cluster, is_first_start && !options.take_over)
-    });
-    tables::collisions(config, &captured, findings);
-    for name in &captured {
-        let state = stored.tables.get(name);
-        if config.rules.withholds(name, state) {
-            continue;
-        }
-        let Some((described, plan)) = tables::examine(config, &mut mysql, (name, state), findings)
-        else {
-            continue;
-        };
-        let room =
-            topics.as_mut().and_then(|topics| topics.examine_table((&plan, state), findings));
-        if let Some((cluster, _)) = kafka.filter(|_| has_schemas) {
-            findings.attempt(name, tables::new_key(config, cluster, (&plan, state), &captured));
-        }
-        if has_schemas && tables::schemas(config, &plan, state, findings) && options.data {
-            let examined = data::examine(config, &mut mysql, (&described, &plan), room, findings);
-            findings.attempt(name, examined);
-        }
-    }
-    topics.into_iter().for_each(|topics| topics.finish(findings));
-    if let Some(kafka) = kafka.filter(|_| options.take_over && has_schemas) {
-        let compared = take_over(
-            config,
-            (&mut mysql, kafka),
-            (&captured, &stored),
-            options.offsets.as_deref(),
-            findings,
-        );
-        findings.attempt("the take-over", compared);
-    }
-}
-
-fn take_over(
-    config: &Config,
-    (mysql, kafka): (&mut Mysql, Kafka<'_>),
-    (captured, stored): (&BTreeSet<TableName>, &Stored),
-    offsets: Option<&Path>,
-    findings: &mut Findings,
-) -> Result<(), Failure> {
-    let states = topics::compare(config, (mysql, kafka), captured, findings)?;
-    values::differences(config, mysql, captured, findings)?;
-    let offset = offsets.map(|file| Offset::read(config, file)).transpose()?;
-    let note = check_binlog(config, (mysql, kafka), (offset, &states), stored)?;
-    findings.add(Severity::Note, "the binlog", note);
-    Ok(())
-}
-
-fn check_binlog(
-    config: &Config,
-    (mysql, kafka): (&mut Mysql, Kafka<'_>),
-    (offset, states): (Option<Offset>, &BTreeMap<TableName, TableState>),
-    stored: &Stored,
-) -> Result<String, Failure> {
-    let server = mysql.state()?;
-    let (position, doubt) = match (offset, stored.checkpoint.clone()) {
-        (Some(offset), _) => offsets::locate(config, (&server, kafka), &offset, states)?,
-        (None, Some(checkpoint)) => (Position::of(checkpoint)?, None),
-        (None, None) => {
-            return Ok(
-                "it is not checked. For that, name the file with Debezium's offset too".into()
-            );
-        }
+    let mut topics =
+        kafka.as_ref().map(|kafka| TopicChecker::new(context, &kafka.cluster, must_be_empty));
+    tables::check_topic_names(context.rules, &captured, findings);
+    let check = TableCheck {
+        context,
+        captured: &captured,
+        stored: &stored,
+        can_check_schemas,
+        reads_rows: args.data,
     };
-    offsets::check_readable(config, &server, &position.done)?;
-    Ok(format!("after [{}] it has full metadata. {}", position.done, doubt.unwrap_or_default())
-        .trim()
-        .into())
+    for name in &captured {
+        check.run(name, &mut mysql, topics.as_mut(), findings).await;
+    }
+    if let Some(topics) = topics {
+        topics.finish(findings).await;
+    }
+
+    if let Some(kafka) = kafka.as_ref().filter(|_| args.take_over && can_check_schemas) {
+        let offsets = args.offsets.as_deref();
+        let outcome =
+            take_over::check(context, &mut mysql, kafka, &captured, &stored, offsets, findings);
+        if let Err(failure) = outcome.await {
+            findings.failure("the take-over", failure);
+        }
+    }
+}
+
+/// The checks that each captured table goes through.
+struct TableCheck<'a> {
+    context: &'a Context<'a>,
+    captured: &'a BTreeSet<TableName>,
+    stored: &'a StoredState,
+    /// False if the connector needs a registry that does not answer.
+    can_check_schemas: bool,
+    reads_rows: bool,
+}
+
+impl TableCheck<'_> {
+    /// `topics` is `None` if Kafka does not answer.
+    async fn run(
+        &self,
+        name: &TableName,
+        mysql: &mut Mysql,
+        topics: Option<&mut TopicChecker<'_>>,
+        findings: &mut Findings,
+    ) {
+        let (context, state) = (self.context, self.stored.tables.get(name));
+        if context.rules.withholds(name, state) {
+            return;
+        }
+        let Some(description) = tables::check_definition(mysql, name, findings) else { return };
+        let plan = context.present_plan(&description, state).await;
+        let Some(plan) = findings.ok_or_report(name, plan) else { return };
+        let mut size_limit = None;
+        if let Some(topics) = topics {
+            size_limit = topics.check_table(&plan, state, findings).await;
+            if self.can_check_schemas {
+                findings.ok_or_report(name, topics.check_key(&plan, state, self.captured).await);
+            }
+        }
+        let has_schemas =
+            self.can_check_schemas && tables::check_schemas(context, &plan, state, findings).await;
+        if has_schemas && self.reads_rows {
+            let outcome = data::check(context, mysql, &description, &plan, size_limit, findings);
+            findings.ok_or_report(name, outcome);
+        }
+    }
 }

@@ -1,138 +1,157 @@
-//! The server, the account, the filters, and the stored position.
+//! Checks the MySQL server, the account, the filters, and the stored checkpoint.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rowcast_casting::TableName;
-use rowcast_sink::Stored;
-use rowcast_source::{Cascade, Mysql, Retention};
+use rowcast_engine::catalogue;
+use rowcast_engine::failure::Failure;
+use rowcast_engine::halt::Code;
+use rowcast_engine::mysql::{Cascade, Retention};
+use rowcast_engine::position::{Position, check_position};
+use rowcast_engine::settings::Rules;
+use rowcast_engine::state::StoredState;
+use rowcast_source::Mysql;
 
-use super::Severity::{Problem, Warning};
-use super::{Findings, MYSQL};
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::halt::Code;
-use crate::task::{self, Position};
-use crate::{planning, servers};
+use super::findings::{Findings, MYSQL, SETTINGS};
+use crate::connections::BestEffortState;
+use crate::context::Context;
+use crate::prerequisites::{grants, hiding};
+use crate::tables::TableList;
 
 /// An outage over a weekend should not cost a resync.
 const ADVISED_RETENTION: Duration = Duration::from_hours(72);
 
-/// Returns the captured tables.
-pub fn examine(
-    config: &Config,
+/// `stored` is `None` if the connector's state could not be read. Returns the captured tables.
+pub async fn check(
+    context: &Context<'_>,
     mysql: &mut Mysql,
-    stored: Option<&Stored>,
+    stored: Option<&StoredState>,
     findings: &mut Findings,
 ) -> Result<BTreeSet<TableName>, Failure> {
-    let (captured, shadows) = servers::sorted_tables(config, mysql)?;
-    for problem in servers::unmet_prerequisites(mysql, &captured)? {
-        findings.add(Problem, MYSQL, problem);
+    let TableList { captured, shadows } = TableList::read(context.rules, mysql)?;
+    for problem in catalogue::unmet_prerequisites(&context.connection, &captured).await? {
+        findings.problem(MYSQL, problem);
     }
-    for problem in servers::denied_names(config, mysql, &captured)? {
-        findings.add(Problem, MYSQL, problem);
+    for problem in grants::problems(context, mysql, &captured).await? {
+        findings.problem(MYSQL, problem);
     }
-    server_filters(config, mysql, &captured, findings)?;
+    if !context.rules.accepts_server_filters {
+        check_server_filters(mysql, &captured, findings)?;
+    }
     for name in shadows {
-        findings.add(
-            Warning,
+        findings.warning(
             name,
             "it is named like a shadow table, and so left out. Fix: spell its name out in table.include.list, \
              or set table.ignore.shadow=false",
         );
     }
-    retention(&mysql.retention()?, findings);
-    filters(config, mysql, &captured, findings)?;
+    check_retention(&mysql.retention()?, findings);
+    check_connector_filters(context, mysql, &captured, findings)?;
     for Cascade { child, parent } in mysql.unlogged_cascades()? {
         if captured.contains(&child) {
-            findings.add(Warning, &child, format!(
+            let text = format!(
                 "a foreign key cascades from {parent}, and this server does not log what that changes. Fix: run \
                  `rowcast resync` on it after such changes, or make them in the application, or use MySQL 9.6"
-            ));
+            );
+            findings.warning(&child, text);
         }
     }
     if let Some(stored) = stored {
-        past(config, stored, &captured, findings);
-        let position = stored.checkpoint.clone().map(Position::of).transpose()?;
-        let resumed = position.map(|position| task::check_position(config, mysql, position));
-        findings.attempt("the checkpoint", resumed.transpose());
+        check_earlier_runs(context.rules, stored, &captured, findings);
+        if let Some(checkpoint) = stored.checkpoint.clone() {
+            let outcome = check_position(context.io, context.settings, Position::of(checkpoint)?);
+            findings.ok_or_report("the checkpoint", outcome.await);
+        }
     }
     Ok(captured)
 }
 
-fn server_filters(
-    config: &Config,
+/// Checks the server's own binlog and replication filters.
+fn check_server_filters(
     mysql: &mut Mysql,
     captured: &BTreeSet<TableName>,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
-    if !config.rules.accepts_server_filters {
-        let folds_names = mysql.state()?.folds_names;
-        let filters = mysql.filters(folds_names)?;
-        filters.problems(captured).iter().for_each(|text| findings.add(Problem, MYSQL, text));
-        filters.warnings().iter().for_each(|text| findings.add(Warning, MYSQL, text));
-    }
+    let folds_names = mysql.state()?.folds_names;
+    let filters = mysql.filters(folds_names)?;
+    filters.problems(captured).iter().for_each(|text| findings.problem(MYSQL, text));
+    filters.warnings().iter().for_each(|text| findings.warning(MYSQL, text));
     Ok(())
 }
 
-fn retention(Retention { length, is_hidden, fix }: &Retention, findings: &mut Findings) {
+fn check_retention(Retention { length, is_hidden, fix }: &Retention, findings: &mut Findings) {
     match *length {
-        _ if *is_hidden => findings.add(Warning, MYSQL, "binlog retention cannot be read. Fix: grant SELECT on mysql.rds_configuration"),
-        Some(Duration::ZERO) => findings.add(Problem, MYSQL, format!("it purges binlogs as soon as it can. Fix: {fix}")),
-        Some(length) if length < ADVISED_RETENTION => findings.add(Warning, MYSQL, format!(
-            "binlog retention is {:.1} hours, and a longer outage would lose the position. Fix: {fix}",
-            length.as_secs_f64() / 3600.0
-        )),
+        _ if *is_hidden => findings.warning(
+            MYSQL,
+            "binlog retention cannot be read. Fix: grant SELECT on mysql.rds_configuration",
+        ),
+        Some(Duration::ZERO) => {
+            findings.problem(MYSQL, format!("it purges binlogs as soon as it can. Fix: {fix}"))
+        }
+        Some(length) if length < ADVISED_RETENTION => {
+            let hours = length.as_secs_f64() / 3600.0;
+            let text = format!(
+                "binlog retention is {hours:.1} hours, and a longer outage would lose the position. Fix: {fix}"
+            );
+            findings.warning(MYSQL, text);
+        }
         _ => {}
     }
 }
 
-fn filters(
-    config: &Config,
+/// Checks the connector's lists of databases, tables and columns against the catalogue.
+fn check_connector_filters(
+    context: &Context<'_>,
     mysql: &mut Mysql,
     captured: &BTreeSet<TableName>,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
     if captured.is_empty() {
-        let text = "no table that the account can see matches the filters. Fix: correct the database and table lists";
-        findings.add(Problem, "settings", text);
+        findings.problem(
+            SETTINGS,
+            "no table that the account can see matches the filters. Fix: correct the database and table lists",
+        );
     }
     let columns = mysql.columns(None)?;
     let columns: Vec<_> =
         columns.iter().map(|column| (&column.table, column.name.as_str())).collect();
-    for (setting, pattern) in config.rules.unmatched(&columns) {
-        findings.add(Warning, setting, format!(
+    for (setting, pattern) in context.rules.unmatched(&columns) {
+        let text = format!(
             "{pattern} matches nothing that the account can see. Fix: make it match a whole name, which for a \
              table is db.table and for a column db.table.column, or take it out"
-        ));
+        );
+        findings.warning(setting, text);
     }
-    for problem in planning::hiding_problems(config, mysql, captured)? {
-        findings.add(Problem, "settings", problem);
+    let stored = BestEffortState::new(context.config);
+    for problem in hiding::problems(context.rules, mysql, captured, &stored)? {
+        findings.problem(SETTINGS, problem);
     }
     Ok(())
 }
 
-fn past(config: &Config, stored: &Stored, captured: &BTreeSet<TableName>, findings: &mut Findings) {
+/// Reports what earlier runs have left behind: a halt, data that stays hidden, and flags.
+fn check_earlier_runs(
+    rules: &Rules,
+    stored: &StoredState,
+    captured: &BTreeSet<TableName>,
+    findings: &mut Findings,
+) {
     if let Some(halt) = &stored.halt {
-        let text = format!(
-            "its last run halted with {}. Fix: {}",
-            halt.code,
-            Code::named(&halt.code).way_on()
-        );
-        findings.add(Warning, "the connector", text);
+        let for_unknown_code = "run `rowcast check` with the release of rowcast that halted";
+        let fix = Code::from_name(&halt.code).map_or(for_unknown_code, Code::fix);
+        let text = format!("its last run halted with {}. Fix: {fix}", halt.code);
+        findings.warning("the connector", text);
     }
     for (name, state) in &stored.tables {
-        for text in config.rules.inherited(name, &state.hidden) {
-            findings.add(Warning, name, text);
+        for text in rules.inherited(name, &state.hidden) {
+            findings.warning(name, text);
         }
     }
     for (name, state) in stored.tables.iter().filter(|(name, _)| captured.contains(name)) {
-        if let Some(reason) = &state.needs_resync {
-            findings.add(
-                Warning,
-                name,
-                format!("it needs_resync: {reason}. Fix: run `rowcast resync` on it"),
-            );
+        if let Some(reason) = state.phase.flag() {
+            let text = format!("it needs_resync: {reason}. Fix: run `rowcast resync` on it");
+            findings.warning(name, text);
         }
     }
 }

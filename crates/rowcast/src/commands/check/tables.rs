@@ -1,103 +1,102 @@
-//! Each table's definition, and the registry's verdict on its schemas.
+//! Checks each table's definition, and asks the registry whether it would take the table's schemas.
 
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{
-    Cluster, Converter, Plan, Route, Schema, Side, SinkError, TableState, UnfitKind,
-};
-use rowcast_source::{Described, Mysql, quoted_table};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::{TableDescription, quoted_table};
+use rowcast_engine::planning::{self, TopicOwners};
+use rowcast_engine::settings::Rules;
+use rowcast_engine::state::TableState;
+use rowcast_records::encode::{Plan, Schema};
+use rowcast_records::error::UnfitKind;
+use rowcast_records::format::{Converter, Side};
+use rowcast_records::transform::Route;
+use rowcast_source::Mysql;
 
-use super::{Findings, Severity};
-use crate::config::Config;
-use crate::{planning, servers};
+use super::findings::Findings;
+use crate::context::Context;
+use crate::tables;
 
-pub fn collisions(config: &Config, captured: &BTreeSet<TableName>, findings: &mut Findings) {
-    let mut owners = planning::TopicOwners::default();
+/// Reports tables whose topics' names collide.
+pub fn check_topic_names(rules: &Rules, captured: &BTreeSet<TableName>, findings: &mut Findings) {
+    let mut owners = TopicOwners::default();
     for name in captured {
-        if let Route::Own(topic) = config.rules.format.route(name) {
-            findings.attempt(name, owners.claim(name, &topic));
+        if let Route::Own(topic) = rules.format.route(name) {
+            findings.ok_or_report(name, owners.claim(name, &topic));
         }
     }
 }
 
-pub fn examine(
-    config: &Config,
+/// Returns the table's definition, if it can be read.
+pub fn check_definition(
     mysql: &mut Mysql,
-    (name, state): (&TableName, Option<&TableState>),
+    name: &TableName,
     findings: &mut Findings,
-) -> Option<(Described, Plan)> {
-    let described = findings.attempt(name, servers::describe(mysql, name))?;
-    if described.table.key.is_empty() {
-        findings.add(Severity::Warning, name, format!(
-            "it has no key, so its topic cannot be compacted, and a copy of it cannot resume and may lock it for a \
+) -> Option<TableDescription> {
+    let description = findings.ok_or_report(name, tables::describe(mysql, name))?;
+    if description.table.key.is_empty() {
+        let text = format!(
+            "it has no key, so its topic cannot be compacted, and a snapshot of it cannot resume and may lock it for a \
              moment. Fix: ALTER TABLE {} ADD my_row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE PRIMARY KEY;",
             quoted_table(name)
-        ));
+        );
+        findings.warning(name, text);
     }
-    let plan = findings.attempt(name, planning::present(config, &described, state))?;
-    Some((described, plan))
+    Some(description)
 }
 
-/// Fails if the table's key has changed, and its topic cannot take the new one.
-pub fn new_key(
-    config: &Config,
-    cluster: &Cluster,
-    (plan, state): (&Plan, Option<&TableState>),
-    captured: &BTreeSet<TableName>,
-) -> Result<(), SinkError> {
-    let Some(topic) = plan.route.topic() else { return Ok(()) };
-    if !planning::has_new_key(plan, state)? {
-        return Ok(());
-    }
-    let facts = match cluster.find_topic(topic)? {
-        Some(found) if cluster.holds_records(topic, &config.kafka)? => {
-            Some(cluster.topic_facts(topic, found)?)
-        }
-        _ => None,
-    };
-    planning::check_new_key(config, plan, facts.as_ref(), &Vec::from_iter(captured.iter().cloned()))
-}
-
-/// Says whether both could be chosen.
-pub fn schemas(
-    config: &Config,
+/// Returns whether a schema could be chosen for both the key and the value.
+pub async fn check_schemas(
+    context: &Context<'_>,
     plan: &Plan,
     state: Option<&TableState>,
     findings: &mut Findings,
 ) -> bool {
-    let has_new_key = planning::has_new_key(plan, state).unwrap_or(false);
-    findings.attempt(plan.table(), planning::check_meanings(plan, state, has_new_key));
-    // The registry is never asked about a key that is not accepted.
-    let is_asked = !has_new_key || config.rules.accepts_new_key(plan.table());
-    let chosen = [Side::Key, Side::Value].map(|side| {
-        let schema = findings.attempt(plan.table(), plan.schema(side))?;
-        let schema = schema.filter(|_| is_asked || side == Side::Value);
-        findings
-            .attempt(plan.table(), schema.map_or(Ok(()), |it| judge(config, plan, (side, &it))));
-        Some(())
-    });
-    chosen.iter().all(Option::is_some)
+    let name = plan.table();
+    // If the key's schema cannot be chosen, the loop below reports that.
+    let has_new_key = planning::has_new_key(context.io, plan, state).await.unwrap_or(false);
+    findings.ok_or_report(name, planning::check_meanings(plan, state, has_new_key));
+    // A running connector halts on such a key before it asks the registry.
+    let is_key_refused = has_new_key && !context.rules.accepts_new_key(name);
+    let mut has_both = true;
+    for side in [Side::Key, Side::Value] {
+        match context.with_registry(|| plan.schema(side)) {
+            Ok(Some(schema)) if side == Side::Value || !is_key_refused => {
+                findings.ok_or_report(name, check_registration(context, name, side, &schema));
+            }
+            Ok(_) => {}
+            Err(error) => {
+                findings.failure(name, error);
+                has_both = false;
+            }
+        }
+    }
+    has_both
 }
 
-fn judge(config: &Config, plan: &Plan, (side, schema): (Side, &Schema)) -> Result<(), SinkError> {
-    let name = plan.table();
+/// Fails if an Avro schema is not yet in the registry, and could not be registered.
+fn check_registration(
+    context: &Context<'_>,
+    name: &TableName,
+    side: Side,
+    schema: &Schema,
+) -> Result<(), Failure> {
     let (Converter::Avro(options), Some(subject), None) =
-        (config.rules.format.converter(side), &schema.subject, schema.id)
+        (context.rules.format.converter(side), &schema.subject, schema.id)
     else {
         return Ok(());
     };
     if !options.registers {
-        Err(UnfitKind::SchemaNotRegistered.at(
-            name,
-            None,
-            format!("no version of the subject {subject} fits"),
-        ))
-    } else if !options.registry.would_take(subject, &schema.text)? {
+        let cause = format!("no version of the subject {subject} fits");
+        return Err(UnfitKind::SchemaNotRegistered.at(name, None, cause).into());
+    }
+    let registry = context.config.registry.as_ref();
+    let registry = registry.ok_or_else(|| Failure::internal("Avro is set with no registry"))?;
+    if !registry.would_take(subject, &schema.text)? {
         let changed: String = schema.retyped.iter().map(|column| format!("; {column}")).collect();
         let cause = format!("the registry would refuse the new schema of {subject}{changed}");
-        Err(UnfitKind::SchemaIncompatible.at(name, None, cause))
-    } else {
-        Ok(())
+        return Err(UnfitKind::SchemaIncompatible.at(name, None, cause).into());
     }
+    Ok(())
 }

@@ -1,192 +1,214 @@
-//! Compares what would be published with the last records of each topic.
+//! Checks the topics that a connector writes: its own state topics, and the topics of its records.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::GtidSet;
-use rowcast_sink::{
-    Cluster, Plan, Reader, Rehearsal, Side, SinkError, Span, TableState, Verdict, partition_of,
-};
-use rowcast_source::{Mysql, Outcome};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::kafka::{TopicFacts, TopicSpec, is_same_topic};
+use rowcast_engine::state::{StoredState, TableState};
+use rowcast_engine::topics::{UNKNOWN_RECORDS_FIX, compaction, reads, replaces_keys};
+use rowcast_records::encode::Plan;
+use rowcast_records::error::UnfitKind;
+use rowcast_records::format::Side;
+use rowcast_records::topic::TopicUse;
+use rowcast_settings::Config;
+use rowcast_sink::kafka::Cluster;
 
-use super::{Findings, Severity};
-use crate::commands::offsets::inherited_state;
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::samples::{self, Ends};
-use crate::task::KeyPartitions;
-use crate::{planning, servers};
+use super::acls;
+use super::findings::{Findings, KAFKA};
+use crate::connections::Kafka;
+use crate::context::Context;
 
-/// How many records are read at each end of a partition, and how many rows of a table.
-const SAMPLES: usize = 1000;
+/// Kafka's default for `max.message.bytes`. A broker tells its own default only to an account that
+/// has rights on the cluster.
+const DEFAULT_MAX_BYTES: usize = 1_048_588;
 
-/// Returns what an import would take from the topics' keys.
-pub(super) fn compare(
+/// Checks the offsets topic and the topics that signals come from. Returns the connector's state, if
+/// the ACLs allow reading it.
+pub fn check_state_topics(
     config: &Config,
-    (mysql, kafka): (&mut Mysql, (&Cluster, &Reader)),
-    captured: &BTreeSet<TableName>,
+    kafka: &Kafka,
     findings: &mut Findings,
-) -> Result<BTreeMap<TableName, TableState>, Failure> {
-    let (mut by_topic, mut states) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-    for name in captured {
-        match config.rules.format.route(name).topic() {
-            Some(topic) => by_topic.entry(topic.to_owned()).or_default().push(name),
-            None => findings.add(
-                Severity::Note,
-                name,
-                "its rows choose their topics, which are not compared",
-            ),
-        }
+) -> Result<Option<StoredState>, Failure> {
+    let (store, cluster) = (&config.store, &kafka.cluster);
+    let spec = TopicSpec::for_state(config.engine.new_topics.default.replicas);
+    acls::check_group_and_transactions(config, cluster, findings)?;
+    if let Some((topic, settings)) = config.signal_source()
+        && let Some(cluster) = findings.ok_or_report(topic, Cluster::connect(settings))
+    {
+        acls::check_topic(config, &cluster, topic, &spec, &["Read"], findings)?;
     }
-    for (topic, names) in by_topic {
-        let (ends, mut plans) = (samples::ends(kafka, &topic, SAMPLES)?, Vec::new());
-        let state =
-            if names.len() == 1 { inherited_state(config, &ends) } else { TableState::default() };
-        for name in names {
-            let described = servers::describe(mysql, name)?;
-            plans.extend(
-                findings.attempt(name, planning::present(config, &described, Some(&state))),
-            );
-            states.insert(name.clone(), state.clone());
-        }
-        let mut topic = Topic { config, name: &topic, ends, plans, findings };
-        let compared = topic.compare_schemas().and_then(|()| topic.compare_keys(mysql, kafka));
-        topic.findings.attempt(topic.name, compared);
+    acls::check_topic(config, cluster, &store.signals_topic, &spec, &["Read"], findings)?;
+    let needed = ["Read", "Write"];
+    let may_read =
+        acls::check_topic(config, cluster, &store.offsets_topic, &spec, &needed, findings)?;
+    for problem in store.topic_problems(cluster)? {
+        findings.problem(KAFKA, problem);
     }
-    Ok(states)
+    may_read.then(|| kafka.load_state(config)).transpose()
 }
 
-struct Topic<'a> {
-    config: &'a Config,
-    name: &'a str,
-    ends: Ends,
-    plans: Vec<Plan>,
-    findings: &'a mut Findings,
+/// How large a topic's records may be.
+#[derive(Clone, Copy)]
+pub struct SizeLimit {
+    pub max_bytes: usize,
+    pub topic_exists: bool,
 }
 
-impl Topic<'_> {
-    fn note(&mut self, text: String) {
-        self.findings.add(Severity::Note, self.name, text);
+/// What the check has learnt of a topic.
+enum Topic {
+    /// The ACLs do not allow reading it.
+    Unreadable,
+    /// It would be created with this limit on its records' size.
+    Absent {
+        max_bytes: usize,
+    },
+    Present(TopicFacts),
+}
+
+/// Checks the topics of a connector's records. It asks Kafka about each topic only once.
+pub struct TopicChecker<'a> {
+    context: &'a Context<'a>,
+    cluster: &'a Cluster,
+    /// Whether a record on a topic is a problem, as it is before a first start.
+    must_be_empty: bool,
+    topics: BTreeMap<String, Topic>,
+    /// For each compacted topic, the tables so far that go there, and the ids of their keys' schemas.
+    tables_by_compacted_topic: BTreeMap<String, Vec<(TableName, Option<u32>)>>,
+}
+
+impl Topic {
+    fn facts(&self) -> Option<&TopicFacts> {
+        if let Self::Present(facts) = self { Some(facts) } else { None }
     }
 
-    fn problem(&mut self, text: String) {
-        self.findings.add(Severity::Problem, self.name, text);
-    }
-
-    /// On a shared topic, that of the table that the record is most like.
-    fn verdict(&self, side: Side, part: &[u8]) -> Result<Option<Verdict>, SinkError> {
-        let verdicts = self
-            .plans
-            .iter()
-            .map(|plan| plan.compare(side, part))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(verdicts
-            .into_iter()
-            .min_by_key(|it| if let Verdict::Differs(lines) = it { lines.len() } else { 0 }))
-    }
-
-    fn compare_schemas(&mut self) -> Result<(), Failure> {
-        let Some(value) = self.ends.value.clone() else {
-            self.note("it has no records to compare with".into());
-            return Ok(());
-        };
-        let key = match &self.ends.key {
-            Some(key) => self.verdict(Side::Key, key)?,
-            None => self
-                .plans
-                .first()
-                .map(|plan| plan.schema(Side::Key))
-                .transpose()?
-                .flatten()
-                .map(|_| Verdict::Differs(vec!["they are null, and would not be".into()])),
-        };
-        let is_accepted =
-            self.plans.iter().all(|plan| self.config.rules.accepts_new_key(plan.table()));
-        if let (Some(Verdict::Differs(lines)), true) = (&key, is_accepted) {
-            self.note(format!("its keys would differ, which is accepted: {}", lines.join("; ")));
-        } else if let Some(Verdict::Differs(lines)) = key {
-            self.problem(format!(
-                "its keys would differ, so rows would move to other partitions: {}. Fix: check debezium.version, \
-                 the key's converter and message.key.columns, or accept it with schema.change.accept.keys",
-                lines.join("; ")
-            ));
-        }
-        match self.verdict(Side::Value, &value)? {
-            Some(Verdict::Differs(lines)) => {
-                self.note(format!("its values' schema would differ: {}", lines.join("; ")))
+    fn size_limit(&self) -> Option<SizeLimit> {
+        match *self {
+            Self::Unreadable => None,
+            Self::Absent { max_bytes } => Some(SizeLimit { max_bytes, topic_exists: false }),
+            Self::Present(TopicFacts { max_bytes, .. }) => {
+                Some(SizeLimit { max_bytes, topic_exists: true })
             }
-            Some(Verdict::LacksDefaults) => {
-                self.note("its values' schema is the same, less the columns' defaults".into())
-            }
-            _ => self.note("its values' schema is the same".into()),
         }
-        Ok(())
+    }
+}
+
+impl<'a> TopicChecker<'a> {
+    pub fn new(context: &'a Context<'a>, cluster: &'a Cluster, must_be_empty: bool) -> Self {
+        let (topics, tables_by_compacted_topic) = Default::default();
+        Self { context, cluster, must_be_empty, topics, tables_by_compacted_topic }
     }
 
-    fn compare_keys(
+    /// Checks a table's topic, and returns its size limit. There is no limit to return if the
+    /// table's rows choose their topics, or if the topic cannot be read.
+    pub async fn check_table(
         &mut self,
-        mysql: &mut Mysql,
-        (cluster, reader): (&Cluster, &Reader),
+        plan: &Plan,
+        state: Option<&TableState>,
+        findings: &mut Findings,
+    ) -> Option<SizeLimit> {
+        let (context, name, topic) = (self.context, plan.table(), plan.route.topic()?);
+        self.check_once(topic, compaction::topic_use(context.settings, plan, false), findings)
+            .await;
+        let found = self.topics.get(topic)?;
+        let size_limit = found.size_limit()?;
+        if state.is_some_and(|state| has_lost_records(state, topic, found.facts())) {
+            let cause = format!("its topic {topic} was deleted, and the records on it are lost");
+            findings.failure(name, UnfitKind::TopicMissing.at(name, None, cause));
+        }
+        // Only a transform can put two tables on one topic.
+        if found.facts().is_some_and(|facts| facts.is_compacted)
+            && !context.rules.format.transforms.is_empty()
+        {
+            let tables = self.tables_by_compacted_topic.entry(topic.into()).or_default();
+            let others = tables.iter().map(|(other, key_schema_id)| (other, *key_schema_id));
+            let outcome = compaction::check(context.io, context.settings, plan, topic, others);
+            findings.ok_or_report(name, outcome.await);
+            // A registry that does not answer is reported with the table's schemas.
+            let key = context.with_registry(|| plan.schema(Side::Key)).ok().flatten();
+            tables.push((name.clone(), key.and_then(|key| key.id)));
+        }
+        Some(size_limit)
+    }
+
+    /// Fails if the table's key has changed, and its topic cannot take the new key. Call it after
+    /// [`Self::check_table`].
+    pub async fn check_key(
+        &self,
+        plan: &Plan,
+        state: Option<&TableState>,
+        captured: &BTreeSet<TableName>,
     ) -> Result<(), Failure> {
-        let count = self.ends.partitions.len();
-        let lasts = (0..).zip(&self.ends.partitions).flat_map(|(partition, samples)| {
-            samples.iter().filter_map(move |sample| Some((sample.key.clone()?, partition)))
-        });
-        let mut keys: BTreeSet<_> = lasts.collect();
-        if keys.is_empty() {
-            return Ok(());
+        let Some(topic) = plan.route.topic() else { return Ok(()) };
+        let facts = self.topics.get(topic).and_then(Topic::facts);
+        let captured = || captured.iter().cloned().collect();
+        let Context { io, rules, .. } = self.context;
+        replaces_keys(io, rules, plan, facts, state, captured).await.map(drop)
+    }
+
+    /// Checks the topics of heartbeats, transaction metadata and schema changes.
+    pub async fn finish(mut self, findings: &mut Findings) {
+        self.must_be_empty = false;
+        for (_, topic) in &self.context.rules.format.metadata_topics {
+            self.check_once(topic, TopicUse::Events, findings).await;
         }
-        let mut fitting = KeyPartitions::among(count);
-        keys.iter().for_each(|(key, partition)| fitting.see(key, *partition));
-        let count = fitting.count().unwrap_or(count);
-        let strays = keys
-            .iter()
-            .filter(|(key, partition)| partition_of(key, count) != Some(*partition))
-            .count();
-        match strays {
-            0 => self.note(format!("its last {} keys are in the partitions that rowcast would choose", keys.len())),
-            _ => self.problem(format!(
-                "{strays} of its last {} keys are not in the partitions that rowcast would choose, as after partitions \
-                 were added or with another partitioner",
-                keys.len()
-            )),
+        let security = &self.context.config.kafka.security;
+        let has_login = security.sasl.is_some()
+            || security.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
+        if has_login && self.topics.values().any(|topic| matches!(topic, Topic::Absent { .. })) {
+            findings.note(
+                KAFKA,
+                "on a topic that does not exist yet, an ACL for Read cannot be told from one for Write",
+            );
         }
-        let head = |span: Span| Span { end: span.end.min(span.start + SAMPLES as i64), ..span };
-        reader.read(
-            self.name,
-            &Vec::from_iter(cluster.spans(self.name)?.into_iter().map(head)),
-            |record| {
-                keys.extend(record.key.map(|key| (key.into(), record.partition)));
-                Ok::<_, SinkError>(())
-            },
-        )?;
-        let keys: BTreeSet<Vec<u8>> = keys.into_iter().map(|(key, _)| key).collect();
-        for plan in std::mem::take(&mut self.plans) {
-            let ours = first_keys(self.config, mysql, &plan)?;
-            let found = ours.iter().filter(|key| keys.contains(*key)).count();
-            self.note(format!(
-                "{found} of the first {} rows of {} are near its ends, under the same key bytes",
-                ours.len(),
-                plan.table()
-            ));
+    }
+
+    async fn check_once(&mut self, topic: &str, topic_use: TopicUse, findings: &mut Findings) {
+        if !self.topics.contains_key(topic) {
+            match self.check(topic, topic_use, findings).await {
+                Ok(found) => drop(self.topics.insert(topic.into(), found)),
+                Err(failure) => findings.failure(topic, failure),
+            }
         }
-        Ok(())
+    }
+
+    async fn check(
+        &self,
+        topic: &str,
+        topic_use: TopicUse,
+        findings: &mut Findings,
+    ) -> Result<Topic, Failure> {
+        let (config, cluster) = (self.context.config, self.cluster);
+        let spec = config.engine.new_topics.spec(topic, topic_use);
+        let needed = ["Read", "Write", "DescribeConfigs"];
+        if !acls::check_topic(config, cluster, topic, &spec, &needed, findings)? {
+            return Ok(Topic::Unreadable);
+        }
+        let Some(found) = cluster.find_topic(topic)? else {
+            let given = spec.settings.iter().rfind(|(name, _)| name == "max.message.bytes");
+            let given = given.and_then(|(_, value)| value.parse().ok());
+            return Ok(Topic::Absent { max_bytes: given.unwrap_or(DEFAULT_MAX_BYTES) });
+        };
+        let facts = cluster.topic_facts(topic, found)?;
+        if facts.is_compacted && topic_use == TopicUse::Keyless {
+            let text = format!(
+                "it would halt with keyless_topic_compacted: it is compacted, and its records have no key. \
+                 Fix: {} --alter --topic {topic} --add-config cleanup.policy=delete",
+                config.kafka.tool("kafka-configs")
+            );
+            findings.problem(topic, text);
+        }
+        if self.must_be_empty && reads::holds_records(self.context.io, topic).await? {
+            let text = "it holds records, but this connector has no checkpoint";
+            findings.problem(topic, format!("{text}. {UNKNOWN_RECORDS_FIX}"));
+        }
+        Ok(Topic::Present(facts))
     }
 }
 
-fn first_keys(config: &Config, mysql: &mut Mysql, plan: &Plan) -> Result<Vec<Vec<u8>>, Failure> {
-    let request =
-        servers::first_rows(config, plan.table(), (mysql.state()?.uuid, GtidSet::new()), SAMPLES);
-    let (Outcome::Chunk(chunk), mut rehearsal) =
-        (mysql.read_chunk(&request)?, Rehearsal::default())
-    else {
-        return Ok(Vec::new());
-    };
-    let mut keys = Vec::new();
-    for row in chunk.rows.iter() {
-        // A value that would halt is one of those that the report lists by column.
-        let records = rehearsal.of(|desk| plan.write_copied(desk, &row)).into_iter().flatten();
-        keys.extend(records.filter_map(|(_, record)| record.key.map(Vec::from)));
-    }
-    Ok(keys)
+/// Whether the topic that the table's rows went to was deleted, with no snapshot due to refill it.
+fn has_lost_records(state: &TableState, topic: &str, found: Option<&TopicFacts>) -> bool {
+    let was_written = state.published && state.topic.as_deref() == Some(topic);
+    let is_gone = |id: &String| found.is_none_or(|found| !is_same_topic(id, &found.id, false));
+    was_written && state.phase.snapshot().is_none() && state.topic_id.as_ref().is_some_and(is_gone)
 }

@@ -1,36 +1,54 @@
-//! `rowcast offsets`.
+//! `rowcast offsets`: shows and moves a connector's checkpoint. A worker's REST API uses it too.
+//!
+//! A move has two halves. [`moves`] or [`import`] works out what to store and what that would lose or
+//! repeat, and writes nothing. Once the user has agreed, the engine stores it.
 
-mod affected;
-mod connect;
+pub mod debezium;
 mod import;
-mod locate;
+pub mod inherit;
+pub mod locate;
 mod moves;
 mod presence;
+mod scan;
+pub mod transactions;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
-use rowcast_sink::{Cluster, Stage, Stored, TableState};
-use serde_json::{Map, json};
+use rowcast_decoder::GtidSet;
+use rowcast_engine::failure::Failure;
+use rowcast_engine::offsets::{Move, store_move};
+use rowcast_engine::printable;
+use rowcast_engine::state::{StoredState, TableState};
+use rowcast_settings::Config;
+use serde_json::{Map, Value as Json, json};
 
-pub use self::affected::check_readable;
-pub use self::connect::{Offset, as_connects, export};
-pub use self::import::{import, inherited_state};
-pub use self::locate::locate;
-pub use self::moves::{Move, reset, set, skip};
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::ledger::Ledger;
-use crate::state_prefix;
-use crate::task::Owner;
+use self::debezium::DebeziumOffset;
+use self::moves::PlannedMove;
+use super::output::print;
+use crate::connections::Kafka;
+use crate::context::{Context, with_context};
+use crate::driver;
+use crate::prerequisites::state_prefix;
 
-pub fn load(config: &Config) -> Result<Stored, Failure> {
-    let (cluster, reader) = super::connect_kafka(config)?;
-    Ok(config.store.load(&cluster, &reader)?.0)
+/// Where a user wants the checkpoint to be.
+#[derive(Clone, Copy)]
+pub enum MoveRequest<'a> {
+    /// After these transactions.
+    Set(&'a GtidSet),
+    /// After the transaction that halted the connector.
+    Skip,
+    /// Nowhere, so that the next start is at the end of the binlog.
+    Reset,
+    /// At the offset of Debezium's that this file holds.
+    Import(&'a Path),
+    /// At the offset in this body of Kafka Connect's `PATCH /connectors/NAME/offsets`.
+    Alter(&'a Json),
 }
 
-/// Cursors, filters and XA ids are left out, since they hold users' values.
+/// `offsets show`. Cursors, filters and XA ids are left out, because they hold users' values.
 pub fn show(config: &Config) -> Result<(), Failure> {
-    let stored = load(config)?;
+    let stored = Kafka::connect(config)?.load_state(config)?;
     let checkpoint = stored.checkpoint.map(|checkpoint| {
         json!({
             "gtid_set": checkpoint.gtid_set,
@@ -39,80 +57,124 @@ pub fn show(config: &Config) -> Result<(), Failure> {
             "position": checkpoint.position,
         })
     });
-    let table = |state: TableState| {
-        let is_paused = state.copy.as_ref().is_some_and(|copy| copy.paused);
-        let copy = state.copy.map(|copy| json!({"rows": copy.rows, "resync": copy.resync}));
-        json!({"topic": state.topic, "needs_resync": state.needs_resync, "copy": copy, "paused": is_paused})
-    };
-    let captured = stored.tables.into_iter().filter(|(_, state)| !state.uncaptured);
+    let captured = stored.tables.iter().filter(|(_, state)| !state.phase.is_uncaptured());
     let tables: Map<_, _> =
-        captured.map(|(name, state)| (name.to_string(), table(state))).collect();
+        captured.map(|(name, state)| (name.to_string(), show_table(state))).collect();
     let halt = stored.halt.map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first()}));
-    super::print(format_args!(
-        "{:#}",
-        json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})
-    ))
+    print(format_args!("{:#}", json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})))
 }
 
-/// Says what `plan` would do, and asks on the terminal unless it `is_confirmed`.
-pub fn change_if_agreed(
+fn show_table(state: &TableState) -> Json {
+    let snapshot = state.phase.snapshot();
+    json!({
+        "topic": state.topic,
+        "needs_resync": state.phase.flag(),
+        "copy": snapshot.map(|snapshot| json!({"rows": snapshot.rows, "resync": snapshot.resync})),
+        "paused": snapshot.is_some_and(|snapshot| snapshot.paused),
+    })
+}
+
+/// `offsets export`. It warns of whatever Debezium's offset cannot express.
+pub fn export(config: &Config) -> Result<(), Failure> {
+    let kafka = Kafka::connect(config)?;
+    refuse_if_running(config, &kafka)?;
+    let stored = kafka.load_state(config)?;
+    let Some(checkpoint) = &stored.checkpoint else {
+        return Err(Failure::refused("the connector has no checkpoint"));
+    };
+    for split in &checkpoint.splits {
+        let gtid = &split.gtid;
+        tracing::warn!("a part of {gtid} is published, and Debezium will publish all of it");
+    }
+    for (name, state) in &stored.tables {
+        if state.phase.snapshot().is_some() || state.phase.flag().is_some() {
+            tracing::warn!(
+                "{name} has an unfinished snapshot or needs_resync, and Debezium will not know it"
+            );
+        }
+    }
+    print(format_args!("{:#}", debezium::to_json(&config.engine.rules, Some(checkpoint))))
+}
+
+/// The checkpoint, as the reply to Kafka Connect's `GET /connectors/NAME/offsets`.
+pub fn in_connect_format(config: &Config) -> Result<Json, Failure> {
+    let stored = Kafka::connect(config)?.load_state(config)?;
+    Ok(debezium::to_json(&config.engine.rules, stored.checkpoint.as_ref()))
+}
+
+/// `offsets set`, `skip`, `reset` and `import`. Says what the move would do, and then asks on the
+/// terminal unless the move `is_confirmed`.
+pub fn run_move(
     config: &Config,
+    request: MoveRequest<'_>,
     is_confirmed: bool,
-    plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
 ) -> Result<(), Failure> {
-    change(config, plan, |account, replaces_nothing| {
-        account.iter().for_each(|line| eprintln!("{}", crate::printable::line(line)));
-        if is_confirmed || replaces_nothing { Ok(()) } else { ask() }
+    move_checkpoint(config, request, |preview| {
+        preview.consequences.iter().for_each(|line| eprintln!("{}", printable::line(line)));
+        if is_confirmed || preview.is_first_import { Ok(()) } else { ask_on_terminal() }
     })?;
     tracing::info!("done");
     Ok(())
 }
 
-/// Takes the connector over and does what `plan` says, unless `agree` fails. That is told what will
-/// be lost or repeated, and whether this is an import that replaces nothing.
-pub fn change(
-    config: &Config,
-    plan: impl FnOnce(&Config, &Stored) -> Result<Move, Failure>,
-    agree: impl FnOnce(&[String], bool) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let (cluster, reader) = super::connect_kafka(config)?;
-    refuse_if_running(config, &cluster)?;
-    let (planned_on, _) = config.store.load(&cluster, &reader)?;
-    let Move { to, flags: (tables, reason), states: imported, account } =
-        plan(config, &planned_on)?;
-    agree(&account, imported.is_some() && planned_on.checkpoint.is_none())?;
-    refuse_if_running(config, &cluster)?;
-    let earlier = state_prefix::earlier_state(config, &cluster)?;
-    let owner = Owner::claim(config, &cluster)?;
-    let (mut publisher, states, stored) = owner.take_over(&reader, config.producer.batch_bytes)?;
-    if stored.checkpoint != planned_on.checkpoint {
-        return Err(Failure::refused("nothing was changed, since the connector has run meanwhile"));
-    }
-
-    let reset = to.is_none().then(|| stored.signal_offsets());
-    let (mut stage, mut ledger) = (Stage::default(), Ledger::new(config, stored.tables));
-    if imported.is_some() {
-        crate::task::take_over_topics((config, &cluster), stored.topics, &states, &mut stage)?;
-    } else if stored.baseline.is_none() {
-        // The checkpoint below would vouch for counts that a release which keeps none has outdated.
-        states.baseline(&mut stage, None);
-    }
-    imported.into_iter().flatten().for_each(|(name, state)| *ledger.edit(&name) = state);
-    for (name, state) in earlier.into_iter().flat_map(|(_, stored)| stored.tables) {
-        ledger.keep_hidden(&name, state.hidden);
-    }
-    tables.iter().for_each(|name| ledger.flag_gain(name, reason));
-    ledger.save(|name, state| states.table(&mut stage, name, state));
-    states.forget_halt(&mut stage);
-    states.reset(&mut stage, reset.as_ref());
-    states.checkpoint(&mut stage, to.map(|position| position.checkpoint()).as_ref());
-    stage.settle();
-    publisher.send(&mut stage)?;
-    Ok(publisher.commit()?)
+/// What a move would do, for the user to agree to.
+pub struct Preview<'a> {
+    /// Sentences that say what is lost or repeated.
+    consequences: &'a [String],
+    /// Whether the move is an import that replaces no checkpoint.
+    is_first_import: bool,
 }
 
-fn refuse_if_running(config: &Config, cluster: &Cluster) -> Result<(), Failure> {
-    match config.store.is_running(cluster)? {
+/// Moves the checkpoint of a stopped connector, unless `confirm` fails. Returns sentences that say
+/// what is lost or repeated.
+pub fn move_checkpoint(
+    config: &Config,
+    request: MoveRequest<'_>,
+    confirm: impl FnOnce(Preview<'_>) -> Result<(), Failure>,
+) -> Result<Vec<String>, Failure> {
+    let kafka = Kafka::connect(config)?;
+    refuse_if_running(config, &kafka)?;
+    let stored = kafka.load_state(config)?;
+    let PlannedMove { to, flagged, flag, imported, consequences } =
+        with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
+    let is_first_import = imported.is_some() && stored.checkpoint.is_none();
+    confirm(Preview { consequences: &consequences, is_first_import })?;
+    // The connector may have been started while the user was reading.
+    refuse_if_running(config, &kafka)?;
+    let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
+    let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables);
+    let earlier_hidden = earlier_tables.map(|(name, state)| (name, state.hidden)).collect();
+    let planned = Move { from: stored.checkpoint, to, flagged, flag, imported, earlier_hidden };
+    driver::perform(config, async |io| store_move(io, &config.engine, planned).await)?;
+    Ok(consequences)
+}
+
+async fn plan(
+    context: &Context<'_>,
+    kafka: &Kafka,
+    stored: &StoredState,
+    request: MoveRequest<'_>,
+) -> Result<PlannedMove, Failure> {
+    match request {
+        MoveRequest::Set(gtids) => moves::set(context, stored, gtids).await,
+        MoveRequest::Skip => moves::skip(context, stored).await,
+        MoveRequest::Reset => Ok(moves::reset(context, stored).await),
+        MoveRequest::Import(file) => {
+            import::plan(context, kafka, stored, &DebeziumOffset::read(context.rules, file)?).await
+        }
+        MoveRequest::Alter(body) => match DebeziumOffset::from_json(context.rules, body)? {
+            None => Ok(moves::reset(context, stored).await),
+            // Only `set` flags the tables whose changes the move skips.
+            Some(offset) if stored.checkpoint.is_some() && offset.is_between_transactions() => {
+                moves::set(context, stored, &offset.gtids()?).await
+            }
+            Some(offset) => import::plan(context, kafka, stored, &offset).await,
+        },
+    }
+}
+
+fn refuse_if_running(config: &Config, kafka: &Kafka) -> Result<(), Failure> {
+    match config.store.is_running(&kafka.cluster)? {
         true => Err(Failure::refused(
             "nothing was changed, since the connector is running. Fix: stop it first",
         )),
@@ -120,16 +182,16 @@ fn refuse_if_running(config: &Config, cluster: &Cluster) -> Result<(), Failure> 
     }
 }
 
-fn ask() -> Result<(), Failure> {
+fn ask_on_terminal() -> Result<(), Failure> {
     if !io::stdin().is_terminal() {
         return Err(Failure::refused(
             "nothing was changed. Fix: give --yes, or answer on a terminal",
         ));
     }
     eprint!("Go ahead? [y/N] ");
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
+    let answer = io::stdin().lines().next().and_then(Result::ok);
+    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
+        Some("y" | "yes") => Ok(()),
         _ => Err(Failure::refused("nothing was changed")),
     }
 }

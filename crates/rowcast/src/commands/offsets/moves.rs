@@ -1,55 +1,116 @@
-//! Works out what `offsets set`, `skip` and `reset` would do, and says it. Nothing here writes.
+//! Works out what `offsets set`, `skip` and `reset` would store, and says what that means. Nothing
+//! here writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
 use rowcast_decoder::{Gtid, GtidSet};
-use rowcast_sink::{Reset, Stored, TableState};
-use rowcast_source::Mysql;
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::ServerState;
+use rowcast_engine::position::Position;
+use rowcast_engine::state::{Reset, StoredState, TableState};
 
-use super::affected;
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::servers;
-use crate::task::Position;
+use super::transactions;
+use crate::connections::connect_mysql;
+use crate::context::Context;
 
-pub struct Move {
-    /// `None` leaves the next start to begin at the server's present.
+/// A move that is yet to be confirmed and stored.
+#[derive(Default)]
+pub struct PlannedMove {
+    /// `None` removes the checkpoint.
     pub to: Option<Position>,
-    /// The tables to flag, and why.
-    pub flags: (BTreeSet<TableName>, &'static str),
-    /// For an import, what is known of each table from then on.
-    pub states: Option<Vec<(TableName, TableState)>>,
-    /// What is lost or repeated, a sentence a line.
-    pub account: Vec<String>,
+    /// The tables to flag as `needs_resync`, and the reason that their flags give.
+    pub flagged: Vec<TableName>,
+    pub flag: &'static str,
+    /// For an import, the state that each table gets.
+    pub imported: Option<BTreeMap<TableName, TableState>>,
+    /// Sentences that say what is lost or repeated.
+    pub consequences: Vec<String>,
 }
 
-pub fn skip(config: &Config, stored: &Stored) -> Result<Move, Failure> {
+/// What a move does to the topics.
+#[derive(Default)]
+struct Impact {
+    /// The tables whose topics will no longer equal them.
+    tables: BTreeSet<TableName>,
+    consequences: Vec<String>,
+}
+
+pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<PlannedMove, Failure> {
     let (Some(checkpoint), Some(halt)) = (&stored.checkpoint, &stored.halt) else {
         return Err(Failure::refused("the connector has not halted, so there is nothing to skip"));
     };
     let (mut position, mut lost) = (Position::of(checkpoint.clone())?, GtidSet::new());
     for gtid in halt.gtids.iter().filter_map(|gtid| gtid.parse::<Gtid>().ok()) {
-        if !position.done.contains(&gtid) {
+        if !position.done().contains(&gtid) {
             lost.insert(&gtid);
             position.skip(&gtid);
         }
     }
     if lost.is_empty() {
         return Err(Failure::refused(format!(
-            "the halt {} is in no transaction that could be skipped. Fix: take its other way on, or `rowcast offsets reset`",
+            "the halt {} is in no transaction that could be skipped. Fix: apply the halt's other fix, or run `rowcast offsets reset`",
             halt.code
         )));
     }
-    let mut account =
-        vec![format!("The changes of {lost} are never published. Nothing is repeated.")];
-    let tables = changed_by(config, stored, &lost, &mut account);
-    Ok(flagging(position, tables, "a transaction was skipped", account))
+    let mut impact = Impact::default();
+    impact.say(format!("The changes of {lost} are never published. Nothing is repeated."));
+    impact.tables = impact.tables_changed_by(context, stored, &lost).await;
+    Ok(impact.into_move(position, "a transaction was skipped"))
 }
 
-pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, Failure> {
-    let mut mysql = servers::connect_mysql(config)?;
-    let server = mysql.state()?;
+pub async fn set(
+    context: &Context<'_>,
+    stored: &StoredState,
+    wanted: &GtidSet,
+) -> Result<PlannedMove, Failure> {
+    // Unlike a failure of the engine's connection, a failure of this one names the settings to check.
+    connect_mysql(context.config)?;
+    let server = context.server_state().await?;
+    check_in_binlog(&server, wanted)?;
+    let mut impact = Impact::default();
+    let mut position = match stored.checkpoint.clone() {
+        Some(checkpoint) => {
+            let mut old = Position::of(checkpoint)?;
+            impact.assess(context, stored, &server, &mut old, wanted).await?;
+            old.moved_to(wanted.clone())
+        }
+        None => {
+            impact.say(format!(
+                "There is no checkpoint, so what was published before is not known. The stream starts after [{wanted}]."
+            ));
+            impact.tables.extend(known_tables(context, stored));
+            let mut position = Position::placed(wanted.clone());
+            let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
+            (position.next_signal, position.next_topic_signal) = (next_signal, next_topic_signal);
+            position
+        }
+    };
+    context.history(&server).note(&mut position).await?;
+    Ok(impact.into_move(position, "the checkpoint was moved"))
+}
+
+/// A reset works without MySQL. It then just cannot name the transactions that it loses.
+pub async fn reset(context: &Context<'_>, stored: &StoredState) -> PlannedMove {
+    let mut so_far = String::new();
+    if let Some(checkpoint) = &stored.checkpoint
+        && let Ok(done) = checkpoint.gtid_set.parse()
+        && let Ok(server) = context.server_state().await
+    {
+        so_far = format!(", so far [{}],", server.executed.difference(&done));
+    }
+    let consequences = vec![
+        format!(
+            "The next start is at the server's present. The unpublished changes before it{so_far} are never published."
+        ),
+        "Every table is then resynced, which repeats its rows, or under snapshot.mode=no_data flagged as needs_resync."
+            .into(),
+    ];
+    PlannedMove { to: None, consequences, ..PlannedMove::default() }
+}
+
+/// Fails unless the server can stream from right after `wanted`.
+fn check_in_binlog(server: &ServerState, wanted: &GtidSet) -> Result<(), Failure> {
     let (unknown, purged) = (wanted.difference(&server.logged()), server.purged.difference(wanted));
     if !unknown.is_empty() {
         return Err(Failure::refused(format!(
@@ -61,112 +122,101 @@ pub fn set(config: &Config, stored: &Stored, wanted: &GtidSet) -> Result<Move, F
             "the server has purged {purged}, so the stream cannot start before them. Fix: add them to the set"
         )));
     }
-    let reason = "the checkpoint was moved";
-    let Some(mut old) = stored.checkpoint.clone().map(Position::of).transpose()? else {
-        let Reset { next_signal, next_topic_signal } = stored.signal_offsets();
-        let mut position =
-            Position { next_topic_signal, ..Position::placed(wanted.clone(), next_signal) };
-        position.note_history((&config.mysql, &mut mysql, &server))?;
-        let account = vec![format!(
-            "There is no checkpoint, so what was published before is not known. The stream starts after [{wanted}]."
-        )];
-        return Ok(flagging(
-            position,
-            known_tables(config, stored).into_iter().collect(),
-            reason,
-            account,
-        ));
-    };
-    let (lost, repeated) = (wanted.difference(&old.done), old.done.difference(wanted));
-    let mut account = Vec::new();
-    let mut tables = BTreeSet::new();
-    let is_diverged = !server.logged().contains_all(&old.done)
-        || match old.check_history((&config.mysql, &mut mysql, &server), false) {
-            Err(Failure::Halted(_)) => true,
-            checked => checked.map(|()| false)?,
-        };
-    if is_diverged {
-        account.push("The topics hold transactions that this server does not have.".into());
-        tables.extend(known_tables(config, stored));
+    Ok(())
+}
+
+/// The captured tables that the connector has a state for.
+fn known_tables(context: &Context<'_>, stored: &StoredState) -> Vec<TableName> {
+    stored.tables.keys().filter(|name| context.rules.captures(name)).cloned().collect()
+}
+
+/// Whether the position holds transactions that are not in this server's history.
+async fn has_diverged(
+    context: &Context<'_>,
+    server: &ServerState,
+    position: &mut Position,
+) -> Result<bool, Failure> {
+    if !server.logged().contains_all(position.done()) {
+        return Ok(true);
     }
-    if lost.is_empty() {
-        account.push("Nothing is lost.".into());
-    } else {
-        account.push(format!("The changes of {lost} are never published."));
-        tables.extend(changed_by(config, stored, &lost, &mut account));
+    match context.history(server).check(position, false).await {
+        Ok(()) => Ok(false),
+        Err(Failure::Halted(_)) => Ok(true),
+        Err(failure) => Err(failure),
     }
-    if repeated.is_empty() {
-        account.push("Nothing is repeated.".into());
-    } else {
-        account.push(format!("The changes of {repeated} are published a second time."));
-        // A keyed topic ends up right again. A keyless one has its rows twice.
+}
+
+impl Impact {
+    fn say(&mut self, sentence: impl Into<String>) {
+        self.consequences.push(sentence.into());
+    }
+
+    /// Adds what is lost and what is repeated by a move from `old` to after `wanted`.
+    async fn assess(
+        &mut self,
+        context: &Context<'_>,
+        stored: &StoredState,
+        server: &ServerState,
+        old: &mut Position,
+        wanted: &GtidSet,
+    ) -> Result<(), Failure> {
+        let (lost, repeated) = (wanted.difference(old.done()), old.done().difference(wanted));
+        let has_diverged = has_diverged(context, server, old).await?;
+        if has_diverged {
+            self.say("The topics hold transactions that this server does not have.");
+            self.tables.extend(known_tables(context, stored));
+        }
+        if lost.is_empty() {
+            self.say("Nothing is lost.");
+        } else {
+            self.say(format!("The changes of {lost} are never published."));
+            let changed = self.tables_changed_by(context, stored, &lost).await;
+            self.tables.extend(changed);
+        }
+        if repeated.is_empty() {
+            self.say("Nothing is repeated.");
+            return Ok(());
+        }
+        self.say(format!("The changes of {repeated} are published a second time."));
+        // A keyed topic ends up right again, but a keyless topic gets those rows twice.
         let is_keyless = |name: &TableName| {
             stored.tables.get(name).is_some_and(|it| it.published && it.key_schema_id.is_none())
         };
-        if !is_diverged && stored.tables.keys().any(is_keyless) {
-            tables.extend(
-                changed_by(config, stored, &repeated, &mut account).into_iter().filter(is_keyless),
-            );
+        if !has_diverged && stored.tables.keys().any(is_keyless) {
+            let changed = self.tables_changed_by(context, stored, &repeated).await;
+            self.tables.extend(changed.into_iter().filter(is_keyless));
         }
+        Ok(())
     }
-    let mut position = old.moved_to(wanted.clone());
-    position.note_history((&config.mysql, &mut mysql, &server))?;
-    Ok(flagging(position, tables, reason, account))
-}
 
-pub fn reset(config: &Config, stored: &Stored) -> Result<Move, Failure> {
-    let unread = stored.checkpoint.as_ref().and_then(|checkpoint| {
-        let executed =
-            Mysql::connect(&config.mysql).and_then(|mut mysql| mysql.state()).ok()?.executed;
-        Some(format!(", so far [{}],", executed.difference(&checkpoint.gtid_set.parse().ok()?)))
-    });
-    let account = vec![
-        format!(
-            "The next start is at the server's present. The unpublished changes before it{} are never published.",
-            unread.unwrap_or_default()
-        ),
-        "Every table is then resynced, which repeats its rows, or under snapshot.mode=no_data flagged as needs_resync."
-            .into(),
-    ];
-    Ok(Move { to: None, flags: Default::default(), states: None, account })
-}
-
-fn known_tables(config: &Config, stored: &Stored) -> Vec<TableName> {
-    stored.tables.keys().filter(|name| config.rules.captures(name)).cloned().collect()
-}
-
-/// Where the binlog cannot tell, that is every table.
-fn changed_by(
-    config: &Config,
-    stored: &Stored,
-    gtids: &GtidSet,
-    account: &mut Vec<String>,
-) -> BTreeSet<TableName> {
-    let known = known_tables(config, stored);
-    affected::tables(config, gtids, &known).unwrap_or_else(|failure| {
-        let cause = if let Failure::Halted(halt) = &failure {
-            halt.cause.clone()
-        } else {
-            failure.to_string()
+    /// If the transactions cannot be read, it says so, and returns every known table.
+    async fn tables_changed_by(
+        &mut self,
+        context: &Context<'_>,
+        stored: &StoredState,
+        gtids: &GtidSet,
+    ) -> BTreeSet<TableName> {
+        let known = known_tables(context, stored);
+        let cause = match transactions::changed_tables(context, gtids, &known).await {
+            Ok(changed) => return changed,
+            Err(Failure::Halted(halt)) => halt.cause,
+            Err(failure) => failure.to_string(),
         };
-        account.push(format!("Any table may be affected, since they cannot be read: {cause}."));
+        self.say(format!("Any table may be affected, since they cannot be read: {cause}."));
         known.into_iter().collect()
-    })
-}
+    }
 
-fn flagging(
-    to: Position,
-    tables: BTreeSet<TableName>,
-    reason: &'static str,
-    mut account: Vec<String>,
-) -> Move {
-    let names: Vec<_> = tables.iter().map(ToString::to_string).collect();
-    account.push(match names.is_empty() {
-        true => "No table is flagged.".into(),
-        false => format!(
-            "Flagged as needs_resync, or copied if never yet published: {}.",
-            names.join(", ")
-        ),
-    });
-    Move { to: Some(to), flags: (tables, reason), states: None, account }
+    /// A move to `position` that flags the affected tables, with `flag` as the reason.
+    fn into_move(mut self, position: Position, flag: &'static str) -> PlannedMove {
+        let names: Vec<_> = self.tables.iter().map(ToString::to_string).collect();
+        self.say(match names.is_empty() {
+            true => "No table is flagged.".into(),
+            false => format!(
+                "Flagged as needs_resync, or given a snapshot if never yet published: {}.",
+                names.join(", ")
+            ),
+        });
+        let (flagged, consequences) = (self.tables.into_iter().collect(), self.consequences);
+        PlannedMove { to: Some(position), flagged, flag, imported: None, consequences }
+    }
 }

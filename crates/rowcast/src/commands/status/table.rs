@@ -1,10 +1,14 @@
-//! Reports as a table, with what needs attention below it.
+//! Formats connectors' reports as a table, with notes below it on whatever needs attention.
+//!
+//! A report may come from any server, so each text in it is escaped to one line. Only a failure's
+//! cause keeps its line breaks, because a halt is written on several lines.
 
 use indicatif::{DecimalBytes, HumanCount};
+use rowcast_engine::printable::line;
+use rowcast_engine::status::{ByOperation, TableSummary};
+use rowcast_worker::status::Report;
 
-use crate::vitals::{Report, Tables};
-
-const HEAD: [&str; 10] = [
+const HEADINGS: [&str; 10] = [
     "CONNECTOR",
     "STATE",
     "LAG",
@@ -23,41 +27,45 @@ pub fn render(reports: &[Report]) -> String {
     }
     let rows: Vec<_> = reports.iter().map(cells).collect();
     let mut lines = vec![String::new(); rows.len() + 1];
-    for (index, head) in HEAD.into_iter().enumerate() {
+    for (index, heading) in HEADINGS.into_iter().enumerate() {
         let column: Vec<_> =
             rows.iter().map(|row| row.get(index).and_then(Option::as_deref)).collect();
-        // A column that nothing is known of is left out.
+        // A column in which no connector has a value is left out.
         let Some(widest) = column.iter().flatten().map(|cell| cell.len()).max() else { continue };
-        let width = widest.max(head.len()) + 2;
-        for (line, cell) in lines.iter_mut().zip([Some(head)].into_iter().chain(column)) {
+        let width = widest.max(heading.len()) + 2;
+        for (line, cell) in lines.iter_mut().zip([Some(heading)].into_iter().chain(column)) {
             *line += &format!("{:width$}", cell.unwrap_or("-"));
         }
     }
-    let notes = reports.iter().flat_map(notes).map(|note| format!("\n{note}"));
-    lines.iter().map(|line| line.trim_end().to_owned()).chain(notes).collect::<Vec<_>>().join("\n")
+    let mut lines: Vec<_> = lines.iter().map(|line| line.trim_end().to_owned()).collect();
+    for report in reports {
+        let name = line(&report.name);
+        lines.extend(notes(report).iter().map(|note| format!("\n{name}: {note}")));
+    }
+    lines.join("\n")
 }
 
-fn cells(report: &Report) -> [Option<String>; HEAD.len()] {
-    let counted = |text: String| (report.commits > 0).then_some(text);
-    let [rows, bytes] = [report.published.rows, report.published.bytes]
-        .map(|it| it.named().iter().map(|it| it.1).sum());
+/// One cell for each heading, which is `None` if its value is not known.
+fn cells(report: &Report) -> [Option<String>; HEADINGS.len()] {
+    let if_counted = |text: String| (report.commits > 0).then_some(text);
+    let total = |counts: ByOperation| counts.named().iter().map(|(_, count)| count).sum();
+    let purge_margin =
+        |seconds| if seconds > 0.0 { duration(seconds) } else { "any moment".into() };
     [
-        Some(report.name.clone()),
-        Some(report.state.name()),
-        report.lag_seconds.map(span),
-        counted(HumanCount(rows).to_string()),
-        counted(DecimalBytes(bytes).to_string()),
-        counted(format!("{:.0} ms", report.commit_seconds * 1000.0 / report.commits as f64)),
-        counted(report.retries.to_string()),
-        snapshot(&report.tables),
-        report
-            .purge_margin_seconds
-            .map(|seconds| if seconds > 0.0 { span(seconds) } else { "any moment".into() }),
-        report.worker.clone(),
+        Some(line(&report.name)),
+        Some(report.state.name().to_string()),
+        report.lag_seconds.map(duration),
+        if_counted(HumanCount(total(report.published.rows)).to_string()),
+        if_counted(DecimalBytes(total(report.published.bytes)).to_string()),
+        if_counted(format!("{:.0} ms", report.commit_seconds * 1000.0 / report.commits as f64)),
+        if_counted(report.retries.to_string()),
+        snapshot_progress(&report.tables),
+        report.purge_margin_seconds.map(purge_margin),
+        report.worker.as_ref().map(line),
     ]
 }
 
-fn span(seconds: f64) -> String {
+fn duration(seconds: f64) -> String {
     match seconds {
         ..120.0 => format!("{seconds:.1} s"),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
@@ -66,31 +74,32 @@ fn span(seconds: f64) -> String {
     }
 }
 
-fn snapshot(tables: &Tables) -> Option<String> {
-    let Tables {
-        snapshot_tables: left, snapshot_rows: rows, snapshot_expected_rows: expected, ..
-    } = *tables;
+fn snapshot_progress(tables: &TableSummary) -> Option<String> {
+    let (rows, expected) = (tables.snapshot_rows, tables.snapshot_expected_rows);
     let of = if expected > rows { format!(" of {}", HumanCount(expected)) } else { String::new() };
-    (left > 0).then(|| format!("{left} to go, {}{of} rows", HumanCount(rows)))
+    let tables_left = tables.snapshot_tables;
+    (tables_left > 0).then(|| format!("{tables_left} to go, {}{of} rows", HumanCount(rows)))
 }
 
-fn notes(Report { name, cause, halt, tables, .. }: &Report) -> impl Iterator<Item = String> {
-    let cause = cause
-        .clone()
-        .or(halt.as_ref().map(|code| format!("halted: {code}. `rowcast check` gives its way on")));
-    let more = if tables.flagged_tables > tables.flagged_names.len() { ", and more" } else { "" };
-    let flagged = (tables.flagged_tables > 0)
-        .then(|| format!("needs_resync: {}{more}", tables.flagged_names.join(", ")));
-    let deferred = tables
-        .deferred_causes
-        .iter()
-        .map(|(table, cause)| format!("the copy of {table} is put off: {cause}"));
+/// The connector's failure, its flagged tables, and its snapshots that are put off.
+fn notes(Report { cause, halt, tables, .. }: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(cause) = cause {
+        notes.push(cause.clone());
+    } else if let Some(code) = halt {
+        notes.push(format!("halted: {}. `rowcast check` gives its fix", line(code)));
+    }
+    if tables.flagged_tables > 0 {
+        let has_more = tables.flagged_tables > tables.flagged_names.len();
+        let more = if has_more { ", and more" } else { "" };
+        notes.push(format!("needs_resync: {}{more}", line(tables.flagged_names.join(", "))));
+    }
+    for (table, cause) in &tables.deferred_causes {
+        notes.push(line(format_args!("the snapshot of {table} is put off: {cause}")));
+    }
     let unnamed = tables.deferred_tables.saturating_sub(tables.deferred_causes.len());
-    let unnamed = (unnamed > 0).then(|| format!("the copies of {unnamed} more tables are put off"));
-    cause
-        .into_iter()
-        .chain(flagged)
-        .chain(deferred)
-        .chain(unnamed)
-        .map(move |note| format!("{name}: {note}"))
+    if unnamed > 0 {
+        notes.push(format!("the snapshots of {unnamed} more tables are put off"));
+    }
+    notes
 }

@@ -1,64 +1,68 @@
 //! `rowcast verify`: compares each topic with its table while both keep changing.
 //!
-//! It reads the checkpoint, then the topic, then the table, and then the binlog from that
-//! checkpoint to past the table's view. A row that the binlog does not touch in that stretch was
-//! the same throughout, and its last change is on the topic. So it must be equal, and only such
-//! rows are judged. See `twenty_runs_under_writes_raise_no_false_alarm`.
+//! It reads the checkpoint, then the topic, then the table, and then the binlog from the checkpoint
+//! until after the table was read. A row that the binlog does not change in that stretch was the same
+//! throughout, and its last change is on the topic. So such a row must be equal in both places, and
+//! only such rows are compared. See `twenty_runs_under_writes_raise_no_false_alarm`.
 
 mod changes;
-mod gather;
+mod comparison;
 mod old_keys;
 mod report;
-mod tally;
+mod verifier;
 
 use std::collections::BTreeSet;
 
-use rowcast_sink::Readable;
+use rowcast_engine::failure::Failure;
+use rowcast_records::decode::Readable;
+use rowcast_records::format::Side;
+use rowcast_settings::Config;
+use serde_json::{Value as Json, json};
 
-use self::gather::Sources;
-use self::report::{Part, Report};
-use crate::config::Config;
-use crate::failure::Failure;
-use crate::servers;
+use self::report::{Report, TableReport};
+use self::verifier::Verifier;
+use super::output::print;
+use crate::cli::VerifyArgs;
+use crate::connections::{BestEffortState, Kafka, connect_mysql};
+use crate::context::with_context;
+use crate::tables;
 
-/// How often a table is read again because DDL came in between.
-const ATTEMPTS: usize = 4;
-
-/// Returns whether every row was judged, but for those that changed meanwhile, and none differs.
-pub fn run(
-    config: &Config,
-    table: Option<&str>,
-    as_json: bool,
-    shows_keys: bool,
-) -> Result<bool, Failure> {
-    let mut mysql = servers::connect_mysql(config)?;
-    let captured = servers::published_tables(config, &mut mysql)?;
-    let names = match table {
-        Some(table) => BTreeSet::from([servers::find_table(config, &mut mysql, table)?]),
-        None => captured.clone(),
+/// Returns whether no row differs, and every row that did not change meanwhile could be compared.
+pub fn run(config: &Config, args: &VerifyArgs) -> Result<bool, Failure> {
+    let rules = &config.engine.rules;
+    let (mut mysql, stored) = (connect_mysql(config)?, BestEffortState::new(config));
+    let published = tables::published(rules, &mut mysql, stored.get())?;
+    let names = match &args.table {
+        Some(table) => BTreeSet::from([tables::find(rules, &mut mysql, &stored, table)?]),
+        None => published.clone(),
     };
     if names.is_empty() {
         return Err(Failure::refused(
             "no table is captured, so there is nothing to verify. Fix: check the lists, and the account's grants",
         ));
     }
-    let (cluster, reader) = super::connect_kafka(config)?;
-    let mut sources = Sources::new(config, mysql, (cluster, reader), captured);
-    let mut readable = Readable::new(&config.rules.format);
-    let mut parts = Vec::new();
-    for name in &names {
-        let gathered = (0..ATTEMPTS).find_map(|_| sources.gather(name).transpose()).transpose()?;
-        let gathered = gathered.ok_or_else(|| {
-            Failure::refused(format!(
-                "{name} was redefined or emptied after the connector's checkpoint. Fix: let the connector catch up, and verify again"
-            ))
-        })?;
-        parts.push(Part::new(name, gathered, shows_keys.then_some(&mut readable)));
-    }
-    let report = Report::new(parts);
-    match as_json {
-        true => super::print(format_args!("{:#}", serde_json::json!(report)))?,
-        false => super::print(&report)?,
+    let kafka = Kafka::connect(config)?;
+    let report = with_context(config, async |context| {
+        let mut verifier = Verifier::new(context, mysql, kafka, published);
+        let mut readable = Readable::new(&rules.format);
+        // A key whose schema was never registered has no schema id to be decoded by.
+        let mut decode_key = |key: &[u8]| {
+            context.with_registry(|| readable.json(Side::Key, Some(key))).unwrap_or(Json::Null)
+        };
+        let mut reports = Vec::new();
+        for name in &names {
+            let outcome = verifier.verify(name).await?;
+            reports.push(TableReport::new(
+                name,
+                outcome,
+                args.show_keys.then_some(&mut decode_key),
+            ));
+        }
+        Ok(Report::new(reports))
+    })?;
+    match args.json {
+        true => print(format_args!("{:#}", json!(report)))?,
+        false => print(&report)?,
     }
     Ok(report.equal)
 }

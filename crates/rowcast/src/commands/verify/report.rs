@@ -1,31 +1,32 @@
-//! What `verify` prints. It holds no value, and no key unless asked to.
+//! The report that `verify` prints. It holds no row's values, and keys only with `--show-keys`.
 
 use std::fmt;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{Readable, Side};
+use rowcast_engine::printable::line;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::gather::Gathered;
-use super::tally::{Counts, Kind};
-use crate::printable::line;
+use super::comparison::{Counts, DifferenceKind, DifferingKey};
+use super::verifier::Outcome;
 
+/// The whole report. Its fields, and those of its parts, are the fields of `verify --json`.
 #[derive(Serialize)]
 pub struct Report {
     pub equal: bool,
-    tables: Vec<Part>,
+    tables: Vec<TableReport>,
 }
 
+/// The report on one table.
 #[derive(Serialize)]
-pub struct Part {
+pub struct TableReport {
     table: String,
     topic: String,
     #[serde(flatten)]
     counts: Counts,
     start_deleted: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    copying: bool,
+    #[serde(rename = "copying", skip_serializing_if = "std::ops::Not::not")]
+    is_in_snapshot: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     behind: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,39 +37,35 @@ pub struct Part {
 
 #[derive(Serialize)]
 struct Difference {
-    kind: Kind,
+    kind: DifferenceKind,
     key: Json,
 }
 
 impl Report {
-    pub fn new(tables: Vec<Part>) -> Self {
-        Self { equal: tables.iter().all(|part| !part.differs() && part.is_judged()), tables }
+    pub fn new(tables: Vec<TableReport>) -> Self {
+        Self { equal: tables.iter().all(|table| !table.differs() && table.is_conclusive()), tables }
     }
 }
 
-impl Part {
-    /// With `readable`, it shows keys.
+impl TableReport {
+    /// The report shows the keys that differ only if `decode_key` is given.
     pub fn new(
         name: &TableName,
-        Gathered { topic, counts, keys, is_behind, doubts, needs_resync }: Gathered,
-        readable: Option<&mut Readable<'_>>,
+        outcome: Outcome,
+        decode_key: Option<impl FnMut(&[u8]) -> Json>,
     ) -> Self {
-        let keys = readable.map(|readable| {
-            // The key of a row whose schema was never registered has no id to be read by.
-            let show = |(kind, key): (_, Vec<u8>)| Difference {
-                kind,
-                key: readable.json(Side::Key, Some(&key)).unwrap_or_default(),
-            };
-            keys.into_iter().map(show).collect()
+        let keys = decode_key.map(|mut decode_key| {
+            let decoded = |DifferingKey { kind, key }| Difference { kind, key: decode_key(&key) };
+            outcome.keys.into_iter().map(decoded).collect()
         });
         Self {
             table: name.to_string(),
-            topic,
-            counts,
-            start_deleted: doubts.start_deleted,
-            copying: doubts.is_being_copied,
-            behind: is_behind,
-            needs_resync,
+            topic: outcome.topic,
+            counts: outcome.counts,
+            start_deleted: outcome.caveats.start_deleted,
+            is_in_snapshot: outcome.caveats.is_in_snapshot,
+            behind: outcome.is_behind,
+            needs_resync: outcome.needs_resync,
             keys,
         }
     }
@@ -78,22 +75,22 @@ impl Part {
         missing + extra + different + misplaced + deleted_by_old_key > 0
     }
 
-    /// Only rows that change during the run may go unjudged in a pass.
-    fn is_judged(&self) -> bool {
-        self.counts.unknown + self.counts.uncopied == 0 && !self.behind
+    /// Whether every row was compared, apart from the rows that changed during the run.
+    fn is_conclusive(&self) -> bool {
+        self.counts.unknown + self.counts.awaiting_snapshot == 0 && !self.behind
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tables.iter().try_for_each(|part| part.fmt(out))?;
-        let differing = self.tables.iter().filter(|part| part.differs()).count();
-        let unjudged = self.tables.iter().filter(|part| !part.is_judged()).count();
+        self.tables.iter().try_for_each(|table| table.fmt(out))?;
+        let differing = self.tables.iter().filter(|table| table.differs()).count();
+        let inconclusive = self.tables.iter().filter(|table| !table.is_conclusive()).count();
         let differ = format!(
-            "Tables that differ from their topics: {differing}. `rowcast resync` mends one."
+            "Tables that differ from their topics: {differing}. `rowcast resync` repairs a table."
         );
-        let unknown = format!("Tables with rows that could not be judged: {unjudged}.");
-        match (differing, unjudged) {
+        let unknown = format!("Tables with rows that could not be judged: {inconclusive}.");
+        match (differing, inconclusive) {
             (0, 0) => out.write_str("No differences found."),
             (_, 0) => out.write_str(&differ),
             (0, _) => out.write_str(&unknown),
@@ -102,7 +99,7 @@ impl fmt::Display for Report {
     }
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for TableReport {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { rows, missing, extra, different, pending, unknown, .. } = self.counts;
         let Counts { misplaced, deleted_by_old_key, .. } = self.counts;
@@ -122,13 +119,13 @@ impl fmt::Display for Part {
             writeln!(
                 out,
                 "  {deleted_by_old_key} rows can be followed by a delete under an older key, so a reader that goes by \
-                 decoded keys loses them. On several partitions only a new topic mends that."
+                 decoded keys loses them. On several partitions only a new topic repairs that."
             )?;
         }
-        if self.copying {
+        if self.is_in_snapshot {
             writeln!(
                 out,
-                "  It is being copied, so {pending} rows that differ are not judged yet."
+                "  Its snapshot is unfinished, so {pending} rows that differ are not judged yet."
             )?;
         } else if pending > 0 {
             writeln!(

@@ -1,40 +1,42 @@
-//! The columns whose values will differ from Debezium's, because those were wrong. It goes by each
-//! column's type, and reads no rows.
+//! Lists the columns whose values will differ from the values that Debezium published, because
+//! Debezium's were not what MySQL stores. It goes by each column's type, and reads no rows.
 
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_sink::{InvalidDates, TimeMode};
-use rowcast_source::{Listed, Mysql};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::CatalogueColumn;
+use rowcast_engine::settings::Rules;
+use rowcast_records::schema::{InvalidDates, TimeMode};
+use rowcast_source::Mysql;
 
-use super::{Findings, Severity};
-use crate::config::Config;
-use crate::failure::Failure;
+use crate::commands::check::findings::Findings;
 
-pub fn differences(
-    config: &Config,
+pub fn report_differences(
+    rules: &Rules,
     mysql: &mut Mysql,
     captured: &BTreeSet<TableName>,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
     for column in mysql.columns(None)?.iter().filter(|column| captured.contains(&column.table)) {
-        for reason in reasons(config, column) {
-            findings.add(Severity::Note, format!("{}.{}", column.table, column.name), reason);
+        for difference in differences(rules, column) {
+            findings.note(format!("{}.{}", column.table, column.name), difference);
         }
     }
     Ok(())
 }
 
-fn reasons(config: &Config, column: &Listed) -> Vec<&'static str> {
-    let (declared, modes) = (column.declared.as_str(), config.rules.format.modes);
-    let is_narrow = column.is_narrow();
-    let rule = config.rules.columns.rule(&column.table, &column.name, is_narrow);
-    let name = declared.split(['(', ' ']).next().unwrap_or_default();
+/// Each sentence says what Debezium did with the column's values, and then what rowcast will do.
+fn differences(rules: &Rules, column: &CatalogueColumn) -> Vec<&'static str> {
+    let (declared, modes) = (column.declared.as_str(), rules.format.modes);
+    let is_tinyint_1 = column.is_tinyint_1();
+    let rule = rules.columns.rule(&column.table, &column.name, is_tinyint_1);
+    let name = declared.split_once(['(', ' ']).map_or(declared, |(type_name, _)| type_name);
     let has_comma = declared.split("','").any(|label| label.contains(','));
     let is_date = matches!(name, "date" | "datetime" | "timestamp");
     let all = [
         (
-            column.hides_nulls && config.rules.format.fills_defaults,
+            column.is_nullable_with_default && rules.format.fills_defaults,
             "NULL was written as the column's default, and will be null",
         ),
         (
@@ -60,7 +62,7 @@ fn reasons(config: &Config, column: &Listed) -> Vec<&'static str> {
         ),
         (name == "tinyint" && rule.as_boolean, "a negative number was false, and will be true"),
         (
-            is_narrow && !rule.as_boolean,
+            is_tinyint_1 && !rule.as_boolean,
             "if Debezium saw it declared as BOOLEAN, it was true or false. Avro stays so, and halts on other numbers \
              than 0 and 1. JSON will have numbers, unless TinyIntOneToBooleanConverter takes the column",
         ),
@@ -80,6 +82,6 @@ fn reasons(config: &Config, column: &Listed) -> Vec<&'static str> {
     ];
     all.into_iter()
         .filter(|(applies, _)| *applies && rule.included)
-        .map(|(_, reason)| reason)
+        .map(|(_, difference)| difference)
         .collect()
 }

@@ -1,18 +1,27 @@
 //! Notices that `state.prefix` has changed, before a connector starts as if it were new.
 //!
-//! Topics that hold records already refuse such a start. This also covers a connector that has
-//! published nothing yet, and would skip the changes since its checkpoint.
+//! The engine refuses such a start if the tables' topics hold records. This check also covers a
+//! connector that has published nothing yet, and that would skip the changes since its checkpoint.
 
 use rowcast_decoder::GtidSet;
-use rowcast_sink::{Cluster, Isolation, Reader, Store, Stored};
+use rowcast_engine::failure::Failure;
+use rowcast_engine::settings::DEFAULT_STATE_PREFIX;
+use rowcast_engine::state::StoredState;
+use rowcast_settings::Config;
+use rowcast_sink::kafka::{Cluster, Isolation, Reader};
+use rowcast_sink::state::Store;
 
-use crate::config::{Config, DEFAULT_STATE_PREFIX};
-use crate::failure::Failure;
-use crate::servers;
+use crate::connections::connect_mysql;
 
-/// Refuses a connector with no state of its own, if its checkpoint is under another prefix.
+/// The state that a connector stored under another `state.prefix`.
+pub struct EarlierState {
+    pub prefix: String,
+    pub stored: StoredState,
+}
+
+/// Refuses a connector that has no state under its prefix, and a checkpoint under another prefix.
 pub fn refuse_if_changed(config: &Config, cluster: &Cluster) -> Result<(), Failure> {
-    let Some((prefix, _)) = earlier_state(config, cluster)? else { return Ok(()) };
+    let Some(EarlierState { prefix, .. }) = earlier_state(config, cluster)? else { return Ok(()) };
     Err(Failure::refused(format!(
         "this connector has no checkpoint under state.prefix={}, but the topic {prefix}{}.offsets holds one \
          for its name and its server. Fix: set state.prefix={prefix}. To move the connector, run \
@@ -22,11 +31,8 @@ pub fn refuse_if_changed(config: &Config, cluster: &Cluster) -> Result<(), Failu
     )))
 }
 
-/// For a connector with no state of its own, the other prefix that it has state under, and that state.
-pub fn earlier_state(
-    config: &Config,
-    cluster: &Cluster,
-) -> Result<Option<(String, Stored)>, Failure> {
+/// Looks for the connector's state under other prefixes, unless it has state under its own prefix.
+pub fn earlier_state(config: &Config, cluster: &Cluster) -> Result<Option<EarlierState>, Failure> {
     if cluster.spans(&config.store.offsets_topic)?.iter().any(|span| span.end > 0) {
         return Ok(None);
     }
@@ -36,10 +42,10 @@ pub fn earlier_state(
         };
         let store = Store::new(&format!("{prefix}{}", config.name));
         let reader = Reader::new(&config.kafka, Isolation::Committed)?;
-        // A topic that cannot be read as a connector's state is somebody else's.
+        // A topic that cannot be read as a connector's state belongs to somebody else.
         let Ok((stored, _)) = store.load(cluster, &reader) else { continue };
-        if is_ours(config, &stored)? {
-            return Ok(Some((prefix.into(), stored)));
+        if is_state_of(config, &stored)? {
+            return Ok(Some(EarlierState { prefix: prefix.into(), stored }));
         }
     }
     Ok(None)
@@ -48,26 +54,29 @@ pub fn earlier_state(
 /// The prefix under which `topic` would be the offsets topic of the connector `name`.
 fn other_prefix<'a>(topic: &'a str, name: &str, own_prefix: &str) -> Option<&'a str> {
     let prefix = topic.strip_suffix(".offsets")?.strip_suffix(name)?;
-    // After a prefix that is known, the rest is another connector's longer name.
+    // Whatever follows a known prefix is the start of another connector's longer name.
     let is_longer_name = |known: &&str| prefix.starts_with(known) && prefix != *known;
     let is_other =
         prefix != own_prefix && ![own_prefix, DEFAULT_STATE_PREFIX].iter().any(is_longer_name);
     (is_other && prefix.ends_with(['.', '_', '-'])).then_some(prefix)
 }
 
-/// Another team's connector may have the same name, but not also the same server and tables' topics.
-fn is_ours(config: &Config, stored: &Stored) -> Result<bool, Failure> {
-    let done = stored.checkpoint.as_ref().and_then(|it| it.gtid_set.parse::<GtidSet>().ok());
-    let Some(done) = done else { return Ok(false) };
+/// Whether the state is this connector's. Another team's connector may have the same name, but it
+/// will not also read the same server and write the same topics.
+fn is_state_of(config: &Config, stored: &StoredState) -> Result<bool, Failure> {
+    let Some(checkpoint) = &stored.checkpoint else { return Ok(false) };
+    let Ok(done) = checkpoint.gtid_set.parse::<GtidSet>() else { return Ok(false) };
+    let rules = &config.engine.rules;
     let has_other_topics = stored.tables.iter().any(|(name, state)| {
-        let route = config.rules.format.route(name);
+        let route = rules.format.route(name);
         state.topic.as_deref().is_some_and(|topic| route.topic() != Some(topic))
     });
-    let captures_one = stored.tables.keys().any(|name| config.rules.captures(name));
-    if has_other_topics || !captures_one && !stored.tables.is_empty() {
+    let has_only_other_tables =
+        !stored.tables.is_empty() && !stored.tables.keys().any(|name| rules.captures(name));
+    if has_other_topics || has_only_other_tables {
         return Ok(false);
     }
-    Ok(servers::connect_mysql(config)?.state()?.executed.contains_all(&done))
+    Ok(connect_mysql(config)?.state()?.executed.contains_all(&done))
 }
 
 #[cfg(test)]

@@ -1,0 +1,70 @@
+//! Looks tables up in MySQL's catalogue, for the commands and the checks before a start.
+
+use std::collections::BTreeSet;
+
+use rowcast_casting::TableName;
+use rowcast_engine::catalogue;
+use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::TableDescription;
+use rowcast_engine::settings::Rules;
+use rowcast_engine::state::StoredState;
+use rowcast_source::Mysql;
+
+use crate::connections::BestEffortState;
+
+/// The tables that the account can see and the filters select.
+pub struct TableList {
+    pub captured: BTreeSet<TableName>,
+    /// The tables that are left out only because they are named like the shadow tables of an online
+    /// schema change.
+    pub shadows: BTreeSet<TableName>,
+}
+
+impl TableList {
+    pub fn read(rules: &Rules, mysql: &mut Mysql) -> Result<Self, Failure> {
+        let (captured, mut shadows): (_, BTreeSet<_>) =
+            mysql.tables()?.into_iter().partition(|name| rules.captures(name));
+        shadows.retain(|name| rules.is_taken_for_shadow(name));
+        Ok(Self { captured, shadows })
+    }
+}
+
+/// The captured tables, without those that stay hidden because they were excluded under another name.
+pub fn published(
+    rules: &Rules,
+    mysql: &mut Mysql,
+    stored: &StoredState,
+) -> Result<BTreeSet<TableName>, Failure> {
+    let mut tables = TableList::read(rules, mysql)?.captured;
+    tables.retain(|name| !rules.withholds(name, stored.tables.get(name)));
+    Ok(tables)
+}
+
+/// The published table that a user has named as `db.table`. The text is compared with whole names,
+/// because a database's or a table's name may itself hold a dot.
+pub fn find(
+    rules: &Rules,
+    mysql: &mut Mysql,
+    stored: &BestEffortState<'_>,
+    given: &str,
+) -> Result<TableName, Failure> {
+    let matching: Vec<_> =
+        mysql.tables()?.into_iter().filter(|name| name.to_string() == given).collect();
+    let problem = match matching.as_slice() {
+        [] => "does not exist, or the account has no grant on it. A table is named as db.table",
+        [name] if !rules.captures(name) => {
+            "is not captured. Fix: change the database and table lists"
+        }
+        [name] if rules.withholds(name, stored.get().tables.get(name)) => {
+            "is not captured, since it was excluded under another name. Fix: name it in hiding.release.list"
+        }
+        [name] => return Ok(name.clone()),
+        _ => "is the name of more than one table",
+    };
+    Err(Failure::refused(format!("{given} {problem}")))
+}
+
+/// The table's definition. A failure names the table.
+pub fn describe(mysql: &mut Mysql, name: &TableName) -> Result<TableDescription, Failure> {
+    mysql.describe(name).map_err(|error| catalogue::unreadable(name, error))
+}
