@@ -52,6 +52,8 @@ pub fn rename(settings: &mut BTreeMap<String, String>, is_debezium_1: bool) {
         let value = settings.remove(old).filter(|value| !value.is_empty());
         settings.extend(value.map(|value| (new.into(), value)));
     }
+    // Debezium 1.x names the whole transaction topic. Only a name that starts with the prefix has
+    // a present form.
     let suffix = settings
         .get("transaction.topic")
         .and_then(|it| it.strip_prefix("${database.server.name}."));
@@ -62,6 +64,7 @@ pub fn rename(settings: &mut BTreeMap<String, String>, is_debezium_1: bool) {
     if settings.get("sanitize.field.names").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
         settings.entry("field.name.adjustment.mode".into()).or_insert("avro".into());
     }
+    // `ReplaceField` also has older names for its lists.
     let of_transform = |key: &String| {
         let (head, name) = key.rsplit_once('.').filter(|_| key.starts_with("transforms."))?;
         let (_, new) = [("whitelist", "include"), ("blacklist", "exclude")]

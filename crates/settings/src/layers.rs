@@ -28,7 +28,7 @@ pub struct Entry {
 pub fn layer(pairs: Pairs) -> Layer {
     let mut layer = Layer::new();
     for (key, value) in pairs {
-        let (key, value) = (salt::lowercase_before(key.trim()), value.trim().to_owned());
+        let (key, value) = (salt::lowercase_except_salt(key.trim()), value.trim().to_owned());
         if layer.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
             let key = salt::redacted(&key);
             tracing::warn!("{key} is set more than once, and the last value wins");
@@ -37,6 +37,7 @@ pub fn layer(pairs: Pairs) -> Layer {
     layer
 }
 
+/// The layer's settings under their declared names.
 pub fn entries(layer: &Layer, origin: Origin) -> Vec<Entry> {
     let entry = |(written_key, value): (&String, &String)| {
         let (key, value) = aliases::canonical(written_key, value);
@@ -52,61 +53,71 @@ pub fn is_debezium(worker: &Layer, connector: &Layer) -> bool {
 }
 
 /// The worker's entries that still apply, followed by the connector's. `origin` is the connector's.
-///
-/// As in Kafka Connect, a converter takes its settings from the file that names its class. The
-/// registry's settings may come from either file, but the worker's login for its registry is never
-/// used with a different registry.
 pub fn merge(worker: &Layer, connector: &Layer, is_debezium: bool, origin: Origin) -> Vec<Entry> {
     let (mut inherited, mut own) = (entries(worker, Origin::Worker), entries(connector, origin));
     // In a worker's file, `heartbeat.interval.ms` is a setting of the worker's consumer group.
     inherited.retain(|entry| entry.key != HEARTBEAT_INTERVAL.name);
-    // A connector never takes the listeners of a cluster's worker, and one that comes over REST
-    // has no listeners of its own.
-    let is_of_listeners =
-        |it: &Entry| has_prefix(&it.key, &["listeners", "rest.", "admin.listeners"]);
-    inherited.retain(|it| {
-        !is_of_listeners(it) || origin == Origin::File && !worker.contains_key(GROUP_ID.name)
-    });
-    own.retain(|it| !is_of_listeners(it) || origin == Origin::File);
+
+    // A connector never takes the listeners of a cluster's worker, and a connector that comes over
+    // REST has no listeners of its own.
+    if origin != Origin::File || worker.contains_key(GROUP_ID.name) {
+        inherited.retain(|entry| !is_of_listeners(entry));
+    }
+    if origin != Origin::File {
+        own.retain(|entry| !is_of_listeners(entry));
+    }
+
+    // As in Kafka Connect, a converter takes its options from the file that names its class.
     let mut inherited_avro = Vec::new();
     for class in CONVERTERS {
-        let is_option = |entry: &Entry| is_option_of(class, entry);
         if connector.get(class).is_some_and(|named| !named.is_empty()) {
-            inherited.retain(|entry| !is_option(entry));
+            inherited.retain(|entry| !is_option_of(class, entry));
             continue;
         }
         if worker.get(class).is_some_and(|named| named.to_lowercase().contains("avro")) {
             inherited_avro.push(class);
         }
         if is_debezium {
-            own.retain(|entry| !is_option(entry));
+            own.retain(|entry| !is_option_of(class, entry));
         }
     }
-    let url = |entries: &[Entry]| {
-        let urls = entries.iter().filter(|it| it.key == REGISTRY_URL.name && !it.value.is_empty());
-        urls.map(|entry| entry.value.clone()).next()
-    };
-    let has_other_registry = match (url(&inherited), url(&own)) {
+
+    // The worker's login for its registry is never used with another registry. The URL of an Avro
+    // converter that the connector inherits stays, so that `Values` refuses the two URLs.
+    let has_other_registry = match (registry_url(&inherited), registry_url(&own)) {
         (Some(workers), Some(connectors)) => workers != connectors,
         (None, Some(_)) => origin == Origin::Rest,
         (_, None) => false,
     };
-    // A setting for another client than the producer does not override the worker's. Both are
-    // kept, so that `Values` refuses them if they differ.
-    let overriding = own.iter().filter(|it| {
-        !it.value.is_empty()
-            && !has_prefix(&it.written_key, &["consumer.", "admin.", "signal.consumer."])
-    });
-    let overridden: BTreeSet<_> = overriding.map(|entry| entry.key.clone()).collect();
-    inherited.retain(|Entry { key, written_key, .. }| {
-        match has_prefix(key, &["schema.registry.", "basic.auth.", "bearer.auth."]) {
-            true if has_other_registry => {
-                *key == REGISTRY_URL.name && has_prefix(written_key, &inherited_avro)
-            }
-            _ => !overridden.contains(key),
-        }
+    let overridden = overriding_keys(&own);
+    inherited.retain(|entry| match has_other_registry && is_of_registry(entry) {
+        true => entry.key == REGISTRY_URL.name && has_prefix(&entry.written_key, &inherited_avro),
+        false => !overridden.contains(&entry.key),
     });
     inherited.into_iter().chain(own).collect()
+}
+
+/// The connector's keys that replace the worker's. A setting for a Kafka client other than the
+/// producer replaces nothing: both values are kept, so that `Values` refuses them if they differ.
+fn overriding_keys(connector: &[Entry]) -> BTreeSet<String> {
+    let overrides = |entry: &&Entry| {
+        !entry.value.is_empty()
+            && !has_prefix(&entry.written_key, &["consumer.", "admin.", "signal.consumer."])
+    };
+    connector.iter().filter(overrides).map(|entry| entry.key.clone()).collect()
+}
+
+fn registry_url(entries: &[Entry]) -> Option<&str> {
+    let entry = entries.iter().find(|it| it.key == REGISTRY_URL.name && !it.value.is_empty());
+    entry.map(|entry| entry.value.as_str())
+}
+
+fn is_of_registry(entry: &Entry) -> bool {
+    has_prefix(&entry.key, &["schema.registry.", "basic.auth.", "bearer.auth."])
+}
+
+fn is_of_listeners(entry: &Entry) -> bool {
+    has_prefix(&entry.key, &["listeners", "rest.", "admin.listeners"])
 }
 
 fn is_option_of(class: &str, entry: &Entry) -> bool {

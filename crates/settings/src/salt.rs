@@ -11,7 +11,7 @@ pub fn is_in(key: &str) -> bool {
 }
 
 /// The key in lower case, except for its salt.
-pub fn lowercase_before(key: &str) -> String {
+pub fn lowercase_except_salt(key: &str) -> String {
     const MARK: &str = ".with.salt.";
     let parts =
         key.to_ascii_lowercase().find(MARK).and_then(|at| key.split_at_checked(at + MARK.len()));

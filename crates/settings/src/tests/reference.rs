@@ -18,7 +18,7 @@ fn the_reference_page_has_every_setting() {
     let path = format!("{REPOSITORY}/{PAGE}");
     let page = fs::read_to_string(&path).unwrap();
     let expected = GROUPS.iter().fold(page.clone(), |page, group| {
-        let marker = format!("<!-- generated: {} -->\n", group.name);
+        let marker = format!("<!-- generated: {} -->\n\n", group.name);
         let (before, rest) = page.split_once(&marker).expect(&marker);
         let after: String =
             rest.split_inclusive('\n').skip_while(|it| it.starts_with('|')).collect();
