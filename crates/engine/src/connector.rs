@@ -44,20 +44,33 @@ pub async fn run(io: &Io, settings: &EngineSettings, options: RunOptions) -> Res
     };
     loop {
         let began = io.now();
-        let outcome = match session::run(io, settings, &mut run).await {
+        match session::run(io, settings, &mut run).await {
             Ok(()) => return Ok(()),
-            Err(Failure::SmallerBatches(bytes)) => {
-                run.batch_bytes = bytes;
-                Ok(())
+            Err(Failure::SmallerBatches(bytes)) => run.batch_bytes = bytes,
+            Err(failure) => {
+                if let Err(lasting) = wait_to_retry(io, failure, began, &mut retry).await {
+                    return Err(end_with(io, lasting).await);
+                }
             }
-            Err(failure) => wait_to_retry(io, failure, began, &mut retry).await,
-        };
-        if let Err(Failure::Halted(halt)) = &outcome {
-            ownership::record_halt(io, halt).await;
         }
-        outcome?;
         run.is_restart = true;
     }
+}
+
+/// Stores a halt, and returns the failure that the process reports.
+///
+/// A successor may have taken the connector over while this process was slow. Its records then look
+/// like another writer's. What this process found is void, and must not be stored as the successor's halt.
+async fn end_with(io: &Io, failure: Failure) -> Failure {
+    if matches!(failure, Failure::Halted(_) | Failure::Refused(_))
+        && matches!(ownership::check_claim(io).await, Err(Failure::Fenced))
+    {
+        return Failure::Fenced;
+    }
+    if let Failure::Halted(halt) = &failure {
+        ownership::record_halt(io, halt).await;
+    }
+    failure
 }
 
 async fn claim(io: &Io) -> Result<(), Failure> {

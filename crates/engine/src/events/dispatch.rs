@@ -86,9 +86,14 @@ impl AsyncHandler for EventHandler<'_> {
         let reason = "an XA transaction from before the first start has committed";
         let tables = &mut self.writer.tables;
         match (self.writer.committer.position_mut().end_older_xa(xid), committed) {
-            // A snapshot waits for such a transaction, and so brings its rows.
+            // A snapshot waits for such a transaction. It brings the rows unless it has a filter,
+            // or a signal may yet stop it.
             (OlderXa::Listed, true) => tables.flag_where(reason, |state| {
-                state.has_unread_rows && state.phase.snapshot().is_none()
+                state.has_unread_rows
+                    && state
+                        .phase
+                        .snapshot()
+                        .is_none_or(|it| it.filter.is_some() || it.can_be_stopped())
             }),
             // Debezium published its rows at the prepare, and a snapshot since then may have undone them.
             (OlderXa::Inherited, _) => tables.flag_where(

@@ -38,6 +38,13 @@ pub struct SnapshotState {
     pub deferred: Option<String>,
 }
 
+impl SnapshotState {
+    /// Whether a signal may stop the snapshot, which it may only if the topic is right without it.
+    pub fn can_be_stopped(&self) -> bool {
+        self.requested && !self.required && !self.resync
+    }
+}
+
 /// How far the table has been read, along one index.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {

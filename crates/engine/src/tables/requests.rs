@@ -40,7 +40,7 @@ impl TableStates {
 
     pub fn withdraw_request(&mut self, name: &TableName) {
         let Some(snapshot) = self.snapshot_of(name) else { return };
-        if snapshot.requested && !snapshot.required && !snapshot.resync {
+        if snapshot.can_be_stopped() {
             tracing::info!("a signal stops the snapshot of {name}");
             return self.set_snapshot(name, None);
         }
