@@ -1,6 +1,6 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag rowcast .
+# Build from the repository's root: docker build --file deploy/Dockerfile --tag rowcast .
 
-# Both stages are of one Debian release, since the binary links its C library and OpenSSL.
+# Both stages use the same Debian release, because the binary links to that release's C library and OpenSSL.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
@@ -13,9 +13,9 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 COPY LICENSE-APACHE LICENSE-MIT /usr/share/doc/rowcast/
 COPY --from=build /src/target/release/rowcast /usr/local/bin/rowcast
-# The only place that rowcast writes to. Mount it when the root is read-only.
+# rowcast writes only to this directory. Mount a volume here if the root file system is read-only.
 ENV TMPDIR=/tmp
-# Numeric, so that Kubernetes can tell that it is not root.
+# The user is numeric, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 EXPOSE 8083
 ENTRYPOINT ["rowcast"]

@@ -26,14 +26,14 @@ def messages(consumer: Consumer) -> Iterator[Message]:
         if error is None:
             yield message
         elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-            # The connector may not have created it yet.
+            # The connector may not have created the topic yet.
             print(f"waiting: {error.str()}", file=sys.stderr)
         else:
             raise KafkaException(error)
 
 
 def as_text(value: object) -> str:
-    """Spells the values that JSON has no type for."""
+    """Converts a value that JSON has no type for into text."""
     if isinstance(value, Decimal):
         return format(value, "f")
     if isinstance(value, date | time):
@@ -59,7 +59,7 @@ def main() -> None:
     consumer = Consumer(
         {
             "bootstrap.servers": arguments.brokers,
-            # Exactly once holds only for readers that pass over aborted transactions.
+            # Delivery is exactly once only for consumers that skip aborted transactions.
             "isolation.level": "read_committed",
             # To resume where it stopped, a service would keep one group and commit its offsets.
             "group.id": f"rowcast-example-{uuid.uuid4()}",
@@ -72,7 +72,7 @@ def main() -> None:
     with closing(consumer), suppress(KeyboardInterrupt):
         consumer.subscribe([arguments.topic])
         for message in islice(messages(consumer), arguments.count):
-            # A tombstone's value is null, and so is the key of a table that has none.
+            # A tombstone's value is null, and so is each key of a table with no key.
             record = {
                 "key": deserialize(message.key(), key),
                 "value": deserialize(message.value(), value),

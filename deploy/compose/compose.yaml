@@ -1,5 +1,5 @@
-# For trying rowcast out: the passwords are fixed, and only MySQL asks for one.
-# So every published port is on loopback.
+# This stack is only for trying rowcast. Its passwords are fixed, and only MySQL asks for one,
+# so every port is published on loopback alone.
 name: rowcast
 
 services:
@@ -17,7 +17,7 @@ services:
       - ./shop.sql:/docker-entrypoint-initdb.d/shop.sql:ro
       - mysql:/var/lib/mysql
     healthcheck:
-      # Over TCP, which stays closed until shop.sql has run.
+      # The check uses TCP, because MySQL opens its TCP port only after shop.sql has run.
       test: [CMD, mysqladmin, ping, --host=127.0.0.1, --user=cdc, --password=cdc-password]
       interval: 5s
       start_period: 3m
@@ -67,7 +67,7 @@ services:
 
   rowcast:
     image: rowcast
-    # The image is in no registry.
+    # The image is not published, so it is always built here.
     pull_policy: build
     build:
       context: ../..
@@ -84,11 +84,11 @@ services:
     volumes:
       - ./worker.properties:/etc/rowcast/worker.properties:ro
     restart: on-failure
-    # A stop takes at most 15 s.
+    # rowcast takes at most 15 s to stop.
     stop_grace_period: 20s
     cap_drop: [ALL]
 
-  # A PUT creates the connector or leaves it as it is, so this may run at every start.
+  # A PUT creates the connector or leaves it as it is, so this service can run at every start.
   register:
     image: curlimages/curl:8.14.1
     depends_on: [rowcast]

@@ -6,7 +6,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # RowcastDown goes by this name.
+  # The alert RowcastDown depends on this job name.
   - job_name: rowcast
     static_configs:
       - targets: ["rowcast:8083"]

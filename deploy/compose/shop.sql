@@ -20,7 +20,7 @@ CREATE TABLE orders (
   placed_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6)
 );
 
--- For deploy/connectors/outbox.properties.
+-- The example connector deploy/connectors/outbox.properties captures this table.
 CREATE TABLE outbox (
   id BIGINT PRIMARY KEY AUTO_INCREMENT,
   aggregatetype VARCHAR(80) NOT NULL,

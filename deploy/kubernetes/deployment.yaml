@@ -17,9 +17,9 @@ spec:
         app.kubernetes.io/name: rowcast
     spec:
       automountServiceAccountToken: false
-      # A Service named mysql would otherwise add variables that connectors may read.
+      # A Service named mysql would otherwise add MYSQL_ variables, which connectors may read.
       enableServiceLinks: false
-      # A stop takes at most 15 s.
+      # rowcast takes at most 15 s to stop.
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
@@ -40,7 +40,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [--log-format, json, worker, /etc/rowcast/worker.properties]
           envFrom:
-            # You create it, with REST_TOKEN and MYSQL_PASSWORD.
+            # Create this Secret yourself, with the keys REST_TOKEN and MYSQL_PASSWORD.
             - secretRef:
                 name: rowcast
           ports:
@@ -59,7 +59,7 @@ spec:
               port: http
             periodSeconds: 10
             timeoutSeconds: 5
-          # Not /health: it fails while Kafka is down, which no restart mends.
+          # This probe avoids /health, which fails while Kafka is down. A restart would not fix that.
           livenessProbe:
             tcpSocket:
               port: http
@@ -87,6 +87,6 @@ spec:
         - name: config
           configMap:
             name: rowcast
-        # On disk and with no limit, since a resync sorts a whole table's keys here.
+        # This volume is on disk and has no size limit, because a resync sorts a whole table's keys here.
         - name: tmp
           emptyDir: {}

@@ -11,7 +11,7 @@ labels:
       app.kubernetes.io/name: rowcast
     includeSelectors: true
 
-# Its name gets a hash of the file, so an edit replaces the pods.
+# The ConfigMap's name includes a hash of the file, so editing the file replaces the pods.
 configMapGenerator:
   - name: rowcast
     files:

@@ -17,7 +17,7 @@ tests:
           - exp_labels: { severity: critical, job: rowcast, instance: "a:8083" }
             exp_annotations:
               summary: Prometheus cannot scrape a:8083
-              description: &down Check that it runs, and that the scrape has its credentials.
+              description: &down Check that rowcast is running, and that the scrape job has its credentials.
 
   - name: no target at all
     interval: 1m
@@ -44,13 +44,13 @@ tests:
           - exp_labels: { severity: critical, connector: shop, state: halted }
             exp_annotations:
               summary: shop has halted
-              description: &halted It publishes nothing. `rowcast status` gives the cause.
+              description: &halted The connector publishes nothing. `rowcast status` gives the cause and the fix.
           - exp_labels: { severity: critical, connector: crm, state: failed }
             exp_annotations:
               summary: crm has failed
               description: *halted
 
-  - name: retries that last, with a moment's success among them
+  - name: lasting retries with one brief success among them
     interval: 15s
     input_series:
       - { series: 'rowcast_state{connector="shop",state="retrying"}', values: 1x11 0 1x20 }
@@ -97,13 +97,13 @@ tests:
           - exp_labels: { severity: critical, connector: shop }
             exp_annotations:
               summary: shop could lose its position in 55m 0s
-              description: Raise binlog_expire_logs_seconds until it has caught up.
+              description: Raise binlog_expire_logs_seconds until the connector has caught up.
 
   - name: a flag that stays
     interval: 1m
     input_series:
       - { series: 'rowcast_flagged_tables{connector="shop"}', values: 2x20 }
-      - { series: 'rowcast_flagged_tables{connector="mended"}', values: 1x10 0x10 }
+      - { series: 'rowcast_flagged_tables{connector="repaired"}', values: 1x10 0x10 }
     alert_rule_test:
       - { alertname: RowcastNeedsResync, eval_time: 14m }
       - alertname: RowcastNeedsResync
@@ -112,7 +112,7 @@ tests:
           - exp_labels: { severity: warning, connector: shop }
             exp_annotations:
               summary: shop has topics that may differ from their tables
-              description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
+              description: "`rowcast offsets show` names the tables, and `rowcast resync` repairs each topic."
 
   - name: a table that stays unreadable
     interval: 1m
@@ -126,19 +126,19 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, connector: shop }
             exp_annotations:
-              summary: shop cannot read a table that it has to copy
+              summary: shop cannot read a table for its snapshot
               description: "`rowcast status` names the table, the cause and the fix."
 
-  - name: a copy that stands still while the stream moves
+  - name: a snapshot that stands still while the stream moves
     interval: 1m
     input_series:
       - { series: 'rowcast_snapshot_tables{connector="shop"}', values: 1x30 }
       - { series: 'rowcast_state{connector="shop",state="running"}', values: 1x30 }
       - { series: 'rowcast_rows_total{connector="shop",op="read"}', values: 0+100x3 300x27 }
       - { series: 'rowcast_rows_total{connector="shop",op="create"}', values: 0+100x30 }
-      - { series: 'rowcast_snapshot_tables{connector="copying"}', values: 1x30 }
-      - { series: 'rowcast_state{connector="copying",state="running"}', values: 1x30 }
-      - { series: 'rowcast_rows_total{connector="copying",op="read"}', values: 0+100x30 }
+      - { series: 'rowcast_snapshot_tables{connector="reading"}', values: 1x30 }
+      - { series: 'rowcast_state{connector="reading",state="running"}', values: 1x30 }
+      - { series: 'rowcast_rows_total{connector="reading",op="read"}', values: 0+100x30 }
       - { series: 'rowcast_snapshot_tables{connector="idle"}', values: 1x30 }
       - { series: 'rowcast_state{connector="idle",state="running"}', values: 0x30 }
       - { series: 'rowcast_snapshot_tables{connector="done"}', values: 0x30 }
@@ -150,5 +150,5 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, connector: shop }
             exp_annotations:
-              summary: shop owes a copy and reads no rows
+              summary: shop has an unfinished snapshot but reads no rows
               description: Look in MySQL's process list for a slow query or a lock.

@@ -1,4 +1,4 @@
-# A connector moves between workers, so its rules aggregate by connector: a move restarts no timer.
+# The rules aggregate by connector, so that an alert's timer keeps running when a connector moves to another worker.
 groups:
   - name: rowcast
     rules:
@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: 'Prometheus cannot scrape {{ or $labels.instance "any rowcast process" }}'
-          description: Check that it runs, and that the scrape has its credentials.
+          description: Check that rowcast is running, and that the scrape job has its credentials.
 
       - alert: RowcastHalted
         expr: max by (connector, state) (rowcast_state{state=~"halted|failed"}) == 1
@@ -18,9 +18,9 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.connector }} has {{ $labels.state }}"
-          description: It publishes nothing. `rowcast status` gives the cause.
+          description: The connector publishes nothing. `rowcast status` gives the cause and the fix.
 
-      # An average, so that a connection that holds for a moment does not restart the timer.
+      # The rule uses an average, so that a brief successful connection does not restart the timer.
       - alert: RowcastRetrying
         expr: max by (connector) (avg_over_time(rowcast_state{state="retrying"}[2m])) > 0.5
         for: 5m
@@ -30,7 +30,7 @@ groups:
           summary: "{{ $labels.connector }} keeps retrying"
           description: MySQL, Kafka or the registry is failing. The log says which.
 
-      # In these states lag is either meant, or reported by RowcastHalted.
+      # A paused or stopped connector lags on purpose, and RowcastHalted reports a halted or failed connector.
       - alert: RowcastLagging
         expr: |
           max by (connector) (rowcast_lag_seconds) > 300
@@ -42,7 +42,7 @@ groups:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind"
           description: Look for a burst of writes, slow commits or retries.
 
-      # Keep the threshold well under the server's binlog retention, or this always fires.
+      # Keep the threshold well under the server's binlog retention, or this alert always fires.
       - alert: RowcastPurgeNear
         expr: min by (connector) (rowcast_purge_margin_seconds) < 6 * 3600
         for: 5m
@@ -50,7 +50,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.connector }} could lose its position in {{ $value | humanizeDuration }}"
-          description: Raise binlog_expire_logs_seconds until it has caught up.
+          description: Raise binlog_expire_logs_seconds until the connector has caught up.
 
       # The delay gives `resync.automatic` time to clear the flag.
       - alert: RowcastNeedsResync
@@ -60,7 +60,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.connector }} has topics that may differ from their tables"
-          description: "`rowcast offsets show` names the tables, and `rowcast resync` mends each."
+          description: "`rowcast offsets show` names the tables, and `rowcast resync` repairs each topic."
 
       # The delay lets a lock or a failover pass.
       - alert: RowcastTableUnreadable
@@ -69,7 +69,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.connector }} cannot read a table that it has to copy"
+          summary: "{{ $labels.connector }} cannot read a table for its snapshot"
           description: "`rowcast status` names the table, the cause and the fix."
 
       - alert: RowcastSnapshotStalled
@@ -81,5 +81,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.connector }} owes a copy and reads no rows"
+          summary: "{{ $labels.connector }} has an unfinished snapshot but reads no rows"
           description: Look in MySQL's process list for a slow query or a lock.

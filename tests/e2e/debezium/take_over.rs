@@ -20,7 +20,7 @@ use super::{AVRO, CONNECT, KAFKA, on_debeziums_broker, scenario, start_debezium}
 use crate::load::{self, ROWS};
 use crate::seed;
 
-const GUIDE: &str = include_str!("../../../docs/migration.md");
+const GUIDE: &str = include_str!("../../../docs/guides/migrating.md");
 
 fn blocks(language: &str) -> Vec<&'static str> {
     GUIDE

@@ -14,7 +14,7 @@ use crate::check::findings;
 use crate::scenario::{KEYED, Scenario};
 
 fn manual() -> String {
-    fs::read_to_string(workspace().join("docs/guarantees.md")).unwrap()
+    fs::read_to_string(workspace().join("docs/guides/security.md")).unwrap()
 }
 
 fn least_grants() -> String {

@@ -118,7 +118,10 @@ fn main() -> Result<()> {
     }
     println!("\n{goals}");
     if options.parts.is_empty() && rows.is_none() && !options.skip_debezium {
-        fs::write(connector::workspace().join("docs/benchmark.svg"), chart::draw(&results))?;
+        fs::write(
+            connector::workspace().join("docs/explanation/benchmark.svg"),
+            chart::draw(&results),
+        )?;
     }
     Ok(())
 }
