@@ -65,6 +65,8 @@ cases! {
     HaltedAndFixed,
     /// A hidden column gets a name that the settings do not hide.
     HiddenColumnRenamed,
+    /// A table with a hidden column gets another name.
+    HiddenTableRenamed,
     /// A table is flagged at rest, and a resync then makes its topic equal to it.
     FlagResynced,
 }

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use crate::random::Random;
 
+/// About what one read from a socket brings.
+pub const READ_BYTES: usize = 256 << 10;
+
 /// Kinds of request that each have a speed of their own in a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -30,6 +33,8 @@ pub enum Fault {
 
 pub struct Network {
     pub random: Random,
+    /// One read of a dump ends with the event that takes it to this size.
+    pub read_bytes: usize,
     /// For each service, the most milliseconds that a request or its answer is under way.
     latencies: [usize; 7],
     /// Of a thousand requests and answers, so many are held up for up to two seconds.
@@ -43,7 +48,14 @@ pub struct Network {
 impl Network {
     /// Every answer comes at once, and nothing fails.
     pub fn perfect() -> Self {
-        Self { random: Random::new(0), latencies: [0; 7], stalls: 0, errors: 0, fragments: false }
+        Self {
+            random: Random::new(0),
+            read_bytes: READ_BYTES,
+            latencies: [0; 7],
+            stalls: 0,
+            errors: 0,
+            fragments: false,
+        }
     }
 
     pub fn unreliable(mut random: Random) -> Self {
@@ -54,6 +66,7 @@ impl Network {
             stalls: random.one_of(&[0, 0, 2, 5]),
             errors: random.one_of(&[0, 0, 2, 6]),
             fragments: random.percent(70),
+            read_bytes: READ_BYTES,
             random,
         }
     }

@@ -17,7 +17,7 @@ use crate::broker::Record;
 use crate::driver::process::Process;
 use crate::mysql::binlog::Binlog;
 use crate::mysql::server::Server;
-use crate::network::Network;
+use crate::network::{Network, READ_BYTES};
 use crate::servers::Servers;
 
 /// The engine is stopped after so much simulated time with nothing to read. Reading takes none.
@@ -32,6 +32,9 @@ pub struct Replay {
     pub discards_records: bool,
     /// The number of partitions of a topic that is created with the broker's default. It starts as 1.
     pub default_partitions: usize,
+    /// About how many bytes one read of the dump brings. It starts as 256 KB.
+    pub read_bytes: usize,
+    pub buffer_limits: BufferLimits,
 }
 
 /// What a replay has left in Kafka and the registry.
@@ -62,6 +65,8 @@ impl Replay {
             start,
             discards_records: false,
             default_partitions: 1,
+            read_bytes: READ_BYTES,
+            buffer_limits: BufferLimits::default(),
         })
     }
 
@@ -76,10 +81,10 @@ impl Replay {
             Server::new(self.start.duration_since(UNIX_EPOCH).expect("it is after 1970"));
         mysql.binlog = self.binlog.beginning();
         let mut servers = Servers::new(mysql, Network::perfect(), &self.settings);
+        servers.network.read_bytes = self.read_bytes;
         servers.discards_records = self.discards_records;
         servers.default_partitions = self.default_partitions;
-        let mut process =
-            Process::start(0, self.settings.clone(), BufferLimits::default(), &servers);
+        let mut process = Process::start(0, self.settings.clone(), self.buffer_limits, &servers);
         let (mut whole, mut stop_time) = (Some(self.binlog), Duration::MAX);
         let exit = loop {
             servers.advance_to(process.next_due().expect("the engine waits for a request"));

@@ -22,6 +22,8 @@ pub struct Scenario {
     pub properties: Vec<String>,
     pub limits: BufferLimits,
     pub expected: Expectations,
+    /// The tables whose secret column the settings hide.
+    pub hidden_tables: Vec<&'static str>,
     pub resyncs_automatically: bool,
     pub may_list_xa: bool,
     pub default_partitions: usize,
@@ -59,6 +61,7 @@ impl Scenario {
                 oversized_bytes: 24 << 10,
             },
             expected: Expectations::default(),
+            hidden_tables: Vec::new(),
             resyncs_automatically: random.percent(50),
             may_list_xa: random.percent(70),
             default_partitions: random.one_of(&[1, 3]),
@@ -105,7 +108,10 @@ impl Scenario {
 
         let hiding = random.one_of(&["", "column.exclude.list", "column.mask.with.4.chars"]);
         if !hiding.is_empty() {
-            set(format!("{hiding}=shop[.].*[.]secret\nhiding.allow.unmatched=true"));
+            self.hidden_tables = tables::all().filter(|_| random.percent(70)).collect();
+            self.hidden_tables.extend(self.hidden_tables.is_empty().then_some("orders"));
+            let names = self.hidden_tables.join("|");
+            set(format!("{hiding}=shop[.]({names})[.]secret\nhiding.allow.unmatched=true"));
         }
         let has_tombstones = random.percent(80);
         set(format!("tombstones.on.delete={has_tombstones}"));
@@ -115,13 +121,14 @@ impl Scenario {
             ("snapshot.max.rows.per.second=40", 10),
             ("provide.transaction.metadata=true", 15),
             ("heartbeat.interval.ms=700", 15),
+            ("signal.enabled.channels=kafka", 25),
         ] {
             if random.percent(chance) {
                 set(line.into());
             }
         }
         self.expected = Expectations {
-            values: ValueRules { hides_secrets: !hiding.is_empty(), nulls_invalid_dates: false },
+            values: ValueRules { hides_secrets: !hiding.is_empty(), ..ValueRules::default() },
             has_tombstones,
             declines_existing_rows: mode == "no_data",
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::coverage::Case;
 use crate::mysql::server::{Ddl, Server, Timing};
 use crate::mysql::table::{Change, Column, ColumnKind, Row, SECRET_PREFIX, Table, Value, View};
 use crate::random::Random;
@@ -26,7 +27,7 @@ pub enum Action {
     XaEnd,
     XaOnePhase,
     Ddl,
-    /// Renames the secret column. Hiding can follow that only once the connector has a position.
+    /// Renames the secret column.
     RenameSecret,
     Rotate,
 }
@@ -37,18 +38,31 @@ pub struct Workload {
     names: Vec<&'static str>,
     /// The most that a transaction takes to become visible, in milliseconds.
     visibility_lag: usize,
+    /// The secrets of a table that was created under one of these names must stay hidden, whatever
+    /// the table or the column is renamed to.
+    hidden_tables: Vec<&'static str>,
     last_version: i64,
+    /// Whether tables and columns may be renamed.
+    pub may_rename: bool,
     pub has_written_invalid_date: bool,
 }
 
 impl Workload {
-    pub fn new(mut random: Random) -> Self {
+    pub fn new(mut random: Random, hidden_tables: Vec<&'static str>) -> Self {
         let mut names = Vec::from_iter(tables::all().filter(|_| random.percent(45)));
         if !names.iter().any(|name| tables::is_captured(name)) {
             names.extend(random.choose(tables::captured()));
         }
         let visibility_lag = random.one_of(&[0, 5, 50, 300]);
-        Self { random, names, visibility_lag, last_version: 0, has_written_invalid_date: false }
+        Self {
+            random,
+            names,
+            visibility_lag,
+            hidden_tables,
+            last_version: 0,
+            may_rename: false,
+            has_written_invalid_date: false,
+        }
     }
 
     /// Creates and fills the tables that are there before the connector.
@@ -94,9 +108,20 @@ impl Workload {
                 server.end_prepared(xid, commits, timing);
             }
             Action::Ddl | Action::RenameSecret => {
-                if let Some(ddl) = self.draw_ddl(action, focus, server) {
-                    self.define(ddl, server, timing, trace);
+                let Some(ddl) = self.draw_ddl(action, focus, server) else { return };
+                let renamed = match &ddl {
+                    Ddl::Rename(pairs) => Some((pairs[0].0, Case::HiddenTableRenamed)),
+                    Ddl::RenameColumn(name, ..) => Some((*name, Case::HiddenColumnRenamed)),
+                    _ => None,
+                };
+                match renamed {
+                    Some(_) if !self.may_rename => return,
+                    Some((name, case)) if self.is_hidden(&server.latest()[name]) => {
+                        trace.reach(case)
+                    }
+                    _ => {}
                 }
+                self.define(ddl, server, timing, trace);
             }
             _ => {
                 let changes = self.draw_changes(action, focus, server);
@@ -112,6 +137,10 @@ impl Workload {
                 }
             }
         }
+    }
+
+    fn is_hidden(&self, table: &Table) -> bool {
+        self.hidden_tables.contains(&table.first_name)
     }
 
     fn timing(&mut self, now: Duration) -> Timing {
@@ -226,13 +255,14 @@ impl Workload {
     fn new_row(&mut self, table: &Table, id: i64, padding: usize) -> Row {
         self.last_version += 1;
         let version = self.last_version;
+        let prefix = if self.is_hidden(table) { SECRET_PREFIX } else { "open-" };
         let mut values = vec![Value::Number(id), Value::Number(version)];
         values.extend(table.columns[2..].iter().map(|column| match column.kind {
             ColumnKind::Text => {
                 Value::Text(format!("café {version}{}", ".".repeat(padding)).into())
             }
             kind if kind.is_nullable() && self.random.percent(20) => Value::Null,
-            ColumnKind::Secret => Value::Text(format!("{SECRET_PREFIX}{version}").into()),
+            ColumnKind::Secret => Value::Text(format!("{prefix}{version}").into()),
             ColumnKind::Date => Value::Day(self.random.within(1..=31) as u8),
             ColumnKind::BigInt | ColumnKind::Int { .. } => Value::Number(-version),
         }));

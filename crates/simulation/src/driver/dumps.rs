@@ -12,9 +12,6 @@ use crate::mysql::server::SERVER_UUID;
 use crate::network::Fault;
 use crate::servers::Servers;
 
-/// About what one read from a socket brings.
-const READ_BYTES: usize = 256 << 10;
-
 pub struct Dumps {
     process: usize,
     open: BTreeMap<ConnectionId, OpenDump>,
@@ -70,7 +67,7 @@ impl Dumps {
         batch.clear();
         let (most_events, mut bytes) = (servers.network.events_in_read(), 0);
         while batch.len() < most_events
-            && bytes < READ_BYTES
+            && bytes < servers.network.read_bytes
             && let Some(event) = open.dump.next_event(binlog)
         {
             bytes += event.len();

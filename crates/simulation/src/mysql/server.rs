@@ -179,7 +179,7 @@ impl Server {
     pub fn statement(&self, ddl: &Ddl) -> String {
         match ddl {
             Ddl::Create(name, key) => {
-                let table = Table::new(*key, 0);
+                let table = Table::new(name, *key, 0);
                 let column = |it: &Column| format!("{} {}", it.name, it.kind.definition());
                 let mut parts = Vec::from_iter(table.columns.iter().map(column));
                 parts.extend((*key != KeyKind::None).then(|| "PRIMARY KEY (id)".into()));
@@ -272,7 +272,7 @@ fn apply_ddl(view: &mut View, ddl: &Ddl, map_id: u64) {
         Ddl::RenameColumn(name, index, to) => {
             redefine(name, &|table| Rc::make_mut(&mut table.columns)[*index].name = to.clone());
         }
-        Ddl::Create(name, key) => drop(view.insert(name, Table::new(*key, map_id).into())),
+        Ddl::Create(name, key) => drop(view.insert(name, Table::new(name, *key, map_id).into())),
         Ddl::Drop(name) => drop(view.remove(name)),
         Ddl::Rename(pairs) => {
             for (map_id, (from, to)) in (map_id..).zip(pairs) {

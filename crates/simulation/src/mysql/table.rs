@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub const DATABASE: &str = "shop";
-/// Every value of the secret column starts with this.
+/// Every value that the settings hide starts with this.
 pub const SECRET_PREFIX: &str = "SECRET-";
 /// What a `VARCHAR(1000)` can hold in utf8mb4.
 pub const TEXT_BYTES: u16 = 4000;
@@ -61,6 +61,8 @@ pub struct Row(pub Vec<Value>);
 pub struct Table {
     /// What table maps call the table. DDL gives it a new one.
     pub map_id: u64,
+    /// The name that the table was created with.
+    pub first_name: &'static str,
     pub key: KeyKind,
     pub columns: Rc<Vec<Column>>,
     pub rows: BTreeMap<i64, Rc<Row>>,
@@ -114,7 +116,7 @@ impl Row {
 
 impl Table {
     /// An empty table with the columns that every table starts with.
-    pub fn new(key: KeyKind, map_id: u64) -> Self {
+    pub fn new(first_name: &'static str, key: KeyKind, map_id: u64) -> Self {
         let columns = [
             ("id", ColumnKind::BigInt),
             ("version", ColumnKind::BigInt),
@@ -123,7 +125,7 @@ impl Table {
             ("day", ColumnKind::Date),
         ];
         let columns = columns.map(|(name, kind)| Column { name: name.into(), kind });
-        Self { map_id, key, columns: Rc::new(columns.into()), rows: BTreeMap::new() }
+        Self { map_id, first_name, key, columns: Rc::new(columns.into()), rows: BTreeMap::new() }
     }
 
     pub fn apply(&mut self, change: &Change) {

@@ -22,6 +22,7 @@ pub struct Checkpoint {
     /// For each transaction that is committed in part, how many changes of each table are done.
     pub splits: BTreeMap<usize, BTreeMap<String, usize>>,
     pub next_signal: i64,
+    pub next_debezium_signal: i64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,7 +91,9 @@ impl Checkpoint {
             let counts = split["changes"].as_array()?.iter().map(count).collect::<Option<_>>()?;
             splits.insert(gtid_number(&split["gtid"])?, counts);
         }
-        Some(Self { done, splits, next_signal: json["next_signal"].as_i64()? })
+        let next_signal = json["next_signal"].as_i64()?;
+        let next_debezium_signal = json["next_topic_signal"][1].as_i64().unwrap_or(0);
+        Some(Self { done, splits, next_signal, next_debezium_signal })
     }
 }
 

@@ -1,27 +1,27 @@
 //! Plays one seed: its schedule and its faults, and then a calm in which all must come to rest.
 
+mod exits;
+mod rest;
+mod signals;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowcast_engine::failure::Failure;
-use rowcast_engine::halt::{Code, Halt};
 use rowcast_engine::settings::EngineSettings;
-use serde_json::json;
 
 use crate::coverage::{Case, Coverage};
-use crate::driver::process::{Exit, Process};
+use crate::driver::process::Process;
 use crate::flaw::Flaw;
 use crate::mysql::server::Server;
-use crate::mysql::table::DATABASE;
 use crate::network::Network;
 use crate::oracle::Oracle;
 use crate::oracle::violation::Violation;
-use crate::oracle::violation::ViolationKind::{Diverged, Stuck, WrongExit};
+use crate::oracle::violation::ViolationKind::Stuck;
 use crate::random::Random;
-use crate::scenario::{Event, NULL_INVALID_DATES, Scenario};
+use crate::scenario::{Event, Scenario};
 use crate::servers::Servers;
-use crate::tables::{self, EVEN_IDS};
+use crate::tables;
 use crate::workload::{Action, Workload};
 
 /// The wall clock at the start of every run: 2025-01-01.
@@ -73,8 +73,6 @@ struct Run {
     processes: Vec<Process>,
     phase: Phase,
     aimed_actions: usize,
-    /// The offset after the last signal.
-    signals_end: i64,
 }
 
 enum Phase {
@@ -96,7 +94,7 @@ impl Run {
         servers.default_partitions = scenario.default_partitions;
         servers.flaw = options.flaw;
         servers.trace.text = options.traces.then(|| scenario.properties.join("\n") + "\n\n");
-        let mut workload = Workload::new(random.fork());
+        let mut workload = Workload::new(random.fork(), scenario.hidden_tables.clone());
         workload.populate(&mut servers.mysql, &mut servers.trace);
         let events = scenario.schedule.iter().enumerate();
         Self {
@@ -111,7 +109,6 @@ impl Run {
             processes: Vec::new(),
             phase: Phase::Faults,
             aimed_actions: 0,
-            signals_end: 0,
         }
     }
 
@@ -185,34 +182,6 @@ impl Run {
         }
     }
 
-    /// A process can be killed at any step, and is more likely to be where that is most dangerous.
-    fn perhaps_kill(&mut self, id: usize) {
-        let (process, stored) = (&mut self.processes[id], &self.oracle.stored);
-        if self.scenario.crashes == 0 || !process.is_alive() {
-            return;
-        }
-        let is_split = stored.checkpoint.as_ref().is_some_and(|it| !it.splits.is_empty());
-        let one_in = if is_split || process.is_committing() { 30 } else { 700 };
-        if self.random.within(1..=one_in) > 1 {
-            return;
-        }
-        for (case, holds) in [
-            (Case::Crash, true),
-            (Case::CrashInCommit, process.is_committing()),
-            (Case::CrashInSplit, is_split),
-            (Case::CrashInSnapshot, stored.has_snapshots()),
-            (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
-        ] {
-            if holds {
-                self.servers.trace.reach(case);
-            }
-        }
-        self.servers.trace.note(|| format!("process {id} is killed"));
-        process.kill(&mut self.servers);
-        self.scenario.crashes -= 1;
-        self.restart_soon();
-    }
-
     fn restart_soon(&mut self) {
         let delay = self.random.millis(0..=300);
         self.schedule(delay, Event::Supervise);
@@ -244,21 +213,14 @@ impl Run {
                 process.frozen_until = now + length;
             }
             (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
-            (Event::Signal, _) => {
-                let tables = self.servers.mysql.latest().keys().copied();
-                if let Some(table) = self.random.choose(tables.filter(|it| tables::is_captured(it)))
-                {
-                    let resyncs = self.random.percent(50);
-                    let filter = (!resyncs && self.random.percent(30)).then_some(EVEN_IDS);
-                    self.signal(table, resyncs, filter);
-                }
-            }
+            (Event::Signal, _) => self.send_any_signal(),
             (Event::CalmDown, _) => {
                 self.servers.trace.note(|| "the faults end".into());
                 self.servers.network.calm_down();
                 while !self.servers.mysql.prepared.is_empty() {
                     self.act(Action::XaEnd, None);
                 }
+                self.send_debezium_signal("resume-snapshot", None);
                 self.phase = Phase::Calm;
                 self.schedule(Duration::ZERO, Event::CheckRest);
             }
@@ -275,117 +237,11 @@ impl Run {
     }
 
     fn act(&mut self, action: Action, focus: Option<&'static str>) {
-        if action == Action::RenameSecret && self.oracle.stored.checkpoint.is_none() {
-            return;
-        }
+        // Hiding can follow a rename only if the stream sees it.
+        let hides = self.oracle.expected.values.hides_secrets;
+        self.workload.may_rename = !hides || self.oracle.stored.checkpoint.is_some();
         let Servers { mysql, now, trace, .. } = &mut self.servers;
-        if action == Action::RenameSecret && self.oracle.expected.values.hides_secrets {
-            trace.reach(Case::HiddenColumnRenamed);
-        }
         self.workload.act(action, focus, mysql, *now, trace);
         self.processes.iter_mut().for_each(|process| process.notice_binlog(&mut self.servers));
-    }
-
-    /// Does what `rowcast snapshot` and `rowcast resync` do.
-    fn signal(&mut self, table: &str, resync: bool, filter: Option<&str>) {
-        let signal = json!({
-            "version": 1, "database": DATABASE, "table": table, "resync": resync, "filter": filter,
-        });
-        self.servers.trace.note(|| format!("signal {signal}"));
-        let (topic, key) = (&self.settings.signals_topic, format!("copy:{}", self.signals_end));
-        self.signals_end =
-            self.servers.broker.append(topic, &key, Some(signal.to_string().into())) + 1;
-    }
-
-    fn judge_exit(&mut self, id: usize, exit: Exit) -> Result<(), Violation> {
-        let process = &self.processes[id];
-        let message = exit.as_ref().map_or_else(Failure::to_string, |()| "finished".into());
-        self.servers.trace.note(|| format!("process {id} ends: {message}"));
-        self.oracle.check_hidden(message.as_bytes(), "the message of an exit")?;
-        let is_owner = process.is_latest_claim(&self.servers);
-        match exit {
-            Err(Failure::Stopped) if process.is_stopping => {
-                self.servers.trace.reach(Case::GracefulStop);
-            }
-            Err(Failure::Fenced) if !is_owner => self.servers.trace.reach(Case::Fenced),
-            Err(Failure::Halted(halt))
-                if halt.code == Code::InvalidDate && self.workload.has_written_invalid_date =>
-            {
-                self.fix_invalid_date(id, &halt, is_owner)?;
-            }
-            _ => return WrongExit.because(format!("process {id} ended: {message}")),
-        }
-        Ok(())
-    }
-
-    /// Checks that all before the halt is published, and then does what the halt tells its reader to.
-    fn fix_invalid_date(
-        &mut self,
-        id: usize,
-        halt: &Halt,
-        is_owner: bool,
-    ) -> Result<(), Violation> {
-        if self.oracle.expected.values.nulls_invalid_dates {
-            return match self.processes[id].runs_with(&self.settings) {
-                true => WrongExit.because("the fix of invalid_date does not work"),
-                false => Ok(()),
-            };
-        }
-        if let Some(number) = halt.gtids.first().map(|gtid| gtid.number() as usize)
-            && let Some(earlier) = self.oracle.first_unfinished(number, &self.servers.mysql)
-            && is_owner
-        {
-            return WrongExit.because(format!("the halt at {number} leaves {earlier} unpublished"));
-        }
-        self.servers.trace.reach(Case::HaltedAndFixed);
-        self.servers.trace.note(|| format!("the settings get {NULL_INVALID_DATES}"));
-        self.scenario.properties.push(NULL_INVALID_DATES.into());
-        self.settings = self.scenario.settings();
-        self.oracle.expected.values.nulls_invalid_dates = true;
-        Ok(())
-    }
-
-    /// Why the run is not at rest, unless it is.
-    fn unrest(&self) -> Option<String> {
-        let (server, stored) = (&self.servers.mysql, &self.oracle.stored);
-        let alive = Vec::from_iter(self.processes.iter().filter(|process| process.is_alive()));
-        if !matches!(alive[..], [process] if process.is_streaming && !process.is_stopping) {
-            return Some(format!(
-                "{} processes are alive, and not just one that streams",
-                alive.len()
-            ));
-        }
-        if let Some(number) = self.oracle.first_unfinished(server.last_logged() + 1, server) {
-            return Some(format!("the checkpoint does not pass transaction {number}"));
-        }
-        if stored.checkpoint.as_ref().is_none_or(|it| it.next_signal < self.signals_end) {
-            return Some("a signal is not taken up".into());
-        }
-        stored.has_snapshots().then(|| "a snapshot does not end".into())
-    }
-
-    /// Each topic must equal its table or be flagged, and a resync must mend each that is flagged.
-    fn judge_rest(&mut self) -> Result<(), Violation> {
-        self.servers.trace.note(|| "the run is at rest".into());
-        let (server, mut flagged) = (&self.servers.mysql, Vec::new());
-        let resynced = if let Phase::Resyncing(tables) = &self.phase { &tables[..] } else { &[] };
-        for table in tables::captured() {
-            if !self.oracle.stored.status(table).is_flagged {
-                self.oracle.check_equal(table, resynced.contains(&table), server)?;
-            } else if resynced.contains(&table) {
-                return Diverged.because(format!("{table} is still flagged after its resync"));
-            } else if server.latest().contains_key(table) {
-                flagged.push(table);
-            }
-        }
-        if let Some(table) = flagged.first().filter(|_| self.scenario.resyncs_automatically) {
-            return Diverged.because(format!("{table} stays flagged under resync.automatic"));
-        }
-        if !resynced.is_empty() {
-            self.servers.trace.reach(Case::FlagResynced);
-        }
-        flagged.iter().for_each(|table| self.signal(table, true, None));
-        self.phase = if flagged.is_empty() { Phase::Finished } else { Phase::Resyncing(flagged) };
-        Ok(())
     }
 }

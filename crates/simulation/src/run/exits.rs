@@ -1,0 +1,89 @@
+//! How a process ends: when it is killed, and whether it had reason to end by itself.
+
+use rowcast_engine::failure::Failure;
+use rowcast_engine::halt::{Code, Halt};
+
+use super::Run;
+use crate::coverage::Case;
+use crate::driver::process::Exit;
+use crate::oracle::violation::Violation;
+use crate::oracle::violation::ViolationKind::WrongExit;
+use crate::scenario::NULL_INVALID_DATES;
+
+impl Run {
+    /// A process can be killed at any step, and is more likely to be where that is most dangerous.
+    pub(super) fn perhaps_kill(&mut self, id: usize) {
+        let (process, stored) = (&mut self.processes[id], &self.oracle.stored);
+        if self.scenario.crashes == 0 || !process.is_alive() {
+            return;
+        }
+        let is_split = stored.checkpoint.as_ref().is_some_and(|it| !it.splits.is_empty());
+        let one_in = if is_split || process.is_committing() { 30 } else { 700 };
+        if self.random.within(1..=one_in) > 1 {
+            return;
+        }
+        for (case, holds) in [
+            (Case::Crash, true),
+            (Case::CrashInCommit, process.is_committing()),
+            (Case::CrashInSplit, is_split),
+            (Case::CrashInSnapshot, stored.has_snapshots()),
+            (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
+        ] {
+            if holds {
+                self.servers.trace.reach(case);
+            }
+        }
+        self.servers.trace.note(|| format!("process {id} is killed"));
+        process.kill(&mut self.servers);
+        self.scenario.crashes -= 1;
+        self.restart_soon();
+    }
+
+    pub(super) fn judge_exit(&mut self, id: usize, exit: Exit) -> Result<(), Violation> {
+        let process = &self.processes[id];
+        let message = exit.as_ref().map_or_else(Failure::to_string, |()| "finished".into());
+        self.servers.trace.note(|| format!("process {id} ends: {message}"));
+        self.oracle.check_hidden(message.as_bytes(), "the message of an exit")?;
+        let is_owner = process.is_latest_claim(&self.servers);
+        match exit {
+            Err(Failure::Stopped) if process.is_stopping => {
+                self.servers.trace.reach(Case::GracefulStop);
+            }
+            Err(Failure::Fenced) if !is_owner => self.servers.trace.reach(Case::Fenced),
+            Err(Failure::Halted(halt))
+                if halt.code == Code::InvalidDate && self.workload.has_written_invalid_date =>
+            {
+                self.fix_invalid_date(id, &halt, is_owner)?;
+            }
+            _ => return WrongExit.because(format!("process {id} ended: {message}")),
+        }
+        Ok(())
+    }
+
+    /// Checks that all before the halt is published, and then does what the halt tells its reader to.
+    fn fix_invalid_date(
+        &mut self,
+        id: usize,
+        halt: &Halt,
+        is_owner: bool,
+    ) -> Result<(), Violation> {
+        if self.oracle.expected.values.nulls_invalid_dates {
+            return match self.processes[id].runs_with(&self.settings) {
+                true => WrongExit.because("the fix of invalid_date does not work"),
+                false => Ok(()),
+            };
+        }
+        if let Some(number) = halt.gtids.first().map(|gtid| gtid.number() as usize)
+            && let Some(earlier) = self.oracle.first_unfinished(number, &self.servers.mysql)
+            && is_owner
+        {
+            return WrongExit.because(format!("the halt at {number} leaves {earlier} unpublished"));
+        }
+        self.servers.trace.reach(Case::HaltedAndFixed);
+        self.servers.trace.note(|| format!("the settings get {NULL_INVALID_DATES}"));
+        self.scenario.properties.push(NULL_INVALID_DATES.into());
+        self.settings = self.scenario.settings();
+        self.oracle.expected.values.nulls_invalid_dates = true;
+        Ok(())
+    }
+}
