@@ -1,4 +1,5 @@
-//! Streams and copies each file of `cases/`: SQL that has broken other binlog readers.
+//! Reads each file of `cases/` by stream and by snapshot. Each holds SQL that has broken other
+//! binlog readers.
 //!
 //! A file's first line says what must hold, and `-- needs: mysql>=X` names the oldest server for it.
 
@@ -11,14 +12,15 @@ use rowcast_tests::run::Run;
 use rowcast_tests::servers::Servers;
 
 use crate::scenario::Scenario;
-use crate::snapshot::assert_stream_agrees_with_copy;
+use crate::snapshot::assert_stream_agrees_with_snapshot;
 
 type Settings = &'static [(&'static str, &'static str)];
 
-/// What default settings must lead to in the stream. A copy is exact, but for `HaltsUntilSet`.
+/// What the stream must do under default settings. A snapshot is exact, except with
+/// `HaltsUntilSet`.
 enum Outcome {
     Exact,
-    /// A halt that names the first of `settings`, and an exact copy with them.
+    /// A halt that names the first of `settings`. With those settings, the topics are exact.
     HaltsUntilSet {
         code: &'static str,
         settings: Settings,
@@ -27,7 +29,7 @@ enum Outcome {
         code: &'static str,
         names: &'static str,
     },
-    /// A warning and a flag for these tables until a resync, and an exact copy of the others.
+    /// A warning and a flag for these tables until a resync. The other tables' topics are exact.
     Flags(&'static [&'static str]),
     /// Exact where the server logs cascades, and a warning for these tables where it does not.
     Cascades(&'static [&'static str]),
@@ -39,7 +41,8 @@ const UNICODE_NAMES: Settings = &[
     ("topic.name.adjustment.mode", "avro_unicode"),
 ];
 
-/// These leave something in the binlog that other tests should not depend on, or have to read.
+/// These cases leave something in the binlog that other tests should not depend on, or have to
+/// read.
 const NEED_OWN_SERVER: &[&str] =
     &["empty_and_out_of_order_gtids", "row_over_16_mib", "tagged_gtid", "xa_transactions"];
 
@@ -50,9 +53,9 @@ macro_rules! cases {
             use super::*;
             $(#[test] fn $name() { check(stringify!($name), $outcome, stream) })*
         }
-        mod copied {
+        mod snapshot {
             use super::*;
-            $(#[test] fn $name() { check(stringify!($name), $outcome, copy) })*
+            $(#[test] fn $name() { check(stringify!($name), $outcome, snapshot) })*
         }
     };
 }
@@ -126,7 +129,7 @@ fn oldest_server(script: &str) -> (u16, u16, u16) {
     (next(), next(), next())
 }
 
-fn check(name: &str, outcome: Outcome, way: fn(Scenario, &str, Outcome)) {
+fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome)) {
     let script =
         fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
     let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
@@ -141,26 +144,26 @@ fn check(name: &str, outcome: Outcome, way: fn(Scenario, &str, Outcome)) {
     } else {
         Scenario::new()
     };
-    way(s, &script, outcome);
+    read(s, &script, outcome);
 }
 
-fn copy(s: Scenario, script: &str, outcome: Outcome) {
-    let mut s = s.copying();
+fn snapshot(s: Scenario, script: &str, outcome: Outcome) {
+    let mut s = s.with_snapshot();
     s.session.run(script);
     if let Outcome::HaltsUntilSet { code, settings } = outcome {
         s.connector.halts(code, &[&s.db, settings[0].0]);
-        s.connector = s.connector.twin(settings);
+        s.connector = s.connector.duplicate(settings);
     }
     s.assert_exact();
     assert_eq!(s.connector.verify(&[])["equal"], true);
-    assert_stream_agrees_with_copy(&s);
+    assert_stream_agrees_with_snapshot(&s);
 }
 
 fn stream(s: Scenario, script: &str, outcome: Outcome) {
     let mut s = s.started("");
     let version = s.session.version();
     let with_settings = match outcome {
-        Outcome::HaltsUntilSet { settings, .. } => Some(s.started_twin(settings)),
+        Outcome::HaltsUntilSet { settings, .. } => Some(s.started_duplicate(settings)),
         _ => None,
     };
     s.session.run(script);
@@ -191,7 +194,7 @@ fn assert_exact_after_resync(s: &Scenario, tables: &[&str]) {
     for table in tables {
         s.request_resync(table);
     }
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 fn assert_warned_or_exact(s: &Scenario, run: &Run, warned: &[&str]) {

@@ -51,7 +51,7 @@ fn load_candidates(s: &mut Scenario, stride: usize) {
 }
 
 /// A query for each character `c` of a charset, and whether the server maps it to Unicode.
-/// One that it does not map becomes `?`, or nothing if it is ascii on MySQL 9.
+/// A character with no mapping becomes `?`, or nothing if the charset is ascii on MySQL 9.
 fn characters(charset: &str, max_bytes: &str) -> String {
     let (c, from, question_mark) = if UNICODE.contains(&charset) {
         (format!("CONVERT(CONVERT(b USING utf32) USING {charset})"), "points".into(), "0x0000003F")

@@ -2,7 +2,7 @@
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::servers::kafka_tools;
-use rowcast_tests::{marker, wait};
+use rowcast_tests::{secret, wait};
 use serde_json::Value;
 
 use crate::scenario::Scenario;
@@ -35,7 +35,7 @@ fn assert_finds(found: &[Value], expected: &[&[&str]]) {
 }
 
 #[test]
-fn all_that_is_wrong_is_named_at_once_and_each_fix_works_when_pasted() {
+fn all_that_is_wrong_is_named_at_once_and_each_fix_works_as_printed() {
     let mut s = Scenario::on_own_server(&[
         "--gtid-mode=OFF",
         "--enforce-gtid-consistency=OFF",
@@ -44,7 +44,7 @@ fn all_that_is_wrong_is_named_at_once_and_each_fix_works_when_pasted() {
         "--binlog-row-metadata=MINIMAL",
         "--binlog-expire-logs-seconds=3600",
     ])
-    .copying();
+    .with_snapshot();
     s.own_account("SELECT", "");
     s.sql("CREATE TABLE `it's ``bare` (n INT); INSERT INTO `it's ``bare` VALUES (1)");
     assert_finds(
@@ -111,9 +111,10 @@ fn tables_filters_topics_and_schemas_are_judged() {
         .extend((s.session.version() < (9, 6, 0)).then_some(&["warning", "child", "cascades"][..]));
     assert_finds(&findings(&s.connector.with(&[("column.exclude.list", "ssn")]), &[]), &expected);
 
-    let stranger = s
-        .connector
-        .twin(&[("topic.prefix", &s.connector.name), ("table.include.list", ".*rescaled,typo")]);
+    let stranger = s.connector.duplicate(&[
+        ("topic.prefix", &s.connector.name),
+        ("table.include.list", ".*rescaled,typo"),
+    ]);
     assert_finds(
         &findings(&stranger.with(&[("schema.change.accept.columns", ".*")]), &[]),
         &[&["problem", "no checkpoint"], &["warning", "table.include.list", "typo"]],
@@ -126,11 +127,11 @@ fn tables_filters_topics_and_schemas_are_judged() {
 
 #[test]
 fn values_that_would_halt_are_found_and_not_shown() {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     s.sql(&format!(
         "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, day DATE, body LONGTEXT);
          INSERT INTO t VALUES (1, '{0}', NULL), (2, '{0}', NULL), (3, NULL, REPEAT('$secret', 150000)), (4, NULL, NULL)",
-        marker::INVALID_DATE
+        secret::INVALID_DATE
     ));
     assert_finds(&findings(&s.connector, &[]), &[]);
     let found = findings(&s.connector, &["--data"]);
@@ -145,8 +146,8 @@ fn values_that_would_halt_are_found_and_not_shown() {
 }
 
 #[test]
-fn the_commands_that_alter_a_topic_work_when_pasted() {
-    let mut s = Scenario::new().copying();
+fn the_commands_that_alter_a_topic_work_as_printed() {
+    let mut s = Scenario::new().with_snapshot();
     s.sql("CREATE TABLE bare (body LONGTEXT); INSERT INTO bare VALUES (REPEAT('x', 1100000))");
     s.connector.topics().create(&s.topic("bare"), 1, &[("cleanup.policy", "compact")]);
     let problems = || -> Vec<_> {
@@ -156,7 +157,7 @@ fn the_commands_that_alter_a_topic_work_when_pasted() {
     let found = problems();
     assert_finds(&found, &[&["keyless_topic_compacted"], &["record_too_large"]]);
     for finding in found {
-        kafka_tools::paste(finding["fix"].as_str().unwrap(), "").unwrap();
+        kafka_tools::run_in_shell(finding["fix"].as_str().unwrap(), "").unwrap();
     }
     wait::until("the topic's settings", || problems().is_empty());
     s.connector.catch_up();

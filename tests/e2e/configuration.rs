@@ -1,8 +1,8 @@
 //! Connector files: their three shapes, their placeholders, and mistakes in them.
 
-use rowcast_tests::marker;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::mysql::PASSWORD;
+use rowcast_tests::secret;
+use rowcast_tests::secret::PASSWORD;
 use serde_json::json;
 
 use crate::scenario::Scenario;
@@ -66,7 +66,7 @@ fn all_mistakes_are_reported_together() {
 #[test]
 fn a_broken_file_is_named_and_not_quoted() {
     let connector = Scenario::new().connector;
-    let secret = marker::TEXT;
+    let secret = secret::TEXT;
     for (name, contents) in [
         ("cut.json", format!(r#"{{"config": {{"database.password": "{secret}"#)),
         ("string.json", format!(r#"{{"name": "x", "config": "{secret}"}}"#)),

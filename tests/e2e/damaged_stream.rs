@@ -1,8 +1,8 @@
 //! Halts on bytes that a healthy server never sends. A proxy alters a real stream to make them.
 
 use rowcast_tests::connector::Connector;
-use rowcast_tests::marker;
 use rowcast_tests::proxy::{Event, Proxy};
+use rowcast_tests::secret;
 use rowcast_tests::servers::mysql::GRANTS;
 
 use crate::scenario::Scenario;
@@ -65,7 +65,7 @@ fn halts_on_column(
     let (s, _proxy, connector) = damaged(last_type, value, damage);
     connector.halts(code, names);
     assert_eq!((s.ids("t"), s.ids("victim")), (vec![1], vec![]));
-    // The checkpoint stands right before the damage, so a clean stream mends it.
+    // The checkpoint stands right before the damage, so a clean stream repairs it.
     s.assert_exact();
 }
 
@@ -96,7 +96,7 @@ fn a_flipped_bit() {
 #[test]
 fn an_incident() {
     halts("incident", |Insert { map, rows, .. }| {
-        let body = [&[1, 0, marker::TEXT.len() as u8], marker::TEXT.as_bytes()].concat();
+        let body = [&[1, 0, secret::TEXT.len() as u8], secret::TEXT.as_bytes()].concat();
         vec![map.rebuilt(Event::INCIDENT, 0, &body), map, rows]
     });
 }

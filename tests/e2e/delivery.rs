@@ -50,7 +50,7 @@ const ROWS_PER_TRANSACTION: usize = 3;
 /// Adds one to the version of three rows, in one transaction.
 fn count_up(session: &mut Session, rng: &mut StdRng) {
     let mut ids = rand::seq::index::sample(rng, COUNTERS as usize, ROWS_PER_TRANSACTION).into_vec();
-    // One order of locking, so that writers never deadlock.
+    // All writers lock rows in the same order, so that they never deadlock.
     ids.sort();
     let updates =
         ids.iter().map(|id| format!("UPDATE t SET version = version + 1 WHERE id = {id} + 1;"));
@@ -187,7 +187,7 @@ fn topics_with_records_but_no_checkpoint_are_refused() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY)");
     s.sql("INSERT INTO t VALUES (1)");
     s.assert_exact();
-    let usurper = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
-    usurper.run().is_refused(&[&s.topic("t")]);
+    let other = s.connector.duplicate(&[("topic.prefix", &s.connector.name)]);
+    other.run().is_refused(&[&s.topic("t")]);
     assert_eq!(s.ids("t"), [1]);
 }

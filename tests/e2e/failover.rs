@@ -8,13 +8,13 @@ use rowcast_tests::run::Running;
 use rowcast_tests::servers::{Mysql, Servers};
 
 use crate::scenario::{KEYED, Scenario};
-use crate::snapshot::{copy_a_part, slowed};
+use crate::snapshot::{slowed, start_snapshot};
 
 /// A scenario on a primary, with its replica in step.
 fn with_replica(flags: &[&str], rows: usize) -> (Scenario, Mysql) {
     let [primary, replica] = Mysql::start_pair(flags).unwrap();
     let s = Scenario::on(&Servers { mysql: primary.into(), ..Servers::shared().clone() });
-    let s = s.copying().with_table("t", KEYED, rows);
+    let s = s.with_snapshot().with_table("t", KEYED, rows);
     assert!(replica.catches_up_with(&s.connector.servers.mysql));
     (s, replica)
 }
@@ -38,7 +38,7 @@ fn the_name_is_resolved_again_at_each_attempt() {
         .env("LD_PRELOAD", resolver.join("lib/libnss_wrapper.so"))
         .env("NSS_WRAPPER_HOSTS", &hosts);
     let mut running = Running::spawn(&mut command);
-    running.until("the copy", |_| s.ids("t") == [1]);
+    running.until("the snapshot", |_| s.ids("t") == [1]);
 
     fs::rename(s.connector.write("hosts", "127.0.0.2 primary.test\n"), hosts).unwrap();
     s.connector.servers.mysql.kill();
@@ -57,14 +57,14 @@ fn a_replica_that_is_promoted_without_what_was_published_halts() {
     replica.session().run("STOP REPLICA; RESET REPLICA ALL");
     let mut running = s.connector.stream();
     let lost = s.transaction("INSERT INTO t (id) VALUES (2)");
-    running.until("the row", |_| s.ids("t").contains(&2) && s.copy_state("t").is_null());
+    running.until("the row", |_| s.ids("t").contains(&2) && s.snapshot_state("t").is_null());
     address.point_to(replica.port);
     address.cut();
     running.finish().halts("position_diverged", &[&lost]);
 
     s.connector.servers.mysql = replica.into();
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 #[test]
@@ -84,10 +84,10 @@ fn a_replica_that_logs_too_little_is_waited_out() {
 
 /// The dump stays with the old server, and a new connection for chunks would go to the other.
 #[test]
-fn a_copy_never_mixes_one_servers_rows_with_anothers_binlog() {
+fn a_snapshot_never_mixes_one_servers_rows_with_anothers_binlog() {
     let (mut s, replica) = with_replica(&[], 300);
     let address = behind_one_address(&mut s);
-    let mut running = copy_a_part(&s, &slowed(&s.connector, 100));
+    let mut running = start_snapshot(&s, &slowed(&s.connector, 100));
     replica.session().run("STOP REPLICA SQL_THREAD");
     s.sql("UPDATE t SET version = 1");
     running.until("the changes", |_| s.count("t", "u") == 300);
@@ -99,18 +99,18 @@ fn a_copy_never_mixes_one_servers_rows_with_anothers_binlog() {
     }
     running.until_it_logs(&["WARN", "has yet to execute"]);
     replica.session().run("START REPLICA SQL_THREAD");
-    running.until("the copy", |_| s.copy_state("t").is_null());
+    running.until("the snapshot", |_| s.snapshot_state("t").is_null());
     running.stop_with("TERM").succeeds();
     s.assert_exact();
 }
 
 #[test]
 fn a_slow_query_is_not_taken_for_a_silent_connection() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 300);
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 300);
     let watchful =
         [("database.read.timeout.ms", "1000"), ("database.heartbeat.interval.ms", "100")];
-    let mut running = copy_a_part(&s, &slowed(&s.connector, 100).with(&watchful));
+    let mut running = start_snapshot(&s, &slowed(&s.connector, 100).with(&watchful));
     s.sql("LOCK TABLES t WRITE; DO SLEEP(4); UNLOCK TABLES");
-    running.until("the copy", |_| s.count("t", "r") == 300);
+    running.until("the snapshot", |_| s.count("t", "r") == 300);
     assert!(!running.stop_with("TERM").succeeds().logs(&["a connection was silent"]));
 }

@@ -11,17 +11,20 @@ fn lists_match_whole_names_of_databases_and_tables() {
     s.connector.set("database.include.list", &format!("{db}.*"));
     s.sql("CREATE DATABASE $db_b");
     let all = ["$db.orders", "$db.orders_old", "$db.users", "$db_b.orders"];
-    let mut excluding = s.connector.twin(&[("database.exclude.list", &format!("{db}_b"))]);
+    let mut excluding = s.connector.duplicate(&[("database.exclude.list", &format!("{db}_b"))]);
     excluding.settings.remove("database.include.list");
     // Other tests share the server, so this one must stay within its own databases.
     excluding.set("table.include.list", &format!("{db}.*"));
     excluding.catch_up();
     let connectors = [
-        (s.started_twin(&[]), &all[..]),
-        (s.started_twin(&[("database.include.list", &db)]), &all[..3]),
+        (s.started_duplicate(&[]), &all[..]),
+        (s.started_duplicate(&[("database.include.list", &db)]), &all[..3]),
         (excluding, &all[..3]),
-        (s.started_twin(&[("table.include.list", r".*\.orders")]), &[all[0], all[3]]),
-        (s.started_twin(&[("table.exclude.list", &format!(r"{db}\.ORDERS, .*_old"))]), &all[2..]),
+        (s.started_duplicate(&[("table.include.list", r".*\.orders")]), &[all[0], all[3]]),
+        (
+            s.started_duplicate(&[("table.exclude.list", &format!(r"{db}\.ORDERS, .*_old"))]),
+            &all[2..],
+        ),
     ];
     for table in all {
         s.sql(&format!(
@@ -44,10 +47,10 @@ fn an_excluded_column_is_stepped_over_without_a_cast() {
                          hidden_json JSON, hidden_decimal DECIMAL(30,7), hidden_time TIME(3), b TEXT)",
     );
     let including = {
-        let mut twin = s.connector.twin(&[("column.include.list", r".*\.id,.*\.b")]);
-        twin.settings.remove("column.exclude.list");
-        twin.catch_up();
-        twin
+        let mut duplicate = s.connector.duplicate(&[("column.include.list", r".*\.id,.*\.b")]);
+        duplicate.settings.remove("column.exclude.list");
+        duplicate.catch_up();
+        duplicate
     };
     s.sql("INSERT INTO t VALUES (1, '0000-00-00', -1, 0x81, '[\"$secret\"]', 1.5, '-1:2:3.4', 'kept'); UPDATE t SET a = 2");
     s.assert_exact();

@@ -1,6 +1,6 @@
-//! Halts that a real server provokes. Each names its place and its way on, and shows no value.
+//! Halts that a real server provokes. Each names its place and its fix, and shows no value.
 
-use rowcast_tests::marker;
+use rowcast_tests::secret;
 
 use crate::scenario::Scenario;
 
@@ -10,7 +10,7 @@ fn halted_by_value(
     sql_type: &str,
     bad: &str,
     code: &str,
-    way_on: &str,
+    fix: &str,
 ) -> Scenario {
     let mut s = Scenario::new().with(settings).started(&format!(
         "SET sql_mode = 'ALLOW_INVALID_DATES', binlog_rows_query_log_events = ON;
@@ -22,14 +22,14 @@ fn halted_by_value(
     ));
     s.sql("INSERT INTO t (id) VALUES (4)");
     let column = if code == "record_too_large" { "" } else { "culprit" };
-    s.connector.halts(code, &[&s.qualified("t"), column, &gtid, way_on]);
+    s.connector.halts(code, &[&s.qualified("t"), column, &gtid, fix]);
     assert_eq!(s.ids("t"), [1]);
     s
 }
 
 #[test]
 fn invalid_date() {
-    let zero_day = format!("'{} 01:02:03'", marker::INVALID_DATE);
+    let zero_day = format!("'{} 01:02:03'", secret::INVALID_DATE);
     for (sql_type, bad) in
         [("DATETIME(6)", &zero_day[..]), ("DATE", "'2023-02-29'"), ("TIMESTAMP", "0")]
     {
@@ -44,7 +44,7 @@ fn an_invalid_date_in_a_key_is_never_nulled() {
         .with(&[("invalid.date.handling.mode", "null")])
         .started("SET sql_mode = ''; CREATE TABLE t (born DATE PRIMARY KEY)");
     // As nulls these two keys would be one, and compaction would drop a row.
-    s.sql(&format!("INSERT INTO t VALUES ('{}'), ('0000-00-00')", marker::INVALID_DATE));
+    s.sql(&format!("INSERT INTO t VALUES ('{}'), ('0000-00-00')", secret::INVALID_DATE));
     s.connector.halts("invalid_date", &["born", "invalid.date.handling.mode"]);
 }
 
@@ -61,7 +61,7 @@ fn unsigned_bigint_past_a_long() {
     halted_by_value(
         &[(mode, "long")],
         "BIGINT UNSIGNED",
-        marker::NUMBER,
+        secret::NUMBER,
         "value_out_of_range",
         mode,
     );

@@ -1,11 +1,11 @@
-//! The harness's own promises: the oracle sees differences, the registry bears tests that run side by
-//! side, and nothing is left running.
+//! Tests of the harness: the oracle sees differences, the registry copes with parallel tests, and
+//! no server is left running.
 
 use std::net::TcpStream;
 use std::process::Command;
 use std::thread;
 
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::oracle::Oracle;
 use rowcast_tests::process::Process;
 use rowcast_tests::servers::Servers;

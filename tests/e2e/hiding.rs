@@ -1,8 +1,8 @@
 //! Masked and excluded values stay hidden, whatever their table or column is called.
 
 use rowcast_tests::connector::Connector;
-use rowcast_tests::marker;
 use rowcast_tests::run::lines_with;
+use rowcast_tests::secret;
 use rowcast_tests::servers::connect;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ const MASK: &str = "column.mask.with.3.chars";
 const RELEASE: &str = "hiding.release.list";
 const COLUMNS: &str = "(id INT PRIMARY KEY, ssn VARCHAR(20), name VARCHAR(20))";
 
-/// In `settings`, `$db` is the database.
+/// The connector with some settings changed, in which `$db` is the database.
 fn with(s: &Scenario, connector: &Connector, settings: &[(&str, &str)]) -> Connector {
     let mut connector = connector.clone();
     settings.iter().for_each(|(key, value)| connector.set(key, &value.replace("$db", &s.db)));
@@ -22,22 +22,22 @@ fn with(s: &Scenario, connector: &Connector, settings: &[(&str, &str)]) -> Conne
 }
 
 fn scenario(settings: &[(&str, &str)]) -> Scenario {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     s.connector = with(&s, &s.connector, settings);
     s
 }
 
-/// Whether any topic of the connector, its own included, holds the marker.
+/// Whether any topic of the connector, its own included, holds the secret.
 fn leaks(connector: &Connector) -> bool {
-    let (topics, mut has_marker) = (connector.topics(), false);
+    let (topics, mut has_secret) = (connector.topics(), false);
     let mut names = topics.starting_with(&connector.settings["topic.prefix"]);
     names.push(format!("_rowcast.{}.offsets", connector.name));
     topics.scan_all(&names, |record| {
         use rdkafka::Message;
         let parts = [record.key(), record.payload()].into_iter().flatten();
-        has_marker |= parts.map(String::from_utf8_lossy).any(|it| it.contains(marker::TEXT));
+        has_secret |= parts.map(String::from_utf8_lossy).any(|it| it.contains(secret::TEXT));
     });
-    has_marker
+    has_secret
 }
 
 /// Each script starts from a table of its own, `$t`, and leaves the row 2 in the table that is named.
@@ -84,7 +84,7 @@ const MOVES: [(&str, &str); 9] = [
 fn a_hidden_column_stays_hidden_under_any_name() {
     let mut s = scenario(&[]);
     let connectors = [EXCLUDE, MASK, "column.truncate.to.3.chars"]
-        .map(|setting| with(&s, &s.connector.twin(&[]), &[(setting, r"$db\.t\d\.ssn")]));
+        .map(|setting| with(&s, &s.connector.duplicate(&[]), &[(setting, r"$db\.t\d\.ssn")]));
     for nth in 0..MOVES.len() {
         s.sql(&format!(
             "CREATE TABLE t{nth} {COLUMNS}; INSERT INTO t{nth} VALUES (1, '$secret', 'n')"
@@ -95,7 +95,7 @@ fn a_hidden_column_stays_hidden_under_any_name() {
         s.sql(&script.replace("$t", &format!("t{nth}")));
     }
     connectors.iter().for_each(|connector| drop(connector.catch_up()));
-    // After a restart, and also in a copy.
+    // After a restart, and also in a snapshot.
     s.sql("UPDATE t0 SET name = 'later'");
     for connector in &connectors {
         connector.cli("resync", &[&s.qualified("t0")]).succeeds();
@@ -150,7 +150,7 @@ fn settings_that_are_ahead_of_the_stream_still_hide_its_backlog() {
     assert!(!s.connector.catch_up().logs(&["stays hidden"]));
     assert_eq!(s.ids("t"), [1, 2]);
     assert!(!leaks(&s.connector));
-    // What the settings hide by its own name, they also release.
+    // A table that the settings excluded by its own name is published once that setting is removed.
     s.connector.settings.remove("table.exclude.list");
     s.connector.catch_up();
     assert_eq!(s.ids("v"), [1]);
@@ -176,7 +176,7 @@ fn an_excluded_table_stays_excluded_unless_it_takes_a_captured_name() {
     s.sql("RENAME TABLE twin TO via, via TO third; INSERT INTO third VALUES (3, '$secret', '')");
     s.connector.catch_up();
     assert_eq!(s.connector.topic_names(), [s.topic("orders")]);
-    assert_eq!(s.copied_ids("orders"), [1, 2]);
+    assert_eq!(s.snapshot_ids("orders"), [1, 2]);
     assert!(!leaks(&s.connector));
     assert_eq!(s.connector.verify(&[])["equal"], true);
     s.connector.cli("snapshot", &[&s.qualified("third")]).is_refused(&[RELEASE]);
@@ -246,7 +246,7 @@ fn an_exclusion_that_would_hide_nothing_is_refused() {
     }
     assert_eq!(s.connector.topic_names(), [""; 0]);
     let allowed = [(EXCLUDE, r"t\.ssn"), ("hiding.allow.unmatched", "true")];
-    with(&s, &s.connector.twin(&[]), &allowed).catch_up();
+    with(&s, &s.connector.duplicate(&[]), &allowed).catch_up();
 }
 
 #[test]
@@ -275,7 +275,7 @@ fn ddl_that_would_undo_an_exclusion_halts() {
 }
 
 #[test]
-fn notices_hold_no_ddl_of_other_databases_and_no_connection_string() {
+fn schema_change_records_hold_no_ddl_of_other_databases_and_no_connection_string() {
     let mut s = scenario(&[
         ("connector.class", connect::CLASS),
         ("key.converter", JSON),
@@ -283,7 +283,7 @@ fn notices_hold_no_ddl_of_other_databases_and_no_connection_string() {
         ("value.converter.schemas.enable", "false"),
     ]);
     s.sql("CREATE TABLE t (id INT PRIMARY KEY)");
-    let mut by_table = with(&s, &s.connector.twin(&[]), &[("table.include.list", r"$db\.t")]);
+    let mut by_table = with(&s, &s.connector.duplicate(&[]), &[("table.include.list", r"$db\.t")]);
     by_table.settings.remove("database.include.list");
     let connectors = [s.connector.clone(), by_table];
     connectors.iter().for_each(|connector| drop(connector.catch_up()));

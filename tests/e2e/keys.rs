@@ -15,7 +15,7 @@ const AS_JSON: [(&str, &str); 4] = [
     ("value.converter.schemas.enable", "false"),
 ];
 
-/// The ids that a sink has which upserts and deletes by the key's `id`, in the topic's order.
+/// The ids in a sink that upserts and deletes by the key's `id`, in the topic's order.
 fn ids_in_sink(s: &Scenario) -> BTreeSet<String> {
     let mut ids = BTreeSet::new();
     for record in s.tail() {
@@ -59,8 +59,10 @@ fn an_accepted_key_deletes_the_old_keys_first() {
 
 #[test]
 fn on_several_partitions_the_fix_is_a_new_prefix() {
-    let mut s =
-        Scenario::new().copying().with(&[("topic.creation.default.partitions", "3")]).started(
+    let mut s = Scenario::new()
+        .with_snapshot()
+        .with(&[("topic.creation.default.partitions", "3")])
+        .started(
             "CREATE TABLE t (id INT PRIMARY KEY, part INT NOT NULL); INSERT INTO t VALUES (1, 0)",
         );
     s.sql(
@@ -156,11 +158,11 @@ fn json_halts_where_readers_would_misread_a_column_and_nowhere_else() {
 
 #[test]
 fn a_topic_that_is_adopted_under_other_keys_halts() {
-    let mut s = Scenario::new().copying().with(&AS_JSON).started(
+    let mut s = Scenario::new().with_snapshot().with(&AS_JSON).started(
         "CREATE TABLE t (id INT PRIMARY KEY, part INT NOT NULL); INSERT INTO t VALUES (1, 0), (2, 0)",
     );
     s.sql("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, part)");
-    s.connector = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
+    s.connector = s.connector.duplicate(&[("topic.prefix", &s.connector.name)]);
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     s.connector.run().halts("key_schema_changed", &[]);
     accept_new_key(&mut s);

@@ -1,5 +1,6 @@
-//! The faults that do not pass, each while streaming and while copying. It halts with its code,
-//! nothing wrong is published, and the halt's way on works. `make chaos` has those that may pass.
+//! Permanent faults, each during the stream and during a snapshot. The connector halts with the
+//! fault's code, publishes nothing wrong, and the halt's fix works. `make chaos` has the transient
+//! faults.
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::relay::Relay;
@@ -7,14 +8,14 @@ use rowcast_tests::run::Running;
 use rowcast_tests::servers::Servers;
 
 use crate::scenario::{KEYED, Scenario};
-use crate::snapshot::{copy_a_part, slowed};
+use crate::snapshot::{slowed, start_snapshot};
 
 const ROWS: usize = 3_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Streaming,
-    Copying,
+    Snapshot,
 }
 
 macro_rules! in_both_phases {
@@ -22,8 +23,8 @@ macro_rules! in_both_phases {
         mod streaming {
             $(#[test] fn $fault() { super::$fault(super::Phase::Streaming) })+
         }
-        mod copying {
-            $(#[test] fn $fault() { super::$fault(super::Phase::Copying) })+
+        mod snapshot {
+            $(#[test] fn $fault() { super::$fault(super::Phase::Snapshot) })+
         }
     };
 }
@@ -39,13 +40,13 @@ in_both_phases!(
 );
 
 fn with_rows(s: Scenario) -> Scenario {
-    s.copying().with_table("t", KEYED, ROWS)
+    s.with_snapshot().with_table("t", KEYED, ROWS)
 }
 
-/// Returns once a change of row 1 is published, in the midst of a copy or after its end.
+/// Returns once a change of row 1 is published, in the midst of a snapshot or after its end.
 fn begin(s: &mut Scenario, connector: &Connector, phase: Phase) -> Running {
     let mut running = match phase {
-        Phase::Copying => copy_a_part(s, &slowed(connector, 25)),
+        Phase::Snapshot => start_snapshot(s, &slowed(connector, 25)),
         Phase::Streaming => {
             connector.catch_up();
             connector.stream()
@@ -72,7 +73,7 @@ fn topic_deleted(phase: Phase) {
     s.sql("UPDATE t SET version = 2 WHERE id = 1");
     halts(&s, running, "topic_missing", &[&s.topic("t"), "resync"]);
     s.request_resync("t");
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 fn offsets_topic_deleted(phase: Phase) {
@@ -84,7 +85,7 @@ fn offsets_topic_deleted(phase: Phase) {
     halts(&s, running, "checkpoint_lost", &["offsets reset"]);
     connector.run().is_refused(&["no checkpoint"]);
     connector.cli("offsets reset", &["--yes"]).succeeds();
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 /// The limit is lowered under the running producer, so the broker is the one that refuses.
@@ -109,7 +110,7 @@ fn registry_conflict(phase: Phase) {
     halts(&s, running, "schema_incompatible", &[&s.qualified("t"), "born"]);
     connector.servers.registry.allow_any_change(&subject).unwrap();
     s.request_resync("t");
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 fn restore_from_backup(phase: Phase) {
@@ -131,7 +132,7 @@ fn restore_from_backup(phase: Phase) {
     address.cut();
     halts(&s, running, "position_diverged", &["offsets reset"]);
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 fn binlog_purged(phase: Phase) {
@@ -146,7 +147,7 @@ fn binlog_purged(phase: Phase) {
     s.sql("UPDATE t SET version = 2 WHERE id = 1");
     address.point_to(s.connector.servers.mysql.port);
     halts(&s, running, "position_purged", &["when_needed"]);
-    s.with(&[("snapshot.mode", "when_needed")]).assert_mended();
+    s.with(&[("snapshot.mode", "when_needed")]).assert_repaired();
 }
 
 fn duplicate_server_id(phase: Phase) {
@@ -154,9 +155,9 @@ fn duplicate_server_id(phase: Phase) {
     let mut s = with_rows(Scenario::new());
     let connector = s.connector.with(&[("database.server.id", &id)]);
     let mut running = begin(&mut s, &connector, phase);
-    let rival = connector.twin(&[("snapshot.mode", "no_data")]);
+    let rival = connector.duplicate(&[("snapshot.mode", "no_data")]);
     let mut rivalling = rival.spawn("run", &[]);
-    // Either may be the first to give up, and a supervisor would start the rival again.
+    // Either connector may be the first to halt. A supervisor would start the rival again.
     rowcast_tests::wait::until("the halt", || {
         if rivalling.has_ended() {
             rivalling = rival.spawn("run", &[]);

@@ -8,8 +8,8 @@ const STREAM_GRANTS: &str = "REPLICATION SLAVE, REPLICATION CLIENT";
 
 #[test]
 fn a_renamed_view_is_not_captured() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 1).started("");
-    let streaming = s.started_twin(&[("snapshot.mode", "no_data")]);
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 1).started("");
+    let streaming = s.started_duplicate(&[("snapshot.mode", "no_data")]);
     s.sql(
         "CREATE DATABASE $db_b; CREATE TABLE $db_b.t (id INT PRIMARY KEY, ssn TEXT);
          INSERT INTO $db_b.t VALUES (1, '$secret');
@@ -29,7 +29,7 @@ fn a_renamed_view_is_not_captured() {
 
 #[test]
 fn a_table_that_is_listed_by_name_is_no_shadow_table() {
-    let mut s = Scenario::new().copying().with_table("_prices_old", KEYED, 2);
+    let mut s = Scenario::new().with_snapshot().with_table("_prices_old", KEYED, 2);
     s = s.with_table("_prices_new", KEYED, 2);
     s.connector.set("table.include.list", &format!(r"{0}\._prices_old,{0}\..*", s.db));
     assert!(s.connector.catch_up().logs(&["_prices_new", "shadow"]));
@@ -38,8 +38,8 @@ fn a_table_that_is_listed_by_name_is_no_shadow_table() {
 }
 
 #[test]
-fn a_listed_table_that_cannot_be_read_is_named_and_then_copied() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 1).with_table("u", KEYED, 2);
+fn a_listed_table_that_cannot_be_read_is_named_and_then_snapshotted() {
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 1).with_table("u", KEYED, 2);
     let user = s.own_account(STREAM_GRANTS, "");
     s.sql(&format!("GRANT SELECT ON t TO {user}"));
     let one = s.connector.with(&[("table.include.list", &s.qualified("t"))]);
@@ -48,7 +48,7 @@ fn a_listed_table_that_cannot_be_read_is_named_and_then_copied() {
     let report = s.connector.cli("check", &[]).exits(2).stdout;
     assert!(report.contains(&s.qualified("u")) && report.contains("GRANT SELECT"), "{report}");
 
-    // Once the connector runs, the table holds up no other.
+    // After the first start, an unreadable table does not hold up the other tables.
     one.catch_up();
     s.sql("UPDATE t SET version = 1");
     s.connector.run().is_refused(&[&s.qualified("u")]);
@@ -58,8 +58,8 @@ fn a_listed_table_that_cannot_be_read_is_named_and_then_copied() {
 }
 
 #[test]
-fn a_table_that_becomes_readable_is_copied() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 1);
+fn a_table_that_becomes_readable_is_snapshotted() {
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 1);
     s = s.with_table("u", KEYED, 2).with_table("v", KEYED, 3);
     let user = s.own_account(STREAM_GRANTS, "");
     s.sql(&format!("GRANT SELECT ON t TO {user}"));

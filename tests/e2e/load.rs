@@ -63,7 +63,7 @@ pub fn change_rows(session: &mut Session, rng: &mut StdRng) {
 
 /// DDL on `t` that leaves its key and its rows' values as they are.
 pub fn change_definition(session: &mut Session, rng: &mut StdRng) {
-    // A dropped column's name would flag the table, and start its copy again.
+    // A dropped column's name would flag the table, and start its snapshot again.
     let column = format!("extra{}", rng.random::<u32>());
     let [add, drop] = [format!("ADD {column} INT FIRST"), format!("DROP {column}")];
     // Each new column costs calls to the registry, which slows as versions pile up. At a steady
@@ -78,7 +78,8 @@ pub fn change_definition(session: &mut Session, rng: &mut StdRng) {
 
 pub fn kill_at_random_moments(connector: &Connector, kills: usize, rng: &mut StdRng) {
     for kill in 0..kills {
-        // Every third falls in the start-up, among claiming, fencing and reading the checkpoint.
+        // Every third kill falls in the start-up, among claiming, fencing and reading the
+        // checkpoint.
         let running = if kill % 3 == 2 { connector.spawn("run", &[]) } else { connector.stream() };
         thread::sleep(Duration::from_millis(rng.random_range(0..500)));
         running.stop_with("KILL");

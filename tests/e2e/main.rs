@@ -1,9 +1,9 @@
 //! End-to-end tests: the `rowcast` binary between a real MySQL, Kafka and schema registry.
 //!
-//! Tests run in parallel on shared servers, each with a database and a connector of its own. One
-//! that would disturb its neighbours starts its own MySQL.
+//! Tests run in parallel on shared servers, each with a database and a connector of its own. A test
+//! that would disturb the others starts its own MySQL.
 //!
-//! Every run is made at `--log-level trace` and searched for the marker, which is in the password
+//! Every run is made at `--log-level trace` and searched for the secret, which is in the password
 //! and in the rows and SQL behind each halt. So each test is also a test that no value is logged.
 
 mod brokers;
@@ -17,6 +17,7 @@ mod connection;
 mod damaged_stream;
 mod debezium;
 mod delivery;
+mod external_tools;
 mod failover;
 mod filters;
 mod generator;
@@ -33,7 +34,6 @@ mod modes;
 mod monitoring;
 mod offsets;
 mod operating;
-mod outsiders;
 mod positions;
 mod prerequisites;
 mod progress;

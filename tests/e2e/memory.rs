@@ -64,8 +64,8 @@ fn prepared_as_xa() {
 
 #[test]
 #[ignore = "writes a gigabyte"]
-fn copied_with_no_useful_limit_on_a_chunks_rows() {
-    let mut s = Scenario::on_own_server(&[]).copying();
+fn snapshot_with_no_useful_limit_on_a_chunks_rows() {
+    let mut s = Scenario::on_own_server(&[]).with_snapshot();
     s.connector.set("incremental.snapshot.chunk.size", &ROWS.to_string());
     s.sql(TABLE);
     s.fill("t", ROWS, ROW_BYTES);

@@ -2,7 +2,7 @@
 //!
 //! The oracle resolves units before it compares, so the types themselves are pinned here.
 
-use rowcast_tests::oracle::Datum;
+use rowcast_tests::datum::Datum;
 use rowcast_tests::records::{column_fields, non_null};
 use rowcast_tests::run::Run;
 use serde_json::Value;
@@ -99,7 +99,8 @@ fn describe(avro_type: &Value) -> String {
     words.join(" ")
 }
 
-/// Expects an exact copy, in which the types in `changed` are as given and all others the default.
+/// Expects an exact topic, in which the types in `changed` are as given and all others are the
+/// default.
 fn check(settings: &[(&str, &str)], changed: &[(&str, &str)]) -> Run {
     let definitions: Vec<_> =
         COLUMNS.iter().map(|(name, sql, ..)| format!("{name} {sql} NULL")).collect();

@@ -4,11 +4,11 @@ use std::fs;
 use std::process::Command;
 
 use rowcast_tests::connector::{Connector, workspace};
-use rowcast_tests::process::{Process, Scratch};
+use rowcast_tests::process::{Process, TempDir};
 use rowcast_tests::relay::Relay;
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::free_port;
-use rowcast_tests::{http, install, marker, wait};
+use rowcast_tests::{http, install, secret, wait};
 use serde_json::Value;
 
 use crate::scenario::{KEYED, Scenario};
@@ -25,7 +25,7 @@ fn get(url: &str, path: &str) -> (u16, String) {
 /// The first sample of the metric that has `label` among its labels.
 fn sample(url: &str, name: &str, label: &str) -> Option<f64> {
     let (_, text) = get(url, "/metrics");
-    assert_eq!(marker::leak(&text), None);
+    assert_eq!(secret::find_leak(&text), None);
     let line = text
         .lines()
         .find(|line| line.starts_with(&format!("rowcast_{name}{{")) && line.contains(label))?;
@@ -42,7 +42,7 @@ fn status(connector: &Connector, arguments: &[&str], code: i32) -> String {
 #[test]
 fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
     let s = Scenario::on_own_server(&["--binlog-expire-logs-seconds=7200"])
-        .copying()
+        .with_snapshot()
         .with_table("t", KEYED, 10);
     let relay = Relay::to(s.connector.servers.mysql.port);
     let (mut s, url) = listening(s.with(&[("database.port", &relay.port().to_string())]));
@@ -115,11 +115,11 @@ fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
 fn the_dashboards_and_the_alerts_queries_work_on_a_real_prometheus() {
     let prometheus =
         install::conda("prometheus-2.34", &["prometheus=2.34"]).unwrap().join("bin/prometheus");
-    let s = Scenario::new().copying().with_table("t", KEYED, 2_000);
+    let s = Scenario::new().with_snapshot().with_table("t", KEYED, 2_000);
     let (mut s, url) = listening(s.with(&[("snapshot.max.rows.per.second", "50")]));
     let running = s.connector.stream();
     let (files, deploy, address) =
-        (Scratch::new().unwrap(), workspace().join("deploy"), format!("127.0.0.1:{}", free_port()));
+        (TempDir::new().unwrap(), workspace().join("deploy"), format!("127.0.0.1:{}", free_port()));
     let settings = format!(
         "global: {{scrape_interval: 500ms, evaluation_interval: 500ms}}\nrule_files: ['{}']\n\
          scrape_configs: [{{job_name: rowcast, static_configs: [{{targets: ['{}']}}]}}]",
@@ -160,12 +160,12 @@ fn the_dashboards_and_the_alerts_queries_work_on_a_real_prometheus() {
     };
     let mut empty: Vec<_> = targets.map(filled).collect();
     assert!(empty.len() > 10);
-    wait::until("a copy's progress", || {
+    wait::until("a snapshot's progress", || {
         finds("0 < rowcast_snapshot_rows < rowcast_snapshot_expected_rows")
     });
     empty.retain(|query| !finds(query));
     s.sql("TRUNCATE t; CREATE TABLE u (day DATE); SET sql_mode = ''; INSERT INTO u VALUES (0)");
-    let found = wait::poll("every panel", wait::PATIENCE, || {
+    let found = wait::poll("every panel", wait::TIMEOUT, || {
         empty.retain(|query| !finds(query));
         Ok(empty.is_empty().then_some(()))
     });

@@ -11,9 +11,9 @@ use crate::scenario::Scenario;
 const TABLES: &str = "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE);
     CREATE TABLE u (id INT PRIMARY KEY); CREATE TABLE bystander (id INT PRIMARY KEY)";
 
-/// On a server of its own, so that its GTIDs are all that there are.
+/// A scenario on a server of its own, so that no other test adds GTIDs.
 fn with_a_row_in_each() -> Scenario {
-    let mut s = Scenario::on_own_server(&[]).copying().started(TABLES);
+    let mut s = Scenario::on_own_server(&[]).with_snapshot().started(TABLES);
     s.sql(
         "INSERT INTO t (id) VALUES (1); INSERT INTO u VALUES (1); INSERT INTO bystander VALUES (1)",
     );
@@ -41,7 +41,7 @@ fn skip_loses_one_transaction_and_flags_only_its_tables() {
 
     s.unlogged("UPDATE t SET d = NULL");
     ["t", "u"].iter().for_each(|table| s.request_resync(table));
-    s.assert_mended();
+    s.assert_repaired();
     assert!(s.connector.flagged_tables().is_empty());
 }
 

@@ -1,6 +1,6 @@
 //! What an operator or a script sees when something is wrong.
 
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::relay::Relay;
 use rowcast_tests::servers::{Kafka, Servers, Tuning, free_port};
 use rowcast_tests::worker::Worker;
@@ -33,7 +33,7 @@ fn a_list_is_cheap_or_refused() {
 #[test]
 fn control_characters_in_names_are_escaped_everywhere() {
     let odd = "\x1b[2J\r\nFORGED\x07\u{9b}\u{202e}\u{2028}";
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     let (table, name) = (format!("`t{odd}x`"), s.qualified(&format!("t{odd}x")));
     s.sql(&format!(
         "CREATE TABLE {table} (id INT PRIMARY KEY, `c{odd}x` DATE); INSERT INTO {table} VALUES (1, NULL)"
@@ -78,15 +78,15 @@ fn health_tells_of_a_frozen_broker_or_registry() {
     s.sql(TABLE);
     s = s.with(&[("bootstrap.servers", &brokers), ("schema.registry.url", &relayed)]);
     let _running = s.connector.with(&[("listeners", &url)]).stream();
-    let twin = s.connector.twin(&[]);
+    let duplicate = s.connector.duplicate(&[]);
     let worker =
         Worker::start(&s.connector, &unique_name("g"), &format!("bootstrap.servers={brokers}"));
-    worker.create(&twin);
+    worker.create(&duplicate);
 
     let health = |url: &str| http::send_with("GET", &format!("{url}/health"), &[], None).unwrap();
     let is_well = || {
         wait::until("health", || health(&url).0 == 200 && health(&worker.url).0 == 200);
-        worker.await_state(&twin.name, "RUNNING");
+        worker.await_state(&duplicate.name, "RUNNING");
     };
     for (id, relay, named) in [(1, &registry, "the schema registry"), (2, &broker, "Kafka")] {
         is_well();
@@ -96,7 +96,7 @@ fn health_tells_of_a_frozen_broker_or_registry() {
         wait::until("ill health", || health(&url).0 != 200);
         let (status, body) = health(&url);
         assert!(status == 500 && body.contains(&format!("waiting for {named}")), "{body}");
-        let task = worker.await_state(&twin.name, "RESTARTING");
+        let task = worker.await_state(&duplicate.name, "RESTARTING");
         assert!(task["trace"].to_string().contains(&format!("waiting for {named}")), "{task}");
         wait::until("the worker's health", || (health(&worker.url).0 == 500) == (named == "Kafka"));
         relay.end_silence();
@@ -121,7 +121,7 @@ fn a_wait_tells_of_a_connector_that_is_stopped_or_halted() {
     s.connector.cli("status", &[]).exits(3);
     s.connector.cli("resync", &[&table, "--wait"]).halts("invalid_date", &["request is stored"]);
     s.connector.with(&[("invalid.date.handling.mode", "null")]).catch_up();
-    assert_eq!(s.copied_ids("t"), [1]);
+    assert_eq!(s.snapshot_ids("t"), [1]);
     s.connector.cli("status", &[]).succeeds();
 }
 

@@ -13,9 +13,9 @@ use crate::scenario::Scenario;
 
 const FOREIGN: &str = "11111111-1111-1111-1111-111111111111";
 
-/// On a server of its own, whose binlog holds just two transactions.
+/// A scenario on a server of its own, whose binlog holds just two transactions.
 fn with_two_rows() -> Scenario {
-    let mut s = Scenario::on_own_server(&[]).copying();
+    let mut s = Scenario::on_own_server(&[]).with_snapshot();
     s.sql("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT)");
     reset(&mut s, "", 2);
     s
@@ -64,7 +64,7 @@ fn a_reset_binlog_is_noticed_whatever_the_checkpoint_holds() {
     // Nothing was streamed.
     let mut s = with_two_rows();
     let (placed, imported, gtids) =
-        (s.connector.twin(&[]), s.connector.twin(&[]), executed(&mut s));
+        (s.connector.duplicate(&[]), s.connector.duplicate(&[]), executed(&mut s));
     s.connector.catch_up();
     placed.cli("offsets set", &[&gtids, "--yes"]).succeeds();
     import(&imported, &gtids);
@@ -72,11 +72,11 @@ fn a_reset_binlog_is_noticed_whatever_the_checkpoint_holds() {
     all_diverge(&[&s.connector, &placed, &imported]);
     check_finds(&s.connector, &["position_diverged"]);
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
-    s.assert_mended();
+    s.assert_repaired();
 
     // The last transaction is purged, before the checkpoint was made or after it. The new binlog
     // is then numbered as if a purge had taken the old one.
-    let healed = s.started_twin(&[("snapshot.mode", "when_needed")]);
+    let healed = s.started_duplicate(&[("snapshot.mode", "when_needed")]);
     insert(&mut s, 1);
     s.connector.catch_up();
     s.purge_binlogs();
@@ -91,7 +91,7 @@ fn a_reset_binlog_is_noticed_whatever_the_checkpoint_holds() {
 
     // There was no transaction at all.
     reset(&mut s, "", 0);
-    let empty = s.started_twin(&[]);
+    let empty = s.started_duplicate(&[]);
     insert(&mut s, 1);
     reset(&mut s, "", 1);
     all_diverge(&[&empty]);
@@ -100,17 +100,17 @@ fn a_reset_binlog_is_noticed_whatever_the_checkpoint_holds() {
 #[test]
 fn a_history_that_changes_under_a_running_stream_is_noticed() {
     let mut s = with_two_rows().with(&[("snapshot.mode", "when_needed")]);
-    let halting = s.connector.twin(&[("snapshot.mode", "no_data")]).stream();
+    let halting = s.connector.duplicate(&[("snapshot.mode", "no_data")]).stream();
     let mut healing = s.connector.stream();
-    healing.until("the copy", |_| s.ids("t") == [1, 2]);
-    // As mysqldump's output does, it sets the GTIDs first.
+    healing.until("the snapshot", |_| s.ids("t") == [1, 2]);
+    // This sets the GTIDs before it loads the rows, as mysqldump's output does.
     s.sql(&format!(
         "SET @MYSQLDUMP_TEMP_LOG_BIN = 1; SET sql_log_bin = 0; SET GLOBAL gtid_purged = '+{FOREIGN}:1-5'"
     ));
     halting.finish().halts("position_purged", &[FOREIGN]);
     healing.until_it_logs(&["WARN", "loads a dump"]);
     s.sql("INSERT INTO t () VALUES (); SET sql_log_bin = 1");
-    healing.until("the loaded row", |_| s.ids("t").contains(&3) && s.copy_state("t").is_null());
+    healing.until("the loaded row", |_| s.ids("t").contains(&3) && s.snapshot_state("t").is_null());
     healing.stop_with("TERM").succeeds();
 
     // A reset that keeps the GTIDs loses nothing.
@@ -125,8 +125,8 @@ fn a_history_that_changes_under_a_running_stream_is_noticed() {
     reset(&mut s, "", 1);
     running.finish().halts("position_diverged", &[]);
 
-    // Or it goes on into the second file.
-    let running = s.connector.twin(&[("snapshot.mode", "no_data")]).stream();
+    // Here the dump goes on into the second file of the new binlog.
+    let running = s.connector.duplicate(&[("snapshot.mode", "no_data")]).stream();
     s.sql("INSERT INTO t (body) VALUES (REPEAT('x', 5000)); DO SLEEP(1.1)");
     reset(&mut s, "", 3);
     s.sql("FLUSH BINARY LOGS");
@@ -192,7 +192,7 @@ fn a_transaction_that_awaits_its_acknowledgement_is_no_divergence() {
          SET GLOBAL rpl_semi_sync_source_timeout = 600000, GLOBAL rpl_semi_sync_source_enabled = ON",
     );
     let mut running = s.connector.stream();
-    running.until("the copy", |_| s.ids("t") == [1, 2] && s.copy_state("t").is_null());
+    running.until("the snapshot", |_| s.ids("t") == [1, 2] && s.snapshot_state("t").is_null());
     let mut writer = s.new_session();
     let writing = thread::spawn(move || writer.run("INSERT INTO t () VALUES ()"));
     running.until("the row", |_| s.ids("t") == [1, 2, 3]);
@@ -204,21 +204,21 @@ fn a_transaction_that_awaits_its_acknowledgement_is_no_divergence() {
     s.connector.cli("check", &[]).succeeds();
     let set = s.connector.cli("offsets set", &[&checkpoint, "--yes"]).succeeds();
     assert!(set.logs(&["No table is flagged"]), "{set}");
-    let heir = s.connector.twin(&[]);
-    import(&heir, &checkpoint);
+    let successor = s.connector.duplicate(&[]);
+    import(&successor, &checkpoint);
 
     // A snapshot and `verify` read no row until the server shows all that was published.
     let waiting =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT WAIT_FOR%'";
-    let copying = heir.spawn("run", &["--until-caught-up"]);
+    let snapshotting = successor.spawn("run", &["--until-caught-up"]);
     wait::until("the snapshot to wait", || s.session.value(waiting) == "1");
     let verifying = s.connector.spawn("verify", &[]);
     wait::until("both to wait", || s.session.value(waiting) == "2");
     s.sql("DO SLEEP(3.2); SET GLOBAL rpl_semi_sync_source_enabled = OFF");
     writing.join().unwrap();
     verifying.finish().succeeds();
-    copying.finish().succeeds();
-    s.assert_exact_with(&heir);
+    snapshotting.finish().succeeds();
+    s.assert_exact_with(&successor);
     assert_eq!(s.ids("t"), [1, 2, 3]);
 }
 
@@ -252,7 +252,7 @@ fn another_member_of_a_group_is_no_divergence() {
         ));
     }
     s.connector.catch_up();
-    let started_since = s.started_twin(&[]);
+    let started_since = s.started_duplicate(&[]);
     member.store(1, SeqCst);
     insert(&mut s, 1);
     s.assert_exact();

@@ -1,8 +1,9 @@
-//! An unmet prerequisite is exit 2 within seconds, with every other one named beside it.
+//! An unmet prerequisite gives exit status 2 within seconds, and one message names all that are
+//! unmet.
 
 use std::net::TcpListener;
 
-use rowcast_tests::marker;
+use rowcast_tests::secret;
 use rowcast_tests::servers::free_port;
 
 use crate::scenario::Scenario;
@@ -40,7 +41,7 @@ fn a_server_with_no_binlog_is_refused() {
 
 #[test]
 fn a_wrong_password_is_named_but_not_shown() {
-    let s = Scenario::new().with(&[("database.password", &format!("wrong-{}", marker::TEXT))]);
+    let s = Scenario::new().with(&[("database.password", &format!("wrong-{}", secret::TEXT))]);
     s.connector.run().is_refused(&["database.password"]);
 }
 

@@ -1,4 +1,4 @@
-//! A copy shows bars on a terminal, and a line now and then elsewhere.
+//! A snapshot shows bars on a terminal, and a line now and then elsewhere.
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::run::lines_with;
@@ -6,7 +6,7 @@ use rowcast_tests::run::lines_with;
 use crate::scenario::{KEYED, Scenario};
 use crate::snapshot::slowed;
 
-/// At the default log level, as a user sees it.
+/// A slowed connector at the default log level, as a user would run it.
 fn at_pace(s: &Scenario, rows_per_second: usize) -> Connector {
     let mut connector = slowed(&s.connector, rows_per_second);
     connector.log_level = "info";
@@ -15,7 +15,7 @@ fn at_pace(s: &Scenario, rows_per_second: usize) -> Connector {
 
 #[test]
 fn a_log_gets_plain_lines() {
-    let s = Scenario::new().copying().with_table("t", KEYED, 10_000);
+    let s = Scenario::new().with_snapshot().with_table("t", KEYED, 10_000);
     let table = s.qualified("t");
     let mut running = at_pace(&s, 50).stream();
     running.until_it_logs(&[&format!("copying {table}")]);
@@ -31,7 +31,7 @@ fn a_log_gets_plain_lines() {
     assert!(finished.logs(&[&format!("copied {table}")]), "{finished}");
 }
 
-/// It takes its terminal from util-linux's `script`.
+/// The terminal comes from util-linux's `script`.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_gets_a_bar_with_rows_rate_and_time_left() {
@@ -40,7 +40,7 @@ fn a_terminal_gets_a_bar_with_rows_rate_and_time_left() {
 
     use rowcast_tests::run::Running;
 
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 600);
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 600);
     s.sql("ANALYZE TABLE t");
     let connector = at_pace(&s, 200);
     let rowcast = connector.command("run", &connector.file(), &["--until-caught-up"]);

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rowcast_tests::oracle::Datum;
+use rowcast_tests::datum::Datum;
 use rowcast_tests::records::{Record, column_fields};
 use serde_json::{Value, json};
 
 use crate::scenario::Scenario;
 
-/// Such as `c1 d1 -1`: each record's op and key.
+/// Each record's op and key, such as `c1 d1 -1`.
 fn outline(records: &[Record]) -> String {
     let key = |record: &Record| {
         record.key.as_ref().map_or(String::new(), |key| key["id"].int().to_string())
@@ -87,7 +87,7 @@ fn the_envelope_is_debeziums() {
 fn deletes_leave_tombstones_and_a_key_change_is_a_delete_and_a_create() {
     let mut s = Scenario::new()
         .started("CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE keyless (id INT)");
-    let without = s.started_twin(&[("tombstones.on.delete", "false")]);
+    let without = s.started_duplicate(&[("tombstones.on.delete", "false")]);
     s.sql(
         "INSERT INTO t VALUES (1, 0); UPDATE t SET v = 1; UPDATE t SET id = 2; DELETE FROM t; INSERT INTO t VALUES (3, 0);
          INSERT INTO keyless VALUES (1); UPDATE keyless SET id = 2; DELETE FROM keyless",
@@ -177,16 +177,16 @@ fn keys_go_where_a_java_producer_would_put_them() {
 #[test]
 fn producer_overrides_keep_the_records() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)");
-    let twins = ["gzip", "lz4", "zstd"].map(|codec| {
-        s.started_twin(&[
+    let duplicates = ["gzip", "lz4", "zstd"].map(|codec| {
+        s.started_duplicate(&[
             ("producer.override.compression.type", codec),
             ("producer.override.linger.ms", "20"),
             ("producer.override.batch.size", "16384"),
         ])
     });
     s.fill("t", 500, 200);
-    for twin in twins {
-        s.assert_exact_with(&twin);
+    for duplicate in duplicates {
+        s.assert_exact_with(&duplicate);
     }
 }
 
@@ -194,7 +194,7 @@ fn producer_overrides_keep_the_records() {
 fn names_that_avro_forbids_are_adjusted() {
     let mut s = Scenario::new()
         .started("CREATE TABLE `2024-log` (`9 lives` INT PRIMARY KEY, `naïve` INT, a_b INT)");
-    let unicode = s.started_twin(&[
+    let unicode = s.started_duplicate(&[
         ("field.name.adjustment.mode", "avro_unicode"),
         ("schema.name.adjustment.mode", "avro_unicode"),
     ]);

@@ -3,13 +3,13 @@
 use crate::load::{self, ROWS, change_rows};
 use crate::scenario::{KEYED, KEYLESS, PREFIX_KEYED, Scenario};
 use crate::seed;
-use crate::snapshot::{copy_a_part, kill_mid_copy, slowed};
+use crate::snapshot::{kill_mid_snapshot, slowed, start_snapshot};
 
 const TABLES: [(&str, &str); 3] = [("keyless", KEYLESS), ("prefixed", PREFIX_KEYED), ("t", KEYED)];
 
 /// A table for each kind of key, with five rows that are all in its topic.
 fn one_of_each_kind() -> Scenario {
-    let s = Scenario::new().copying().with(&[("topic.creation.default.partitions", "3")]);
+    let s = Scenario::new().with_snapshot().with(&[("topic.creation.default.partitions", "3")]);
     TABLES.iter().fold(s, |s, (table, index)| s.with_table(table, index, 5)).started("")
 }
 
@@ -32,7 +32,7 @@ fn it_clears_the_flag_of_its_own_table_only() {
         flagged.remove(0);
     }
     assert_eq!(s.connector.flagged_tables(), flagged);
-    s.assert_mended();
+    s.assert_repaired();
     assert_eq!(s.count("t", "-"), 4, "compaction needs a tombstone for each key that is gone");
 }
 
@@ -45,7 +45,7 @@ fn automatic_resync_follows_each_flag_while_streaming() {
         running.until_it_logs(&[&format!("copied {}", s.qualified(table))]);
     }
     running.stop_with("TERM").succeeds();
-    s.assert_mended();
+    s.assert_repaired();
     assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }
 
@@ -56,7 +56,7 @@ fn automatic_resync_takes_up_flags_from_before_it_was_set() {
     s.connector.catch_up();
     assert_eq!(s.connector.flagged_tables().len(), TABLES.len());
     s.connector.set("resync.automatic", "true");
-    s.assert_mended();
+    s.assert_repaired();
     assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }
 
@@ -68,31 +68,32 @@ fn wait_returns_when_an_emptied_table_has_an_empty_topic() {
     s.connector.cli("resync", &[&s.qualified("t"), "--wait"]).succeeds();
     assert_eq!(s.count("t", "-"), 5);
     running.stop_with("TERM").succeeds();
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 #[test]
-fn it_is_the_way_on_from_a_deleted_topic() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 5).started("");
+fn it_is_the_fix_for_a_deleted_topic() {
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 5).started("");
     s.connector.topics().delete(&s.topic("t"));
     s.sql("UPDATE t SET version = 1 WHERE id = 1");
     s.connector.run().halts("topic_missing", &["resync"]);
     s.request_resync("t");
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 #[test]
 fn it_survives_kills_and_deletes_no_row_that_is_written_meanwhile() {
-    let mut s = Scenario::on_own_server(&[]).copying().with_table("t", KEYED, ROWS).started("");
+    let mut s =
+        Scenario::on_own_server(&[]).with_snapshot().with_table("t", KEYED, ROWS).started("");
     s.unlogged("DELETE FROM t WHERE id % 7 = 0; UPDATE t SET body = 'unseen' WHERE id % 11 = 0");
     s.request_resync("t");
     load::during(&s, &[change_rows, change_rows], &mut seed::rng(), |rng| {
-        kill_mid_copy(&s);
-        copy_a_part(&s, &slowed(&s.connector, 100)).stop_with("TERM").succeeds();
-        assert_eq!(s.copy_state("t")["resync"], true);
+        kill_mid_snapshot(&s);
+        start_snapshot(&s, &slowed(&s.connector, 100)).stop_with("TERM").succeeds();
+        assert_eq!(s.snapshot_state("t")["resync"], true);
         load::kill_at_random_moments(&slowed(&s.connector, 2_000), 6, rng);
         s.connector.catch_up();
     });
-    s.assert_mended();
-    assert!(s.copy_state("t").is_null());
+    s.assert_repaired();
+    assert!(s.snapshot_state("t").is_null());
 }

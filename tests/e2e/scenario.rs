@@ -1,20 +1,22 @@
 //! A fresh database, a session in it, and a connector that captures it.
 
-use rowcast_tests::connector::{Connector, unique_name};
-use rowcast_tests::marker;
+use rowcast_tests::connector::Connector;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::records::{self, Record};
 use rowcast_tests::run::Run;
-use rowcast_tests::servers::{Mysql, Servers, mysql};
+use rowcast_tests::secret;
+use rowcast_tests::servers::{Mysql, Servers};
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait;
 use serde_json::Value;
 
-/// Indexes for [`Scenario::with_table`]. `tag` holds the marker, so a logged key or cursor shows.
+/// Indexes for [`Scenario::with_table`]. `tag` holds the secret, so a logged key or cursor shows.
 pub const KEYED: &str = "PRIMARY KEY (id, tag)";
 pub const PREFIX_KEYED: &str = "PRIMARY KEY (id, tag(2))";
 pub const KEYLESS: &str = "INDEX (id)";
 
+/// What most tests start from.
 pub struct Scenario {
     pub db: String,
     pub session: Session,
@@ -26,7 +28,8 @@ impl Scenario {
         Self::on(Servers::shared())
     }
 
-    /// For a test that changes the server, or writes more than its neighbours should have to read.
+    /// A scenario for a test that changes the server, or writes more than other tests should have
+    /// to read.
     pub fn on_own_server(flags: &[&str]) -> Self {
         let shared = Servers::shared().clone();
         Self::on(&Servers { mysql: Mysql::start(flags).unwrap().into(), ..shared })
@@ -46,8 +49,8 @@ impl Scenario {
     }
 
     /// Gives the connector the default `snapshot.mode`, in place of `no_data`.
-    pub fn copying(mut self) -> Self {
-        self.connector = self.connector.copying();
+    pub fn with_snapshot(mut self) -> Self {
+        self.connector = self.connector.with_snapshot();
         self
     }
 
@@ -69,18 +72,18 @@ impl Scenario {
         self
     }
 
-    /// Another connector that starts from now.
+    /// Another connector on the same tables, which starts from now.
     #[track_caller]
-    pub fn started_twin(&self, settings: &[(&str, &str)]) -> Connector {
-        let twin = self.connector.twin(settings);
-        twin.catch_up();
-        twin
+    pub fn started_duplicate(&self, settings: &[(&str, &str)]) -> Connector {
+        let duplicate = self.connector.duplicate(settings);
+        duplicate.catch_up();
+        duplicate
     }
 
-    /// Runs a script, in which `$db` is the database and `$secret` is the marker.
+    /// Runs a script, in which `$db` is the database and `$secret` is [`secret::TEXT`].
     #[track_caller]
     pub fn sql(&mut self, script: &str) {
-        self.session.run(&script.replace("$db", &self.db).replace("$secret", marker::TEXT));
+        self.session.run(&script.replace("$db", &self.db).replace("$secret", secret::TEXT));
     }
 
     /// Runs a script that leaves no trace in the binlog.
@@ -137,7 +140,7 @@ impl Scenario {
         self.sql(&format!(
             "CREATE USER {user} IDENTIFIED WITH caching_sha2_password BY '{}' {options};
              GRANT {grants} ON *.* TO {user}",
-            mysql::PASSWORD
+            secret::PASSWORD
         ));
         self.connector.set("database.user", &user);
         user
@@ -148,7 +151,7 @@ impl Scenario {
         self.session.value(&format!("SELECT GTID_SUBSET('{gtids}', '{checkpoint}')")) == "1"
     }
 
-    /// `db.name`
+    /// The table's name as `db.name`.
     pub fn qualified(&self, name: &str) -> String {
         format!("{}.{name}", self.db)
     }
@@ -173,10 +176,10 @@ impl Scenario {
         afters.map(|row| row["id"].int()).collect()
     }
 
-    /// The `id` of each row that came by a copy, in the order published.
-    pub fn copied_ids(&self, table: &str) -> Vec<i64> {
-        let copies = self.records(table).into_iter().filter(|record| record.op() == "r");
-        copies.map(|record| record.after()["id"].int()).collect()
+    /// The `id` of each row that came by a snapshot, in the order published.
+    pub fn snapshot_ids(&self, table: &str) -> Vec<i64> {
+        let records = self.records(table).into_iter().filter(|record| record.op() == "r");
+        records.map(|record| record.after()["id"].int()).collect()
     }
 
     /// How many of the table's records have `op`.
@@ -184,9 +187,9 @@ impl Scenario {
         self.records(table).iter().filter(|record| record.op() == op).count()
     }
 
-    /// What `offsets show` says of the table's copy.
+    /// What `offsets show` says of the table's snapshot.
     #[track_caller]
-    pub fn copy_state(&self, table: &str) -> Value {
+    pub fn snapshot_state(&self, table: &str) -> Value {
         self.connector.offsets()["tables"][self.qualified(table)]["copy"].clone()
     }
 
@@ -219,11 +222,11 @@ impl Scenario {
         run
     }
 
-    /// The same, for topics that had lost changes.
+    /// Catches up, and expects topics that had lost changes to equal the tables again.
     #[track_caller]
-    pub fn assert_mended(&self) -> Run {
+    pub fn assert_repaired(&self) -> Run {
         let run = self.connector.catch_up();
-        assert_equal(Oracle::read(&self.connector, &self.db).with_history(History::Mended));
+        assert_equal(Oracle::read(&self.connector, &self.db).with_history(History::Repaired));
         run
     }
 }

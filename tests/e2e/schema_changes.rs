@@ -1,6 +1,6 @@
 //! Choosing a table's schema: reuse one, derive one, or halt.
 
-use rowcast_tests::oracle::Datum;
+use rowcast_tests::datum::Datum;
 use rowcast_tests::records::Record;
 use serde_json::Value;
 
@@ -27,8 +27,8 @@ fn a_replay_gets_the_same_schema_ids() {
     let mut s = Scenario::new().started(
         "CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, e ENUM('x','y') NOT NULL, d DECIMAL(5,2) NOT NULL)",
     );
-    // It uses the same topic name and subjects, from the same start, once the first has finished.
-    let replayer = s.started_twin(&[("topic.prefix", &s.connector.name)]);
+    // This connector has the same topic, subjects and start. It runs once the first has finished.
+    let replayer = s.started_duplicate(&[("topic.prefix", &s.connector.name)]);
     for step in HISTORY {
         s.sql(step);
         s.connector.catch_up();

@@ -39,7 +39,8 @@ fn binding_many_tables_outlasts_no_transaction() {
     s = s.started(&String::from_iter(
         tables.iter().map(|it| format!("CREATE TABLE {it} (id INT PRIMARY KEY);")),
     ));
-    // Its records open a Kafka transaction, and its events arrive together with those that follow.
+    // This transaction's records open a Kafka transaction. Its events arrive together with those of
+    // the next ones.
     s.sql(
         "SET cte_max_recursion_depth = 5000; INSERT INTO large (id)
          WITH RECURSIVE n (i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 4000) SELECT i FROM n",

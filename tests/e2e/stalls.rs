@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use rowcast_tests::connector::{Connector, unique_name};
+use rowcast_tests::connector::Connector;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::{connect, mysql};
 use rowcast_tests::sql::Session;
@@ -13,7 +14,8 @@ use crate::scenario::{KEYED, KEYLESS, Scenario};
 use crate::seed;
 use crate::snapshot::slowed;
 
-/// A statement that has to wait for a lock fails, long before any of these reads could end.
+/// A session whose statements fail if they wait for a lock, long before any of these reads could
+/// end.
 fn impatient_session(s: &Scenario) -> Session {
     let mut session = s.new_session();
     session.run("SET lock_wait_timeout = 10");
@@ -40,7 +42,8 @@ fn with_least_grants(mut s: Scenario) -> Scenario {
 #[test]
 fn a_read_gives_way_to_what_waits_behind_it() {
     let mut s = with_least_grants(Scenario::new());
-    // The tables must not fit into the sockets' buffers, and a neighbour need not read their rows.
+    // The tables must be larger than the sockets' buffers. They are unlogged, so other tests need
+    // not read their rows.
     s.sql("CREATE TABLE t (id INT, body TEXT); CREATE TABLE old (id INT, body TEXT) ENGINE MyISAM");
     s.sql("SET sql_log_bin = 0");
     s.fill("t", 2_000, 15_000);
@@ -56,7 +59,7 @@ fn a_read_gives_way_to_what_waits_behind_it() {
         let only = s.qualified(table);
         let slow = [("snapshot.max.rows.per.second", "10"), ("table.include.list", only.as_str())];
         let running = match command {
-            "run" => s.connector.twin(&slow).copying().stream(),
+            "run" => s.connector.duplicate(&slow).with_snapshot().stream(),
             "check" => s.connector.with(&slow).spawn(command, &["--data"]),
             _ => s.connector.with(&slow).spawn(command, &[]),
         };
@@ -93,9 +96,9 @@ fn a_slow_chunk_ends_with_the_process() {
 }
 
 #[test]
-fn a_busy_keyless_table_is_copied_beside_a_long_query() {
+fn a_busy_keyless_table_is_snapshotted_beside_a_long_query() {
     let mut s = Scenario::on_own_server(&["--sync-binlog=1", "--lock-wait-timeout=10"])
-        .copying()
+        .with_snapshot()
         .with_table("t", KEYLESS, ROWS);
     let user = s.own_account(mysql::GRANTS, "");
     let (mut slow, mut owners) = (s.new_session(), [s.new_session(), s.new_session()]);
@@ -106,7 +109,7 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
     // A writer that is held up fails, and its panic fails the test.
     load::during(&s, &[change_rows as load::Writer; 8], &mut seed::rng(), |_| {
         s.connector.catch_up();
-        // While a GTID is owned, the server has no moment with nothing in doubt.
+        // While a session owns a GTID, the server always has a transaction that may be committing.
         for owner in &mut owners {
             owner.run("SET @next = CONCAT(UUID(), ':1'); SET gtid_next = @next; BEGIN");
         }
@@ -116,7 +119,7 @@ fn a_busy_keyless_table_is_copied_beside_a_long_query() {
         s.connector.cli("snapshot", &[&s.qualified("t")]).succeeds();
         s.connector.catch_up();
     });
-    assert!(!query.is_finished(), "the copy waited for the query");
+    assert!(!query.is_finished(), "the snapshot waited for the query");
     assert_eq!(s.session.rows(flushes), before);
     s.sql(&format!("KILL {slow_id}"));
     s.assert_exact();
@@ -137,7 +140,7 @@ fn as_debezium(connector: &Connector) -> Connector {
 
 #[test]
 fn a_locked_table_holds_up_no_other() {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     for table in ["a", "m", "z"] {
         s = s.with_table(table, KEYED, 30);
     }

@@ -28,7 +28,7 @@ fn routed(connector: &Connector, regex: &str, replacement: &str) -> Connector {
 
 /// An outbox whose events of the kind `a` go to the topic that is returned.
 fn outbox() -> (Scenario, String) {
-    let mut s = Scenario::new().copying().with(&PLAIN_JSON);
+    let mut s = Scenario::new().with_snapshot().with(&PLAIN_JSON);
     let topics = format!("{}-events.", s.connector.name);
     s.sql("CREATE TABLE outbox (id INT PRIMARY KEY, aggregatetype TEXT, aggregateid VARCHAR(9), payload TEXT)");
     let s = s.with(&[
@@ -74,7 +74,7 @@ fn forget_topic_states(connector: &Connector) {
 fn keys_stay_on_their_partitions_when_a_topic_grows() {
     for (before, is_upgrade) in [(1, false), (2, true)] {
         let mut s = Scenario::new()
-            .copying()
+            .with_snapshot()
             .with(&[("topic.creation.default.partitions", &before.to_string())])
             .with_table("t", KEYED, 30)
             .started("");
@@ -99,7 +99,7 @@ fn keys_stay_on_their_partitions_when_a_topic_grows() {
 
 #[test]
 fn deleted_topics_of_quiet_tables_are_seen_while_running_and_at_a_start() {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     for table in ["t", "u", "dropped"] {
         s = s.with_table(table, KEYED, 3);
     }
@@ -115,12 +115,12 @@ fn deleted_topics_of_quiet_tables_are_seen_while_running_and_at_a_start() {
     assert!(s.connector.cli("check", &[]).exits(2).stdout.contains("topic_missing"));
     s.request_resync("t");
     s.request_resync("u");
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 #[test]
 fn a_snapshot_refills_a_deleted_topic_that_cannot_be_resynced() {
-    let s = Scenario::new().copying().with_table("t", ID, 3);
+    let s = Scenario::new().with_snapshot().with_table("t", ID, 3);
     let s = s.with(&[("message.key.columns", r".*\.t:version")]).started("");
     s.connector.topics().delete(&s.topic("t"));
     s.connector.run().halts("topic_missing", &["rowcast snapshot"]);
@@ -146,14 +146,14 @@ fn a_deleted_outbox_topic_halts_and_the_fix_repeats_no_event() {
 #[test]
 fn an_outbox_with_no_checkpoint_neither_repeats_nor_skips_events_unasked() {
     let (mut s, topic) = outbox();
-    // It starts before the topic has records, so it is simply another writer.
-    let other = s.started_twin(&[]);
+    // This connector starts before the topic has records, so it is simply another writer.
+    let other = s.started_duplicate(&[]);
     add_events(&mut s, 0..3);
     s.connector.catch_up();
     other.catch_up();
     assert_eq!(count(&s.connector, &topic), 6);
 
-    let renamed = s.connector.twin(&[]);
+    let renamed = s.connector.duplicate(&[]);
     renamed.run().is_refused(&[&topic, "--where FALSE"]);
     s.sql("DELETE FROM outbox");
     add_events(&mut s, [3]);
@@ -176,13 +176,13 @@ fn an_outbox_with_no_checkpoint_neither_repeats_nor_skips_events_unasked() {
 
 #[test]
 fn the_second_connector_on_a_prefix_publishes_nothing() {
-    // The table is there at their starts, or it is created later.
+    // The table exists when the connectors start, or it is created later.
     for (before, after) in [
         ("CREATE TABLE t (id INT PRIMARY KEY)", "DO 0"),
         ("", "CREATE TABLE t (id INT PRIMARY KEY)"),
     ] {
-        let mut s = Scenario::new().copying().started(before);
-        let second = s.started_twin(&[("topic.prefix", &s.connector.name)]);
+        let mut s = Scenario::new().with_snapshot().started(before);
+        let second = s.started_duplicate(&[("topic.prefix", &s.connector.name)]);
         s.sql(&format!("{after}; INSERT INTO t VALUES (1)"));
         second.catch_up();
         s.connector.halts("foreign_writer", &[&s.topic("t"), "topic.prefix"]);
@@ -199,8 +199,8 @@ fn the_second_connector_on_a_prefix_publishes_nothing() {
 #[test]
 fn of_two_running_connectors_on_a_prefix_one_halts_and_no_row_is_repeated() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY)");
-    let twin = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
-    let mut both = [s.connector.stream(), twin.stream()];
+    let duplicate = s.connector.duplicate(&[("topic.prefix", &s.connector.name)]);
+    let mut both = [s.connector.stream(), duplicate.stream()];
     s.sql("INSERT INTO t VALUES (1)");
     wait::until("one to halt", || both.iter_mut().any(|running| running.has_ended()));
     let [mut halted, mut survivor] = both;
@@ -216,7 +216,7 @@ fn of_two_running_connectors_on_a_prefix_one_halts_and_no_row_is_repeated() {
 
 #[test]
 fn another_producers_record_halts_and_each_fix_works() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 3).started("");
     let (topics, topic) = (s.connector.topics(), s.topic("t"));
     let running = s.connector.stream();
     topics.send(&topic, b"stray", Some("no Avro"));
@@ -250,7 +250,7 @@ fn another_producers_record_halts_and_each_fix_works() {
 #[test]
 fn aborted_records_and_retention_are_not_taken_for_another_writer() {
     let mut s = Scenario::new()
-        .copying()
+        .with_snapshot()
         .with(&[("topic.creation.default.cleanup.policy", "delete")])
         .with_table("t", KEYED, 3)
         .started("");
@@ -268,7 +268,7 @@ fn aborted_records_and_retention_are_not_taken_for_another_writer() {
     topics.send_aborted(&topic, 2000);
     topics.delete_before(&topic, topics.high_watermark(&topic, 0) - 10);
     s.connector.catch_up();
-    // Nor do they hide one.
+    // Aborted records do not hide another writer either.
     topics.send_aborted(&topic, 2000);
     (0..4).for_each(|_| topics.send(&topic, b"stray", None));
     s.connector.halts("foreign_writer", &[&topic]);
@@ -276,7 +276,8 @@ fn aborted_records_and_retention_are_not_taken_for_another_writer() {
 
 #[test]
 fn a_topic_is_created_compacted_only_where_a_key_is_one_rows_alone() {
-    let s = Scenario::new().copying().with_table("orders_1", ID, 1).with_table("k", KEYLESS, 1);
+    let s =
+        Scenario::new().with_snapshot().with_table("orders_1", ID, 1).with_table("k", KEYLESS, 1);
     let s = s.with_table("a", ID, 1).with_table("a_old", ID, 1).with_table("alone", ID, 1);
     let (name, topics) = (&s.connector.name, s.connector.topics());
     let regex = r"(.*\.orders)_\d+|(.*\.a)_old|(.*)\.\w+(\.alone)";
@@ -295,7 +296,7 @@ fn a_topic_is_created_compacted_only_where_a_key_is_one_rows_alone() {
 
 #[test]
 fn a_second_table_halts_before_compaction_can_lose_a_row() {
-    let mut s = Scenario::new().copying().with_table("t", ID, 2);
+    let mut s = Scenario::new().with_snapshot().with_table("t", ID, 2);
     let topic = s.topic("t");
     s.connector = routed(&s.connector, "(.*)_old", "$1");
     s.connector.catch_up();

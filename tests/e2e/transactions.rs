@@ -47,7 +47,7 @@ fn an_xid_can_be_used_again() {
 }
 
 #[test]
-fn xa_prepared_before_the_first_start_flags_tables_that_get_no_copy() {
+fn xa_prepared_before_the_first_start_flags_tables_that_get_no_snapshot() {
     let mut s = Scenario::on_own_server(&[]);
     s.sql(TABLE);
     s.prepare("early", "INSERT INTO t VALUES (1, '')");

@@ -1,6 +1,7 @@
 //! What the first release left in its own topics, `tests/releases/0.1.0.txt`, opens in this build.
 
-use rowcast_tests::connector::{Connector, unique_name};
+use rowcast_tests::connector::Connector;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::stored_state::{self, MYSQL_PORT};
 use rowcast_tests::worker::Worker;
 use serde_json::json;

@@ -1,16 +1,16 @@
 //! `rowcast verify`: it finds every difference, raises no false alarm, and shows no value.
 
 use rdkafka::Message;
-use rowcast_tests::marker;
+use rowcast_tests::secret;
 use serde_json::{Value, json};
 
 use crate::load::{self, ROWS, change_rows};
 use crate::scenario::{KEYED, KEYLESS, Scenario};
 use crate::seed;
 
-/// Ten rows, all in the topic.
-fn copied(index: &str) -> Scenario {
-    Scenario::new().copying().with_table("t", index, 10).started("")
+/// A table of ten rows that are all in its topic.
+fn after_snapshot(index: &str) -> Scenario {
+    Scenario::new().with_snapshot().with_table("t", index, 10).started("")
 }
 
 /// The missing, extra and different rows of `t`.
@@ -25,7 +25,7 @@ fn differences(s: &Scenario) -> [u64; 3] {
 
 fn raises_no_false_alarm(index: &str, runs: usize) {
     let s = Scenario::on_own_server(&[])
-        .copying()
+        .with_snapshot()
         .with(&[("topic.creation.default.partitions", "2")])
         .with_table("t", index, ROWS)
         .started("");
@@ -34,7 +34,7 @@ fn raises_no_false_alarm(index: &str, runs: usize) {
         for _ in 0..runs {
             assert_eq!(differences(&s), [0; 3]);
         }
-        // Beyond the writers' reach, so a verify that judged nothing would miss it.
+        // The writers never touch this row, so only a `verify` that compares nothing would miss it.
         s.new_session().run("SET sql_log_bin = 0; INSERT INTO t (id) VALUES (-100)");
         assert_eq!(differences(&s), [1, 0, 0]);
     });
@@ -53,8 +53,8 @@ fn nor_does_a_keyless_table_under_writes() {
 }
 
 #[test]
-fn each_unlogged_change_is_found_and_a_resync_mends_it() {
-    let mut s = copied(KEYED);
+fn each_unlogged_change_is_found_and_a_resync_repairs_it() {
+    let mut s = after_snapshot(KEYED);
     for (change, expected) in [
         ("UPDATE t SET body = CONCAT(body, ' ') WHERE id = 2", [0, 0, 1]),
         ("DELETE FROM t WHERE id = 10", [0, 1, 0]),
@@ -63,21 +63,21 @@ fn each_unlogged_change_is_found_and_a_resync_mends_it() {
         s.unlogged(change);
         assert_eq!(differences(&s), expected, "{change}");
         s.request_resync("t");
-        s.assert_mended();
+        s.assert_repaired();
         assert_eq!(differences(&s), [0; 3], "{change}");
     }
 }
 
 #[test]
 fn identical_keyless_rows_are_counted() {
-    let mut s = copied(KEYLESS);
+    let mut s = after_snapshot(KEYLESS);
     s.sql("INSERT INTO t SELECT * FROM t");
     s.connector.catch_up();
     assert_eq!(differences(&s), [0; 3]);
     s.unlogged("DELETE FROM t WHERE id = 1 LIMIT 1; INSERT INTO t SELECT * FROM t WHERE id = 2");
     assert_eq!(differences(&s), [2, 1, 0]);
     s.request_resync("t");
-    s.assert_mended();
+    s.assert_repaired();
     assert_eq!(differences(&s), [0; 3]);
 }
 
@@ -111,7 +111,7 @@ fn the_report_has_a_part_for_each_table_and_nothing_is_written() {
 #[test]
 fn only_what_is_published_is_compared() {
     let mut s = Scenario::new()
-        .copying()
+        .with_snapshot()
         .with(&[("column.exclude.list", r".*\.body")])
         .with_table("t", KEYED, 3)
         .started("");
@@ -127,16 +127,16 @@ fn only_what_is_published_is_compared() {
 #[test]
 fn keys_are_printed_only_on_request_and_values_never() {
     const VALUE: &str = "a-value-that-differs";
-    let mut s = copied(KEYED);
+    let mut s = after_snapshot(KEYED);
     s.unlogged(&format!(
         "UPDATE t SET body = '{VALUE}' WHERE id = 1; DELETE FROM t WHERE id = 2;
          INSERT INTO t (id, body) VALUES (11, '{VALUE}')"
     ));
-    // Each key holds the marker, for which every run is searched unless it has --show-keys.
+    // Each key holds the secret, for which every run is searched unless it has --show-keys.
     for arguments in [&[][..], &["--json"], &["--show-keys"], &["--json", "--show-keys"]] {
         let run = s.connector.cli("verify", arguments).exits(1);
         assert!(run.stdout.contains(&s.qualified("t")), "{}", run.stdout);
-        assert_eq!(run.stdout.contains(marker::TEXT), arguments.contains(&"--show-keys"));
+        assert_eq!(run.stdout.contains(secret::TEXT), arguments.contains(&"--show-keys"));
         assert!(!run.stdout.contains(VALUE) && !run.stderr.contains(VALUE), "with {arguments:?}");
     }
 
@@ -144,13 +144,13 @@ fn keys_are_printed_only_on_request_and_values_never() {
     let mut keys: Vec<Value> = report["tables"][0]["keys"].as_array().unwrap().clone();
     keys.sort_by_key(|entry| entry["key"]["id"].as_i64());
     let expected = [("different", 1), ("extra", 2), ("missing", 11)]
-        .map(|(kind, id)| json!({"kind": kind, "key": {"id": id, "tag": marker::TEXT}}));
+        .map(|(kind, id)| json!({"kind": kind, "key": {"id": id, "tag": secret::TEXT}}));
     assert_eq!(keys, expected);
 }
 
 #[test]
 fn rows_lost_with_the_start_of_a_topic_are_unknown_and_the_rest_are_judged() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 10);
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 10);
     let (topics, topic) = (s.connector.topics(), s.topic("t"));
     // Kafka deletes no records from a topic that is only compacted.
     topics.create(&topic, 1, &[("cleanup.policy", "delete")]);
@@ -177,7 +177,7 @@ fn rows_lost_with_the_start_of_a_topic_are_unknown_and_the_rest_are_judged() {
 
 #[test]
 fn statements_logged_for_another_database_do_not_keep_it_from_judging() {
-    let mut s = Scenario::new().copying().with_table("t", KEYED, 3).started("");
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 3).started("");
     s.sql(
         "CREATE DATABASE $db_b; USE $db_b; CREATE TABLE t (v INT); SET binlog_format = STATEMENT;
          UPDATE t JOIN t AS other SET t.v = 1",
@@ -187,7 +187,7 @@ fn statements_logged_for_another_database_do_not_keep_it_from_judging() {
 
 #[test]
 fn a_table_of_which_nothing_was_compared_is_no_pass() {
-    let mut s = copied(KEYED);
+    let mut s = after_snapshot(KEYED);
     s.sql("UPDATE t SET version = 1");
     let report = s.connector.verify(&[]);
     assert_eq!((&report["equal"], &report["tables"][0]["behind"]), (&json!(false), &json!(true)));
@@ -197,9 +197,13 @@ fn a_table_of_which_nothing_was_compared_is_no_pass() {
 
     s.sql("TRUNCATE t");
     s.fill("t", 200, 1);
-    let uncopied = s.connector.twin(&[]);
-    uncopied.with(&[("snapshot.max.rows.per.second", "1")]).stream().stop_with("TERM").succeeds();
-    let report = uncopied.verify(&[]);
+    let without_snapshot = s.connector.duplicate(&[]);
+    without_snapshot
+        .with(&[("snapshot.max.rows.per.second", "1")])
+        .stream()
+        .stop_with("TERM")
+        .succeeds();
+    let report = without_snapshot.verify(&[]);
     assert_eq!((&report["equal"], &report["tables"][0]["copying"]), (&json!(false), &json!(true)));
 
     let none = s.connector.with(&[("table.include.list", r"nothing\.here")]);
@@ -218,7 +222,7 @@ fn raw_records(s: &Scenario) -> Vec<(Vec<u8>, Vec<u8>)> {
 #[test]
 fn records_that_a_sink_would_misread_are_found() {
     let s = Scenario::new()
-        .copying()
+        .with_snapshot()
         .with(&[("key.converter", "JsonConverter")])
         .with_table("t", "PRIMARY KEY (id)", 3)
         .started("");
@@ -232,24 +236,24 @@ fn records_that_a_sink_would_misread_are_found() {
         assert!(count.is_empty() || report["tables"][0][count] == 1, "{count}: {report}");
     };
 
-    topics.send_to((&topic, 0), Some(old_key.as_bytes()), Some(value));
+    topics.send_to(&topic, 0, Some(old_key.as_bytes()), Some(value));
     found("extra");
-    topics.send_to((&topic, 0), Some(old_key.as_bytes()), None);
+    topics.send_to(&topic, 0, Some(old_key.as_bytes()), None);
     found("deleted_by_old_key");
-    topics.send_to((&topic, 0), Some(key), Some(value));
+    topics.send_to(&topic, 0, Some(key), Some(value));
     found("");
 
     topics.grow(&topic, 2);
-    topics.send_to((&topic, 1), Some(key), Some(value));
+    topics.send_to(&topic, 1, Some(key), Some(value));
     found("misplaced");
 }
 
 #[test]
 fn rows_from_before_a_table_had_its_key_are_extra() {
-    let s = Scenario::new().copying().with_table("t", "PRIMARY KEY (id)", 3);
+    let s = Scenario::new().with_snapshot().with_table("t", "PRIMARY KEY (id)", 3);
     let (topics, topic) = (s.connector.topics(), s.topic("t"));
     topics.create(&topic, 1, &[("cleanup.policy", "delete")]);
     s.connector.catch_up();
-    topics.send_to((&topic, 0), None, Some(&raw_records(&s)[0].1));
+    topics.send_to(&topic, 0, None, Some(&raw_records(&s)[0].1));
     assert_eq!(differences(&s), [0, 1, 0]);
 }

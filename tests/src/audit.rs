@@ -4,14 +4,15 @@
 //! is lost, one that comes twice is repeated, and one that comes after a later one is reordered.
 //!
 //! Each MySQL transaction begins and ends with a change to `journal`, which has one partition. A
-//! Kafka commit leaves a marker that takes an offset, so the two are neighbours exactly when no
-//! commit fell between them.
+//! Kafka commit leaves a marker that takes an offset, so those two changes have adjacent offsets
+//! exactly when no commit fell between them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 pub const JOURNAL: &str = "journal";
 
+/// A way in which the records break a guarantee.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
     Lost,
@@ -20,14 +21,16 @@ pub enum Flaw {
     Torn,
 }
 
+/// What a record says of its row.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Op {
     Create,
     /// An update, or a delete, which counts as the row's last version.
     Change,
-    Copy,
+    Snapshot,
 }
 
+/// What the audit needs of one record.
 #[derive(Clone, Copy)]
 pub struct Seen {
     pub table: &'static str,
@@ -41,16 +44,17 @@ pub struct Seen {
 struct Row {
     version: i64,
     missing: BTreeSet<i64>,
-    copies: usize,
+    snapshots: usize,
 }
 
+/// The latest version of each row, and the flaws that were found so far.
 #[derive(Default)]
 pub struct Audit {
     rows: HashMap<(&'static str, i64), Row>,
     /// The journal's change that began a transaction which has not ended.
     begun: Option<Seen>,
     pub records: usize,
-    /// How many of each, and the first.
+    /// For each flaw, how often it was found and where first.
     flaws: BTreeMap<Flaw, (usize, String)>,
 }
 
@@ -58,20 +62,20 @@ impl Audit {
     pub fn see(&mut self, seen: Seen) {
         self.records += 1;
         let Seen { table, id, version, op, .. } = seen;
-        let unborn = || Row { version: if op == Op::Create { -1 } else { 0 }, ..Row::default() };
-        let row = self.rows.entry((table, id)).or_insert_with(unborn);
-        row.copies += usize::from(op == Op::Copy);
-        let expected = row.version + i64::from(op != Op::Copy);
+        let new_row = || Row { version: if op == Op::Create { -1 } else { 0 }, ..Row::default() };
+        let row = self.rows.entry((table, id)).or_insert_with(new_row);
+        row.snapshots += usize::from(op == Op::Snapshot);
+        let expected = row.version + i64::from(op != Op::Snapshot);
         let flaw = if version >= expected {
             row.missing.extend(expected..version);
             row.version = version;
             None
-        } else if op == Op::Copy || row.missing.remove(&version) {
+        } else if op == Op::Snapshot || row.missing.remove(&version) {
             Some(Flaw::Reordered)
         } else {
             Some(Flaw::Repeated)
         };
-        flaw.into_iter().for_each(|flaw| self.note(flaw, (table, id), version));
+        flaw.into_iter().for_each(|flaw| self.note(flaw, table, id, version));
         if table == JOURNAL && op == Op::Change {
             self.follow_journal(seen);
         }
@@ -90,7 +94,7 @@ impl Audit {
             }),
         };
         if !is_whole {
-            self.note(Flaw::Torn, (JOURNAL, seen.id), seen.version);
+            self.note(Flaw::Torn, JOURNAL, seen.id, seen.version);
         }
     }
 
@@ -98,25 +102,25 @@ impl Audit {
         self.rows.get(&(table, id)).map_or(0, |row| row.version)
     }
 
-    /// Once all is published: the row has `version` in MySQL and, if nothing ever changed it, was
-    /// in this many `copies`.
-    pub fn expect(&mut self, table: &'static str, id: i64, version: i64, copies: Option<usize>) {
+    /// Call this once all is published. The row has `version` in MySQL. If nothing ever changed it,
+    /// `snapshots` says how many snapshots must have published it.
+    pub fn expect(&mut self, table: &'static str, id: i64, version: i64, snapshots: Option<usize>) {
         let row = self.rows.entry((table, id)).or_default();
         row.missing.extend(row.version + 1..=version);
-        match copies.map(|copies| row.copies.cmp(&copies)) {
-            Some(std::cmp::Ordering::Less) => self.note(Flaw::Lost, (table, id), version),
-            Some(std::cmp::Ordering::Greater) => self.note(Flaw::Repeated, (table, id), version),
+        match snapshots.map(|snapshots| row.snapshots.cmp(&snapshots)) {
+            Some(std::cmp::Ordering::Less) => self.note(Flaw::Lost, table, id, version),
+            Some(std::cmp::Ordering::Greater) => self.note(Flaw::Repeated, table, id, version),
             _ => {}
         }
     }
 
     /// Whatever is still missing is now lost.
     pub fn close(&mut self) {
-        for (row, Row { missing, .. }) in std::mem::take(&mut self.rows) {
-            missing.into_iter().for_each(|version| self.note(Flaw::Lost, row, version));
+        for ((table, id), Row { missing, .. }) in std::mem::take(&mut self.rows) {
+            missing.into_iter().for_each(|version| self.note(Flaw::Lost, table, id, version));
         }
         if let Some(begun) = self.begun.take() {
-            self.note(Flaw::Torn, (JOURNAL, begun.id), begun.version);
+            self.note(Flaw::Torn, JOURNAL, begun.id, begun.version);
         }
     }
 
@@ -124,7 +128,7 @@ impl Audit {
         self.flaws.is_empty()
     }
 
-    fn note(&mut self, flaw: Flaw, (table, id): (&str, i64), version: i64) {
+    fn note(&mut self, flaw: Flaw, table: &str, id: i64, version: i64) {
         let first = || (0, format!("{table} {id}, version {version}"));
         self.flaws.entry(flaw).or_insert_with(first).0 += 1;
     }
@@ -148,7 +152,7 @@ impl fmt::Display for Audit {
 mod tests {
     use super::*;
 
-    /// Three transactions that each change row 1, and a copy of the untouched row 2.
+    /// Three transactions that each change row 1, and a snapshot of the untouched row 2.
     fn flaws(tamper: fn(&mut Vec<Seen>)) -> Vec<Flaw> {
         let change =
             |table, id, version, offset| Seen { table, id, version, op: Op::Change, offset };
@@ -156,7 +160,7 @@ mod tests {
             [change(JOURNAL, 0, n, n * 3), change("t", 1, n, n), change(JOURNAL, 1, n, n * 3 + 1)]
         };
         let mut records: Vec<_> = (1..=3).flat_map(transaction).collect();
-        records.push(Seen { op: Op::Copy, ..change("t", 2, 0, 4) });
+        records.push(Seen { op: Op::Snapshot, ..change("t", 2, 0, 4) });
         tamper(&mut records);
         let mut audit = Audit::default();
         records.into_iter().for_each(|seen| audit.see(seen));
@@ -175,7 +179,7 @@ mod tests {
         assert_eq!(flaws(|all| all.push(all[7])), [Flaw::Repeated]);
         assert_eq!(flaws(|all| all.push(all[9])), [Flaw::Repeated]);
         assert_eq!(flaws(|all| all.swap(1, 4)), [Flaw::Reordered]);
-        assert_eq!(flaws(|all| all.push(Seen { op: Op::Copy, ..all[4] })), [Flaw::Reordered]);
+        assert_eq!(flaws(|all| all.push(Seen { op: Op::Snapshot, ..all[4] })), [Flaw::Reordered]);
         assert_eq!(flaws(|all| all[5].offset += 1), [Flaw::Torn]);
         assert_eq!(flaws(|all| _ = all.remove(8)), [Flaw::Torn]);
     }

@@ -13,14 +13,14 @@ use openssl::symm::Cipher;
 use openssl::x509::extension::{BasicConstraints, SubjectAlternativeName};
 use openssl::x509::{X509, X509Name};
 
-use crate::process::Scratch;
-use crate::servers::mysql::PASSWORD;
+use crate::process::TempDir;
+use crate::secret::PASSWORD;
 
-/// Its files' passwords are all [`PASSWORD`].
+/// A certificate with its key. The password of each file that it writes is [`PASSWORD`].
 pub struct Certificate {
     certificate: X509,
     key: PKey<Private>,
-    files: Scratch,
+    files: TempDir,
 }
 
 impl Certificate {
@@ -28,7 +28,7 @@ impl Certificate {
         Self::make(name, None).unwrap()
     }
 
-    /// It names the host 127.0.0.1 alone, so `localhost` is a wrong name for it.
+    /// Signs a certificate for the host 127.0.0.1 alone, so `localhost` is a wrong name for it.
     pub fn issue(&self, name: &str) -> Self {
         Self::make(name, Some(self)).unwrap()
     }
@@ -52,7 +52,7 @@ impl Certificate {
                 .build(&new.x509v3_context(None, None))?,
         })?;
         new.sign(issuer.map_or(&key, |it| &it.key), MessageDigest::sha256())?;
-        Ok(Self { certificate: new.build(), key, files: Scratch::new()? })
+        Ok(Self { certificate: new.build(), key, files: TempDir::new()? })
     }
 
     pub fn pem(&self) -> String {
@@ -95,7 +95,7 @@ impl Certificate {
     }
 
     fn path(&self) -> String {
-        self.files.join(&crate::connector::unique_name("file")).display().to_string()
+        self.files.join(&crate::names::unique_name("file")).display().to_string()
     }
 
     fn write(&self, contents: impl AsRef<[u8]>) -> String {

@@ -9,12 +9,15 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::process::Scratch;
+use crate::names::unique_name;
+use crate::process::TempDir;
 use crate::records::{Decoder, Record};
 use crate::run::{Run, Running};
+use crate::secret::PASSWORD;
 use crate::servers::{Servers, mysql};
 use crate::topics::Topics;
 
+/// A connector's settings, by name.
 pub type Settings = BTreeMap<String, String>;
 
 pub fn workspace() -> &'static Path {
@@ -36,11 +39,7 @@ pub fn require_release_binary() -> Result<()> {
     Ok(())
 }
 
-/// A name that is legal, with no adjustment, for a database, a topic and an Avro namespace.
-pub fn unique_name(stem: &str) -> String {
-    format!("{stem}{:08x}", rand::random::<u32>())
-}
-
+/// A connector's settings, with the servers and the binary that run it.
 #[derive(Clone)]
 pub struct Connector {
     pub name: String,
@@ -48,12 +47,12 @@ pub struct Connector {
     pub servers: Servers,
     pub binary: PathBuf,
     pub log_level: &'static str,
-    files: Arc<Scratch>,
+    files: Arc<TempDir>,
 }
 
 impl Connector {
-    /// A connector that streams `database` and copies nothing. It logs all that it can, so that
-    /// any leak shows.
+    /// A connector that streams `database` and takes no snapshot. It logs at the level `trace`, so
+    /// that any leak shows.
     pub fn new(servers: &Servers, name: &str, database: &str) -> Self {
         let connector = Self {
             name: name.into(),
@@ -61,13 +60,13 @@ impl Connector {
             servers: servers.clone(),
             binary: binary("debug"),
             log_level: "trace",
-            files: Scratch::new().expect("a temporary directory").into(),
+            files: TempDir::new().expect("a temporary directory").into(),
         };
         connector.with(&[
             ("database.hostname", "127.0.0.1"),
             ("database.port", &servers.mysql.port.to_string()),
             ("database.user", mysql::USER),
-            ("database.password", mysql::PASSWORD),
+            ("database.password", PASSWORD),
             ("database.include.list", database),
             ("topic.prefix", name),
             ("snapshot.mode", "no_data"),
@@ -78,12 +77,12 @@ impl Connector {
 
     /// The release binary with its default log level and `snapshot.mode`, as a user would run it.
     pub fn released(servers: &Servers, name: &str, database: &str) -> Self {
-        let connector = Self::new(servers, name, database).copying();
+        let connector = Self::new(servers, name, database).with_snapshot();
         Self { binary: binary("release"), log_level: "info", ..connector }
     }
 
-    /// The same connector with the default `snapshot.mode`, which copies the rows that it finds.
-    pub fn copying(mut self) -> Self {
+    /// The same connector with the default `snapshot.mode`, which publishes the rows that it finds.
+    pub fn with_snapshot(mut self) -> Self {
         self.settings.remove("snapshot.mode");
         self
     }
@@ -102,11 +101,11 @@ impl Connector {
     }
 
     /// Another connector on the same tables, with a checkpoint and topics of its own.
-    pub fn twin(&self, settings: &[(&str, &str)]) -> Self {
-        let name = unique_name("twin");
-        let mut twin = self.with(&[("topic.prefix", &name)]).with(settings);
-        twin.name = name;
-        twin
+    pub fn duplicate(&self, settings: &[(&str, &str)]) -> Self {
+        let name = unique_name("d");
+        let mut duplicate = self.with(&[("topic.prefix", &name)]).with(settings);
+        duplicate.name = name;
+        duplicate
     }
 
     /// Writes a file that lasts as long as the connector.

@@ -54,6 +54,7 @@ pub fn send_with(
     Ok((reply.status().as_u16(), reply.body_mut().read_to_string()?))
 }
 
+/// One request that [`serve`] has received.
 pub struct Received {
     pub method: String,
     pub path: String,
@@ -85,7 +86,8 @@ impl Received {
     }
 }
 
-/// One request to a connection. With no reply from `answer`, it hangs up.
+/// A server that takes one request on each connection. If `answer` gives no reply, the server hangs
+/// up.
 pub fn serve(answer: impl Fn(&Received) -> Option<Reply> + Send + Sync + 'static) -> Listener {
     Listener::start(("127.0.0.1", 0), move |mut client| {
         if let Some((status, body)) = Received::read(&client).and_then(|request| answer(&request)) {

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail};
 
 use crate::cache;
-use crate::process::{Scratch, run};
+use crate::process::{TempDir, run};
 
 fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
@@ -78,7 +78,7 @@ fn maven_dependency(goal: &str, artifacts: &[&str], options: &[String], into: &P
              <version>{version}</version></dependency>"
         );
     }
-    let project = Scratch::new()?;
+    let project = TempDir::new()?;
     let pom = format!(
         "<project><modelVersion>4.0.0</modelVersion><groupId>rowcast</groupId>\
          <artifactId>downloads</artifactId><version>1</version>\

@@ -14,11 +14,13 @@ use serde_json::json;
 
 use crate::http;
 use crate::relay::Listener;
-use crate::servers::mysql::PASSWORD;
+use crate::secret::PASSWORD;
 
+/// An RSA key that signs tokens.
 #[derive(Clone)]
 pub struct SigningKey(PKey<Private>);
 
+/// A running token endpoint, which counts the tokens that it has issued.
 pub struct TokenEndpoint {
     pub url: String,
     issued: Arc<AtomicUsize>,

@@ -1,7 +1,7 @@
-//! Child processes and scratch directories that never outlive us.
+//! Child processes and temporary directories that never outlive the test process.
 //!
-//! Destructors run neither for statics nor after SIGKILL. So each resource has a janitor: a shell
-//! that blocks on a pipe from us, and cleans up when the kernel closes that pipe.
+//! Destructors run neither for statics nor after SIGKILL. So each resource has an [`ExitCleanup`]:
+//! a shell that blocks on a pipe from this process, and cleans up when the kernel closes the pipe.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -16,26 +16,26 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::wait;
 
-/// Runs a shell command if this process ends before the janitor is dropped.
-pub struct Janitor(Child);
+/// Runs a shell command if this process ends before the value is dropped.
+pub struct ExitCleanup(Child);
 
-impl Janitor {
-    /// `cleanup` finds `argument` in `$1`.
-    pub fn new(cleanup: &str, argument: impl AsRef<OsStr>) -> Result<Self> {
+impl ExitCleanup {
+    /// `command` finds `argument` in `$1`.
+    pub fn new(command: &str, argument: impl AsRef<OsStr>) -> Result<Self> {
         let shell = Command::new("sh")
-            .args(["-c", &format!("read -r _ || {{ {cleanup}; }}"), "janitor"])
+            .args(["-c", &format!("read -r _ || {{ {command}; }}"), "cleanup"])
             .arg(argument)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
-            // Ctrl-C goes to our whole group, and the janitor must survive it.
+            // Ctrl-C goes to the whole process group, and the shell must survive it.
             .process_group(0)
             .spawn()?;
         Ok(Self(shell))
     }
 }
 
-impl Drop for Janitor {
+impl Drop for ExitCleanup {
     fn drop(&mut self) {
         if let Some(mut pipe) = self.0.stdin.take() {
             let _ = pipe.write_all(b"\n");
@@ -45,17 +45,17 @@ impl Drop for Janitor {
 }
 
 /// A temporary directory.
-pub struct Scratch {
+pub struct TempDir {
     dir: tempfile::TempDir,
-    _janitor: Janitor,
+    _cleanup: ExitCleanup,
 }
 
-impl Scratch {
+impl TempDir {
     pub fn new() -> Result<Self> {
         let dir = tempfile::Builder::new().prefix("rowcast-").tempdir()?;
-        // The pause lets other janitors kill whatever still writes here.
-        let _janitor = Janitor::new(r#"sleep 1; rm -rf "$1""#, dir.path())?;
-        Ok(Self { dir, _janitor })
+        // The pause lets other cleanups kill the processes that still write here.
+        let _cleanup = ExitCleanup::new(r#"sleep 1; rm -rf "$1""#, dir.path())?;
+        Ok(Self { dir, _cleanup })
     }
 
     pub fn path(&self) -> &Path {
@@ -70,14 +70,15 @@ impl Scratch {
 /// A child whose output goes to files. Dropping it kills it.
 pub struct Process {
     child: Child,
-    /// Dismissed once the child is reaped, since its id may then be given to another process.
-    janitor: Option<Janitor>,
-    output: Scratch,
+    /// It is dropped once the child is reaped, since the child's id may then be given to another
+    /// process.
+    cleanup: Option<ExitCleanup>,
+    output: TempDir,
 }
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        let output = Scratch::new()?;
+        let output = TempDir::new()?;
         let child = command
             .stdin(Stdio::null())
             .stdout(File::create(output.join("stdout"))?)
@@ -85,8 +86,8 @@ impl Process {
             .process_group(0)
             .spawn()
             .with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let janitor = Janitor::new(r#"kill -s KILL -- "-$1""#, child.id().to_string())?;
-        Ok(Self { child, janitor: Some(janitor), output })
+        let cleanup = ExitCleanup::new(r#"kill -s KILL -- "-$1""#, child.id().to_string())?;
+        Ok(Self { child, cleanup: Some(cleanup), output })
     }
 
     pub fn stdout(&self) -> String {
@@ -101,32 +102,32 @@ impl Process {
         String::from_utf8_lossy(&fs::read(self.output.join(stream)).unwrap_or_default()).into()
     }
 
-    /// The end of both streams, for an error message.
-    pub fn last_words(&self) -> String {
+    /// The end of standard output and standard error, for an error message.
+    pub fn output_tail(&self) -> String {
         format!("{}\n{}", last_lines(&self.stdout(), 30), last_lines(&self.stderr(), 30))
     }
 
     pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         let status = self.child.try_wait()?;
         if status.is_some() {
-            self.janitor = None;
+            self.cleanup = None;
         }
         Ok(status)
     }
 
     /// Waits until `ready` holds, and fails at once if the process ends first.
     pub fn wait_until(&mut self, what: &str, mut ready: impl FnMut(&Self) -> bool) -> Result<()> {
-        wait::poll(what, wait::PATIENCE, || match self.exit_status()? {
+        wait::poll(what, wait::TIMEOUT, || match self.exit_status()? {
             Some(status) => bail!("{status} while waiting for {what}"),
             None => Ok(ready(self).then_some(())),
         })
-        .with_context(|| self.last_words())
+        .with_context(|| self.output_tail())
     }
 
     /// Sends the signal that `kill -s` knows as `name`.
     pub fn signal(&mut self, name: &str) -> Result<()> {
         if let Some(status) = self.exit_status()? {
-            bail!("{status} before SIG{name}\n{}", self.last_words());
+            bail!("{status} before SIG{name}\n{}", self.output_tail());
         }
         run(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]))?;
         Ok(())
@@ -138,7 +139,7 @@ impl Process {
     }
 
     /// Its resident bytes, threads and file descriptors now. Linux only.
-    pub fn holdings(&self) -> Result<(u64, u64, usize)> {
+    pub fn resource_usage(&self) -> Result<(u64, u64, usize)> {
         let (kilobytes, threads) =
             self.status("VmRSS:").zip(self.status("Threads:")).context("it has ended")?;
         Ok((
@@ -183,7 +184,7 @@ impl Daemon {
         daemon.restart().map(|()| daemon)
     }
 
-    /// With SIGKILL.
+    /// Kills the server with SIGKILL.
     pub fn kill(&self) {
         self.0.lock().unwrap().1 = None;
     }
@@ -204,7 +205,7 @@ impl Daemon {
 pub fn run(command: &mut Command) -> Result<String> {
     let mut process = Process::spawn(command)?;
     let status = process.child.wait()?;
-    ensure!(status.success(), "{command:?}: {status}\n{}", process.last_words());
+    ensure!(status.success(), "{command:?}: {status}\n{}", process.output_tail());
     Ok(process.stdout())
 }
 

@@ -68,6 +68,7 @@ struct Shared {
     dumps: AtomicUsize,
 }
 
+/// A running proxy in front of one MySQL server.
 pub struct Proxy {
     pub port: u16,
     shared: Arc<Shared>,

@@ -9,9 +9,10 @@ use num_bigint::BigInt;
 use rdkafka::Message;
 use serde_json::Value as Json;
 
-use crate::oracle::{Datum, Row};
+use crate::datum::{Datum, Row};
 use crate::servers::Registry;
 
+/// One Kafka record, with its key and its envelope decoded.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub partition: i32,
@@ -22,6 +23,7 @@ pub struct Record {
     pub change: Option<Change>,
 }
 
+/// The envelope of one row change.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub schema_id: u32,
@@ -53,6 +55,7 @@ impl Record {
     }
 }
 
+/// Decodes records, and asks the registry for each schema once.
 pub struct Decoder<'a> {
     registry: &'a Registry,
     readers: HashMap<u32, Reader>,

@@ -1,4 +1,4 @@
-//! One run of the `rowcast` binary. Every run that ends is searched for the marker.
+//! One run of the `rowcast` binary. Every run that ends is searched for the secret.
 
 use std::fmt;
 use std::process::Command;
@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::process::{Process, last_lines};
-use crate::{marker, wait};
+use crate::{secret, wait};
 
+/// A `rowcast` process that may still be running.
 pub struct Running {
     pub process: Process,
     started: Instant,
-    /// Only `tail` and `verify --show-keys` are there to print values.
+    /// Whether the command is `tail` or `verify --show-keys`, which alone may print values.
     prints_values: bool,
 }
 
@@ -57,7 +58,7 @@ impl Running {
 
     #[track_caller]
     pub fn finish(self) -> Run {
-        self.finish_within(wait::PATIENCE)
+        self.finish_within(wait::TIMEOUT)
     }
 
     #[track_caller]
@@ -69,7 +70,7 @@ impl Running {
         });
         let status = match ended {
             Ok(status) => status,
-            Err(error) => panic!("{error}\n{}", self.process.last_words()),
+            Err(error) => panic!("{error}\n{}", self.process.output_tail()),
         };
         let run = Run {
             code: status.code(),
@@ -78,15 +79,16 @@ impl Running {
             elapsed: self.started.elapsed(),
             peak_memory,
         };
-        assert_eq!(marker::leak(&run.stderr), None, "a value is in the log");
+        assert_eq!(secret::find_leak(&run.stderr), None, "a value is in the log");
         if !self.prints_values {
-            assert_eq!(marker::leak(&run.stdout), None, "a value is in the output");
+            assert_eq!(secret::find_leak(&run.stdout), None, "a value is in the output");
         }
         assert!(!run.stderr.contains("panicked at"), "{run}");
         run
     }
 }
 
+/// What a `rowcast` process that has ended printed, and how it ended.
 pub struct Run {
     /// `None` if a signal killed it.
     pub code: Option<i32>,
@@ -120,7 +122,7 @@ impl Run {
         run
     }
 
-    /// Expects exit 3, with a report that holds `code`, a way on and each of `names`.
+    /// Expects exit 3, with a report that holds `code`, a fix and each of `names`.
     #[track_caller]
     pub fn halts(self, code: &str, names: &[&str]) -> Self {
         let run = self.exits(3);
@@ -128,7 +130,7 @@ impl Run {
             panic!("expected the halt {code}, but got {run}");
         };
         let report = without_diagnostics(&run.stderr[start..]);
-        for name in names.iter().chain(&["way on:"]) {
+        for name in names.iter().chain(&["fix:"]) {
             assert!(report.contains(name), "the halt does not name {name}: {run}");
         }
         run

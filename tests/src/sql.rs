@@ -14,6 +14,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 /// One row as the text protocol sends it.
 pub type RawRow = Vec<Option<Vec<u8>>>;
 
+/// One connection to MySQL.
 pub struct Session(Option<Conn>);
 
 impl Session {

@@ -16,8 +16,9 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use crate::servers::Kafka;
-use crate::wait::{self, PATIENCE};
+use crate::wait::{self, TIMEOUT};
 
+/// A client of one Kafka cluster.
 pub struct Topics {
     config: ClientConfig,
     committed: BaseConsumer,
@@ -37,7 +38,7 @@ impl Topics {
     }
 
     pub fn starting_with(&self, prefix: &str) -> Vec<String> {
-        let metadata = self.committed.fetch_metadata(None, PATIENCE).unwrap();
+        let metadata = self.committed.fetch_metadata(None, TIMEOUT).unwrap();
         let names = metadata.topics().iter().map(|topic| topic.name().to_owned());
         let mut names: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
         names.sort();
@@ -46,7 +47,7 @@ impl Topics {
 
     /// Zero for a topic that does not exist.
     pub fn partitions(&self, topic: &str) -> i32 {
-        let metadata = self.committed.fetch_metadata(Some(topic), PATIENCE).unwrap();
+        let metadata = self.committed.fetch_metadata(Some(topic), TIMEOUT).unwrap();
         metadata.topics()[0].partitions().len() as i32
     }
 
@@ -104,21 +105,22 @@ impl Topics {
                     progress = Instant::now();
                 }
                 Some(Err(KafkaError::PartitionEOF(partition))) => {
-                    // It does not name the topic, so several must have no writer meanwhile.
+                    // This event does not name its topic. So several topics can be scanned together
+                    // only while nobody writes to them.
                     unfinished
                         .iter()
                         .position(|&it| it == partition)
                         .map(|at| unfinished.swap_remove(at));
                 }
                 Some(Err(error)) => panic!("reading {}: {error}", topics[0]),
-                None => assert!(progress.elapsed() < PATIENCE, "reading {} has stalled", topics[0]),
+                None => assert!(progress.elapsed() < TIMEOUT, "reading {} has stalled", topics[0]),
             }
         }
     }
 
     /// Writes one record to the first partition.
     pub fn send(&self, topic: &str, key: &[u8], value: Option<&str>) {
-        self.send_to((topic, 0), Some(key), value.map(str::as_bytes));
+        self.send_to(topic, 0, Some(key), value.map(str::as_bytes));
     }
 
     /// Writes records to the first partition, in order.
@@ -128,33 +130,28 @@ impl Topics {
             let record = BaseRecord::to(topic).partition(0).key(key);
             producer.send(BaseRecord { payload: value.as_ref(), ..record }).unwrap();
         }
-        producer.flush(PATIENCE).unwrap();
+        producer.flush(TIMEOUT).unwrap();
     }
 
-    pub fn send_to(
-        &self,
-        (topic, partition): (&str, i32),
-        key: Option<&[u8]>,
-        value: Option<&[u8]>,
-    ) {
+    pub fn send_to(&self, topic: &str, partition: i32, key: Option<&[u8]>, value: Option<&[u8]>) {
         let producer: BaseProducer = self.config.create().unwrap();
         producer
             .send(BaseRecord { key, payload: value, ..BaseRecord::to(topic).partition(partition) })
             .unwrap();
-        producer.flush(PATIENCE).unwrap();
+        producer.flush(TIMEOUT).unwrap();
     }
 
     /// Writes records to the first partition in a transaction, and aborts it.
     pub fn send_aborted(&self, topic: &str, count: usize) {
         let producer: BaseProducer =
             self.config.clone().set("transactional.id", topic).create().unwrap();
-        producer.init_transactions(PATIENCE).unwrap();
+        producer.init_transactions(TIMEOUT).unwrap();
         producer.begin_transaction().unwrap();
         for _ in 0..count {
             producer.send(BaseRecord::to(topic).partition(0).key("k").payload("v")).unwrap();
         }
-        producer.flush(PATIENCE).unwrap();
-        producer.abort_transaction(PATIENCE).unwrap();
+        producer.flush(TIMEOUT).unwrap();
+        producer.abort_transaction(TIMEOUT).unwrap();
     }
 
     /// Gives the topic `count` partitions.
@@ -223,6 +220,6 @@ impl Topics {
 
 fn end(consumer: &BaseConsumer, topic: &str, partition: i32) -> i64 {
     // A new partition has no leader for a moment.
-    let ask = || Ok(consumer.fetch_watermarks(topic, partition, PATIENCE).ok());
-    wait::poll(&format!("the end of {topic}"), PATIENCE, ask).unwrap().1
+    let ask = || Ok(consumer.fetch_watermarks(topic, partition, TIMEOUT).ok());
+    wait::poll(&format!("the end of {topic}"), TIMEOUT, ask).unwrap().1
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-/// Long enough for a loaded machine: reaching it means that something hangs.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+/// How long any wait may take. It is long enough for a loaded machine, so reaching it means that
+/// something hangs.
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Calls `probe` until it yields a value or fails.
 pub fn poll<T>(
@@ -29,5 +30,5 @@ pub fn poll<T>(
 
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    poll(what, PATIENCE, || Ok(holds().then_some(()))).unwrap();
+    poll(what, TIMEOUT, || Ok(holds().then_some(()))).unwrap();
 }

@@ -1,4 +1,4 @@
-//! A `rowcast worker`, and calls to its API. Every reply is searched for the marker.
+//! A `rowcast worker`, and calls to its API. Every reply is searched for the secret.
 
 use std::path::PathBuf;
 
@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use crate::connector::Connector;
 use crate::run::Running;
 use crate::servers::free_port;
-use crate::{http, marker, wait};
+use crate::{http, secret, wait};
 
+/// A running worker, and a client of its REST API.
 pub struct Worker {
     pub running: Running,
     pub url: String,
@@ -18,7 +19,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// On the servers of `host`, which also lends its binary. `settings` are further lines of its file.
+    /// Writes a worker's file for the servers of `host`, and returns it with the worker's URL.
+    /// `settings` are further lines.
     pub fn file(host: &Connector, group: &str, settings: &str) -> (PathBuf, String) {
         let (servers, url) = (&host.servers, format!("http://127.0.0.1:{}", free_port()));
         let text = format!(
@@ -37,19 +39,19 @@ impl Worker {
         Self { running, url, file, authorization: None }
     }
 
-    /// As statuses name it.
+    /// The worker's id, as statuses show it.
     pub fn id(&self) -> &str {
         self.url.trim_start_matches("http://")
     }
 
-    /// The status code, and the JSON or else the text.
+    /// Returns the status code, and the body as JSON or else as text.
     #[track_caller]
     pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> (u16, Value) {
         let headers = Vec::from_iter(self.authorization.as_deref().map(|it| ("authorization", it)));
         let url = format!("{}{path}", self.url);
         let (status, text) =
             http::send_with(method, &url, &headers, body.map(Value::to_string)).unwrap();
-        assert_eq!(marker::leak(&text), None, "a secret is in the reply to {method} {path}");
+        assert_eq!(secret::find_leak(&text), None, "a secret is in the reply to {method} {path}");
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
     }
 
@@ -75,7 +77,7 @@ impl Worker {
     #[track_caller]
     pub fn await_state(&self, name: &str, state: &str) -> Value {
         let mut last = Value::Null;
-        let reached = wait::poll(state, wait::PATIENCE, || {
+        let reached = wait::poll(state, wait::TIMEOUT, || {
             let status = self.get(&format!("/connectors/{name}/status"));
             last = status["tasks"].get(0).unwrap_or(&status["connector"]).clone();
             Ok((last["state"] == state).then_some(()))
@@ -83,7 +85,7 @@ impl Worker {
         assert!(
             reached.is_ok(),
             "{name} is not {state}: {last}\n{}",
-            self.running.process.last_words()
+            self.running.process.output_tail()
         );
         last
     }

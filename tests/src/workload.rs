@@ -4,28 +4,32 @@ use anyhow::Result;
 
 use crate::sql::Session;
 
+/// One benchmark: its tables, and the changes that are timed.
 pub struct Workload {
     pub name: &'static str,
     pub description: &'static str,
-    /// Enough to keep rowcast busy for a second or more.
+    /// Enough rows to keep rowcast busy for a second or more.
     pub rows: u64,
     pub kind: Kind,
     pub shape: Shape,
-    /// The rows are dealt out to so many, a transaction at a time.
+    /// How many tables share the rows. They take turns, a transaction at a time.
     pub tables: u64,
-    /// How many times Debezium's rows a second, and a CPU second, rowcast must reach.
+    /// The multiples of Debezium's rows a second, and of its rows a CPU second, that rowcast must
+    /// reach.
     pub goals: [f64; 2],
     pub rows_per_transaction: u64,
 }
 
+/// How a workload's rows reach the connector.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Inserts,
-    /// Of rows that are there before the connector first starts, each once.
+    /// One update of each row that was there before the connector first started.
     Updates,
     Snapshot,
 }
 
+/// Which columns a workload's tables have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Orders,
@@ -104,7 +108,8 @@ pub const WORKLOADS: &[Workload] = &[
     },
 ];
 
-/// Gets one row after each backlog. Once that is committed to Kafka, so is all before it.
+/// This table gets one row after each backlog. Once that row is committed to Kafka, so is the
+/// backlog.
 pub const END_TABLE: &str = "finish";
 
 /// Each column's definition, and its value as a function of the row's number `n`.
@@ -139,7 +144,7 @@ impl Workload {
         (0..self.tables).map(|number| format!("orders{number}")).collect()
     }
 
-    /// All but `id`.
+    /// The definition and the value of each column except `id`.
     fn columns(&self) -> Vec<(String, &'static str)> {
         let (repeats, last) = match self.shape {
             Shape::Orders => (1, None),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use rowcast_tests::relay::{Api, Fields, KafkaFront, Request};
+use rowcast_tests::relay::{Api, Fields, KafkaProxy, Request};
 
 use super::{TABLE, behind, offsets_topic};
 use crate::scenario::Scenario;
@@ -12,14 +12,14 @@ use crate::scenario::Scenario;
 #[derive(Default)]
 struct Lag {
     end: AtomicI64,
-    /// How many more fetches it answers with nothing.
+    /// How many more fetches the leader answers with no records.
     empty_fetches: AtomicUsize,
-    /// For how many more requests it also tells that end to a client that asks for it.
+    /// How many more requests for the topic's end the leader answers with the outdated `end`.
     wrong_ends: AtomicUsize,
 }
 
 impl Lag {
-    /// Version 4, for one partition.
+    /// Answers version 4 of a Fetch request, for one partition.
     fn fetch(&self, request: &Request<'_>) -> Option<Vec<u8>> {
         let (reply, end) = (request.pass()?, self.end.load(SeqCst));
         let mut fields = Fields(&reply[12..]);
@@ -44,7 +44,7 @@ impl Lag {
         request.answer(&[head, &end, &end, aborted, &length, &batches[..kept]])
     }
 
-    /// Version 2, for one partition. The time -1 asks for the end.
+    /// Answers version 2 of a ListOffsets request, for one partition. The time -1 asks for the end.
     fn list_offsets(&self, request: &Request<'_>) -> Option<Vec<u8>> {
         let (mut reply, is_uncommitted) = (request.pass()?, request.body().take(5)[4] == 0);
         if is_uncommitted && request.bytes.ends_with(&[0xff; 8]) && count_down(&self.wrong_ends) {
@@ -59,12 +59,13 @@ fn count_down(count: &AtomicUsize) -> bool {
     count.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()
 }
 
-/// The leader of `topic` lags at the topic's present end, once it is told for how long.
-fn lagging(s: &Scenario, topic: String) -> (KafkaFront, Arc<Lag>) {
+/// Makes the leader of `topic` lag at the topic's present end. The counts in `Lag` say for how
+/// long.
+fn lagging(s: &Scenario, topic: String) -> (KafkaProxy, Arc<Lag>) {
     let lag = Arc::<Lag>::default();
     lag.end.store(s.connector.topics().high_watermark(&topic, 0), SeqCst);
     let (shared, versions) = (lag.clone(), [(Api::Fetch, 4), (Api::ListOffsets, 2)]);
-    let front = KafkaFront::start(&s.connector.servers.kafka, &versions, move |request| {
+    let proxy = KafkaProxy::start(&s.connector.servers.kafka, &versions, move |request| {
         let is_for_topic = request.holds(&topic);
         if is_for_topic && request.is(Api::Fetch) && shared.empty_fetches.load(SeqCst) > 0 {
             shared.fetch(request)
@@ -74,14 +75,14 @@ fn lagging(s: &Scenario, topic: String) -> (KafkaFront, Arc<Lag>) {
             request.pass()
         }
     });
-    (front, lag)
+    (proxy, lag)
 }
 
 #[test]
 fn a_leader_that_is_behind_never_gives_an_older_checkpoint() {
     let mut s = Scenario::new().started(TABLE);
-    let (front, lag) = lagging(&s, offsets_topic(&s));
-    let connector = behind(&s, &front);
+    let (proxy, lag) = lagging(&s, offsets_topic(&s));
+    let connector = behind(&s, &proxy);
     s.sql("INSERT INTO t (id) VALUES (1)");
     s.connector.catch_up();
 
@@ -106,10 +107,10 @@ fn a_leader_that_is_behind_does_not_make_old_signals_new() {
         s.connector.catch_up();
     };
     snapshot();
-    let (front, lag) = lagging(&s, offsets_topic(&s).replace("offsets", "signals"));
+    let (proxy, lag) = lagging(&s, offsets_topic(&s).replace("offsets", "signals"));
     snapshot();
     lag.wrong_ends.store(1000, SeqCst);
-    behind(&s, &front).catch_up();
+    behind(&s, &proxy).catch_up();
     assert!(lag.wrong_ends.load(SeqCst) < 1000, "the fault never fell");
     assert_eq!(s.ids("t"), [1, 1]);
 }
@@ -127,12 +128,13 @@ fn a_commit_that_arrives_late_is_refused() {
         has_committed: bool,
         verdict: Option<i64>,
     }
-    // A proxy that has lost its own connection may ask for another try, and keep the client's.
+    // A proxy that has lost its connection to the broker may answer with an error, and keep the
+    // client's connection open.
     for error in [None, Some(COORDINATOR_LOAD_IN_PROGRESS)] {
         let mut s = Scenario::new().started(TABLE);
         let (topic, late) = (s.topic("t"), Arc::<Mutex<Late>>::default());
         let (state, kafka) = (late.clone(), s.connector.servers.kafka.clone());
-        let front = KafkaFront::start(&s.connector.servers.kafka, &[], move |request| {
+        let proxy = KafkaProxy::start(&s.connector.servers.kafka, &[], move |request| {
             let is_rows = request.is(Api::Produce) && request.holds(&topic);
             if !is_rows && !request.is(Api::EndTxn) {
                 return request.pass();
@@ -144,14 +146,14 @@ fn a_commit_that_arrives_late_is_refused() {
             }
             let reply = request.pass();
             if is_rows && late.has_committed && late.verdict.is_none() {
-                let reply = KafkaFront::deliver(&kafka, late.held.as_ref().unwrap());
+                let reply = KafkaProxy::deliver(&kafka, late.held.as_ref().unwrap());
                 late.verdict = Some(Fields(&reply[8..]).number(2));
             }
             late.has_rows |= is_rows;
             late.has_committed |= !is_rows && late.held.is_some();
             reply
         });
-        let mut running = behind(&s, &front).stream();
+        let mut running = behind(&s, &proxy).stream();
         for id in 1..=2 {
             s.sql(&format!("INSERT INTO t (id) VALUES ({id})"));
             running.until("the row", |_| s.ids("t").contains(&id));

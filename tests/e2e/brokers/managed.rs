@@ -1,7 +1,7 @@
 //! Brokers that limit a topic's settings, or give topics no ids.
 
-use rowcast_tests::connector::unique_name;
-use rowcast_tests::relay::{Api, KafkaFront};
+use rowcast_tests::names::unique_name;
+use rowcast_tests::relay::{Api, KafkaProxy};
 use rowcast_tests::worker::Worker;
 
 use super::{TABLE, behind, offsets_topic};
@@ -10,9 +10,9 @@ use crate::scenario::Scenario;
 
 const POLICY_VIOLATION: i16 = 44;
 
-/// `allows` judges each setting of a new topic.
-fn with_policy(s: &Scenario, allows: fn(&str, &str) -> bool) -> KafkaFront {
-    KafkaFront::start(&s.connector.servers.kafka, &[], move |request| {
+/// A broker that refuses a new topic unless it `allows` each of the topic's settings.
+fn with_policy(s: &Scenario, allows: fn(&str, &str) -> bool) -> KafkaProxy {
+    KafkaProxy::start(&s.connector.servers.kafka, &[], move |request| {
         if !request.is(Api::CreateTopics) {
             return request.pass();
         }
@@ -53,11 +53,11 @@ fn a_first_start_does_without_the_tuning_that_brokers_refuse() {
         (msk_serverless, "1073741824", "0"),
     ] {
         let mut s = Scenario::new()
-            .copying()
+            .with_snapshot()
             .with(&[("topic.creation.default.max.message.bytes", "2000000")]);
         s.sql(&format!("{TABLE}; INSERT INTO t (id) VALUES (1)"));
-        let front = with_policy(&s, allows);
-        let connector = behind(&s, &front);
+        let proxy = with_policy(&s, allows);
+        let connector = behind(&s, &proxy);
         let found = findings(&connector, &[]);
         assert!(found.is_empty(), "{found:#?}");
         assert!(s.assert_exact_with(&connector).logs(&["WARN", "our plan does not offer this"]));
@@ -76,7 +76,7 @@ fn a_first_start_does_without_the_tuning_that_brokers_refuse() {
         Worker::start(
             &connector,
             &unique_name("g"),
-            &format!("bootstrap.servers={}", front.address),
+            &format!("bootstrap.servers={}", proxy.address),
         );
     }
 }
@@ -88,11 +88,11 @@ fn a_setting_that_is_essential_or_the_users_is_never_dropped() {
         (msk_serverless as fn(&str, &str) -> bool, &lag[..], "min.compaction.lag.ms"),
         (|name, _| name != "cleanup.policy", &[], "cleanup.policy"),
     ] {
-        let mut s = Scenario::new().copying().with(settings);
+        let mut s = Scenario::new().with_snapshot().with(settings);
         s.sql(&format!("{TABLE}; INSERT INTO t (id) VALUES (1)"));
-        let (front, reason) =
+        let (proxy, reason) =
             (with_policy(&s, allows), format!("our plan does not offer this {name}"));
-        let connector = behind(&s, &front);
+        let connector = behind(&s, &proxy);
         assert!(findings(&connector, &[]).iter().any(|it| it.to_string().contains(&reason)));
         connector.run().is_refused(&[&reason]);
         assert_eq!(connector.topics().partitions(&s.topic("t")), 0);
@@ -100,8 +100,8 @@ fn a_setting_that_is_essential_or_the_users_is_never_dropped() {
 }
 
 /// Topic ids came with version 10 of the metadata, and version 13 of a fetch.
-fn without_topic_ids(s: &Scenario) -> KafkaFront {
-    KafkaFront::start(
+fn without_topic_ids(s: &Scenario) -> KafkaProxy {
+    KafkaProxy::start(
         &s.connector.servers.kafka,
         &[(Api::Metadata, 9), (Api::Fetch, 12)],
         |request| request.pass(),
@@ -111,8 +111,8 @@ fn without_topic_ids(s: &Scenario) -> KafkaFront {
 #[test]
 fn a_topic_with_no_id_is_missed_when_it_is_created_again() {
     let mut s = Scenario::new();
-    let front = without_topic_ids(&s);
-    let (connector, topics) = (behind(&s, &front), s.connector.topics());
+    let proxy = without_topic_ids(&s);
+    let (connector, topics) = (behind(&s, &proxy), s.connector.topics());
     s.sql(TABLE);
     connector.catch_up();
     s.sql("INSERT INTO t (id) VALUES (1)");
@@ -123,19 +123,19 @@ fn a_topic_with_no_id_is_missed_when_it_is_created_again() {
     connector.run().halts("topic_missing", &[&s.topic("t")]);
     s.request_resync("t");
     connector.catch_up();
-    s.assert_mended();
+    s.assert_repaired();
 }
 
 #[test]
 fn topic_ids_that_come_with_an_upgrade_halt_nothing() {
     let mut s = Scenario::new();
-    let front = without_topic_ids(&s);
-    let connector = behind(&s, &front);
+    let proxy = without_topic_ids(&s);
+    let connector = behind(&s, &proxy);
     s.sql(TABLE);
     connector.catch_up();
     for id in 1..=3 {
         if id == 3 {
-            front.upgrade();
+            proxy.upgrade();
         }
         s.sql(&format!("INSERT INTO t (id) VALUES ({id})"));
         connector.catch_up();

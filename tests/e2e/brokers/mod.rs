@@ -1,4 +1,4 @@
-//! Brokers and registries that behave otherwise than the test's own.
+//! Brokers and registries that behave differently from the ones that the tests start.
 
 mod elections;
 mod managed;
@@ -7,7 +7,7 @@ mod rejections;
 mod state_topics;
 
 use rowcast_tests::connector::Connector;
-use rowcast_tests::relay::KafkaFront;
+use rowcast_tests::relay::KafkaProxy;
 use rowcast_tests::run::{Run, lines_with};
 use rowcast_tests::servers::kafka_tools;
 
@@ -15,8 +15,8 @@ use crate::scenario::Scenario;
 
 const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, body MEDIUMTEXT)";
 
-fn behind(s: &Scenario, front: &KafkaFront) -> Connector {
-    s.connector.with(&[("bootstrap.servers", &front.address)])
+fn behind(s: &Scenario, proxy: &KafkaProxy) -> Connector {
+    s.connector.with(&[("bootstrap.servers", &proxy.address)])
 }
 
 fn offsets_topic(s: &Scenario) -> String {
@@ -25,10 +25,10 @@ fn offsets_topic(s: &Scenario) -> String {
 
 /// Runs each command that a refusal gives as its fix.
 #[track_caller]
-fn paste_fixes(run: &Run) {
+fn run_fixes(run: &Run) {
     let lines = lines_with(&run.stderr, &["Fix: kafka-configs.sh"]);
     assert!(!lines.is_empty(), "no command in {run}");
     for line in lines {
-        kafka_tools::paste(line.split_once("Fix: ").unwrap().1, "").unwrap();
+        kafka_tools::run_in_shell(line.split_once("Fix: ").unwrap().1, "").unwrap();
     }
 }

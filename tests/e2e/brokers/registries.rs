@@ -19,12 +19,12 @@ fn intercepted(
 ) -> (Connector, Listener) {
     let registry = &s.connector.servers.registry;
     let port = registry.port;
-    let front = http::serve(move |request| answer(request).or_else(|| request.pass_to(port)));
-    let url = registry.url().replace(&format!(":{port}/"), &format!(":{}/", front.port()));
-    (s.connector.with(&[("schema.registry.url", &url)]), front)
+    let proxy = http::serve(move |request| answer(request).or_else(|| request.pass_to(port)));
+    let url = registry.url().replace(&format!(":{port}/"), &format!(":{}/", proxy.port()));
+    (s.connector.with(&[("schema.registry.url", &url)]), proxy)
 }
 
-/// Each adds a column and a row.
+/// Adds a column and a row for each of `ids`.
 fn change_schema(s: &mut Scenario, ids: impl Iterator<Item = usize>) {
     for id in ids {
         s.sql(&format!("ALTER TABLE t ADD c{id} INT; INSERT INTO t (id) VALUES ({id})"));
@@ -37,7 +37,7 @@ fn requests_grow_linearly_with_schema_changes() {
     let mut s = Scenario::new().started(TABLE);
     let requests = Arc::new(AtomicUsize::new(0));
     let counted = requests.clone();
-    let (connector, _front) = intercepted(&s, move |_| {
+    let (connector, _proxy) = intercepted(&s, move |_| {
         counted.fetch_add(1, SeqCst);
         None
     });
@@ -58,7 +58,7 @@ fn a_version_that_the_registry_no_longer_has_is_not_used() {
         let (served, first) = (replacement.clone(), format!("{subject}/versions/1"));
         let registrations = Arc::new(AtomicUsize::new(0));
         let counted = registrations.clone();
-        let (connector, _front) = intercepted(&s, move |request| {
+        let (connector, _proxy) = intercepted(&s, move |request| {
             if request.method == "POST" && request.path.ends_with("-value/versions") {
                 counted.fetch_add(1, SeqCst);
             }
@@ -101,8 +101,8 @@ fn a_422_is_not_taken_for_an_incompatible_schema() {
     for (code, fix) in
         [(42201, "field.name.adjustment.mode"), (42205, "READWRITE"), (42209, "too large")]
     {
-        let (connector, _front) = intercepted(&s, move |request| {
-            let body = json!({"error_code": code, "message": rowcast_tests::marker::TEXT});
+        let (connector, _proxy) = intercepted(&s, move |request| {
+            let body = json!({"error_code": code, "message": rowcast_tests::secret::TEXT});
             (request.method == "POST").then(|| (422, body.to_string()))
         });
         connector.run().is_refused(&[&s.topic("t"), &code.to_string(), fix]);
@@ -112,7 +112,8 @@ fn a_422_is_not_taken_for_an_incompatible_schema() {
     s.assert_exact();
 }
 
-/// Taken for the registry's, it hides the versions from which the next schema must be derived.
+/// A proxy's 404 must not be read as "no such subject", which would hide the versions that the next
+/// schema derives from.
 #[test]
 fn a_proxys_404_is_waited_out() {
     let mut s = Scenario::new().started(TABLE);
@@ -120,7 +121,7 @@ fn a_proxys_404_is_waited_out() {
     s.connector.catch_up();
     s.sql("ALTER TABLE t ADD n INT NOT NULL; INSERT INTO t (id, n) VALUES (2, 2)");
     let failures = AtomicUsize::new(0);
-    let (connector, _front) = intercepted(&s, move |request| {
+    let (connector, _proxy) = intercepted(&s, move |request| {
         let fails = request.path.ends_with("-value/versions") && request.method == "GET";
         (fails && failures.fetch_add(1, SeqCst) < 2).then(|| (404, "default backend - 404".into()))
     });
@@ -145,7 +146,7 @@ fn a_schema_with_references_is_used_and_read() {
     let references = json!([{"name": name, "subject": "shared-source", "version": 3}]);
     let referring =
         json!({"id": id, "schema": schema.to_string(), "references": references}).to_string();
-    let (connector, _front) =
+    let (connector, _proxy) =
         intercepted(&s, move |request| match request.path.split('?').next()? {
             path if path.ends_with("/shared-source/versions/3") => {
                 Some((200, json!({"id": 0, "schema": source.to_string()}).to_string()))
@@ -168,14 +169,14 @@ fn check_obeys_a_transitive_compatibility_level() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY, n INT)");
     s.sql("INSERT INTO t VALUES (1, 1); ALTER TABLE t DROP n; INSERT INTO t VALUES (2)");
     s.connector.catch_up();
-    // Only the first version is at odds with this.
+    // This column is incompatible with the first version, and with no other.
     s.sql("ALTER TABLE t ADD n TEXT");
     let is_refused = |connector: &Connector| {
         findings(connector, &[]).iter().any(|it| it.to_string().contains("schema_incompatible"))
     };
     assert!(!is_refused(&s.connector));
 
-    let (like_confluents, _front) = intercepted(&s, |request| {
+    let (like_confluents, _proxy) = intercepted(&s, |request| {
         let is_for_all =
             request.path.contains("/compatibility/") && request.path.ends_with("-value/versions");
         is_for_all.then(|| (200, json!({"is_compatible": false}).to_string()))

@@ -2,10 +2,10 @@
 
 use rdkafka::Message;
 use rdkafka::message::Headers;
-use rowcast_tests::relay::{Api, KafkaFront};
+use rowcast_tests::relay::{Api, KafkaProxy};
 use rowcast_tests::wait;
 
-use super::{TABLE, behind, offsets_topic, paste_fixes};
+use super::{TABLE, behind, offsets_topic, run_fixes};
 use crate::scenario::Scenario;
 
 /// Kafka 4 refuses a timestamp that is more than an hour ahead.
@@ -59,15 +59,15 @@ fn a_record_that_the_broker_rejects_halts_at_its_transaction() {
     assert_eq!(keys(), "125678");
 }
 
-/// As where a service has a limit of its own, which no topic's settings show.
+/// Some managed services have a size limit that no topic's settings show.
 #[test]
 fn a_hidden_size_limit_gets_smaller_batches_or_a_halt() {
     const MESSAGE_TOO_LARGE: i16 = 10;
     let mut s =
         Scenario::new().with(&[("producer.override.compression.type", "none")]).started(TABLE);
     let topic = s.topic("t");
-    let front =
-        KafkaFront::start(&s.connector.servers.kafka, &[(Api::Produce, 3)], move |request| {
+    let proxy =
+        KafkaProxy::start(&s.connector.servers.kafka, &[(Api::Produce, 3)], move |request| {
             if !request.is(Api::Produce) || !request.holds(&topic) || request.bytes.len() < 100_000
             {
                 return request.pass();
@@ -85,7 +85,7 @@ fn a_hidden_size_limit_gets_smaller_batches_or_a_halt() {
                 &[0; 4],
             ])
         });
-    let connector = behind(&s, &front);
+    let connector = behind(&s, &proxy);
     s.fill("t", 30, 10_000);
     s.assert_exact_with(&connector);
     let large = s.transaction("INSERT INTO t VALUES (31, REPEAT('$secret', 20000))");
@@ -97,7 +97,7 @@ fn state_too_large_for_its_topic_is_refused_with_a_fix_that_works() {
     let mut s = Scenario::new().with(&[("producer.override.compression.type", "none")]);
     let (topic, topics) = (offsets_topic(&s), s.connector.topics());
     s.sql(&format!("{TABLE}; INSERT INTO t (id) VALUES (1)"));
-    s = s.copying();
+    s = s.with_snapshot();
     // The first limit refuses even the claim, and the second the checkpoint.
     for limit in ["80", "150"] {
         topics.create(&topic, 1, &[("cleanup.policy", "compact"), ("max.message.bytes", limit)]);
@@ -106,7 +106,7 @@ fn state_too_large_for_its_topic_is_refused_with_a_fix_that_works() {
             topics.delete(&topic);
             continue;
         }
-        paste_fixes(&refusal);
+        run_fixes(&refusal);
         wait::until("the new limit", || topics.settings(&topic)["max.message.bytes"] != limit);
     }
     s.assert_exact();

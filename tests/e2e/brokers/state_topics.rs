@@ -1,17 +1,17 @@
 //! Topics of state that were made by hand.
 
-use rowcast_tests::connector::unique_name;
-use rowcast_tests::relay::{Api, KafkaFront};
+use rowcast_tests::names::unique_name;
+use rowcast_tests::relay::{Api, KafkaProxy};
 use rowcast_tests::run::Running;
 use rowcast_tests::wait;
 use rowcast_tests::worker::Worker;
 
-use super::{TABLE, behind, offsets_topic, paste_fixes};
+use super::{TABLE, behind, offsets_topic, run_fixes};
 use crate::check::findings;
 use crate::scenario::Scenario;
 
 fn with_a_row() -> Scenario {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     s.sql(&format!("{TABLE}; INSERT INTO t (id) VALUES (1)"));
     s
 }
@@ -30,7 +30,7 @@ fn a_topic_that_would_lose_state_is_refused_with_a_fix_that_works() {
     let refusal =
         s.connector.run().is_refused(&[&offsets, "retention.ms", &signals, "retention.bytes"]);
     assert_eq!(topics.high_watermark(&offsets, 0), 0);
-    paste_fixes(&refusal);
+    run_fixes(&refusal);
     wait::until("the new settings", || findings(&s.connector, &[]).is_empty());
     s.assert_exact();
 }
@@ -61,7 +61,7 @@ fn an_offsets_topic_whose_settings_are_hidden_is_judged_by_what_it_does() {
         [("compact", false, false), ("delete", false, true), ("compact,delete", true, true)]
     {
         let s = with_a_row();
-        let front = KafkaFront::start(&s.connector.servers.kafka, &[], |request| {
+        let proxy = KafkaProxy::start(&s.connector.servers.kafka, &[], |request| {
             let mut reply = request.pass()?;
             if request.is(Api::DescribeConfigs)
                 && (request.holds(".offsets") || request.holds(".signals"))
@@ -71,7 +71,7 @@ fn an_offsets_topic_whose_settings_are_hidden_is_judged_by_what_it_does() {
             Some(reply)
         });
         let (connector, topic, topics) =
-            (behind(&s, &front), offsets_topic(&s), s.connector.topics());
+            (behind(&s, &proxy), offsets_topic(&s), s.connector.topics());
         topics.create(&topic, 1, &[("cleanup.policy", policy)]);
         if loses_start {
             connector.catch_up();
@@ -98,7 +98,7 @@ fn a_worker_refuses_a_topic_that_would_lose_its_connectors() {
     };
     topics.create(&configs, 1, &[]);
     topics.create(&statuses, 5, &[("cleanup.policy", "compact")]);
-    paste_fixes(&start().is_refused(&[&configs, "cleanup.policy=delete"]));
+    run_fixes(&start().is_refused(&[&configs, "cleanup.policy=delete"]));
     wait::until("the new policy", || topics.settings(&configs)["cleanup.policy"] == "compact");
     start().is_refused(&[&statuses, "5 partitions", "--delete --topic"]);
     topics.delete(&statuses);

@@ -1,4 +1,5 @@
-//! One file on Debezium and on rowcast, over one binlog.
+//! Runs the same connector files on Debezium and on rowcast, over one binlog, and compares the
+//! records.
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::topics::Topics;
@@ -64,19 +65,21 @@ fn each_converter_transform_and_mode_gives_debeziums_records() {
     s.sql(TABLES);
     let blocks = include_str!("variants.properties").split("\n[").skip(1);
     let variants: Vec<(&str, Connector)> = blocks
-        .map(|block| (block.split(']').next().unwrap(), with_lines(&s.connector.twin(&[]), block)))
+        .map(|block| {
+            (block.split(']').next().unwrap(), with_lines(&s.connector.duplicate(&[]), block))
+        })
         .collect();
     // rowcast goes first, so that it has no schema of Debezium's to go by.
     let mut running: Vec<_> = variants.iter().map(|(_, connector)| connector.stream()).collect();
     for (process, (_, connector)) in running.iter_mut().zip(&variants) {
-        process.until("the copy", |_| !connector.offsets().to_string().contains("rows"));
+        process.until("the snapshot", |_| !connector.offsets().to_string().contains("rows"));
         start_debezium(connector);
     }
     let dumps =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";
     for (_, connector) in &variants {
         CONNECT
-            .wait_for("every stream", (&connector.name, "status"), |_| {
+            .wait_for("every stream", &connector.name, "status", |_| {
                 s.session.value(dumps) == (variants.len() * 2).to_string()
             })
             .unwrap();
@@ -95,7 +98,7 @@ fn each_converter_transform_and_mode_gives_debeziums_records() {
         let (mut lines, mut last) = (Vec::new(), None);
         // Debezium is done once the two are equal, or once it has nothing more.
         CONNECT
-            .wait_for("its records", (&connector.name, "status"), |_| {
+            .wait_for("its records", &connector.name, "status", |_| {
                 let theirs = published(connector, &KAFKA);
                 lines = differences(&ours, &theirs);
                 std::thread::sleep(std::time::Duration::from_secs(if lines.is_empty() {

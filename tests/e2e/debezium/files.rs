@@ -5,11 +5,12 @@ use std::fs;
 use fancy_regex::Regex;
 use rowcast_tests::connector::{Connector, workspace};
 use rowcast_tests::run::{Run, Running};
-use rowcast_tests::servers::mysql::{PASSWORD, USER};
+use rowcast_tests::secret::PASSWORD;
+use rowcast_tests::servers::mysql::USER;
 
 use super::{JSON, on_debeziums_broker, scenario};
 
-/// Each with the topic that gets `shop.orders` or `shop.customers`.
+/// The files that must run, each with the topic that gets `shop.orders` or `shop.customers`.
 const RUNNING: [(&str, &str); 5] = [
     ("all-tables-one-topic.properties", "changes"),
     ("avro-route-unwrap-key-columns.json", "cdc-mysql-1-shop-orders"),
@@ -72,7 +73,7 @@ fn five_files_run_and_three_are_refused_however_they_are_saved() {
             connector.servers.registry.url()
         ),
     );
-    let run = |command: &str, (name, text): (&str, &str), argument: &str| -> Run {
+    let run = |command: &str, name: &str, text: &str, argument: &str| -> Run {
         let arguments = [argument, "--worker", worker.to_str().unwrap()];
         Running::spawn(&mut connector.command(command, &connector.write(name, text), &arguments))
             .finish()
@@ -84,26 +85,26 @@ fn five_files_run_and_three_are_refused_however_they_are_saved() {
         );
         let schemas: Vec<_> = spellings
             .iter()
-            .map(|text| run("schema", (name, text), table).succeeds().json())
+            .map(|text| run("schema", name, text, table).succeeds().json())
             .collect();
         assert!(
             schemas.iter().all(|schema| schema["topic"] == topic && *schema == schemas[0]),
             "{name}: {schemas:?}"
         );
 
-        let catch_up = || run("run", (name, &spellings[0]), "--until-caught-up").succeeds();
+        let catch_up = || run("run", name, &spellings[0], "--until-caught-up").succeeds();
         let log = catch_up();
         assert_eq!(log.stderr.matches("mean nothing here").count(), 1, "{log}");
         assert_eq!(log.logs(&["WARN", "errors.tolerance", "halts"]), name.contains("tolerate"));
         assert_eq!(log.logs(&["WARN", "include.schema.comments"]), name.contains("signal"));
         s.sql(&format!("INSERT INTO customers VALUES ({id}, 'n{id}'); INSERT INTO orders VALUES ({id}, 1.5, NOW())"));
         catch_up();
-        let printed = run("tail", (name, &spellings[0]), table).succeeds().stdout;
+        let printed = run("tail", name, &spellings[0], table).succeeds().stdout;
         assert!(printed.contains(&format!(r#"{{"id":{id},"#)), "{name}: {printed}");
     }
     for (name, lacking) in REFUSED {
         for text in spellings(&connector, name) {
-            run("run", (name, &text), "--until-caught-up").is_refused(&["lacks", lacking]);
+            run("run", name, &text, "--until-caught-up").is_refused(&["lacks", lacking]);
         }
     }
 }

@@ -77,7 +77,7 @@ fn an_import_goes_on_from_the_very_record() {
             (at(&begin, 6, 2), "d2 -2 d3 -3"),
             (at(&begin, 7, 0), ""),
         ] {
-            let connector = s.connector.twin(&[]);
+            let connector = s.connector.duplicate(&[]);
             with_offset(&connector, "offsets import", &offset, &[]).succeeds();
             connector.catch_up();
             assert_eq!(records(&connector), expected, "{offset}, compression {compression}");
@@ -86,45 +86,47 @@ fn an_import_goes_on_from_the_very_record() {
 
     // Debezium can stop between a delete and its tombstone.
     for tombstones in ["false", "true"] {
-        let earlier =
-            s.started_twin(&[("tombstones.on.delete", tombstones), ("snapshot.mode", "no_data")]);
+        let earlier = s.started_duplicate(&[
+            ("tombstones.on.delete", tombstones),
+            ("snapshot.mode", "no_data"),
+        ]);
         let offset =
             at(&offset_in(&mut s, "INSERT INTO t VALUES (5); DELETE FROM t WHERE id = 5"), 4, 1);
         earlier.catch_up();
-        let heir =
-            earlier.twin(&[("topic.prefix", &earlier.name), ("tombstones.on.delete", "true")]);
-        heir.run().is_refused(&["offsets import"]);
-        with_offset(&heir, "offsets import", &offset, &[]).succeeds();
-        heir.catch_up();
-        assert_eq!(records(&heir), "c5 d5 -5");
-        with_offset(&heir, "offsets import", &offset, &[])
+        let successor =
+            earlier.duplicate(&[("topic.prefix", &earlier.name), ("tombstones.on.delete", "true")]);
+        successor.run().is_refused(&["offsets import"]);
+        with_offset(&successor, "offsets import", &offset, &[]).succeeds();
+        successor.catch_up();
+        assert_eq!(records(&successor), "c5 d5 -5");
+        with_offset(&successor, "offsets import", &offset, &[])
             .is_refused(&["replaces the checkpoint", "--yes"]);
     }
 
     // An earlier primary's last transaction is not published again, over the changes since.
     s.transaction("INSERT INTO t VALUES (6)");
-    let earlier = s.started_twin(&[]);
+    let earlier = s.started_duplicate(&[]);
     s.sql("DELETE FROM t WHERE id = 6");
     earlier.catch_up();
     s.sql("INSERT INTO t VALUES (7), (8)");
     let gtids = s.session.value("SELECT @@gtid_executed");
     let offset = json!({"file": "before-a-failover.000007", "pos": 900, "gtids": gtids, "event": 2, "row": 1});
-    let connector = s.connector.twin(&[]);
+    let connector = s.connector.duplicate(&[]);
     with_offset(&connector, "offsets import", &offset, &[]).succeeds();
     connector.catch_up();
     assert_eq!(records(&connector), "c7 c8");
 
     // Once the transaction is purged, only the table has its rows.
     s.purge_binlogs();
-    let heir = earlier.twin(&[("topic.prefix", &earlier.name)]).copying();
-    with_offset(&heir, "offsets import", &offset, &[]).succeeds();
-    heir.catch_up();
-    assert_eq!(records(&heir), "d6 -6 r7 r8 r9");
+    let successor = earlier.duplicate(&[("topic.prefix", &earlier.name)]).with_snapshot();
+    with_offset(&successor, "offsets import", &offset, &[]).succeeds();
+    successor.catch_up();
+    assert_eq!(records(&successor), "d6 -6 r7 r8 r9");
 }
 
 #[test]
-fn an_import_copies_the_tables_whose_rows_were_never_published() {
-    let mut s = Scenario::new().copying();
+fn an_import_snapshots_the_tables_whose_rows_were_never_published() {
+    let mut s = Scenario::new().with_snapshot();
     for (table, ids) in [("a", [1, 2]), ("b", [3, 4])] {
         let rows = ids.map(|id| format!("({id}, '{}.{table}')", s.db)).join(", ");
         s.sql(&format!(
@@ -138,7 +140,7 @@ fn an_import_copies_the_tables_whose_rows_were_never_published() {
         transforms.u.delete.tombstone.handling.mode=tombstone";
     let only_b = "table.include.list=$db.b";
     // The earlier connector stands for a Debezium that published only the table `a`.
-    for (lines, heirs_lines, expected) in [
+    for (lines, successor_lines, expected) in [
         (String::new(), "", 4),
         (String::new(), "snapshot.mode=no_data", 2),
         (format!("transforms=r\n{route}"), "", 4),
@@ -146,22 +148,23 @@ fn an_import_copies_the_tables_whose_rows_were_never_published() {
         (format!("transforms=u,r\n{route}\n{unwrap}"), "", 4),
         (format!("transforms=u\n{unwrap}\ntransforms.u.route.by.field=place"), "", 4),
     ] {
-        let base = with_lines(&s.connector.twin(&[]), &lines);
+        let base = with_lines(&s.connector.duplicate(&[]), &lines);
         with_lines(&base, "table.include.list=$db.a").catch_up();
-        let heir = with_lines(&base.twin(&[("topic.prefix", &base.name)]), heirs_lines);
-        if !heirs_lines.is_empty() {
-            heir.topics().create(&format!("{}.{}", base.name, s.qualified("b")), 1, &[]);
+        let successor =
+            with_lines(&base.duplicate(&[("topic.prefix", &base.name)]), successor_lines);
+        if !successor_lines.is_empty() {
+            successor.topics().create(&format!("{}.{}", base.name, s.qualified("b")), 1, &[]);
         }
         let offset =
             json!({"file": "", "pos": 0, "gtids": s.session.value("SELECT @@gtid_executed")});
-        let import = with_offset(&heir, "offsets import", &offset, &[]).succeeds();
+        let import = with_offset(&successor, "offsets import", &offset, &[]).succeeds();
         let is_named = |table| import.logs(&[&s.qualified(table), "has rows"]);
         assert_eq!(["a", "b", "unused"].map(is_named), [false, true, false], "{lines}: {import}");
-        heir.catch_up();
-        let (topics, mut count) = (heir.topics(), 0);
-        let names = [heir.topic_names(), topics.starting_with(&format!("{}.", s.db))].concat();
+        successor.catch_up();
+        let (topics, mut count) = (successor.topics(), 0);
+        let names = [successor.topic_names(), topics.starting_with(&format!("{}.", s.db))].concat();
         topics.scan_all(&names, |_| count += 1);
-        assert_eq!(count, expected, "{lines} {heirs_lines}");
+        assert_eq!(count, expected, "{lines} {successor_lines}");
     }
 }
 
@@ -171,8 +174,8 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
     s = s.started("CREATE TABLE t (id INT PRIMARY KEY, doc JSON, n INT DEFAULT 7, plain INT)");
     let early = offset_in(&mut s, "INSERT INTO t (id) VALUES (1), (2), (3), (4), (5), (6)");
     s.connector.catch_up();
-    let heir = s.connector.twin(&[("topic.prefix", &s.connector.name)]);
-    let report = with_offset(&heir, "check", &early, &["--take-over"]).succeeds().stdout;
+    let successor = s.connector.duplicate(&[("topic.prefix", &s.connector.name)]);
+    let report = with_offset(&successor, "check", &early, &["--take-over"]).succeeds().stdout;
     for words in [
         "t.doc: ",
         "t.n: NULL",
@@ -187,8 +190,8 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
     s.sql("ALTER TABLE t MODIFY plain TEXT");
     let key =
         s.records("t").into_iter().find(|record| record.partition > 0).unwrap().key_bytes.unwrap();
-    heir.topics().send(&s.topic("t"), &key, None);
-    let changed = with_lines(&heir, "message.key.columns=$db.t:id,n");
+    successor.topics().send(&s.topic("t"), &key, None);
+    let changed = with_lines(&successor, "message.key.columns=$db.t:id,n");
     let problems = [
         "keys would differ",
         "not in the partitions",
@@ -202,8 +205,11 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
             "{words}: {report}"
         );
     }
-    assert_eq!(heir.topics().starting_with(&format!("_rowcast.{}", heir.name)), [""; 0]);
-    assert_eq!(heir.servers.registry.version_count(&format!("{}-value", s.topic("t"))).unwrap(), 1);
+    assert_eq!(successor.topics().starting_with(&format!("_rowcast.{}", successor.name)), [""; 0]);
+    assert_eq!(
+        successor.servers.registry.version_count(&format!("{}-value", s.topic("t"))).unwrap(),
+        1
+    );
 
     for (member, value, words) in [
         ("snapshot", json!("INITIAL"), "unfinished"),
@@ -212,7 +218,7 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
     ] {
         let mut offset = early.clone();
         offset[member] = value;
-        with_offset(&heir, "offsets import", &offset, &[]).is_refused(&[words]);
+        with_offset(&successor, "offsets import", &offset, &[]).is_refused(&[words]);
     }
 }
 
@@ -231,14 +237,15 @@ fn the_settings_that_choose_a_start_and_a_source_apply() {
         (&format!("snapshot.mode=never\ngtid.source.excludes={}", &foreign[..36]), "c1"),
         (based, "r1 r2"),
     ] {
-        let connector = with_lines(&s.connector.twin(&[]), lines);
+        let connector = with_lines(&s.connector.duplicate(&[]), lines);
         connector.catch_up();
         assert_eq!(records(&connector), expected, "{lines}");
     }
-    s.connector.twin(&[("snapshot.mode", "recovery")]).run().is_refused(&["offsets import"]);
-    let unregistered = s
-        .connector
-        .twin(&[("snapshot.mode", "never"), ("value.converter.auto.register.schemas", "false")]);
+    s.connector.duplicate(&[("snapshot.mode", "recovery")]).run().is_refused(&["offsets import"]);
+    let unregistered = s.connector.duplicate(&[
+        ("snapshot.mode", "never"),
+        ("value.converter.auto.register.schemas", "false"),
+    ]);
     unregistered.halts("schema_not_registered", &["-value"]);
     let beating = with_lines(
         &s.connector,

@@ -1,6 +1,6 @@
 //! A mask hides its column, or stops the connector.
 
-use rowcast_tests::marker;
+use rowcast_tests::secret;
 
 use super::with_lines;
 use crate::scenario::Scenario;
@@ -12,7 +12,7 @@ const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(20), card 
 fn a_mask_that_would_leave_its_value_showing_is_refused() {
     let mut s = Scenario::new();
     s.sql(TABLE);
-    let salted = format!("column.mask.hash.v2.SHA-256.with.salt.{}=$db.t.nmae", marker::TEXT);
+    let salted = format!("column.mask.hash.v2.SHA-256.with.salt.{}=$db.t.nmae", secret::TEXT);
     for (lines, names) in [
         ("column.mask.with.4.chars=$db.t.name,$db.t.nmae", &["t.nmae", "matches no"][..]),
         (&salted, &["t.nmae", "matches no"]),
@@ -40,7 +40,7 @@ fn ddl_that_would_undo_a_mask_halts() {
     );
     s.connector.halts("mask_ineffective", &[&s.qualified("t"), "name"]);
     let printed = s.connector.cli("tail", &[]).succeeds().stdout;
-    assert!(printed.contains(r#""name":"***""#) && !printed.contains(marker::TEXT), "{printed}");
+    assert!(printed.contains(r#""name":"***""#) && !printed.contains(secret::TEXT), "{printed}");
 }
 
 #[test]

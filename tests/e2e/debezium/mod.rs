@@ -4,9 +4,9 @@ mod differential;
 mod files;
 mod import;
 mod masks;
-mod mirror;
 mod records;
 mod rest;
+mod resync;
 mod signals;
 mod take_over;
 
@@ -22,7 +22,7 @@ use crate::scenario::Scenario;
 const AVRO: &str = "io.confluent.connect.avro.AvroConverter";
 const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
 
-/// Debezium's own broker, so that both can write topics of one name.
+/// A broker for Debezium, so that Debezium and rowcast can write topics of the same name.
 static KAFKA: LazyLock<Arc<Kafka>> =
     LazyLock::new(|| Kafka::start(Tuning::QuickStart).unwrap().into());
 
@@ -35,9 +35,9 @@ static CONNECT: LazyLock<Connect> = LazyLock::new(|| {
     .unwrap()
 });
 
-/// On a server of its own, since Debezium reads everyone's DDL.
+/// A scenario on a server of its own, since Debezium reads every database's DDL.
 fn scenario(flags: &[&str]) -> Scenario {
-    let mut s = Scenario::on_own_server(flags).copying();
+    let mut s = Scenario::on_own_server(flags).with_snapshot();
     s.sql(&format!(
         "GRANT RELOAD, LOCK TABLES, SHOW DATABASES, INSERT, UPDATE ON *.* TO {}",
         mysql::USER
@@ -114,5 +114,5 @@ fn start_debezium(connector: &Connector) {
         ("signal.kafka.bootstrap.servers", KAFKA.address()),
     ];
     settings.extend(own.map(|(key, value)| (key.into(), value)));
-    CONNECT.call("PUT", (name, "config"), Some(&json!(settings))).unwrap();
+    CONNECT.call("PUT", name, "config", Some(&json!(settings))).unwrap();
 }

@@ -1,5 +1,5 @@
-//! A connector's records, with what may differ between rowcast and Debezium blanked out.
-//! `docs/debezium.md` lists each thing that is.
+//! A connector's records, with what may differ between rowcast and Debezium blanked out. The manual
+//! lists each of those differences.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -14,7 +14,8 @@ use rowcast_tests::servers::{Kafka, Registry};
 use rowcast_tests::topics::Topics;
 use serde_json::{Value, json};
 
-/// By topic and partition. One with no key counts as in partition -1: Java's producer picks any.
+/// Records by topic and partition. A record with no key counts as in partition -1, since Java's
+/// producer picks any.
 pub type Published = BTreeMap<(String, i32), Vec<Value>>;
 
 pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
@@ -49,8 +50,9 @@ pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
             blank(&mut record["value"], topic.ends_with(".transaction"));
             let partition = if message.key().is_some() { message.partition() } else { -1 };
             let records = published.entry((topic.clone(), partition)).or_default();
-            let is_another_beat = topic.contains("heartbeat") && records.last() == Some(&record);
-            if !is_made_up && !is_another_beat {
+            let is_repeated_heartbeat =
+                topic.contains("heartbeat") && records.last() == Some(&record);
+            if !is_made_up && !is_repeated_heartbeat {
                 records.push(record);
             }
         });
@@ -74,7 +76,7 @@ pub fn differences(ours: &Published, theirs: &Published) -> Vec<String> {
 }
 
 fn first_difference(ours: &Value, theirs: &Value) -> Option<String> {
-    // As text, so that the members' order counts.
+    // They are compared as text, so that the members' order counts.
     let [our_text, their_text] = [ours, theirs].map(Value::to_string);
     if our_text == their_text {
         return None;
@@ -97,7 +99,7 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8(bytes.into()).unwrap_or_else(|_| hex::encode(bytes))
 }
 
-/// Clocks and versions, and what a notice has from Debezium's DDL grammar.
+/// Blanks out times, versions, and what a schema change record has from Debezium's DDL grammar.
 fn blank(value: &mut Value, keeps_time: bool) {
     static IN_STRUCT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(ts_.s|version)=[\w.]+").unwrap());
@@ -105,12 +107,12 @@ fn blank(value: &mut Value, keeps_time: bool) {
         *text = IN_STRUCT.replace_all(text, "$1").into();
     }
     let Value::Object(members) = value else { return };
-    let is_copied = members.get("snapshot").is_some_and(|marker| marker != "false");
+    let is_snapshot = members.get("snapshot").is_some_and(|marker| marker != "false");
     let is_requested =
-        is_copied && (members["snapshot"] == "incremental" || members["table"] == "blocked");
+        is_snapshot && (members["snapshot"] == "incremental" || members["table"] == "blocked");
     for (name, member) in members.iter_mut().filter(|(name, _)| *name != "schema") {
         match name.as_str() {
-            "ts_ms" | "ts_us" | "ts_ns" | "__ts_ms" if is_copied || !keeps_time => {
+            "ts_ms" | "ts_us" | "ts_ns" | "__ts_ms" if is_snapshot || !keeps_time => {
                 *member = json!("a clock")
             }
             "version" if member.is_string() => *member = json!("a version"),

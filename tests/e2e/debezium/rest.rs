@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use rowcast_tests::connector::{Settings, unique_name};
+use rowcast_tests::connector::Settings;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::connect::CLASS;
 use rowcast_tests::worker::Worker;
@@ -33,7 +34,7 @@ fn shape(path: &str, value: &Value, into: &mut BTreeSet<String>) {
         "errors",
     ];
     match value {
-        // Earlier releases of Connect had the first. Debezium gives a few of its settings no value.
+        // Earlier releases of Connect had `order`. Debezium gives a few of its settings no value.
         _ if path.ends_with(".order") || path == ".configs[].value" && value.is_null() => {}
         _ if is_own.iter().any(|name| path.ends_with(&format!(".{name}"))) => {
             _ = into.insert(path.into())

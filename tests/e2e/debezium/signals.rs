@@ -53,12 +53,12 @@ fn signals_give_debeziums_records() {
     let dumps =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";
     CONNECT
-        .wait_for("the stream", (&connector.name, "status"), |_| s.session.value(dumps) == "2")
+        .wait_for("the stream", &connector.name, "status", |_| s.session.value(dumps) == "2")
         .unwrap();
     let both = || [published(&connector, &connector.servers.kafka), published(&connector, &KAFKA)];
     let await_rows = |table: &str, rows| {
         let has_all = |_: &_| both().iter().all(|it| rows_of(it, table) == rows);
-        CONNECT.wait_for(table, (&connector.name, "status"), has_all).unwrap();
+        CONNECT.wait_for(table, &connector.name, "status", has_all).unwrap();
     };
 
     let conditions =
@@ -136,11 +136,12 @@ fn a_bad_signal_is_passed_over_and_loses_no_change() {
     assert!(s.connector.catch_up().logs(&["WARN", "passed over"]));
     assert_eq!((s.count("k", "c"), s.count("k", "r"), s.count("t", "r")), (1, 0, 0));
 
-    // Its changes are dropped while it awaits its copy, so that must go on.
+    // A keyless table's changes are dropped while it awaits its snapshot, so a signal must not stop
+    // that snapshot.
     s.sql(&signal("execute", r#"{"data-collections": ["$db.k"]}"#));
     s.sql(&format!("BEGIN; INSERT INTO k (id) VALUES (5); {}; COMMIT", signal("stop", "")));
     s.connector.catch_up();
-    wait::until("the copy", || s.count("k", "r") + s.count("k", "c") >= 6);
+    wait::until("the snapshot", || s.count("k", "r") + s.count("k", "c") >= 6);
     assert_eq!(s.connector.verify(&[&s.qualified("k")])["equal"], true);
 }
 

@@ -9,7 +9,7 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rdkafka::Message;
 use rowcast_tests::connector::Connector;
-use rowcast_tests::process::Scratch;
+use rowcast_tests::process::TempDir;
 use rowcast_tests::run::{Run, Running};
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait;
@@ -31,7 +31,7 @@ fn blocks(language: &str) -> Vec<&'static str> {
 
 struct Operator {
     connector: Connector,
-    files: Scratch,
+    files: TempDir,
 }
 
 impl Operator {
@@ -70,7 +70,7 @@ impl Operator {
     }
 }
 
-/// So long that Debezium's last record is most likely within one.
+/// A transaction that is so long that Debezium most likely stops within it.
 fn long_transaction(session: &mut Session, rng: &mut StdRng) {
     let id = rng.random_range(1..ROWS);
     session.run(&format!(
@@ -112,17 +112,17 @@ fn rowcast_takes_over_under_load_and_debezium_takes_back() {
         .with_table("t", "PRIMARY KEY (id)", ROWS)
         .with_table("u", "PRIMARY KEY (id, tag)", ROWS);
     s.sql("ALTER TABLE u ALTER tag SET DEFAULT 'new'; ALTER TABLE t ALTER tag SET DEFAULT 'new'");
-    let [witness, json] = [(); 2].map(|()| on_debeziums_broker(&s.connector.twin(&[])));
-    let avro = witness.twin(&[("key.converter", AVRO), ("value.converter", AVRO)]);
-    let all = [&witness, &json, &avro];
+    let [reference, json] = [(); 2].map(|()| on_debeziums_broker(&s.connector.duplicate(&[])));
+    let avro = reference.duplicate(&[("key.converter", AVRO), ("value.converter", AVRO)]);
+    let all = [&reference, &json, &avro];
     all.into_iter().for_each(start_debezium);
     let dumps =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";
     CONNECT
-        .wait_for("the streams", (&avro.name, "status"), |_| s.session.value(dumps) == "3")
+        .wait_for("the streams", &avro.name, "status", |_| s.session.value(dumps) == "3")
         .unwrap();
     let operators = [&json, &avro].map(|connector| {
-        let files = Scratch::new().unwrap();
+        let files = TempDir::new().unwrap();
         fs::copy(CONNECT.file(), files.join("worker.properties")).unwrap();
         Operator { connector: connector.clone(), files }
     });
@@ -163,12 +163,12 @@ fn rowcast_takes_over_under_load_and_debezium_takes_back() {
         |changes: &Published| changes.keys().any(|(place, _)| place.contains(r#"{"id":-1}"#));
     let ended = |connector: &Connector| {
         CONNECT
-            .wait_for("the end", (&connector.name, "offsets"), |_| has_ended(&changes(connector)))
+            .wait_for("the end", &connector.name, "offsets", |_| has_ended(&changes(connector)))
             .unwrap();
         CONNECT.stop(&connector.name).unwrap();
         changes(connector)
     };
-    let expected = ended(&witness);
+    let expected = ended(&reference);
     for connector in [&json, &avro] {
         let lines = differences(&ended(connector), &expected);
         assert!(lines.is_empty(), "{} keys differ, such as {}", lines.len(), lines[0]);

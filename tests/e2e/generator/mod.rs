@@ -15,44 +15,44 @@ use self::table::Table;
 use self::types::Server;
 use crate::scenario::Scenario;
 use crate::seed;
-use crate::snapshot::assert_stream_agrees_with_copy;
+use crate::snapshot::assert_stream_agrees_with_snapshot;
 
 const TABLES: usize = 20;
 const STATEMENTS_PER_TABLE: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
-    Streamed,
-    Copied,
+enum ReadBy {
+    Stream,
+    Snapshot,
 }
 
 #[test]
 fn a_sample_of_values_streamed() {
-    compare_at_least(30_000, Way::Streamed);
+    compare_at_least(30_000, ReadBy::Stream);
 }
 
 #[test]
-fn a_sample_of_values_copied() {
-    compare_at_least(15_000, Way::Copied);
+fn a_sample_of_values_in_a_snapshot() {
+    compare_at_least(15_000, ReadBy::Snapshot);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn a_million_values_streamed() {
-    compare_at_least(1_000_000, Way::Streamed);
+    compare_at_least(1_000_000, ReadBy::Stream);
 }
 
 #[test]
 #[ignore = "takes minutes"]
-fn a_million_values_copied() {
-    compare_at_least(1_000_000, Way::Copied);
+fn a_million_values_in_a_snapshot() {
+    compare_at_least(1_000_000, ReadBy::Snapshot);
 }
 
-fn compare_at_least(values: usize, way: Way) {
+fn compare_at_least(values: usize, read_by: ReadBy) {
     let mut rng = seed::rng();
     let mut compared = 0;
     while compared < values {
-        compared += round(way, &mut rng);
+        compared += round(read_by, &mut rng);
     }
 }
 
@@ -66,11 +66,11 @@ const MODES: &[(&str, &[&str])] = &[
 ];
 
 /// Returns how many values of the final tables were compared.
-fn round(way: Way, rng: &mut StdRng) -> usize {
+fn round(read_by: ReadBy, rng: &mut StdRng) -> usize {
     let settings: Vec<_> =
         MODES.iter().map(|(key, modes)| (*key, *modes.choose(rng).unwrap())).collect();
     let s = Scenario::on_own_server(&[]).with(&settings);
-    let mut s = if way == Way::Copied { s.copying() } else { s.started("") };
+    let mut s = if read_by == ReadBy::Snapshot { s.with_snapshot() } else { s.started("") };
     // Outside strict mode the server clips what does not fit, instead of refusing it.
     let session = format!(
         "SET sql_mode = '', time_zone = '+00:00', binlog_transaction_compression = {}, binlog_rows_query_log_events = {}",
@@ -113,10 +113,10 @@ fn round(way: Way, rng: &mut StdRng) -> usize {
         Err(difference) => panic!("{}\n{difference:#}", report(table)),
     };
     let values = tables.iter().map(compare).sum();
-    if way == Way::Copied {
+    if read_by == ReadBy::Snapshot {
         let verified = s.connector.verify(&[]);
         assert_eq!(verified["equal"], true, "with {settings:?}: {verified:#}");
-        assert_stream_agrees_with_copy(&s);
+        assert_stream_agrees_with_snapshot(&s);
     }
     values
 }

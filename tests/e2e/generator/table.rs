@@ -33,11 +33,12 @@ impl Column {
     }
 }
 
+/// A table's present definition, and the statements that led to it.
 pub struct Table {
     pub name: String,
     /// Every statement so far.
     pub history: String,
-    /// Without `touched`, the counter that lets an UPDATE rewrite every row.
+    /// Every column except `touched`, the counter that lets an UPDATE rewrite every row.
     columns: Vec<Column>,
     key: Vec<String>,
     names_used: usize,

@@ -31,6 +31,7 @@ impl Server {
     }
 }
 
+/// A column's type.
 pub enum Type {
     Integer {
         bits: u32,
@@ -150,7 +151,7 @@ impl Type {
         }
     }
 
-    /// Makes room for more values, in a way that keeps both the old ones and old readers.
+    /// Makes room for more values. The old values stay as they are, and old readers still work.
     pub fn widen(&mut self, in_key: bool) {
         match self {
             Self::Integer { bits: bits @ ..32, .. } => *bits += 8,

@@ -4,8 +4,8 @@ use std::fs;
 
 use rowcast_tests::connector::{Connector, workspace};
 use rowcast_tests::run::lines_with;
+use rowcast_tests::secret::PASSWORD;
 use rowcast_tests::servers::kafka_tools;
-use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::servers::secured_kafka::Acl;
 use rowcast_tests::wait;
 
@@ -39,7 +39,7 @@ fn least_acls(connector: &str) -> Vec<Acl> {
 
 /// A connector with the least grants, and those of the least ACLs that it `is_given`.
 fn limited(mut is_given: impl FnMut(&Acl) -> bool) -> (Scenario, Connector) {
-    let mut s = on_secured_kafka().copying().with_table("t", KEYED, 3);
+    let mut s = on_secured_kafka().with_snapshot().with_table("t", KEYED, 3);
     s.own_account(&least_grants(), "");
     for acl in least_acls(&s.connector.name).iter().filter(|acl| is_given(acl)) {
         KAFKA.allow(acl).unwrap();
@@ -97,7 +97,7 @@ fn each_missing_acl_is_named_with_its_resource_and_operation() {
 #[test]
 fn check_names_every_missing_acl_and_its_commands_give_enough() {
     let (s, connector) = limited(|_| false);
-    // On a topic that exists, each operation can be told.
+    // On a topic that exists, `check` can tell for each operation whether it is allowed.
     s.connector.topics().create(&s.topic("t"), 1, &[]);
     let found = findings(&connector, &[]);
     assert_eq!(found.len(), 4, "{found:#?}");
@@ -106,7 +106,7 @@ fn check_names_every_missing_acl_and_its_commands_give_enough() {
         jaas("Plain", "cdc", PASSWORD)
     );
     for finding in found {
-        kafka_tools::paste(finding["fix"].as_str().unwrap(), &login).unwrap();
+        kafka_tools::run_in_shell(finding["fix"].as_str().unwrap(), &login).unwrap();
     }
     wait::until("the ACLs", || findings(&connector, &[]).is_empty());
     s.assert_exact_with(&connector);

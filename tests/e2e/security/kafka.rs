@@ -1,3 +1,5 @@
+//! TLS, key stores, passwords and tokens on the connection to Kafka.
+
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -9,9 +11,9 @@ use rowcast_tests::certificates::Certificate;
 use rowcast_tests::connector::Connector;
 use rowcast_tests::install;
 use rowcast_tests::issuer::{SigningKey, TokenEndpoint};
-use rowcast_tests::relay::{Api, Listener, Traps};
+use rowcast_tests::relay::{Api, Interceptor, Listener};
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::mysql::PASSWORD;
+use rowcast_tests::secret::PASSWORD;
 
 use super::{KAFKA, TABLE, WRONG, is_refused, jaas, on_secured_kafka, publishes, streams_a_row};
 use crate::scenario::Scenario;
@@ -72,7 +74,7 @@ fn mutual_tls_takes_each_kind_of_key_store() {
     let strangers = Certificate::authority("Another CA").issue("cdc");
     is_refused(&s, &anonymous, &["ssl.keystore"]);
     is_refused(&s, &from_store(strangers.pkcs12_store(), PASSWORD), &["ssl.keystore"]);
-    // The broker's alert is lost when its hanging up comes first.
+    // The broker's TLS alert is lost if the broker closes the connection first.
     let hangs_up = Listener::start(("127.0.0.1", 0), drop);
     is_refused(&s, &over_tls(&s, "SSL", hangs_up.port()), &["ssl.keystore"]);
     is_refused(&s, &from_store(own.pkcs12_store(), WRONG), &["ssl.keystore.password"]);
@@ -94,7 +96,7 @@ fn a_jks_store_is_refused_with_a_command_that_converts_it() {
         .args(["-c", &format!(r#""$0" {arguments}"#)])
         .arg(install::keytool().unwrap().get_program());
     let mut keytool = shell.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    // The new password twice, and then the old.
+    // keytool asks for the new password twice, and then for the old one.
     keytool.stdin.take().unwrap().write_all(format!("{PASSWORD}\n").repeat(3).as_bytes()).unwrap();
     assert!(keytool.wait().unwrap().success());
     publishes(&s, &trusting(&format!("{store}.p12")));
@@ -154,7 +156,8 @@ fn msk_iam_sends_a_signed_url_as_its_token() {
     let s = on_secured_kafka().started(TABLE);
     let sent = Arc::new(Mutex::new(String::new()));
     let kept = sent.clone();
-    let relay = Traps::default().relay(KAFKA.relayed, move |request| {
+    let (advertised, behind) = KAFKA.relayed;
+    let relay = Interceptor::default().relay(advertised, behind, move |request| {
         let start = request.windows(3).position(|part| part == b"n,,");
         let Some(start) = start.filter(|_| Api::SaslAuthenticate.is_of(&request)) else {
             return request;

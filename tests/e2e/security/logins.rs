@@ -28,18 +28,19 @@ fn receive(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
 }
 
 /// A server with no TLS. It answers each packet of a login with the next of its replies.
-struct Fake {
+struct FakeMysql {
     listener: Listener,
     /// What each connection has sent.
     heard: Arc<Mutex<Vec<Vec<Vec<u8>>>>>,
 }
 
-impl Fake {
+impl FakeMysql {
     fn start(replies: Vec<Vec<u8>>) -> Self {
         Self::behind(None, replies)
     }
 
-    /// With `real`, only the dump's connection gets the fake, and the others go to that port.
+    /// With `real`, only the dump's connection reaches the fake server. The other connections go to
+    /// that port.
     fn behind(real: Option<u16>, replies: Vec<Vec<u8>>) -> Self {
         let heard = Arc::<Mutex<Vec<Vec<Vec<u8>>>>>::default();
         let hearing = heard.clone();
@@ -97,7 +98,7 @@ fn greeting() -> Vec<u8> {
 
 #[test]
 fn a_server_with_no_tls_gets_no_login_once_an_authority_is_named() {
-    let (s, fake) = (Scenario::new(), Fake::start(vec![DEMAND_FOR_THE_PASSWORD.into()]));
+    let (s, fake) = (Scenario::new(), FakeMysql::start(vec![DEMAND_FOR_THE_PASSWORD.into()]));
     let authority = Certificate::authority("MySQL's CA");
     let file = authority.pem_file();
     for mode in ["", "preferred"] {
@@ -127,7 +128,7 @@ fn no_public_key_is_asked_for_when_that_is_forbidden() {
     for (real, replies, mode) in
         [(None, demand.clone(), ""), (real, demand, "disabled"), (real, unasked_key, "disabled")]
     {
-        let fake = Fake::behind(real, replies);
+        let fake = FakeMysql::behind(real, replies);
         let settings = [("driver.allowPublicKeyRetrieval", "false"), ("database.ssl.mode", mode)];
         fake.in_place_of(&s.connector)
             .with(&settings)
@@ -150,7 +151,7 @@ fn a_login_plugin_that_rowcast_lacks_is_refused_by_name() {
         ("mysql_old_password", 8, &["run"]),
         ("dialog", 1, &["run"]),
     ] {
-        let fake = Fake::start(vec![switch(plugin, nonce), parsec_salt.clone()]);
+        let fake = FakeMysql::start(vec![switch(plugin, nonce), parsec_salt.clone()]);
         for &command in commands {
             let arguments = if matches!(command, "schema" | "resync") { &["d.t"][..] } else { &[] };
             let run = fake.in_place_of(&s.connector).cli(command, arguments).exits(2);
@@ -160,7 +161,7 @@ fn a_login_plugin_that_rowcast_lacks_is_refused_by_name() {
             );
         }
     }
-    let fake = Fake::behind(Some(s.connector.servers.mysql.port), vec![switch("dialog", 1)]);
+    let fake = FakeMysql::behind(Some(s.connector.servers.mysql.port), vec![switch("dialog", 1)]);
     let plain = fake.in_place_of(&s.connector).with(&[("database.ssl.mode", "disabled")]);
     plain.run().is_refused(&["uses dialog"]);
 }

@@ -1,6 +1,6 @@
 //! Each secured connection works against a real server, and is refused when it should be.
 //!
-//! Every password holds the marker, so a message that shows one fails its test.
+//! Every password holds the secret, so a message that shows one fails its test.
 
 mod acls;
 mod kafka;

@@ -1,11 +1,14 @@
+//! TLS and client certificates on the connection to MySQL.
+
 use rowcast_tests::certificates::Certificate;
 use rowcast_tests::relay::Listener;
-use rowcast_tests::servers::mysql::{GRANTS, PASSWORD};
+use rowcast_tests::secret::PASSWORD;
+use rowcast_tests::servers::mysql::GRANTS;
 
 use super::{TABLE, WRONG, is_refused, publishes};
 use crate::scenario::Scenario;
 
-/// With the authority that has signed the server's certificate.
+/// A scenario on a server with a certificate, and the authority that has signed it.
 fn on_certified_server() -> (Scenario, Certificate) {
     let authority = Certificate::authority("MySQL's CA");
     let own = authority.issue("mysql");
@@ -69,7 +72,7 @@ fn a_client_certificate_is_taken_from_pem_files_or_a_store() {
 
     is_refused(&s, &trusting, &["database.ssl"]);
     is_refused(&s, &from_store(strangers.pkcs12_store(), PASSWORD), &["database.ssl"]);
-    // The server's alert is lost when its hanging up comes first.
+    // The server's TLS alert is lost if the server closes the connection first.
     let hangs_up = Listener::start(("127.0.0.1", 0), drop);
     let unheard = trusting.with(&files).with(&[("database.port", &hangs_up.port().to_string())]);
     is_refused(&s, &unheard, &["does not trust", "database.ssl.keystore"]);

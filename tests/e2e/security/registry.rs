@@ -1,10 +1,13 @@
+//! TLS, client certificates, passwords and tokens on the connection to the registry.
+
 use std::sync::LazyLock;
 
 use rowcast_tests::certificates::Certificate;
-use rowcast_tests::connector::{Connector, unique_name};
+use rowcast_tests::connector::Connector;
 use rowcast_tests::issuer::TokenEndpoint;
+use rowcast_tests::names::unique_name;
+use rowcast_tests::secret::PASSWORD;
 use rowcast_tests::servers::gateway::Gateway;
-use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::servers::{Servers, free_port};
 
 use super::{TABLE, WRONG, is_refused, publishes};
@@ -20,7 +23,7 @@ fn through(s: &Scenario, url: &str) -> Connector {
     ])
 }
 
-/// With a new schema, so that the registry is also written to.
+/// Expects a row under a new schema to be published, so that the registry is also written to.
 #[track_caller]
 fn registers(s: &Scenario, connector: &Connector) {
     s.new_session().run(&format!("ALTER TABLE t ADD {} INT", unique_name("c")));

@@ -1,10 +1,10 @@
-//! A chunked copy under inserts, updates, deletes, key changes, DDL and `kill -9`.
+//! A chunked snapshot under inserts, updates, deletes, key changes, DDL and `kill -9`.
 
 use std::collections::{HashMap, HashSet};
 
 use rowcast_tests::records::Record;
 
-use super::{kill_mid_copy, slowed};
+use super::{kill_mid_snapshot, slowed};
 use crate::load::{self, ROWS, change_definition, change_rows};
 use crate::scenario::{KEYED, Scenario};
 use crate::seed;
@@ -23,14 +23,14 @@ fn assert_no_key_goes_backwards(records: &[Record]) {
     }
 }
 
-fn copy_through_kills(kills: usize) {
+fn snapshot_through_kills(kills: usize) {
     let s = Scenario::on_own_server(&[])
-        .copying()
+        .with_snapshot()
         .with(&[("topic.creation.default.partitions", "2")])
         .with_table("t", KEYED, ROWS);
     load::during(&s, &[change_rows, change_rows, change_definition], &mut seed::rng(), |rng| {
-        kill_mid_copy(&s);
-        // At this pace the kills are spread over the copy.
+        kill_mid_snapshot(&s);
+        // At this pace the kills are spread over the snapshot.
         load::kill_at_random_moments(&slowed(&s.connector, 3 * ROWS / kills), kills, rng);
         slowed(&s.connector, 1_000).catch_up();
     });
@@ -38,9 +38,9 @@ fn copy_through_kills(kills: usize) {
 
     let records = s.records("t");
     assert_no_key_goes_backwards(&records);
-    let mut copied = HashSet::new();
+    let mut from_snapshot = HashSet::new();
     for record in records.iter().filter(|record| record.op() == "r") {
-        assert!(copied.insert(&record.key_bytes), "copied twice: {record:?}");
+        assert!(from_snapshot.insert(&record.key_bytes), "read twice: {record:?}");
     }
     for op in ["r", "c", "u", "d"] {
         assert!(records.iter().any(|record| record.op() == op), "no record has op {op}");
@@ -48,14 +48,14 @@ fn copy_through_kills(kills: usize) {
 }
 
 #[test]
-fn no_key_goes_backwards_and_no_row_is_copied_twice() {
-    copy_through_kills(12);
+fn no_key_goes_backwards_and_no_row_is_read_twice() {
+    snapshot_through_kills(12);
 }
 
 #[test]
 #[ignore = "takes minutes"]
-fn the_same_through_many_copies_and_kills() {
+fn the_same_through_many_snapshots_and_kills() {
     for _ in 0..5 {
-        copy_through_kills(30);
+        snapshot_through_kills(30);
     }
 }

@@ -1,15 +1,16 @@
 //! Every kind of key is paged through once, by range scans.
 
-use super::assert_stream_agrees_with_copy;
+use super::assert_stream_agrees_with_snapshot;
 use crate::scenario::Scenario;
 
 const ROWS: usize = 200;
 /// Small enough that nearly every awkward value falls at the edge of some chunk.
 const CHUNK: usize = 3;
 
-/// Copies a table for each pair of a definition and its values, as functions of a row number `n`.
+/// Snapshots one table for each pair of a definition and its values, which are functions of a row
+/// number `n`.
 fn assert_paged(s: Scenario, tables: &[(impl AsRef<str>, &str)]) {
-    let mut s = s.copying().with(&[("incremental.snapshot.chunk.size", &CHUNK.to_string())]);
+    let mut s = s.with_snapshot().with(&[("incremental.snapshot.chunk.size", &CHUNK.to_string())]);
     s.sql("SET sql_mode = '', time_zone = '+00:00'");
     let mut sizes = Vec::new();
     for (index, (definition, values)) in tables.iter().enumerate() {
@@ -35,7 +36,7 @@ fn assert_paged(s: Scenario, tables: &[(impl AsRef<str>, &str)]) {
         assert_eq!(s.count(&format!("t{index}"), "r"), rows, "{definition}");
     }
     s.assert_exact();
-    assert_stream_agrees_with_copy(&s);
+    assert_stream_agrees_with_snapshot(&s);
 }
 
 /// How many rows the storage engine has been asked for.

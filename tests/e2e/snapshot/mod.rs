@@ -1,4 +1,4 @@
-//! Copying the rows that a table already holds.
+//! Snapshots: publishing the rows that a table already holds.
 
 mod chunks;
 mod concurrency;
@@ -12,13 +12,13 @@ mod signals;
 mod unreadable;
 
 use rowcast_tests::connector::Connector;
-use rowcast_tests::oracle::Datum;
+use rowcast_tests::datum::Datum;
 use rowcast_tests::run::Running;
 use rowcast_tests::sql::identifier;
 
 use crate::scenario::Scenario;
 
-/// The same connector, copying in small parts and at a pace that leaves time to interfere.
+/// The same connector, with small chunks and a pace that leaves time to interfere with a snapshot.
 pub fn slowed(connector: &Connector, rows_per_second: usize) -> Connector {
     connector.with(&[
         ("snapshot.max.rows.per.second", &rows_per_second.to_string()),
@@ -27,25 +27,25 @@ pub fn slowed(connector: &Connector, rows_per_second: usize) -> Connector {
     ])
 }
 
-/// Starts `connector`, and returns once it has committed more copied rows of `t`.
+/// Starts `connector`, and returns once it has committed more snapshot rows of `t`.
 #[track_caller]
-pub fn copy_a_part(s: &Scenario, connector: &Connector) -> Running {
+pub fn start_snapshot(s: &Scenario, connector: &Connector) -> Running {
     let mut running = connector.stream();
-    // Only now is a transaction that a killed process left open sure to have ended.
+    // A killed process may have left a Kafka transaction open, which the new process has now ended.
     let before = s.count("t", "r");
-    running.until("a part of the copy", |_| s.count("t", "r") > before);
+    running.until("a part of the snapshot", |_| s.count("t", "r") > before);
     running
 }
 
-/// Kills a slow copy of `t` between its first rows and its last.
+/// Kills a slow snapshot of `t` between its first rows and its last.
 #[track_caller]
-pub fn kill_mid_copy(s: &Scenario) {
-    copy_a_part(s, &slowed(&s.connector, 100)).stop_with("KILL");
+pub fn kill_mid_snapshot(s: &Scenario) {
+    start_snapshot(s, &slowed(&s.connector, 100)).stop_with("KILL");
 }
 
-/// Deletes every row, and expects the stream to give the key bytes and values that the copy gave.
+/// Deletes every row, and expects the stream to give the key bytes and values that the snapshot gave.
 #[track_caller]
-pub fn assert_stream_agrees_with_copy(s: &Scenario) {
+pub fn assert_stream_agrees_with_snapshot(s: &Scenario) {
     let mut session = s.new_session();
     session.run("SET foreign_key_checks = 0");
     for table in session.column("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'") {
@@ -56,7 +56,7 @@ pub fn assert_stream_agrees_with_copy(s: &Scenario) {
     let mut compared = 0;
     for topic in s.connector.topic_names() {
         let records = s.connector.records(&topic);
-        let [copied, streamed] = ["r", "d"].map(|op| {
+        let [from_snapshot, streamed] = ["r", "d"].map(|op| {
             let mut rows: Vec<(_, &Vec<(String, Datum)>)> = Vec::new();
             for record in records.iter().filter(|record| record.op() == op) {
                 let image = record.change().before.as_ref().unwrap_or_else(|| record.after());
@@ -65,16 +65,20 @@ pub fn assert_stream_agrees_with_copy(s: &Scenario) {
             rows.sort();
             rows
         });
-        assert_eq!(copied.len(), streamed.len(), "copied and deleted rows in {topic}");
-        for (copied, streamed) in copied.iter().zip(&streamed) {
+        assert_eq!(
+            from_snapshot.len(),
+            streamed.len(),
+            "snapshot rows and deleted rows in {topic}"
+        );
+        for (from_snapshot, streamed) in from_snapshot.iter().zip(&streamed) {
             assert!(
-                copied == streamed,
-                "in {topic}\ncopied:   {:.3000}\nstreamed: {:.3000}",
-                format!("{copied:?}"),
+                from_snapshot == streamed,
+                "in {topic}\nsnapshot: {:.3000}\nstreamed: {:.3000}",
+                format!("{from_snapshot:?}"),
                 format!("{streamed:?}")
             );
         }
-        compared += copied.len();
+        compared += from_snapshot.len();
     }
-    assert!(compared > 0, "nothing was copied");
+    assert!(compared > 0, "no snapshot has rows");
 }

@@ -1,4 +1,4 @@
-//! `snapshot.mode`, and which tables are copied without being asked.
+//! `snapshot.mode`, and which tables get a snapshot without a request.
 
 use crate::scenario::{KEYED, KEYLESS, Scenario};
 
@@ -11,7 +11,7 @@ fn ops(s: &Scenario) -> String {
 }
 
 #[test]
-fn initial_and_when_needed_copy_once_and_then_stream() {
+fn initial_and_when_needed_snapshot_once_and_then_stream() {
     for mut s in [two_rows("initial"), two_rows("when_needed")] {
         s.assert_exact();
         s.sql("INSERT INTO t (id) VALUES (3)");
@@ -21,29 +21,29 @@ fn initial_and_when_needed_copy_once_and_then_stream() {
 }
 
 #[test]
-fn initial_only_copies_and_ends_by_itself() {
+fn initial_only_snapshots_and_ends_by_itself() {
     let mut s = two_rows("initial_only");
     s.connector.cli("run", &[]).succeeds();
     s.sql("INSERT INTO t (id) VALUES (3)");
     s.connector.cli("run", &[]).succeeds();
     assert_eq!(ops(&s), "rr");
 
-    // Its checkpoint is one that a stream can go on from.
-    s = s.copying();
+    // A stream can go on from the checkpoint that `initial_only` stored.
+    s = s.with_snapshot();
     s.assert_exact();
     assert_eq!(ops(&s), "rrc");
 }
 
 #[test]
-fn no_data_marks_the_tables_as_copied() {
-    let mut s = two_rows("no_data").started("").copying();
+fn no_data_marks_the_tables_as_snapshotted() {
+    let mut s = two_rows("no_data").started("").with_snapshot();
     s.sql("INSERT INTO t (id) VALUES (3)");
     s.connector.catch_up();
     assert_eq!(s.ids("t"), [3]);
 }
 
 #[test]
-fn always_copies_at_each_start() {
+fn always_snapshots_at_each_start() {
     let s = two_rows("always").with_table("keyless", KEYLESS, 2);
     s.assert_exact();
     s.assert_exact();
@@ -56,9 +56,9 @@ fn an_unknown_mode_is_refused() {
 }
 
 #[test]
-fn a_purged_position_halts_by_default_and_heals_under_when_needed() {
+fn a_purged_position_halts_by_default_and_recovers_under_when_needed() {
     let mut s = Scenario::on_own_server(&[])
-        .copying()
+        .with_snapshot()
         .with_table("t", KEYED, 5)
         .with_table("keyless", KEYLESS, 5)
         .started("");
@@ -74,16 +74,16 @@ fn a_purged_position_halts_by_default_and_heals_under_when_needed() {
     assert_eq!(ops(&s), "rrrrr");
 
     s.connector.set("snapshot.mode", "when_needed");
-    s.assert_mended();
+    s.assert_repaired();
     assert_eq!(s.connector.flagged_tables(), [""; 0]);
     s.sql("INSERT INTO t (id) VALUES (7)");
-    s = s.copying();
-    s.assert_mended();
+    s = s.with_snapshot();
+    s.assert_repaired();
     assert_eq!(s.records("t").pop().unwrap().op(), "c");
 }
 
 #[test]
-fn a_table_that_newly_matches_the_filters_is_copied() {
+fn a_table_that_newly_matches_the_filters_is_snapshotted() {
     let mut s = two_rows("initial")
         .with(&[("table.include.list", r".*\.old")])
         .with_table("old", KEYED, 2)
@@ -98,8 +98,8 @@ fn a_table_that_newly_matches_the_filters_is_copied() {
 }
 
 #[test]
-fn a_table_that_the_stream_saw_created_is_not_copied() {
-    let mut s = Scenario::new().copying().started("");
+fn a_table_that_the_stream_saw_created_is_not_snapshotted() {
+    let mut s = Scenario::new().with_snapshot().started("");
     let mut running = s.connector.stream();
     s = s.with_table("t", KEYED, 2);
     running.until("the rows", |_| s.ids("t").len() >= 2);

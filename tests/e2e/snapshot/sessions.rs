@@ -1,15 +1,16 @@
-//! What is read does not depend on the server's defaults, except where the application's does too.
+//! A snapshot ignores the server's session defaults, except where they decide what the application
+//! sees.
 
 use std::collections::BTreeSet;
 
-use rowcast_tests::oracle::Datum;
+use rowcast_tests::datum::Datum;
 
 use crate::scenario::{KEYED, KEYLESS, Scenario};
 
 #[test]
 fn no_default_of_the_server_breaks_a_read() {
     let mut s = Scenario::on_own_server(&[])
-        .copying()
+        .with_snapshot()
         .with(&[("incremental.snapshot.chunk.size", "20"), ("snapshot.max.rows.per.second", "30")])
         .with_table("t", KEYED, 50)
         .with_table("keyless", KEYLESS, 5);
@@ -25,7 +26,7 @@ fn no_default_of_the_server_breaks_a_read() {
     assert_eq!(unlimited.verify(&[])["equal"], true);
 }
 
-/// Its clocks went back an hour at 1,700,000,000, and forward again a day later.
+/// A time zone whose clocks went back an hour at 1,700,000,000, and forward again a day later.
 const ZONE_WITH_DAYLIGHT_SAVING: &str = "
     INSERT INTO mysql.time_zone VALUES (1, 'N');
     INSERT INTO mysql.time_zone_name VALUES ('Saving', 1);
@@ -35,7 +36,7 @@ const ZONE_WITH_DAYLIGHT_SAVING: &str = "
 
 #[test]
 fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
-    let mut s = Scenario::on_own_server(&[]).copying().with(&[
+    let mut s = Scenario::on_own_server(&[]).with_snapshot().with(&[
         ("incremental.snapshot.chunk.size", "3"),
         ("invalid.date.handling.mode", "string"),
     ]);
@@ -76,28 +77,28 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
             Datum::Int(number) => number.to_string(),
             other => other.text().to_owned(),
         };
-        let copied = records.iter().map(|record| {
+        let from_snapshot = records.iter().map(|record| {
             ["id", "local", "day", "third", "parsed"].map(|it| text(&record.after()[it])).to_vec()
         });
         let selected =
             application.rows(&format!("SELECT id, local, day, third, parsed FROM {table}"));
         assert_eq!(records.len(), 82, "{index}");
-        assert_eq!(BTreeSet::from_iter(copied), BTreeSet::from_iter(selected), "{index}");
+        assert_eq!(BTreeSet::from_iter(from_snapshot), BTreeSet::from_iter(selected), "{index}");
     }
-    // The stream has each TIMESTAMP as it is stored, so it must find the copied rows' keys.
+    // The stream has each TIMESTAMP as it is stored, so it must find the snapshot rows' keys.
     application.run("DELETE IGNORE FROM t0 WHERE id < 60");
     s.connector.catch_up();
-    let [copied, deleted] = ["r", "d"].map(|op| {
+    let [from_snapshot, deleted] = ["r", "d"].map(|op| {
         let records = s.records("t0").into_iter().filter(|record| record.op() == op);
         BTreeSet::from_iter(records.map(|record| record.key_bytes))
     });
-    assert!(deleted.len() == 60 && deleted.is_subset(&copied));
+    assert!(deleted.len() == 60 && deleted.is_subset(&from_snapshot));
     assert_eq!(s.connector.verify(&[])["equal"], true);
 
     // The hour from 06:13:20 comes twice, and the filter means both.
     let filter = "ts >= '2023-11-15 06:13:20' AND ts < '2023-11-15 07:13:20'";
-    let twin = s.connector.twin(&[("snapshot.mode", "no_data")]);
-    twin.cli("snapshot", &[&s.qualified("t3"), "--where", filter]).succeeds();
-    twin.catch_up();
-    assert_eq!(twin.records(&format!("{}.{}", twin.name, s.qualified("t3"))).len(), 12);
+    let duplicate = s.connector.duplicate(&[("snapshot.mode", "no_data")]);
+    duplicate.cli("snapshot", &[&s.qualified("t3"), "--where", filter]).succeeds();
+    duplicate.catch_up();
+    assert_eq!(duplicate.records(&format!("{}.{}", duplicate.name, s.qualified("t3"))).len(), 12);
 }

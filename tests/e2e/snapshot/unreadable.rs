@@ -21,8 +21,8 @@ fn status(s: &Scenario) -> Value {
 }
 
 #[test]
-fn the_others_are_copied_and_then_the_run_fails_with_each_cause() {
-    let mut s = Scenario::new().copying();
+fn the_others_are_snapshotted_and_then_the_run_fails_with_each_cause() {
+    let mut s = Scenario::new().with_snapshot();
     for table in ["denied", "discarded", "fine"] {
         s = s.with_table(table, KEYED, 2);
     }
@@ -55,14 +55,14 @@ fn the_others_are_copied_and_then_the_run_fails_with_each_cause() {
     s.sql("INSERT INTO fine (id) VALUES (3)");
     running.until("the change", |_| s.count("fine", "c") == 1);
     s.sql(&format!("GRANT SELECT ON denied TO {user}; DROP TABLE discarded"));
-    running.until("the copy", |_| s.count("denied", "r") == 2 && deferred() == "0");
+    running.until("the snapshot", |_| s.count("denied", "r") == 2 && deferred() == "0");
     let run = running.stop_with("TERM").succeeds();
     assert_eq!(lines_with(&run.stderr, &["WARN", &denied]).len(), 1, "{run}");
     s.assert_exact();
 }
 
 #[test]
-fn a_filtered_copy_outlasts_a_fault_of_its_table() {
+fn a_filtered_snapshot_outlasts_a_fault_of_its_table() {
     let mut s = Scenario::new().with_table("t", KEYED, 3);
     let user = s.own_account(REPLICATION, "");
     s = s.started(&format!("GRANT SELECT, INSERT ON t TO {user}"));
@@ -71,13 +71,13 @@ fn a_filtered_copy_outlasts_a_fault_of_its_table() {
     s.connector.run().is_refused(&[&s.qualified("t"), "GRANT SELECT"]);
     s.sql(&format!("GRANT SELECT ON t TO {user}"));
     s.connector.catch_up();
-    assert_eq!(s.copied_ids("t"), [2]);
+    assert_eq!(s.snapshot_ids("t"), [2]);
 }
 
 #[test]
 fn a_server_that_is_out_of_prepared_statements_still_streams() {
     let mut s = Scenario::on_own_server(&["--max-prepared-stmt-count=0"])
-        .copying()
+        .with_snapshot()
         .with_table("t", KEYED, 3);
     for id in [4, 5] {
         let mut running = s.connector.stream();
@@ -89,7 +89,7 @@ fn a_server_that_is_out_of_prepared_statements_still_streams() {
     assert_eq!(status(&s)["deferred_tables"], 1);
     s.sql("SET GLOBAL max_prepared_stmt_count = 10");
     s.connector.catch_up();
-    assert_eq!(s.copied_ids("t"), [1, 2, 3, 4, 5]);
+    assert_eq!(s.snapshot_ids("t"), [1, 2, 3, 4, 5]);
     assert_eq!(status(&s)["deferred_causes"], json!({}));
 }
 
@@ -127,13 +127,13 @@ fn a_router_with_no_server_behind_it_is_waited_for() {
     running.until_it_logs(&["2003", "starting again"]);
     wait::until("more attempts", || refusals.load(SeqCst) > 2);
     is_down.store(false, SeqCst);
-    running.until("the copy", |_| s.count("t", "r") == 3);
+    running.until("the snapshot", |_| s.count("t", "r") == 3);
     running.stop_with("TERM").succeeds();
 }
 
 #[test]
 fn grants_on_the_published_columns_are_enough() {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     let user = s.own_account(REPLICATION, "");
     for (table, index) in [("t", "PRIMARY KEY (id)"), ("keyless", KEYLESS)] {
         s.sql(&format!(
@@ -143,12 +143,13 @@ fn grants_on_the_published_columns_are_enough() {
              GRANT SELECT (id, a) ON {table} TO {user}"
         ));
     }
-    // One column that is wanted and not granted is the first, and the other is invisible and last.
+    // Each connector needs a column with no grant: the invisible last one, or the first one.
     for (excluded, wanted) in [("ssn", "note"), ("note", "ssn")] {
-        let twin = s.connector.twin(&[("column.exclude.list", &format!(r".*\.{excluded}"))]);
-        twin.run().is_refused(&[&s.qualified("t"), &s.qualified("keyless"), wanted]);
-        twin.cli("check", &["--data"]).exits(2);
-        assert_eq!(twin.topic_names(), [""; 0]);
+        let duplicate =
+            s.connector.duplicate(&[("column.exclude.list", &format!(r".*\.{excluded}"))]);
+        duplicate.run().is_refused(&[&s.qualified("t"), &s.qualified("keyless"), wanted]);
+        duplicate.cli("check", &["--data"]).exits(2);
+        assert_eq!(duplicate.topic_names(), [""; 0]);
     }
 
     s.connector.set("column.exclude.list", r".*\.(ssn|note)");
@@ -160,13 +161,13 @@ fn grants_on_the_published_columns_are_enough() {
     assert_eq!(s.ids("t"), [1, 2, 3]);
     assert_eq!(records[0].after().names(), ["id", "a"]);
     assert_eq!(records[0].change().schema_id, records[2].change().schema_id);
-    assert_eq!(s.copied_ids("keyless"), [1, 2]);
+    assert_eq!(s.snapshot_ids("keyless"), [1, 2]);
     assert_eq!(s.connector.verify(&[])["equal"], true);
 }
 
 #[test]
 fn a_key_that_is_not_granted_is_not_taken_for_no_key() {
-    let mut s = Scenario::new().copying();
+    let mut s = Scenario::new().with_snapshot();
     let user = s.own_account(REPLICATION, "");
     s.sql(&format!(
         "CREATE TABLE t (id INT AUTO_INCREMENT INVISIBLE PRIMARY KEY, a INT); INSERT INTO t VALUES (1);

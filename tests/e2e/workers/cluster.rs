@@ -6,7 +6,8 @@ use std::time::Instant;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rowcast_tests::audit::{Audit, Op, Seen};
-use rowcast_tests::connector::{Connector, unique_name};
+use rowcast_tests::connector::Connector;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait;
 use rowcast_tests::worker::Worker;
@@ -23,7 +24,7 @@ fn raise_a_version(session: &mut Session, rng: &mut StdRng) {
         .run(&format!("UPDATE t{table} SET version = version + 1 WHERE id = {id}; DO SLEEP(0.02)"));
 }
 
-/// Waits until every connector runs on one of these, and none has two more than another.
+/// Waits until every connector runs on one of `workers`, and no worker has two more than another.
 fn await_spread(workers: &[Worker]) {
     wait::until("an even spread", || {
         let mut counts: BTreeMap<_, _> = workers.iter().map(|worker| (worker.id(), 0)).collect();
@@ -43,13 +44,14 @@ fn await_spread(workers: &[Worker]) {
 /// With `--nocapture` it prints how long a move takes.
 #[test]
 fn nothing_is_lost_or_repeated_as_workers_fail() {
-    let mut s = Scenario::on_own_server(&[]).copying();
+    let mut s = Scenario::on_own_server(&[]).with_snapshot();
     s = (0..CONNECTORS).fold(s, |s, table| s.with_table(&format!("t{table}"), KEYED, ROWS));
     s.connector.log_level = "info";
-    let twin =
-        |table| s.connector.twin(&[("table.include.list", &s.qualified(&format!("t{table}")))]);
-    let (connectors, group) = (Vec::from_iter((0..CONNECTORS).map(twin)), unique_name("g"));
-    // In turn, since twenty registrations at once deadlock Apicurio.
+    let duplicate = |table| {
+        s.connector.duplicate(&[("table.include.list", &s.qualified(&format!("t{table}")))])
+    };
+    let (connectors, group) = (Vec::from_iter((0..CONNECTORS).map(duplicate)), unique_name("g"));
+    // They start in turn, since twenty registrations at once deadlock Apicurio.
     connectors.iter().for_each(|connector| drop(connector.catch_up()));
     let start = || Worker::start(&s.connector, &group, "");
     let mut workers = vec![start(), start(), start()];
@@ -90,7 +92,7 @@ fn nothing_is_lost_or_repeated_as_workers_fail() {
         let mut audit = Audit::default();
         for record in connector.records(&topic(table, connector)) {
             let (row, op) =
-                (record.after(), if record.op() == "r" { Op::Copy } else { Op::Change });
+                (record.after(), if record.op() == "r" { Op::Snapshot } else { Op::Change });
             audit.see(Seen {
                 table: "t",
                 id: row["id"].int(),

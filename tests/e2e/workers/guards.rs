@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rowcast_tests::certificates::Certificate;
-use rowcast_tests::connector::unique_name;
-use rowcast_tests::process::Scratch;
+use rowcast_tests::names::unique_name;
+use rowcast_tests::process::TempDir;
 use rowcast_tests::relay::{Listener, Relay};
 use rowcast_tests::run::Running;
+use rowcast_tests::secret::PASSWORD;
 use rowcast_tests::servers::free_port;
-use rowcast_tests::servers::mysql::PASSWORD;
 use rowcast_tests::worker::Worker;
-use rowcast_tests::{http, marker, wait};
+use rowcast_tests::{http, secret, wait};
 use serde_json::json;
 
 use super::worker;
@@ -104,7 +104,7 @@ fn a_bad_request_is_refused_and_harms_nothing() {
         let reply =
             http::send_with("POST", &format!("{}/connectors", worker.url), headers, Some(body))
                 .unwrap();
-        assert!(reply.0 == status && marker::leak(&reply.1).is_none(), "{status}: {reply:?}");
+        assert!(reply.0 == status && secret::find_leak(&reply.1).is_none(), "{status}: {reply:?}");
     }
     assert_eq!(worker.get("/connectors"), json!([]));
     worker.running.stop_with("TERM").succeeds();
@@ -112,7 +112,7 @@ fn a_bad_request_is_refused_and_harms_nothing() {
 
 #[test]
 fn a_submitted_connector_reads_only_the_allowed_files() {
-    let (s, files) = (Scenario::new(), Scratch::new().unwrap());
+    let (s, files) = (Scenario::new(), TempDir::new().unwrap());
     fs::create_dir(files.join("open")).unwrap();
     for name in ["open/db", "open-not"] {
         fs::write(files.join(name), format!("password={PASSWORD}")).unwrap();
@@ -153,12 +153,13 @@ fn a_submitted_connector_reads_only_the_allowed_files() {
     );
 }
 
-/// Each call searches its reply for the marker, which is in every secret here.
+/// Each call searches its reply for `secret::TEXT`, which is in the salt and in every password
+/// here.
 #[test]
 fn no_reply_holds_a_secret_and_a_masked_one_is_kept() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY, mail TEXT)");
     let (hash, columns) =
-        (format!("column.mask.hash.v2.SHA-256.with.salt.{}", marker::TEXT), s.qualified("t.mail"));
+        (format!("column.mask.hash.v2.SHA-256.with.salt.{}", secret::TEXT), s.qualified("t.mail"));
     let login = s.connector.servers.registry.url().replace("//", &format!("//u:{PASSWORD}@"));
     let connector = s.connector.with(&[
         (&hash, &columns),
@@ -180,7 +181,7 @@ fn no_reply_holds_a_secret_and_a_masked_one_is_kept() {
     let (masked, validate) =
         (worker.get(&format!("{route}/config")), "/connector-plugins/rowcast/config/validate");
     assert_eq!(worker.expect(200, "PUT", validate, Some(&masked))["error_count"], 0);
-    let wrong = connector.with(&[("database.password", marker::TEXT), ("name", "n")]).settings;
+    let wrong = connector.with(&[("database.password", secret::TEXT), ("name", "n")]).settings;
     assert_eq!(worker.expect(200, "PUT", validate, Some(&json!(wrong)))["error_count"], 1);
     worker.expect(400, "PUT", "/connectors/n/config", Some(&json!(wrong)));
     worker.expect(

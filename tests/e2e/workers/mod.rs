@@ -7,11 +7,11 @@ use std::path::Path;
 use std::process::Command;
 use std::thread;
 
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::process::run;
 use rowcast_tests::run::Running;
 use rowcast_tests::worker::Worker;
-use rowcast_tests::{install, marker, wait};
+use rowcast_tests::{install, secret, wait};
 use serde_json::json;
 
 use crate::scenario::Scenario;
@@ -21,18 +21,18 @@ fn worker(s: &Scenario, settings: &str) -> Worker {
 }
 
 #[test]
-fn a_halt_leaves_the_others_running_and_its_way_on_works() {
+fn a_halt_leaves_the_others_running_and_its_fix_works() {
     let mut s = Scenario::new()
         .started("CREATE TABLE t (id INT PRIMARY KEY, day DATE); CREATE TABLE u LIKE t");
-    let other = s.started_twin(&[("table.exclude.list", ".*t")]);
+    let other = s.started_duplicate(&[("table.exclude.list", ".*t")]);
     let (worker, name) = (worker(&s, ""), s.connector.name.clone());
     [&s.connector, &other].into_iter().for_each(|connector| worker.create(connector));
     s.sql(&format!(
         "SET sql_mode = ''; INSERT INTO t VALUES (1, '{}'); INSERT INTO t VALUES (2, NULL)",
-        marker::INVALID_DATE
+        secret::INVALID_DATE
     ));
     let trace = worker.await_state(&name, "FAILED")["trace"].to_string();
-    assert!(trace.contains("invalid_date") && trace.contains("way on"), "{trace}");
+    assert!(trace.contains("invalid_date") && trace.contains("fix:"), "{trace}");
     s.sql("INSERT INTO u VALUES (1, NULL)");
     wait::until("the other's row", || {
         other.records(&format!("{}.{}.u", other.name, s.db)).len() == 1
@@ -68,7 +68,7 @@ fn a_connector_moves_between_run_and_a_worker_with_its_position() {
     s.sql("INSERT INTO t VALUES (1)");
     first.create(&s.connector);
     running.finish().exits(4);
-    // A worker takes back what is still its own.
+    // The worker takes the connector back, since it is still assigned to the worker.
     s.connector.stream().finish().exits(4);
     s.sql("INSERT INTO t VALUES (2)");
     wait::until("its topic", || {

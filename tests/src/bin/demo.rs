@@ -5,6 +5,7 @@ use std::{env, thread};
 
 use anyhow::{Result, bail};
 use rowcast_tests::connector::{self, Connector};
+use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::{Servers, Tuning};
 use rowcast_tests::sql::Session;
 use serde_json::Value;
@@ -36,7 +37,7 @@ fn main() -> Result<()> {
     let servers = Servers::start(Tuning::QuickStart)?;
     // Servers that are reused may have seen a demo before.
     let name = match env::var_os("ROWCAST_SERVERS") {
-        Some(_) => connector::unique_name("shop"),
+        Some(_) => unique_name("shop"),
         None => "shop".into(),
     };
     let mut session = servers.mysql.session();
@@ -48,10 +49,10 @@ fn main() -> Result<()> {
     let connector = Connector::released(&servers, &name, &name);
     let file = connector.file();
     println!("\n3. rowcast run {}", file.display());
-    println!("   It copies those rows, and follows the binlog.");
+    println!("   It publishes a snapshot of those rows, and follows the binlog.");
     let mut running = connector.stream();
     let topic = format!("{name}.{name}.orders");
-    running.until("the copy", |_| connector.records(&topic).len() == OLD_ROWS.len());
+    running.until("the snapshot", |_| connector.records(&topic).len() == OLD_ROWS.len());
 
     println!("\n4. Changing rows in MySQL:\n");
     perform(&mut session, CHANGES);
@@ -101,7 +102,7 @@ fn perform(session: &mut Session, statements: &[&str]) {
 fn show(record: &Value) {
     let value = &record["value"];
     let operation = match value["op"].as_str() {
-        Some("r") => "copied",
+        Some("r") => "snapshot",
         Some("c") => "create",
         Some("u") => "update",
         Some("d") => "delete",

@@ -28,6 +28,10 @@ pub const BINLOG: &str = "binlog.000001";
 /// The database in which every script runs.
 pub const DATABASE: &str = "shop";
 
+/// Lines of a connector's file for a replay, whose settings must name servers that it never contacts.
+pub const NO_SERVERS: &str = "database.hostname=mysql.invalid\ndatabase.user=rowcast\n\
+    bootstrap.servers=kafka.invalid:9092\nschema.registry.url=http://registry.invalid\n";
+
 /// One folder of `tests/golden`.
 pub struct Case {
     pub name: String,

@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 
-use super::Datum;
-use super::table::Column;
+use super::column::Column;
+use crate::datum::Datum;
 use crate::sql::identifier;
 
 const SECOND: i128 = 1_000_000_000;

@@ -1,6 +1,6 @@
 //! Judges a connector: replaying its topics must give what the server's SELECT gives.
 
-mod datum;
+mod column;
 mod expected;
 mod replay;
 mod table;
@@ -10,15 +10,12 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use self::datum::{Datum, Row};
 pub use self::replay::History;
 use self::table::Table;
 use crate::connector::Connector;
+use crate::datum::{Datum, Multiset};
 use crate::records::{Decoder, Record};
 use crate::sql::{Session, literal};
-
-/// How many times each row occurs, with its cells in the table's column order.
-type Multiset = BTreeMap<Vec<Datum>, usize>;
 
 /// What a connector has published for one database, at one moment.
 pub struct Oracle<'a> {
@@ -30,7 +27,8 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    /// Reads every row topic. Tables are told by `source`, so a topic's name is not assumed.
+    /// Reads every row topic. A record's `source` names its table, so a topic's name is not
+    /// assumed.
     pub fn read(connector: &'a Connector, database: &'a str) -> Self {
         let mut decoder = Decoder::new(&connector.servers.registry);
         let topics = connector.topics();
@@ -56,7 +54,7 @@ impl<'a> Oracle<'a> {
         session.run("SET time_zone = '+00:00', sql_mode = ''");
         let history = match connector.settings.get("snapshot.mode") {
             Some(mode) if mode == "no_data" => History::Whole,
-            _ => History::SinceCopy,
+            _ => History::SinceSnapshot,
         };
         Self { connector, database, session, history, by_table }
     }

@@ -2,7 +2,7 @@
 //!
 //! Keys are compared as bytes, as compaction and partitioning compare them. A repeated, lost or
 //! reordered record shows as a create of a live key, a change to an absent one, or a `before`
-//! image that is not the row's last `after`. A stale copy shows as an `op=r` that differs from
+//! image that is not the row's last `after`. A stale snapshot shows as an `op=r` that differs from
 //! the live row, or that brings a deleted one back.
 
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::table::Table;
-use super::{Multiset, Row};
+use crate::datum::{Multiset, Row};
 use crate::records::{Change, Record};
 
 /// How much of a table's past its topic must hold.
@@ -19,10 +19,10 @@ pub enum History {
     /// Every change, from a time when the table was empty.
     #[default]
     Whole,
-    /// Every change since a copy began, so a key may change before it is copied.
-    SinceCopy,
-    /// Changes were lost and then made up for, so only the outcome is judged.
-    Mended,
+    /// Every change since a snapshot began, so a row may change before the snapshot reaches it.
+    SinceSnapshot,
+    /// Changes were lost and then repaired, so only the outcome is judged.
+    Repaired,
 }
 
 pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result<Multiset> {
@@ -55,7 +55,7 @@ struct State<'a> {
     keyless: Multiset,
     keyed: HashMap<&'a [u8], Live<'a>>,
     partition_of: HashMap<&'a [u8], i32>,
-    /// For each partition, the schema in use and the offset since which it has been.
+    /// For each partition, the schema in use and the offset at which its use began.
     schemas: HashMap<i32, (u32, i64)>,
 }
 
@@ -96,8 +96,8 @@ impl<'a> State<'a> {
             return Ok(());
         };
         // The row that a resync deletes is gone, so its before image may be too.
-        let mends = self.history == History::Mended;
-        if !(mends && change.op == "d" && change.after.is_none()) {
+        let is_repaired = self.history == History::Repaired;
+        if !(is_repaired && change.op == "d" && change.after.is_none()) {
             check_images(change)?;
         }
         for image in change.before.iter().chain(&change.after) {
@@ -111,17 +111,20 @@ impl<'a> State<'a> {
             *schema = (change.schema_id, record.offset);
         }
         match (change.op.as_str(), previous) {
-            _ if mends => {}
+            _ if is_repaired => {}
             ("c", Some(_)) => bail!("a create of a live key"),
-            ("r", None) => ensure!(is_new, "a copy of a deleted row"),
+            ("r", None) => ensure!(is_new, "a snapshot of a deleted row"),
             ("u" | "d", None) => {
-                ensure!(is_new && self.history == History::SinceCopy, "a change to an absent key");
+                ensure!(
+                    is_new && self.history == History::SinceSnapshot,
+                    "a change to an absent key"
+                );
             }
             // Across an ALTER the old row is not known: columns may have swapped names.
             (_, Some(live)) if live.offset >= schema.1 => {
                 ensure!(
                     change.before.as_ref().or(change.after.as_ref()) == Some(live.row),
-                    "the before image or the copy is not the row at offset {}",
+                    "the before image or the snapshot row is not the row at offset {}",
                     live.offset
                 );
             }

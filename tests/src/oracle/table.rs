@@ -1,30 +1,19 @@
 //! A table as the server's catalogue describes it, seen through a connector's settings.
 
-use fancy_regex::Regex;
-
-use super::{Datum, Multiset, Row, expected};
+use super::column::Column;
+use super::expected;
 use crate::connector::Settings;
+use crate::datum::{Datum, Multiset, Row};
 use crate::sql::{Session, identifier, literal};
 
+/// A table, with the columns and the key that its records must have.
 pub struct Table<'a> {
     quoted_name: String,
-    /// Without those that the connector leaves out.
+    /// The columns that the connector publishes.
     pub columns: Vec<Column<'a>>,
-    /// Sorted, and including those that the connector leaves out of the value.
+    /// The key's fields in sorted order, including those that the connector leaves out of the
+    /// value.
     pub key_fields: Vec<String>,
-}
-
-pub struct Column<'a> {
-    pub name: String,
-    /// The name in Avro.
-    pub field: String,
-    /// Such as `bigint`.
-    pub data_type: String,
-    /// Such as `bigint unsigned`.
-    pub full_type: String,
-    pub bits: usize,
-    path: String,
-    settings: &'a Settings,
 }
 
 impl<'a> Table<'a> {
@@ -87,23 +76,6 @@ impl<'a> Table<'a> {
     pub fn project(&self, image: &Row) -> Vec<Datum> {
         let cell = |column: &Column<'_>| image.get(&column.field).cloned().unwrap_or(Datum::Null);
         self.columns.iter().map(cell).collect()
-    }
-}
-
-impl<'a> Column<'a> {
-    pub fn setting(&self, key: &str) -> Option<&'a str> {
-        self.settings.get(key).map(String::as_str)
-    }
-
-    /// Whether the list of patterns `key` matches this column, or `None` if it is not set.
-    pub fn is_in(&self, key: &str) -> Option<bool> {
-        let matches = |pattern: &str| {
-            Regex::new(&format!("(?i)^(?:{})$", pattern.trim()))
-                .unwrap()
-                .is_match(&self.path)
-                .unwrap()
-        };
-        Some(self.setting(key)?.split(',').any(matches))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Stands between rowcast and a real server, to move, cut, silence or hold up its connections.
 
-mod kafka;
-mod kafka_front;
+mod interceptor;
+mod kafka_proxy;
 mod tcp;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
-pub use self::kafka::{Api, Caught, Traps};
-pub use self::kafka_front::{Fields, KafkaFront, Request};
+pub use self::interceptor::{Api, Intercepted, Interceptor};
+pub use self::kafka_proxy::{Fields, KafkaProxy, Request};
 pub use self::tcp::Relay;
 use crate::wait;
 
@@ -24,7 +24,7 @@ impl Listener {
     pub fn start(address: (&str, u16), serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
         // An earlier listener on the port takes a moment to go.
         let bind = || Ok(TcpListener::bind(address).ok());
-        let listener = wait::poll("a free port", wait::PATIENCE, bind).unwrap();
+        let listener = wait::poll("a free port", wait::TIMEOUT, bind).unwrap();
         let (is_closed, serve) = (Arc::new(AtomicBool::new(false)), Arc::new(serve));
         let this = Self { address: listener.local_addr().unwrap(), is_closed: is_closed.clone() };
         thread::spawn(move || {

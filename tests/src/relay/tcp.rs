@@ -1,4 +1,4 @@
-//! One address for whichever server is behind it. It does not read the protocol.
+//! A TCP relay: one address for whichever server is behind it. It does not read the protocol.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -10,6 +10,7 @@ use std::thread;
 use super::{Listener, connect};
 use crate::servers::free_port;
 
+/// A running relay. Dropping it closes its port.
 pub struct Relay {
     listener: Listener,
     shared: Arc<Shared>,
@@ -39,7 +40,7 @@ impl Relay {
         self.listener.port()
     }
 
-    /// Open connections stay where they are.
+    /// Sends new connections to `port`. Open connections stay where they are.
     pub fn point_to(&self, port: u16) {
         self.shared.target.store(port, SeqCst);
     }

@@ -7,20 +7,38 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Tuning;
-use super::kafka::{LOGGER, SETTINGS, VERSION};
-use crate::process::{Daemon, Scratch, run};
+use crate::process::{Daemon, TempDir, run};
 use crate::{cache, install};
 
+pub(super) const VERSION: &str = "4.4.0";
+pub const LOGGER: &str = "org.slf4j:slf4j-simple:1.7.36";
+
+pub(super) const SETTINGS: &[(&str, &str)] = &[
+    ("process.roles", "broker,controller"),
+    ("node.id", "1"),
+    ("controller.listener.names", "CONTROLLER"),
+    ("offsets.topic.replication.factor", "1"),
+    ("offsets.topic.num.partitions", "1"),
+    ("transaction.state.log.replication.factor", "1"),
+    ("transaction.state.log.min.isr", "1"),
+    ("transaction.state.log.num.partitions", "1"),
+    ("group.initial.rebalance.delay.ms", "0"),
+    ("log.cleaner.dedupe.buffer.size", "16777216"),
+    // By default a transaction may outlive its time-out by ten seconds, which would hide faults.
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "250"),
+];
+
+/// A broker's process, which can be killed and started again.
 pub struct Broker {
     pub daemon: Daemon,
     port: u16,
-    _files: Scratch,
+    _files: TempDir,
 }
 
 /// What sets one broker apart from another.
 pub struct Setup<'a> {
     pub tuning: Tuning,
-    /// One that clients connect to.
+    /// A port that clients connect to.
     pub port: u16,
     /// Lines of `server.properties`, which override the usual ones.
     pub properties: String,
@@ -42,11 +60,11 @@ impl Broker {
                 .arg(jars.join("*"));
             Ok(java)
         };
-        let files = Scratch::new()?;
-        let usual: String =
+        let files = TempDir::new()?;
+        let defaults: String =
             SETTINGS.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
         let (file, data) = (files.join("server.properties"), files.join("data"));
-        fs::write(&file, format!("{usual}log.dirs={}\n{}\n", data.display(), setup.properties))?;
+        fs::write(&file, format!("{defaults}log.dirs={}\n{}\n", data.display(), setup.properties))?;
         run(java(Tuning::QuickStart)?
             .args(["kafka.tools.StorageTool", "format", "-t", "cm93Y2FzdC1oYXJuZXNzIQ", "-c"])
             .arg(&file)

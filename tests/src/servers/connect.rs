@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Kafka, Tuning, free_port, kafka};
-use crate::process::{Process, Scratch};
-use crate::{cache, connector, http, install, wait};
+use super::{Kafka, Tuning, broker, free_port};
+use crate::process::{Process, TempDir};
+use crate::{cache, http, install, names, wait};
 
 const DEBEZIUM: &str = "3.6.1.Final";
 /// Debezium 3.6 needs a class that Connect 4.4 no longer has.
@@ -17,10 +17,11 @@ const APICURIO: &str = "2.6.13.Final";
 
 pub const CLASS: &str = "io.debezium.connector.mysql.MySqlConnector";
 
+/// A running Kafka Connect worker.
 pub struct Connect {
     pub worker: Process,
     pub url: String,
-    files: Scratch,
+    files: TempDir,
 }
 
 impl Connect {
@@ -29,7 +30,7 @@ impl Connect {
         let jars = cache::entry(&format!("connect-with-transforms-{CONNECT}"), |dir| {
             let [runtime, json, transforms] = ["runtime", "json", "transforms"]
                 .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
-            install::jars(dir, &[&runtime, &json, &transforms, kafka::LOGGER], &[])
+            install::jars(dir, &[&runtime, &json, &transforms, broker::LOGGER], &[])
         })?;
         let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-apicurio-{APICURIO}"), |dir| {
             let provided = ["org.apache.kafka", "org.slf4j"];
@@ -40,7 +41,7 @@ impl Connect {
         })?;
 
         let url = format!("http://127.0.0.1:{}", free_port());
-        let group = connector::unique_name("connect");
+        let group = names::unique_name("connect");
         let mut properties = format!(
             "bootstrap.servers={}\ngroup.id={group}\nlisteners={url}\nplugin.path={}\n\
              offset.storage.partitions=1\nstatus.storage.partitions=1\n\
@@ -54,7 +55,7 @@ impl Connect {
                 "{store}.storage.topic={group}-{store}\n{store}.storage.replication.factor=1\n"
             );
         }
-        let files = Scratch::new()?;
+        let files = TempDir::new()?;
         fs::write(files.join("worker.properties"), properties)?;
         let options = match tuning {
             Tuning::QuickStart => &["-Xmx1500m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"][..],
@@ -82,42 +83,46 @@ impl Connect {
         self.files.join("worker.properties")
     }
 
-    /// Connect refuses requests for a moment while it rebalances.
+    /// Calls a route of a connector. It tries again while Connect refuses requests during a
+    /// rebalance.
     pub fn call(
         &self,
         method: &str,
-        (name, route): (&str, &str),
+        name: &str,
+        route: &str,
         body: Option<&Value>,
     ) -> Result<Value> {
         let url = format!("{}/connectors/{name}/{route}", self.url);
-        wait::poll(&url, wait::PATIENCE, || match http::call(method, &url, body) {
+        wait::poll(&url, wait::TIMEOUT, || match http::call(method, &url, body) {
             Err(error) if error.to_string().contains(": 400: ") => Err(error),
             reply => Ok(reply.ok()),
         })
     }
 
-    /// Waits until what a connector's route gives `holds`, and fails if its task does.
+    /// Waits until `holds` accepts the reply of a connector's route. It fails if the connector's
+    /// task fails.
     pub fn wait_for(
         &self,
         what: &str,
-        (name, route): (&str, &str),
+        name: &str,
+        route: &str,
         mut holds: impl FnMut(&Value) -> bool,
     ) -> Result<()> {
-        wait::poll(&format!("{what}, of {name}"), wait::PATIENCE, || {
-            let task = &self.call("GET", (name, "status"), None)?["tasks"][0];
+        wait::poll(&format!("{what}, of {name}"), wait::TIMEOUT, || {
+            let task = &self.call("GET", name, "status", None)?["tasks"][0];
             ensure!(
                 task["state"] != "FAILED",
                 "Debezium's {name} failed: {}",
                 task["trace"].as_str().unwrap_or_default()
             );
-            Ok(holds(&self.call("GET", (name, route), None)?).then_some(()))
+            Ok(holds(&self.call("GET", name, route, None)?).then_some(()))
         })
     }
 
-    /// Waits until its stored offset is a streamed record's. It stores one only with a record, so
-    /// `prompt` must make a change that gives one.
+    /// Waits until the connector's stored offset is a streamed record's. Connect stores an offset
+    /// only with a record, so `prompt` must make a change that gives one.
     pub fn await_stream(&self, name: &str, mut prompt: impl FnMut()) -> Result<()> {
-        self.wait_for("a stored position", (name, "offsets"), |reply| {
+        self.wait_for("a stored position", name, "offsets", |reply| {
             let offset = &reply["offsets"][0]["offset"];
             let is_streamed = offset["snapshot"].is_null() && offset["file"].is_string();
             if !is_streamed {
@@ -128,8 +133,8 @@ impl Connect {
     }
 
     pub fn stop(&self, name: &str) -> Result<()> {
-        self.call("PUT", (name, "stop"), None)?;
-        self.wait_for("a stop", (name, "status"), |status| {
+        self.call("PUT", name, "stop", None)?;
+        self.wait_for("a stop", name, "status", |status| {
             status["connector"]["state"] == "STOPPED" && status["tasks"] == json!([])
         })
     }

@@ -1,33 +1,34 @@
-//! The same three servers, from testcontainers.
+//! The same three servers, from testcontainers. Each function returns its server's port.
 
 use anyhow::Result;
 use testcontainers::core::IntoContainerPort;
 use testcontainers::runners::SyncRunner;
 use testcontainers::{ContainerRequest, GenericImage, ImageExt};
 
-use super::{Kafka, Keep, Mysql, Registry, free_port, kafka, registry};
-use crate::process::Janitor;
+use super::broker;
+use super::launch::{KeepAlive, free_port};
+use crate::process::ExitCleanup;
 use crate::sql::Session;
 use crate::wait;
 
-fn start(request: ContainerRequest<GenericImage>, port: u16, inner_port: u16) -> Result<Keep> {
+fn start(request: ContainerRequest<GenericImage>, port: u16, inner_port: u16) -> Result<KeepAlive> {
     let container = request.with_mapped_port(port, inner_port.tcp()).start()?;
-    let janitor = Janitor::new(r#"docker rm --force --volumes "$1""#, container.id())?;
-    Ok(Box::new((container, janitor)))
+    let cleanup = ExitCleanup::new(r#"docker rm --force --volumes "$1""#, container.id())?;
+    Ok(Box::new((container, cleanup)))
 }
 
-pub fn mysql(version: &str, flags: &[&str]) -> Result<Mysql> {
+pub fn mysql(version: &str, flags: &[&str]) -> Result<(u16, KeepAlive)> {
     let port = free_port();
     let request = GenericImage::new("mysql", version)
         .with_env_var("MYSQL_ALLOW_EMPTY_PASSWORD", "yes")
         .with_env_var("MYSQL_INITDB_SKIP_TZINFO", "yes")
         .with_cmd(flags.iter().copied());
     let keep = start(request, port, 3306)?;
-    wait::poll("MySQL to start", wait::PATIENCE, || Ok(Session::open(port).ok()))?;
-    Ok(Mysql::at(port, keep))
+    wait::poll("MySQL to start", wait::TIMEOUT, || Ok(Session::open(port).ok()))?;
+    Ok((port, keep))
 }
 
-pub fn kafka() -> Result<Kafka> {
+pub fn kafka() -> Result<(u16, KeepAlive)> {
     let port = free_port();
     let advertised = format!("PLAINTEXT://127.0.0.1:{port},INTERNAL://localhost:9094");
     // The broker sends itself transaction markers, and cannot reach the host's port to do so.
@@ -41,17 +42,17 @@ pub fn kafka() -> Result<Kafka> {
         ),
         ("controller.quorum.voters", "1@localhost:9093"),
     ];
-    let mut request = ContainerRequest::from(GenericImage::new("apache/kafka", kafka::VERSION));
-    for (key, value) in kafka::SETTINGS.iter().chain(&network) {
+    let mut request = ContainerRequest::from(GenericImage::new("apache/kafka", broker::VERSION));
+    for (key, value) in broker::SETTINGS.iter().chain(&network) {
         request =
             request.with_env_var(format!("KAFKA_{}", key.replace('.', "_").to_uppercase()), *value);
     }
-    Ok(Kafka::at(port, start(request, port, 9092)?))
+    Ok((port, start(request, port, 9092)?))
 }
 
-pub fn registry() -> Result<Registry> {
+/// `key` and `value` are a variable of its environment.
+pub fn registry(version: &str, key: &str, value: &str) -> Result<(u16, KeepAlive)> {
     let port = free_port();
-    let image = GenericImage::new("apicurio/apicurio-registry-mem", registry::VERSION);
-    let (key, value) = registry::ONE_THREAD;
-    Ok(Registry::at(port, start(image.with_env_var(key, value), port, 8080)?))
+    let image = GenericImage::new("apicurio/apicurio-registry-mem", version);
+    Ok((port, start(image.with_env_var(key, value), port, 8080)?))
 }

@@ -1,4 +1,4 @@
-//! nginx before the registry, which gives it TLS and logins as a deployment's proxy would.
+//! nginx in front of the registry, which gives it TLS and logins as a deployment's proxy would.
 
 use std::fs;
 use std::net::TcpStream;
@@ -6,13 +6,13 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::mysql::PASSWORD;
 use super::{Registry, free_port};
 use crate::certificates::Certificate;
 use crate::install;
-use crate::process::{Process, Scratch};
+use crate::process::{Process, TempDir};
+use crate::secret::PASSWORD;
 
-/// Each URL is `https`.
+/// A running nginx, with an `https` URL for each kind of login.
 pub struct Gateway {
     pub open: String,
     pub mutual: String,
@@ -20,16 +20,16 @@ pub struct Gateway {
     pub basic: String,
     /// The token is [`PASSWORD`].
     pub bearer: String,
-    /// It redirects to the registry, in plain text.
+    /// This URL redirects to the registry, in plain text.
     pub downgrading: String,
     pub authority: Certificate,
-    _keep: (Process, Certificate, Scratch),
+    _keep_alive: (Process, Certificate, TempDir),
 }
 
 impl Gateway {
     pub fn before(registry: &Registry) -> Result<Self> {
         let prefix = install::conda("nginx-1.31", &["nginx=1.31"])?;
-        let (authority, files) = (Certificate::authority("The registry's CA"), Scratch::new()?);
+        let (authority, files) = (Certificate::authority("The registry's CA"), TempDir::new()?);
         let (own, ports) = (authority.issue("registry"), [(); 5].map(|()| free_port()));
         let behind = format!("http://127.0.0.1:{}", registry.port);
         let rules = [
@@ -72,7 +72,7 @@ impl Gateway {
             bearer,
             downgrading,
             authority,
-            _keep: (process, own, files),
+            _keep_alive: (process, own, files),
         })
     }
 }

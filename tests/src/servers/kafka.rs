@@ -8,33 +8,17 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::producer::{BaseProducer, Producer};
 
 use super::broker::{Broker, Setup};
-use super::{Backend, Keep, Tuning, free_port};
+use super::launch::{Backend, KeepAlive, Tuning, free_port};
 use crate::wait;
 
-pub(super) const VERSION: &str = "4.4.0";
-pub const LOGGER: &str = "org.slf4j:slf4j-simple:1.7.36";
-
-pub(super) const SETTINGS: &[(&str, &str)] = &[
-    ("process.roles", "broker,controller"),
-    ("node.id", "1"),
-    ("controller.listener.names", "CONTROLLER"),
-    ("offsets.topic.replication.factor", "1"),
-    ("offsets.topic.num.partitions", "1"),
-    ("transaction.state.log.replication.factor", "1"),
-    ("transaction.state.log.min.isr", "1"),
-    ("transaction.state.log.num.partitions", "1"),
-    ("group.initial.rebalance.delay.ms", "0"),
-    ("log.cleaner.dedupe.buffer.size", "16777216"),
-    // By default a transaction may outlive its time-out by ten seconds, which would hide faults.
-    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "250"),
-];
-
+/// A running Kafka cluster.
 pub struct Kafka {
     pub port: u16,
-    /// A port that it advertises and leaves to a relay, and the one that the relay must lead to.
+    /// A port that the broker advertises and leaves to a relay, and the port that the relay must
+    /// lead to.
     pub relayed: Option<(u16, u16)>,
     other_ports: Vec<u16>,
-    _keep: Keep,
+    _keep_alive: KeepAlive,
 }
 
 impl Kafka {
@@ -42,12 +26,15 @@ impl Kafka {
         let kafka = match Backend::chosen()? {
             Backend::Local => Self::start_local(tuning)?,
             #[cfg(feature = "docker")]
-            Backend::Docker => super::docker::kafka()?,
+            Backend::Docker => {
+                let (port, container) = super::docker::kafka()?;
+                Self::at(port, container)
+            }
         };
         kafka.once_ready()
     }
 
-    /// Brokers that the caller keeps alive.
+    /// Waits for brokers that the caller has started and keeps alive.
     pub fn ready_at(ports: &[u16]) -> Result<Self> {
         Self { other_ports: ports[1..].into(), ..Self::at(ports[0], Box::new(())) }.once_ready()
     }
@@ -55,14 +42,14 @@ impl Kafka {
     /// The first transactional producer waits for the broker to create its transaction log.
     fn once_ready(self) -> Result<Self> {
         let producer: BaseProducer = self.client().set("transactional.id", "first").create()?;
-        wait::poll("Kafka's transaction coordinator", wait::PATIENCE, || {
+        wait::poll("Kafka's transaction coordinator", wait::TIMEOUT, || {
             Ok(producer.init_transactions(Duration::from_secs(5)).ok())
         })?;
         Ok(self)
     }
 
-    pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, relayed: None, other_ports: Vec::new(), _keep: keep }
+    pub(super) fn at(port: u16, keep: KeepAlive) -> Self {
+        Self { port, relayed: None, other_ports: Vec::new(), _keep_alive: keep }
     }
 
     fn start_local(tuning: Tuning) -> Result<Self> {

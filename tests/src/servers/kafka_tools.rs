@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::kafka::{LOGGER, VERSION};
-use crate::process::{Scratch, run};
+use super::broker::{LOGGER, VERSION};
+use crate::process::{TempDir, run};
 use crate::{cache, install};
 
 /// Maven has the classes, but not the scripts that start them.
@@ -17,11 +17,11 @@ kafka-configs.sh() { tool ConfigCommand "$@"; }
 "#;
 
 /// Gives `command` to a shell, in a directory where `admin.properties` holds `login`.
-pub fn paste(command: &str, login: &str) -> Result<()> {
+pub fn run_in_shell(command: &str, login: &str) -> Result<()> {
     let jars = cache::entry(&format!("kafka-tools-{VERSION}"), |dir| {
         install::jars(dir, &[&format!("org.apache.kafka:kafka-tools:{VERSION}"), LOGGER], &[])
     })?;
-    let files = Scratch::new()?;
+    let files = TempDir::new()?;
     fs::write(files.join("admin.properties"), login)?;
     run(Command::new("bash")
         .args(["-euc", &format!("{SCRIPTS}{command}")])

@@ -7,60 +7,22 @@ mod docker;
 pub mod gateway;
 pub mod kafka;
 pub mod kafka_tools;
+mod launch;
 pub mod mysql;
 pub mod registry;
 pub mod secured_kafka;
 
-use std::any::Any;
-use std::net::TcpListener;
-use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 
 pub use self::kafka::Kafka;
+pub use self::launch::{Tuning, free_port};
 pub use self::mysql::Mysql;
 pub use self::registry::Registry;
 
-/// Whatever keeps a server alive. Dropping it stops the server.
-type Keep = Box<dyn Any + Send + Sync>;
-
-/// What the broker's JVM is set up for.
-#[derive(Clone, Copy)]
-pub enum Tuning {
-    QuickStart,
-    Throughput,
-}
-
-impl Tuning {
-    fn jvm_options(self) -> &'static [&'static str] {
-        match self {
-            Self::QuickStart => &["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
-            Self::Throughput => &["-Xms1g", "-Xmx1g", "-XX:+UseParallelGC"],
-        }
-    }
-}
-
-enum Backend {
-    Local,
-    #[cfg(feature = "docker")]
-    Docker,
-}
-
-impl Backend {
-    fn chosen() -> Result<Self> {
-        match env::var("SERVERS").unwrap_or_default().as_str() {
-            "" | "local" => Ok(Self::Local),
-            #[cfg(feature = "docker")]
-            "docker" => Ok(Self::Docker),
-            #[cfg(not(feature = "docker"))]
-            "docker" => bail!("SERVERS=docker needs `--features rowcast-tests/docker`"),
-            other => bail!("SERVERS is `{other}`, but must be `local` or `docker`"),
-        }
-    }
-}
-
+/// The three servers that a connector needs.
 #[derive(Clone)]
 pub struct Servers {
     pub mysql: Arc<Mysql>,
@@ -107,18 +69,5 @@ impl Servers {
     /// The value of `ROWCAST_SERVERS` that reuses these servers.
     pub fn ports(&self) -> String {
         format!("{},{},{}", self.mysql.port, self.kafka.port, self.registry.port)
-    }
-}
-
-/// A port that nothing listens on, and that this process has not handed out lately.
-///
-/// It lies below the ephemeral range, so no outgoing connection takes it before its server binds.
-pub fn free_port() -> u16 {
-    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(rand::random()));
-    loop {
-        let port = 16384 + NEXT.fetch_add(1, Ordering::Relaxed) % 16384;
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
-            return port;
-        }
     }
 }

@@ -6,14 +6,14 @@ use std::{env, fs};
 
 use anyhow::{Result, bail};
 
-use super::{Backend, Keep, free_port};
-use crate::process::{Daemon, Scratch, run};
+use super::launch::{Backend, KeepAlive, free_port};
+use crate::process::{Daemon, TempDir, run};
+use crate::secret::PASSWORD;
 use crate::sql::Session;
 use crate::{cache, install};
 
 /// The account that rowcast uses. It has only the grants that the manual names.
 pub const USER: &str = "rowcast";
-pub const PASSWORD: &str = "pw-Zq7Secret";
 pub const GRANTS: &str = "SELECT, RELOAD, LOCK TABLES, REPLICATION SLAVE, REPLICATION CLIENT";
 
 const FLAGS: &[&str] = &[
@@ -34,26 +34,33 @@ const FLAGS: &[&str] = &[
 
 pub const SURVIVES_KILL: &str = "--innodb-flush-log-at-trx-commit=2";
 
+/// A running MySQL server.
 pub struct Mysql {
     pub port: u16,
-    /// Only a server that this process started has it.
+    /// The process and its files. `None` unless this process started the server.
     local: Option<Local>,
-    _keep: Keep,
+    _keep_alive: KeepAlive,
 }
 
 struct Local {
     daemon: Daemon,
-    files: Scratch,
+    files: TempDir,
 }
 
 impl Mysql {
+    /// The flag that [`Self::first_binlog`] needs.
+    pub const READABLE_BINLOG: &str = "--secure-file-priv=";
+
     /// Starts an empty server. `flags` override the defaults.
     pub fn start(flags: &[&str]) -> Result<Self> {
         let flags = [FLAGS, flags].concat();
         let server = match Backend::chosen()? {
             Backend::Local => Self::start_local(&flags, None)?,
             #[cfg(feature = "docker")]
-            Backend::Docker => super::docker::mysql(version()?, &flags)?,
+            Backend::Docker => {
+                let (port, container) = super::docker::mysql(version()?, &flags)?;
+                Self::at(port, container)
+            }
         };
         Session::open(server.port)?.run(&format!(
             "CREATE USER {USER} IDENTIFIED WITH caching_sha2_password BY '{PASSWORD}';
@@ -62,15 +69,15 @@ impl Mysql {
         Ok(server)
     }
 
-    pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, local: None, _keep: keep }
+    pub(super) fn at(port: u16, keep: KeepAlive) -> Self {
+        Self { port, local: None, _keep_alive: keep }
     }
 
     fn start_local(flags: &[&str], backup: Option<PathBuf>) -> Result<Self> {
         let version = version()?;
         let prefix =
             install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])?;
-        let scratch = Scratch::new()?;
+        let scratch = TempDir::new()?;
         let data = scratch.join("data");
         run(Command::new("cp")
             .arg("-R")
@@ -91,7 +98,7 @@ impl Mysql {
     pub fn start_pair(replica_flags: &[&str]) -> Result<[Self; 2]> {
         let primary = Self::start(&[SURVIVES_KILL, "--server-id=1"])?;
         let replica = Self::start(&[&[SURVIVES_KILL, "--server-id=2"], replica_flags].concat())?;
-        // Each has made the account for itself.
+        // Each server has logged the creation of its own account.
         primary.forget_binlog();
         replica.forget_binlog();
         replica.follow(&primary);
@@ -102,6 +109,18 @@ impl Mysql {
         let mut session = self.session();
         let is_old = session.version() < (8, 2, 0);
         session.run(if is_old { "RESET MASTER" } else { "RESET BINARY LOGS AND GTIDS" });
+    }
+
+    /// The bytes of the oldest binlog file, which must be the one that the server is writing.
+    pub fn first_binlog(&self) -> Result<Vec<u8>> {
+        let mut session = self.session();
+        let listed = session.rows("SHOW BINARY LOGS").remove(0);
+        // Closing the file clears a flag in its first event, and adds a rotate event, which is left out.
+        session.run("FLUSH BINARY LOGS");
+        let file = format!("SELECT HEX(LOAD_FILE(CONCAT(@@datadir, '{}')))", listed[0]);
+        let mut bytes = hex::decode(session.value(&file))?;
+        bytes.truncate(listed[1].parse()?);
+        Ok(bytes)
     }
 
     pub fn follow(&self, primary: &Self) {

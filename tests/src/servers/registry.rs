@@ -3,19 +3,20 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{Backend, Keep, Tuning, free_port};
+use super::launch::{Backend, KeepAlive, Tuning, free_port};
 use crate::process::Process;
 use crate::{cache, http, install, wait};
 
-pub(super) const VERSION: &str = "2.3.1.Final";
+const VERSION: &str = "2.3.1.Final";
 
-/// Its embedded database refuses writes that overlap, so requests take turns on one thread. A single
-/// database connection would not do: a subject's second version then waits for ever.
-pub(super) const ONE_THREAD: (&str, &str) = ("QUARKUS_THREAD_POOL_MAX_THREADS", "1");
+/// Apicurio's embedded database refuses writes that overlap, so requests take turns on one thread.
+/// A single database connection would not do: a subject's second version then waits for ever.
+const ONE_THREAD: (&str, &str) = ("QUARKUS_THREAD_POOL_MAX_THREADS", "1");
 
+/// A running schema registry.
 pub struct Registry {
     pub port: u16,
-    _keep: Keep,
+    _keep_alive: KeepAlive,
 }
 
 impl Registry {
@@ -23,18 +24,22 @@ impl Registry {
         let registry = match Backend::chosen()? {
             Backend::Local => Self::start_local()?,
             #[cfg(feature = "docker")]
-            Backend::Docker => super::docker::registry()?,
+            Backend::Docker => {
+                let (port, container) =
+                    super::docker::registry(VERSION, ONE_THREAD.0, ONE_THREAD.1)?;
+                Self::at(port, container)
+            }
         };
         // Apicurio checks nothing until it is told to.
         let rule = json!({"compatibility": "BACKWARD"});
-        wait::poll("the registry to take its rule", wait::PATIENCE, || {
+        wait::poll("the registry to take its rule", wait::TIMEOUT, || {
             Ok(http::call("PUT", &format!("{}/config", registry.url()), Some(&rule)).ok())
         })?;
         Ok(registry)
     }
 
-    pub(super) fn at(port: u16, keep: Keep) -> Self {
-        Self { port, _keep: keep }
+    pub(super) fn at(port: u16, keep: KeepAlive) -> Self {
+        Self { port, _keep_alive: keep }
     }
 
     fn start_local() -> Result<Self> {
@@ -69,7 +74,8 @@ impl Registry {
         Ok(serde_json::from_str(reply["schema"].as_str().context("a reply with no schema")?)?)
     }
 
-    /// Through Apicurio's own API: under Confluent's, it takes NONE to mean the global rule.
+    /// This uses Apicurio's own API, because under Confluent's API it takes NONE to mean the global
+    /// rule.
     pub fn allow_any_change(&self, subject: &str) -> Result<()> {
         let body = serde_json::json!({"type": "COMPATIBILITY", "config": "NONE"});
         let api = format!("http://127.0.0.1:{}/apis/registry/v2", self.port);

@@ -10,14 +10,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::broker::{Broker, Setup};
-use super::mysql::PASSWORD;
 use super::{Kafka, Tuning, free_port};
 use crate::certificates::Certificate;
 use crate::issuer::SigningKey;
-use crate::process::Scratch;
+use crate::process::TempDir;
+use crate::secret::PASSWORD;
 
 const SECURITY: &str = "org.apache.kafka.common.security";
 
+/// A running broker, with the port of each of its listeners.
 pub struct SecuredKafka {
     /// In plain text, as a super user.
     pub admin: Arc<Kafka>,
@@ -31,10 +32,10 @@ pub struct SecuredKafka {
     pub relayed: (u16, u16),
     pub authority: Certificate,
     pub signing_key: SigningKey,
-    _keep: (Broker, Certificate, Scratch),
+    _keep_alive: (Broker, Certificate, TempDir),
 }
 
-/// It allows `limited` one operation. The words are those of `kafka-acls.sh`.
+/// An ACL that allows the user `limited` one operation. The words are those of `kafka-acls.sh`.
 #[derive(Clone, Debug)]
 pub struct Acl {
     pub resource: String,
@@ -47,7 +48,7 @@ impl SecuredKafka {
     pub fn start() -> Result<Self> {
         let (authority, signing_key) =
             (Certificate::authority("Kafka's CA"), SigningKey::generate());
-        let (own, files) = (authority.issue("broker"), Scratch::new()?);
+        let (own, files) = (authority.issue("broker"), TempDir::new()?);
         fs::write(files.join("jwks"), signing_key.jwks())?;
         let jwks = format!("file:{}", files.join("jwks").display());
         let [controller, admin, tls, mutual_tls, sasl_tls, sasl, relay, relayed] =
@@ -118,11 +119,11 @@ impl SecuredKafka {
             relayed: (relay, relayed),
             authority,
             signing_key,
-            _keep: (broker, own, files),
+            _keep_alive: (broker, own, files),
         })
     }
 
-    /// With version 1 of CreateAcls, which the Rust client lacks.
+    /// Sends version 1 of CreateAcls by hand, since the Rust client lacks it.
     pub fn allow(&self, acl: &Acl) -> Result<()> {
         const ALLOW: u8 = 3;
         let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();

@@ -5,16 +5,18 @@
 
 use anyhow::Result;
 use rowcast_tests::process::Process;
+use rowcast_tests::secret::PASSWORD;
 use rowcast_tests::servers::connect::{self, Connect};
 use rowcast_tests::servers::{Servers, Tuning, mysql};
 use serde_json::json;
 
-use crate::contender::{Aim, Contender, Names};
+use crate::product::{DEBEZIUM, Product, TunedFor};
 
 const WORKER: &str = "plugin.discovery=service_load\nexactly.once.source.support=enabled\n\
     producer.batch.size=1000000\n\
     key.converter.schemas.enable=false\nvalue.converter.schemas.enable=false";
 
+/// A Connect worker, and the name of its latest connector.
 pub struct Debezium {
     connect: Connect,
     connector: String,
@@ -29,9 +31,10 @@ impl Debezium {
     fn create(
         &mut self,
         servers: &Servers,
-        (prefix, database): Names<'_>,
+        prefix: &str,
+        database: &str,
         snapshot_mode: &str,
-        aim: Aim,
+        tuned_for: TunedFor,
     ) -> Result<()> {
         self.connector = prefix.into();
         let config = json!({
@@ -40,7 +43,7 @@ impl Debezium {
             "database.hostname": "127.0.0.1",
             "database.port": servers.mysql.port.to_string(),
             "database.user": mysql::USER,
-            "database.password": mysql::PASSWORD,
+            "database.password": PASSWORD,
             "database.ssl.mode": "disabled",
             "driver.allowPublicKeyRetrieval": "true",
             "driver.connectionTimeZone": "UTC",
@@ -54,29 +57,31 @@ impl Debezium {
             "schema.history.internal.store.only.captured.databases.ddl": "true",
             "max.batch.size": "8192",
             "max.queue.size": "32768",
-            "poll.interval.ms": if aim == Aim::Latency { "1" } else { "10" },
-            "producer.override.linger.ms": if aim == Aim::Latency { "0" } else { "10" },
+            "poll.interval.ms": if tuned_for == TunedFor::Latency { "1" } else { "10" },
+            "producer.override.linger.ms": if tuned_for == TunedFor::Latency { "0" } else { "10" },
             // A full queue of large rows would not fit the heap.
-            "max.queue.size.in.bytes": if aim == Aim::LargeRows { "67108864" } else { "0" },
+            "max.queue.size.in.bytes": if tuned_for == TunedFor::LargeRows { "67108864" } else { "0" },
             "extended.headers.enabled": "false",
         });
-        self.connect.call("PUT", (prefix, "config"), Some(&config)).map(drop)
+        self.connect.call("PUT", prefix, "config", Some(&config)).map(drop)
     }
 }
 
-impl Contender for Debezium {
+impl Product for Debezium {
     fn name(&self) -> &'static str {
-        "Debezium"
+        DEBEZIUM
     }
 
     fn prepare(
         &mut self,
         servers: &Servers,
-        (prefix, database): Names<'_>,
-        aim: Aim,
+        prefix: &str,
+        database: &str,
+        tuned_for: TunedFor,
     ) -> Result<()> {
-        self.create(servers, (prefix, database), "no_data", aim)?;
-        // A position from its copy of the schema would make it copy again.
+        self.create(servers, prefix, database, "no_data", tuned_for)?;
+        // From a position that Debezium stored while it read the schema, it would read the schema
+        // again.
         let mut session = servers.mysql.session();
         self.connect.await_stream(prefix, || {
             session.run(&format!("ALTER DATABASE {database} CHARSET utf8mb4"))
@@ -85,12 +90,17 @@ impl Contender for Debezium {
     }
 
     fn resume(&mut self) -> Result<&mut Process> {
-        self.connect.call("PUT", (&self.connector, "resume"), None)?;
+        self.connect.call("PUT", &self.connector, "resume", None)?;
         Ok(&mut self.connect.worker)
     }
 
-    fn copy(&mut self, servers: &Servers, names: Names<'_>) -> Result<&mut Process> {
-        self.create(servers, names, "initial", Aim::Rate)?;
+    fn snapshot(
+        &mut self,
+        servers: &Servers,
+        prefix: &str,
+        database: &str,
+    ) -> Result<&mut Process> {
+        self.create(servers, prefix, database, "initial", TunedFor::Rate)?;
         Ok(&mut self.connect.worker)
     }
 

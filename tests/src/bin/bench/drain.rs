@@ -1,4 +1,4 @@
-//! Times one drain, of a backlog or of a table, from outside and in the same way for every contender.
+//! Times one drain, of a backlog or of a table, from outside and in the same way for every product.
 //!
 //! The clock starts when every table's first records have reached the broker, so start-up counts
 //! for nobody, and those records are left out of the rate. It stops at the last commit. Meanwhile
@@ -10,22 +10,23 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::process::Process;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::topics::Topics;
-use rowcast_tests::wait::PATIENCE;
+use rowcast_tests::wait::TIMEOUT;
 use rowcast_tests::workload::{END_TABLE, Workload};
 
-use crate::contender::Contender;
+use crate::product::Product;
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
-/// How long a topic that may hold a whole copy must stand still to be taken as finished.
-const SETTLED: Duration = Duration::from_secs(3);
+/// How long a topic that may hold a whole snapshot must stand still to be taken as finished.
+const STILL_TIME: Duration = Duration::from_secs(3);
 
+/// What was measured of one drain.
 pub struct Figures {
     pub rows_per_second: f64,
-    /// Of the connector's process alone.
+    /// The CPU time of the connector's process alone.
     pub cpu_micros_per_row: f64,
     pub peak_megabytes: f64,
 }
@@ -37,17 +38,17 @@ struct Moment {
     cpu: Duration,
 }
 
-/// The topics that one contender writes to.
-pub struct Outlet {
+/// The topics that one product writes to.
+pub struct OutputTopics {
     pub prefix: String,
     topics: Topics,
-    /// One for each table.
+    /// The topic of each table.
     pub rows: Vec<String>,
     partitions: i32,
     end: String,
 }
 
-impl Outlet {
+impl OutputTopics {
     pub fn create(servers: &Servers, database: &str, workload: &Workload) -> Self {
         Self::partitioned(servers, database, workload, 1)
     }
@@ -77,27 +78,27 @@ impl Outlet {
     }
 
     /// A backlog ends when the row that follows it is committed.
-    pub fn time_backlog(&self, contender: &mut dyn Contender, rows: u64) -> Result<Figures> {
+    pub fn time_backlog(&self, product: &mut dyn Product, rows: u64) -> Result<Figures> {
         let rows_before = self.written();
         let end_before = self.topics.high_watermark(&self.end, 0);
-        self.time(contender.resume()?, rows_before, rows, |now| {
+        self.time(product.resume()?, rows_before, rows, |now| {
             (self.topics.stable_offset(&self.end, 0) > end_before).then_some(now)
         })
     }
 
-    /// Tables are copied in any order, so no row marks the end, and commit markers take offsets, so
-    /// no count does. A copy ended when its topic, once long enough, last grew.
-    pub fn time_copy(&self, process: &mut Process, rows: u64) -> Result<Figures> {
+    /// Tables are read in any order, so no row marks the end. Commit markers take offsets, so no
+    /// count does either. A snapshot ended when its topic, once long enough, last grew.
+    pub fn time_snapshot(&self, process: &mut Process, rows: u64) -> Result<Figures> {
         let mut growth: Option<(i64, Moment)> = None;
         self.time(process, 0, rows, |now| {
             let stable = self.topics.stable_offset(self.last(), 0);
             growth.take_if(|(offset, _)| *offset != stable);
             let (_, grew) = *growth.get_or_insert((stable, now));
-            (stable >= rows as i64 && now.at - grew.at > SETTLED).then_some(grew)
+            (stable >= rows as i64 && now.at - grew.at > STILL_TIME).then_some(grew)
         })
     }
 
-    /// `ended` is given the present, and answers with the end once it knows it.
+    /// `ended` is given each sample, and returns the moment of the end once it knows that.
     fn time(
         &self,
         process: &mut Process,
@@ -105,11 +106,11 @@ impl Outlet {
         rows: u64,
         ended: impl FnMut(Moment) -> Option<Moment>,
     ) -> Result<Figures> {
-        let (start, untimed) = sample(process, PATIENCE, |now| {
+        let (start, untimed) = sample(process, TIMEOUT, |now| {
             let written = self.written() - offset_before;
             (written > 0).then_some((now, written))
         })?;
-        let end = sample(process, PATIENCE + Duration::from_millis(rows), ended)?;
+        let end = sample(process, TIMEOUT + Duration::from_millis(rows), ended)?;
         let peak = process.peak_memory().context("cannot read the peak memory")?;
 
         let timed = rows as f64 - untimed as f64 * self.rows.len() as f64;
@@ -151,7 +152,7 @@ fn sample<T>(
         ensure!(
             alive && start.elapsed() < limit,
             "the drain did not finish\n{}",
-            process.last_words()
+            process.output_tail()
         );
         if let Some(found) = probe(Moment { at: Instant::now(), cpu: process.cpu_time()? }) {
             return Ok(found);

@@ -5,37 +5,37 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::{Servers, free_port};
 use rowcast_tests::workload::BULK;
 
-use crate::contender::{Aim, Contender, Rowcast};
-use crate::drain::{Figures, Outlet};
+use crate::comparison::GOAL_MEGABYTES;
+use crate::drain::{Figures, OutputTopics};
 use crate::goals::Goals;
 use crate::link::Link;
-use crate::race::GOAL_MEGABYTES;
+use crate::product::{Product, Rowcast, TunedFor};
 
 pub const ROWS: u64 = 400_000;
 const PARTITIONS: i32 = 6;
 const IDLE: Duration = Duration::from_secs(10);
 
-struct Trial {
+struct Measurement {
     rowcast: Rowcast,
-    outlet: Outlet,
+    output: OutputTopics,
 }
 
-impl Trial {
+impl Measurement {
     fn prepare(servers: &Servers, database: &str, partitions: i32) -> Result<Self> {
-        let (mut rowcast, outlet) =
-            (Rowcast::default(), Outlet::partitioned(servers, database, &BULK, partitions));
-        rowcast.prepare(servers, (&outlet.prefix, database), Aim::Rate)?;
-        Ok(Self { rowcast, outlet })
+        let (mut rowcast, output) =
+            (Rowcast::default(), OutputTopics::partitioned(servers, database, &BULK, partitions));
+        rowcast.prepare(servers, &output.prefix, database, TunedFor::Rate)?;
+        Ok(Self { rowcast, output })
     }
 
     fn drain(mut self, rows: u64) -> Result<Figures> {
-        let figures = self.outlet.time_backlog(&mut self.rowcast, rows)?;
+        let figures = self.output.time_backlog(&mut self.rowcast, rows)?;
         self.rowcast.stop()?;
-        self.outlet.check_and_delete(rows).map(|()| figures)
+        self.output.check_and_delete(rows).map(|()| figures)
     }
 
     fn drain_over(mut self, servers: &Servers, link: Link, rows: u64) -> Result<Figures> {
@@ -52,21 +52,24 @@ impl Trial {
 pub fn run(servers: &Servers, rows: u64, goals: &mut Goals) -> Result<()> {
     let (database, mut session) = (unique_name("bench"), servers.mysql.session());
     BULK.create(&mut session, &database);
-    let trial = |partitions| Trial::prepare(servers, &database, partitions);
+    let measurement = |partitions| Measurement::prepare(servers, &database, partitions);
     let show = |name: &str, figures: Figures| {
         println!("| {name} | {:.0} | {:.0} |", figures.rows_per_second, figures.peak_megabytes);
         figures
     };
     println!("\n| rowcast alone | Rows a second | Peak MB |\n|---|--:|--:|");
 
-    let (small, slowed) = (trial(1)?, trial(1)?);
+    let (small, slowed) = (measurement(1)?, measurement(1)?);
     BULK.load(&mut session, 0, rows)?;
     let small = show(&format!("{rows} rows"), small.drain(rows)?);
     let slow = Link { bytes_per_second: 15e6, ..Link::DIRECT };
     let slowed = show("the same, over 15 MB a second", slowed.drain_over(servers, slow, rows)?);
     goals.at_most("peak MB when Kafka is slow", slowed.peak_megabytes, GOAL_MEGABYTES);
 
-    let relayed = [(1, trial(1)?, trial(1)?), (PARTITIONS, trial(PARTITIONS)?, trial(PARTITIONS)?)];
+    let relayed = [
+        (1, measurement(1)?, measurement(1)?),
+        (PARTITIONS, measurement(PARTITIONS)?, measurement(PARTITIONS)?),
+    ];
     BULK.load(&mut session, rows, rows * 3)?;
     for (partitions, near, far) in relayed {
         let topic = if partitions == 1 {
@@ -83,13 +86,13 @@ pub fn run(servers: &Servers, rows: u64, goals: &mut Goals) -> Result<()> {
         goals.at_least(&name, far.rows_per_second / near.rows_per_second, 0.7);
     }
 
-    let large = trial(1)?;
+    let large = measurement(1)?;
     BULK.load(&mut session, rows * 4, rows * 10)?;
     let large = show(&format!("{} rows", rows * 10), large.drain(rows * 10)?);
     let growth = large.peak_megabytes / small.peak_megabytes;
     goals.at_most("growth of peak memory at ten times the backlog", growth, 1.1);
 
-    let mut idle = trial(1)?;
+    let mut idle = measurement(1)?;
     let process = idle.rowcast.resume()?;
     thread::sleep(IDLE / 2);
     let before = process.cpu_time()?;

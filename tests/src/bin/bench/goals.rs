@@ -1,7 +1,8 @@
-//! What was aimed at, what was measured, and whether the one met the other.
+//! The table of goals: what was measured, and whether it met its goal.
 
 use std::fmt;
 
+/// The rows of the table.
 #[derive(Default)]
 pub struct Goals(Vec<String>);
 

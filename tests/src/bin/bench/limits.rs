@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
 use rowcast_tests::topics::Topics;
-use rowcast_tests::wait::PATIENCE;
+use rowcast_tests::wait::TIMEOUT;
 
 pub const PRODUCER: &str = "bare producer";
 pub const DUMP: &str = "bare dump";
@@ -37,7 +37,7 @@ pub fn produce(servers: &Servers, model: &str, rows: u64) -> Result<f64> {
         .set("delivery.report.only.error", "true")
         .set("queue.buffering.max.messages", "0")
         .create()?;
-    producer.init_transactions(PATIENCE)?;
+    producer.init_transactions(TIMEOUT)?;
     let transact = |records: &[[Vec<u8>; 2]]| -> Result<()> {
         producer.begin_transaction()?;
         for [key, value] in records {
@@ -50,7 +50,7 @@ pub fn produce(servers: &Servers, model: &str, rows: u64) -> Result<f64> {
             producer.poll(Duration::ZERO);
             thread::sleep(Duration::from_micros(200));
         }
-        Ok(producer.commit_transaction(PATIENCE)?)
+        Ok(producer.commit_transaction(TIMEOUT)?)
     };
     transact(&records[..1])?;
     let (start, rounds) = (Instant::now(), (rows as usize).div_ceil(records.len()));
@@ -67,7 +67,7 @@ pub fn binlog_end(session: &mut Session) -> (String, u32) {
 }
 
 /// How long it takes to receive the binlog from there to its end, as root, with no event parsed.
-pub fn dump(servers: &Servers, (file, position): &(String, u32)) -> Result<Duration> {
+pub fn dump(servers: &Servers, file: &str, position: u32) -> Result<Duration> {
     let mut socket = TcpStream::connect(("127.0.0.1", servers.mysql.port))?;
     let (mut reader, mut packet) =
         (BufReader::with_capacity(512 << 10, socket.try_clone()?), Vec::new());

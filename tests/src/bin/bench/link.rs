@@ -1,4 +1,5 @@
-//! A relay that stands for a distant or a narrow network. Unlike one, it has no TCP window to fill.
+//! A relay that stands for a distant or a narrow network. Unlike a real network, it has no TCP
+//! window to fill.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -11,6 +12,7 @@ use rowcast_tests::relay::Listener;
 const PIECE_BYTES: usize = 256 << 10;
 const PIECES_IN_FLIGHT: usize = 128;
 
+/// The delay and the width of a network.
 #[derive(Clone, Copy)]
 pub struct Link {
     pub round_trip: Duration,

@@ -1,8 +1,8 @@
-//! The benchmarks: a `race` against a tuned Debezium, rowcast's `footprint`, and how it does at
+//! The benchmarks: a `comparison` against a tuned Debezium, rowcast's `footprint`, and how it does at
 //! `scale`. They print Markdown. Linux only.
 
 mod chart;
-mod contender;
+mod comparison;
 mod debezium;
 mod drain;
 mod footprint;
@@ -10,10 +10,11 @@ mod goals;
 mod latency;
 mod limits;
 mod link;
-mod race;
+mod product;
 mod scale;
 mod starts;
 
+use std::path::{self, PathBuf};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,13 +22,15 @@ use rowcast_tests::connector;
 use rowcast_tests::servers::{Servers, Tuning};
 use rowcast_tests::workload::WORKLOADS;
 
-use self::contender::{Contender, Rowcast};
 use self::debezium::Debezium;
 use self::goals::Goals;
+use self::product::{Product, Rowcast};
 
-const USAGE: &str = "usage: bench [--workload NAME]... [--rows N] [--skip-debezium]
+const USAGE: &str =
+    "usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH]
        bench scale [--rows N]...
-NAME: bulk, single, snapshot, updates, wide, blobs, json, tables, latency, footprint, starts";
+NAME: bulk, single, snapshot, updates, wide, blobs, json, tables, latency, footprint, starts
+PATH: another rowcast binary, which is given the same rows";
 const OTHER_PARTS: [&str; 3] = ["latency", "footprint", "starts"];
 
 #[derive(Default)]
@@ -36,6 +39,7 @@ struct Options {
     parts: Vec<String>,
     rows: Vec<u64>,
     skip_debezium: bool,
+    baseline: Option<PathBuf>,
 }
 
 impl Options {
@@ -62,6 +66,11 @@ impl Options {
                     options.rows.push(rows);
                 }
                 "--skip-debezium" if !options.scale => options.skip_debezium = true,
+                "--baseline" if !options.scale => {
+                    let binary = path::absolute(arguments.next().context(USAGE)?)?;
+                    ensure!(binary.is_file(), "there is no {}", binary.display());
+                    options.baseline = Some(binary);
+                }
                 _ => bail!(USAGE),
             }
         }
@@ -88,28 +97,32 @@ fn main() -> Result<()> {
     if options.scale {
         return scale::run(&servers, &options.rows);
     }
-    let mut contenders: Vec<Box<dyn Contender>> = vec![Box::new(Rowcast::default())];
+    let mut products: Vec<Box<dyn Product>> = vec![Box::new(Rowcast::default())];
     if !options.skip_debezium {
-        contenders.push(Box::new(Debezium::start(&servers)?));
+        products.push(Box::new(Debezium::start(&servers)?));
+    }
+    if let Some(binary) = &options.baseline {
+        products.push(Box::new(Rowcast::baseline(binary.clone())));
     }
     let (mut goals, mut results, rows) =
         (Goals::default(), Vec::new(), options.rows.first().copied());
-    // First, as its many small requests warm the broker's JVM. A backlog's few large ones do not.
+    // Latency is first, since its many small requests warm the broker's JVM. A backlog's few large
+    // requests do not.
     if options.has("latency") {
-        latency::run(&servers, &mut contenders, &mut goals)?;
+        latency::run(&servers, &mut products, &mut goals)?;
     }
-    println!("\n{}", race::HEAD);
+    println!("\n{}", comparison::HEAD);
     for workload in WORKLOADS.iter().filter(|workload| options.has(workload.name)) {
-        let figures = race::run(
+        let figures = comparison::run(
             &servers,
-            &mut contenders,
+            &mut products,
             workload,
             rows.unwrap_or(workload.rows),
             &mut goals,
         )?;
         results.push((workload, figures));
     }
-    drop(contenders);
+    drop(products);
     if options.has("footprint") {
         footprint::run(&servers, rows.unwrap_or(footprint::ROWS), &mut goals)?;
     }

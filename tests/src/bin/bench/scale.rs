@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
-use rowcast_tests::connector::unique_name;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::run::Run;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
-use rowcast_tests::wait::PATIENCE;
+use rowcast_tests::wait::TIMEOUT;
 
-use crate::contender::Rowcast;
+use crate::product::Rowcast;
 
 pub const SIZES: [u64; 2] = [1_000_000, 10_000_000];
 const STEPS: [&str; 3] = ["snapshot", "verify", "resync"];
@@ -53,7 +53,7 @@ fn measure(servers: &Servers, rows: u64) -> Result<[Run; 3]> {
     let connector = Rowcast::connector(servers, &unique_name("p"), &database);
     let timed = |step: &str, subcommand, flag| {
         eprintln!("{rows} rows: {step}");
-        let limit = PATIENCE + Duration::from_micros(rows * 200);
+        let limit = TIMEOUT + Duration::from_micros(rows * 200);
         connector.spawn(subcommand, &[flag]).finish_within(limit).succeeds()
     };
 

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rowcast_tests::connector::{Connector, unique_name};
+use rowcast_tests::connector::Connector;
+use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
-use rowcast_tests::wait::{self, PATIENCE};
+use rowcast_tests::wait::{self, TIMEOUT};
 use rowcast_tests::workload::{BULK, Workload};
 
-use crate::contender::Rowcast;
 use crate::goals::Goals;
+use crate::product::Rowcast;
 
 const TABLES: [u64; 2] = [200, 2_000];
 const CHECKPOINTS: usize = 1_000_000;
@@ -55,7 +56,7 @@ fn set_up(servers: &Servers, tables: u64) -> (Connector, Session, Workload) {
     (Rowcast::connector(servers, &unique_name("p"), &database), session, workload)
 }
 
-/// From the making of the process until a change that was waiting is committed.
+/// The seconds from starting the process until a change that was waiting is committed.
 fn first_record(
     connector: &Connector,
     session: &mut Session,
@@ -92,7 +93,7 @@ fn age(connector: &Connector) -> Result<()> {
         .set("retry.backoff.ms", "1")
         .set("socket.nagle.disable", "true")
         .create()?;
-    producer.init_transactions(PATIENCE)?;
+    producer.init_transactions(TIMEOUT)?;
     for _ in 0..COMMITS {
         producer.begin_transaction()?;
         for _ in 0..CHECKPOINTS / COMMITS {
@@ -103,13 +104,13 @@ fn age(connector: &Connector) -> Result<()> {
         while producer.in_flight_count() > 0 {
             producer.poll(Duration::ZERO);
         }
-        producer.commit_transaction(PATIENCE)?;
+        producer.commit_transaction(TIMEOUT)?;
     }
     Ok(())
 }
 
-/// The seconds of a first start, which copies a row of each table, and of a restart with a change
-/// to each, and the most memory of either.
+/// The seconds of a first start, which snapshots a row of each table, and of a restart with a
+/// change to each table. The third figure is the most memory of either.
 fn with_tables(servers: &Servers, tables: u64) -> Result<[f64; 3]> {
     eprintln!("starts: {tables} tables");
     let (connector, mut session, workload) = set_up(servers, tables);
@@ -117,7 +118,7 @@ fn with_tables(servers: &Servers, tables: u64) -> Result<[f64; 3]> {
     for round in 0..2 {
         workload.load(&mut session, round * tables, tables)?;
         runs.push(
-            connector.spawn("run", &["--until-caught-up"]).finish_within(PATIENCE * 10).succeeds(),
+            connector.spawn("run", &["--until-caught-up"]).finish_within(TIMEOUT * 10).succeeds(),
         );
     }
     let mut records = 0;

@@ -13,10 +13,11 @@ use rowcast_tests::records::{Decoder, Record};
 use crate::workload::{self, AUDITED};
 use rowcast_tests::audit::{Audit, Op, Seen};
 
+/// The audit, shared between the consumer's thread and the run.
 #[derive(Default)]
 pub struct Auditor {
     audit: Mutex<Audit>,
-    /// How many copies of rows that never change have come.
+    /// How many snapshot records have come of the rows that never change.
     cold_rows: AtomicUsize,
 }
 
@@ -63,9 +64,10 @@ impl Auditor {
             let table = AUDITED.iter().find(|(table, _)| message.topic().ends_with(table));
             if let Some(seen) = table.and_then(|(table, _)| seen(table, &decoder.decode(&message)))
             {
-                let is_cold_copy = seen.op == Op::Copy && workload::is_cold(seen.table, seen.id);
+                let is_cold_snapshot_row =
+                    seen.op == Op::Snapshot && workload::is_cold(seen.table, seen.id);
                 self.audit().see(seen);
-                self.cold_rows.fetch_add(is_cold_copy.into(), SeqCst);
+                self.cold_rows.fetch_add(is_cold_snapshot_row.into(), SeqCst);
             }
         }
         Ok(())
@@ -77,7 +79,7 @@ fn seen(table: &'static str, record: &Record) -> Option<Seen> {
     let row = change.after.as_ref().or(change.before.as_ref())?;
     let op = match record.op() {
         "c" => Op::Create,
-        "r" => Op::Copy,
+        "r" => Op::Snapshot,
         _ => Op::Change,
     };
     let version = row["version"].int() + i64::from(record.op() == "d");

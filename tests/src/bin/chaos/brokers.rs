@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::Metadata;
-use rowcast_tests::relay::{Listener, Traps};
+use rowcast_tests::relay::{Interceptor, Listener};
 use rowcast_tests::servers::broker::{Broker, Setup};
 use rowcast_tests::servers::{Kafka, Tuning, free_port};
 use rowcast_tests::wait;
@@ -19,17 +19,19 @@ const SETTINGS: &str = "default.replication.factor=3\nmin.insync.replicas=2\n\
     inter.broker.listener.name=DIRECT\n\
     listener.security.protocol.map=DIRECT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT";
 
+/// A cluster of three brokers, with a relay in front of each.
 pub struct Brokers {
-    /// By node id.
+    /// The brokers, by node id.
     pub nodes: Vec<Broker>,
     pub direct: Arc<Kafka>,
-    pub traps: Traps,
+    pub interceptor: Interceptor,
     relays: Vec<Listener>,
 }
 
 impl Brokers {
     pub fn start() -> Result<Self> {
-        let (ports, traps) = ([(); 3].map(|()| [(); 4].map(|()| free_port())), Traps::default());
+        let (ports, interceptor) =
+            ([(); 3].map(|()| [(); 4].map(|()| free_port())), Interceptor::default());
         let voters = ports
             .iter()
             .enumerate()
@@ -61,9 +63,9 @@ impl Brokers {
             nodes,
             direct: Kafka::ready_at(&ports.map(|[_, direct, ..]| direct))?.into(),
             relays: ports
-                .map(|[.., relayed, relay]| traps.relay((relay, relayed), |request| request))
+                .map(|[.., relayed, relay]| interceptor.relay(relay, relayed, |request| request))
                 .into(),
-            traps,
+            interceptor,
         })
     }
 
@@ -79,14 +81,15 @@ impl Brokers {
         Ok(&self.nodes[found.partitions()[0].leader() as usize])
     }
 
-    /// Once every replica is in step, so that a broker can be killed with no loss of service.
+    /// Waits until every replica is in sync, so that a broker can be killed with no loss of
+    /// service.
     pub fn healthy_metadata(&self) -> Result<Metadata> {
         let client: BaseConsumer = self.direct.client().create()?;
         let is_healthy = |metadata: &Metadata| {
             let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
             partitions.all(|partition| partition.leader() >= 0 && partition.isr().len() == 3)
         };
-        wait::poll("every replica to be in step", wait::PATIENCE, || {
+        wait::poll("every replica to be in step", wait::TIMEOUT, || {
             Ok(client.fetch_metadata(None, Duration::from_secs(5)).ok().filter(is_healthy))
         })
     }

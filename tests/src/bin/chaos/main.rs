@@ -7,9 +7,9 @@ mod auditor;
 mod brokers;
 mod faults;
 mod mysql_pair;
-mod registry_front;
+mod registry_proxy;
+mod seed_run;
 mod soak;
-mod trial;
 mod workload;
 
 use std::collections::HashMap;
@@ -22,12 +22,12 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use crate::faults::Fault;
-use crate::trial::{Load, Rig};
+use crate::seed_run::{Deployment, Load};
 
 const LONGEST_RECOVERY: Duration = Duration::from_secs(30);
-/// This many faults in a row fall while copying, and then as many while streaming.
+/// This many faults in a row fall during a snapshot, and then as many during the stream alone.
 const BLOCK: usize = 10;
-const PHASES: [&str; 2] = ["copying", "streaming"];
+const PHASES: [&str; 2] = ["snapshot", "streaming"];
 
 /// For each fault, how often it fell in each phase, and the longest wait for records after it.
 type Tally = HashMap<&'static str, ([usize; 2], Duration)>;
@@ -48,17 +48,17 @@ fn main() -> Result<()> {
     }
     let chosen: Vec<_> = faults::ALL.iter().filter(|fault| fault.name.contains(&only)).collect();
     ensure!(!chosen.is_empty(), "no fault's name holds \"{only}\"");
-    let rig = Rig::start()?;
+    let deployment = Deployment::start()?;
     if let Some(minutes) = soak {
-        return soak::run(&rig, minutes);
+        return soak::run(&deployment, minutes);
     }
     let mut tally = Tally::new();
     let outcome = (first..first + seeds)
-        .try_for_each(|seed| run(&rig, seed, &deal(&chosen, seed, count), &mut tally));
+        .try_for_each(|seed| run(&deployment, seed, &schedule(&chosen, seed, count), &mut tally));
     println!("\n{:<40}{:>8}{:>11}{:>18}", "fault", PHASES[0], PHASES[1], "longest recovery");
     for Fault { name, .. } in chosen {
-        let ([copying, streaming], longest) = tally.get(name).copied().unwrap_or_default();
-        println!("{name:<40}{copying:>8}{streaming:>11}{:>16.1} s", longest.as_secs_f64());
+        let ([snapshot, streaming], longest) = tally.get(name).copied().unwrap_or_default();
+        println!("{name:<40}{snapshot:>8}{streaming:>11}{:>16.1} s", longest.as_secs_f64());
     }
     outcome?;
     let is_prompt = tally.values().all(|(_, longest)| *longest <= LONGEST_RECOVERY);
@@ -66,44 +66,54 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Each fault with its phase. In a phase, each seed goes on in the list where the last one ended,
-/// so that a few seeds in a row have them all.
-fn deal<'a>(chosen: &[&'a Fault], seed: u64, count: usize) -> Vec<(usize, &'a Fault)> {
+/// The faults of one seed, each with its phase. Each seed goes on in the list where the seed before
+/// it ended, so that a few seeds in a row have every fault.
+fn schedule<'a>(chosen: &[&'a Fault], seed: u64, count: usize) -> Vec<(usize, &'a Fault)> {
     let mut rng = StdRng::seed_from_u64(seed);
-    let mut hands = [count.div_ceil(2), count / 2].map(|size| {
-        let mut deck = chosen.to_vec();
-        deck.shuffle(&mut StdRng::seed_from_u64(size as u64));
-        deck.rotate_left(seed as usize % chosen.len() * size % chosen.len());
-        (deck, size)
+    let mut phases = [count.div_ceil(2), count / 2].map(|size| {
+        let mut order = chosen.to_vec();
+        order.shuffle(&mut StdRng::seed_from_u64(size as u64));
+        order.rotate_left(seed as usize % chosen.len() * size % chosen.len());
+        (order, size)
     });
-    // So that a short run has other faults in its second phase than in its first.
-    hands[1].0.rotate_left(chosen.len() / 2);
-    let mut dealt = Vec::new();
-    for (phase, (deck, size)) in hands.into_iter().enumerate() {
-        let mut hand: Vec<_> = deck.into_iter().cycle().take(size).collect();
-        hand.shuffle(&mut rng);
-        dealt.extend(
-            hand.into_iter().enumerate().map(|(index, fault)| (index / BLOCK, phase, fault)),
+    // This gives a short run other faults in its second phase than in its first.
+    phases[1].0.rotate_left(chosen.len() / 2);
+    let mut scheduled = Vec::new();
+    for (phase, (order, size)) in phases.into_iter().enumerate() {
+        let mut faults: Vec<_> = order.into_iter().cycle().take(size).collect();
+        faults.shuffle(&mut rng);
+        scheduled.extend(
+            faults.into_iter().enumerate().map(|(index, fault)| (index / BLOCK, phase, fault)),
         );
     }
-    dealt.sort_by_key(|&(block, phase, _)| (block, phase));
-    dealt.into_iter().map(|(_, phase, fault)| (phase, fault)).collect()
+    scheduled.sort_by_key(|&(block, phase, _)| (block, phase));
+    scheduled.into_iter().map(|(_, phase, fault)| (phase, fault)).collect()
 }
 
-fn run(rig: &Rig, seed: u64, dealt: &[(usize, &Fault)], tally: &mut Tally) -> Result<()> {
-    trial::run(rig, seed, &Load { pause: Duration::from_millis(8), is_replayed: true }, |trial| {
-        for (number, &(phase, Fault { name, inject })) in (1..).zip(dealt) {
-            let place = format!("seed {seed}, fault {number}, {}: {name}", PHASES[phase]);
-            if phase == 0 { trial.be_copying() } else { trial.be_streaming() }?;
-            let recovery =
-                inject(trial).and_then(|()| trial.time_to_flow()).context(place.clone())?;
-            println!("{place}: flowing after {:.1} s", recovery.as_secs_f64());
-            let (counts, longest) = tally.entry(name).or_default();
-            counts[phase] += 1;
-            *longest = recovery.max(*longest);
-        }
-        Ok(())
-    })
+fn run(
+    deployment: &Deployment,
+    seed: u64,
+    scheduled: &[(usize, &Fault)],
+    tally: &mut Tally,
+) -> Result<()> {
+    seed_run::run(
+        deployment,
+        seed,
+        &Load { pause: Duration::from_millis(8), is_replayed: true },
+        |run| {
+            for (number, &(phase, Fault { name, inject })) in (1..).zip(scheduled) {
+                let place = format!("seed {seed}, fault {number}, {}: {name}", PHASES[phase]);
+                if phase == 0 { run.enter_snapshot() } else { run.enter_streaming() }?;
+                let recovery =
+                    inject(run).and_then(|()| run.recovery_time()).context(place.clone())?;
+                println!("{place}: flowing after {:.1} s", recovery.as_secs_f64());
+                let (counts, longest) = tally.entry(name).or_default();
+                counts[phase] += 1;
+                *longest = recovery.max(*longest);
+            }
+            Ok(())
+        },
+    )
 }
 
 #[cfg(test)]
@@ -113,9 +123,9 @@ mod tests {
     #[test]
     fn two_seeds_of_forty_have_every_fault_in_both_phases() {
         let all = Vec::from_iter(&faults::ALL);
-        let dealt = [7, 8].into_iter().flat_map(|seed| deal(&all, seed, 40));
+        let scheduled = [7, 8].into_iter().flat_map(|seed| schedule(&all, seed, 40));
         let kinds: std::collections::HashSet<_> =
-            dealt.map(|(phase, fault)| (phase, fault.name)).collect();
+            scheduled.map(|(phase, fault)| (phase, fault.name)).collect();
         assert_eq!(kinds.len(), all.len() * 2);
     }
 }

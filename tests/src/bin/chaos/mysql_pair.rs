@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use rowcast_tests::relay::Relay;
 use rowcast_tests::servers::Mysql;
 
+/// Two servers that can change roles, and the relay that leads to one of them.
 pub struct MysqlPair {
     servers: [Arc<Mysql>; 2],
     primary: AtomicUsize,
-    /// Writers share it, and a failover takes it from them.
+    /// Writers share this lock, and a failover takes it alone.
     writing: RwLock<()>,
     pub address: Relay,
 }
@@ -45,7 +46,8 @@ impl MysqlPair {
         self.address.cut();
     }
 
-    /// Once the replica has all that the primary has, `meanwhile` is called and they change places.
+    /// Waits until the replica has caught up, calls `meanwhile`, and makes the two servers change
+    /// roles.
     pub fn promote(&self, meanwhile: impl FnOnce()) -> Result<()> {
         let _alone = self.writing.write().unwrap();
         ensure!(self.replica().catches_up_with(self.primary()), "the replica has not caught up");

@@ -15,7 +15,7 @@ use rowcast_tests::audit::JOURNAL;
 pub const AUDITED: [(&str, i32); 3] = [("accounts", 3), (JOURNAL, 1), ("bulk", 1)];
 pub const WRITERS: i64 = 2;
 const ACCOUNTS: i64 = 8_000;
-/// One account in this many is written. The others show whether a copy has each row once.
+/// One account in this many is written. The others show whether a snapshot has each row once.
 const HOT: i64 = 8;
 pub const COLD_ROWS: usize = (ACCOUNTS - ACCOUNTS / HOT) as usize;
 
@@ -44,6 +44,7 @@ pub fn create(session: &mut Session, database: &str) {
     }
 }
 
+/// One thread's endless series of transactions.
 pub struct Writer<'a> {
     pub number: i64,
     pub database: &'a str,
@@ -52,7 +53,8 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// It follows the primary, and takes any error for a server that was killed.
+    /// Writes to whichever server is the primary. Any error is taken to mean that the server was
+    /// killed.
     pub fn run(&mut self, mysql: &MysqlPair, is_over: &AtomicBool) {
         let mut open: Option<(u16, Session)> = None;
         for round in (0..).take_while(|_| !is_over.load(SeqCst)) {
@@ -72,7 +74,8 @@ impl Writer<'_> {
         let (number, rng) = (self.number, &mut self.rng);
         let raise =
             |table, rows: &str| format!("UPDATE {table} SET version = version + 1 WHERE {rows};");
-        // Too large to be staged. It may rightly be committed in parts, so it is not in the journal.
+        // This is larger than rowcast's buffer. It may rightly be committed in parts, so it is not
+        // in the journal.
         if round % 3_000 == 1_000 {
             return format!("USE {}; {}", self.database, raise("bulk", "TRUE"));
         }

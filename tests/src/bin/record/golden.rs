@@ -20,7 +20,7 @@ pub fn record_new_cases(start_servers: impl FnOnce() -> Result<Servers>) -> Resu
         return Ok(());
     }
     let servers =
-        Servers { mysql: Mysql::start(&["--secure-file-priv="])?.into(), ..start_servers()? };
+        Servers { mysql: Mysql::start(&[Mysql::READABLE_BINLOG])?.into(), ..start_servers()? };
     // With this grant, a connector knows that nothing was prepared before it started.
     servers.mysql.session().run(&format!("GRANT XA_RECOVER_ADMIN ON *.* TO {}", mysql::USER));
     for case in cases {
@@ -57,16 +57,11 @@ fn record(case: &Case, servers: &Servers) -> Result<()> {
         ensure!(matches!(run.code, Some(0 | 3)), "{}: {run}", variant.name);
         fs::write(&variant.file, output(connector, started)?.render()?)?;
     }
-
-    // Closing the file clears a flag in its first event, and adds a rotate event, which is left out.
-    let length: usize = session.rows("SHOW BINARY LOGS")[0][1].parse()?;
-    session.run("FLUSH BINARY LOGS");
-    let file = session.value(&format!("SELECT HEX(LOAD_FILE(CONCAT(@@datadir, '{BINLOG}')))"));
-    Ok(fs::write(case.folder.join(BINLOG), &hex::decode(file)?[..length])?)
+    Ok(fs::write(case.folder.join(BINLOG), servers.mysql.first_binlog()?)?)
 }
 
 fn connector(servers: &Servers, variant: &Variant) -> Connector {
-    let mut connector = Connector::new(servers, &variant.name, DATABASE).copying();
+    let mut connector = Connector::new(servers, &variant.name, DATABASE).with_snapshot();
     connector.settings.extend(variant.settings.clone());
     connector.log_level = "info";
     connector

@@ -1,5 +1,5 @@
-//! Catches one of Kafka's requests, or its reply, on the way. That gives a fault an exact moment
-//! with no hook in rowcast. The broker must advertise the relay's port.
+//! Holds up one Kafka request, or its reply. That gives a fault an exact moment with no hook in
+//! rowcast. The broker must advertise the relay's port.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -9,6 +9,7 @@ use std::thread;
 
 use super::{Listener, connect};
 
+/// The kinds of Kafka request that tests look for, with their API keys.
 #[derive(Clone, Copy)]
 pub enum Api {
     Produce = 0,
@@ -23,24 +24,25 @@ pub enum Api {
     SaslAuthenticate = 36,
 }
 
-/// One trap at a time, over the relays of all brokers.
+/// Intercepts the traffic of all brokers' relays, by one rule at a time.
 #[derive(Clone, Default)]
-pub struct Traps(Arc<Mutex<Option<Trap>>>);
+pub struct Interceptor(Arc<Mutex<Option<Rule>>>);
 
-struct Trap {
+struct Rule {
     api: Api,
     holding: &'static str,
     waits_for_reply: bool,
-    caught: Sender<Caught>,
+    intercepted: Sender<Intercepted>,
 }
 
-/// A request or a reply that is held up. Dropping it loses it, and closes its connection.
-pub struct Caught {
+/// A request or a reply that is held up. If this is dropped, the message is lost and its connection
+/// is closed.
+pub struct Intercepted {
     client: TcpStream,
     verdict: Sender<()>,
 }
 
-impl Caught {
+impl Intercepted {
     pub fn pass(self) {
         let _ = self.verdict.send(());
     }
@@ -57,44 +59,45 @@ impl Api {
     }
 }
 
-impl Traps {
-    /// Catches the next request of this kind that has these bytes in it.
-    pub fn request(&self, api: Api, holding: &'static str) -> Receiver<Caught> {
+impl Interceptor {
+    /// Intercepts the next request of this kind that holds these bytes.
+    pub fn request(&self, api: Api, holding: &'static str) -> Receiver<Intercepted> {
         self.set(api, holding, false)
     }
 
-    /// Lets that request through, and catches its reply.
-    pub fn reply(&self, api: Api, holding: &'static str) -> Receiver<Caught> {
+    /// Lets such a request through, and intercepts its reply.
+    pub fn reply(&self, api: Api, holding: &'static str) -> Receiver<Intercepted> {
         self.set(api, holding, true)
     }
 
-    fn set(&self, api: Api, holding: &'static str, waits_for_reply: bool) -> Receiver<Caught> {
-        let (caught, catch) = mpsc::channel();
-        *self.0.lock().unwrap() = Some(Trap { api, holding, waits_for_reply, caught });
+    fn set(&self, api: Api, holding: &'static str, waits_for_reply: bool) -> Receiver<Intercepted> {
+        let (intercepted, catch) = mpsc::channel();
+        *self.0.lock().unwrap() = Some(Rule { api, holding, waits_for_reply, intercepted });
         catch
     }
 
-    /// `rewrite` gets each request, from its API key on.
+    /// Relays from `port` to the port `broker`. `rewrite` gets each request, from its API key on.
     pub fn relay(
         &self,
-        (port, broker): (u16, u16),
+        port: u16,
+        broker: u16,
         rewrite: impl Fn(Vec<u8>) -> Vec<u8> + Send + Sync + 'static,
     ) -> Listener {
-        let traps = self.clone();
+        let interceptor = self.clone();
         Listener::start(("127.0.0.1", port), move |client| {
             let Some(server) = connect(broker) else { return };
             let link = Link { client, server, awaited: Mutex::default() };
             thread::scope(|scope| {
                 scope.spawn(|| link.close_after(link.forward_replies()));
-                link.close_after(link.forward_requests(&traps, &rewrite));
+                link.close_after(link.forward_requests(&interceptor, &rewrite));
             });
         })
     }
 
-    fn spring(&self, request: &[u8]) -> Option<Trap> {
-        self.0.lock().unwrap().take_if(|trap| {
-            let wanted = trap.holding.as_bytes();
-            trap.api.is_of(request)
+    fn take_matching_rule(&self, request: &[u8]) -> Option<Rule> {
+        self.0.lock().unwrap().take_if(|rule| {
+            let wanted = rule.holding.as_bytes();
+            rule.api.is_of(request)
                 && (wanted.is_empty() || request.windows(wanted.len()).any(|part| part == wanted))
         })
     }
@@ -103,23 +106,23 @@ impl Traps {
 struct Link {
     client: TcpStream,
     server: TcpStream,
-    /// A trap, and the correlation id of the reply that it waits for.
-    awaited: Mutex<Option<(Trap, Vec<u8>)>>,
+    /// A rule, and the correlation id of the reply that it waits for.
+    awaited: Mutex<Option<(Rule, Vec<u8>)>>,
 }
 
 impl Link {
     fn forward_requests(
         &self,
-        traps: &Traps,
+        interceptor: &Interceptor,
         rewrite: impl Fn(Vec<u8>) -> Vec<u8>,
     ) -> io::Result<()> {
         loop {
             let request = rewrite(read_frame(&self.client)?);
-            match traps.spring(&request) {
-                Some(trap) if trap.waits_for_reply => {
-                    *self.awaited.lock().unwrap() = Some((trap, request[4..8].into()));
+            match interceptor.take_matching_rule(&request) {
+                Some(rule) if rule.waits_for_reply => {
+                    *self.awaited.lock().unwrap() = Some((rule, request[4..8].into()));
                 }
-                Some(trap) => self.hold(&trap)?,
+                Some(rule) => self.hold(&rule)?,
                 None => {}
             }
             write_frame(&self.server, &request)?;
@@ -129,17 +132,17 @@ impl Link {
     fn forward_replies(&self) -> io::Result<()> {
         loop {
             let reply = read_frame(&self.server)?;
-            let sprung = self.awaited.lock().unwrap().take_if(|(_, id)| reply[..4] == id[..]);
-            if let Some((trap, _)) = sprung {
-                self.hold(&trap)?;
+            let matched = self.awaited.lock().unwrap().take_if(|(_, id)| reply[..4] == id[..]);
+            if let Some((rule, _)) = matched {
+                self.hold(&rule)?;
             }
             write_frame(&self.client, &reply)?;
         }
     }
 
-    fn hold(&self, trap: &Trap) -> io::Result<()> {
+    fn hold(&self, rule: &Rule) -> io::Result<()> {
         let (verdict, awaited) = mpsc::channel();
-        let _ = trap.caught.send(Caught { client: self.client.try_clone()?, verdict });
+        let _ = rule.intercepted.send(Intercepted { client: self.client.try_clone()?, verdict });
         awaited.recv().map_err(io::Error::other)
     }
 

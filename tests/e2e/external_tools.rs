@@ -1,11 +1,11 @@
-//! rowcast as others meet it: through Confluent's Python client, and through `cargo install`.
+//! rowcast through other people's tools: Confluent's Python client, and `cargo install`.
 
 use std::path::Path;
 use std::process::Command;
 
 use rowcast_tests::connector::workspace;
 use rowcast_tests::install;
-use rowcast_tests::process::{Scratch, run};
+use rowcast_tests::process::{TempDir, run};
 use serde_json::{Value, json};
 
 use crate::scenario::Scenario;
@@ -67,7 +67,7 @@ fn confluents_python_deserializer_reads_the_topics() {
 #[test]
 #[ignore = "builds the last commit from nothing"]
 fn cargo_install_gives_a_binary_that_runs_outside_the_checkout() {
-    let root = Scratch::new().unwrap();
+    let root = TempDir::new().unwrap();
     run(Command::new(env!("CARGO"))
         .args([
             "install",

@@ -14,8 +14,8 @@ const MASK: &str =
     "column.mask.hash.v2.MD5.with.salt.s=$db.t.tag\ncolumn.truncate.to.7.chars=$db.t.body";
 
 #[test]
-fn differences_are_found_and_mended_in_every_form() {
-    let mut s = Scenario::new().copying().with_table("t", "PRIMARY KEY (id)", 9);
+fn differences_are_found_and_repaired_in_every_form() {
+    let mut s = Scenario::new().with_snapshot().with_table("t", "PRIMARY KEY (id)", 9);
     let routed = format!("{ROUTE}=$1-$2");
     let forms: [&[&str]; 9] = [
         &[JSON, MASK],
@@ -28,7 +28,7 @@ fn differences_are_found_and_mended_in_every_form() {
         &[UNWRAP, REWRITE, PLAIN],
         &[UNWRAP, REWRITE, STRING],
     ];
-    let connectors = forms.map(|lines| with_lines(&s.connector.twin(&[]), &lines.join("\n")));
+    let connectors = forms.map(|lines| with_lines(&s.connector.duplicate(&[]), &lines.join("\n")));
     connectors.iter().for_each(|connector| drop(connector.catch_up()));
     s.sql("DELETE FROM t WHERE id = 1; UPDATE t SET body = 'x' WHERE id = 2; ALTER TABLE t ADD later INT");
     s.unlogged("DELETE FROM t WHERE id = 3; UPDATE t SET body = 'y' WHERE id = 4; INSERT INTO t (id) VALUES (10)");
@@ -57,9 +57,9 @@ fn differences_are_found_and_mended_in_every_form() {
 }
 
 #[test]
-fn a_topic_that_is_no_mirror_of_its_table_is_refused_and_never_swept() {
+fn a_topic_that_cannot_equal_its_table_is_refused_and_loses_no_key() {
     let mut s = Scenario::new()
-        .copying()
+        .with_snapshot()
         .with_table("t", "PRIMARY KEY (id)", 3)
         .with_table("k", KEYLESS, 3);
     s = s.with_table("u", "PRIMARY KEY (id)", 5);
@@ -75,13 +75,13 @@ fn a_topic_that_is_no_mirror_of_its_table_is_refused_and_never_swept() {
         ("message.key.columns=$db.t:tag", "t", "unique"),
         (UNWRAP, "k", "no key"),
     ] {
-        let connector = with_lines(&s.connector.twin(&[("snapshot.mode", "no_data")]), lines);
+        let connector = with_lines(&s.connector.duplicate(&[("snapshot.mode", "no_data")]), lines);
         connector.catch_up();
         for command in ["verify", "resync"] {
             connector.cli(command, &[&s.qualified(table)]).is_refused(&[reason]);
         }
     }
-    let connector = with_lines(&s.connector.twin(&[("resync.automatic", "true")]), &shared);
+    let connector = with_lines(&s.connector.duplicate(&[("resync.automatic", "true")]), &shared);
     connector.catch_up();
     s.sql("TRUNCATE t");
     assert!(connector.catch_up().logs(&["WARN", "not deleted"]));
@@ -90,13 +90,13 @@ fn a_topic_that_is_no_mirror_of_its_table_is_refused_and_never_swept() {
 
 #[test]
 fn only_a_resync_of_its_own_deletes_keys_from_a_topic_that_others_may_write() {
-    let mut s = Scenario::new().copying().with_table("t", "PRIMARY KEY (id)", 2).with_table(
+    let mut s = Scenario::new().with_snapshot().with_table("t", "PRIMARY KEY (id)", 2).with_table(
         "t_old",
         "PRIMARY KEY (id)",
         4,
     );
     let archive = "transforms=r\ntransforms.r.type=RegexRouter\ntransforms.r.regex=(.*)_old\ntransforms.r.replacement=$1";
-    let joined = with_lines(&s.connector.twin(&[]), &format!("{PLAIN}\n{archive}"));
+    let joined = with_lines(&s.connector.duplicate(&[]), &format!("{PLAIN}\n{archive}"));
     joined.cli("resync", &[&s.qualified("t")]).is_refused(&["shares its topic"]);
 
     let routed = with_lines(&s.connector, &format!("table.include.list=$db.t\n{ROUTE}=$1-$2"));
@@ -112,7 +112,7 @@ fn only_a_resync_of_its_own_deletes_keys_from_a_topic_that_others_may_write() {
 }
 
 #[test]
-fn a_keyless_copy_that_repeats_rows_unmarked_flags_its_table() {
+fn a_keyless_snapshot_that_repeats_rows_unmarked_flags_its_table() {
     let mut s = Scenario::new().with(&[("snapshot.mode", "always")]).with_table("k", KEYLESS, 3);
     s.connector = with_lines(&s.connector, UNWRAP);
     for flags in [0, 1] {

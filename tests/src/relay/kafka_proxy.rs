@@ -1,31 +1,35 @@
-//! Makes a real broker behave like another: older, stricter, or behind its predecessor.
+//! Makes a real broker behave like another: an older one, a stricter one, or a new leader that
+//! lags.
 //!
-//! It puts its own port in the broker's replies, so it serves any broker, a shared one included.
+//! The proxy puts its own port in the broker's replies, so it works with any broker, a shared one
+//! included.
 
 use std::io;
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
-use super::kafka::{read_frame, write_frame};
+use super::interceptor::{read_frame, write_frame};
 use super::{Api, Listener, connect};
 use crate::servers::Kafka;
 
 type Behaviour = dyn Fn(&Request<'_>) -> Option<Vec<u8>> + Send + Sync;
 
-pub struct KafkaFront {
+/// A proxy in front of one broker.
+pub struct KafkaProxy {
     pub address: String,
     shared: Arc<Shared>,
     _listener: Listener,
 }
 
 struct Shared {
-    /// The highest version of each of these requests that the broker admits to.
+    /// For each of these requests, the highest version that the broker seems to support.
     versions: Mutex<Vec<(Api, i16)>>,
     behaviour: Box<Behaviour>,
 }
 
+/// A client's request, which the proxy passes on or answers itself.
 pub struct Request<'a> {
-    /// From its API key on.
+    /// The request, from its API key on.
     pub bytes: Vec<u8>,
     broker: &'a TcpStream,
 }
@@ -33,8 +37,9 @@ pub struct Request<'a> {
 /// Reads the fields of a request or a reply, in a version that has no compact ones.
 pub struct Fields<'a>(pub &'a [u8]);
 
-impl KafkaFront {
-    /// `behaviour` gives each request's reply, from its correlation id on. With none it hangs up.
+impl KafkaProxy {
+    /// `behaviour` gives each request's reply, from its correlation id on. If it gives none, the
+    /// proxy hangs up.
     pub fn start(
         kafka: &Kafka,
         versions: &[(Api, i16)],
@@ -107,7 +112,7 @@ impl Request<'_> {
         fields
     }
 
-    /// The broker's reply.
+    /// Sends the request to the broker, and returns the reply.
     pub fn pass(&self) -> Option<Vec<u8>> {
         write_frame(self.broker, &self.bytes).and_then(|()| read_frame(self.broker)).ok()
     }

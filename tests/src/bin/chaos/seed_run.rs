@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rowcast_tests::connector::{self, Connector, unique_name};
+use rowcast_tests::connector::{self, Connector};
+use rowcast_tests::names::unique_name;
 use rowcast_tests::oracle::Oracle;
 use rowcast_tests::process::last_lines;
 use rowcast_tests::run::{Running, lines_with};
@@ -19,25 +20,26 @@ use rowcast_tests::wait;
 use crate::auditor::Auditor;
 use crate::brokers::Brokers;
 use crate::mysql_pair::MysqlPair;
-use crate::registry_front::RegistryFront;
+use crate::registry_proxy::RegistryProxy;
 use crate::workload::{self, AUDITED, COLD_ROWS, WRITERS, Writer};
 use rowcast_tests::audit::JOURNAL;
 
-pub struct Rig {
+/// The servers that all seeds share.
+pub struct Deployment {
     pub brokers: Brokers,
     pub mysql: MysqlPair,
-    pub front: RegistryFront,
+    pub proxy: RegistryProxy,
     registry: Arc<Registry>,
 }
 
-impl Rig {
+impl Deployment {
     pub fn start() -> Result<Self> {
         let registry = Registry::start()?;
-        let front = RegistryFront::start(&registry);
+        let proxy = RegistryProxy::start(&registry);
         Ok(Self {
             mysql: MysqlPair::start()?,
             brokers: Brokers::start()?,
-            front,
+            proxy,
             registry: registry.into(),
         })
     }
@@ -48,22 +50,24 @@ impl Rig {
     }
 }
 
+/// How hard the writers work, and how the records are judged.
 pub struct Load {
-    /// Between a writer's transactions.
+    /// The pause between a writer's transactions.
     pub pause: Duration,
     /// Whether every record is also replayed and compared with `SELECT`, all in memory.
     pub is_replayed: bool,
 }
 
-pub struct Trial<'a> {
-    pub rig: &'a Rig,
+/// A run that is under way. Faults act on it.
+pub struct SeedRun<'a> {
+    pub deployment: &'a Deployment,
     pub rng: StdRng,
     pub connector: Connector,
     pub running: Running,
     database: &'a str,
     auditor: &'a Auditor,
-    /// How many copies of `accounts` there have been, with any that is under way.
-    copies: usize,
+    /// How many snapshots of `accounts` there have been, with any that is under way.
+    snapshots: usize,
 }
 
 struct SetOnDrop<'a>(&'a AtomicBool);
@@ -76,46 +80,49 @@ impl Drop for SetOnDrop<'_> {
 
 /// Runs `script` under load, and then prints the audit. It fails unless that is clean.
 pub fn run(
-    rig: &Rig,
+    deployment: &Deployment,
     seed: u64,
     load: &Load,
-    script: impl FnOnce(&mut Trial<'_>) -> Result<()>,
+    script: impl FnOnce(&mut SeedRun<'_>) -> Result<()>,
 ) -> Result<()> {
     let (database, auditor) = (&unique_name("chaos"), &Auditor::default());
-    workload::create(&mut rig.mysql.primary().session(), database);
-    let (connector, stem) = (&connector(rig, database), &format!("{database}.{database}."));
+    workload::create(&mut deployment.mysql.primary().session(), database);
+    let (connector, stem) = (&connector(deployment, database), &format!("{database}.{database}."));
     for (table, partitions) in AUDITED {
         connector.topics().create(&format!("{stem}{table}"), partitions, &[]);
     }
     let (rng, running) = (StdRng::seed_from_u64(seed), connector.stream());
-    let mut trial =
-        Trial { rig, rng, connector: connector.clone(), running, database, auditor, copies: 1 };
+    let mut run = SeedRun {
+        deployment,
+        rng,
+        connector: connector.clone(),
+        running,
+        database,
+        auditor,
+        snapshots: 1,
+    };
     let [writing_is_over, is_over] = &[false, false].map(AtomicBool::new);
     let outcome = thread::scope(|scope| {
         let _even_on_panic = [writing_is_over, is_over].map(SetOnDrop);
         scope.spawn(|| auditor.follow(connector, stem, is_over).expect("the auditor's consumer"));
         let mut writer = |number| {
-            let mut writer = Writer {
-                number,
-                database,
-                pause: load.pause,
-                rng: StdRng::from_rng(&mut trial.rng),
-            };
-            scope.spawn(move || writer.run(&rig.mysql, writing_is_over))
+            let mut writer =
+                Writer { number, database, pause: load.pause, rng: StdRng::from_rng(&mut run.rng) };
+            scope.spawn(move || writer.run(&deployment.mysql, writing_is_over))
         };
         let writers: Vec<_> = (0..WRITERS).map(&mut writer).collect();
-        script(&mut trial)?;
-        trial.be_streaming()?;
+        script(&mut run)?;
+        run.enter_streaming()?;
         writing_is_over.store(true, SeqCst);
         writers.into_iter().for_each(|writer| writer.join().unwrap());
-        trial.conclude()
+        run.finish_audit()
     });
     println!("seed {seed}: {}", auditor.audit());
-    outcome.with_context(|| trial.last_words())?;
+    outcome.with_context(|| run.output_tail())?;
     ensure!(auditor.audit().is_clean(), "the audit of seed {seed} is not clean");
-    trial.running.stop_with("TERM").succeeds();
+    run.running.stop_with("TERM").succeeds();
     if load.is_replayed {
-        let connector = Connector::new(&rig.servers(), database, database).copying();
+        let connector = Connector::new(&deployment.servers(), database, database).with_snapshot();
         let mut oracle = Oracle::read(&connector, database);
         oracle.tables().iter().try_for_each(|table| oracle.compare(table).map(drop))?;
     }
@@ -123,12 +130,12 @@ pub fn run(
     Ok(())
 }
 
-/// Its settings are the defaults, but for a slow copy and a short silence.
-fn connector(rig: &Rig, database: &str) -> Connector {
-    let mut connector = Connector::released(&rig.servers(), database, database).with(&[
-        ("database.port", &rig.mysql.address.port().to_string()),
-        ("bootstrap.servers", &rig.brokers.relayed_addresses()),
-        ("schema.registry.url", &rig.front.url),
+/// A connector with default settings, except for a slow snapshot and a short read time-out.
+fn connector(deployment: &Deployment, database: &str) -> Connector {
+    let mut connector = Connector::released(&deployment.servers(), database, database).with(&[
+        ("database.port", &deployment.mysql.address.port().to_string()),
+        ("bootstrap.servers", &deployment.brokers.relayed_addresses()),
+        ("schema.registry.url", &deployment.proxy.url),
         ("snapshot.max.rows.per.second", "400"),
         ("incremental.snapshot.chunk.size", "50"),
         ("database.read.timeout.ms", "4000"),
@@ -139,47 +146,46 @@ fn connector(rig: &Rig, database: &str) -> Connector {
     connector
 }
 
-impl Trial<'_> {
+impl SeedRun<'_> {
     pub fn topic(&self, table: &str) -> String {
         format!("{0}.{0}.{table}", self.database)
     }
 
     pub fn session(&self) -> Session {
-        let mut session = self.rig.mysql.primary().session();
+        let mut session = self.deployment.mysql.primary().session();
         session.run(&format!("USE {}", self.database));
         session
     }
 
     fn cold_rows_left(&self) -> usize {
-        (self.copies * COLD_ROWS).saturating_sub(self.auditor.cold_rows())
+        (self.snapshots * COLD_ROWS).saturating_sub(self.auditor.cold_rows())
     }
 
-    /// Returns with no copy under way.
-    pub fn be_streaming(&mut self) -> Result<()> {
-        self.until("the copy to end", |trial| trial.cold_rows_left() == 0)
+    /// Returns with no snapshot under way.
+    pub fn enter_streaming(&mut self) -> Result<()> {
+        self.until("the snapshot to end", |run| run.cold_rows_left() == 0)
     }
 
-    /// Returns with a copy under way that will last for some seconds more.
-    pub fn be_copying(&mut self) -> Result<()> {
+    /// Returns with a snapshot under way that will last for some seconds more.
+    pub fn enter_snapshot(&mut self) -> Result<()> {
         if self.cold_rows_left() < COLD_ROWS / 6 {
-            self.be_streaming()?;
+            self.enter_streaming()?;
             for table in ["accounts", "notes"] {
                 self.connector.cli("snapshot", &[&format!("{}.{table}", self.database)]).succeeds();
             }
-            self.copies += 1;
+            self.snapshots += 1;
         }
-        self.until("the copy to begin", |trial| trial.cold_rows_left() < COLD_ROWS)
+        self.until("the snapshot to begin", |run| run.cold_rows_left() < COLD_ROWS)
     }
 
     /// How long it takes from now until the auditor sees a transaction that has yet to be written,
-    /// and more of any copy.
-    pub fn time_to_flow(&mut self) -> Result<Duration> {
+    /// and more of any snapshot.
+    pub fn recovery_time(&mut self) -> Result<Duration> {
         let (start, left) = (Instant::now(), self.cold_rows_left());
         let written: i64 =
             self.session().value("SELECT version FROM journal WHERE id = 1").parse()?;
-        self.until("records to flow", |trial| {
-            trial.auditor.audit().version(JOURNAL, 1) > written
-                && trial.cold_rows_left() < left.max(1)
+        self.until("records to flow", |run| {
+            run.auditor.audit().version(JOURNAL, 1) > written && run.cold_rows_left() < left.max(1)
         })?;
         Ok(start.elapsed())
     }
@@ -189,30 +195,30 @@ impl Trial<'_> {
         lines_with(&self.running.process.stderr(), &[&["WARN"], words].concat()).len()
     }
 
-    /// Fails if the process ends first.
+    /// Waits until `holds`, and fails if rowcast ends first.
     pub fn until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> Result<()> {
-        wait::poll(what, wait::PATIENCE, || match self.running.process.exit_status()? {
+        wait::poll(what, wait::TIMEOUT, || match self.running.process.exit_status()? {
             Some(status) => bail!("rowcast ended with {status}, while waiting for {what}"),
             None => Ok(holds(self).then_some(())),
         })
     }
 
-    fn last_words(&self) -> String {
+    fn output_tail(&self) -> String {
         format!("the end of rowcast's log:\n{}", last_lines(&self.running.process.stderr(), 25))
     }
 
     /// With the writers stopped, tells the audit what MySQL holds.
-    fn conclude(&mut self) -> Result<()> {
+    fn finish_audit(&mut self) -> Result<()> {
         let executed = self.session().value("SELECT @@gtid_executed");
-        self.until("the last commit", |trial| {
-            let offsets = trial.connector.offsets();
+        self.until("the last commit", |run| {
+            let offsets = run.connector.offsets();
             let done = offsets["checkpoint"]["gtid_set"].as_str().unwrap_or_default();
             offsets["tables"]
                 .as_object()
                 .into_iter()
                 .flatten()
                 .all(|(_, table)| table["copy"].is_null())
-                && trial.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
+                && run.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
                     == "1"
         })?;
         let mut heard = usize::MAX;
@@ -227,7 +233,7 @@ impl Trial<'_> {
                     table,
                     id,
                     version,
-                    workload::is_cold(table, id).then_some(self.copies),
+                    workload::is_cold(table, id).then_some(self.snapshots),
                 );
             }
         }

@@ -1,10 +1,12 @@
 //! The common form of a value from SELECT and a value from Avro.
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 
 use num_bigint::BigInt;
 
-/// Units are resolved and floats are bits, so equal data compare equal under any schema version.
+/// One value. Units are resolved and floats are bits, so equal data compare equal under any schema
+/// version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Datum {
     Null,
@@ -19,7 +21,7 @@ pub enum Datum {
     },
     Bytes(Vec<u8>),
     Text(String),
-    /// Since 1970.
+    /// Days since 1970.
     Days(i64),
     /// Signed nanoseconds.
     Time(i128),
@@ -84,3 +86,6 @@ impl Index<&str> for Row {
         self.get(name).unwrap_or_else(|| panic!("no field {name} among {:?}", self.names()))
     }
 }
+
+/// How many times each row occurs, with its cells in the table's column order.
+pub type Multiset = BTreeMap<Vec<Datum>, usize>;
