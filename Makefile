@@ -11,8 +11,8 @@ PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
-.PHONY: help demo test test-all servers golden chaos soak bench bench-rows bench-scale lint lint-format lint-rust lint-python \
-	lint-shell lint-deploy fuzz charsets needs debug-build
+.PHONY: help demo test test-all simulate servers golden chaos soak bench bench-rows bench-scale lint lint-format lint-rust lint-python \
+	lint-shell lint-deploy package fuzz charsets needs debug-build
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -24,8 +24,13 @@ demo: needs ## Watch rows go from MySQL to decoded Avro records (KEEP=1 keeps th
 test: debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=8.0, 8.4 or 9)
 	$(CARGO) test $(WORKSPACE) --no-fail-fast -- $(ARGS)
 
+simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs more; SEED=N replays one)
+	@tests/needs build
+	$(if $(SEEDS),SIMULATION_SEEDS=$(SEEDS)) $(if $(SEED),SIMULATION_SEED=$(SEED)) \
+		$(CARGO) test $(WORKSPACE) --test seeds -- $(if $(SEED),--nocapture) $(ARGS)
+
 # Servers that are already up would be of one version, so these runs start their own.
-test-all: debug-build ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
+test-all: debug-build package ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
 	@unset ROWCAST_SERVERS; failed=; \
 	for version in $(MYSQL_VERSIONS); do \
 		echo "MySQL $$version"; \
@@ -47,7 +52,7 @@ soak: needs ## Watch memory, threads and file descriptors over twenty minutes of
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin chaos
 	@$(TARGET)/release/chaos --soak $(or $(MINUTES),20)
 
-bench: needs ## Race a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium')
+bench: needs ## Compare with a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium --baseline PATH')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench $(ARGS)
 
@@ -79,6 +84,11 @@ lint-rust: ## Run Clippy on every target, the Docker harness and the fuzzers inc
 
 lint-deploy: ## Check the files in deploy/ and the workflow, each with its own tool
 	deploy/validate
+
+# It builds each crate again from its archive, which is too slow for `lint`.
+package: ## Check that each crate builds from its own package, with no file from outside its folder
+	@tests/needs build
+	$(CARGO) package --locked --workspace --allow-dirty --exclude rowcast-tests --exclude rowcast-simulation
 
 fuzz: ## Fuzz each parser for ten minutes (ARGS=TARGET picks some; SECONDS_EACH=N)
 	@tests/needs fuzz

@@ -1,26 +1,53 @@
-//! Counts what is allocated between a binlog's bytes and the records that librdkafka is given.
+//! Counts what is allocated between a binlog's bytes and the records that the producer is given.
+//!
+//! A start allocates, and so does each request, which comes once for a batch of events. So the engine
+//! gets a whole binlog as one batch, and a binlog with twice the changes must not allocate more.
 
-mod replay;
+mod recording;
 
-use replay::{Player, Work};
-use rowcast_sink::Converter;
-use rowcast_tests::servers::Registry;
+use allocation_counter::measure;
+use recording::{AVRO, Depth, Recording, record};
+use rowcast_engine::connector::BufferLimits;
+use rowcast_tests::servers::Mysql;
+use rowcast_tests::workload::Workload;
+
+const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+/// With twice the changes, each buffer that holds the batch's records doubles once more.
+const BUFFER_GROWTH: u64 = 8;
 
 #[test]
-fn a_row_in_steady_state_allocates_nothing() {
-    let (registry, recordings) = (Registry::start().unwrap(), replay::record().unwrap());
-    assert_eq!(recordings.len(), 6);
-    let json = Converter::Json { has_schemas: true, has_numeric_decimals: false };
-    for recording in &recordings {
-        for (name, work) in [
-            ("decoded", Work::Decode),
-            ("cast", Work::Cast),
-            ("as Avro", Work::encode(replay::avro(&registry))),
-            ("as JSON", Work::encode(json.clone())),
-        ] {
-            let mut player = Player::warm(recording, work);
-            let count = allocation_counter::measure(|| player.play()).count_total;
-            assert_eq!(count, 0, "{} changes of `{}`, {name}", recording.changes, recording.name);
+fn a_row_or_a_transaction_allocates_nothing() {
+    let mysql = Mysql::start(&[Mysql::READABLE_BINLOG]).unwrap();
+    let changes = |workload: &Workload| workload.whole((workload.rows / 500).max(50));
+    let [short, long] = [1, 2].map(|times| record(&mysql, |it| times * changes(it)).unwrap());
+    assert_eq!(short.len(), 6);
+    let ways: [(&str, fn(&Recording) -> u64); 4] = [
+        ("decoded", |it| measure(|| it.read(Depth::Decode)).count_total),
+        ("cast", |it| measure(|| it.read(Depth::Cast)).count_total),
+        ("published as Avro", |it| allocations_of_engine(it, AVRO)),
+        ("published as JSON", |it| allocations_of_engine(it, JSON)),
+    ];
+    for (short, long) in short.iter().zip(&long) {
+        for (way, allocations) in ways {
+            let (more_changes, more) = (
+                long.changes - short.changes,
+                allocations(long).saturating_sub(allocations(short)),
+            );
+            println!(
+                "{more_changes} more changes of `{}`, {way}: {more} more allocations",
+                long.name
+            );
+            assert!(more <= BUFFER_GROWTH);
         }
     }
+}
+
+fn allocations_of_engine(recording: &Recording, converter: &str) -> u64 {
+    const NO_LIMIT: usize = 1 << 30;
+    let (mut replay, mut count) = (recording.replay(converter), 0);
+    replay.read_bytes = NO_LIMIT;
+    replay.buffer_limits =
+        BufferLimits { send_bytes: NO_LIMIT, gap_bytes: NO_LIMIT, oversized_bytes: NO_LIMIT };
+    recording.finish(replay, |step| count += measure(step).count_total);
+    count
 }

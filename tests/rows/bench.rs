@@ -1,36 +1,45 @@
 //! What a change costs on one core, with no I/O. Each step includes those before it.
+//!
+//! `encode` is the real engine, from its start to its last commit. The model servers are not timed.
 
-mod replay;
+mod recording;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use criterion::{BenchmarkId, Criterion, Throughput};
-use replay::{Player, Work};
-use rowcast_tests::servers::Registry;
+use criterion::{Bencher, BenchmarkId, Criterion, Throughput};
+use recording::{AVRO, Depth, Recording, record};
+use rowcast_tests::servers::Mysql;
 
 fn main() -> anyhow::Result<()> {
-    let (registry, recordings) = (Registry::start()?, replay::record()?);
-    let mut players = Vec::new();
-    for recording in &recordings {
-        let encode = Work::encode(replay::avro(&registry));
-        for (step, work) in [("decode", Work::Decode), ("cast", Work::Cast), ("encode", encode)] {
-            players.push((step, recording, Player::warm(recording, work)));
-        }
-    }
-    drop(registry);
-
+    // With so many changes, the engine's start is a small part of its time.
+    let recordings = record(&Mysql::start(&[Mysql::READABLE_BINLOG])?, |it| it.rows / 25)?;
     let mut criterion = Criterion::default()
         .warm_up_time(Duration::from_millis(500))
         .measurement_time(Duration::from_secs(2))
-        .sample_size(30)
+        .sample_size(20)
         .configure_from_args();
-    for (step, recording, mut player) in players {
-        let mut group = criterion.benchmark_group(step);
-        group.throughput(Throughput::Elements(recording.changes));
-        group.bench_function(BenchmarkId::from_parameter(recording.name), |bencher| {
-            bencher.iter(|| player.play())
+    for recording in &recordings {
+        let mut bench = |step: &str, run: &dyn Fn(&mut Bencher<'_>)| {
+            let mut group = criterion.benchmark_group(step);
+            group.throughput(Throughput::Elements(recording.changes));
+            group.bench_function(BenchmarkId::from_parameter(recording.name), run);
+        };
+        bench("decode", &|bencher| bencher.iter(|| recording.read(Depth::Decode)));
+        bench("cast", &|bencher| bencher.iter(|| recording.read(Depth::Cast)));
+        bench("encode", &|bencher| {
+            bencher.iter_custom(|rounds| (0..rounds).map(|_| time_in_engine(recording)).sum());
         });
     }
     criterion.final_summary();
     Ok(())
+}
+
+fn time_in_engine(recording: &Recording) -> Duration {
+    let mut total = Duration::ZERO;
+    recording.finish(recording.replay(AVRO), |step| {
+        let start = Instant::now();
+        step();
+        total += start.elapsed();
+    });
+    total
 }
