@@ -71,6 +71,13 @@ impl Phase {
         matches!(self, Self::DeletingStaleKeys { .. })
     }
 
+    /// Whether the table is captured and flagged, and no resync is due that would clear the flag.
+    pub fn awaits_resync(&self) -> bool {
+        self.flag().is_some()
+            && !self.is_uncaptured()
+            && !self.snapshot().is_some_and(|it| it.resync)
+    }
+
     pub fn set_flag(&mut self, reason: &str) {
         self.replace_flag(Some(reason.into()));
     }

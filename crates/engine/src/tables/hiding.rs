@@ -194,6 +194,14 @@ impl TableStates {
         }
     }
 
+    /// Like [`inherit_table`](Self::inherit_table), for the name that `from` gets later in the same
+    /// statement. Another table may have that name until then, so its columns stay as they are known.
+    pub(super) fn inherit_ahead(&mut self, from: &TableName, to: &TableName) {
+        let seen = self.hidden(to).seen;
+        self.inherit_table(from, to);
+        self.store(to, Hidden { seen, ..self.hidden(to) });
+    }
+
     pub(super) fn inherit_columns(&mut self, from: &TableName, to: &TableName) {
         let (source, mut hidden) = (self.hidden(from), self.hidden(to));
         if source.columns.is_empty() && !self.rules.hides_columns() {

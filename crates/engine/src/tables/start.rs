@@ -23,12 +23,9 @@ impl TableStates {
         }
         for name in present {
             self.add_from_catalogue(name);
-            let lacks_resync = self.get(name).is_some_and(|state| {
-                state.phase.flag().is_some()
-                    && !state.phase.is_uncaptured()
-                    && !state.phase.snapshot().is_some_and(|snapshot| snapshot.resync)
-            });
-            if lacks_resync && self.snapshots.resyncs_automatically {
+            if self.snapshots.resyncs_automatically
+                && self.get(name).is_some_and(|state| state.phase.awaits_resync())
+            {
                 self.resync(name, false);
             }
         }

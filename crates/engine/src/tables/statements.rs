@@ -42,7 +42,7 @@ impl TableStates {
                     self.inherit_table(&from, &to);
                     // A name that the table only passes through must not shed its exclusion.
                     if last != to && last != from {
-                        self.inherit_table(&from, &last);
+                        self.inherit_ahead(&from, &last);
                     }
                     self.removed(&from, "it was renamed");
                     self.flag_new_rows(&to, "a table was renamed to it");
@@ -101,7 +101,7 @@ impl TableStates {
             None if is_new => drop(self.edit(name)),
             // It may have been there all along, unreadable and with rows.
             None => self.add_existing(name),
-            Some(state) if state.phase.flag().is_some() && state.phase.snapshot().is_none() => {
+            Some(state) if state.phase.awaits_resync() => {
                 if self.snapshots.resyncs_automatically {
                     self.resync(name, false);
                 }

@@ -113,3 +113,26 @@ fn a_key_that_format_version_1_accepted_is_replaced_again() {
     tables.reconcile(&BTreeSet::from([table()]));
     assert_eq!(tables.get(&table()).unwrap().key_form.as_deref(), Some(MIXED_KEYS));
 }
+
+#[test]
+fn a_table_that_comes_back_is_resynced_even_if_a_snapshot_was_asked_for() {
+    let mut settings = EngineSettings::for_tests();
+    settings.snapshots.resyncs_automatically = true;
+    let mut tables = TableStates::new(&settings, BTreeMap::new(), true);
+    publish(&mut tables);
+    tables.abandon_snapshot(&table(), "it was gone");
+    let signal = Signal { database: "d".into(), table: "t".into(), resync: false, filter: None };
+    tables.request_snapshot(signal, false);
+    run(&mut tables, "CREATE TABLE t (v INT)");
+    assert!(tables.snapshot_of(&table()).unwrap().resync);
+}
+
+#[test]
+fn a_swap_of_two_tables_hides_no_column_that_was_never_hidden() {
+    let mut tables = tables(SnapshotMode::NoData);
+    let columns = |names: &[&str]| Vec::from_iter(names.iter().map(|name| name.to_string()));
+    tables.learn_hidden(&table(), &columns(&["id", "hidden"]), true);
+    run(&mut tables, "RENAME TABLE t TO swap, u TO t, swap TO u");
+    tables.learn_hidden(&table(), &columns(&["id", "other"]), true);
+    assert!(tables.column_rule(&table(), "other").included);
+}
