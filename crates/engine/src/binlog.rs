@@ -132,9 +132,9 @@ impl<P> Stream<P> {
             return Ok(true);
         }
         let batch = std::mem::take(&mut self.batch);
+        let answer = self.dump.ask_dump(|reply| DumpRequest::Read { batch, wait, reply }).await;
         let has_received;
-        (self.batch, has_received) =
-            self.dump.ask_dump(|reply| DumpRequest::Read { batch, wait, reply }).await?;
+        (self.batch, has_received) = answer.map_err(|error| self.name_transaction(error.into()))?;
         self.next = 0;
         Ok(has_received)
     }

@@ -46,36 +46,36 @@ macro_rules! skip {
 
 codes! {
     InvalidDate = "invalid_date", "A date has a zero month or day, or does not exist.",
-        "Set `invalid.date.handling.mode` to `null`, or to `string`, which also serves keys. `invalid.date.columns` narrows it.";
+        "Set `invalid.date.handling.mode` to `null`, or to `string`, which also works for a key. `invalid.date.columns` limits that mode to some columns.";
     UnmappableText = "unmappable_text", "Text holds bytes that its charset does not map to Unicode.",
         "List the column in `column.as.bytes`, or take it out of `column.as.string`, or exclude it. A new type on a topic that has a schema also needs `schema.change.accept.columns`.";
     ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it, or an SRID is 2^31 or more.",
-        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column. For a boolean of Debezium's, list the column in `schema.change.accept.columns`.";
-    UnsupportedColumnType = "unsupported_column_type", "A wire type is unknown, or stored bytes are no value of their type.",
+        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column. If the column is a boolean under Debezium's class, list the column in `schema.change.accept.columns`.";
+    UnsupportedColumnType = "unsupported_column_type", "A column has a type that rowcast does not know, or its stored bytes are not a valid value of its type.",
         skip!("Exclude the column or the table. Or");
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
         "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude or truncate the large column.";
     RecordRejected = "record_rejected", "A broker refuses a record for a reason that another try would not change, such as its timestamp.",
         skip!("Change the topic's setting or the transform that the cause names. For one bad row,");
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
-        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt is placed in.";
+        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt names.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
-        "Once its readers are ready, let the subject take it: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or give the connector a new `topic.prefix`.";
+        "Once your consumers are ready for the new schema, turn off the subject's compatibility check: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or give the connector a new `topic.prefix`.";
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes so that old readers would misread it. Without Avro, so does any change of its type.",
-        "Once its readers are ready, list the column in `schema.change.accept.columns`. Or give the connector a new `topic.prefix`.";
+        "Once your consumers are ready for the new type, list the column in `schema.change.accept.columns`. Or give the connector a new `topic.prefix`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
         "Give the connector a new `topic.prefix`, which publishes every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
-        "Run `rowcast resync` for each table that is named (`rowcast snapshot` if it cannot be resynced), and start the connector again. For a topic that rows chose, `rowcast snapshot` with `--where FALSE` goes on and repeats no event.";
+        "Run `rowcast resync` for each table that is named (`rowcast snapshot` if it cannot be resynced), and start the connector again. For a topic that rows choose, such as an outbox's, run `rowcast snapshot` with `--where FALSE`, which lets the connector continue and repeats no event.";
     ForeignWriter = "foreign_writer", "A table's own topic has records that the connector did not write.",
-        "If another connector has this `topic.prefix` and stays, give this one a prefix of its own. Otherwise stop the other writer, and run `rowcast resync` for each table that is named, or `rowcast offsets reset` for all. If Debezium ran in rowcast's place, `rowcast offsets import` takes over from it again.";
+        "If another connector has this `topic.prefix` and must keep running, give this connector a prefix of its own. Otherwise stop the other writer, and run `rowcast resync` for each table that is named, or `rowcast offsets reset` for all. If Debezium ran in rowcast's place, `rowcast offsets import` takes over from it again.";
     KeylessTopicCompacted = "keyless_topic_compacted", "A record has no key and its topic is compacted, so Kafka would refuse it.",
         "Set the topic's `cleanup.policy` to `delete`, or exclude the table.";
     SharedTopicCompacted = "shared_topic_compacted", "Transforms put two tables whose keys can be equal on a compacted topic, which would keep only one table's row.",
         "Set the topic's `cleanup.policy` to `delete` and its `retention.ms` to `-1`. Or, if no two of the tables ever have one key, name the topic in a group of `topic.creation.groups` that has `cleanup.policy=compact`.";
     MaskIneffective = "mask_ineffective", "A masked or excluded column is in its table's key, a masked one is not text, or an exclusion is mistyped, so a value would show.",
         "Correct the expression, or exclude the column that is not text, or give the table another key with `message.key.columns`. An excluded column stays in the key if that setting names it.";
-    TransformFailed = "transform_failed", "A transform or a converter cannot take a record, or a row names a topic or a partition that cannot be.",
+    TransformFailed = "transform_failed", "A transform or a converter cannot handle a record, or a row names an invalid topic or partition.",
         skip!("Correct the transform, or give it a predicate. For one bad row,");
     SchemaNotRegistered = "schema_not_registered", "`auto.register.schemas` is off, and no version of the subject fits.",
         "Register what `rowcast schema` prints, and start again.";
@@ -85,8 +85,8 @@ codes! {
         skip!("Keep `binlog_row_image=FULL` in every session.");
     MissingRowMetadata = "missing_row_metadata", "A table map lacks column names, signs or charsets.",
         skip!("Set `binlog_row_metadata=FULL`.");
-    RollbackInLog = "rollback_in_log", "The binlog undoes captured rows that it has already given.",
-        skip!("Keep non-transactional changes out of transactions.");
+    RollbackInLog = "rollback_in_log", "The binlog rolls back rows of a captured table after it has logged them.",
+        skip!("Do not change non-transactional tables, such as MyISAM tables, inside transactions.");
     Incident = "incident", "The server logged that changes are missing from its binlog.",
         skip!("The server's error log says why.");
     UnknownXaCommit = "unknown_xa_commit", "An XA transaction commits whose rows the stream never saw.",
@@ -94,21 +94,21 @@ codes! {
     MissingGtid = "missing_gtid", "A transaction was logged with no GTID.",
         "Set `gtid_mode=ON`, and run `rowcast offsets reset`.";
     BadChecksum = "bad_checksum", "An event does not match its CRC32.",
-        skip!("Start again, in case the network damaged it, or read from a replica whose binlog is sound. Otherwise");
+        skip!("Start again, in case the network damaged it, or read from a replica whose binlog is undamaged. Otherwise");
     MalformedEvent = "malformed_event", "An event does not follow the binlog's format, or is past a [limit](limits.md).",
-        skip!("Read from a replica whose binlog is sound. Otherwise");
+        skip!("Read from a replica whose binlog is undamaged. Otherwise");
     UnknownEvent = "unknown_event", "An event has a type that rowcast does not know, and is not marked as ignorable.",
         skip!("Upgrade rowcast. Otherwise");
     UnmappedTableId = "unmapped_table_id", "Rows name a table id that no table map has bound in this binlog file.",
-        skip!("Read from a replica whose binlog is sound. Otherwise");
+        skip!("Read from a replica whose binlog is undamaged. Otherwise");
     BinlogUnreadable = "binlog_unreadable", "The server cannot read its own binlog.",
-        "The server's error log says why. Read from a replica whose binlog is sound, or run `rowcast offsets reset`.";
+        "The server's error log says why. Read from a replica whose binlog is undamaged, or run `rowcast offsets reset`.";
     PositionPurged = "position_purged", "The server has purged transactions that were not yet published.",
-        "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either goes on from the server's present and resyncs every table.";
+        "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either continues from the end of the binlog and resyncs every table.";
     PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup or a reset of its binlog.",
         "Point the connector at the server that it read before, or run `rowcast offsets reset`.";
     CheckpointLost = "checkpoint_lost", "The connector's offsets topic was deleted while it ran.",
-        "Run `rowcast offsets reset`, which goes on from the server's present and resyncs every table.";
+        "Run `rowcast offsets reset`, which continues from the end of the binlog and resyncs every table.";
     DuplicateServerId = "duplicate_server_id", "Another replica keeps connecting to MySQL with the same server id.",
         "Give this connector a `database.server.id` of its own.";
     SpoolFailed = "spool_failed", "A temporary file could not be written.",

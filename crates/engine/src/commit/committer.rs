@@ -88,8 +88,8 @@ impl<'a> Committer<'a> {
         &self.position
     }
 
-    /// Whatever is changed here must be followed by a boundary before anything is awaited, unless it
-    /// is true of the complete records alone.
+    /// Any commit stores the position as it is then. So a change that depends on incomplete records
+    /// or unsaved table states, as the offset of a signal does, needs a boundary before the next `await`.
     pub fn position_mut(&mut self) -> &mut Position {
         &mut self.position
     }
@@ -104,7 +104,7 @@ impl<'a> Committer<'a> {
         &mut self.priority
     }
 
-    /// What it writes goes out with the next commit.
+    /// Writes to the priority buffer, and so with the next commit.
     pub fn state_writer(&mut self) -> StateWriter<'_> {
         StateWriter { buffer: &mut self.priority, offsets_topic: self.offsets_topic }
     }

@@ -1,5 +1,5 @@
 //! Buffers the records of one changed row. This is the path that every streamed row takes, so it
-//! allocates nothing, and whatever it seldom awaits is boxed to keep its future small.
+//! allocates nothing. The rare requests on it are boxed, which keeps each row's future small.
 
 use rowcast_casting::{Change, Origin, RowImage, Table, Transaction};
 use rowcast_records::encode::{EncodeContext, EventOrder};
@@ -15,7 +15,7 @@ use crate::status::Operation;
 use crate::table_runtime::BoundTable;
 
 const MAX_SIGNALS_PER_TRANSACTION: usize = 100;
-/// As a number of changes to skip.
+/// The value of `changes_to_skip` that skips the rest of the transaction's changes to a table.
 const ALL: u64 = u64::MAX;
 
 impl EventHandler<'_> {

@@ -50,7 +50,7 @@ impl AsyncHandler for EventHandler<'_> {
     #[inline]
     fn observe(&mut self, event: &Event<'_>) {
         let rules = &self.settings.rules;
-        self.seen.heartbeat = matches!(event.body, Body::Heartbeat);
+        self.noticed.heartbeat = matches!(event.body, Body::Heartbeat);
         match &event.body {
             Body::Gtid(named) => {
                 // A tagged GTID's source has its tag after the server's UUID.
@@ -78,14 +78,18 @@ impl AsyncHandler for EventHandler<'_> {
         for command in self.transaction.commands.drain(..) {
             command.apply(&mut self.writer.tables);
         }
+        if let Some(xid) = self.transaction.older_xid.take() {
+            self.writer.committer.position_mut().end_older_xa(&xid);
+        }
         self.writer.committer.end_transaction(transaction);
         self.writer.notify(Occasion::Boundary).await
     }
 
     fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Failure> {
         let reason = "an XA transaction from before the first start has committed";
+        self.transaction.older_xid = Some(xid.into());
         let tables = &mut self.writer.tables;
-        match (self.writer.committer.position_mut().end_older_xa(xid), committed) {
+        match (self.writer.committer.position().older_xa(xid), committed) {
             // A snapshot waits for such a transaction. It brings the rows unless it has a filter,
             // or a signal may yet stop it.
             (OlderXa::Listed, true) => tables.flag_where(reason, |state| {

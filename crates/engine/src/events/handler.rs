@@ -23,7 +23,7 @@ pub(crate) struct EventHandler<'a> {
     pub(super) folds_names: bool,
     pub(super) source: SourceInfo,
     pub(super) transaction: OpenTransaction,
-    pub(super) seen: Seen,
+    pub(super) noticed: Noticed,
 }
 
 /// What is known of the open source transaction.
@@ -33,13 +33,15 @@ pub(super) struct OpenTransaction {
     pub events: i64,
     /// Its signals, which take effect once it is whole.
     pub commands: Vec<Command>,
+    /// The XA transaction that it ends, if the stream never saw that one prepared.
+    pub older_xid: Option<String>,
     /// Whether the filters leave out the server where it began.
     pub is_filtered_out: bool,
 }
 
 /// What the events have shown that the session acts on between transactions.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct Noticed {
     pub new_foreign_keys: bool,
     /// Whether a grant may have shown the account more tables.
     pub new_grants: bool,
@@ -65,7 +67,7 @@ impl<'a> EventHandler<'a> {
             folds_names,
             source: SourceInfo::default(),
             transaction: OpenTransaction::default(),
-            seen: Seen::default(),
+            noticed: Noticed::default(),
         })
     }
 
@@ -78,16 +80,16 @@ impl<'a> EventHandler<'a> {
     }
 
     pub fn has_new_foreign_keys(&self) -> bool {
-        self.seen.new_foreign_keys
+        self.noticed.new_foreign_keys
     }
 
     pub fn take_new_foreign_keys(&mut self) -> bool {
-        std::mem::take(&mut self.seen.new_foreign_keys)
+        std::mem::take(&mut self.noticed.new_foreign_keys)
     }
 
     /// Whether the last event was the server's heartbeat. It says so only once for each.
     pub fn take_server_heartbeat(&mut self) -> bool {
-        std::mem::take(&mut self.seen.heartbeat)
+        std::mem::take(&mut self.noticed.heartbeat)
     }
 
     /// Buffers a record for the heartbeat topic.
@@ -98,7 +100,7 @@ impl<'a> EventHandler<'a> {
     /// Does one piece of the work that waits for the end of a source transaction, and says whether
     /// there was any. A boundary must then follow.
     pub async fn run_deferred(&mut self) -> Result<bool, Failure> {
-        if std::mem::take(&mut self.seen.new_grants) {
+        if std::mem::take(&mut self.noticed.new_grants) {
             // Only a new connection has all of the account's new privileges.
             let mysql = Connection::new(self.io);
             let tables = catalogue::captured_tables(&mysql, &self.settings.rules).await?;

@@ -23,9 +23,9 @@ impl EventHandler<'_> {
             .await?;
         for effect in &statement.effects {
             match effect {
-                Effect::ForeignKeyAdded(_) => self.seen.new_foreign_keys = true,
+                Effect::ForeignKeyAdded(_) => self.noticed.new_foreign_keys = true,
                 Effect::Granted => {
-                    self.seen.new_grants = self.writer.tables.has_limited_visibility()
+                    self.noticed.new_grants = self.writer.tables.has_limited_visibility()
                 }
                 Effect::Renamed { to, .. } => self.forget_if_view(to).await?,
                 _ => {}

@@ -153,7 +153,7 @@ impl Io {
     }
 
     /// Ends the step, so that the driver starts on the queued requests before the engine goes on.
-    pub(crate) async fn let_driver_run(&self) {
+    pub async fn let_driver_run(&self) {
         poll_fn(
             |_| if self.0.requests.borrow().is_empty() { Poll::Ready(()) } else { Poll::Pending },
         )

@@ -18,9 +18,12 @@ impl<'a> HeartbeatQuery<'a> {
         Self { query, mysql: Connection::new(io).into(), running: None, is_due: false }
     }
 
-    /// `beats` says that it is time for a heartbeat.
-    pub fn poll(&mut self, beats: bool) {
-        self.is_due |= beats;
+    pub fn request_run(&mut self) {
+        self.is_due = true;
+        self.poll();
+    }
+
+    pub fn poll(&mut self) {
         self.running.take_if(|task| task.poll().is_some());
         if self.running.is_none() && std::mem::take(&mut self.is_due) {
             let (mysql, query) = (self.mysql.clone(), self.query);

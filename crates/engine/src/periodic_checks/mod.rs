@@ -60,8 +60,14 @@ impl<'a> PeriodicChecks<'a> {
         self.io.now() >= self.next_run || events.has_new_foreign_keys()
     }
 
-    /// Runs the checks that are due, up to the first that changes the position, a table's state or
-    /// the buffer. It says whether one did. A boundary must then follow, and another call.
+    /// Moves on the work that runs beside the stream. It never waits.
+    pub fn poll(&mut self, writer: &Writer<'_>, reached: LogPosition) -> Result<(), Failure> {
+        self.heartbeat_query.iter_mut().for_each(HeartbeatQuery::poll);
+        self.server_watch.poll(writer.committer.position(), reached, &writer.tables)
+    }
+
+    /// Runs the checks that are due. It returns true as soon as one has changed the position or a
+    /// table's state. The caller must then declare a boundary, and call again for the other checks.
     pub async fn run(
         &mut self,
         events: &mut EventHandler<'_>,
@@ -71,7 +77,6 @@ impl<'a> PeriodicChecks<'a> {
             return Ok(false);
         }
         let Writer { committer, tables, .. } = events.writer();
-        self.server_watch.poll(committer.position(), reached, tables)?;
         let signals = SignalTopics { io: self.io, settings: self.settings };
         if signals.poll(committer.position_mut(), tables).await?
             || self.older_xa.follow(committer.position_mut(), reached, tables).await?
@@ -85,14 +90,18 @@ impl<'a> PeriodicChecks<'a> {
             self.report_retention().await;
         }
         self.next_run = self.io.now() + INTERVAL;
+        Ok(false)
+    }
+
+    /// Buffers a heartbeat if one is due, and says whether it did. A boundary must then follow.
+    pub async fn beat(&mut self, events: &mut EventHandler<'_>) -> Result<bool, Failure> {
         let (now, interval) = (self.io.now(), self.settings.heartbeat_interval);
-        let beats = !interval.is_zero() && now >= self.next_heartbeat;
-        self.heartbeat_query.iter_mut().for_each(|query| query.poll(beats));
-        if beats {
-            self.next_heartbeat = now + interval;
-            events.write_heartbeat().await?;
+        if interval.is_zero() || now < self.next_heartbeat {
+            return Ok(false);
         }
-        Ok(beats)
+        self.next_heartbeat = now + interval.max(INTERVAL);
+        self.heartbeat_query.iter_mut().for_each(HeartbeatQuery::request_run);
+        events.write_heartbeat().await.map(|()| true)
     }
 
     async fn warn_of_cascades(&mut self) -> Result<(), Failure> {

@@ -186,7 +186,7 @@ impl History<'_> {
             heartbeat_interval: HEARTBEAT_INTERVAL,
         };
         let mut stream = Stream::open(self.io, self.settings, options).await?;
-        let (mut open, mut found) = (OpenTransaction(None), Vec::new());
+        let (mut open, mut found) = (TransactionReader(None), Vec::new());
         while !unread.is_empty() && stream.position() < end {
             if !stream.take_one(&mut Blocking(&mut open)).await? {
                 stream.receive(HEARTBEAT_INTERVAL).await?;
@@ -202,9 +202,9 @@ impl History<'_> {
 }
 
 /// Notes the transaction that is being read, and none of its rows.
-struct OpenTransaction(Option<Logged>);
+struct TransactionReader(Option<Logged>);
 
-impl Handler for OpenTransaction {
+impl Handler for TransactionReader {
     type Plan = ();
     type Error = Failure;
 

@@ -211,10 +211,13 @@ impl Position {
         self.older_xids.iter().any(|known| known == xid)
     }
 
-    /// An XA transaction has ended whose prepare the stream never saw.
-    pub(crate) fn end_older_xa(&mut self, xid: &str) -> OlderXa {
+    pub(crate) fn end_older_xa(&mut self, xid: &str) {
+        self.older_xids.retain(|known| known != xid);
+    }
+
+    /// What is known of an XA transaction whose prepare the stream never saw.
+    pub(crate) fn older_xa(&self, xid: &str) -> OlderXa {
         if self.is_older_xa(xid) {
-            self.older_xids.retain(|known| known != xid);
             OlderXa::Listed
         } else if self.is_older_xa(INHERITED) {
             OlderXa::Inherited

@@ -77,6 +77,7 @@ pub enum KafkaRequest {
         next: i64,
         reply: KafkaReply<Option<Span>>,
     },
+    /// The span's first records, as many as the driver wants to hold at once. None if it has no more.
     ReadSignals(SignalChannel, Span, KafkaReply<Vec<SignalRecord>>),
     /// Makes the channel's later polls start at this offset.
     FollowSignals(SignalChannel, i64, KafkaReply<()>),

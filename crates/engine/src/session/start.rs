@@ -27,7 +27,7 @@ pub(super) struct Started<'a> {
 }
 
 /// What the server has at the start.
-struct Found {
+struct ServerAtStart {
     position: Position,
     server: ServerState,
     /// The captured tables.
@@ -48,7 +48,7 @@ pub(super) async fn start<'a>(
     let topic_states = TopicStates::new(std::mem::take(&mut stored.topics), io.now());
     let mut topics = TopicResolver::new(io, settings, topic_states);
 
-    let Found { mut position, server, present } =
+    let ServerAtStart { mut position, server, present } =
         find_position(io, settings, &stored, run.is_restart, &mut tables).await?;
     if is_first_session && settings.snapshots.mode == SnapshotMode::Always {
         tables.snapshot_again(&present);
@@ -92,7 +92,7 @@ async fn find_position(
     stored: &StoredState,
     is_restart: bool,
     tables: &mut TableStates,
-) -> Result<Found, Failure> {
+) -> Result<ServerAtStart, Failure> {
     let (mysql, rules) = (&Connection::new(io), &settings.rules);
     if is_restart {
         check_prerequisites(mysql, rules).await?;
@@ -129,7 +129,7 @@ async fn find_position(
     } = stored.signal_offsets();
     let mut position = resumed.unwrap_or(server_present);
     history.note(&mut position).await?;
-    Ok(Found { position, server, present })
+    Ok(ServerAtStart { position, server, present })
 }
 
 /// A failover may have led to a server that logs too little, or to one that is not yet promoted.

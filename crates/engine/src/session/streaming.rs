@@ -83,9 +83,14 @@ impl Streaming<'_> {
         if !file.is_empty() {
             self.events.writer().committer.position_mut().set_file_and_offset(file, offset);
         }
+        self.checks.poll(self.events.writer(), reached)?;
         while self.checks.run(&mut self.events, reached).await?
             || self.events.run_deferred().await?
         {
+            self.events.writer().notify(Occasion::Boundary).await?;
+            self.io.check_stop()?;
+        }
+        if self.checks.beat(&mut self.events).await? {
             self.events.writer().notify(Occasion::Boundary).await?;
         }
         if self.io.now() >= self.next_report {

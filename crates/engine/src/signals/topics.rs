@@ -11,9 +11,6 @@ use crate::settings::EngineSettings;
 use crate::state::json;
 use crate::tables::TableStates;
 
-/// A backlog is read this many offsets at a time, which bounds the memory that it takes.
-const OFFSETS_PER_READ: i64 = 100;
-
 pub(crate) struct SignalTopics<'a> {
     pub io: &'a Io,
     pub settings: &'a EngineSettings,
@@ -37,17 +34,14 @@ impl SignalTopics<'_> {
             let span = span.unwrap_or(Span { partition: 0, start: next, end: next });
             // A topic that ends before the stored offset is a new one, and is read from its start.
             let mut next = if next > span.end { span.start } else { next.max(span.start) };
-            for start in (next..span.end).step_by(OFFSETS_PER_READ as usize) {
-                let part = Span { start, end: span.end.min(start + OFFSETS_PER_READ), ..span };
+            while next < span.end {
+                self.io.check_stop()?;
+                let rest = Span { start: next, ..span };
                 let records =
-                    self.io.kafka(|reply| KafkaRequest::ReadSignals(channel, part, reply));
-                for record in records.await? {
-                    // A read may run past the end of its span, into the next part.
-                    if record.offset >= next {
-                        next = record.offset + 1;
-                        self.apply(channel, topic, &record, position, tables);
-                    }
-                }
+                    self.io.kafka(|reply| KafkaRequest::ReadSignals(channel, rest, reply)).await?;
+                let Some(last) = records.last() else { break };
+                next = last.offset + 1;
+                records.iter().for_each(|it| self.apply(channel, topic, it, position, tables));
             }
             if channel == SignalChannel::Own {
                 position.next_signal = next;

@@ -15,8 +15,8 @@ use crate::writer::Writer;
 const WAIT_PER_UNREADABLE_TABLE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Outlook {
-    MayPass,
+enum Cause {
+    Transient,
     NeedsFix,
 }
 
@@ -27,7 +27,7 @@ impl Snapshots<'_> {
         reason: &Discarded,
         writer: &mut Writer<'_>,
     ) {
-        let table = self.due.entry(job.name().clone()).or_default();
+        let table = self.pending.entry(job.name().clone()).or_default();
         let cause = match reason {
             Discarded::Invalidated => return,
             Discarded::WindowLost => "it changed too much during one read",
@@ -42,7 +42,7 @@ impl Snapshots<'_> {
                 "it has no key, and is written without a pause. Fix: give it a primary key, or allow a brief lock with snapshot.locking.mode"
             }
         };
-        self.put_off(job, cause, Outlook::MayPass, writer);
+        self.put_off(job, cause, Cause::Transient, writer);
     }
 
     pub(super) fn after_read_failure(
@@ -52,15 +52,15 @@ impl Snapshots<'_> {
         writer: &mut Writer<'_>,
     ) -> Result<(), Failure> {
         let name = job.name();
-        let (cause, outlook) = match error {
-            SourceError::Unavailable(_) => (error.to_string(), Outlook::MayPass),
-            SourceError::Rejected(_) => (error.to_string(), Outlook::NeedsFix),
+        let (cause, kind) = match error {
+            SourceError::Unavailable(_) => (error.to_string(), Cause::Transient),
+            SourceError::Rejected(_) => (error.to_string(), Cause::NeedsFix),
             SourceError::Denied(_) => {
                 let table = quoted_table(name);
                 let fix = format!(
                     "GRANT SELECT ON {table} to database.user, or exclude what it may not read"
                 );
-                (format!("{error}. Fix: {fix}"), Outlook::NeedsFix)
+                (format!("{error}. Fix: {fix}"), Cause::NeedsFix)
             }
             SourceError::NoSuchTable(_) => {
                 tracing::warn!("{name} is not copied: {error}");
@@ -71,9 +71,9 @@ impl Snapshots<'_> {
             error => return Err(error.into()),
         };
         if job.has_scanned() {
-            self.due.entry(name.clone()).or_default().attempts.note_broken_scan(self.io.now());
+            self.pending.entry(name.clone()).or_default().attempts.note_broken_scan(self.io.now());
         }
-        self.put_off(job, &cause, outlook, writer);
+        self.put_off(job, &cause, kind, writer);
         Ok(())
     }
 
@@ -93,14 +93,14 @@ impl Snapshots<'_> {
             let cause = format!(
                 "its query in snapshot.select.statement.overrides must be corrected: {error}"
             );
-            self.put_off(job, &cause, Outlook::NeedsFix, writer);
+            self.put_off(job, &cause, Cause::NeedsFix, writer);
         }
     }
 
-    fn put_off(&mut self, job: &Job<'_>, cause: &str, outlook: Outlook, writer: &mut Writer<'_>) {
-        let (name, needs_fix) = (job.name(), outlook == Outlook::NeedsFix);
+    fn put_off(&mut self, job: &Job<'_>, cause: &str, kind: Cause, writer: &mut Writer<'_>) {
+        let (name, needs_fix) = (job.name(), kind == Cause::NeedsFix);
         let unreadable = if needs_fix { self.unreadable.len() as u32 } else { 0 };
-        let attempts = &mut self.due.entry(name.clone()).or_default().attempts;
+        let attempts = &mut self.pending.entry(name.clone()).or_default().attempts;
         let is_repeat =
             attempts.note_failure(cause, self.io.now(), WAIT_PER_UNREADABLE_TABLE * unreadable);
         if !is_repeat {

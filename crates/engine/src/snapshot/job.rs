@@ -194,8 +194,8 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// A job whose table has no snapshot any more is dropped before its next step, so the default
-    /// is only ever seen by what is left of this step.
+    /// Binding the table can end its snapshot in the middle of a step. The step then goes on with an
+    /// empty state, and the scheduler drops the job after it.
     fn snapshot(&self, writer: &Writer<'_>) -> SnapshotState {
         writer.tables.snapshot_of(&self.name).cloned().unwrap_or_default()
     }
@@ -302,7 +302,7 @@ impl<'a> Job<'a> {
         let is_flagged = writer.tables.is_published(name) && writer.tables.is_flagged(name);
         let done = |replaced_topic| Ok(Step::Done { rows, replaced_topic });
         // A snapshot that is not a resync clears no flag.
-        let done_but_flagged = |writer: &mut Writer<'_>| {
+        let done_keeping_flag = |writer: &mut Writer<'_>| {
             writer.tables.edit_snapshot(name, |snapshot| snapshot.resync = false);
             done(false)
         };
@@ -311,7 +311,7 @@ impl<'a> Job<'a> {
         if repeats_rows && !snapshot.requested {
             let reason = "its rows were copied again, and its topic takes no op=t to say so";
             writer.tables.flag_without_resync(name, reason);
-            return done_but_flagged(writer);
+            return done_keeping_flag(writer);
         }
         if is_keyless || start_offsets.is_none() && !is_flagged {
             return done(is_keyless);
@@ -330,13 +330,13 @@ impl<'a> Job<'a> {
                 return if snapshot.requested || is_automatic {
                     done(true)
                 } else {
-                    done_but_flagged(writer)
+                    done_keeping_flag(writer)
                 };
             }
         };
         // Another connector may write to a routed topic, so its keys are deleted only on request.
         if !(matches!(plan.route, Route::Own(_)) || snapshot.may_delete || is_automatic) {
-            return done_but_flagged(writer);
+            return done_keeping_flag(writer);
         }
         let digests = self.io.with_registry(|| Digests::new(&plan)).await?;
         if writer.tables.is_invalidated(name) {
@@ -348,7 +348,7 @@ impl<'a> Job<'a> {
         Ok(Step::Advanced { rows })
     }
 
-    /// The search reads every record that precedes its window, and the window sees every later one.
+    /// The search sees every record so far, and a new window sees every key that is written later.
     async fn begin_search(
         &mut self,
         writer: &mut Writer<'a>,

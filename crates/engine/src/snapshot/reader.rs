@@ -110,12 +110,12 @@ impl<'a> TableReader<'a> {
         }
         match answer {
             Ok(answer) => Some(answer),
-            Err(error) => self.explain(error),
+            Err(error) => self.probe_filter(error),
         }
     }
 
     /// Reads one row with no filter, to tell a fault of the filter from a fault of the table.
-    fn explain(&mut self, error: SourceError) -> Option<Answer> {
+    fn probe_filter(&mut self, error: SourceError) -> Option<Answer> {
         let is_refusal = matches!(error, SourceError::Rejected(_) | SourceError::Denied(_));
         let Some(request) = self.filtered.take().filter(|_| is_refusal) else {
             return Some(Answer::ReadFailed(error));

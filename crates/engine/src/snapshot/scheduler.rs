@@ -26,10 +26,10 @@ pub(crate) struct Snapshots<'a> {
     server_uuid: String,
     markers: MarkerChoice<'a>,
     /// Every table that has a snapshot which is not paused.
-    pub(super) due: BTreeMap<TableName, DueTable<'a>>,
-    /// The due tables that cannot be read until someone fixes them, each with the cause.
+    pub(super) pending: BTreeMap<TableName, PendingTable<'a>>,
+    /// The pending tables that cannot be read until someone fixes them, each with the cause.
     pub(super) unreadable: BTreeMap<TableName, String>,
-    /// The due tables that have no job.
+    /// The pending tables that have no job.
     pub(super) waiting: VecDeque<TableName>,
     jobs: VecDeque<Job<'a>>,
     /// They keep their connections while more tables wait.
@@ -40,7 +40,7 @@ pub(crate) struct Snapshots<'a> {
 
 /// What outlasts one attempt at a table.
 #[derive(Default)]
-pub(super) struct DueTable<'a> {
+pub(super) struct PendingTable<'a> {
     progress: Option<Progress<'a>>,
     pub attempts: Attempts,
     /// Whether a change has come while the view of this keyless table was opened.
@@ -62,7 +62,7 @@ impl<'a> Snapshots<'a> {
                 metadata_connection,
                 settings.rules.format.modes.is_debezium,
             ),
-            due: BTreeMap::new(),
+            pending: BTreeMap::new(),
             unreadable: BTreeMap::new(),
             waiting: VecDeque::new(),
             jobs: VecDeque::new(),
@@ -71,9 +71,9 @@ impl<'a> Snapshots<'a> {
         }
     }
 
-    /// Whether a snapshot is due that can end with nobody's help.
+    /// Whether a snapshot is pending that can end with nobody's help.
     pub fn is_busy(&self) -> bool {
-        self.due.len() > self.unreadable.len()
+        self.pending.len() > self.unreadable.len()
     }
 
     /// Whether a table is being read, as opposed to waiting for its next attempt.
@@ -92,7 +92,11 @@ impl<'a> Snapshots<'a> {
 
     /// An estimate, for the snapshots that have begun.
     pub fn rows_left(&self) -> u64 {
-        self.due.values().filter_map(|table| table.progress.as_ref()).map(Progress::rows_left).sum()
+        self.pending
+            .values()
+            .filter_map(|table| table.progress.as_ref())
+            .map(Progress::rows_left)
+            .sum()
     }
 
     /// Gives each job one step. Call it between transactions, with the place that the stream has
@@ -103,7 +107,7 @@ impl<'a> Snapshots<'a> {
         reached: LogPosition,
     ) -> Result<bool, Failure> {
         self.follow_table_states(writer);
-        if self.due.is_empty() || writer.committer.position().awaits_older_xa() {
+        if self.pending.is_empty() || writer.committer.position().awaits_older_xa() {
             return Ok(false);
         }
         self.start_jobs();
@@ -134,17 +138,17 @@ impl<'a> Snapshots<'a> {
     /// Drops the job of each table whose snapshot has changed, and queues the snapshot as it is now.
     fn follow_table_states(&mut self, writer: &mut Writer<'_>) {
         for name in writer.tables.take_invalidated() {
-            if self.due.contains_key(&name) {
+            if self.pending.contains_key(&name) {
                 writer.runtime(&name).borrow_mut().window = None;
                 self.unreadable.remove(&name);
                 self.jobs.retain(|job| *job.name() != name);
                 self.waiting.retain(|waiting| *waiting != name);
             }
             if writer.tables.snapshot_of(&name).is_some_and(|snapshot| !snapshot.paused) {
-                self.due.entry(name.clone()).or_default();
+                self.pending.entry(name.clone()).or_default();
                 self.waiting.push_back(name);
             } else {
-                self.due.remove(&name);
+                self.pending.remove(&name);
             }
         }
         if self.waiting.len() <= self.unreadable.len() {
@@ -156,7 +160,7 @@ impl<'a> Snapshots<'a> {
         let settings = &self.settings.snapshots;
         while self.jobs.len() < settings.threads {
             let Some(name) = self.waiting.pop_front() else { return };
-            let table = self.due.entry(name.clone()).or_default();
+            let table = self.pending.entry(name.clone()).or_default();
             if !table.attempts.is_due(self.io.now()) {
                 return self.waiting.push_back(name);
             }
@@ -190,7 +194,7 @@ impl<'a> Snapshots<'a> {
         match step {
             Step::Waiting | Step::Requested => self.jobs.push_back(job),
             Step::Began { expected_rows } => {
-                let table = self.due.entry(name.clone()).or_default();
+                let table = self.pending.entry(name.clone()).or_default();
                 if table.progress.take().is_none() {
                     tracing::info!("copying {name}");
                 }
@@ -204,7 +208,7 @@ impl<'a> Snapshots<'a> {
             Step::Done { rows, replaced_topic } => {
                 self.count_rows(&name, rows, writer);
                 writer.tables.finish_snapshot(&name, replaced_topic);
-                self.due.insert(name.clone(), DueTable::default());
+                self.pending.insert(name.clone(), PendingTable::default());
                 self.idle_readers.push(job.into_reader());
                 return Ok(Some((name, rows_read)));
             }
@@ -216,7 +220,7 @@ impl<'a> Snapshots<'a> {
     }
 
     fn count_rows(&mut self, name: &TableName, rows: usize, writer: &mut Writer<'_>) {
-        let (table, now) = (self.due.entry(name.clone()).or_default(), self.io.now());
+        let (table, now) = (self.pending.entry(name.clone()).or_default(), self.io.now());
         table.progress.iter_mut().for_each(|progress| progress.advance(rows));
         table.attempts.note_progress();
         self.unreadable.remove(name);

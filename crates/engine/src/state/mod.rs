@@ -17,6 +17,7 @@ mod writer;
 pub use checkpoint::{BinlogIdentity, Checkpoint, HaltRecord, LastTransaction, Reset, Split};
 pub use hidden::{Concealment, Hidden, Hiding};
 pub use phase::Phase;
+pub(crate) use phase::RECAPTURED_FLAG;
 pub use snapshot::{Cursor, Signal, SnapshotState};
 pub use stored_state::{Owner, StoredState};
 pub use table::TableState;

@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot::SnapshotState;
 
+/// The flag of a table that was published, then uncaptured, and is captured again.
+pub const RECAPTURED_FLAG: &str = "the filters left it out for a time";
+
 /// It can hold key values and SQL text, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredPhase", into = "StoredPhase")]
@@ -155,6 +158,7 @@ struct StoredSnapshot {
 impl From<StoredPhase> for Phase {
     /// A stored snapshot is never dropped here. Each start checks whether its table is captured.
     fn from(StoredPhase { uncaptured, needs_resync: flag, copy }: StoredPhase) -> Self {
+        let flag = flag.or_else(|| (uncaptured && copy.is_some()).then(|| RECAPTURED_FLAG.into()));
         match copy {
             Some(StoredSnapshot { snapshot, sweeping: true }) => {
                 Self::DeletingStaleKeys { snapshot, flag }

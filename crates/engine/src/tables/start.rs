@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rowcast_casting::TableName;
 
 use super::table_states::TableStates;
-use crate::state::SnapshotState;
+use crate::state::{RECAPTURED_FLAG, SnapshotState};
 
 /// Stands for the form of the keys on a topic that has keys of several forms. No key has this form.
 pub const MIXED_KEYS: &str = "mixed";
@@ -72,7 +72,7 @@ impl TableStates {
             }
             (true, false) => {
                 self.edit(name).phase.capture();
-                self.repair(name, "the filters left it out for a time");
+                self.repair(name, RECAPTURED_FLAG);
             }
             (false, true) if state.published => {
                 self.edit(name).phase.uncapture();

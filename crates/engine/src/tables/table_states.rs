@@ -7,7 +7,7 @@ use rowcast_casting::TableName;
 
 use crate::names::is_alike;
 use crate::settings::{EngineSettings, Rules, SnapshotSettings};
-use crate::state::{SnapshotState, TableState};
+use crate::state::{RECAPTURED_FLAG, SnapshotState, TableState};
 
 pub struct TableStates {
     pub(super) rules: Arc<Rules>,
@@ -104,7 +104,11 @@ impl TableStates {
 
     /// Replaces whatever snapshot the table had.
     pub(super) fn set_snapshot(&mut self, name: &TableName, snapshot: Option<SnapshotState>) {
-        let phase = &mut self.edit(name).phase;
+        let TableState { phase, published, .. } = self.edit(name);
+        // A snapshot ends the uncaptured phase, which alone showed that the topic has missed changes.
+        if snapshot.is_some() && *published && phase.is_uncaptured() && phase.flag().is_none() {
+            phase.set_flag(RECAPTURED_FLAG);
+        }
         match snapshot {
             Some(snapshot) => phase.start_snapshot(snapshot),
             None => drop(phase.end_snapshot()),

@@ -19,12 +19,12 @@ pub const UNKNOWN_RECORDS_FIX: &str = "Fix: if Debezium wrote them, run `rowcast
 
 impl TopicResolver<'_> {
     /// Checks the topics of all the tables that are `present`, and returns the baseline to store.
-    /// With `heeds_requests`, a resync that was asked for accepts another writer's records.
+    /// With `requests_accept_foreign`, a resync that was asked for accepts another writer's records.
     pub async fn check_at_start(
         &mut self,
         stored: &StoredState,
         present: &BTreeSet<TableName>,
-        heeds_requests: bool,
+        requests_accept_foreign: bool,
         tables: &mut TableStates,
     ) -> Result<TopicsBaseline, Failure> {
         let format = &self.settings.rules.format;
@@ -50,7 +50,7 @@ impl TopicResolver<'_> {
         if is_first_start {
             self.refuse_records(&found, !choosers.is_empty()).await?;
         }
-        self.check_history(&pairs, &found, heeds_requests, tables).await?;
+        self.check_history(&pairs, &found, requests_accept_foreign, tables).await?;
         self.check_chosen_before(&choosers, tables).await?;
         Ok(TopicsBaseline { first_start_millis: self.states.first_start_millis })
     }

@@ -35,13 +35,13 @@ impl<'a> TableTopic<'a> {
 }
 
 impl TopicResolver<'_> {
-    /// With `heeds_requests`, a snapshot that was asked for and has not begun accepts another
+    /// With `requests_accept_foreign`, a snapshot that was asked for and has not begun accepts another
     /// writer's records.
     pub(super) async fn check_history(
         &mut self,
         pairs: &[TableTopic<'_>],
         found: &Found,
-        heeds_requests: bool,
+        requests_accept_foreign: bool,
         tables: &mut TableStates,
     ) -> Result<(), Failure> {
         let is_open = |pair: &&TableTopic<'_>| self.destination(pair.topic).is_some();
@@ -58,7 +58,7 @@ impl TopicResolver<'_> {
             self.states.watch(topic, *is_own);
         }
         pairs.retain(|pair| pair.is_own);
-        self.check_writers(&pairs, found, heeds_requests, tables).await?;
+        self.check_writers(&pairs, found, requests_accept_foreign, tables).await?;
         self.adopt(&pairs, found, tables).await?;
         reads::learn_key_partitions(self.io, found, &mut self.states).await
     }
@@ -100,7 +100,7 @@ impl TopicResolver<'_> {
         &mut self,
         pairs: &[TableTopic<'_>],
         found: &Found,
-        heeds_requests: bool,
+        requests_accept_foreign: bool,
         tables: &mut TableStates,
     ) -> Result<(), Failure> {
         let mut unexplained = Vec::new();
@@ -126,7 +126,7 @@ impl TopicResolver<'_> {
                         && it.rows == 0
                         && it.start_offsets.is_none()
                 });
-                match request.filter(|_| heeds_requests).map(|snapshot| snapshot.resync) {
+                match request.filter(|_| requests_accept_foreign).map(|snapshot| snapshot.resync) {
                     None => {
                         foreign.push(pair);
                         continue;

@@ -91,10 +91,19 @@ pub async fn with_records<'t>(
     io: &Io,
     topics: impl IntoIterator<Item = (&'t str, &'t TopicEnds)>,
 ) -> Result<BTreeMap<String, RecordTally>, Failure> {
-    let counts = &RecordCounts::default();
-    let whole =
-        |(topic, found): (&'t str, &'t TopicEnds)| Growth { topic, counts, ends: &found.ends };
-    let mut tallies = count_growth(io, &Vec::from_iter(topics.into_iter().map(whole))).await?;
+    let mut whole = Vec::new();
+    for (topic, TopicEnds { ends, .. }) in topics {
+        // Retention may have deleted a long topic's start. A search from offset 0 would then have
+        // widened to most of the topic by the time that it found a record.
+        let mut starts = Vec::new();
+        if ends.iter().any(|&end| end > FIRST_REACH) {
+            let spans = io.kafka(|reply| KafkaRequest::Spans(topic.into(), reply)).await?;
+            starts.extend(spans.iter().map(|span| span.start));
+        }
+        whole.push((topic, RecordCounts::at(&starts), ends));
+    }
+    let growth = whole.iter().map(|(topic, counts, ends)| Growth { topic, counts, ends });
+    let mut tallies = count_growth(io, &Vec::from_iter(growth)).await?;
     tallies.retain(|_, tally| tally.records > 0);
     Ok(tallies)
 }

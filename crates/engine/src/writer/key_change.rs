@@ -40,7 +40,8 @@ impl Writer<'_> {
             let batch = batches.answer().await??;
             self.io.check_stop()?;
             for stale in batch.iter().flatten() {
-                self.encode_ahead(&source, |context| plan.write_stale_key(context, stale)).await?;
+                self.encode_with_priority(&source, |context| plan.write_stale_key(context, stale))
+                    .await?;
             }
             self.notify(Occasion::Barrier).await?;
             if batch.is_none() {
@@ -61,7 +62,7 @@ impl Writer<'_> {
         let was_keyless = state.topic.is_some() && state.key_schema_id.is_none();
         let is_unknown = state.topic.is_none() || state.key_form.as_deref() == Some(MIXED_KEYS);
         let is_truncated = (was_keyless || is_unknown)
-            && self.encode_ahead(source, |context| plan.write_truncation(context)).await?;
+            && self.encode_with_priority(source, |context| plan.write_truncation(context)).await?;
         if was_keyless && !is_truncated {
             let cause = "its earlier records have no key, and its topic takes no op=t to withdraw them, so \
                          schema.change.accept.keys cannot accept its new key";
@@ -77,7 +78,7 @@ impl Writer<'_> {
     }
 
     /// Like `encode`, for records that must not wait for the end of the open source transaction.
-    async fn encode_ahead<T>(
+    async fn encode_with_priority<T>(
         &mut self,
         source: &SourceInfo,
         write: impl Fn(&mut EncodeContext<'_>) -> Result<T, RecordError>,

@@ -1,5 +1,5 @@
 //! Connects the engine to the world. It owns the sockets, the threads and the clocks, and carries
-//! out the engine's requests. It decides nothing.
+//! out the engine's requests. What is published, and when, is decided only by the engine.
 
 mod dumps;
 mod kafka;

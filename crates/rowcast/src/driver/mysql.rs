@@ -59,6 +59,8 @@ impl<'a> Connections<'a> {
 impl Drop for Connections<'_> {
     /// The server would go on with a slow statement, and keep its lock, after this process has ended.
     fn drop(&mut self) {
+        // Only a panic leaves connections open.
+        Vec::from_iter(self.open.keys().copied()).into_iter().for_each(|id| self.close(id));
         let start = Instant::now();
         while !self.ending.iter().all(JoinHandle::is_finished) && start.elapsed() < STOP_TIME {
             thread::sleep(Duration::from_millis(5));
@@ -71,24 +73,26 @@ impl ConnectionThread {
         let (requests, received) = mpsc::channel();
         let (endpoint, options) = (config.mysql.clone(), read_options(config));
         let (is_cancelled, driver) = (options.is_cancelled.clone(), thread::current());
-        let span = tracing::Span::current();
+        let (is_closed, span) = (is_cancelled.clone(), tracing::Span::current());
         let thread = thread::spawn(move || {
-            let mut server = Server { endpoint, options, driver, connection: None };
-            span.in_scope(|| received.iter().for_each(|request| server.serve(request)));
+            let mut client = Client { endpoint, options, driver, connection: None };
+            // Nobody waits for the requests that are still queued when the connection is closed.
+            let wanted = received.iter().take_while(|_| !is_closed.load(Relaxed));
+            span.in_scope(|| wanted.for_each(|request| client.serve(request)));
         });
         Self { requests, is_cancelled, has_read_tables: false, thread }
     }
 }
 
 /// What a connection's thread holds.
-struct Server {
+struct Client {
     endpoint: Endpoint,
     options: ReadOptions,
     driver: Thread,
     connection: Option<Mysql>,
 }
 
-impl Server {
+impl Client {
     fn serve(&mut self, request: MysqlRequest) {
         use MysqlRequest::*;
         match request {

@@ -9,6 +9,8 @@ use rowcast_settings::Config;
 use rowcast_sink::error::SinkError;
 use rowcast_sink::kafka::{Cluster, Isolation, Reader, Received};
 
+/// A backlog of signals is read in parts of about this size.
+const MAX_READ_BYTES: usize = 4 << 20;
 const NOT_OPEN: SinkError = SinkError::Internal("a channel of signals has not been opened");
 
 /// Each channel's topic and consumer.
@@ -47,11 +49,16 @@ impl SignalReaders {
 
     pub fn read(&self, channel: SignalChannel, span: Span) -> Result<Vec<SignalRecord>, SinkError> {
         let ((topic, reader), mut records) = (self.0.get(&channel).ok_or(NOT_OPEN)?, Vec::new());
-        reader.read(topic, &[span], |record| {
+        let mut bytes = 0;
+        // An error with no cause ends the read because enough has been read.
+        let read = reader.read(topic, &[span], |record| {
+            bytes += size_of::<SignalRecord>()
+                + record.key.map_or(0, <[u8]>::len)
+                + record.value.map_or(0, <[u8]>::len);
             records.push(owned(&record));
-            Ok::<_, SinkError>(())
-        })?;
-        Ok(records)
+            if bytes < MAX_READ_BYTES { Ok(()) } else { Err(None) }
+        });
+        read.or_else(|error: Option<SinkError>| error.map_or(Ok(()), Err)).map(|()| records)
     }
 
     pub fn follow(&self, channel: SignalChannel, next: i64) -> Result<(), SinkError> {
