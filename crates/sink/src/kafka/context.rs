@@ -79,7 +79,10 @@ impl ClientContext for Context {
 
     fn error(&self, error: KafkaError, text: &str) {
         tracing::debug!("librdkafka: {text}");
-        let code = code_of(&error);
+        let code = match code_of(&error) {
+            Code::Authentication if is_interrupted_handshake(text) => Code::BrokerTransportFailure,
+            code => code,
+        };
         // This code follows each broker's own error, which says more.
         if code != Code::AllBrokersDown {
             self.reports().connection_error = Some(ClientError { code, text: text.into() });
@@ -101,6 +104,15 @@ impl ProducerContext for Context {
     }
 }
 
+/// Whether a SASL handshake failed because the broker gave no answer, as when it restarts.
+///
+/// This has to read text: `rd_kafka_broker_handle_SaslHandshake` reports every failure with the code
+/// of a refused login, and keeps the real error only in the message. There librdkafka's own errors
+/// start with "Local:", and the broker's with "Broker:".
+fn is_interrupted_handshake(text: &str) -> bool {
+    text.contains("handshake failed: Local:")
+}
+
 /// The topic that a line of librdkafka's log names as denied to a transaction.
 ///
 /// This has to read text: the error that follows has a code but no topic, and a log line has no
@@ -113,6 +125,20 @@ fn denied_topic(line: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_handshake_that_gets_no_answer_is_no_refused_login() {
+        for (cause, expected) in [
+            ("Local: Broker transport failure", Code::BrokerTransportFailure),
+            ("Local: Timed out", Code::BrokerTransportFailure),
+            ("Broker: Unsupported SASL mechanism", Code::Authentication),
+        ] {
+            let context = Context::default();
+            let text = format!("b:9092/1: SASL PLAIN mechanism handshake failed: {cause}");
+            context.error(KafkaError::Global(Code::Authentication), &text);
+            assert_eq!(context.reports().connection_error.as_ref().unwrap().code, expected);
+        }
+    }
 
     #[test]
     fn only_the_partition_that_was_denied_names_the_topic() {

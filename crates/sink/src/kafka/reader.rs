@@ -70,6 +70,7 @@ impl Reader {
     /// Gives `each` the records that the spans cover, and perhaps a few later ones, in each
     /// partition's order. It first waits for the transactions that were open within the spans.
     /// Running out of time is an error, since a slow topic and an empty topic look alike.
+    /// An error of `each` ends the read at once, and the reader can then be used again.
     pub fn read<E: From<SinkError>>(
         &self,
         topic: &str,
@@ -83,15 +84,29 @@ impl Reader {
     pub fn read_topics<E: From<SinkError>>(
         &self,
         spans: &[(&str, Span)],
-        mut each: impl FnMut(Received<'_>) -> Result<(), E>,
+        each: impl FnMut(Received<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let spans: Vec<_> =
             spans.iter().copied().filter(|(_, span)| span.start < span.end).collect();
         self.await_transactions(&spans)?;
         self.assign(spans.iter().map(|(topic, span)| (*topic, span.partition, span.start)))?;
+        let read = self.fetch_to_ends(&spans, each);
+        // A partition that stayed assigned after a failure would fail the next read of it.
+        let unassigned =
+            self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
+        read?;
+        Ok(unassigned.map_err(|error| failed("ending a read", error))?)
+    }
+
+    /// Fetches from the assigned partitions until each has reached the end of its span.
+    fn fetch_to_ends<E: From<SinkError>>(
+        &self,
+        spans: &[(&str, Span)],
+        mut each: impl FnMut(Received<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         // For each topic, the partitions that are not yet read to the end, and those ends.
         let mut unread = BTreeMap::<&str, BTreeMap<i32, i64>>::new();
-        for (topic, span) in &spans {
+        for (topic, span) in spans {
             unread.entry(topic).or_default().insert(span.partition, span.end);
         }
         let (mut last_progress, mut last_error) = (Instant::now(), None);
@@ -134,9 +149,7 @@ impl Reader {
                 }));
             }
         }
-        let done =
-            self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
-        Ok(done.map_err(|error| failed("ending a read", error))?)
+        Ok(())
     }
 
     /// Waits until each partition's last stable offset has reached the end of its span.
@@ -225,5 +238,41 @@ fn received(message: Message<'_>) -> Received<'_> {
         key: message.key(),
         value: message.value(),
         message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::kafka::{Cluster, Security};
+
+    #[test]
+    fn a_read_that_was_ended_early_can_be_made_again() {
+        let broker = MockCluster::new(1).unwrap();
+        broker.create_topic("t", 1, 1).unwrap();
+        let settings = KafkaSettings {
+            bootstrap_servers: broker.bootstrap_servers(),
+            client_id: "test".into(),
+            connect_timeout: REQUEST_TIMEOUT,
+            security: Security::default(),
+        };
+        let cluster = Cluster::connect(&settings).unwrap();
+        for key in ["a", "b", "c"] {
+            cluster.append("t", key, None).unwrap();
+        }
+        let reader = Reader::new(&settings, Isolation::Uncommitted).unwrap();
+        let spans = [Span { partition: 0, start: 0, end: 3 }];
+        let ended = reader.read("t", &spans, |_| Err(SinkError::Internal("enough")));
+        assert!(matches!(ended, Err(SinkError::Internal("enough"))));
+
+        let mut offsets = Vec::new();
+        let read = reader.read("t", &spans, |record| {
+            offsets.push(record.offset);
+            Ok::<_, SinkError>(())
+        });
+        read.unwrap();
+        assert_eq!(offsets, [0, 1, 2]);
     }
 }
