@@ -60,7 +60,8 @@ fn send(
     let signal =
         Signal { database: name.database.clone(), table: name.table.clone(), resync, filter };
     let signal_offset = config.store.send_signal(&kafka.cluster, &signal)?;
-    tracing::info!("the connector is asked to copy {name}, and does so whenever it runs");
+    let work = if resync { "resync" } else { "snapshot" };
+    tracing::info!("the connector is asked for a {work} of {name}, and does it whenever it runs");
     if !args.wait {
         return Ok(());
     }
@@ -68,13 +69,13 @@ fn send(
     let stored = wait_until_served(config, &kafka, &name, signal_offset, expected_rows)?;
     let Some(state) = stored.tables.get(&name).filter(|state| !state.snapshot_failed) else {
         return Err(Failure::refused(format!(
-            "the snapshot of {name} was given up, and the connector's log says why"
+            "the {work} of {name} was given up, and the connector's log says why"
         )));
     };
     if resync && let Some(reason) = state.phase.flag() {
         return Err(Failure::refused(format!("{name} still needs_resync: {reason}")));
     }
-    tracing::info!("copied {name}");
+    tracing::info!("the {work} of {name} is done");
     Ok(())
 }
 

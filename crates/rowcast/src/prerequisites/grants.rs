@@ -23,7 +23,7 @@ pub async fn problems(
     let account = mysql.account()?;
     let problem = |name: &str, grant_on: &str| {
         format!(
-            "the account may not read {name}, so its rows cannot be copied. Fix: GRANT SELECT ON {grant_on} TO {account}; \
+            "the account may not read {name}, so no snapshot of it is possible. Fix: GRANT SELECT ON {grant_on} TO {account}; \
              -- or take it out of the include list"
         )
     };

@@ -62,6 +62,8 @@ pub async fn check(
         if let Some(checkpoint) = stored.checkpoint.clone() {
             let outcome = check_position(context.io, context.settings, Position::of(checkpoint)?);
             findings.ok_or_report("the checkpoint", outcome.await);
+            // The driver closes that check's connections only when it runs, and later reads block it.
+            context.io.let_driver_run().await;
         }
     }
     Ok(captured)

@@ -140,7 +140,12 @@ impl<'a> TopicChecker<'a> {
         captured: &BTreeSet<TableName>,
     ) -> Result<(), Failure> {
         let Some(topic) = plan.route.topic() else { return Ok(()) };
-        let facts = self.topics.get(topic).and_then(Topic::facts);
+        let facts = match self.topics.get(topic) {
+            Some(Topic::Present(facts)) => Some(facts),
+            Some(Topic::Absent { .. }) => None,
+            // Why the topic cannot be read is already reported.
+            Some(Topic::Unreadable) | None => return Ok(()),
+        };
         let captured = || captured.iter().cloned().collect();
         let Context { io, rules, .. } = self.context;
         replaces_keys(io, rules, plan, facts, state, captured).await.map(drop)

@@ -93,7 +93,7 @@ async fn table_states(
         if state.phase.snapshot().is_none() {
             if offset.is_in_incremental_snapshot_of(name) {
                 consequences.push(format!(
-                    "Debezium had not finished its snapshot of {name}, so that is copied again."
+                    "Debezium had not finished its snapshot of {name}, so that snapshot starts again."
                 ));
                 let requested = SnapshotState { requested: true, ..SnapshotState::default() };
                 state.phase.start_snapshot(requested);
@@ -115,9 +115,9 @@ fn schedule_first_snapshot(
     let outcome = if gets_snapshots(context, name) {
         (state.published, state.has_unread_rows) = (false, false);
         state.phase.start_snapshot(SnapshotState::default());
-        "so it is copied"
+        "so it gets a snapshot"
     } else {
-        "but the snapshot settings leave it out. `rowcast snapshot` copies it"
+        "but the snapshot settings leave it out. `rowcast snapshot` publishes its rows"
     };
     format!("{name} has rows, and none was found in Kafka, {outcome}.")
 }

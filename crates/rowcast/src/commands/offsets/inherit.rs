@@ -49,8 +49,8 @@ pub async fn tables<'n>(
         let is_written = presence::has_written_chosen_topics(context, mysql, kafka, name).await?;
         if is_written.is_none() && mysql.has_rows(name).unwrap_or(true) {
             consequences.push(format!(
-                "Whether the rows of {name} were published cannot be told, so it counts as copied. \
-                 `rowcast snapshot` copies it."
+                "Whether the rows of {name} were published cannot be told, so they count as published. \
+                 `rowcast snapshot` publishes them."
             ));
         }
         inherited.push(without_own_topic(name, is_written != Some(false)));

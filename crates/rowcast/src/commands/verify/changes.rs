@@ -67,6 +67,9 @@ impl<'a> ChangeReader<'a> {
             stream.receive(HEARTBEAT_INTERVAL).await?;
             stream.drain(&mut self, false).await?;
         }
+        // The driver closes the dump only when it runs, and the next table's reads block it.
+        drop(stream);
+        self.context.io.let_driver_run().await;
         Ok(!self.has_unknown_changes)
     }
 }
