@@ -71,6 +71,11 @@ impl Network {
         }
     }
 
+    /// Makes each batch of records take about a tenth of a second.
+    pub fn slow_down_sends(&mut self) {
+        self.latencies[Service::Send as usize] = 100;
+    }
+
     /// From here on nothing fails or stalls, so that the run can come to rest.
     pub fn calm_down(&mut self) {
         (self.stalls, self.errors) = (0, 0);

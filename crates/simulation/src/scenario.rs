@@ -31,6 +31,8 @@ pub struct Scenario {
     pub schedule: Vec<(Duration, Event)>,
     /// How many times a process may be killed.
     pub crashes: usize,
+    /// Whether Kafka is slow enough, and its time-out short enough, to split a large transaction.
+    pub forces_splits: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,16 +44,26 @@ pub enum Event {
     StartRival,
     Stop,
     Freeze(Duration),
-    /// Sends a signal for a snapshot or a resync.
-    Signal,
+    /// Sends a signal for one of the tables.
+    Signal(Signal),
     /// Ends the faults and the application's writes.
     CalmDown,
     /// Looks whether the run has come to rest.
     CheckRest,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Signal {
+    Snapshot,
+    FilteredSnapshot,
+    Resync,
+    /// One of Debezium's, by its type. It is sent only if the settings have a topic for those.
+    Debezium(&'static str),
+}
+
 impl Scenario {
     pub fn draw(mut random: Random) -> Self {
+        let forces_splits = random.percent(10);
         let mut scenario = Self {
             properties: Vec::new(),
             // A transaction of a few rows is sent before its commit, and a large one must be split.
@@ -65,7 +77,8 @@ impl Scenario {
             resyncs_automatically: random.percent(50),
             may_list_xa: random.percent(70),
             default_partitions: random.one_of(&[1, 3]),
-            schedule: draw_schedule(&mut random),
+            schedule: draw_schedule(forces_splits, &mut random),
+            forces_splits,
             crashes: random.one_of(&[0, 1, 2, 4]),
         };
         scenario.draw_settings(&mut random);
@@ -103,7 +116,7 @@ impl Scenario {
         set(format!("snapshot.max.threads={}", random.within(1..=3)));
         set(format!("incremental.snapshot.chunk.size={}", random.one_of(&[1, 2, 3, 5, 100])));
         set(format!("resync.automatic={}", self.resyncs_automatically));
-        let timeout = random.one_of(&[1000, 1000, 60_000]);
+        let timeout = if self.forces_splits || random.percent(60) { 1000 } else { 60_000 };
         set(format!("producer.override.transaction.timeout.ms={timeout}"));
 
         let hiding = random.one_of(&["", "column.exclude.list", "column.mask.with.4.chars"]);
@@ -128,7 +141,7 @@ impl Scenario {
             }
         }
         self.expected = Expectations {
-            values: ValueRules { hides_secrets: !hiding.is_empty(), ..ValueRules::default() },
+            values: ValueRules { hides_secrets: !hiding.is_empty(), nulls_invalid_dates: false },
             has_tombstones,
             declines_existing_rows: mode == "no_data",
         };
@@ -136,16 +149,19 @@ impl Scenario {
 }
 
 /// Each kind of event is left out of many runs, so that no kind always hides another's effects.
-fn draw_schedule(random: &mut Random) -> Vec<(Duration, Event)> {
-    let length = random.within(1000..=4000);
+fn draw_schedule(forces_splits: bool, random: &mut Random) -> Vec<(Duration, Event)> {
+    let length = if forces_splits { 6000 } else { random.within(1000..=4000) };
     let mut schedule = vec![
         (random.millis(0..=length / 4), Event::Supervise),
         (Duration::from_millis(length as u64), Event::CalmDown),
     ];
+    if forces_splits {
+        schedule.push((random.millis(2000..=3000), Event::Act(Action::LargeWrite)));
+    }
     // The event, the percentage of runs that have it, and how often it comes in those.
     for (event, chance, count) in [
         (Event::Act(Action::Write), 100, 5..=30),
-        (Event::Act(Action::LargeWrite), 25, 1..=1),
+        (Event::Act(Action::LargeWrite), 15, 1..=1),
         (Event::Act(Action::InvalidWrite), 12, 1..=2),
         (Event::Act(Action::XaPrepare), 40, 1..=5),
         (Event::Act(Action::XaEnd), 80, 1..=4),
@@ -153,7 +169,13 @@ fn draw_schedule(random: &mut Random) -> Vec<(Duration, Event)> {
         (Event::Act(Action::Ddl), 60, 1..=6),
         (Event::Act(Action::RenameSecret), 15, 1..=2),
         (Event::Act(Action::Rotate), 40, 1..=3),
-        (Event::Signal, 60, 1..=4),
+        (Event::Signal(Signal::Snapshot), 35, 1..=2),
+        (Event::Signal(Signal::FilteredSnapshot), 20, 1..=2),
+        (Event::Signal(Signal::Resync), 45, 1..=3),
+        (Event::Signal(Signal::Debezium("execute-snapshot")), 80, 1..=3),
+        (Event::Signal(Signal::Debezium("stop-snapshot")), 50, 1..=3),
+        (Event::Signal(Signal::Debezium("pause-snapshot")), 50, 1..=2),
+        (Event::Signal(Signal::Debezium("resume-snapshot")), 50, 1..=2),
         (Event::Stop, 20, 1..=2),
         (Event::StartRival, 20, 1..=2),
         (Event::Freeze(random.millis(100..=1500)), 15, 1..=1),

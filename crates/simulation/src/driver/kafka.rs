@@ -27,6 +27,8 @@ pub struct KafkaClient {
     pub settings: Arc<EngineSettings>,
     /// The value of this process's claim.
     claim: Vec<u8>,
+    /// Whether the last attempt to check the claim has failed.
+    pub is_unsure_of_claim: bool,
     producer: Option<Producer>,
     /// The next offset of each channel that is followed.
     next_signals: BTreeMap<SignalChannel, i64>,
@@ -35,7 +37,13 @@ pub struct KafkaClient {
 impl KafkaClient {
     pub fn new(process: usize, settings: Arc<EngineSettings>) -> Self {
         let claim = json::encode(&Owner { id: format!("process-{process}") }).unwrap();
-        Self { settings, claim, producer: None, next_signals: BTreeMap::new() }
+        Self {
+            settings,
+            claim,
+            is_unsure_of_claim: false,
+            producer: None,
+            next_signals: BTreeMap::new(),
+        }
     }
 
     pub fn is_latest_claim(&self, broker: &Broker) -> bool {
@@ -63,7 +71,10 @@ impl KafkaClient {
                 succeed(reply, (), fault)
             }
             Request::Announce(reply) => succeed(reply, (), fault),
-            Request::IsLatestClaim(reply) => succeed(reply, self.is_latest_claim(broker), fault),
+            Request::IsLatestClaim(reply) => {
+                self.is_unsure_of_claim = fault.is_some();
+                succeed(reply, self.is_latest_claim(broker), fault)
+            }
             Request::TakeOver { reply, .. } if !arrives => answer(reply, Err(Failure::transient())),
             Request::TakeOver { reply, .. } => succeed(reply, self.take_over(servers), fault),
             Request::RecordHalt(halt, reply) => {
@@ -164,7 +175,9 @@ impl KafkaClient {
             }
             Request::ReadSignals(channel, span, reply) => {
                 let signals = self.signals(channel, span.start, broker);
-                succeed(reply, signals.take_while(|it| it.offset < span.end).collect(), fault)
+                // The engine asks again until it has them all.
+                let some = signals.take_while(|it| it.offset < span.end).take(2);
+                succeed(reply, some.collect(), fault)
             }
             Request::FollowSignals(channel, next, reply) => {
                 self.next_signals.insert(channel, next);

@@ -115,6 +115,10 @@ impl Process {
         Arc::ptr_eq(&self.kafka.settings, settings)
     }
 
+    pub fn is_unsure_of_claim(&self) -> bool {
+        self.kafka.is_unsure_of_claim
+    }
+
     pub fn is_latest_claim(&self, servers: &Servers) -> bool {
         self.kafka.is_latest_claim(&servers.broker)
     }

@@ -119,10 +119,10 @@ impl Server {
         self.view(self.last_logged())
     }
 
-    /// What `XA RECOVER` lists.
+    /// What `XA RECOVER` lists. An xid stays listed until its commit or rollback is in `gtid_executed`.
     pub fn prepared_xids(&self, now: Duration) -> Vec<String> {
         let mut xids = Vec::new();
-        for transaction in &self.transactions[..=self.last_visible(now)] {
+        for transaction in &self.transactions[..=self.last_executed(now)] {
             match &transaction.kind {
                 TransactionKind::XaPrepare { xid } => xids.push(xid.clone()),
                 TransactionKind::XaEnd { xid, .. } => xids.retain(|other| other != xid),

@@ -34,9 +34,6 @@ pub struct Image {
 #[derive(Clone, Copy, Default)]
 pub struct ValueRules {
     pub hides_secrets: bool,
-    /// When a hidden column has been renamed and its table then swaps names with another, rowcast
-    /// cannot tell which columns are new. It hides every added column, and warns.
-    pub may_hide_added_columns: bool,
     pub nulls_invalid_dates: bool,
 }
 
@@ -85,10 +82,8 @@ impl Image {
         self.version == row.version()
             && table.columns.iter().zip(&row.0).all(|(column, value)| {
                 let field = &self.fields[&column.name];
-                let is_added = matches!(column.kind, ColumnKind::Int { .. });
                 match value {
                     _ if column.kind == ColumnKind::Secret && rules.hides_secrets => true,
-                    _ if is_added && field.is_null() && rules.may_hide_added_columns => true,
                     Value::Null => field.is_null(),
                     Value::Number(number) => field == number,
                     Value::Text(text) => field == &**text,

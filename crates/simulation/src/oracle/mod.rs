@@ -96,8 +96,6 @@ impl Oracle {
             trace.note(|| format!("kafka aborts {} records", transaction.records.len()));
             return Ok(());
         }
-        self.expected.values.may_hide_added_columns =
-            self.expected.values.hides_secrets && has_swap_after_column_rename(server);
         let earlier = self.apply_state(transaction, server, trace)?;
         for record in &transaction.records {
             if let Some(table) = record.topic.strip_prefix(TOPIC_PREFIX) {
@@ -322,12 +320,6 @@ impl Oracle {
         let row = unmatched.values().find(|row| !may_lack(row.version()))?;
         Some(format!("the topic lacks the row {}v{}", row.id(), row.version()))
     }
-}
-
-fn has_swap_after_column_rename(server: &Server) -> bool {
-    let mut kinds = server.transactions.iter().map(|transaction| &transaction.kind);
-    kinds.any(|kind| matches!(kind, TransactionKind::Ddl(Ddl::RenameColumn(..))))
-        && kinds.any(|it| matches!(it, TransactionKind::Ddl(Ddl::Rename(pairs)) if pairs.len() > 1))
 }
 
 fn state_text(record: &Record) -> String {

@@ -14,10 +14,13 @@ impl Run {
     /// A process can be killed at any step, and is more likely to be where that is most dangerous.
     pub(super) fn perhaps_kill(&mut self, id: usize) {
         let (process, stored) = (&mut self.processes[id], &self.oracle.stored);
-        if self.scenario.crashes == 0 || !process.is_alive() {
+        let is_split = stored.checkpoint.as_ref().is_some_and(|it| !it.splits.is_empty());
+        // A split comes late and seldom, when the other crashes may be used up.
+        let crashes_left =
+            if is_split { &mut self.crashes_in_splits } else { &mut self.scenario.crashes };
+        if *crashes_left == 0 || !process.is_alive() {
             return;
         }
-        let is_split = stored.checkpoint.as_ref().is_some_and(|it| !it.splits.is_empty());
         let one_in = if is_split || process.is_committing() { 30 } else { 700 };
         if self.random.within(1..=one_in) > 1 {
             return;
@@ -35,7 +38,7 @@ impl Run {
         }
         self.servers.trace.note(|| format!("process {id} is killed"));
         process.kill(&mut self.servers);
-        self.scenario.crashes -= 1;
+        *crashes_left -= 1;
         self.restart_soon();
     }
 
@@ -55,6 +58,9 @@ impl Run {
             {
                 self.fix_invalid_date(id, &halt, is_owner)?;
             }
+            // A successor's records look like another writer's, and Kafka could not say whose they are.
+            Err(Failure::Halted(_) | Failure::Refused(_))
+                if !is_owner && process.is_unsure_of_claim() => {}
             _ => return WrongExit.because(format!("process {id} ended: {message}")),
         }
         Ok(())

@@ -3,6 +3,8 @@
 mod exits;
 mod rest;
 mod signals;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -53,7 +55,12 @@ pub struct Report {
 
 /// Runs one seed. The same seed always gives the same run.
 pub fn run(seed: u64, options: Options) -> Report {
-    let mut run = Run::new(seed, options);
+    let mut random = Random::new(seed);
+    run_scenario(Scenario::draw(random.fork()), random, options)
+}
+
+fn run_scenario(scenario: Scenario, random: Random, options: Options) -> Report {
+    let mut run = Run::new(scenario, random, options);
     let violation = run.play().err();
     let trace = run.servers.trace;
     Report { violation, coverage: trace.coverage, trace: trace.text.unwrap_or_default() }
@@ -73,6 +80,8 @@ struct Run {
     processes: Vec<Process>,
     phase: Phase,
     aimed_actions: usize,
+    /// How many more times a process may be killed in the middle of a split transaction.
+    crashes_in_splits: usize,
 }
 
 enum Phase {
@@ -84,11 +93,12 @@ enum Phase {
 }
 
 impl Run {
-    fn new(seed: u64, options: Options) -> Self {
-        let mut random = Random::new(seed);
-        let scenario = Scenario::draw(random.fork());
+    fn new(scenario: Scenario, mut random: Random, options: Options) -> Self {
         let settings = scenario.settings();
-        let network = Network::unreliable(random.fork());
+        let mut network = Network::unreliable(random.fork());
+        if scenario.forces_splits {
+            network.slow_down_sends();
+        }
         let mut servers = Servers::new(Server::new(START_TIME), network, &settings);
         servers.may_list_xa = scenario.may_list_xa;
         servers.default_partitions = scenario.default_partitions;
@@ -109,6 +119,7 @@ impl Run {
             processes: Vec::new(),
             phase: Phase::Faults,
             aimed_actions: 0,
+            crashes_in_splits: 2,
         }
     }
 
@@ -213,7 +224,7 @@ impl Run {
                 process.frozen_until = now + length;
             }
             (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
-            (Event::Signal, _) => self.send_any_signal(),
+            (Event::Signal(signal), _) => self.signal_any_table(signal),
             (Event::CalmDown, _) => {
                 self.servers.trace.note(|| "the faults end".into());
                 self.servers.network.calm_down();

@@ -4,21 +4,21 @@ use serde_json::{Value as Json, json};
 
 use super::Run;
 use crate::mysql::table::DATABASE;
+use crate::scenario::Signal;
 use crate::tables::{self, EVEN_IDS};
 
 impl Run {
-    pub(super) fn send_any_signal(&mut self) {
+    pub(super) fn signal_any_table(&mut self, signal: Signal) {
         let tables = self.servers.mysql.latest().keys().copied();
         let Some(table) = self.random.choose(tables.filter(|it| tables::is_captured(it))) else {
             return;
         };
-        if self.settings.signal_topic.is_some() && self.random.percent(70) {
-            let verb = self.random.one_of(&["execute", "execute", "stop", "pause", "resume"]);
-            return self.send_debezium_signal(&format!("{verb}-snapshot"), Some(table));
+        match signal {
+            Signal::Snapshot => self.send_signal(table, false, None),
+            Signal::FilteredSnapshot => self.send_signal(table, false, Some(EVEN_IDS)),
+            Signal::Resync => self.send_signal(table, true, None),
+            Signal::Debezium(kind) => self.send_debezium_signal(kind, Some(table)),
         }
-        let resync = self.random.percent(50);
-        let filter = (!resync && self.random.percent(30)).then_some(EVEN_IDS);
-        self.send_signal(table, resync, filter);
     }
 
     /// Does what `rowcast snapshot` and `rowcast resync` do.

@@ -1,0 +1,72 @@
+//! Runs the seeds. `SIMULATION_SEEDS=N` runs N of them, and `SIMULATION_SEED=N` runs only seed N.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::catch_unwind;
+
+use rowcast_simulation::{Case, Options, Violation, ViolationKind, run};
+
+const DEFAULT_SEEDS: u64 = 2000;
+/// Of a thousand seeds, at least so many must reach each hard case.
+const LEAST_COVERAGE: u64 = 10;
+const TRACED: Options = Options { flaw: None, traces: true };
+
+fn number_in(variable: &str) -> Option<u64> {
+    let text = std::env::var(variable).ok().filter(|text| !text.is_empty())?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
+}
+
+fn seeds() -> Range<u64> {
+    match number_in("SIMULATION_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number_in("SIMULATION_SEEDS").unwrap_or(DEFAULT_SEEDS),
+    }
+}
+
+fn count_by_kind(failures: &[(u64, Violation)]) -> BTreeMap<ViolationKind, usize> {
+    let mut counts = BTreeMap::new();
+    failures.iter().for_each(|(_, violation)| *counts.entry(violation.kind).or_default() += 1);
+    counts
+}
+
+#[test]
+fn every_seed_keeps_the_promises() {
+    let (seeds, mut failures) = (seeds(), Vec::new());
+    let count = seeds.end - seeds.start;
+    let mut coverage = BTreeMap::from_iter(Case::ALL.iter().map(|case| (*case, 0)));
+    for seed in seeds.clone() {
+        let Ok(report) = catch_unwind(|| run(seed, Options::default())) else {
+            panic!("seed {seed} panics. Replay it with SIMULATION_SEED={seed}");
+        };
+        report.coverage.iter().for_each(|case| *coverage.entry(*case).or_default() += 1);
+        failures.extend(report.violation.map(|violation| (seed, violation)));
+    }
+
+    if let Some(seed) =
+        failures.first().map(|(seed, _)| *seed).or((count == 1).then_some(seeds.start))
+    {
+        println!("The trace of seed {seed}:\n\n{}", run(seed, TRACED).trace);
+    }
+    for (kind, seeds) in count_by_kind(&failures) {
+        println!("{seeds} seeds end as {kind:?}");
+    }
+    failures.iter().take(30).for_each(|(seed, violation)| println!("seed {seed}: {violation}"));
+    if let Some((seed, _)) = failures.first() {
+        panic!("{} of {count} seeds fail. Replay one with SIMULATION_SEED={seed}", failures.len());
+    }
+
+    println!("Of {count} seeds, so many reach each hard case: {coverage:#?}");
+    coverage.retain(|_, seeds| count >= DEFAULT_SEEDS && *seeds * 1000 < count * LEAST_COVERAGE);
+    assert!(coverage.is_empty(), "too few seeds reach {coverage:?}");
+}
+
+#[test]
+fn a_seed_always_gives_the_same_run() {
+    for seed in seeds().take(40) {
+        let [first, second] = [(); 2].map(|()| run(seed, TRACED));
+        let difference = first.trace.lines().zip(second.trace.lines()).find(|(a, b)| a != b);
+        assert!(first == second, "two runs of seed {seed} differ: {difference:#?}");
+        let untraced = run(seed, Options::default());
+        assert_eq!((untraced.violation, untraced.coverage), (first.violation, first.coverage));
+    }
+}
