@@ -1,6 +1,7 @@
 //! The Avro type of each MySQL type, by default and under each mode.
 //!
-//! The oracle resolves units before it compares, so the types themselves are pinned here.
+//! The oracle resolves units before it compares, so the types themselves are pinned here. The golden
+//! files pin the other modes: decimals as strings, BIGINT UNSIGNED as a long, and nanoseconds.
 
 use rowcast_tests::datum::Datum;
 use rowcast_tests::records::{column_fields, non_null};
@@ -138,19 +139,9 @@ fn defaults() {
 }
 
 #[test]
-fn decimals_as_strings() {
-    check(&[("decimal.handling.mode", "string")], &[("price wide whole", "string")]);
-}
-
-#[test]
 fn decimals_as_doubles_with_a_warning() {
     let run = check(&[("decimal.handling.mode", "double")], &[("price wide whole", "double")]);
     assert!(run.logs(&["WARN", "decimal.handling.mode"]), "{run}");
-}
-
-#[test]
-fn unsigned_bigint_as_long() {
-    check(&[("bigint.unsigned.handling.mode", "long")], &[("ubig", "long")]);
 }
 
 #[test]
@@ -181,13 +172,6 @@ fn connect_time_with_a_warning() {
 fn time_in_microseconds() {
     let micros = ("dt0 dt3 dt4", "long io.debezium.time.MicroTimestamp");
     check(&[("time.precision.mode", "microseconds")], &[DEBEZIUM_DATE, ZONED, micros]);
-}
-
-#[test]
-fn time_in_nanoseconds() {
-    let nanos = ("dt0 dt3 dt4", "long io.debezium.time.NanoTimestamp");
-    let time = ("tm", "long io.debezium.time.NanoTime");
-    check(&[("time.precision.mode", "nanoseconds")], &[DEBEZIUM_DATE, ZONED, nanos, time]);
 }
 
 #[test]

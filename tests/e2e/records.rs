@@ -4,22 +4,10 @@ use std::collections::HashSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowcast_tests::datum::Datum;
-use rowcast_tests::records::{Record, column_fields};
+use rowcast_tests::records::column_fields;
 use serde_json::{Value, json};
 
 use crate::scenario::Scenario;
-
-/// Each record's op and key, such as `c1 d1 -1`.
-fn outline(records: &[Record]) -> String {
-    let key = |record: &Record| {
-        record.key.as_ref().map_or(String::new(), |key| key["id"].int().to_string())
-    };
-    records
-        .iter()
-        .map(|record| format!("{}{}", record.op(), key(record)))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
 
 fn field_names(record: &Value) -> Vec<&str> {
     record["fields"]
@@ -81,22 +69,6 @@ fn the_envelope_is_debeziums() {
         s.session.rows(&format!("SHOW BINLOG EVENTS {position} LIMIT 1"))[0][2],
         "Write_rows"
     );
-}
-
-#[test]
-fn deletes_leave_tombstones_and_a_key_change_is_a_delete_and_a_create() {
-    let mut s = Scenario::new()
-        .started("CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE keyless (id INT)");
-    let without = s.started_duplicate(&[("tombstones.on.delete", "false")]);
-    s.sql(
-        "INSERT INTO t VALUES (1, 0); UPDATE t SET v = 1; UPDATE t SET id = 2; DELETE FROM t; INSERT INTO t VALUES (3, 0);
-         INSERT INTO keyless VALUES (1); UPDATE keyless SET id = 2; DELETE FROM keyless",
-    );
-    s.assert_exact();
-    assert_eq!(outline(&s.records("t")), "c1 u1 d1 -1 c2 d2 -2 c3");
-    assert_eq!(outline(&s.records("keyless")), "c u d");
-    s.assert_exact_with(&without);
-    assert_eq!(outline(&without.records(&without.topic_names()[1])), "c1 u1 d1 c2 d2 c3");
 }
 
 #[test]

@@ -47,6 +47,9 @@ pub struct Connector {
     pub servers: Servers,
     pub binary: PathBuf,
     pub log_level: &'static str,
+    /// Whether rowcast sees this machine's certificate authorities. No test needs them, and to parse
+    /// them for each connection takes most of a short run's time.
+    has_system_authorities: bool,
     files: Arc<TempDir>,
 }
 
@@ -60,6 +63,7 @@ impl Connector {
             servers: servers.clone(),
             binary: binary("debug"),
             log_level: "trace",
+            has_system_authorities: false,
             files: TempDir::new().expect("a temporary directory").into(),
         };
         connector.with(&[
@@ -78,7 +82,12 @@ impl Connector {
     /// The release binary with its default log level and `snapshot.mode`, as a user would run it.
     pub fn released(servers: &Servers, name: &str, database: &str) -> Self {
         let connector = Self::new(servers, name, database).with_snapshot();
-        Self { binary: binary("release"), log_level: "info", ..connector }
+        Self {
+            binary: binary("release"),
+            log_level: "info",
+            has_system_authorities: true,
+            ..connector
+        }
     }
 
     /// The same connector with the default `snapshot.mode`, which publishes the rows that it finds.
@@ -130,6 +139,9 @@ impl Connector {
             .arg(file)
             .args(arguments)
             .current_dir(self.files.path());
+        if !self.has_system_authorities {
+            command.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", self.files.path());
+        }
         command
     }
 

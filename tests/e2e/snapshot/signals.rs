@@ -99,7 +99,7 @@ fn wait_fails_when_the_snapshot_is_given_up() {
     let mut s = without_snapshot();
     let mut waiting =
         s.connector.spawn("snapshot", &[&s.qualified("t"), "--where", "version = 0", "--wait"]);
-    waiting.until_it_logs(&["is asked to copy"]);
+    waiting.until_it_logs(&["is asked for a"]);
     s.sql("ALTER TABLE t DROP version");
     s.connector.catch_up();
     waiting.finish().is_refused(&["given up"]);

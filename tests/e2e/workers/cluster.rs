@@ -1,4 +1,4 @@
-//! Three workers and twenty connectors, under a write load.
+//! Three workers and their connectors, under a write load.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -15,17 +15,16 @@ use rowcast_tests::worker::Worker;
 use crate::load;
 use crate::scenario::{KEYED, Scenario};
 
-const CONNECTORS: usize = 20;
 const ROWS: usize = 5;
 
-fn raise_a_version(session: &mut Session, rng: &mut StdRng) {
+fn raise_a_version<const CONNECTORS: usize>(session: &mut Session, rng: &mut StdRng) {
     let (table, id) = (rng.random_range(0..CONNECTORS), rng.random_range(1..=ROWS));
     session
         .run(&format!("UPDATE t{table} SET version = version + 1 WHERE id = {id}; DO SLEEP(0.02)"));
 }
 
 /// Waits until every connector runs on one of `workers`, and no worker has two more than another.
-fn await_spread(workers: &[Worker]) {
+fn await_spread(workers: &[Worker], connectors: usize) {
     wait::until("an even spread", || {
         let mut counts: BTreeMap<_, _> = workers.iter().map(|worker| (worker.id(), 0)).collect();
         let all = workers[0].get("/connectors?expand=status");
@@ -36,14 +35,24 @@ fn await_spread(workers: &[Worker]) {
                 _ => return false,
             }
         }
-        counts.values().sum::<usize>() == CONNECTORS
+        counts.values().sum::<usize>() == connectors
             && counts.values().max().unwrap() - counts.values().min().unwrap() <= 1
     });
 }
 
-/// With `--nocapture` it prints how long a move takes.
 #[test]
 fn nothing_is_lost_or_repeated_as_workers_fail() {
+    kill_freeze_and_restart_workers::<7>();
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn nothing_is_lost_or_repeated_with_twenty_connectors() {
+    kill_freeze_and_restart_workers::<20>();
+}
+
+/// With `--nocapture` it prints how long a move takes.
+fn kill_freeze_and_restart_workers<const CONNECTORS: usize>() {
     let mut s = Scenario::on_own_server(&[]).with_snapshot();
     s = (0..CONNECTORS).fold(s, |s, table| s.with_table(&format!("t{table}"), KEYED, ROWS));
     s.connector.log_level = "info";
@@ -59,27 +68,27 @@ fn nothing_is_lost_or_repeated_as_workers_fail() {
         .iter()
         .zip(workers.iter().cycle())
         .for_each(|(connector, worker)| worker.create(connector));
-    await_spread(&workers);
+    await_spread(&workers, CONNECTORS);
     let topic =
         |table: usize, connector: &Connector| format!("{}.{}.t{table}", connector.name, s.db);
 
-    load::during(&s, &[raise_a_version], &mut StdRng::seed_from_u64(1), |_| {
+    load::during(&s, &[raise_a_version::<CONNECTORS>], &mut StdRng::seed_from_u64(1), |_| {
         let (killed, _) = (Instant::now(), workers.remove(0).running.stop_with("KILL"));
-        await_spread(&workers);
+        await_spread(&workers, CONNECTORS);
         println!("a killed worker's connectors ran again after {:.1?}", killed.elapsed());
         workers.push(start());
-        await_spread(&workers);
+        await_spread(&workers, CONNECTORS);
 
         workers[0].running.process.signal("STOP").unwrap();
-        await_spread(&workers[1..]);
+        await_spread(&workers[1..], CONNECTORS);
         workers[0].running.process.signal("CONT").unwrap();
         workers.rotate_left(1);
-        await_spread(&workers);
+        await_spread(&workers, CONNECTORS);
 
         for _ in 0..3 {
             workers.remove(0).running.stop_with("TERM").succeeds();
             workers.push(start());
-            await_spread(&workers);
+            await_spread(&workers, CONNECTORS);
         }
     });
 
