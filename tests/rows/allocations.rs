@@ -21,7 +21,8 @@ fn a_row_or_a_transaction_allocates_nothing() {
     let changes = |workload: &Workload| workload.whole((workload.rows / 500).max(50));
     let [short, long] = [1, 2].map(|times| record(&mysql, |it| times * changes(it)).unwrap());
     assert_eq!(short.len(), 6);
-    let ways: [(&str, fn(&Recording) -> u64); 4] = [
+    type Count = fn(&Recording) -> u64;
+    let ways: [(&str, Count); 4] = [
         ("decoded", |it| measure(|| it.read(Depth::Decode)).count_total),
         ("cast", |it| measure(|| it.read(Depth::Cast)).count_total),
         ("published as Avro", |it| allocations_of_engine(it, AVRO)),
@@ -29,10 +30,9 @@ fn a_row_or_a_transaction_allocates_nothing() {
     ];
     for (short, long) in short.iter().zip(&long) {
         for (way, allocations) in ways {
-            let (more_changes, more) = (
-                long.changes - short.changes,
-                allocations(long).saturating_sub(allocations(short)),
-            );
+            // The first run also makes what a process makes once.
+            let [_, fewer, more] = [short, short, long].map(allocations);
+            let (more_changes, more) = (long.changes - short.changes, more.saturating_sub(fewer));
             println!(
                 "{more_changes} more changes of `{}`, {way}: {more} more allocations",
                 long.name
