@@ -13,7 +13,7 @@ const TRACED: Options = Options { flaw: None, traces: true };
 
 fn number_in(variable: &str) -> Option<u64> {
     let text = std::env::var(variable).ok().filter(|text| !text.is_empty())?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
+    Some(text.parse().expect("SIMULATION_SEED and SIMULATION_SEEDS take a number"))
 }
 
 fn seeds() -> Range<u64> {
