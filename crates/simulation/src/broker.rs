@@ -1,7 +1,8 @@
 //! A model of a Kafka cluster with one transactional id.
 //!
 //! Records take their offsets when they are produced, whether or not they are ever committed. The
-//! end of a transaction leaves a marker, which takes an offset too, in each partition that it wrote.
+//! end of a transaction leaves a marker, which takes an offset too, in each partition that it
+//! wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Streams a recorded binlog through the real engine, into the model broker and registry.
 //!
-//! The connector has its first start on a server with no tables and no transactions. Once its dump is
-//! open, the server has the whole file. Every answer comes at once, and nothing fails.
+//! The connector has its first start on a server with no tables and no transactions. Once its dump
+//! is open, the server has the whole file. Every answer comes at once, and nothing fails.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,7 +30,8 @@ pub struct Replay {
     start: SystemTime,
     /// Whether only the offsets topic's records are kept. The others are still counted.
     pub discards_records: bool,
-    /// The number of partitions of a topic that is created with the broker's default. It starts as 1.
+    /// The number of partitions of a topic that is created with the broker's default. It starts as
+    /// 1.
     pub default_partitions: usize,
     /// About how many bytes one read of the dump brings. It starts as 256 KB.
     pub read_bytes: usize,
@@ -50,7 +51,8 @@ pub struct Replayed {
 }
 
 impl Replay {
-    /// `binlog` is the whole content of the file `file_name`. `start` is the wall clock at the start.
+    /// `binlog` is the whole content of the file `file_name`. `start` is the wall clock at the
+    /// start.
     pub fn new(
         settings: Arc<EngineSettings>,
         binlog: &[u8],

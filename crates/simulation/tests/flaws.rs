@@ -1,4 +1,5 @@
-//! Shows that the oracle catches each flaw that the driver can put between the engine and the servers.
+//! Shows that the oracle catches each flaw that the driver can put between the engine and the
+//! servers.
 
 use rowcast_simulation::{Flaw, Options, ViolationKind, run};
 

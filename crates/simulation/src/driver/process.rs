@@ -1,8 +1,8 @@
 //! One process of the connector: the real engine, and its requests that are under way.
 //!
-//! Each connection is a queue. A request waits in it for a while, is carried out, and is replaced by
-//! its answers, which wait too. So one connection keeps its order, and different ones overtake each
-//! other.
+//! Each connection is a queue. A request waits in it for a while, is carried out, and is replaced
+//! by its answers, which wait too. So one connection keeps its order, and different ones overtake
+//! each other.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Cursor;

@@ -164,7 +164,8 @@ pub fn scan<R>(
     answer_each(reply, parts)
 }
 
-/// The rows that meet the request's filter. Signals give only one filter, which the engine may repeat.
+/// The rows that meet the request's filter. Signals give only one filter, which the engine may
+/// repeat.
 fn selected<'t>(table: &'t Table, request: &ReadRequest) -> impl Iterator<Item = &'t Rc<Row>> {
     let meets: fn(&&Rc<Row>) -> bool = match request.filter.as_deref() {
         None => |_| true,

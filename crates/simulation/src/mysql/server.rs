@@ -1,8 +1,8 @@
 //! The model server's transactions: it logs each, and shows it to readers a moment later.
 //!
-//! Transaction `n` has the GTID number `n`, and `view(n)` is every table right after it. As on a real
-//! server, a transaction is first logged and sent to replicas, then visible to readers, and only then
-//! listed in `gtid_executed`.
+//! Transaction `n` has the GTID number `n`, and `view(n)` is every table right after it. As on a
+//! real server, a transaction is first logged and sent to replicas, then visible to readers, and
+//! only then listed in `gtid_executed`.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -119,7 +119,8 @@ impl Server {
         self.view(self.last_logged())
     }
 
-    /// What `XA RECOVER` lists. An xid stays listed until its commit or rollback is in `gtid_executed`.
+    /// What `XA RECOVER` lists. An xid stays listed until its commit or rollback is in
+    /// `gtid_executed`.
     pub fn prepared_xids(&self, now: Duration) -> Vec<String> {
         let mut xids = Vec::new();
         for transaction in &self.transactions[..=self.last_executed(now)] {

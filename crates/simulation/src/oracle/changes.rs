@@ -185,7 +185,8 @@ impl Changes {
         })
     }
 
-    /// Each change of the transaction, how many of its table's precede it, and what is published of it.
+    /// Each change of the transaction, how many of its table's precede it, and what is published of
+    /// it.
     fn with_progress<'s>(
         &self,
         number: usize,

@@ -1,8 +1,8 @@
 //! A consumer of a keyed table's topic, which checks that no key goes backwards.
 //!
-//! Each key has a place in the binlog, up to which the consumer knows its history. A streamed record
-//! must come from a later place. A snapshot's record must show the row as it was at that place or at
-//! some later one, and the earliest that fits becomes the key's place.
+//! Each key has a place in the binlog, up to which the consumer knows its history. A streamed
+//! record must come from a later place. A snapshot's record must show the row as it was at that
+//! place or at some later one, and the earliest that fits becomes the key's place.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,8 @@ impl KeyedTopic {
         self.keys.iter().find(|(_, key)| key.awaits_tombstone).map(|(id, _)| *id)
     }
 
-    /// Call it first for each record. Order holds only within a partition, and compaction goes by bytes.
+    /// Call it first for each record. Order holds only within a partition, and compaction goes by
+    /// bytes.
     pub fn check_key(&mut self, id: i64, record: &Record) -> Result<(), Violation> {
         let key = self.keys.entry(id).or_insert_with(|| Key {
             bytes: record.key.clone(),

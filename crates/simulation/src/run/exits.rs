@@ -58,7 +58,8 @@ impl Run {
             {
                 self.fix_invalid_date(id, &halt, is_owner)?;
             }
-            // A successor's records look like another writer's, and Kafka could not say whose they are.
+            // A successor's records look like another writer's, and Kafka could not say whose they
+            // are.
             Err(Failure::Halted(_) | Failure::Refused(_))
                 if !is_owner && process.is_unsure_of_claim() => {}
             _ => return WrongExit.because(format!("process {id} ended: {message}")),
@@ -66,7 +67,8 @@ impl Run {
         Ok(())
     }
 
-    /// Checks that all before the halt is published, and then does what the halt tells its reader to.
+    /// Checks that all before the halt is published, and then does what the halt tells its reader
+    /// to.
     fn fix_invalid_date(
         &mut self,
         id: usize,

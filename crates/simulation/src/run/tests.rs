@@ -1,5 +1,5 @@
-//! Scenarios for orderings that few seeds reach by chance. Each fixes the schedule and some settings,
-//! and leaves the rest to its seeds.
+//! Scenarios for orderings that few seeds reach by chance. Each fixes the schedule and some
+//! settings, and leaves the rest to its seeds.
 
 use std::time::Duration;
 
