@@ -286,8 +286,11 @@ impl Oracle {
         if status.has_snapshot {
             trace.reach(Case::KeylessChangeBesideSnapshot);
         }
+        // A snapshot that finds its table gone is given up, and the table is flagged only once the
+        // stream reaches the statement that removed it.
+        let goes_away = server.transactions[number..].iter().any(|it| !it.view.contains_key(table));
         // With no key to go by, a change is right only on top of the very rows that it was made on.
-        if !status.is_flagged && self.keyless[table].last_transaction() < number {
+        if !status.is_flagged && !goes_away && self.keyless[table].last_transaction() < number {
             let may_lack = |version| self.declined.contains(&version);
             if let Some(difference) = self.difference(table, number - 1, may_lack, server) {
                 return Diverged.because(format!("{table}: before {envelope}, {difference}"));
