@@ -1,11 +1,12 @@
 //! A connection for queries. The `catalogue`, `server` and `snapshot` modules add the queries
 //! themselves to it, as methods.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Params, Row};
-use rowcast_engine::mysql::SourceError;
+use rowcast_engine::mysql::{SourceError, TableDescription};
 
 use crate::endpoint::Endpoint;
 use crate::error::WireError;
@@ -26,6 +27,13 @@ pub struct Mysql {
     pub(crate) read_options: ReadOptions,
     /// A second connection, which ends a read of this one that blocks the application.
     pub(crate) watcher: Option<Box<Self>>,
+    pub(crate) kept_description: Option<KeptDescription>,
+}
+
+/// The description of the table whose chunk was read last, and the statement that it is true of.
+pub(crate) struct KeptDescription {
+    pub create_statement: Vec<u8>,
+    pub description: Arc<TableDescription>,
 }
 
 impl Mysql {
@@ -49,6 +57,7 @@ impl Mysql {
             opened: Instant::now(),
             read_options: ReadOptions::default(),
             watcher: None,
+            kept_description: None,
         })
     }
 

@@ -26,7 +26,7 @@ impl Run {
         stored.has_snapshots().then(|| "a snapshot does not end".into())
     }
 
-    /// Each topic must equal its table or be flagged, and a resync must mend each that is flagged.
+    /// Each topic must equal its table or be flagged, and a resync must repair each that is flagged.
     pub(super) fn judge_rest(&mut self) -> Result<(), Violation> {
         self.servers.trace.note(|| "the run is at rest".into());
         let (server, mut flagged) = (&self.servers.mysql, Vec::new());

@@ -4,5 +4,6 @@
 mod access;
 mod columns;
 mod describe;
+mod kept_description;
 mod stored_programs;
 mod tables;

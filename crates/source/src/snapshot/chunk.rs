@@ -1,7 +1,5 @@
 //! Reads one chunk of a table: a range of an index, in a short transaction.
 
-use std::sync::Arc;
-
 use rowcast_engine::mysql::{
     Chunk, ChunkOutcome, ReadProgress, ReadRequest, Rows, SourceError, TableDescription,
     quoted_table,
@@ -40,7 +38,9 @@ impl Mysql {
             Err(_) => options.longest_hold,
         };
         self.await_visible(request)?;
-        self.engine_of_base_table(&request.table)?;
+        if !self.has_described(&request.table) {
+            self.engine_of_base_table(&request.table)?;
+        }
         // A chunk never waits for Kafka, so a silent client has frozen or lost the network.
         self.execute(&format!(
             "SET SESSION max_execution_time = {}, wait_timeout = {seconds}, net_write_timeout = {seconds}; \
@@ -51,7 +51,7 @@ impl Mysql {
         let (description, read) = self.watched(request, options, |mysql, _| {
             // The metadata lock keeps DDL from coming between the definition and the rows.
             mysql.take_metadata_lock(request, options)?;
-            let description = Arc::new(mysql.describe(&request.table)?);
+            let description = mysql.describe_locked(&request.table)?;
             let keyset =
                 Keyset::choose(&description, request.progress.as_ref(), &options.may_store);
             let read = match keyset {
