@@ -36,7 +36,7 @@ pub struct Config {
     /// The topics that hold the connector's state.
     pub store: Store,
     pub state_prefix: String,
-    /// How to reach Debezium's signal topic. It is set exactly when `engine.signal_topic` is.
+    /// How to reach Debezium's signal topic. It is set exactly when `engine.debezium_signal_topic` is.
     pub signal_kafka: Option<KafkaSettings>,
     pub engine: Arc<EngineSettings>,
     /// It is set if keys or values are Avro.
@@ -65,7 +65,7 @@ impl Config {
 
     /// Debezium's signal topic and how to reach it, if signals are read from Kafka.
     pub fn signal_source(&self) -> Option<(&str, &KafkaSettings)> {
-        self.engine.signal_topic.as_deref().zip(self.signal_kafka.as_ref())
+        self.engine.debezium_signal_topic.as_deref().zip(self.signal_kafka.as_ref())
     }
 
     /// `origin` is that of the connector's settings.
@@ -111,7 +111,7 @@ impl Config {
         };
         let store = Store::new(&format!("{state_prefix}{name}"));
         let engine = engine::read(values, format, &mysql, &store, &state_prefix)?;
-        let signal_kafka = engine.signal_topic.is_some().then(|| KafkaSettings {
+        let signal_kafka = engine.debezium_signal_topic.is_some().then(|| KafkaSettings {
             bootstrap_servers: values
                 .given(SIGNAL_SERVERS)
                 .unwrap_or(&kafka.bootstrap_servers)

@@ -40,7 +40,10 @@ impl Servers {
         let mut broker = Broker::default();
         broker.ensure_topic(&settings.offsets_topic, 1, true);
         broker.ensure_topic(&settings.signals_topic, 1, false);
-        settings.signal_topic.iter().for_each(|topic| _ = broker.ensure_topic(topic, 1, false));
+        settings
+            .debezium_signal_topic
+            .iter()
+            .for_each(|topic| _ = broker.ensure_topic(topic, 1, false));
         Self {
             mysql,
             broker,

@@ -49,7 +49,7 @@ pub struct EngineSettings {
     /// Whether rows of Debezium's signal table are taken as signals.
     pub reads_signal_table: bool,
     /// Debezium's signal topic, if signals are read from Kafka.
-    pub signal_topic: Option<String>,
+    pub debezium_signal_topic: Option<String>,
     /// The MySQL server as messages name it.
     pub mysql_address: String,
     /// The topic that holds this connector's checkpoint and the states of its tables.

@@ -28,7 +28,7 @@ impl EngineSettings {
             heartbeat_query: None,
             dump_heartbeat_interval: Duration::from_secs(1),
             reads_signal_table: true,
-            signal_topic: None,
+            debezium_signal_topic: None,
             mysql_address: "mysql:3306".into(),
             offsets_topic: format!("{DEFAULT_STATE_PREFIX}n.offsets"),
             signals_topic: format!("{DEFAULT_STATE_PREFIX}n.signals"),

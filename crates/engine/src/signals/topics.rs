@@ -70,7 +70,7 @@ impl SignalTopics<'_> {
 
     fn channels(&self) -> impl Iterator<Item = (SignalChannel, &str)> {
         let debezium =
-            self.settings.signal_topic.as_deref().map(|it| (SignalChannel::Debezium, it));
+            self.settings.debezium_signal_topic.as_deref().map(|it| (SignalChannel::Debezium, it));
         [(SignalChannel::Own, self.settings.signals_topic.as_str())].into_iter().chain(debezium)
     }
 

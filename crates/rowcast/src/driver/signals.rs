@@ -35,7 +35,7 @@ impl SignalReaders {
         }
         let (topic, kafka) = config
             .engine
-            .signal_topic
+            .debezium_signal_topic
             .as_ref()
             .zip(config.signal_kafka.as_ref())
             .ok_or(NOT_OPEN)?;

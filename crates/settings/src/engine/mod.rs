@@ -43,7 +43,7 @@ pub fn read(
         heartbeat_query: values.given(HEARTBEAT_QUERY).map(String::from),
         dump_heartbeat_interval: mysql.heartbeat_interval,
         reads_signal_table: channels.contains(&"source"),
-        signal_topic: channels.contains(&"kafka").then(|| signal_topic(values)),
+        debezium_signal_topic: channels.contains(&"kafka").then(|| debezium_signal_topic(values)),
         mysql_address: mysql.to_string(),
         offsets_topic: store.offsets_topic.clone(),
         signals_topic: store.signals_topic.clone(),
@@ -64,7 +64,7 @@ fn signal_channels(values: &mut Values) -> Vec<&'static str> {
     known
 }
 
-fn signal_topic(values: &Values) -> String {
+fn debezium_signal_topic(values: &Values) -> String {
     let default = || format!("{}-signal", values.text(TOPIC_PREFIX));
     values.given(SIGNAL_TOPIC).map_or_else(default, String::from)
 }

@@ -213,7 +213,9 @@ impl KafkaClient {
     fn topic_of(&self, channel: SignalChannel) -> &str {
         match channel {
             SignalChannel::Own => &self.settings.signals_topic,
-            SignalChannel::Debezium => self.settings.signal_topic.as_ref().expect("it is set"),
+            SignalChannel::Debezium => {
+                self.settings.debezium_signal_topic.as_ref().expect("it is set")
+            }
         }
     }
 

@@ -32,14 +32,15 @@ impl Run {
 
     /// It does nothing unless the connector reads Debezium's signal topic.
     pub(super) fn send_debezium_signal(&mut self, kind: &str, table: Option<&str>) {
-        let Some(topic) = self.settings.signal_topic.clone() else { return };
+        let Some(topic) = self.settings.debezium_signal_topic.clone() else { return };
         let tables = Vec::from_iter(table.map(|table| format!("{DATABASE}.{table}")));
         let signal = json!({"type": kind, "data": {"data-collections": tables}});
         self.append_signal(&topic, "sim", &signal);
     }
 
     pub(super) fn are_signals_taken_up(&self) -> bool {
-        let debezium_end = self.settings.signal_topic.as_ref().map_or(0, |it| self.end_of(it));
+        let debezium_end =
+            self.settings.debezium_signal_topic.as_ref().map_or(0, |it| self.end_of(it));
         self.oracle.stored.checkpoint.as_ref().is_some_and(|checkpoint| {
             checkpoint.next_signal == self.end_of(&self.settings.signals_topic)
                 && checkpoint.next_debezium_signal == debezium_end

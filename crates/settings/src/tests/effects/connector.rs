@@ -127,7 +127,7 @@ pub const TABLES: &[Table<Config>] = &[
         ("snapshot.select.statement.overrides=D.t", |c| snapshots(c).first_filter(&name()) == Some("id>7")),
     ] },
     Table { context: &["signal.enabled.channels=kafka"], rows: &[
-        ("signal.kafka.topic=s", |c| c.engine.signal_topic.as_deref() == Some("s")),
+        ("signal.kafka.topic=s", |c| c.engine.debezium_signal_topic.as_deref() == Some("s")),
         ("signal.kafka.bootstrap.servers=s:1", |c| c.signal_kafka.as_ref().unwrap().bootstrap_servers == "s:1" && c.kafka.bootstrap_servers == "b"),
     ] },
     Table { context: &["heartbeat.interval.ms=1 provide.transaction.metadata=true"], rows: &[
