@@ -1,3 +1,5 @@
+//! The trait through which a program receives changes, and the types that its methods take.
+
 use std::io::{Cursor, Read, Seek, Write};
 
 use rowcast_decoder::{Event, Gtid};
@@ -37,12 +39,6 @@ pub trait Handler {
             return Err(StreamError::from(Fault::StatementFormat).into());
         }
         Ok(())
-    }
-
-    /// Internal to rowcast: the same, with where the statement stands.
-    #[doc(hidden)]
-    fn statement_at(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), Self::Error> {
-        self.statement(statement)
     }
 
     /// Internal to rowcast: sees each event before it is acted on, those of a payload one by one.

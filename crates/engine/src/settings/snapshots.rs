@@ -1,0 +1,74 @@
+//! When tables are snapshotted, and how fast.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::time::Duration;
+
+use rowcast_casting::TableName;
+
+use super::patterns::Patterns;
+
+/// The settings of snapshots and resyncs.
+#[derive(Clone)]
+pub struct SnapshotSettings {
+    pub mode: SnapshotMode,
+    /// Whether the connector goes on to stream. If not, it ends when its snapshots are done.
+    pub streams: bool,
+    /// Whether a position that MySQL has purged is given up for the server's present position.
+    pub heals_purges: bool,
+    /// How many tables are read at once.
+    pub threads: usize,
+    /// The limit on the rate of all snapshots together.
+    pub rows_per_second: Option<NonZero<usize>>,
+    pub chunk_rows: usize,
+    pub chunk_bytes: usize,
+    /// How long to wait for a table lock. It is `None` if no lock may be taken.
+    pub lock_timeout: Option<Duration>,
+    /// The longest that a read may block the application, whether or not it may take a lock.
+    pub longest_hold: Duration,
+    pub resyncs_automatically: bool,
+    /// The tables that get a snapshot without a request. An empty list means every table.
+    pub tables: Patterns,
+    /// The `WHERE` condition of each table's unrequested snapshot, by `db.table` in lower case.
+    pub first_filters: BTreeMap<String, String>,
+}
+
+/// When a connector takes a snapshot that nobody requested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SnapshotMode {
+    /// Once for each table.
+    Initial,
+    /// At every start.
+    Always,
+    /// Never. The first start streams from the server's present position.
+    NoData,
+    /// Never. The first start streams from the oldest binlog.
+    Never,
+    /// Never. A start with no stored position is refused.
+    Recovery,
+}
+
+impl SnapshotSettings {
+    /// Whether the table's existing rows are published without a request.
+    pub fn snapshots_unasked(&self, name: &TableName) -> bool {
+        matches!(self.mode, SnapshotMode::Initial | SnapshotMode::Always)
+            && (self.tables.is_empty() || self.tables.matches(&name.to_string()))
+    }
+
+    /// The `WHERE` condition of the table's unrequested snapshot.
+    pub fn first_filter(&self, name: &TableName) -> Option<&str> {
+        self.first_filters.get(&name.to_string().to_lowercase()).map(String::as_str)
+    }
+
+    /// How many of the `wanted` rows one chunk may hold: under a rate limit, a second's worth at most.
+    pub fn rows_in_chunk(&self, wanted: usize) -> usize {
+        wanted.min(self.chunk_rows).min(self.rows_per_second.map_or(usize::MAX, NonZero::get))
+    }
+
+    /// How long reading `rows` must take to stay within the rate limit.
+    pub fn time_for(&self, rows: usize) -> Duration {
+        Duration::from_secs_f64(
+            self.rows_per_second.map_or(0.0, |rate| rows as f64 / rate.get() as f64),
+        )
+    }
+}

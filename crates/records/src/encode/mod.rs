@@ -1,0 +1,20 @@
+//! Writes records, in each converter's format.
+
+mod compile;
+mod context;
+mod encoder;
+mod event;
+mod meanings;
+mod metadata;
+mod plan;
+mod program;
+mod source_info;
+pub(crate) mod stale_key;
+mod writer;
+
+pub use self::context::EncodeContext;
+pub use self::event::{EventOrder, MetadataEvent, MetadataItem};
+pub use self::metadata::MetadataEncoder;
+pub(crate) use self::plan::Fitted;
+pub use self::plan::{Plan, Schema};
+pub use self::source_info::{SnapshotMarker, SourceInfo};

@@ -1,0 +1,195 @@
+//! Decides which columns a table's records carry, under what names and in what form.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rowcast_casting::sql::{Definition, Shape};
+use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
+
+use super::column_rule::{ColumnRule, TableRule};
+use super::declared::DeclaredType;
+use super::types;
+use crate::error::{RecordError, UnfitKind};
+use crate::format::Format;
+use crate::format::modes::InvalidDates;
+use crate::template::avro::with_only;
+use crate::template::field::Field;
+use crate::value::form::Form;
+use crate::value::mask::Redaction;
+
+/// The fields of a table's keys and values, before any transform.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub table: TableName,
+    /// The table's topic before any transform.
+    pub(crate) topic: String,
+    /// The namespace of the key's and the value's schemas.
+    pub(crate) namespace: String,
+    pub(crate) key: Vec<Arc<Field>>,
+    pub(crate) value: Vec<Arc<Field>>,
+    /// The table's own key, which may differ from the records' key.
+    pub(crate) primary: Vec<Arc<Field>>,
+    /// Whether any column is excluded, masked or truncated.
+    pub(crate) hides_values: bool,
+}
+
+impl Layout {
+    /// Fails if two columns would get the same name, or if a mask would not hide its column.
+    pub fn new(table: &Table, format: &Format, rule: &TableRule<'_>) -> Result<Self, RecordError> {
+        let name = Arc::new(table.name.clone());
+        let fields = |indexes: &[usize], in_key| {
+            let fields = indexes.iter().map(|&index| {
+                let (Some(column), Some(column_rule)) =
+                    (table.columns.get(index), rule.columns.get(index))
+                else {
+                    return Err(RecordError::Internal("a table's rule does not match its columns"));
+                };
+                Field::new(&name, index, column, rule, column_rule, format, in_key).map(Arc::new)
+            });
+            let fields = fields.collect::<Result<Vec<_>, _>>()?;
+            check_distinct(&fields).map(|()| fields)
+        };
+        let included = (0..).zip(&rule.columns).filter(|(_, column_rule)| column_rule.included);
+        let key = fields(&rule.key, true)?;
+        let masked =
+            key.iter().find(|it| rule.columns.get(it.index).is_some_and(|it| it.mask.is_some()));
+        if let Some(field) = masked {
+            return Err(UnfitKind::MaskIneffective
+                .in_field(field, "it is masked, and the key would show it"));
+        }
+        Ok(Self {
+            value: fields(&Vec::from_iter(included.map(|(index, _)| index)), false)?,
+            primary: if rule.key == table.key { key.clone() } else { fields(&table.key, true)? },
+            key,
+            hides_values: rule
+                .columns
+                .iter()
+                .any(|it| !it.included || it.mask.is_some() || it.truncation.is_some()),
+            ..Self::without_columns(&table.name, format)
+        })
+    }
+
+    pub(crate) fn without_columns(table: &TableName, format: &Format) -> Self {
+        let (topic, (key, value, primary)) = (format.first_topic(table), Default::default());
+        let namespace = format.schema_names.namespace(&topic, format.modes.is_debezium);
+        Self { table: table.clone(), topic, namespace, key, value, primary, hides_values: false }
+    }
+
+    /// Whether the records carry the whole value of the column at `index`.
+    pub fn shows_column(&self, index: usize) -> bool {
+        self.key
+            .iter()
+            .chain(&self.value)
+            .any(|field| field.index == index && field.redaction.is_none())
+    }
+
+    /// Whether the records carry the whole value of each column of the table's own key.
+    pub fn shows_primary_key(&self) -> bool {
+        self.primary.iter().all(|field| self.shows_column(field.index))
+    }
+
+    /// The index of each column that the records carry, with a description of its field for the
+    /// table's stored state. A column that is in both the key and the value is described as the
+    /// value has it.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, String)> {
+        let is_in_value = |field: &Field| self.value.iter().any(|it| it.index == field.index);
+        let key = self.key.iter().filter(move |field| !is_in_value(field));
+        key.chain(&self.value).map(|field| (field.index, field.stored_form()))
+    }
+}
+
+impl Field {
+    fn new(
+        table: &Arc<TableName>,
+        index: usize,
+        column: &Column,
+        table_rule: &TableRule<'_>,
+        rule: &ColumnRule,
+        format: &Format,
+        in_key: bool,
+    ) -> Result<Self, RecordError> {
+        use ColumnMeta::*;
+        let mut column = column.clone();
+        let is_string = match column.meta {
+            Char { .. } | VarChar { .. } | Blob { .. } if column.charset.is_binary() => {
+                column.interpreted = rule.as_string;
+                true
+            }
+            Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. } | Set { .. } => {
+                column.interpreted = !rule.as_bytes;
+                true
+            }
+            _ => false,
+        };
+        let listed = table_rule.definitions.and_then(|all| all.get(index)).cloned();
+        let labels = match listed.unwrap_or_else(|| Definition::of(&column)).shape() {
+            Shape::Enum(labels) | Shape::Set(labels) => labels.clone(),
+            _ => Vec::new(),
+        };
+        let unknown = || {
+            StreamError::from(Fault::ImpossibleValue("type"))
+                .in_table(table)
+                .in_column(&column.name)
+        };
+        let (form, mut avro) =
+            types::of(&column, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
+        let declared = DeclaredType::of(&column, labels.len());
+        let truncation =
+            rule.truncation.filter(|&limit| declared.length.is_none_or(|it| it > limit));
+        let (redaction, parameter) = match (&rule.mask, truncation) {
+            _ if in_key => (None, None),
+            (Some(mask), _) => {
+                (Some(Redaction::masked(mask, declared.length)), Some(("masked", "true".into())))
+            }
+            (None, Some(limit)) => {
+                let is_truncated = is_string || matches!(column.meta, Json { .. });
+                (
+                    is_truncated.then_some(Redaction::Truncated(limit)),
+                    Some(("truncateLength", limit.to_string())),
+                )
+            }
+            (None, None) => (None, None),
+        };
+        match parameter {
+            Some((name, value)) => types::add_parameters(&mut avro, [(name.to_owned(), value)]),
+            None if (table_rule.shows_type)(&column, &declared.name) => {
+                types::add_parameters(&mut avro, declared.parameters(&column.name));
+            }
+            None => {}
+        }
+        // In a key, two different invalid dates would both become null, and so become the same key.
+        let nulls_invalid_dates =
+            rule.invalid_dates == InvalidDates::Null && types::is_date(&column) && !in_key;
+        let field = Self {
+            name: format.field_names.name(&column.name),
+            table: table.clone(),
+            index,
+            nullable: column.nullable
+                || nulls_invalid_dates
+                || form == Form::Geometry && format.modes.is_debezium,
+            column,
+            form,
+            redaction,
+            avro: Arc::new(with_only(&avro, |_| true)),
+            nulls_invalid_dates,
+            accepts_new_meaning: rule.accepts_new_meaning,
+        };
+        if rule.mask.is_some() && !in_key && !(is_string && form == Form::Text) {
+            let cause = format!("it is masked, but only text can be, and it is {}", declared.name);
+            return Err(UnfitKind::MaskIneffective.in_field(&field, cause));
+        }
+        Ok(field)
+    }
+}
+
+fn check_distinct(fields: &[Arc<Field>]) -> Result<(), RecordError> {
+    let mut columns = HashMap::default();
+    for field in fields {
+        let (name, column) = (&field.name, &field.column.name);
+        if let Some(other) = columns.insert(name, column) {
+            let cause = format!("the columns {other} and {column} both become {name}");
+            return Err(UnfitKind::NameCollision.in_field(field, cause));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! From a table's definition to the templates and the schemas of its records.
+
+mod avro_options;
+pub(crate) mod choice;
+mod column_rule;
+mod declared;
+pub(crate) mod envelope;
+mod evolve;
+mod layout;
+pub(crate) mod lookup;
+pub(crate) mod meaning;
+pub(crate) mod metadata;
+mod route;
+mod types;
+
+pub use self::choice::KeyHint;
+pub use self::column_rule::{ColumnRule, TableRule};
+pub use self::layout::Layout;
+pub use self::meaning::Meaning;
+pub use crate::format::modes::{
+    BinaryMode, DecimalMode, InvalidDates, MetadataKind, Modes, TimeMode,
+};
+pub use crate::names::Adjustment;
+pub use crate::value::mask::Mask;

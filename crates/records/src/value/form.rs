@@ -1,0 +1,243 @@
+//! Converts a cast value to the form that its field declares, before any converter writes it.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use rowcast_casting::{DateTime, Timestamp, Value};
+
+use super::datum::{Datum, FormError};
+use super::json;
+
+const MICROS_A_DAY: i64 = 86_400_000_000;
+
+/// How a column's values are represented in records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Integer,
+    Float,
+    Double,
+    /// Any number other than 0 is true.
+    Boolean,
+    /// A boolean from 0 or 1. Any other number is an error.
+    ZeroOrOne,
+    /// A BIT column, as this many little-endian bytes.
+    Bits {
+        bytes: u8,
+    },
+    /// The bytes of the unscaled number.
+    Decimal,
+    Text,
+    /// Text that is written as JSON if it holds a JSON object or array.
+    Expanded {
+        keeps_nulls: bool,
+    },
+    Bytes,
+    Base64,
+    Base64UrlSafe,
+    Hex,
+    /// Days since 1970.
+    Days,
+    /// A count of units since 1970, or since 00:00 for a TIME.
+    Ticks(Unit),
+    MillisOfDay,
+    /// ISO 8601 in UTC, with no zeros at the end of the fraction.
+    Iso,
+    /// ISO 8601 in UTC, with as many digits of the fraction as the column has.
+    Zoned {
+        digits: u8,
+    },
+    /// As MySQL prints the value, which also works for dates that do not exist.
+    MysqlText {
+        digits: u8,
+    },
+    Point,
+    Geometry,
+    Vector,
+}
+
+/// A unit of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Millis,
+    Micros,
+    Nanos,
+}
+
+impl Form {
+    /// Converts the value. It handles only the common cases itself, so that it is small enough to
+    /// inline. The result may borrow from `scratch`.
+    #[inline(always)]
+    pub(crate) fn datum<'a>(
+        self,
+        value: Value<'a>,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Datum<'a>, FormError> {
+        Ok(match (value, self) {
+            (Value::Null, _) => Datum::Null,
+            (Value::Int(number), Self::Integer) => Datum::Long(number),
+            (Value::UInt(number), Self::Integer) => Datum::Long(
+                number.try_into().map_err(|_| FormError::OutOfRange("a long ends before 2^63"))?,
+            ),
+            (Value::Text(text), Self::Text) => Datum::Text(text.as_bytes()),
+            (Value::Bytes(bytes), Self::Bytes) => Datum::Bytes(bytes),
+            (Value::Float(number), Self::Float) => Datum::Float(number),
+            (Value::Double(number), Self::Double) => Datum::Double(number),
+            (Value::Decimal(number), Self::Decimal) => {
+                Datum::Bytes(copy_to(scratch, number.unscaled_bytes(&mut [0; 40])))
+            }
+            (Value::Date(date), Self::Days) => {
+                Datum::Long(date.days_since_epoch().ok_or(FormError::InvalidDate)?.into())
+            }
+            (Value::DateTime(time), Self::Ticks(unit)) => unit.count(time.micros_since_epoch())?,
+            (Value::Timestamp(time), Self::Ticks(unit)) => unit.count(time.micros)?,
+            (Value::Time(micros), Self::Ticks(unit)) => unit.count(Some(micros))?,
+            _ => return self.uncommon_datum(value, scratch),
+        })
+    }
+
+    fn uncommon_datum<'a>(
+        self,
+        value: Value<'a>,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Datum<'a>, FormError> {
+        Ok(match (value, self) {
+            (Value::UInt(number), Self::Decimal) => {
+                return self.datum(Value::Decimal(number.into()), scratch);
+            }
+            (Value::Float(number), Self::Double) => Datum::Double(number.into()),
+            (Value::Decimal(number), Self::Double) => {
+                Datum::Double(number.to_string().parse().map_err(|_| FormError::WrongKind)?)
+            }
+            (Value::Decimal(number), Self::Text) => text(scratch, number),
+            (Value::Bits(number) | Value::UInt(number), Self::Boolean)
+            | (Value::UInt(number @ 0..=1), Self::ZeroOrOne) => Datum::Boolean(number != 0),
+            (Value::Int(number), Self::Boolean) | (Value::Int(number @ 0..=1), Self::ZeroOrOne) => {
+                Datum::Boolean(number != 0)
+            }
+            (Value::Int(_) | Value::UInt(_), Self::ZeroOrOne) => {
+                return Err(FormError::OutOfRange(
+                    "its topic's schema has a boolean, which is 0 or 1",
+                ));
+            }
+            (Value::Text(text), Self::Expanded { keeps_nulls }) => {
+                scratch.clear();
+                match json::compact(scratch, text.trim(), keeps_nulls) {
+                    true => Datum::Json(scratch),
+                    false => Datum::Text(text.as_bytes()),
+                }
+            }
+            (Value::Bits(bits), Self::Bits { bytes }) => {
+                let all = bits.to_le_bytes();
+                Datum::Bytes(copy_to(scratch, all.get(..bytes.into()).ok_or(FormError::WrongKind)?))
+            }
+            (Value::Bytes(bytes), Self::Base64) => text(scratch, STANDARD.encode(bytes)),
+            (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
+            (Value::Bytes(bytes), Self::Hex) => text(scratch, hex::encode(bytes)),
+            (Value::Time(micros), Self::MillisOfDay) => Datum::Long(within_a_day(micros)? / 1000),
+            (Value::Time(micros), Self::Iso) => {
+                text(scratch, IsoClock(within_a_day(micros)?, None))
+            }
+            (Value::Date(date), Self::Iso) => {
+                date.days_since_epoch().ok_or(FormError::InvalidDate)?;
+                text(scratch, format_args!("{date}Z"))
+            }
+            (Value::DateTime(time), Self::Iso) => {
+                time.micros_since_epoch().ok_or(FormError::InvalidDate)?;
+                text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, None)))
+            }
+            (Value::Timestamp(time), Self::Zoned { digits }) => {
+                let time = in_utc(time).ok_or(FormError::InvalidDate)?;
+                text(scratch, format_args!("{}T{}", time.date, IsoClock(time.micros, Some(digits))))
+            }
+            (Value::Date(date), Self::MysqlText { .. }) => text(scratch, date),
+            (Value::DateTime(time), Self::MysqlText { digits }) => {
+                text(scratch, format_args!("{time:.*}", digits.into()))
+            }
+            // The zero TIMESTAMP has no instant, and MySQL prints it as the zero DATETIME.
+            (Value::Timestamp(time), Self::MysqlText { .. }) => {
+                return self
+                    .uncommon_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
+            }
+            (Value::Geometry { srid, wkb }, Self::Point | Self::Geometry) => {
+                let too_high = |_| FormError::OutOfRange("an SRID must be below 2^31");
+                let srid = Some(srid.try_into().map_err(too_high)?).filter(|&srid| srid != 0);
+                let no_point = FormError::OutOfRange("a Point needs two coordinates");
+                let point =
+                    (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
+                Datum::Geometry { point, wkb, srid }
+            }
+            (Value::Vector(vector), Self::Vector) => Datum::Vector(vector),
+            _ => return Err(FormError::WrongKind),
+        })
+    }
+}
+
+impl Unit {
+    pub(crate) fn per_millisecond(self) -> i64 {
+        match self {
+            Self::Millis => 1,
+            Self::Micros => 1000,
+            Self::Nanos => 1_000_000,
+        }
+    }
+
+    #[inline]
+    fn count(self, micros: Option<i64>) -> Result<Datum<'static>, FormError> {
+        let micros = micros.ok_or(FormError::InvalidDate)?;
+        Ok(Datum::Long(match self {
+            Self::Millis => micros.div_euclid(1000),
+            Self::Micros => micros,
+            Self::Nanos => micros
+                .checked_mul(1000)
+                .ok_or(FormError::OutOfRange("nanoseconds reach only from 1677 to 2262"))?,
+        }))
+    }
+}
+
+#[inline]
+fn copy_to<'a>(scratch: &'a mut Vec<u8>, bytes: &[u8]) -> &'a [u8] {
+    scratch.clear();
+    scratch.extend_from_slice(bytes);
+    scratch
+}
+
+fn text(scratch: &mut Vec<u8>, shown: impl Display) -> Datum<'_> {
+    scratch.clear();
+    let _ = write!(scratch, "{shown}");
+    Datum::Text(scratch)
+}
+
+fn in_utc(time: Timestamp) -> Option<DateTime> {
+    DateTime::from_micros_since_epoch(time.micros?)
+}
+
+fn within_a_day(micros: i64) -> Result<i64, FormError> {
+    let outside = FormError::OutOfRange("a time of day runs from 00:00 to before 24:00");
+    (0..MICROS_A_DAY).contains(&micros).then_some(micros).ok_or(outside)
+}
+
+/// The coordinates of a point in well-known binary, which MySQL stores as little-endian.
+fn point(wkb: &[u8]) -> Option<[f64; 2]> {
+    match wkb.strip_prefix(&[1, 1, 0, 0, 0])?.as_chunks() {
+        ([x, y], []) => Some([*x, *y].map(f64::from_le_bytes)),
+        _ => None,
+    }
+}
+
+/// Prints microseconds since midnight. The second field is how many digits of the fraction to
+/// print; with `None`, it prints as many as the fraction needs.
+struct IsoClock(i64, Option<u8>);
+
+impl Display for IsoClock {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (seconds, fraction) = (self.0 / 1_000_000, self.0 % 1_000_000);
+        write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+        let unit = |digits: u8| 10i64.pow(6 - u32::from(digits.min(6)));
+        match self.1.or((0..=6).find(|&digits| fraction % unit(digits) == 0)) {
+            None | Some(0) => write!(out, "Z"),
+            Some(digits) => write!(out, ".{:01$}Z", fraction / unit(digits), digits.into()),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Reads the settings that secure each connection.
+//!
+//! Invariant: a setting that asks for security either takes effect or is refused. No message shows
+//! a value, since most of these values are secrets.
+
+mod jaas;
+pub mod kafka;
+pub mod mysql;
+pub mod registry;
+mod scheme;
+pub mod stores;

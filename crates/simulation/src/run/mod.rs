@@ -1,0 +1,258 @@
+//! Plays one seed: its schedule and its faults, and then a calm in which all must come to rest.
+
+mod exits;
+mod rest;
+mod signals;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowcast_engine::settings::EngineSettings;
+
+use crate::coverage::{Case, Coverage};
+use crate::driver::process::Process;
+use crate::flaw::Flaw;
+use crate::mysql::server::Server;
+use crate::network::Network;
+use crate::oracle::Oracle;
+use crate::oracle::violation::Violation;
+use crate::oracle::violation::ViolationKind::Stuck;
+use crate::random::Random;
+use crate::scenario::{Event, Scenario};
+use crate::servers::Servers;
+use crate::tables;
+use crate::workload::{Action, Workload};
+
+/// The wall clock at the start of every run: 2025-01-01.
+const START_TIME: Duration = Duration::from_secs(1_735_689_600);
+/// A run that has not come to rest by then never will.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+/// The same for an engine that is busy while no time passes.
+const STEP_LIMIT: usize = 500_000;
+const REST_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// How many actions a run may aim at tables that are being read.
+const AIMED_ACTIONS: usize = 20;
+
+/// How a seed is run.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub flaw: Option<Flaw>,
+    /// Whether [`Report::trace`] is filled. It does not change the run.
+    pub traces: bool,
+}
+
+/// What came of a seed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Report {
+    pub violation: Option<Violation>,
+    pub coverage: Coverage,
+    /// The settings, and a line for each thing that happened.
+    pub trace: String,
+}
+
+/// Runs one seed. The same seed always gives the same run.
+pub fn run(seed: u64, options: Options) -> Report {
+    let mut random = Random::new(seed);
+    run_scenario(Scenario::draw(random.fork()), random, options)
+}
+
+fn run_scenario(scenario: Scenario, random: Random, options: Options) -> Report {
+    let mut run = Run::new(scenario, random, options);
+    let violation = run.play().err();
+    let trace = run.servers.trace;
+    Report { violation, coverage: trace.coverage, trace: trace.text.unwrap_or_default() }
+}
+
+struct Run {
+    scenario: Scenario,
+    settings: Arc<EngineSettings>,
+    servers: Servers,
+    oracle: Oracle,
+    workload: Workload,
+    random: Random,
+    /// By time, and then in the order in which they were scheduled.
+    events: BTreeMap<(Duration, usize), Event>,
+    scheduled_events: usize,
+    /// Every process that has been started, by its id.
+    processes: Vec<Process>,
+    phase: Phase,
+    aimed_actions: usize,
+    /// How many more times a process may be killed in the middle of a split transaction.
+    crashes_in_splits: usize,
+}
+
+enum Phase {
+    Faults,
+    Calm,
+    /// The run has been at rest, and these flagged tables were then given a resync.
+    Resyncing(Vec<&'static str>),
+    Finished,
+}
+
+impl Run {
+    fn new(scenario: Scenario, mut random: Random, options: Options) -> Self {
+        let settings = scenario.settings();
+        let mut network = Network::unreliable(random.fork());
+        if scenario.forces_splits {
+            network.slow_down_sends();
+        }
+        let mut servers = Servers::new(Server::new(START_TIME), network, &settings);
+        servers.may_list_xa = scenario.may_list_xa;
+        servers.default_partitions = scenario.default_partitions;
+        servers.flaw = options.flaw;
+        servers.trace.text = options.traces.then(|| scenario.properties.join("\n") + "\n\n");
+        let mut workload = Workload::new(random.fork(), scenario.hidden_tables.clone());
+        workload.populate(&mut servers.mysql, &mut servers.trace);
+        let events = scenario.schedule.iter().enumerate();
+        Self {
+            events: events.map(|(order, &(time, event))| ((time, order), event)).collect(),
+            scheduled_events: scenario.schedule.len(),
+            oracle: Oracle::new(scenario.expected, &settings.offsets_topic),
+            scenario,
+            settings,
+            servers,
+            workload,
+            random,
+            processes: Vec::new(),
+            phase: Phase::Faults,
+            aimed_actions: 0,
+            crashes_in_splits: 2,
+        }
+    }
+
+    fn play(&mut self) -> Result<(), Violation> {
+        for _ in 0..STEP_LIMIT {
+            if matches!(self.phase, Phase::Finished) {
+                return Ok(());
+            }
+            let (&(event_time, _), _) =
+                self.events.first_key_value().expect("a check is scheduled");
+            let due = self.processes.iter().filter_map(|it| Some((it.next_due()?, it.id))).min();
+            let due = due.filter(|(time, _)| *time < event_time);
+            self.servers.advance_to(due.map_or(event_time, |(time, _)| time));
+            if self.servers.broker.expire(self.servers.now) {
+                self.servers.trace.reach(Case::TransactionTimedOut);
+                self.servers.trace.note(|| "kafka's open transaction times out".into());
+            }
+            match due {
+                Some((_, id)) => self.advance(id)?,
+                None => {
+                    let (_, event) = self.events.pop_first().unwrap();
+                    self.handle(event)?;
+                }
+            }
+            self.judge_transactions()?;
+        }
+        Stuck.because(format!("the engine is still busy after {STEP_LIMIT} steps"))
+    }
+
+    fn schedule(&mut self, delay: Duration, event: Event) {
+        self.events.insert((self.servers.now + delay, self.scheduled_events), event);
+        self.scheduled_events += 1;
+    }
+
+    fn judge_transactions(&mut self) -> Result<(), Violation> {
+        let Servers { broker, mysql, registry, trace, .. } = &mut self.servers;
+        for transaction in broker.take_ended() {
+            let is_first = self.oracle.stored.checkpoint.is_none() && transaction.is_committed;
+            self.oracle.observe(&transaction, mysql, registry, trace)?;
+            if is_first && self.oracle.has_xa_from_before_start(mysql) {
+                trace.reach(Case::XaBeforeFirstStart);
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, id: usize) -> Result<(), Violation> {
+        let process = &mut self.processes[id];
+        let exit = process.advance(&mut self.servers, &mut |step| step());
+        for cause in process.retry_causes.drain(..) {
+            self.oracle.check_hidden(cause.as_bytes(), "a warning")?;
+        }
+        let table_being_read = self.servers.table_being_read.take();
+        if let Some(exit) = exit {
+            self.restart_soon();
+            return self.judge_exit(id, exit);
+        }
+        if matches!(self.phase, Phase::Faults) {
+            table_being_read.into_iter().for_each(|table| self.aim_at(&table));
+            self.perhaps_kill(id);
+        }
+        Ok(())
+    }
+
+    /// Left to the schedule alone, few writes would fall within a read.
+    fn aim_at(&mut self, table: &str) {
+        if self.aimed_actions < AIMED_ACTIONS && self.random.percent(30) {
+            self.aimed_actions += 1;
+            let action = if self.random.percent(6) { Action::Ddl } else { Action::Write };
+            self.act(action, tables::all().find(|name| *name == table));
+        }
+    }
+
+    fn restart_soon(&mut self) {
+        let delay = self.random.millis(0..=300);
+        self.schedule(delay, Event::Supervise);
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), Violation> {
+        let now = self.servers.now;
+        let newest = self.processes.iter_mut().rfind(|process| process.is_alive());
+        match (event, newest) {
+            (Event::Act(action), _) => self.act(action, None),
+            (Event::Supervise, None) | (Event::StartRival, _) => {
+                let (id, settings) = (self.processes.len(), self.settings.clone());
+                self.servers.trace.note(|| format!("process {id} starts"));
+                self.processes.push(Process::start(
+                    id,
+                    settings,
+                    self.scenario.limits,
+                    &self.servers,
+                ));
+            }
+            (Event::Stop, Some(process)) => {
+                self.servers.trace.note(|| format!("process {} is asked to stop", process.id));
+                process.stop();
+            }
+            (Event::Freeze(length), Some(process)) => {
+                self.servers
+                    .trace
+                    .note(|| format!("process {} freezes for {length:?}", process.id));
+                process.frozen_until = now + length;
+            }
+            (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
+            (Event::Signal(signal), _) => self.signal_any_table(signal),
+            (Event::CalmDown, _) => {
+                self.servers.trace.note(|| "the faults end".into());
+                self.servers.network.calm_down();
+                while !self.servers.mysql.prepared.is_empty() {
+                    self.act(Action::XaEnd, None);
+                }
+                self.send_debezium_signal("resume-snapshot", None);
+                self.phase = Phase::Calm;
+                self.schedule(Duration::ZERO, Event::CheckRest);
+            }
+            (Event::CheckRest, _) => {
+                self.schedule(REST_CHECK_INTERVAL, Event::CheckRest);
+                match self.unrest() {
+                    None => self.judge_rest()?,
+                    Some(cause) if now > TIME_LIMIT => return Stuck.because(cause),
+                    Some(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, action: Action, focus: Option<&'static str>) {
+        // Hiding can follow a rename only if the stream sees it.
+        let hides = self.oracle.expected.values.hides_secrets;
+        self.workload.may_rename = !hides || self.oracle.stored.checkpoint.is_some();
+        let Servers { mysql, now, trace, .. } = &mut self.servers;
+        self.workload.act(action, focus, mysql, *now, trace);
+        self.processes.iter_mut().for_each(|process| process.notice_binlog(&mut self.servers));
+    }
+}

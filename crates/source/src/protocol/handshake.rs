@@ -1,0 +1,120 @@
+//! The connection phase of MySQL's protocol: TLS, then authentication.
+
+use mysql_common::scramble::{scramble_native, scramble_sha256};
+use openssl::rsa::{Padding, Rsa};
+use rowcast_decoder::Reader;
+
+use super::packets::Packets;
+use super::socket::Socket;
+use crate::endpoint::{Endpoint, SslMode};
+use crate::error::WireError;
+
+/// LONG_PASSWORD, PROTOCOL_41, TRANSACTIONS, SECURE_CONNECTION and PLUGIN_AUTH.
+const CAPABILITIES: u32 = 0x1 | 0x200 | 0x2000 | 0x8000 | 0x8_0000;
+const CLIENT_SSL: u32 = 0x800;
+const UTF8MB4_GENERAL_CI: u8 = 45;
+const CACHING_SHA2: &[u8] = b"caching_sha2_password";
+
+/// Connects and logs in.
+pub(crate) fn connect(endpoint: &Endpoint) -> Result<Packets, WireError> {
+    let mut packets = Packets::new(Socket::connect(endpoint)?, endpoint.connect_timeout);
+    let (offers_tls, nonce) = read_greeting(&packets.reply()?)?;
+    let use_tls = match endpoint.ssl_mode {
+        SslMode::Disabled => false,
+        SslMode::Preferred => offers_tls,
+        _ if offers_tls => true,
+        _ => return Err(WireError::no_tls()),
+    };
+    let mut response = (CAPABILITIES | if use_tls { CLIENT_SSL } else { 0 }).to_le_bytes().to_vec();
+    response.extend((1u32 << 30).to_le_bytes());
+    response.push(UTF8MB4_GENERAL_CI);
+    response.extend([0; 23]);
+    if use_tls {
+        packets.send(&response)?;
+        packets.start_tls(endpoint)?;
+    }
+    let password = endpoint.password.0.as_bytes();
+    let proof = scrambler(CACHING_SHA2)?(&nonce, password);
+    response.extend(
+        [endpoint.user.as_bytes(), &[0, proof.len() as u8], &proof, CACHING_SHA2, &[0]].concat(),
+    );
+    packets.send(&response)?;
+    authenticate(&mut packets, nonce, endpoint)?;
+    Ok(packets)
+}
+
+/// Returns whether the server offers TLS, and the nonce for the password.
+fn read_greeting(greeting: &[u8]) -> Result<(bool, Vec<u8>), WireError> {
+    let mut reader = Reader::new(greeting);
+    if reader.u8()? != 10 {
+        return Err(WireError::unexpected_reply());
+    }
+    let (_version, _connection_id) = (reader.until_nul()?, reader.u32()?);
+    let (nonce_start, _filler, capabilities) = (reader.take(8)?, reader.u8()?, reader.u16()?);
+    let (_status_and_reserved, nonce_end) = (reader.take(16)?, reader.take(12)?);
+    Ok((u32::from(capabilities) & CLIENT_SSL != 0, [nonce_start, nonce_end].concat()))
+}
+
+fn authenticate(
+    packets: &mut Packets,
+    mut nonce: Vec<u8>,
+    endpoint: &Endpoint,
+) -> Result<(), WireError> {
+    const REQUEST_PUBLIC_KEY: u8 = 2;
+    let password = endpoint.password.0.as_bytes();
+    let terminated = [password, &[0]].concat();
+    // The server sends at most a switch of plugin, a demand for the password, its key and the
+    // result.
+    for _ in 0..4 {
+        match packets.reply()?.as_slice() {
+            [0, ..] => return Ok(()),
+            [0xfe] => return Err(WireError::unsupported_plugin("mysql_old_password")),
+            [0xfe, switch @ ..] => {
+                let mut reader = Reader::new(switch);
+                let plugin = reader.until_nul()?;
+                // Check the plugin first: one that we do not support may send no nonce.
+                let scramble = scrambler(plugin)?;
+                nonce = reader.take(20)?.to_vec();
+                packets.send(&scramble(&nonce, password))?;
+            }
+            // The server's cache knew the password.
+            [1, 3] => {}
+            [1, 4] if packets.socket.is_encrypted() => packets.send(&terminated)?,
+            // This also refuses a public key that the server sends without being asked.
+            [1, ..] if !endpoint.allows_public_key_retrieval => {
+                return Err(WireError::public_key_refused());
+            }
+            [1, 4] => packets.send(&[REQUEST_PUBLIC_KEY])?,
+            [1, public_key @ ..] => {
+                let masked: Vec<u8> =
+                    terminated.iter().zip(nonce.iter().cycle()).map(|(a, b)| a ^ b).collect();
+                packets
+                    .send(&encrypt(&masked, public_key).ok_or_else(WireError::unexpected_reply)?)?;
+            }
+            _ => break,
+        }
+    }
+    Err(WireError::unexpected_reply())
+}
+
+/// Makes a proof from a nonce and a password. An empty password has an empty proof.
+type Scrambler = fn(&[u8], &[u8]) -> Vec<u8>;
+
+fn scrambler(plugin: &[u8]) -> Result<Scrambler, WireError> {
+    match plugin {
+        CACHING_SHA2 => Ok(|nonce, password| {
+            scramble_sha256(nonce, password).map(Vec::from).unwrap_or_default()
+        }),
+        b"mysql_native_password" => Ok(|nonce, password| {
+            scramble_native(nonce, password).map(Vec::from).unwrap_or_default()
+        }),
+        other => Err(WireError::unsupported_plugin(&String::from_utf8_lossy(other))),
+    }
+}
+
+fn encrypt(message: &[u8], public_key: &[u8]) -> Option<Vec<u8>> {
+    let key = Rsa::public_key_from_pem(public_key).ok()?;
+    let mut encrypted = vec![0; key.size() as usize];
+    key.public_encrypt(message, &mut encrypted, Padding::PKCS1_OAEP).ok()?;
+    Some(encrypted)
+}
