@@ -4,6 +4,10 @@
 //! settings on the same broker. They take turns, so the cores are shared only with the servers.
 //! Each first has a round that is not timed, which warms the JVMs, the broker and MySQL's pages.
 //! `drain` says what is timed.
+//!
+//! Whoever goes first after a load shares the cores with MySQL's flushing. That is too little to
+//! matter against Debezium, but more than two builds of rowcast differ by. So a baseline gets
+//! several shorter rounds, and the order of the turns is reversed in every other round.
 
 use anyhow::{Context, Result};
 use rowcast_tests::names::unique_name;
@@ -21,6 +25,8 @@ pub const HEAD: &str =
 pub const GOAL_MEGABYTES: f64 = 75.0;
 /// How much of the baseline's speed rowcast must keep.
 const BASELINE_SHARE: f64 = 0.9;
+/// The timed rounds of a comparison with a baseline. It is even, so that each goes first as often.
+const BASELINE_ROUNDS: usize = 6;
 
 struct Comparison<'a> {
     servers: &'a Servers,
@@ -28,6 +34,7 @@ struct Comparison<'a> {
     workload: &'a Workload,
     database: String,
     session: Session,
+    timed_rounds: usize,
     /// The rows a second that the servers themselves allow, each with its name.
     limits: Vec<(&'static str, f64)>,
 }
@@ -42,8 +49,11 @@ pub fn run(
     let (database, mut session, rows) =
         (unique_name("bench"), servers.mysql.session(), workload.whole(rows));
     workload.create(&mut session, &database);
+    let has_baseline = products.iter().any(|product| product.name() == BASELINE);
+    let timed_rounds = if has_baseline { BASELINE_ROUNDS } else { 1 };
+    let limits = Vec::new();
     let mut comparison =
-        Comparison { servers, products, workload, database, session, limits: Vec::new() };
+        Comparison { servers, products, workload, database, session, timed_rounds, limits };
     let figures = if workload.kind == Kind::Snapshot {
         comparison.snapshot(rows)?
     } else {
@@ -55,11 +65,22 @@ pub fn run(
 }
 
 impl Comparison<'_> {
+    /// The indexes of the products, in the order in which they take their turns in a round.
+    fn turns(&self, round: usize) -> Vec<usize> {
+        let mut turns = Vec::from_iter(0..self.products.len());
+        if round.is_multiple_of(2) {
+            turns.reverse();
+        }
+        turns
+    }
+
     fn stream(&mut self, rows: u64) -> Result<Vec<Figures>> {
         let workload = self.workload;
-        let rounds = [("warming", workload.whole(rows / 2)), ("timed", rows)];
+        let half = workload.whole(rows / 2);
+        let mut rounds = vec![half];
+        rounds.resize(1 + self.timed_rounds, if self.timed_rounds > 1 { half } else { rows });
         if workload.kind == Kind::Updates {
-            BULK.load(&mut self.session, 0, rounds[0].1 + rows)?;
+            BULK.load(&mut self.session, 0, rounds.iter().sum())?;
         }
         let tuned_for = if matches!(workload.shape, Shape::Blob | Shape::Document) {
             TunedFor::LargeRows
@@ -73,19 +94,23 @@ impl Comparison<'_> {
             outputs.push(output);
         }
 
-        let (name, mut loaded, mut figures) = (workload.name, 0, Vec::new());
-        for (round, rows) in rounds {
-            eprintln!("{name}: loading {rows} rows for the {round} round");
+        let (name, mut loaded) = (workload.name, 0);
+        let mut drains = vec![Vec::new(); self.products.len()];
+        for (round, rows) in rounds.into_iter().enumerate() {
+            eprintln!("{name}: loading {rows} rows for round {round}");
             let (file, position) = limits::binlog_end(&mut self.session);
             workload.load(&mut self.session, loaded, rows)?;
             loaded += rows;
-            (figures, self.limits) = Default::default();
-            for (product, output) in self.products.iter_mut().zip(&outputs) {
-                eprintln!("{name}: draining with {}", product.name());
-                figures.push(output.time_backlog(product.as_mut(), rows)?);
+            for turn in self.turns(round) {
+                let product = self.products[turn].as_mut();
+                let figures = outputs[turn].time_backlog(product, rows)?;
+                eprintln!("{name}: {} drained {figures}", product.name());
+                drains[turn].push(figures);
                 product.stop()?;
             }
-            if workload.goals == BULK.goals {
+            // The limits are warmed in the first round, and those of the last round are reported.
+            if workload.goals == BULK.goals && (round == 0 || round == self.timed_rounds) {
+                self.limits.clear();
                 self.limits.push((
                     limits::PRODUCER,
                     limits::produce(self.servers, &outputs[0].rows[0], rows)?,
@@ -99,30 +124,35 @@ impl Comparison<'_> {
         for (product, output) in self.products.iter().zip(&outputs) {
             output.check_and_delete(loaded).with_context(|| product.name())?;
         }
-        Ok(figures)
+        Ok(after_warming(&drains))
     }
 
     fn snapshot(&mut self, rows: u64) -> Result<Vec<Figures>> {
-        let (name, mut figures) = (self.workload.name, Vec::new());
+        let name = self.workload.name;
         eprintln!("{name}: loading {rows} rows");
         self.workload.load(&mut self.session, 0, rows)?;
-        for round in ["warming", "timed"] {
-            figures.clear();
-            for product in self.products.iter_mut() {
-                eprintln!("{name}: a snapshot with {} for the {round} round", product.name());
+        let mut drains = vec![Vec::new(); self.products.len()];
+        for round in 0..=self.timed_rounds {
+            for turn in self.turns(round) {
+                let product = self.products[turn].as_mut();
                 let output = OutputTopics::create(self.servers, &self.database, self.workload);
                 let process = product.snapshot(self.servers, &output.prefix, &self.database)?;
-                figures.push(output.time_snapshot(process, rows)?);
+                let figures = output.time_snapshot(process, rows)?;
+                eprintln!("{name}: in round {round}, {} read {figures}", product.name());
+                drains[turn].push(figures);
                 product.stop()?;
                 output.check_and_delete(rows).with_context(|| product.name())?;
             }
         }
-        Ok(figures)
+        Ok(after_warming(&drains))
     }
 
     fn report(&self, rows: u64, figures: &[Figures], goals: &mut Goals) {
         let Workload { description, goals: [rate_goal, cpu_goal], .. } = *self.workload;
-        let mut title = format!("{description}, {rows} rows");
+        let mut title = match self.timed_rounds {
+            1 => format!("{description}, {rows} rows"),
+            rounds => format!("{description}, {rounds} rounds"),
+        };
         for (product, it) in self.products.iter().zip(figures) {
             let (title, name) = (std::mem::take(&mut title), product.name());
             println!(
@@ -167,4 +197,9 @@ impl Comparison<'_> {
             goals.at_most(&format!("{description}: peak MB"), ours.peak_megabytes, GOAL_MEGABYTES);
         }
     }
+}
+
+/// Each product's figures over its timed rounds, which are all but the first.
+fn after_warming(drains: &[Vec<Figures>]) -> Vec<Figures> {
+    drains.iter().map(|rounds| Figures::overall(&rounds[1..])).collect()
 }

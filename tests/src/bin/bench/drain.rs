@@ -5,8 +5,8 @@
 //! only the ends of topics are asked for: records are read afterwards.
 
 use std::collections::HashSet;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fmt, thread};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
@@ -24,11 +24,31 @@ const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const STILL_TIME: Duration = Duration::from_secs(3);
 
 /// What was measured of one drain.
+#[derive(Clone, Copy)]
 pub struct Figures {
     pub rows_per_second: f64,
     /// The CPU time of the connector's process alone.
     pub cpu_micros_per_row: f64,
     pub peak_megabytes: f64,
+}
+
+impl Figures {
+    /// The figures of several drains of one size, as if they had been a single drain.
+    pub fn overall(drains: &[Self]) -> Self {
+        let mean = |of: fn(&Self) -> f64| drains.iter().map(of).sum::<f64>() / drains.len() as f64;
+        Self {
+            rows_per_second: mean(|drain| drain.rows_per_second.recip()).recip(),
+            cpu_micros_per_row: mean(|drain| drain.cpu_micros_per_row),
+            peak_megabytes: drains.iter().map(|drain| drain.peak_megabytes).fold(0.0, f64::max),
+        }
+    }
+}
+
+impl fmt::Display for Figures {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rows_per_second, cpu_micros_per_row, .. } = self;
+        write!(out, "{rows_per_second:.0} rows a second, with {cpu_micros_per_row:.2} CPU µs a row")
+    }
 }
 
 #[derive(Clone, Copy)]
