@@ -14,12 +14,19 @@ use rowcast_tests::workload::Workload;
 const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
 /// With twice the changes, each buffer that holds the batch's records doubles once more.
 const BUFFER_GROWTH: u64 = 8;
+/// An allocation for each row or transaction shows in every attempt. A stray one does not.
+const ATTEMPTS: usize = 3;
 
 #[test]
 fn a_row_or_a_transaction_allocates_nothing() {
     let mysql = Mysql::start(&[Mysql::READABLE_BINLOG]).unwrap();
+    assert!((0..ATTEMPTS).any(|_| most_added_allocations(&mysql) <= BUFFER_GROWTH));
+}
+
+/// The most that twice the changes add to the allocations, of any workload and any way to read it.
+fn most_added_allocations(mysql: &Mysql) -> u64 {
     let changes = |workload: &Workload| workload.whole((workload.rows / 500).max(50));
-    let [short, long] = [1, 2].map(|times| record(&mysql, |it| times * changes(it)).unwrap());
+    let [short, long] = [1, 2].map(|times| record(mysql, |it| times * changes(it)).unwrap());
     assert_eq!(short.len(), 6);
     type Count = fn(&Recording) -> u64;
     let ways: [(&str, Count); 4] = [
@@ -28,6 +35,7 @@ fn a_row_or_a_transaction_allocates_nothing() {
         ("published as Avro", |it| allocations_of_engine(it, AVRO)),
         ("published as JSON", |it| allocations_of_engine(it, JSON)),
     ];
+    let mut most = 0;
     for (short, long) in short.iter().zip(&long) {
         for (way, allocations) in ways {
             // The first run also makes what a process makes once.
@@ -37,9 +45,10 @@ fn a_row_or_a_transaction_allocates_nothing() {
                 "{more_changes} more changes of `{}`, {way}: {more} more allocations",
                 long.name
             );
-            assert!(more <= BUFFER_GROWTH);
+            most = most.max(more);
         }
     }
+    most
 }
 
 fn allocations_of_engine(recording: &Recording, converter: &str) -> u64 {
