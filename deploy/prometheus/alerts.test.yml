@@ -99,20 +99,63 @@ tests:
               summary: shop could lose its position in 55m 0s
               description: Raise binlog_expire_logs_seconds until the connector has caught up.
 
-  - name: a flag that stays
+  - name: a blocked flag, even while other tables are resynced
     interval: 1m
     input_series:
       - { series: 'rowcast_flagged_tables{connector="shop"}', values: 2x20 }
+      - { series: 'rowcast_blocked_tables{connector="shop"}', values: 1x20 }
+      - { series: 'rowcast_resync_reads_total{connector="shop",side="table"}', values: 0+100x20 }
       - { series: 'rowcast_flagged_tables{connector="repaired"}', values: 1x10 0x10 }
+      - { series: 'rowcast_blocked_tables{connector="repaired"}', values: 1x10 0x10 }
     alert_rule_test:
       - { alertname: RowcastNeedsResync, eval_time: 14m }
       - alertname: RowcastNeedsResync
         eval_time: 15m
-        exp_alerts:
+        exp_alerts: &flagged
           - exp_labels: { severity: warning, connector: shop }
             exp_annotations:
               summary: shop has topics that may differ from their tables
-              description: "`rowcast offsets show` names the tables, and `rowcast resync` repairs each topic."
+              description: "`rowcast status` names the tables, and gives the fix for each flag that stays."
+
+  - name: a flag whose resync stands still, but none that is being served
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_flagged_tables{connector="shop"}', values: 1x90 }
+      - { series: 'rowcast_blocked_tables{connector="shop"}', values: 0x90 }
+      - { series: 'rowcast_resync_reads_total{connector="shop",side="table"}', values: 0+100x5 500x85 }
+      - { series: 'rowcast_rows_total{connector="shop",op="create"}', values: 0+100x90 }
+      - { series: 'rowcast_flagged_tables{connector="long_topic"}', values: 1x90 }
+      - { series: 'rowcast_resync_reads_total{connector="long_topic",side="table"}', values: 5x90 }
+      - { series: 'rowcast_resync_reads_total{connector="long_topic",side="topic"}', values: 0+100x90 }
+      - { series: 'rowcast_flagged_tables{connector="always_empty"}', values: 1x90 }
+      - { series: 'rowcast_resyncs_total{connector="always_empty",cause="flag"}', values: 0+1x90 }
+      - { series: 'rowcast_flagged_tables{connector="after_its_snapshot"}', values: 1x90 }
+      - { series: 'rowcast_rows_total{connector="after_its_snapshot",op="read"}', values: 0+100x90 }
+    alert_rule_test:
+      - { alertname: RowcastNeedsResync, eval_time: 60m }
+      - { alertname: RowcastNeedsResync, eval_time: 70m, exp_alerts: *flagged }
+
+  - name: an audit's differences for an hour, also if they precede the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_repaired_rows_total{connector="shop",cause="audit",difference="extra"}', values: 0x70 3x80 }
+      - { series: 'rowcast_repaired_rows_total{connector="moved",cause="audit",difference="extra"}', values: _x71 3x80 }
+      - { series: 'rowcast_repaired_rows_total{connector="exact",cause="audit",difference="extra"}', values: 0x150 }
+      - { series: 'rowcast_repaired_rows_total{connector="exact",cause="flag",difference="extra"}', values: 0+9x150 }
+    alert_rule_test:
+      - { alertname: RowcastAuditFoundDifferences, eval_time: 70m }
+      - alertname: RowcastAuditFoundDifferences
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: { severity: warning, connector: shop }
+            exp_annotations:
+              summary: an audit of shop has repaired rows that changed unseen
+              description: &audit "`rowcast status` names the tables. Look for writes under sql_log_bin=0, or for a cascade."
+          - exp_labels: { severity: warning, connector: moved }
+            exp_annotations:
+              summary: an audit of moved has repaired rows that changed unseen
+              description: *audit
+      - { alertname: RowcastAuditFoundDifferences, eval_time: 135m }
 
   - name: a table that stays unreadable
     interval: 1m
@@ -139,6 +182,9 @@ tests:
       - { series: 'rowcast_snapshot_tables{connector="reading"}', values: 1x30 }
       - { series: 'rowcast_state{connector="reading",state="running"}', values: 1x30 }
       - { series: 'rowcast_rows_total{connector="reading",op="read"}', values: 0+100x30 }
+      - { series: 'rowcast_snapshot_tables{connector="queued"}', values: 1x30 }
+      - { series: 'rowcast_state{connector="queued",state="running"}', values: 1x30 }
+      - { series: 'rowcast_resync_reads_total{connector="queued",side="table"}', values: 0+100x30 }
       - { series: 'rowcast_snapshot_tables{connector="idle"}', values: 1x30 }
       - { series: 'rowcast_state{connector="idle",state="running"}', values: 0x30 }
       - { series: 'rowcast_snapshot_tables{connector="done"}', values: 0x30 }

@@ -52,15 +52,34 @@ groups:
           summary: "{{ $labels.connector }} could lose its position in {{ $value | humanizeDuration }}"
           description: Raise binlog_expire_logs_seconds until the connector has caught up.
 
-      # The delay gives `resync.automatic` time to clear the flag.
+      # A flag that is being served is no alarm, however long its resync takes. The window is long, because a table
+      # that is flagged often rests between its resyncs.
       - alert: RowcastNeedsResync
-        expr: max by (connector) (rowcast_flagged_tables) > 0
+        expr: |
+          max by (connector) (rowcast_blocked_tables) > 0
+          or max by (connector) (rowcast_flagged_tables) > 0
+          unless on (connector) rate(rowcast_resync_reads_total[45m]) > 0
+          unless on (connector) rate(rowcast_resyncs_total[45m]) > 0
+          unless on (connector) rate(rowcast_rows_total{op="read"}[45m]) > 0
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.connector }} has topics that may differ from their tables"
-          description: "`rowcast offsets show` names the tables, and `rowcast resync` repairs each topic."
+          description: "`rowcast status` names the tables, and gives the fix for each flag that stays."
+
+      # `increase` misses a series that is above 0 at its first scrape, so the second half looks for such a series.
+      - alert: RowcastAuditFoundDifferences
+        expr: |
+          sum by (connector) (increase(rowcast_repaired_rows_total{cause="audit"}[1h])) > 0
+          or sum by (connector) (
+            rowcast_repaired_rows_total{cause="audit"} unless rowcast_repaired_rows_total{cause="audit"} offset 1h
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "an audit of {{ $labels.connector }} has repaired rows that changed unseen"
+          description: "`rowcast status` names the tables. Look for writes under sql_log_bin=0, or for a cascade."
 
       # The delay lets a lock or a failover pass.
       - alert: RowcastTableUnreadable
@@ -72,11 +91,13 @@ groups:
           summary: "{{ $labels.connector }} cannot read a table for its snapshot"
           description: "`rowcast status` names the table, the cause and the fix."
 
+      # A snapshot may have to wait its turn behind a resync, which reads rows without publishing them.
       - alert: RowcastSnapshotStalled
         expr: |
           max by (connector) (rowcast_snapshot_tables) > 0
           and on (connector) rowcast_state{state="running"} == 1
           unless on (connector) rate(rowcast_rows_total{op="read"}[5m]) > 0
+          unless on (connector) rate(rowcast_resync_reads_total[5m]) > 0
         for: 15m
         labels:
           severity: warning

@@ -15,9 +15,9 @@ fuzz_target!(|input: &[u8]| {
         no_backslash_escapes: has(2),
         real_as_float: has(3),
         implicit_timestamp_defaults: has(4),
+        ..Mode::default()
     };
-    let mut previous = Definition::parse(&text);
-    check_definition(&previous);
+    check_definition(&Definition::parse(&text));
 
     for effect in Statement::parse(&text, "d", mode, has(5)).effects {
         if let Effect::Altered(
@@ -27,9 +27,6 @@ fuzz_target!(|input: &[u8]| {
         ) = effect
         {
             check_definition(&definition);
-            let keeps = |strict| definition.keeps_values_of(&previous, strict);
-            assert!(keeps(true) || !keeps(false), "strict mode cannot lose more than lax mode");
-            previous = definition;
         }
     }
 

@@ -136,5 +136,4 @@ pub fn check_value(value: Result<Value<'_>, Fault>) {
 pub fn check_definition(definition: &Definition) {
     let back = Definition::parse(&definition.to_string());
     assert_eq!((back.shape(), back.is_nullable()), (definition.shape(), definition.is_nullable()));
-    black_box([true, false].map(|strict| definition.keeps_values_of(&back, strict)));
 }

@@ -7,19 +7,23 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rowcast_tests::oracle::Oracle;
+use rowcast_tests::connector::Connector;
+use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::run::Run;
 use rowcast_tests::servers::Servers;
 
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, assert_equal};
 use crate::snapshot::assert_stream_agrees_with_snapshot;
 
 type Settings = &'static [(&'static str, &'static str)];
 
-/// What the stream must do under default settings. A snapshot is exact, except with
-/// `HaltsUntilSet`.
+/// What the stream must do under default settings, with nobody stepping in. A snapshot is exact,
+/// except with `HaltsUntilSet`.
 enum Outcome {
+    /// The topics are exact from the row events alone, so no resync can hide a wrong value.
     Exact,
+    /// Rows of these tables change with no row events, and the connector repairs their topics.
+    Repairs(&'static [&'static str]),
     /// A halt that names the first of `settings`. With those settings, the topics are exact.
     HaltsUntilSet {
         code: &'static str,
@@ -29,9 +33,8 @@ enum Outcome {
         code: &'static str,
         names: &'static str,
     },
-    /// A warning and a flag for these tables until a resync. The other tables' topics are exact.
-    Flags(&'static [&'static str]),
-    /// Exact where the server logs cascades, and a warning for these tables where it does not.
+    /// Exact where the server logs cascades. Where it does not, these tables get a warning, and
+    /// the resync that it names repairs them.
     Cascades(&'static [&'static str]),
 }
 
@@ -64,7 +67,10 @@ cases! {
     alter_between_rows: Outcome::Exact,
     alter_changes_scale: Outcome::Halts { code: "schema_meaning_changed", names: "price" },
     alter_changes_type: Outcome::Halts { code: "schema_incompatible", names: "code" },
-    alter_rewrites_rows: Outcome::Flags(&["t"]),
+    alter_column_to_bigint_unsigned: Outcome::Exact,
+    alter_datetime_loses_micros: Outcome::Exact,
+    alter_lowers_scale: Outcome::Repairs(&["t"]),
+    alter_rewrites_rows: Outcome::Repairs(&["t"]),
     binary_padding: Outcome::Exact,
     bytes_with_no_unicode_mapping: Outcome::HaltsUntilSet { code: "unmappable_text", settings: &[("column.as.bytes", r".*\.t\.[wug]")] },
     compressed_transaction: Outcome::Exact,
@@ -72,11 +78,13 @@ cases! {
     decimal_extremes: Outcome::Exact,
     empty_and_out_of_order_gtids: Outcome::Exact,
     enum_index_zero: Outcome::Exact,
+    enum_labels_change_charset: Outcome::Repairs(&["t"]),
     enum_over_255_members: Outcome::Exact,
     float_double_exact: Outcome::Exact,
     foreign_key_cascades: Outcome::Cascades(&["child", "grandchild"]),
     fractional_seconds: Outcome::Exact,
     generated_and_invisible_columns: Outcome::Exact,
+    generated_column_follows_base: Outcome::Repairs(&["t"]),
     geometry_srid: Outcome::Exact,
     integer_extremes: Outcome::Exact,
     invisible_primary_key: Outcome::Exact,
@@ -84,6 +92,7 @@ cases! {
     json_opaque_values: Outcome::Exact,
     json_partial_update: Outcome::Exact,
     json_scalars_and_keys: Outcome::Exact,
+    key_dropped_and_put_back: Outcome::Halts { code: "key_schema_changed", names: "key" },
     latin1_is_cp1252: Outcome::Exact,
     legacy_multibyte_charsets: Outcome::Exact,
     mediumint_sign: Outcome::Exact,
@@ -93,8 +102,9 @@ cases! {
     odd_identifiers: Outcome::HaltsUntilSet { code: "name_collision", settings: UNICODE_NAMES },
     partial_row_images: Outcome::Halts { code: "partial_row_image", names: "binlog_row_image" },
     partial_zero_and_invalid_dates: Outcome::HaltsUntilSet { code: "invalid_date", settings: LOSSLESS_DATES },
-    partition_ddl_moves_rows: Outcome::Flags(&["spare", "t"]),
+    partition_ddl_moves_rows: Outcome::Repairs(&["spare", "t"]),
     primary_key_update: Outcome::Exact,
+    rename_key_column: Outcome::Exact,
     row_over_16_mib: Outcome::HaltsUntilSet { code: "record_too_large", settings: &[("topic.creation.default.max.message.bytes", "33554432")] },
     savepoints: Outcome::Exact,
     set_64_members: Outcome::Exact,
@@ -104,7 +114,7 @@ cases! {
     time_negative_fraction: Outcome::Exact,
     timestamp_session_zones: Outcome::Exact,
     tinyint1_and_zerofill: Outcome::Exact,
-    truncate_and_recreate: Outcome::Flags(&["odd name", "reborn", "t"]),
+    truncate_and_recreate: Outcome::Repairs(&["odd name", "reborn", "t"]),
     vector_column: Outcome::Exact,
     xa_transactions: Outcome::Exact,
     zero_dates: Outcome::HaltsUntilSet { code: "invalid_date", settings: LOSSLESS_DATES },
@@ -144,11 +154,10 @@ fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome)) {
     } else {
         Scenario::new()
     };
-    read(s, &script, outcome);
+    read(s.with_snapshot(), &script, outcome);
 }
 
-fn snapshot(s: Scenario, script: &str, outcome: Outcome) {
-    let mut s = s.with_snapshot();
+fn snapshot(mut s: Scenario, script: &str, outcome: Outcome) {
     s.session.run(script);
     if let Outcome::HaltsUntilSet { code, settings } = outcome {
         s.connector.halts(code, &[&s.db, settings[0].0]);
@@ -169,32 +178,34 @@ fn stream(s: Scenario, script: &str, outcome: Outcome) {
     s.session.run(script);
 
     match outcome {
-        Outcome::Exact => drop(s.assert_exact()),
-        Outcome::HaltsUntilSet { code, settings } => {
-            s.connector.halts(code, &[&s.db, settings[0].0]);
-            s.assert_exact_with(&with_settings.unwrap());
-        }
-        Outcome::Halts { code, names } => drop(s.connector.halts(code, &[names])),
-        Outcome::Flags(tables) => {
-            assert_warned_or_exact(&s, &s.connector.catch_up(), tables);
-            let qualified: Vec<_> = tables.iter().map(|table| s.qualified(table)).collect();
-            assert_eq!(s.connector.flagged_tables(), qualified);
-            assert_exact_after_resync(&s, tables);
+        Outcome::Exact => assert_streamed_exactly(&s, &s.connector),
+        Outcome::Repairs(tables) => {
+            let run = s.assert_repaired();
+            for table in tables {
+                let repair = format!("resynced {}:", s.qualified(table));
+                assert!(run.logs(&[&repair]), "{table} had no resync: {run}");
+            }
             assert_eq!(s.connector.flagged_tables(), [""; 0]);
         }
-        Outcome::Cascades(_) if version >= (9, 6, 0) => drop(s.assert_exact()),
+        Outcome::HaltsUntilSet { code, settings } => {
+            s.connector.halts(code, &[&s.db, settings[0].0]);
+            assert_streamed_exactly(&s, &with_settings.unwrap());
+        }
+        Outcome::Halts { code, names } => drop(s.connector.halts(code, &[names])),
+        Outcome::Cascades(_) if version >= (9, 6, 0) => assert_streamed_exactly(&s, &s.connector),
         Outcome::Cascades(tables) => {
             assert_warned_or_exact(&s, &s.connector.catch_up(), tables);
-            assert_exact_after_resync(&s, tables);
+            tables.iter().for_each(|table| s.request_resync(table));
+            s.assert_repaired();
         }
     }
 }
 
-fn assert_exact_after_resync(s: &Scenario, tables: &[&str]) {
-    for table in tables {
-        s.request_resync(table);
-    }
-    s.assert_repaired();
+#[track_caller]
+fn assert_streamed_exactly(s: &Scenario, connector: &Connector) {
+    let run = connector.catch_up();
+    assert!(!run.logs(&["The flag stays"]), "{run}");
+    assert_equal(Oracle::read(connector, &s.db).with_history(History::Streamed));
 }
 
 fn assert_warned_or_exact(s: &Scenario, run: &Run, warned: &[&str]) {

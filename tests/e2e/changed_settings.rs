@@ -1,24 +1,15 @@
-//! New settings never leave a topic's earlier records wrong without a flag.
+//! New settings never leave a topic's earlier records wrong.
 
 use crate::scenario::{KEYED, Scenario};
 
-fn assert_flagged_then_repaired(s: &Scenario) {
-    s.connector.catch_up();
-    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
-    s.request_resync("t");
-    s.connector.catch_up();
-    assert_eq!(s.connector.flagged_tables(), [""; 0]);
-    assert_eq!(s.connector.verify(&[])["equal"], true);
-}
-
 #[test]
-fn a_column_that_was_left_out_for_a_time_is_flagged() {
+fn a_column_that_was_left_out_for_a_time_is_filled_in() {
     let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 3).started("");
     let narrowed = s.connector.with(&[("column.exclude.list", r".*\.body")]);
     s.sql("UPDATE t SET body = 'new'");
     narrowed.catch_up();
+    assert!(s.assert_repaired().logs(&["resynced", &s.qualified("t"), "3 different"]));
     assert_eq!(s.connector.flagged_tables(), [""; 0]);
-    assert_flagged_then_repaired(&s);
 }
 
 #[test]

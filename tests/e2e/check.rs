@@ -173,3 +173,13 @@ fn check_leaves_a_running_connector_alone() {
     wait::until("the row", || s.ids("t") == [1]);
     assert!(!running.stop_with("TERM").succeeds().logs(&["starting again"]));
 }
+
+#[test]
+fn a_table_that_no_resync_can_repair_is_noted() {
+    let mut s = Scenario::new();
+    s.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL); CREATE TABLE u LIKE t");
+    let rekeyed = s.connector.with(&[("message.key.columns", &format!("{}:n", s.qualified("t")))]);
+    let report = rekeyed.cli("check", &[]).succeeds().stdout;
+    let noted = Vec::from_iter(report.lines().filter(|line| line.contains("or resynced")));
+    assert!(matches!(noted[..], [line] if line.contains(&s.qualified("t"))), "{report}");
+}

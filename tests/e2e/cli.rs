@@ -1,12 +1,13 @@
-//! `tail`, `schema` and `offsets`.
+//! `tail`, `schema`, `resync` and `offsets`.
 
 use std::process::Command;
 
 use rowcast_tests::connector::binary;
 use rowcast_tests::process::run;
+use rowcast_tests::wait;
 use serde_json::{Value, json};
 
-use crate::scenario::Scenario;
+use crate::scenario::{KEYED, Scenario};
 
 fn lines(stdout: &str) -> Vec<Value> {
     stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -82,6 +83,48 @@ fn schema_prints_what_is_later_registered() {
     assert_eq!(printed["value"], registry.schema(record.change().schema_id).unwrap());
 
     s.connector.cli("schema", &[&s.qualified("absent")]).is_refused(&[&s.qualified("absent")]);
+}
+
+#[test]
+fn resync_reports_its_repairs_and_empties_only_a_table_that_is_gone() {
+    let mut s = Scenario::new().with_snapshot();
+    for table in ["t", "gone", "denied"] {
+        s = s.with_table(table, KEYED, 6);
+    }
+    let privileged = s.connector.clone();
+    let running = privileged.stream();
+    privileged.cli("resync", &[&s.qualified("t"), "--wait"]).succeeds();
+    wait::until("the snapshots", || ["gone", "denied"].iter().all(|it| s.count(it, "r") == 6));
+    let resync = |s: &Scenario, table: &str, flags: &[&str]| {
+        s.connector.cli("resync", &[&[s.qualified(table).as_str()], flags].concat())
+    };
+
+    s.unlogged(
+        "INSERT INTO t (id) VALUES (7); UPDATE t SET version = 1 WHERE id IN (1, 2);
+         DELETE FROM t WHERE id IN (3, 4, 5)",
+    );
+    assert_eq!(
+        resync(&s, "t", &["--wait"]).succeeds().stdout,
+        format!("{}.t: 4 rows read, and 1 missing, 2 different and 3 extra rows repaired\n", s.db)
+    );
+
+    // To this account, `denied` is as absent from the catalogue as `gone` is.
+    let user = s.own_account("REPLICATION SLAVE, REPLICATION CLIENT", "");
+    s.sql(&format!("GRANT SELECT ON $db.gone TO {user}; DROP TABLE gone"));
+    for table in ["denied", "gonee"] {
+        resync(&s, table, &["--yes"]).is_refused(&["does not exist, or the account has no grant"]);
+    }
+    resync(&s, "gone", &[]).is_refused(&["no longer exists", &s.topic("gone"), "--yes"]);
+    let shown = |table| privileged.offsets()["tables"][s.qualified(table)].clone();
+    wait::until("the drop", || shown("gone")["phase"] == "dropped");
+    assert_eq!(s.count("gone", "d"), 0);
+
+    let printed = resync(&s, "gone", &["--yes", "--wait"]).succeeds().stdout;
+    assert!(printed.contains("6 extra rows repaired"), "{printed}");
+    assert_eq!((s.count("gone", "d"), s.count("denied", "d")), (6, 0));
+    let gone = shown("gone");
+    assert_eq!((&gone["phase"], &gone["last_resync"]["extra"]), (&json!("dropped"), &json!(6)));
+    running.stop_with("TERM").succeeds();
 }
 
 #[test]

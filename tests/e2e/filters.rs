@@ -82,8 +82,7 @@ fn nothing_in_an_uncaptured_table_halts() {
          SET binlog_row_image = MINIMAL; UPDATE bad SET s = ''; SET binlog_row_image = FULL;
          TRUNCATE bad; INSERT INTO t VALUES (2)",
     );
-    s.connector.catch_up();
+    s.connector.catch_up().flags_nothing();
     assert_eq!(Oracle::read(&s.connector, &s.db).published_tables(), ["t"]);
     assert_eq!(s.ids("t"), [1, 2]);
-    assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }

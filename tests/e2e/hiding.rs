@@ -1,5 +1,7 @@
 //! Masked and excluded values stay hidden, whatever their table or column is called.
 
+use std::collections::BTreeMap;
+
 use rowcast_tests::connector::Connector;
 use rowcast_tests::run::lines_with;
 use rowcast_tests::secret;
@@ -38,6 +40,76 @@ fn leaks(connector: &Connector) -> bool {
         has_secret |= parts.map(String::from_utf8_lossy).any(|it| it.contains(secret::TEXT));
     });
     has_secret
+}
+
+/// The value that compaction keeps for each key of the table, as text.
+fn latest_values(s: &Scenario, connector: &Connector, table: &str) -> Vec<String> {
+    let mut latest = BTreeMap::new();
+    connector.topics().scan(&format!("{}.{}.{table}", connector.name, s.db), |record| {
+        use rdkafka::Message;
+        let value = String::from_utf8_lossy(record.payload().unwrap_or_default());
+        latest.insert(record.key().unwrap().to_vec(), value.into_owned());
+    });
+    latest.into_values().collect()
+}
+
+#[test]
+fn values_that_become_hidden_are_overwritten_in_a_table_that_is_never_written_again() {
+    const TABLES: [&str; 8] =
+        ["excluded", "masked", "cut", "salted", "dropped", "renamed", "swapped", "same"];
+    let salted = |salt| format!("column.mask.hash.v2.SHA-256.with.salt.{salt}");
+    let (old_salt, new_salt, kept_salt) = (salted("Pepper"), salted("Paprika"), salted("Cumin"));
+    let mut s = scenario(&[(&old_salt, r"$db\.salted\.ssn"), (&kept_salt, r"$db\.same\.ssn")]);
+    let schemaless = [
+        ("key.converter", JSON),
+        ("value.converter", JSON),
+        ("value.converter.schemas.enable", "false"),
+    ];
+    let mut connectors = [s.connector.clone(), s.connector.duplicate(&schemaless)];
+    for table in TABLES {
+        s.sql(&format!("CREATE TABLE {table} {COLUMNS}; INSERT INTO {table} VALUES (1, '$secret', 'n'), (2, '$secret', 'n')"));
+    }
+    connectors.iter().for_each(|connector| drop(connector.catch_up()));
+    // The row 2 now has the value only in its record's old row.
+    s.sql("UPDATE excluded SET ssn = NULL WHERE id = 2; ALTER TABLE dropped DROP ssn");
+    connectors.iter().for_each(|connector| drop(connector.catch_up().flags_nothing()));
+    s.sql(
+        "ALTER TABLE renamed RENAME COLUMN ssn TO tax_id;
+         CREATE TABLE _swapped_new LIKE swapped; INSERT INTO _swapped_new SELECT * FROM swapped;
+         RENAME TABLE swapped TO _swapped_old, _swapped_new TO swapped",
+    );
+
+    for connector in &mut connectors {
+        let old_hashes = latest_values(&s, connector, "salted");
+        connector.settings.remove(&old_salt);
+        let hiding = [
+            (EXCLUDE, r"$db\.(excluded|dropped|_swapped_new)\.ssn,$db\.renamed\.tax_id"),
+            (MASK, r"$db\.masked\.ssn"),
+            ("column.truncate.to.3.chars", r"$db\.cut\.ssn"),
+            (&new_salt, r"$db\.salted\.ssn"),
+        ];
+        *connector = with(&s, connector, &hiding);
+        let run = connector.catch_up();
+        assert!(!run.logs(&["needs_resync", &s.qualified("same")]), "{run}");
+        for table in TABLES {
+            let values = latest_values(&s, connector, table);
+            assert_eq!(values.len(), 2, "{table}");
+            assert!(
+                !values.iter().any(|it| it.contains(secret::TEXT) || old_hashes.contains(it)),
+                "{table}"
+            );
+        }
+        connector.catch_up().flags_nothing();
+        assert_eq!(connector.verify(&[])["equal"], true);
+        connector.topics().scan(&format!("_rowcast.{}.offsets", connector.name), |record| {
+            let state =
+                String::from_utf8_lossy(rdkafka::Message::payload(record).unwrap_or_default());
+            assert!(
+                !["Pepper", "Paprika", "Cumin"].iter().any(|salt| state.contains(salt)),
+                "{state}"
+            );
+        });
+    }
 }
 
 /// Each script starts from a table of its own, `$t`, and leaves the row 2 in the table that is named.
@@ -199,7 +271,7 @@ fn a_rename_that_the_stream_never_sees_shows_nothing() {
     s.sql("ALTER TABLE t RENAME COLUMN ssn TO tax_id; RENAME TABLE u TO v");
     s.connector.cli("offsets reset", &["--yes"]).succeeds();
     s.connector.catch_up();
-    assert_eq!(s.ids("t"), [1, 1]);
+    assert_eq!(s.ids("t"), [1], "the resync has nothing to publish, since the column stays hidden");
     s.sql("RENAME TABLE v TO w");
     let executed = s.session.value("SELECT @@gtid_executed");
     s.connector.cli("offsets set", &[&executed, "--yes"]).succeeds();

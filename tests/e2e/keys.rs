@@ -121,7 +121,6 @@ fn another_mode_for_a_keys_text_is_a_new_key() {
         .started("CREATE TABLE t (id VARBINARY(4) PRIMARY KEY, v INT)");
     s.sql("INSERT INTO t VALUES ('a', 1), ('b', 1); ALTER TABLE t ADD `a blob` BLOB; UPDATE t SET v = 2");
     s.connector.catch_up();
-    assert_eq!(s.connector.flagged_tables(), [""; 0]);
     s.connector.set("binary.handling.mode", "hex");
     s.sql("UPDATE t SET v = 3 WHERE id = 'a'");
     s.connector.run().halts("key_schema_changed", &[]);
@@ -151,9 +150,9 @@ fn json_halts_where_readers_would_misread_a_column_and_nowhere_else() {
         assert!(s.connector.cli("check", &[]).exits(2).stdout.contains("schema_meaning_changed"));
         accepted.push(s.qualified(&format!("t.{column}")));
         s.connector.set("schema.change.accept.columns", &accepted.join(","));
-        s.connector.catch_up();
-        assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+        assert!(s.connector.catch_up().logs(&["resynced", &s.qualified("t")]));
     }
+    assert_eq!(s.connector.verify(&[])["equal"], true);
 }
 
 #[test]

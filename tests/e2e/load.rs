@@ -63,7 +63,7 @@ pub fn change_rows(session: &mut Session, rng: &mut StdRng) {
 
 /// DDL on `t` that leaves its key and its rows' values as they are.
 pub fn change_definition(session: &mut Session, rng: &mut StdRng) {
-    // A dropped column's name would flag the table, and start its snapshot again.
+    // Under a dropped column's name, old records could hold other values than the rows.
     let column = format!("extra{}", rng.random::<u32>());
     let [add, drop] = [format!("ADD {column} INT FIRST"), format!("DROP {column}")];
     // Each new column costs calls to the registry, which slows as versions pile up. At a steady

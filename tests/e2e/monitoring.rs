@@ -9,9 +9,9 @@ use rowcast_tests::relay::Relay;
 use rowcast_tests::run::Running;
 use rowcast_tests::servers::free_port;
 use rowcast_tests::{http, install, secret, wait};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::scenario::{KEYED, Scenario};
+use crate::scenario::{KEYED, KEYLESS, Scenario};
 
 fn listening(s: Scenario) -> (Scenario, String) {
     let url = format!("http://127.0.0.1:{}", free_port());
@@ -42,6 +42,7 @@ fn status(connector: &Connector, arguments: &[&str], code: i32) -> String {
 #[test]
 fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
     let s = Scenario::on_own_server(&["--binlog-expire-logs-seconds=7200"])
+        .with(&[("resync.automatic", "false")])
         .with_snapshot()
         .with_table("t", KEYED, 10);
     let relay = Relay::to(s.connector.servers.mysql.port);
@@ -98,7 +99,8 @@ fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
         let shown = status(&s.connector, &[target], 3);
         assert!(
             shown.contains("halted: invalid_date")
-                && shown.contains(&format!("needs_resync: {}.t", s.db)),
+                && shown.contains(&format!("needs_resync: {}.t", s.db))
+                && shown.contains("The flag stays, because resync.automatic is false"),
             "{shown}"
         );
     }
@@ -111,12 +113,104 @@ fn metrics_and_status_follow_a_connector_through_an_outage_to_a_halt() {
     }
 }
 
+/// The report of the one connector that `target`, a URL or a file, tells of.
+fn report(connector: &Connector, target: &str) -> Value {
+    let printed: Value = serde_json::from_str(&status(connector, &[target, "--json"], 0)).unwrap();
+    printed["connectors"][0].clone()
+}
+
+#[track_caller]
+fn assert_shows(s: &Scenario, target: &str, notes: &[&str]) {
+    let shown = status(&s.connector, &[target], 0);
+    for note in notes {
+        assert!(shown.contains(&note.replace("$db", &s.db)), "{note} is not in {shown}");
+    }
+}
+
+#[test]
+fn metrics_and_status_show_what_waits_for_a_resync_and_what_each_has_repaired() {
+    let mut s = Scenario::new().with_snapshot().with_table("slow", KEYED, 2_000);
+    for (table, index) in
+        [("emptied", KEYED), ("audited", KEYED), ("gone", KEYED), ("log", KEYLESS)]
+    {
+        s = s.with_table(table, index, 10);
+    }
+    let archive = s.qualified("log");
+    let (mut s, url) =
+        listening(s.with(&[("resync.keep.removed.rows", &archive)]).started("ANALYZE TABLE slow"));
+    let tables =
+        |kinds: [&str; 4]| kinds.map(|it| sample(&url, &format!("{it}_tables"), "").unwrap());
+
+    let mut running = s.connector.with(&[("snapshot.max.rows.per.second", "10")]).stream();
+    s.sql("ALTER TABLE slow ADD added INT NOT NULL DEFAULT 7");
+    running.until_it_logs(&["resyncing", "slow"]);
+    // The row of `log` can be repaired only by a delete, and an archive gets none unasked.
+    s.sql(
+        "TRUNCATE emptied; DROP TABLE gone; TRUNCATE log; INSERT INTO log (id) VALUES (1);
+         ALTER TABLE log ADD added INT NOT NULL DEFAULT 7",
+    );
+    wait::until("two tables to wait behind a resync that moves", || {
+        tables(["flagged", "waiting", "resync", "snapshot"]) == [3.0, 2.0, 1.0, 0.0]
+            && sample(&url, "resync_rows", "") > Some(0.0)
+            && sample(&url, "resync_reads_total", "table") > Some(0.0)
+            && sample(&url, "resync_reads_total", "topic") == Some(2_000.0)
+    });
+    let busy = &report(&s.connector, &url)["running_resyncs"][0];
+    assert!(busy["rows"].as_u64() < busy["expected_rows"].as_u64(), "{busy}");
+    let notes = ["3 to go", "resyncing $db.slow (flag: ", "$db.emptied waits for a resync: "];
+    assert_shows(&s, &url, &notes);
+    running.stop_with("TERM").succeeds();
+
+    s.unlogged(
+        "INSERT INTO audited (id) VALUES (11); UPDATE audited SET version = 1 WHERE id <= 2;
+         DELETE FROM audited WHERE id IN (3, 4, 5)",
+    );
+    let running = s.connector.with(&[("resync.interval.ms", "3600000")]).stream();
+    let repaired = |cause: &str| {
+        ["missing", "different", "extra"].map(|difference| {
+            let labels =
+                format!(r#""{cause}",connector="{}",difference="{difference}""#, s.connector.name);
+            sample(&url, "repaired_rows_total", &labels).unwrap()
+        })
+    };
+    wait::until("the repairs", || {
+        repaired("audit") == [1.0, 2.0, 3.0]
+            && tables(["flagged", "blocked", "kept_rows", "dropped"]) == [1.0; 4]
+            && report(&s.connector, &url)["last_resyncs"][0]["cause"] == "audit"
+    });
+    assert_eq!(repaired("flag"), [0.0, 2_000.0, 10.0]);
+    assert_eq!(sample(&url, "resyncs_total", "flag"), Some(3.0));
+    for target in [&url, s.connector.file().to_str().unwrap()] {
+        let report = report(&s.connector, target);
+        let audit = &report["last_resyncs"][0];
+        assert_eq!((&audit["table"], &audit["rows"]), (&json!(s.qualified("audited")), &json!(8)));
+        assert_eq!(report["flagged_names"], json!([archive]));
+        let notes = [
+            "8 rows read, and 1 missing, 2 different and 3 extra rows repaired",
+            "The flag stays, because it has no key",
+            "Fix: run `rowcast resync`",
+            "rows which their tables lack: $db.log\n",
+            "left as they are: $db.gone\n",
+        ];
+        assert_shows(&s, target, &notes);
+    }
+
+    s.request_resync("log");
+    wait::until("the fix to work", || {
+        tables(["flagged", "blocked", "kept_rows", "resync"]) == [0.0; 4]
+            && sample(&url, "resyncs_total", "request") == Some(1.0)
+    });
+    running.stop_with("TERM").succeeds();
+    s.assert_repaired();
+}
+
 #[test]
 fn the_dashboards_and_the_alerts_queries_work_on_a_real_prometheus() {
     let prometheus =
         install::conda("prometheus-2.34", &["prometheus=2.34"]).unwrap().join("bin/prometheus");
     let s = Scenario::new().with_snapshot().with_table("t", KEYED, 2_000);
-    let (mut s, url) = listening(s.with(&[("snapshot.max.rows.per.second", "50")]));
+    let (mut s, url) =
+        listening(s.with(&[("snapshot.max.rows.per.second", "50"), ("resync.automatic", "false")]));
     let running = s.connector.stream();
     let (files, deploy, address) =
         (TempDir::new().unwrap(), workspace().join("deploy"), format!("127.0.0.1:{}", free_port()));

@@ -4,9 +4,11 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use rowcast_tests::connector::Connector;
-use serde_json::Value;
+use rowcast_tests::run::Run;
+use serde_json::{Value, json};
 
-use crate::scenario::Scenario;
+use crate::check::findings;
+use crate::scenario::{KEYED, Scenario};
 
 const TABLES: &str = "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE);
     CREATE TABLE u (id INT PRIMARY KEY); CREATE TABLE bystander (id INT PRIMARY KEY)";
@@ -22,7 +24,7 @@ fn with_a_row_in_each() -> Scenario {
 }
 
 #[test]
-fn skip_loses_one_transaction_and_flags_only_its_tables() {
+fn skip_loses_one_transaction_and_only_its_tables_are_resynced() {
     let mut s = with_a_row_in_each();
     s.connector.cli("offsets skip", &["--yes"]).is_refused(&["has not halted"]);
     let gtid = s
@@ -33,14 +35,21 @@ fn skip_loses_one_transaction_and_flags_only_its_tables() {
     let affected = [s.qualified("t"), s.qualified("u")];
     let unasked = s.connector.cli("offsets skip", &[]);
     let account = unasked.is_refused(&["--yes", &gtid, "never published", &affected.join(", ")]);
+    assert!(account.logs(&["Resynced when", &affected.join(", ")]), "{account}");
     assert!(!account.logs(&["bystander"]) && !s.checkpoint_covers(&gtid));
     s.connector.cli("offsets skip", &["--yes"]).succeeds();
-    s.connector.catch_up();
-    assert_eq!((s.ids("t"), s.ids("u")), (vec![1, 4], vec![1]));
     assert_eq!(s.connector.flagged_tables(), affected);
+    s.connector.catch_up();
+    // The row that halted the connector does not halt its resync, and keeps the table flagged.
+    assert_eq!((s.snapshot_ids("t"), s.snapshot_ids("u")), (vec![2], vec![2]));
+    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+    let shown = &s.connector.offsets()["tables"][s.qualified("t")];
+    assert!(shown["obstacle"].as_str().unwrap().contains("invalid_date"), "{shown}");
+    let found = findings(&s.connector, &[]);
+    assert!(found[0]["fix"].as_str().unwrap().contains("invalid.date.handling.mode"), "{found:?}");
 
     s.unlogged("UPDATE t SET d = NULL");
-    ["t", "u"].iter().for_each(|table| s.request_resync(table));
+    s.request_resync("t");
     s.assert_repaired();
     assert!(s.connector.flagged_tables().is_empty());
 }
@@ -62,15 +71,62 @@ fn set_goes_back_to_repeat_and_forward_to_lose() {
     s.sql("INSERT INTO u VALUES (4)");
     let forward = s.connector.cli("offsets set", &[&later, "--yes"]).succeeds();
     assert!(forward.logs(&[&lost, "never published"]), "{forward}");
-    s.connector.catch_up();
-    assert_eq!(s.ids("u"), [1, 2, 2, 4]);
     assert_eq!(s.connector.flagged_tables(), [s.qualified("u")]);
+    // A flag that the connector will serve is no warning.
+    let by_hand = s.connector.with(&[("resync.automatic", "false")]);
+    assert_eq!((findings(&s.connector, &[]).len(), findings(&by_hand, &[]).len()), (0, 1));
+    s.assert_repaired();
+    assert_eq!(s.snapshot_ids("u"), [3]);
 
     let unknown = "11111111-1111-1111-1111-111111111111:1";
     s.connector.cli("offsets set", &[unknown, "--yes"]).is_refused(&["never executed", unknown]);
     s.connector.cli("offsets set", &["binlog.000001", "--yes"]).is_refused(&["GTID"]);
     s.purge_binlogs();
     s.connector.cli("offsets set", &[&earlier, "--yes"]).is_refused(&["purged"]);
+}
+
+#[test]
+fn a_plan_says_what_follows_by_itself_and_that_then_happens() {
+    let tables = ["archive", "declined", "plain"];
+    let mut s = Scenario::new().with_snapshot().with(&[
+        ("resync.keep.removed.rows", r".*\.archive"),
+        ("snapshot.include.collection.list", r".*\.archive,.*\.plain"),
+    ]);
+    for table in tables {
+        s = s.with_table(table, KEYED, 1);
+    }
+    s.connector.catch_up();
+    for table in tables {
+        s.sql(&format!("INSERT INTO {table} (id) VALUES (2); DELETE FROM {table} WHERE id = 1"));
+    }
+    // The tables that the plan's sentence with these words names.
+    let named = |plan: &Run, words| tables.map(|it| plan.logs(&[words, &s.qualified(it)]));
+
+    let by_hand = s.connector.with(&[("resync.automatic", "false")]);
+    let plan = by_hand.cli("offsets reset", &[]).exits(2);
+    assert_eq!(named(&plan, "resync.automatic is off"), [false, true, false], "{plan}");
+    let by_tag =
+        s.connector.with(&[("message.key.columns", &format!("{}:tag", s.qualified("plain")))]);
+    let plan = by_tag.cli("offsets reset", &[]).exits(2);
+    assert_eq!(named(&plan, "no resync can compare"), [false, false, true], "{plan}");
+    let plan = s.connector.cli("offsets reset", &["--yes"]).succeeds();
+    assert_eq!(named(&plan, "Resynced when"), [true; 3], "{plan}");
+    assert_eq!(named(&plan, "Only `rowcast resync` deletes"), [true, false, false], "{plan}");
+    assert_eq!(named(&plan, "Only `rowcast resync` publishes"), [false, true, false], "{plan}");
+
+    s.connector.catch_up();
+    assert_eq!(tables.map(|it| s.ids(it).contains(&2)), [true, false, true]);
+    assert_eq!(tables.map(|it| s.count(it, "d")), [0, 0, 1]);
+    let shown = s.connector.offsets();
+    let shown = tables.map(|it| {
+        json!(
+            ["phase", "keeps_rows", "declines_rows"]
+                .map(|field| &shown["tables"][s.qualified(it)][field])
+        )
+    });
+    let expected =
+        json!([["streaming", true, false], ["flagged", false, true], ["streaming", false, false]]);
+    assert_eq!(json!(shown), expected);
 }
 
 #[test]

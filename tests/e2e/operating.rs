@@ -120,8 +120,9 @@ fn a_wait_tells_of_a_connector_that_is_stopped_or_halted() {
     s.connector.run().halts("invalid_date", &[]);
     s.connector.cli("status", &[]).exits(3);
     s.connector.cli("resync", &[&table, "--wait"]).halts("invalid_date", &["request is stored"]);
-    s.connector.with(&[("invalid.date.handling.mode", "null")]).catch_up();
-    assert_eq!(s.snapshot_ids("t"), [1]);
+    let fixed = s.connector.with(&[("invalid.date.handling.mode", "null")]).catch_up();
+    assert!(fixed.logs(&[&format!("resynced {table}: 1 rows read")]), "{fixed}");
+    assert_eq!(s.ids("t"), [1]);
     s.connector.cli("status", &[]).succeeds();
 }
 

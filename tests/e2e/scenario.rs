@@ -231,8 +231,9 @@ impl Scenario {
     }
 }
 
+/// Expects each table to equal its topic, and some table to have rows.
 #[track_caller]
-fn assert_equal(mut oracle: Oracle<'_>) {
+pub fn assert_equal(mut oracle: Oracle<'_>) {
     let mut values = 0;
     for table in oracle.tables() {
         match oracle.compare(&table) {

@@ -19,12 +19,14 @@ const HISTORY: &[&str] = &[
     "ALTER TABLE t MODIFY id BIGINT; UPDATE t SET n = 10 WHERE id = 1",
     "ALTER TABLE t MODIFY n BIGINT NULL FIRST; INSERT INTO t VALUES (NULL, 6, 'x', 6.5)",
     "ALTER TABLE t MODIFY d DECIMAL(12,2) NOT NULL; INSERT INTO t VALUES (7, 7, 'x', 1234567890.5)",
+    "ALTER TABLE t MODIFY id BIGINT UNSIGNED, MODIFY d DECIMAL(11,1) NOT NULL; INSERT INTO t VALUES (8, 8, 'x', 8.5)",
     "ALTER TABLE t RENAME COLUMN e TO renamed; UPDATE t SET d = d + 1",
 ];
 
 #[test]
 fn a_replay_gets_the_same_schema_ids() {
-    let mut s = Scenario::new().started(
+    // A resync reads the table as it is now, so a replay would not repeat its records.
+    let mut s = Scenario::new().with(&[("resync.automatic", "false")]).started(
         "CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, e ENUM('x','y') NOT NULL, d DECIMAL(5,2) NOT NULL)",
     );
     // This connector has the same topic, subjects and start. It runs once the first has finished.
@@ -122,7 +124,7 @@ fn a_change_of_meaning_halts_until_it_is_accepted() {
             &["culprit", setting],
         );
         s.connector.with(&[(setting, r".*\.note")]).run().halts(code, &[]);
-        s.with(&[(setting, r".*\.t\.culprit")]).assert_exact();
+        s.with(&[(setting, r".*\.t\.culprit")]).assert_repaired();
     }
 }
 
@@ -162,4 +164,15 @@ fn a_swap_by_pt_online_schema_change() {
     let mirror = "CREATE TRIGGER pt_osc_ins AFTER INSERT ON t FOR EACH ROW REPLACE INTO _t_new (id, d) VALUES (NEW.id, NEW.d);
                   INSERT INTO t VALUES (3, NULL)";
     swapped_online("_t_new", "_t_old", mirror, "DROP TRIGGER IF EXISTS pt_osc_ins");
+}
+
+#[test]
+fn a_setting_that_retypes_a_field_has_the_earlier_rows_published_again() {
+    let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY, at DATETIME)");
+    s.sql("INSERT INTO t VALUES (1, '2020-01-01')");
+    s.connector.catch_up();
+    s = s.with(&[("time.precision.mode", "microseconds"), ("schema.change.accept.columns", ".*")]);
+    s.sql("INSERT INTO t VALUES (2, '2020-01-02')");
+    s.assert_repaired();
+    assert_eq!(s.snapshot_ids("t"), [1]);
 }

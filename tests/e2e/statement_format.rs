@@ -9,7 +9,7 @@ const TRIGGER: &str =
     "CREATE TRIGGER g AFTER INSERT ON scratch FOR EACH ROW INSERT INTO t VALUES (9)";
 
 fn started(setup: &str) -> Scenario {
-    let mut s = Scenario::new();
+    let mut s = Scenario::new().with_snapshot();
     s.connector.set("table.include.list", &s.qualified("t"));
     s.started(&format!("{TABLES}; {setup}"))
 }
@@ -34,9 +34,8 @@ fn a_write_to_a_plain_uncaptured_table_is_passed_over() {
          CREATE TEMPORARY TABLE t (id INT); INSERT INTO t VALUES (7); DROP TABLE t",
     );
     s.sql("DROP TABLE brief; INSERT INTO t VALUES (2)");
-    s.connector.catch_up();
+    s.connector.catch_up().flags_nothing();
     assert_eq!(s.ids("t"), [1, 2]);
-    assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }
 
 #[test]
@@ -56,10 +55,11 @@ fn a_write_that_runs_stored_code_halts() {
 }
 
 #[test]
-fn a_trigger_that_is_dropped_before_its_write_is_read_flags_the_tables() {
+fn a_trigger_that_is_dropped_before_its_write_is_read_causes_a_resync() {
     let mut s = started(TRIGGER);
     write_as_text(&mut s, "INSERT INTO scratch (n) VALUES (1)");
     s.sql("DROP TRIGGER g");
     s.connector.catch_up();
-    assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+    assert_eq!(s.snapshot_ids("t"), [9]);
+    assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }

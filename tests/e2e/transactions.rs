@@ -54,9 +54,13 @@ fn xa_prepared_before_the_first_start_flags_tables_that_get_no_snapshot() {
     s = s.started("");
     s.connector.catch_up();
     s.sql("XA COMMIT 'early'; INSERT INTO t VALUES (2, '')");
-    s.connector.catch_up();
+    // No resync can tell row 1 from the rows that `snapshot.mode=no_data` declines.
+    assert!(s.connector.catch_up().logs(&["WARN", "The flag stays", "rowcast resync"]));
     assert_eq!(s.ids("t"), [2]);
     assert_eq!(s.connector.flagged_tables(), [s.qualified("t")]);
+    s.request_resync("t");
+    s.assert_repaired();
+    assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }
 
 #[test]
@@ -131,11 +135,16 @@ fn empty_transactions_and_other_statements_move_the_checkpoint() {
          CREATE TEMPORARY TABLE scratch SELECT * FROM t; DROP TEMPORARY TABLE scratch;
          CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.body = 'set by a trigger';
          CREATE USER $db IDENTIFIED BY '$secret'; GRANT INSERT, UPDATE, DROP ON t TO $db; DROP USER $db;
-         ANALYZE TABLE t; OPTIMIZE TABLE t; INSERT INTO v VALUES (2, ''); DROP VIEW v; DROP PROCEDURE p",
+         ANALYZE TABLE t; INSERT INTO v VALUES (2, ''); DROP VIEW v; DROP PROCEDURE p",
     );
     let last = s.transaction("DO 0");
-    s.assert_exact();
+    s.assert_exact().flags_nothing();
     assert!(s.checkpoint_covers(&format!("{empty},{last}")));
+
+    // A rebuild could change values, so it costs a resync, which publishes nothing.
+    s.sql("OPTIMIZE TABLE t");
+    s.assert_exact();
+    assert_eq!(s.ids("t"), [1, 2]);
     assert_eq!(s.connector.flagged_tables(), [""; 0]);
 }
 

@@ -95,17 +95,113 @@ fn the_report_has_a_part_for_each_table_and_nothing_is_written() {
             "extra": 0, "different": 0, "pending": 0, "unknown": 0, "start_deleted": false,
         })
     };
+    let mut declined = part("never_copied", 4, 4);
+    declined["declines_rows"] = true.into();
     let mut report = s.connector.verify(&[]);
     report["tables"].as_array_mut().unwrap().sort_by_key(|part| part["table"].to_string());
-    assert_eq!(
-        report,
-        json!({"equal": false, "tables": [part("never_copied", 4, 4), part("t", 2, 0)]})
-    );
+    assert_eq!(report, json!({"equal": false, "tables": [declined, part("t", 2, 0)]}));
     assert_eq!(
         s.connector.verify(&[&s.qualified("t")]),
         json!({"equal": true, "tables": [part("t", 2, 0)]})
     );
     assert_eq!((s.records("t").len(), s.connector.topic_names()), (records, topics));
+}
+
+/// These fields of each table's part of the report.
+fn fields<const N: usize>(report: &Value, names: [&str; N]) -> Value {
+    let parts = report["tables"].as_array().unwrap();
+    parts.iter().map(|part| json!(names.map(|name| &part[name]).as_slice())).collect()
+}
+
+#[test]
+fn many_tables_share_one_dump_or_need_none() {
+    let mut s = Scenario::on_own_server(&["--log-output=TABLE"]).with_snapshot();
+    for (table, index) in [("a", KEYED), ("b", KEYED), ("c", KEYLESS), ("d", KEYED)] {
+        s = s.with_table(table, index, 3);
+    }
+    s.connector.catch_up();
+    s.sql("SET GLOBAL general_log = ON");
+    let (mut session, mut earlier_dumps) = (s.new_session(), 0);
+    let mut verify = |s: &Scenario| {
+        let report = s.connector.verify(&[]);
+        let dumps = "SELECT COUNT(*) FROM mysql.general_log WHERE command_type LIKE 'Binlog Dump%'";
+        let dumps: u32 = session.value(dumps).parse().unwrap();
+        let new_dumps = dumps - std::mem::replace(&mut earlier_dumps, dumps);
+        (fields(&report, ["different", "pending"]), new_dumps)
+    };
+
+    // A row differs, and nothing was executed that could explain it.
+    s.unlogged("UPDATE b SET version = 7 WHERE id = 1");
+    assert_eq!(verify(&s), (json!([[0, 0], [1, 0], [0, 0], [0, 0]]), 0));
+    // Something was executed, and no row differs.
+    s.unlogged("UPDATE b SET version = 0");
+    s.sql("ALTER TABLE d COMMENT 'altered'");
+    assert_eq!(verify(&s), (json!([[0, 0], [0, 0], [0, 0], [0, 0]]), 0));
+    // The change of a key in `a` does not excuse the same key in `b`.
+    s.unlogged("UPDATE b SET version = 7 WHERE id = 1");
+    s.sql(
+        "UPDATE a SET version = 1 WHERE id = 1; UPDATE b SET version = 1 WHERE id = 2;
+         DELETE FROM c WHERE id = 3",
+    );
+    assert_eq!(verify(&s), (json!([[0, 1], [1, 1], [0, 1], [0, 0]]), 1));
+}
+
+#[test]
+fn on_a_shared_topic_each_table_answers_for_its_own_records() {
+    let mut s = Scenario::new().with_snapshot().with_table("a", KEYED, 3).with_table("b", KEYED, 5);
+    s.sql("DELETE FROM b WHERE id <= 3");
+    let merged = s.connector.with(&[
+        ("transforms", "r"),
+        ("transforms.r.type", "RegexRouter"),
+        ("transforms.r.regex", r"(.*)\.[ab]"),
+        ("transforms.r.replacement", "$1.all"),
+        ("key.converter", "JsonConverter"),
+        ("key.converter.schemas.enable", "false"),
+    ]);
+    // These records have no source block and no schema, so nothing in them names their table.
+    let bare = merged.duplicate(&[
+        ("transforms", "u,r"),
+        ("transforms.u.type", "ExtractNewRecordState"),
+        ("transforms.u.delete.tombstone.handling.mode", "tombstone"),
+        ("value.converter", "JsonConverter"),
+        ("value.converter.schemas.enable", "false"),
+    ]);
+    merged.catch_up();
+    bare.catch_up();
+    assert_eq!(merged.verify(&[])["equal"], true);
+    assert_eq!(bare.verify(&[])["equal"], false);
+
+    s.unlogged("DELETE FROM a WHERE id = 1; UPDATE b SET version = 1 WHERE id = 5");
+    let counts = ["extra", "different", "unattributed"];
+    assert_eq!(fields(&merged.verify(&[]), counts), json!([[1, 0, null], [0, 1, null]]));
+    assert_eq!(fields(&bare.verify(&[]), counts), json!([[0, 0, 3], [0, 1, 3]]));
+}
+
+#[test]
+fn the_report_says_which_differences_the_connector_leaves_on_purpose() {
+    let mut s = Scenario::new()
+        .with_table("declined", KEYED, 2)
+        .with(&[("resync.keep.removed.rows", r".*\.archive")])
+        .started("");
+    let no_deletes = s.started_duplicate(&[("skipped.operations", "d")]);
+    s = s.with_table("archive", KEYED, 3);
+    s.sql("DELETE FROM archive WHERE id = 1; TRUNCATE archive");
+    s.connector.catch_up();
+    no_deletes.catch_up();
+
+    let names = ["missing", "extra", "declines_rows", "keeps_rows", "skips_deletes"];
+    assert_eq!(
+        fields(&s.connector.verify(&[]), names),
+        json!([[0, 2, null, true, null], [2, 0, true, null, null]])
+    );
+    assert_eq!(fields(&no_deletes.verify(&[]), names)[0], json!([0, 3, null, true, true]));
+    let text = s.connector.cli("verify", &[]).exits(1).stdout;
+    assert!(text.contains("keeps rows") && text.contains("snapshot settings"), "{text}");
+
+    // The report's advice works.
+    ["archive", "declined"].iter().for_each(|table| s.request_resync(table));
+    s.connector.catch_up();
+    assert_eq!(s.connector.verify(&[])["equal"], true);
 }
 
 #[test]
@@ -196,6 +292,7 @@ fn a_table_of_which_nothing_was_compared_is_no_pass() {
     assert_eq!(s.connector.verify(&[])["equal"], true);
 
     s.sql("TRUNCATE t");
+    s.connector.cli("verify", &[]).is_refused(&["redefined or emptied", "catch up"]);
     s.fill("t", 200, 1);
     let without_snapshot = s.connector.duplicate(&[]);
     without_snapshot

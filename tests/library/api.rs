@@ -208,6 +208,7 @@ fn events(event: Event<'_>, inflater: &mut Inflater) -> Result<(), DecodeError> 
                 session.client_collation => Option<u16>,
                 session.updated_databases => Option<Vec<&str>>,
                 session.implicit_timestamp_defaults => bool,
+                session.time_zone => Option<&[u8]>,
             }
         }
         Body::TableMap(event @ TableMapEvent { table_id, definition, .. }) => {

@@ -1,4 +1,4 @@
-//! Fetches programs from conda-forge, Maven Central and PyPI into the cache.
+//! Fetches programs from conda-forge, Maven Central, PyPI and Debian into the cache.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -123,4 +123,36 @@ pub fn python(requirements: &Path) -> Result<PathBuf> {
         Ok(())
     })?;
     Ok(venv.join("bin/python"))
+}
+
+/// Unpacks Debian's `packages`, without what they depend on, and returns the root of their files.
+fn debian(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    cache::entry(name, |dir| {
+        let downloads = TempDir::new()?;
+        run(Command::new("apt-get").arg("download").args(packages).current_dir(downloads.path()))
+            .with_context(|| format!("please run `apt-get update`, or install {name}"))?;
+        for package in fs::read_dir(downloads.path())? {
+            run(Command::new("dpkg-deb").arg("--extract").arg(package?.path()).arg(dir))?;
+        }
+        Ok(())
+    })
+}
+
+/// A program of Percona Toolkit, from PATH or else from Debian's packages. conda-forge lacks it.
+pub fn percona_tool(program: &str) -> Result<Command> {
+    if let Some(installed) = on_path(program) {
+        return Ok(Command::new(installed));
+    }
+    let packages = ["percona-toolkit", "libdbi-perl", "libdbd-mysql-perl", "libmariadb3"];
+    let root = debian("percona-toolkit", &packages)?;
+    // It is a path such as /usr/lib/x86_64-linux-gnu/perl5/5.36.
+    let modules = run(Command::new("perl").args(["-MConfig", "-e", "print $Config{vendorarch}"]))?;
+    let modules = root.join(modules.trim_start_matches('/'));
+    let libraries = modules.ancestors().nth(2).context("Perl has no directory for modules")?;
+    let mut tool = Command::new("perl");
+    tool.arg(root.join("usr/bin").join(program))
+        .env("PERL5LIB", &modules)
+        .env("LD_LIBRARY_PATH", libraries)
+        .env("MARIADB_PLUGIN_DIR", libraries.join("libmariadb3/plugin"));
+    Ok(tool)
 }

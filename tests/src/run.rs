@@ -136,6 +136,14 @@ impl Run {
         run
     }
 
+    /// Expects that no table was flagged. The stored state cannot show that, since a resync clears
+    /// a flag.
+    #[track_caller]
+    pub fn flags_nothing(self) -> Self {
+        assert!(!self.logs(&["needs_resync"]), "a table was flagged: {self}");
+        self
+    }
+
     /// Whether one line of the log holds all of `words`, above the diagnostic levels.
     pub fn logs(&self, words: &[&str]) -> bool {
         !lines_with(&self.stderr, words).is_empty()

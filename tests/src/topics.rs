@@ -69,7 +69,21 @@ impl Topics {
         self.scan_all(&[topic.into()], visit);
     }
 
-    pub fn scan_all(&self, topics: &[String], mut visit: impl FnMut(&BorrowedMessage<'_>)) {
+    pub fn scan_all(&self, topics: &[String], visit: impl FnMut(&BorrowedMessage<'_>)) {
+        self.scan_from(topics, Offset::Offset(0), visit);
+    }
+
+    /// Like [`scan_all`](Self::scan_all), but a topic may have lost its start.
+    pub fn scan_remaining(&self, topics: &[String], visit: impl FnMut(&BorrowedMessage<'_>)) {
+        self.scan_from(topics, Offset::Beginning, visit);
+    }
+
+    fn scan_from(
+        &self,
+        topics: &[String],
+        start: Offset,
+        mut visit: impl FnMut(&BorrowedMessage<'_>),
+    ) {
         let (mut assignment, mut unfinished) = (TopicPartitionList::new(), Vec::new());
         for (topic, partition) in
             topics.iter().flat_map(|it| (0..self.partitions(it)).map(move |n| (it, n)))
@@ -79,7 +93,7 @@ impl Topics {
                 self.stable_offset(topic, partition) >= written
             });
             if written > 0 {
-                assignment.add_partition_offset(topic, partition, Offset::Offset(0)).unwrap();
+                assignment.add_partition_offset(topic, partition, start).unwrap();
                 unfinished.push(partition);
             }
         }

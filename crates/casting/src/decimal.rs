@@ -101,6 +101,16 @@ impl Decimal {
         self.scale
     }
 
+    /// The same number with zeros added, so that `scale` digits follow the point. Returns `None` if
+    /// it has more digits than that already, or would become too long.
+    pub fn with_scale(mut self, scale: u8) -> Option<Self> {
+        for _ in 0..scale.checked_sub(self.scale)? {
+            self.magnitude.last().filter(|&&highest| highest < 1 << 48)?;
+            self.push_digits(10, 0);
+        }
+        Some(Self { scale, ..self })
+    }
+
     /// The number without its point, as the shortest big-endian two's complement: Avro's form.
     pub fn unscaled_bytes<'b>(&self, buffer: &'b mut [u8; 40]) -> &'b [u8] {
         let mut carry = self.negative;
@@ -188,6 +198,13 @@ mod tests {
             let back = Decimal::from_unscaled_bytes(&hex::decode(bytes).unwrap(), number.scale());
             assert_eq!(back, Some(number));
         }
+    }
+
+    #[test]
+    fn a_scale_can_only_grow() {
+        let scaled = |scale| Decimal::from_text(b"-1.5").unwrap().with_scale(scale);
+        assert_eq!(scaled(30).unwrap().to_string(), format!("-1.5{}", "0".repeat(29)));
+        assert_eq!([scaled(0), scaled(255)], [None; 2]);
     }
 
     #[test]

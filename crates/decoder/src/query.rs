@@ -30,6 +30,8 @@ pub struct Session<'a> {
     pub updated_databases: Option<Vec<&'a str>>,
     /// Whether `explicit_defaults_for_timestamp` was logged as off.
     pub implicit_timestamp_defaults: bool,
+    /// The name of `time_zone`. The server logs it only if the statement converted a time by it.
+    pub time_zone: Option<&'a [u8]>,
 }
 
 impl<'a> Query<'a> {
@@ -61,7 +63,8 @@ impl<'a> Query<'a> {
                     session.client_collation = Some(reader.u16()?);
                     reader.take(4)?;
                 }
-                5 | 6 => drop(reader.prefixed(1)?),
+                5 => session.time_zone = Some(reader.prefixed(1)?),
+                6 => drop(reader.prefixed(1)?),
                 7 | 8 => drop(reader.take(2)?),
                 9 => drop(reader.take(8)?),
                 11 => drop((reader.prefixed(1)?, reader.prefixed(1)?)),

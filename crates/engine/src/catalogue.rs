@@ -72,6 +72,7 @@ pub fn first_rows(
         progress: None,
         max_rows,
         max_bytes: settings.snapshots.chunk_bytes,
+        is_paced: false,
     }
 }
 

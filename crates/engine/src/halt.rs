@@ -40,7 +40,10 @@ macro_rules! codes {
 
 macro_rules! skip {
     ($first:literal) => {
-        concat!($first, " `rowcast offsets skip` skips the transaction, and `rowcast resync` then repairs its tables.")
+        concat!(
+            $first,
+            " `rowcast offsets skip` skips the transaction, and flags its tables for a resync."
+        )
     };
 }
 
@@ -49,8 +52,8 @@ codes! {
         "Set `invalid.date.handling.mode` to `null`, or to `string`, which also works for a key. `invalid.date.columns` limits that mode to some columns.";
     UnmappableText = "unmappable_text", "Text holds bytes that its charset does not map to Unicode.",
         "List the column in `column.as.bytes`, or take it out of `column.as.string`, or exclude it. A new type on a topic that has a schema also needs `schema.change.accept.columns`.";
-    ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it, or an SRID is 2^31 or more.",
-        "Set `bigint.unsigned.handling.mode` to `precise`, or `time.precision.mode` to `avro`, or exclude the column. If the column is a boolean under Debezium's class, list the column in `schema.change.accept.columns`.";
+    ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it or that its field has kept, or an SRID is 2^31 or more.",
+        "For a BIGINT UNSIGNED, set `bigint.unsigned.handling.mode` to `precise` and give the connector a new `topic.prefix`, since the field changes from a long to a decimal. For a time, set `time.precision.mode` to `avro`. Or exclude the column. If the column is a boolean under Debezium's class, list the column in `schema.change.accept.columns`.";
     UnsupportedColumnType = "unsupported_column_type", "A column has a type that rowcast does not know, or its stored bytes are not a valid value of its type.",
         skip!("Exclude the column or the table. Or");
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",

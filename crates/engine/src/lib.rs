@@ -11,6 +11,7 @@ pub mod backoff;
 pub mod binlog;
 pub mod catalogue;
 mod commit;
+pub mod comparison;
 pub mod connector;
 mod events;
 pub mod failure;

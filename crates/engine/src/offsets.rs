@@ -21,8 +21,11 @@ pub struct Move {
     pub from: Option<Checkpoint>,
     /// `None` removes the checkpoint, so that the next start goes on from the server's present.
     pub to: Option<Position>,
-    /// The tables whose topics may differ from them after the move, and the flag that they get.
+    /// The tables whose changes a person chose to skip.
     pub flagged: Vec<TableName>,
+    /// The tables that may have changes which the server has purged. They are resynced at once.
+    pub recovered: Vec<TableName>,
+    /// The reason that the flags of all these tables give.
     pub flag: &'static str,
     /// For an import, the tables' states as Debezium has left their topics.
     pub imported: Option<BTreeMap<TableName, TableState>>,
@@ -61,6 +64,7 @@ async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Resul
         states.baseline(None)?;
     }
     planned.earlier_hidden.into_iter().for_each(|(name, hidden)| tables.keep_hidden(&name, hidden));
-    planned.flagged.iter().for_each(|name| tables.flag_new_rows(name, planned.flag));
+    planned.flagged.iter().for_each(|name| tables.flag_skipped(name, planned.flag));
+    planned.recovered.iter().for_each(|name| tables.recover(name, planned.flag));
     Writer::new(io, settings, tables, committer, topics, Vec::new()).commit_now().await
 }

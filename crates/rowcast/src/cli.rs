@@ -63,7 +63,7 @@ pub enum Command {
     Run {
         #[command(flatten)]
         connector: ConnectorArgs,
-        /// Exit once all snapshots are done and every change from before the start is published
+        /// Exit once all snapshots and resyncs are done, and every change from before the start is published
         #[arg(long)]
         until_caught_up: bool,
     },
@@ -136,10 +136,20 @@ The exit code is 3 if a connector has halted, and 2 if a connector has failed.")
         #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
         filter: Option<String>,
     },
-    /// Ask the connector to publish a table's rows again, and to delete the keys that are gone
-    #[command(after_help = "Example:
-  rowcast resync shop.json shop.orders --wait")]
-    Resync(SignalArgs),
+    /// Ask the connector to compare a topic with its table, and to publish only what differs
+    #[command(after_help = "Examples:
+  rowcast resync shop.json shop.orders --wait    repair the topic, and print how many rows differed
+  rowcast resync shop.json shop.dropped --yes    delete every row of a table that no longer exists
+
+The connector resyncs a flagged table by itself. Unlike that resync, this one also publishes the rows
+that the snapshot settings left out or that have expired, and deletes the rows that the topic keeps.")]
+    Resync {
+        #[command(flatten)]
+        signal: SignalArgs,
+        /// Do not ask before emptying the topic of a table that no longer exists
+        #[arg(long)]
+        yes: bool,
+    },
     /// Show or move the connector's checkpoint, which is its position in the binlog
     #[command(after_help = "Examples:
   rowcast offsets show shop.json

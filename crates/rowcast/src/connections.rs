@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::SourceError;
 use rowcast_engine::state::StoredState;
+use rowcast_engine::tables::fill_in_repairs;
 use rowcast_settings::Config;
 use rowcast_sink::error::SinkError;
 use rowcast_sink::kafka::{Cluster, Isolation, Reader, Received};
@@ -34,20 +35,36 @@ pub struct Kafka {
 
 impl Kafka {
     pub fn connect(config: &Config) -> Result<Self, Failure> {
+        let reader = Reader::for_many_reads(&config.kafka, Isolation::Committed)?;
+        Ok(Self { cluster: Cluster::connect(&config.kafka)?, reader })
+    }
+
+    /// For a command that waits for new records.
+    pub fn connect_to_follow(config: &Config) -> Result<Self, Failure> {
         let reader = Reader::new(&config.kafka, Isolation::Committed)?;
         Ok(Self { cluster: Cluster::connect(&config.kafka)?, reader })
     }
 
     /// The connector's committed state.
     pub fn load_state(&self, config: &Config) -> Result<StoredState, Failure> {
-        let (stored, _) = config.store.load(&self.cluster, &self.reader)?;
-        Ok(stored)
+        Ok(load_state(config, &self.cluster, &self.reader)?)
     }
 
     /// Up to `count` records at the end of each of the topic's partitions.
     pub fn last_records(&self, topic: &str, count: usize) -> Result<Ends, SinkError> {
         samples::ends(&self.cluster, &self.reader, topic, count)
     }
+}
+
+/// What an earlier release did not store is filled in, so that a command sees what a start would.
+fn load_state(
+    config: &Config,
+    cluster: &Cluster,
+    reader: &Reader,
+) -> Result<StoredState, SinkError> {
+    let (mut stored, _) = config.store.load(cluster, reader)?;
+    fill_in_repairs(&config.engine, &mut stored.tables);
+    Ok(stored)
 }
 
 /// Keeps a loaded state current, with the next record of the offsets topic.
@@ -77,8 +94,7 @@ impl<'a> BestEffortState<'a> {
 
     fn load(&self) -> Result<StoredState, SinkError> {
         let cluster = Cluster::connect(&self.config.kafka)?;
-        let reader = Reader::new(&self.config.kafka, Isolation::Uncommitted)?;
-        let (stored, _) = self.config.store.load(&cluster, &reader)?;
-        Ok(stored)
+        let reader = Reader::for_many_reads(&self.config.kafka, Isolation::Uncommitted)?;
+        load_state(self.config, &cluster, &reader)
     }
 }

@@ -70,6 +70,16 @@ impl Context<'_> {
         planning::plan(self.io, self.settings, table, None, state).await
     }
 
+    /// The plan's topic, or else why a resync cannot compare that topic with its table.
+    pub async fn comparable_topic(
+        &self,
+        plan: &Plan,
+    ) -> Result<Result<String, &'static str>, Failure> {
+        // Other tables on the topic never keep it from being compared.
+        let topic = planning::comparable_topic(self.io, self.rules, plan, []).await?;
+        Ok(topic.map(|topic| topic.name))
+    }
+
     pub async fn server_state(&self) -> Result<ServerState, Failure> {
         Ok(self.connection.ask(MysqlRequest::State).await?)
     }

@@ -15,7 +15,6 @@ mod logging;
 mod prerequisites;
 mod progress;
 mod samples;
-mod sorter;
 mod tables;
 
 use std::io::{self, Write};
@@ -66,7 +65,9 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Snapshot { signal: args, filter } => {
             signal::snapshot(&load(&args.connector)?, &args, filter)?
         }
-        Command::Resync(args) => signal::resync(&load(&args.connector)?, &args)?,
+        Command::Resync { signal: args, yes } => {
+            signal::resync(&load(&args.connector)?, &args, yes)?
+        }
         Command::Offsets(command) => execute_offsets(command)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

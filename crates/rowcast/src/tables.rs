@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rowcast_casting::TableName;
 use rowcast_engine::catalogue;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::mysql::TableDescription;
+use rowcast_engine::mysql::{SourceError, TableDescription};
 use rowcast_engine::settings::Rules;
 use rowcast_engine::state::StoredState;
 use rowcast_source::Mysql;
@@ -62,6 +62,24 @@ pub fn find(
         _ => "is the name of more than one table",
     };
     Err(Failure::refused(format!("{given} {problem}")))
+}
+
+/// The table that a user has named, if the connector has published it and it no longer exists.
+pub fn find_dropped<'a>(
+    rules: &Rules,
+    mysql: &mut Mysql,
+    stored: &'a StoredState,
+    given: &str,
+) -> Result<Option<&'a TableName>, Failure> {
+    let matching = Vec::from_iter(stored.tables.iter().filter(|it| it.0.to_string() == given));
+    let &[(name, state)] = matching.as_slice() else { return Ok(None) };
+    let is_published =
+        state.published && rules.captures(name) && !rules.withholds(name, Some(state));
+    // The catalogue also lacks a table that the account may not read, but `describe` is denied then.
+    let is_gone = is_published
+        && !mysql.tables()?.iter().any(|other| other.to_string() == given)
+        && matches!(mysql.describe(name), Err(SourceError::NoSuchTable(_)));
+    Ok(is_gone.then_some(name))
 }
 
 /// The table's definition. A failure names the table.

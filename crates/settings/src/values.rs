@@ -194,6 +194,11 @@ impl Values {
         self.given(setting).is_some()
     }
 
+    /// Whether the file names the setting with an empty value.
+    pub fn is_blank(&self, setting: &Setting) -> bool {
+        self.blank.contains(setting.name)
+    }
+
     /// Whether the file gives a value that is invalid or resolves to nothing, as an empty
     /// environment variable does.
     pub fn is_set_but_unusable(&self, setting: &Setting) -> bool {
@@ -239,7 +244,7 @@ impl Values {
 
     /// Like [`Self::text`], but an empty value in the file overrides the default.
     pub fn text_or_blank(&self, setting: &Setting) -> &str {
-        if self.blank.contains(setting.name) { "" } else { self.text(setting) }
+        if self.is_blank(setting) { "" } else { self.text(setting) }
     }
 
     /// The items between the value's commas.

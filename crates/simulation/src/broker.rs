@@ -48,6 +48,8 @@ pub struct Topic {
 
 #[derive(Clone, Default)]
 pub struct Partition {
+    /// Everything before this offset has expired.
+    pub start: i64,
     /// The offset after the last record or marker.
     pub end: i64,
     /// The records that are committed or were written outside a transaction, by offset.
@@ -66,8 +68,8 @@ struct OpenTransaction {
 
 pub struct EndedTransaction {
     pub is_committed: bool,
-    /// In the order in which they were produced.
-    pub records: Vec<Rc<Record>>,
+    /// Each with its offset, in the order in which they were produced.
+    pub records: Vec<(i64, Rc<Record>)>,
 }
 
 impl Topic {
@@ -76,6 +78,14 @@ impl Topic {
         let records =
             |log: Partition| log.committed.into_values().map(Rc::unwrap_or_clone).collect();
         self.partitions.into_iter().map(records).collect()
+    }
+}
+
+impl Partition {
+    /// Removes the records before `offset`, as retention does. It stops at an open transaction.
+    pub fn expire_before(&mut self, offset: i64) {
+        self.start = self.start.max(offset.min(self.first_open.unwrap_or(self.end)));
+        self.committed = self.committed.split_off(&self.start);
     }
 }
 
@@ -193,8 +203,7 @@ impl Broker {
             let log = self.partition(&record.topic, record.partition);
             log.committed.insert(*offset, record.clone());
         }
-        let records = open.records.into_iter().map(|(_, record)| record).collect();
-        self.ended.push(EndedTransaction { is_committed, records });
+        self.ended.push(EndedTransaction { is_committed, records: open.records });
     }
 
     fn partition(&mut self, topic: &str, partition: usize) -> &mut Partition {

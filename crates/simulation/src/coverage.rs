@@ -25,6 +25,8 @@ cases! {
     CrashInSplit,
     /// A process is killed while a table has a snapshot to finish.
     CrashInSnapshot,
+    /// A process is killed while a table has a resync to finish.
+    CrashInResync,
     /// A process is killed while an XA transaction is prepared.
     CrashWithPreparedXa,
     /// A process that was asked to stop ends.
@@ -41,7 +43,7 @@ cases! {
     AbortedRecords,
     /// A source transaction is committed in parts.
     SplitTransaction,
-    /// A snapshot publishes a row of a keyed table.
+    /// A snapshot publishes a row.
     SnapshotRow,
     /// A chunk has a row that was changed before its high watermark, which the window must drop.
     WindowDrop,
@@ -57,8 +59,6 @@ cases! {
     KeylessChangeBesideSnapshot,
     /// A keyless table's snapshot starts with `op=t`.
     KeylessSnapshotRepeated,
-    /// A resync deletes a key that the table no longer has.
-    StaleKeyDeleted,
     /// An XA transaction is prepared when the first checkpoint is stored.
     XaBeforeFirstStart,
     /// The connector halts on a value that cannot be cast, and goes on after the fix.
@@ -67,6 +67,63 @@ cases! {
     HiddenColumnRenamed,
     /// A table with a hidden column gets another name.
     HiddenTableRenamed,
-    /// A table is flagged at rest, and a resync then makes its topic equal to it.
-    FlagResynced,
+
+    // The kinds of DDL. Each counts only on a table whose topic has rows.
+    Truncated,
+    PartitionDropped,
+    ValuesRewritten,
+    NotNullColumnAdded,
+    NullableColumnAdded,
+    ColumnRenamed,
+    ColumnDropped,
+    IndexAdded,
+    /// An online schema change puts an exact copy in the table's place.
+    SwappedAlike,
+    SwappedWithDifferences,
+    /// A new table gets the name of one that was dropped or renamed.
+    CreatedAgain,
+    /// DDL changes a table that has a snapshot to finish.
+    DdlDuringSnapshot,
+    /// DDL changes a keyless table that has a resync to finish.
+    KeylessDdlDuringResync,
+
+    /// A resync deletes a key that the table no longer has.
+    StaleKeyDeleted,
+    MissingRowRepaired,
+    DifferentRowRepaired,
+    KeylessRowRepaired,
+    KeylessRowDeleted,
+    /// A resync that nobody asked for gives a keyless topic `op=t` and a whole snapshot.
+    KeylessTopicReplaced,
+    /// A resync that nobody asked for reads rows, and publishes nothing.
+    ResyncFindsNothing,
+    /// An audit repairs a table that has no flag.
+    AuditRepairs,
+    /// A table is read for work that nobody asked for.
+    PacedRead,
+    /// A table is flagged after its resync has begun to compare it.
+    FlagDuringResync,
+    /// A keyed table's change is published while that table has a resync.
+    ChangeDuringResync,
+    KeylessChangeDuringResync,
+    /// Records expire while their table has a resync to finish.
+    ExpiryDuringResync,
+    /// A topic loses its start after a resync has noted that start, and before the resync reads it.
+    ExpiryBeforeTopicRead,
+    /// A flag's resync publishes an expired row again.
+    ExpiredRowRepublished,
+    /// At rest, a table that has had a resync lacks expired rows on its topic.
+    ExpiredRowsLeftOut,
+    /// At rest, a table that has had a resync lacks declined rows on its topic.
+    DeclinedRowsLeftOut,
+    /// At rest, an archive that has had a resync keeps rows that its table has lost.
+    RemovedRowsKept,
+    /// At rest, a flag has an obstacle.
+    FlagBlocked,
+    /// At rest, the topic of a dropped table has rows.
+    DroppedTopicLeft,
+    /// A resync on request deletes the rows of a dropped table.
+    DroppedTopicEmptied,
+    /// Resyncs on request remove all the differences that were left at rest.
+    ResyncedOnRequest,
 }

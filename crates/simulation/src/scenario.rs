@@ -7,6 +7,7 @@ use rowcast_engine::connector::BufferLimits;
 use rowcast_engine::settings::EngineSettings;
 use rowcast_settings::Config;
 
+use crate::flaw::Flaw;
 use crate::oracle::{Expectations, ValueRules};
 use crate::random::Random;
 use crate::tables;
@@ -25,6 +26,9 @@ pub struct Scenario {
     /// The tables whose secret column the settings hide.
     pub hidden_tables: Vec<&'static str>,
     pub resyncs_automatically: bool,
+    pub has_audits: bool,
+    /// Whether the topics lose their oldest records.
+    pub has_retention: bool,
     pub may_list_xa: bool,
     pub default_partitions: usize,
     /// Each event with its time, in no order.
@@ -46,6 +50,8 @@ pub enum Event {
     Freeze(Duration),
     /// Sends a signal for one of the tables.
     Signal(Signal),
+    /// Removes the oldest records of one of the topics.
+    Expire,
     /// Ends the faults and the application's writes.
     CalmDown,
     /// Looks whether the run has come to rest.
@@ -64,6 +70,13 @@ pub enum Signal {
 impl Scenario {
     pub fn draw(mut random: Random) -> Self {
         let forces_splits = random.percent(10);
+        let (has_audits, has_retention) = (random.percent(20), random.percent(35));
+        let mut schedule = draw_schedule(forces_splits, &mut random);
+        schedule.retain(|(_, event)| match event {
+            Event::Act(Action::UnloggedWrite) => has_audits,
+            Event::Expire => has_retention,
+            _ => true,
+        });
         let mut scenario = Self {
             properties: Vec::new(),
             // A transaction of a few rows is sent before its commit, and a large one must be split.
@@ -74,10 +87,12 @@ impl Scenario {
             },
             expected: Expectations::default(),
             hidden_tables: Vec::new(),
-            resyncs_automatically: random.percent(50),
+            resyncs_automatically: random.percent(85),
+            has_audits,
+            has_retention,
             may_list_xa: random.percent(70),
             default_partitions: random.one_of(&[1, 3]),
-            schedule: draw_schedule(forces_splits, &mut random),
+            schedule,
             forces_splits,
             crashes: random.one_of(&[0, 1, 2, 4]),
         };
@@ -90,13 +105,38 @@ impl Scenario {
         config.unwrap_or_else(|failure| panic!("the settings are refused: {failure}")).engine
     }
 
+    /// Whether a run of this scenario is likely to meet the flaw.
+    pub fn invites(&self, flaw: Flaw) -> bool {
+        match flaw {
+            Flaw::FlagsUnserved => self.resyncs_automatically && !self.has_audits,
+            Flaw::AuditsOff | Flaw::ChunksRefused => self.has_audits,
+            Flaw::ArchivesUnlisted => !self.expected.archives.is_empty(),
+            Flaw::DeclinedRowsForgotten => {
+                self.has_audits && self.expected.declines_rows && self.crashes > 0
+            }
+            Flaw::ExpiryUnreported => self.has_audits && self.has_retention,
+            _ => true,
+        }
+    }
+
+    /// Gives the engine other settings than those that the oracle expects, if the flaw is to do that.
+    pub fn add_flaw(&mut self, flaw: Flaw) {
+        self.properties.extend(match flaw {
+            Flaw::FlagsUnserved => Some("resync.automatic=false".into()),
+            Flaw::AuditsOff => Some("resync.interval.ms=0".into()),
+            Flaw::ArchivesUnlisted => Some("resync.keep.removed.rows=shop[.]scratch".into()),
+            _ => None,
+        });
+    }
+
     fn draw_settings(&mut self, random: &mut Random) {
         let mut set = |line: String| self.properties.push(line);
         let captured = Vec::from_iter(tables::captured().map(|table| format!("shop.{table}")));
         set("name=sim\ntopic.prefix=sim\nbootstrap.servers=broker.invalid:9092".into());
         set("database.hostname=mysql.invalid\ndatabase.user=cdc\ndatabase.server.id=5400".into());
         set(format!("table.include.list={}", captured.join(",")));
-        if random.percent(40) {
+        let is_debezium = random.percent(40);
+        if is_debezium {
             set("connector.class=io.debezium.connector.mysql.MySqlConnector".into());
         }
         let (uses_avro, has_schemas) = (random.percent(50), random.percent(10));
@@ -115,7 +155,23 @@ impl Scenario {
         set(format!("snapshot.mode={mode}"));
         set(format!("snapshot.max.threads={}", random.within(1..=3)));
         set(format!("incremental.snapshot.chunk.size={}", random.one_of(&[1, 2, 3, 5, 100])));
-        set(format!("resync.automatic={}", self.resyncs_automatically));
+        if !self.resyncs_automatically {
+            set("resync.automatic=false".into());
+        }
+        if self.has_audits {
+            set(format!("resync.interval.ms={}", random.one_of(&[1000, 2000])));
+        }
+        let publishes_truncations = random.percent(30);
+        if publishes_truncations {
+            set("skipped.operations=none".into());
+        }
+        let mut archives = Vec::from_iter(tables::captured().filter(|_| random.percent(60)));
+        if random.percent(20) && !archives.is_empty() {
+            set(format!("resync.keep.removed.rows=shop[.]({})", archives.join("|")));
+        } else {
+            archives =
+                tables::captured().filter(|_| is_debezium && !publishes_truncations).collect();
+        }
         let timeout = if self.forces_splits || random.percent(60) { 1000 } else { 60_000 };
         set(format!("producer.override.transaction.timeout.ms={timeout}"));
 
@@ -129,7 +185,6 @@ impl Scenario {
         let has_tombstones = random.percent(80);
         set(format!("tombstones.on.delete={has_tombstones}"));
         for (line, chance) in [
-            ("skipped.operations=none", 25),
             ("snapshot.locking.mode=none", 25),
             ("snapshot.max.rows.per.second=40", 10),
             ("provide.transaction.metadata=true", 15),
@@ -143,7 +198,8 @@ impl Scenario {
         self.expected = Expectations {
             values: ValueRules { hides_secrets: !hiding.is_empty(), nulls_invalid_dates: false },
             has_tombstones,
-            declines_existing_rows: mode == "no_data",
+            declines_rows: matches!(mode, "no_data" | "never"),
+            archives,
         };
     }
 }
@@ -166,16 +222,18 @@ fn draw_schedule(forces_splits: bool, random: &mut Random) -> Vec<(Duration, Eve
         (Event::Act(Action::XaPrepare), 40, 1..=5),
         (Event::Act(Action::XaEnd), 80, 1..=4),
         (Event::Act(Action::XaOnePhase), 15, 1..=2),
-        (Event::Act(Action::Ddl), 60, 1..=6),
+        (Event::Act(Action::UnloggedWrite), 90, 1..=4),
+        (Event::Act(Action::Ddl), 75, 1..=8),
         (Event::Act(Action::RenameSecret), 15, 1..=2),
         (Event::Act(Action::Rotate), 40, 1..=3),
         (Event::Signal(Signal::Snapshot), 35, 1..=2),
         (Event::Signal(Signal::FilteredSnapshot), 20, 1..=2),
-        (Event::Signal(Signal::Resync), 45, 1..=3),
+        (Event::Signal(Signal::Resync), 30, 1..=3),
         (Event::Signal(Signal::Debezium("execute-snapshot")), 80, 1..=3),
         (Event::Signal(Signal::Debezium("stop-snapshot")), 50, 1..=3),
         (Event::Signal(Signal::Debezium("pause-snapshot")), 50, 1..=2),
         (Event::Signal(Signal::Debezium("resume-snapshot")), 50, 1..=2),
+        (Event::Expire, 100, 1..=4),
         (Event::Stop, 20, 1..=2),
         (Event::StartRival, 20, 1..=2),
         (Event::Freeze(random.millis(100..=1500)), 15, 1..=1),

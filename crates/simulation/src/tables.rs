@@ -10,6 +10,9 @@ pub const LARGE_TRANSACTION_CHANGES: usize = 12;
 const UNCAPTURED: &str = "scratch";
 /// The name that a table passes through while two tables swap their names.
 pub const SWAP: &str = "swap";
+/// The copy that an online schema change fills, and the name that it moves the old table to.
+pub const SHADOW: &str = "_table_gho";
+pub const REPLACED: &str = "_table_del";
 /// The filter that some signals ask for.
 pub const EVEN_IDS: &str = "id % 2 = 0";
 

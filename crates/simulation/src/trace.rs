@@ -18,6 +18,10 @@ impl Trace {
         self.coverage.insert(case);
     }
 
+    pub fn reach_if(&mut self, holds: bool, case: Case) {
+        self.coverage.extend(holds.then_some(case));
+    }
+
     /// `line` must not draw from the run's chance, or a replay would differ from the first run.
     pub fn note(&mut self, line: impl FnOnce() -> String) {
         if let Some(text) = &mut self.text {

@@ -126,7 +126,8 @@ fn a_proxys_404_is_waited_out() {
         (fails && failures.fetch_add(1, SeqCst) < 2).then(|| (404, "default backend - 404".into()))
     });
     assert!(connector.catch_up().logs(&["WARN", "404"]));
-    assert_eq!(s.ids("t"), [1, 2]);
+    // A resync brings the value that row 1 has gained.
+    assert_eq!(s.ids("t"), [1, 2, 1]);
 }
 
 /// Apicurio has no references under Confluent's API, so the value's schema is served in two parts.

@@ -72,7 +72,10 @@ fn each_converter_transform_and_mode_gives_debeziums_records() {
     // rowcast goes first, so that it has no schema of Debezium's to go by.
     let mut running: Vec<_> = variants.iter().map(|(_, connector)| connector.stream()).collect();
     for (process, (_, connector)) in running.iter_mut().zip(&variants) {
-        process.until("the snapshot", |_| !connector.offsets().to_string().contains("rows"));
+        process.until("the snapshot", |_| {
+            let offsets = connector.offsets();
+            offsets["tables"].as_object().unwrap().values().all(|table| table["copy"].is_null())
+        });
         start_debezium(connector);
     }
     let dumps =

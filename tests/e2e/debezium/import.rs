@@ -169,6 +169,30 @@ fn an_import_snapshots_the_tables_whose_rows_were_never_published() {
 }
 
 #[test]
+fn a_taken_over_topic_keeps_its_rows_and_gains_no_declined_ones() {
+    let mut s = Scenario::new();
+    s.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0)");
+    // The earlier connector stands for a Debezium that took no snapshot, and missed a delete.
+    s = s.started("");
+    s.sql("INSERT INTO t VALUES (2, 0), (3, 0)");
+    s.connector.catch_up();
+    s.unlogged("DELETE FROM t WHERE id = 2; UPDATE t SET n = 1");
+    let successor = s.connector.duplicate(&[("topic.prefix", &s.connector.name)]);
+    let offset = json!({"file": "", "pos": 0, "gtids": s.session.value("SELECT @@gtid_executed")});
+    let import = with_offset(&successor, "offsets import", &offset, &[]).succeeds();
+    assert!(import.logs(&["keep them until `rowcast resync`"]), "{import}");
+
+    let audited = successor.with(&[("resync.interval.ms", "1")]);
+    let mut running = audited.stream();
+    running.until_it_logs(&["resynced", "0 missing, 1 different and 0 extra"]);
+    running.stop_with("TERM").succeeds();
+    assert_eq!(records(&successor), "c2 c3 r3");
+    successor.cli("resync", &[&s.qualified("t")]).succeeds();
+    successor.catch_up();
+    assert_eq!(records(&successor), "c2 c3 r3 d2 -2 r1");
+}
+
+#[test]
 fn the_check_finds_what_would_break_and_changes_nothing() {
     let mut s = Scenario::on_own_server(&[]).with(&[("topic.creation.default.partitions", "3")]);
     s = s.started("CREATE TABLE t (id INT PRIMARY KEY, doc JSON, n INT DEFAULT 7, plain INT)");

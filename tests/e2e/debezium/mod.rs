@@ -1,12 +1,12 @@
 //! Debezium's files, records and position, against a real Debezium where one can judge.
 
+mod defaults;
 mod differential;
 mod files;
 mod import;
 mod masks;
 mod records;
 mod rest;
-mod resync;
 mod signals;
 mod take_over;
 
@@ -58,7 +58,7 @@ fn scenario(flags: &[&str]) -> Scenario {
 }
 
 /// `lines` are `key=value`, in which `$p` is the prefix and `$db` the database.
-fn with_lines(connector: &Connector, lines: &str) -> Connector {
+pub fn with_lines(connector: &Connector, lines: &str) -> Connector {
     let (prefix, database) =
         (&connector.settings["topic.prefix"], &connector.settings["database.include.list"]);
     let lines = lines.replace("$p", prefix).replace("$db", database).replace("$avro", AVRO);

@@ -1,6 +1,9 @@
 //! Random tables, values, DML and DDL. The server decides what is stored, and the oracle judges.
 
+mod ddl;
+mod migrations;
 mod table;
+mod transcript;
 mod types;
 pub mod values;
 
@@ -9,9 +12,10 @@ use std::time::Duration;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rowcast_tests::oracle::Oracle;
+use rowcast_tests::oracle::{History, Oracle};
 
-use self::table::Table;
+use self::table::{MAX_COLUMNS, Table};
+use self::transcript::Transcript;
 use self::types::Server;
 use crate::scenario::Scenario;
 use crate::seed;
@@ -80,20 +84,18 @@ fn round(read_by: ReadBy, rng: &mut StdRng) -> usize {
     s.sql(&session);
     let server = Server::describe(&mut s.session);
     let mut tables: Vec<_> =
-        (0..TABLES).map(|n| Table::random(format!("t{n:02}"), &server, rng)).collect();
-    let report =
-        |table: &Table| format!("with {settings:?}, after:\n{session};\n{}", table.history);
+        (0..TABLES).map(|n| Table::random(format!("t{n:02}"), MAX_COLUMNS, &server, rng)).collect();
+    let mut transcript = Transcript::new(format!("-- with {settings:?}\n{session};\n"));
 
     for step in 0..=STATEMENTS_PER_TABLE {
         // A transaction spans tables, unless DDL ends it early.
         for group in tables.chunks_mut(rng.random_range(1..6)) {
             s.sql("BEGIN");
             for table in group {
-                for statement in if step == 0 { table.create() } else { table.change(&server, rng) }
-                {
-                    if let Err(error) = s.session.try_run(&statement) {
-                        panic!("{}\nMySQL refused the last statement: {error}", report(table));
-                    }
+                let statements =
+                    if step == 0 { vec![table.create()] } else { table.change(&server, rng) };
+                for statement in statements {
+                    transcript.run(&mut s.session, &table.name, &statement);
                 }
             }
             s.sql("COMMIT");
@@ -105,12 +107,15 @@ fn round(read_by: ReadBy, rng: &mut StdRng) -> usize {
     if run.code != Some(0) {
         let halt = run.stderr.rsplit("halted:").next().unwrap();
         let named = tables.iter().filter(|table| halt.contains(&s.qualified(&table.name)));
-        panic!("{}\n{run}", named.map(report).collect::<String>());
+        panic!("{}\n{run}", named.map(|table| transcript.of(&table.name)).collect::<String>());
     }
-    let mut oracle = Oracle::read(&s.connector, &s.db);
+    // A resync that published anything here would be mending a value that was streamed wrongly.
+    let history =
+        if read_by == ReadBy::Stream { History::Streamed } else { History::SinceSnapshot };
+    let mut oracle = Oracle::read(&s.connector, &s.db).with_history(history);
     let compare = |table: &Table| match oracle.compare(&table.name) {
         Ok(values) => values,
-        Err(difference) => panic!("{}\n{difference:#}", report(table)),
+        Err(difference) => panic!("{}\n{difference:#}", transcript.of(&table.name)),
     };
     let values = tables.iter().map(compare).sum();
     if read_by == ReadBy::Snapshot {

@@ -1,4 +1,4 @@
-//! A random table, and random statements after which its topic must still equal it.
+//! A random table, and random statements that leave its topic in no need of a repair.
 
 use rand::Rng;
 use rand::rngs::StdRng;
@@ -8,17 +8,18 @@ use super::types::{Server, Type};
 use super::values::value;
 
 /// Keeps a row within InnoDB's limit, whatever the types.
-const MAX_COLUMNS: usize = 20;
+pub const MAX_COLUMNS: usize = 20;
 
-struct Column {
-    name: String,
-    of: Type,
-    nullable: bool,
-    invisible: bool,
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub of: Type,
+    pub nullable: bool,
+    pub invisible: bool,
 }
 
 impl Column {
-    fn definition(&self) -> String {
+    pub fn definition(&self) -> String {
         let null = if self.nullable { "NULL" } else { "NOT NULL" };
         format!(
             "{} {} {null}{}",
@@ -33,28 +34,21 @@ impl Column {
     }
 }
 
-/// A table's present definition, and the statements that led to it.
+/// A table's present definition.
+#[derive(Clone)]
 pub struct Table {
     pub name: String,
-    /// Every statement so far.
-    pub history: String,
     /// Every column except `touched`, the counter that lets an UPDATE rewrite every row.
-    columns: Vec<Column>,
-    key: Vec<String>,
+    pub columns: Vec<Column>,
+    pub key: Vec<String>,
     names_used: usize,
 }
 
 impl Table {
-    pub fn random(name: String, server: &Server, rng: &mut StdRng) -> Self {
-        let mut table = Self {
-            name,
-            history: String::new(),
-            columns: Vec::new(),
-            key: Vec::new(),
-            names_used: 0,
-        };
+    pub fn random(name: String, max_columns: usize, server: &Server, rng: &mut StdRng) -> Self {
+        let mut table = Self { name, columns: Vec::new(), key: Vec::new(), names_used: 0 };
         let key_length = rng.random_range(0..=3);
-        for _ in 0..rng.random_range(1..MAX_COLUMNS) {
+        for _ in 0..rng.random_range(1..max_columns) {
             let mut column = table.new_column(server, rng);
             column.nullable = rng.random();
             if table.key.len() < key_length && column.of.can_be_key() {
@@ -67,12 +61,12 @@ impl Table {
         table
     }
 
-    fn new_name(&mut self) -> String {
+    pub fn new_name(&mut self) -> String {
         self.names_used += 1;
         format!("c{}", self.names_used)
     }
 
-    fn new_column(&mut self, server: &Server, rng: &mut StdRng) -> Column {
+    pub fn new_column(&mut self, server: &Server, rng: &mut StdRng) -> Column {
         Column {
             name: self.new_name(),
             of: Type::random(server, rng),
@@ -81,41 +75,47 @@ impl Table {
         }
     }
 
-    fn noted(&mut self, statements: Vec<String>) -> Vec<String> {
-        self.history.extend(statements.iter().map(|statement| format!("{statement};\n")));
-        statements
-    }
-
-    pub fn create(&mut self) -> Vec<String> {
+    pub fn create(&self) -> String {
         let mut parts = vec!["touched INT NOT NULL DEFAULT 0".to_owned()];
         parts.extend(self.columns.iter().map(Column::definition));
         if !self.key.is_empty() {
             parts.push(format!("PRIMARY KEY ({})", self.key.join(", ")));
         }
-        self.noted(vec![format!("CREATE TABLE {} ({})", self.name, parts.join(", "))])
+        format!("CREATE TABLE {} ({})", self.name, parts.join(", "))
     }
 
+    /// A write, or DDL that changes no value.
     pub fn change(&mut self, server: &Server, rng: &mut StdRng) -> Vec<String> {
+        if rng.random_bool(0.85) { vec![self.write(rng)] } else { self.alter(server, rng) }
+    }
+
+    pub fn write(&self, rng: &mut StdRng) -> String {
         let name = &self.name;
         let some_rows = format!("WHERE RAND({}) < 0.1", rng.random::<u16>());
-        let statements = match rng.random_range(0..20) {
-            0..=8 => vec![format!("INSERT IGNORE INTO {name} {}", self.rows(rng))],
-            9 | 10 => vec![format!("REPLACE INTO {name} {}", self.rows(rng))],
+        match rng.random_range(0..17) {
+            0..=8 => format!("INSERT IGNORE INTO {name} {}", self.rows(rng)),
+            9 | 10 => format!("REPLACE INTO {name} {}", self.rows(rng)),
             11..=14 => {
                 let columns: Vec<_> = self.columns.choose_multiple(rng, 3).collect();
                 let changes: Vec<_> = columns
                     .iter()
                     .map(|column| format!("{} = {}", column.name, column.value(rng)))
                     .collect();
-                vec![format!("UPDATE IGNORE {name} SET {} {some_rows}", changes.join(", "))]
+                format!("UPDATE IGNORE {name} SET {} {some_rows}", changes.join(", "))
             }
-            15 | 16 => vec![format!("DELETE FROM {name} {some_rows}")],
-            _ => self.alter(server, rng),
-        };
-        self.noted(statements)
+            _ => format!("DELETE FROM {name} {some_rows}"),
+        }
     }
 
-    fn rows(&self, rng: &mut StdRng) -> String {
+    /// Where an `ALTER TABLE` puts the column of this name.
+    pub fn random_place(&self, name: &str, rng: &mut StdRng) -> String {
+        match self.columns.choose(rng) {
+            Some(other) if other.name != name => format!("AFTER {}", other.name),
+            _ => "FIRST".into(),
+        }
+    }
+
+    pub fn rows(&self, rng: &mut StdRng) -> String {
         let names: Vec<_> = self.columns.iter().map(|column| &column.name[..]).collect();
         let rows: Vec<_> = (0..rng.random_range(1..=30))
             .map(|_| {
@@ -129,12 +129,7 @@ impl Table {
         let alter = format!("ALTER TABLE {}", self.name);
         let index = rng.random_range(0..self.columns.len());
         let in_key = self.key.contains(&self.columns[index].name);
-        let place = match self.columns.choose(rng) {
-            Some(other) if other.name != self.columns[index].name => {
-                format!("AFTER {}", other.name)
-            }
-            _ => "FIRST".into(),
-        };
+        let place = self.random_place(&self.columns[index].name, rng);
         match rng.random_range(0..6) {
             0 | 1 if self.columns.len() < MAX_COLUMNS => {
                 let column = self.new_column(server, rng);

@@ -29,9 +29,19 @@ impl Server {
             has_vectors: session.version().0 >= 9,
         }
     }
+
+    pub fn with_only_charsets(mut self, names: &[&str]) -> Self {
+        self.charsets.retain(|(name, _)| names.contains(&name.as_str()));
+        self
+    }
+
+    pub fn random_charset(&self, rng: &mut StdRng) -> String {
+        self.charsets.choose(rng).unwrap().0.clone()
+    }
 }
 
 /// A column's type.
+#[derive(Clone)]
 pub enum Type {
     Integer {
         bits: u32,
@@ -164,6 +174,39 @@ impl Type {
             Self::Labels { name, count, .. } if *name == "ENUM" || *count < 64 => *count += 1,
             _ => {}
         }
+    }
+
+    /// Leaves room for fewer values. The server may cut or round the old values, and old readers
+    /// still work.
+    pub fn narrow(&mut self, server: &Server, rng: &mut StdRng) {
+        match self {
+            Self::Integer { bits, .. } => *bits = (*bits - 8).clamp(8, 32),
+            Self::Decimal { precision, scale, .. } => {
+                let lost = rng.random_range(0..=(*scale).min(*precision - 1));
+                (*precision, *scale) = (*precision - lost, *scale - lost);
+            }
+            Self::Double { unsigned } => *self = Self::Float { unsigned: *unsigned },
+            Self::Time(digits) | Self::Timestamp(digits) | Self::DateTime(digits) => {
+                *digits = rng.random_range(0..=*digits);
+            }
+            Self::Text { charset, .. } if rng.random() => *charset = server.random_charset(rng),
+            Self::Text { length, .. } | Self::Binary { length, .. } => *length = length.div_ceil(9),
+            Self::Labels { count, .. } => *count = count.div_ceil(2),
+            _ => {}
+        }
+    }
+
+    /// Whether the value that MySQL makes up for a NOT NULL column of this type can be published. It
+    /// makes up a zero date, and a shape or a vector of no bytes.
+    pub fn has_valid_zero(&self) -> bool {
+        !matches!(
+            self,
+            Self::Date
+                | Self::DateTime(_)
+                | Self::Timestamp(_)
+                | Self::Spatial(_)
+                | Self::Vector(_)
+        )
     }
 }
 

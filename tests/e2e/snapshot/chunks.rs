@@ -121,5 +121,5 @@ fn older_xa_that_the_account_cannot_list_causes_a_resync_at_its_commit() {
     let mut s = with_older_xa(GRANTS).started("");
     s.sql("XA COMMIT 'early'");
     s.assert_repaired();
-    assert_eq!(s.snapshot_ids("t"), [1, 2, 3, 1, 2, 3]);
+    assert_eq!(s.snapshot_ids("t"), [1, 2, 3, 2]);
 }

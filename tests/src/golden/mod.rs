@@ -11,6 +11,9 @@
 //!
 //! `make golden` records a case that has no binlog yet. A recorded case is never recorded again,
 //! because its purpose is to show that the same binlog still gives the same bytes.
+//!
+//! Every connector runs with `resync.automatic=false`. A replay has no tables to read, and what a
+//! resync publishes depends on when it reads them. So a flag stays, and the final state shows it.
 
 mod avro;
 mod render;
@@ -72,7 +75,8 @@ impl Case {
             let (title, lines) = block.split_once(']').context("a block's title has no `]`")?;
             let name = format!("{}_{title}", self.name);
             let lines = format!(
-                "topic.prefix=$prefix\ndatabase.include.list={DATABASE}\n{common}\n{lines}"
+                "topic.prefix=$prefix\ndatabase.include.list={DATABASE}\nresync.automatic=false\n\
+                 {common}\n{lines}"
             );
             let settings = (lines.lines())
                 .filter(|line| !line.starts_with('#'))

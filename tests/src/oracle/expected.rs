@@ -73,13 +73,7 @@ pub fn converter<'a>(column: &'a Column<'_>) -> Box<dyn Fn(Vec<u8>) -> Datum + '
     let double = |text: &str| Datum::Double(text.parse::<f64>().unwrap().to_bits());
     let time_mode = column.setting("time.precision.mode").unwrap_or("avro");
     match kind(column) {
-        Kind::Integer
-            if column.data_type == "bigint"
-                && column.full_type.contains("unsigned")
-                && column.setting("bigint.unsigned.handling.mode") != Some("long") =>
-        {
-            from_text(decimal)
-        }
+        Kind::Integer if is_published_as_decimal(column) => from_text(decimal),
         Kind::Integer => from_text(|text| Datum::Int(text.parse().unwrap())),
         Kind::Decimal => match column.setting("decimal.handling.mode") {
             Some("double") => from_text(double),
@@ -131,6 +125,43 @@ pub fn converter<'a>(column: &'a Column<'_>) -> Box<dyn Fn(Vec<u8>) -> Datum + '
             }
         }),
     }
+}
+
+fn is_published_as_decimal(integer: &Column<'_>) -> bool {
+    integer.data_type == "bigint"
+        && integer.full_type.contains("unsigned")
+        && integer.setting("bigint.unsigned.handling.mode") != Some("long")
+}
+
+/// A number of another Avro type than [`converter`] gives, in that type. A field can keep its type
+/// when its column gets another, and Avro promotes the numbers of older records.
+pub fn as_number_of(column: &Column<'_>, datum: &Datum) -> Option<Datum> {
+    Some(match (column.data_type.as_str(), datum) {
+        ("bigint", Datum::Int(number)) if is_published_as_decimal(column) => {
+            Datum::decimal((*number).into(), 0)
+        }
+        (name, Datum::Decimal { unscaled, scale: 0 })
+            if name.ends_with("int") && !is_published_as_decimal(column) =>
+        {
+            Datum::Int(unscaled.try_into().ok()?)
+        }
+        ("bit", Datum::Bytes(bytes)) => {
+            let (low, high) = bytes.split_at_checked(column.bits.div_ceil(8))?;
+            match (column.bits, low) {
+                _ if high.iter().any(|byte| *byte != 0) => return None,
+                (1, [bit @ (0 | 1)]) => Datum::Bool(*bit == 1),
+                _ => Datum::Bytes(low.into()),
+            }
+        }
+        ("float", Datum::Int(number)) => Datum::Float((*number as f32).to_bits()),
+        ("float", Datum::Double(bits)) => {
+            let narrow = f64::from_bits(*bits) as f32;
+            (f64::from(narrow).to_bits() == *bits).then_some(Datum::Float(narrow.to_bits()))?
+        }
+        ("double", Datum::Int(number)) => Datum::Double((*number as f64).to_bits()),
+        ("double", Datum::Float(bits)) => Datum::Double(f64::from(f32::from_bits(*bits)).to_bits()),
+        _ => return None,
+    })
 }
 
 fn decimal(text: &str) -> Datum {

@@ -3,7 +3,8 @@
 //! Keys are compared as bytes, as compaction and partitioning compare them. A repeated, lost or
 //! reordered record shows as a create of a live key, a change to an absent one, or a `before`
 //! image that is not the row's last `after`. A stale snapshot shows as an `op=r` that differs from
-//! the live row, or that brings a deleted one back.
+//! the live row, or that brings a deleted one back. A resync does those things on purpose, so a
+//! topic that needed one is judged as [`History::Repaired`].
 
 use std::collections::HashMap;
 
@@ -16,6 +17,8 @@ use crate::records::{Change, Record};
 /// How much of a table's past its topic must hold.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum History {
+    /// Like `Whole`, and with no record from a snapshot or a resync.
+    Streamed,
     /// Every change, from a time when the table was empty.
     #[default]
     Whole,
@@ -26,7 +29,19 @@ pub enum History {
 }
 
 pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result<Multiset> {
-    let mut state = State { history, ..State::default() };
+    let is_read = |it: &&Record| {
+        it.change.as_ref().is_some_and(|change| change.source["snapshot"].text() != "false")
+    };
+    if let Some(record) = records.iter().filter(|_| history == History::Streamed).find(is_read) {
+        bail!(
+            "offset {} is from a snapshot or a resync: {:.1500}",
+            record.offset,
+            format!("{record:?}")
+        );
+    }
+    let mut schema_ids = records.iter().filter_map(|it| Some(it.change.as_ref()?.schema_id));
+    let is_altered = schema_ids.next().is_some_and(|first| schema_ids.any(|id| id != first));
+    let mut state = State { history, is_altered, ..State::default() };
     let truncates = records.iter().filter(|record| record.op() == "t");
     let cleared: HashMap<_, _> = truncates.map(|t| (t.partition, t.offset)).collect();
     let stands =
@@ -43,6 +58,12 @@ pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result
     }
     let mut rows = state.keyless;
     for live in state.keyed.values() {
+        ensure!(
+            table.names_key(live.key) || table.holds_key(live.row, live.key),
+            "at offset {}, the key should be {:?}",
+            live.offset,
+            table.key_fields
+        );
         *rows.entry(table.project(live.row)).or_default() += 1;
     }
     rows.retain(|_, count| *count > 0);
@@ -52,6 +73,8 @@ pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result
 #[derive(Default)]
 struct State<'a> {
     history: History,
+    /// Whether the records have several schemas. Only then can a key's columns have been renamed.
+    is_altered: bool,
     keyless: Multiset,
     keyed: HashMap<&'a [u8], Live<'a>>,
     partition_of: HashMap<&'a [u8], i32>,
@@ -60,6 +83,7 @@ struct State<'a> {
 }
 
 struct Live<'a> {
+    key: &'a Row,
     row: &'a Row,
     offset: i64,
 }
@@ -71,7 +95,10 @@ impl<'a> State<'a> {
         check_images(change)?;
         if let Some(before) = &change.before {
             let count = self.keyless.entry(table.project(before)).or_default();
-            *count = count.checked_sub(1).context("no row equals the before image")?;
+            // Until its repair, the topic can lack the row that a change starts from.
+            let is_expected = *count > 0 || self.history == History::Repaired;
+            ensure!(is_expected, "no row equals the before image");
+            *count = count.saturating_sub(1);
         }
         if let Some(after) = &change.after {
             *self.keyless.entry(table.project(after)).or_default() += 1;
@@ -83,9 +110,8 @@ impl<'a> State<'a> {
         let (Some(bytes), Some(key)) = (record.key_bytes.as_deref(), &record.key) else {
             bail!("the key is null");
         };
-        let mut key_fields = key.names();
-        key_fields.sort();
-        ensure!(key_fields == table.key_fields, "the key should be {:?}", table.key_fields);
+        let may_be_renamed = self.is_altered && key.0.len() == table.key_fields.len();
+        ensure!(table.names_key(key) || may_be_renamed, "the key should be {:?}", table.key_fields);
         let is_new = !self.partition_of.contains_key(bytes);
         let home = *self.partition_of.entry(bytes).or_insert(record.partition);
         ensure!(home == record.partition, "the key is on two partitions");
@@ -103,7 +129,8 @@ impl<'a> State<'a> {
         for image in change.before.iter().chain(&change.after) {
             let agrees =
                 key.0.iter().all(|(name, value)| image.get(name).is_none_or(|cell| cell == value));
-            ensure!(agrees, "the key is not the row's");
+            let is_renamed = may_be_renamed && table.holds_key(image, key);
+            ensure!(agrees || is_renamed, "the key is not the row's");
         }
 
         let schema = self.schemas.entry(record.partition).or_default();
@@ -131,7 +158,7 @@ impl<'a> State<'a> {
             _ => {}
         }
         if let Some(row) = &change.after {
-            self.keyed.insert(bytes, Live { row, offset: record.offset });
+            self.keyed.insert(bytes, Live { key, row, offset: record.offset });
         }
         Ok(())
     }

@@ -74,8 +74,28 @@ impl<'a> Table<'a> {
 
     /// An image of any age, as a reader with today's columns sees it.
     pub fn project(&self, image: &Row) -> Vec<Datum> {
-        let cell = |column: &Column<'_>| image.get(&column.field).cloned().unwrap_or(Datum::Null);
+        let cell = |column: &Column<'_>| match image.get(&column.field) {
+            Some(datum) => expected::as_number_of(column, datum).unwrap_or_else(|| datum.clone()),
+            None => Datum::Null,
+        };
         self.columns.iter().map(cell).collect()
+    }
+
+    /// Whether the key's fields have the names of today's key columns.
+    pub fn names_key(&self, key: &Row) -> bool {
+        let mut names = key.names();
+        names.sort();
+        names == self.key_fields
+    }
+
+    /// Whether the key has the values of today's key columns, under whatever names. A key keeps its
+    /// schema when its columns are renamed.
+    pub fn holds_key(&self, image: &Row, key: &Row) -> bool {
+        let mut in_image = Vec::from_iter(self.key_fields.iter().map(|field| image.get(field)));
+        let mut in_key = Vec::from_iter(key.0.iter().map(|(_, value)| Some(value)));
+        in_image.sort();
+        in_key.sort();
+        in_image == in_key
     }
 }
 

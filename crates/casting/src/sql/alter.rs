@@ -1,8 +1,35 @@
-//! The clauses of `ALTER TABLE` that can change what a table's rows hold.
+//! Reads the clauses of `ALTER TABLE`.
+//!
+//! Invariant: a clause has an effect unless [`is_harmless`] lists it, so SQL that this module does
+//! not know counts as a change of rows. The end-to-end test of generated ALTERs judges that list
+//! against the server's own `SELECT`.
 
 use super::lexer::Cursor;
 use super::{Alteration, Definition, Effect, Mode};
 use crate::TableName;
+
+/// How the clauses begin that keep every value, whatever follows in them.
+const HARMLESS: [&str; 19] = [
+    "ADD INDEX",
+    "ADD KEY",
+    "ADD UNIQUE",
+    "ADD FULLTEXT",
+    "ADD SPATIAL",
+    "DROP INDEX",
+    "DROP KEY",
+    "DROP FOREIGN KEY",
+    "DROP CHECK",
+    "DROP CONSTRAINT",
+    "RENAME INDEX",
+    "RENAME KEY",
+    "ALTER INDEX",
+    "DISABLE KEYS",
+    "ENABLE KEYS",
+    "ADD PARTITION",
+    "ANALYZE PARTITION",
+    "ALGORITHM",
+    "LOCK",
+];
 
 /// Reserved words, so none of them can be a column's bare name.
 const NOT_A_COLUMN: [&str; 10] = [
@@ -25,16 +52,28 @@ pub(super) fn read(
     mode: Mode,
     effects: &mut Vec<Effect>,
 ) {
+    // A new partitioning follows the last clause with no comma between them.
+    let mut has_unknown_clause = sql.has("PARTITION BY") || sql.has("REMOVE PARTITIONING");
     let mut new_name = None;
-    for mut clause in sql.items() {
-        let altered = |alteration| Effect::Altered(table.clone(), alteration);
-        effects.extend(columns(clause, mode).unwrap_or_default().into_iter().map(altered));
-        effects.extend(rows(clause, table, database).unwrap_or_default());
-        if clause.eat("RENAME") && !clause.eat_any(&["COLUMN", "INDEX", "KEY"]) {
+    for mut clause in clauses(sql).filter(|clause| !is_harmless(*clause)) {
+        if let Some(alterations) = columns(clause, mode) {
+            has_unknown_clause |= alterations.contains(&None);
+            let altered = |alteration| Effect::Altered(table.clone(), alteration);
+            effects.extend(alterations.into_iter().flatten().map(altered));
+        } else if let Some(effect) = rows(clause, table, database) {
+            effects.push(effect);
+        } else if clause.eat("RENAME") {
             let _ = clause.eat_any(&["TO", "AS"]) || clause.eat_symbol('=');
             new_name = clause.table(database);
+        } else {
+            has_unknown_clause = true;
         }
     }
+    effects.extend(match has_unknown_clause {
+        true => Some(Effect::MayHaveChangedRows(table.clone(), "ALTER TABLE")),
+        false if effects.iter().all(|it| matches!(it, Effect::Altered(..))) => copying(sql, table),
+        false => None,
+    });
     if sql.has_at_any_depth("REFERENCES") {
         effects.push(Effect::ForeignKeyAdded(table.clone()));
     }
@@ -42,14 +81,68 @@ pub(super) fn read(
     effects.extend(renamed.map(|to| Effect::Renamed { from: table.clone(), to }));
 }
 
-fn columns(mut clause: Cursor<'_>, mode: Mode) -> Option<Vec<Alteration>> {
+/// What the statement's `ALGORITHM` means for the rows. The server refuses `INSTANT` and `INPLACE`
+/// where it would have to copy the table, and with any other it may copy.
+pub(super) fn copying(sql: Cursor<'_>, table: &TableName) -> Option<Effect> {
+    // Within the other clauses, `ALGORITHM` is the name of a column or an index.
+    let options = clauses(sql).filter_map(|clause| {
+        let starts = |words: &[&str]| { clause }.eat_any(words);
+        let is_other = starts(&["ADD", "DROP", "RENAME", "ALTER", "MODIFY", "CHANGE"]);
+        let mut value = clause.find_last("ALGORITHM").filter(|_| !is_other)?;
+        value.eat_symbol('=');
+        value.name()
+    });
+    match options.last().map(|name| name.to_ascii_uppercase()).as_deref() {
+        Some("INSTANT" | "INPLACE") => None,
+        None | Some("DEFAULT") => Some(Effect::MayHaveCopiedRows(table.clone())),
+        Some(_) => Some(Effect::MayHaveChangedRows(table.clone(), "a copy of the table")),
+    }
+}
+
+/// An operation on partitions comes last, and has commas of its own between their names.
+fn clauses(mut sql: Cursor<'_>) -> impl Iterator<Item = Cursor<'_>> {
+    std::iter::from_fn(move || match sql.0 {
+        [] => None,
+        [_, second, ..] if second.is("PARTITION") => Some(Cursor(std::mem::take(&mut sql.0))),
+        _ => Some(sql.take_until(',')),
+    })
+}
+
+/// Whether the clause keeps every value, as long as the server does not copy the table for it.
+fn is_harmless(mut clause: Cursor<'_>) -> bool {
+    if clause.eat_any(&HARMLESS) {
+        true
+    } else if clause.eat("ADD CONSTRAINT") {
+        clause.has("UNIQUE")
+    } else if clause.eat("ALTER") {
+        clause.has("SET DEFAULT") || clause.has("DROP DEFAULT")
+    } else if clause.eat("REORGANIZE PARTITION") {
+        // New ranges must cover the old ones, but rows that fit none of the new lists are dropped.
+        !clause.has_at_any_depth("IN")
+    } else {
+        // Table options need no commas between them.
+        while clause.eat_any(&["COMMENT", "AUTO_INCREMENT"]) {
+            clause.eat_symbol('=');
+            clause.next();
+        }
+        clause.0.is_empty()
+    }
+}
+
+/// What the clause does to columns, if it is of that kind. An inner `None` is anything else in the
+/// list of `ADD (...)`, such as a key.
+fn columns(mut clause: Cursor<'_>, mode: Mode) -> Option<Vec<Option<Alteration>>> {
     let alteration = if clause.eat("ADD") {
         clause.eat("COLUMN");
         let added = clause.group().unwrap_or(clause).items();
-        return Some(added.flat_map(|item| addition(item, mode)).collect());
+        return Some(added.map(|item| addition(item, mode)).collect());
     } else if clause.eat("DROP") && !clause.eat_any(&NOT_A_COLUMN) {
         clause.eat("COLUMN");
-        Alteration::Drop { column: clause.name()? }
+        let column = clause.name()?;
+        // Any other word shows that this was no column's name, as in `DROP SYSTEM VERSIONING`.
+        let is_column =
+            clause.0.is_empty() || clause.eat_any(&["RESTRICT", "CASCADE", "PARTITION", "REMOVE"]);
+        is_column.then_some(Alteration::Drop { column })?
     } else if clause.eat_any(&["MODIFY COLUMN", "MODIFY"]) {
         let name = clause.name()?;
         let definition = Some(Definition::read(clause, mode));
@@ -61,43 +154,34 @@ fn columns(mut clause: Cursor<'_>, mode: Mode) -> Option<Vec<Alteration>> {
         let from = clause.name()?;
         clause.eat("TO");
         Alteration::Change { from, to: clause.name()?, definition: None }
-    } else if clause.eat("CONVERT TO") {
-        clause.eat_any(&["CHARACTER SET", "CHAR SET", "CHARSET"]);
-        Alteration::Convert { to_binary: clause.name()?.eq_ignore_ascii_case("binary") }
     } else {
         return None;
     };
-    Some(vec![alteration])
+    Some(vec![Some(alteration)])
 }
 
 fn addition(mut item: Cursor<'_>, mode: Mode) -> Option<Alteration> {
-    let adds_primary_key = item.has("PRIMARY KEY");
     if item.eat_any(&NOT_A_COLUMN) {
-        return adds_primary_key.then_some(Alteration::AddPrimaryKey);
+        return None;
     }
     Some(Alteration::Add { column: item.name()?, definition: Definition::read(item, mode) })
 }
 
 /// Partition and tablespace operations, and an engine that keeps no rows.
-fn rows(mut clause: Cursor<'_>, table: &TableName, database: &str) -> Option<Vec<Effect>> {
-    let lost = |cause| Some(vec![Effect::LostRows(table.clone(), cause)]);
-    let losing = ["DROP PARTITION", "TRUNCATE PARTITION", "REPAIR PARTITION", "DISCARD"];
-    if let Some(cause) = losing.into_iter().find(|phrase| clause.eat(phrase)) {
-        return lost(cause);
+fn rows(mut clause: Cursor<'_>, table: &TableName, database: &str) -> Option<Effect> {
+    let mut starts = |phrases: &[&'static str]| phrases.iter().copied().find(|it| clause.eat(it));
+    if let Some(cause) = starts(&["DROP PARTITION", "TRUNCATE PARTITION", "DISCARD"]) {
+        Some(Effect::LostRows(table.clone(), cause))
+    } else if let Some(cause) = starts(&["REPAIR PARTITION", "REORGANIZE PARTITION"]) {
+        Some(Effect::MayHaveLostRows(table.clone(), cause))
+    } else if clause.eat("IMPORT") {
+        Some(Effect::GainedRows(table.clone(), "IMPORT TABLESPACE"))
+    } else if clause.eat("EXCHANGE PARTITION") {
+        Some(Effect::Exchanged(table.clone(), clause.find("WITH TABLE")?.table(database)?))
+    } else {
+        let mut engine = clause.find("ENGINE")?;
+        engine.eat_symbol('=');
+        let keeps_no_rows = engine.name()?.eq_ignore_ascii_case("BLACKHOLE");
+        keeps_no_rows.then(|| Effect::LostRows(table.clone(), "ENGINE=BLACKHOLE"))
     }
-    if clause.eat("IMPORT") {
-        return Some(vec![Effect::GainedRows(table.clone(), "IMPORT TABLESPACE")]);
-    }
-    if clause.eat("EXCHANGE PARTITION") {
-        let other = clause.find("WITH TABLE")?.table(database)?;
-        return Some(vec![Effect::Exchanged(table.clone(), other)]);
-    }
-    // New ranges must cover the old ones, but rows that fit none of the new lists are dropped.
-    // The commas of the partitions' names may have cut this clause off from its `REORGANIZE`.
-    if clause.find("INTO").is_some_and(|partitions| partitions.has_at_any_depth("IN")) {
-        return lost("REORGANIZE PARTITION");
-    }
-    let mut engine = clause.find("ENGINE")?;
-    engine.eat_symbol('=');
-    engine.name()?.eq_ignore_ascii_case("BLACKHOLE").then(|| lost("ENGINE=BLACKHOLE"))?
 }

@@ -18,6 +18,7 @@ pub struct Definition {
 
 impl Definition {
     pub(super) fn read(sql: Cursor<'_>, mode: Mode) -> Self {
+        let sql = sql.before("REFERENCES");
         let shape = Shape::read(sql, mode);
         let serial = { sql }.eat("SERIAL") || sql.has("SERIAL DEFAULT");
         // Under the old rules a TIMESTAMP is NOT NULL unless it says otherwise.
@@ -29,7 +30,7 @@ impl Definition {
             shape,
             nullable: !(serial || implicit || is_key || sql.has("NOT NULL")),
             computed: serial || sql.has("AUTO_INCREMENT") || sql.has("AS"),
-            has_default: sql.has("DEFAULT") && !sql.has("DEFAULT NULL"),
+            has_default: sql.find_last("DEFAULT").is_some_and(|mut value| !value.eat("NULL")),
         }
     }
 
@@ -84,17 +85,8 @@ impl Definition {
         self.nullable
     }
 
-    pub fn is_text(&self) -> bool {
+    fn is_text(&self) -> bool {
         matches!(self.shape, Shape::Char(_) | Shape::Text(_) | Shape::Enum(_) | Shape::Set(_))
-    }
-
-    /// Whether every value of a column defined as `old` is sure to survive the change to this.
-    pub fn keeps_values_of(&self, old: &Self, strict: bool) -> bool {
-        // Even in strict mode a NULL becomes the present time in a NOT NULL TIMESTAMP.
-        let refuses_null = strict && !matches!(self.shape, Shape::Timestamp(_));
-        !self.computed
-            && (self.nullable || !old.nullable || refuses_null)
-            && self.shape.keeps_values_of(&old.shape, strict)
     }
 }
 

@@ -32,6 +32,12 @@ pub enum Effect {
     LostRows(TableName, &'static str),
     /// Rows came from elsewhere, and others may be gone.
     GainedRows(TableName, &'static str),
+    /// Rows may be gone or changed, but the statement does not say that they are.
+    MayHaveLostRows(TableName, &'static str),
+    /// The statement is not known to keep every value.
+    MayHaveChangedRows(TableName, &'static str),
+    /// The server was free to copy the table row by row, and the log does not say whether it did.
+    MayHaveCopiedRows(TableName),
     Altered(TableName, Alteration),
     ForeignKeyAdded(TableName),
     TriggerCreated {
@@ -65,12 +71,6 @@ pub enum Alteration {
         to: String,
         definition: Option<Definition>,
     },
-    /// `CONVERT TO CHARACTER SET`.
-    Convert {
-        to_binary: bool,
-    },
-    /// The key's columns become NOT NULL.
-    AddPrimaryKey,
 }
 
 impl Effect {

@@ -152,6 +152,16 @@ impl<'t> Cursor<'t> {
         Some(self)
     }
 
+    /// Like [`find`](Self::find), for an option of which the server takes the last.
+    pub fn find_last(self, phrase: &str) -> Option<Self> {
+        std::iter::successors(self.find(phrase), |rest| rest.find(phrase)).last()
+    }
+
+    /// All that precedes the first `keyword`.
+    pub fn before(self, keyword: &str) -> Self {
+        Self(self.0.split(|token| token.is(keyword)).next().unwrap_or_default())
+    }
+
     pub fn has(self, phrase: &str) -> bool {
         self.find(phrase).is_some()
     }
@@ -173,7 +183,8 @@ impl<'t> Cursor<'t> {
         std::iter::from_fn(move || (!self.0.is_empty()).then(|| self.take_until(',')))
     }
 
-    fn take_until(&mut self, end: char) -> Self {
+    /// Takes all up to the first `end` outside parentheses, and steps over that.
+    pub fn take_until(&mut self, end: char) -> Self {
         let mut depth = 0usize;
         let length = self.0.iter().position(|token| {
             match *token {

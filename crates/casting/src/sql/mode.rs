@@ -1,4 +1,4 @@
-//! The parts of `sql_mode` that matter when a statement is read.
+//! The settings of a session that matter when a statement is read.
 
 /// The session's settings that change what a statement means.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -9,4 +9,6 @@ pub struct Mode {
     pub no_backslash_escapes: bool,
     pub real_as_float: bool,
     pub implicit_timestamp_defaults: bool,
+    /// Whether the statement converted times by a zone whose clocks may ever have been put back.
+    pub zone_may_repeat_hours: bool,
 }

@@ -1,4 +1,4 @@
-//! SQL column types, and which changes between them keep every value.
+//! SQL column types.
 
 use std::fmt;
 
@@ -37,7 +37,7 @@ pub enum Shape {
     Json,
     Geometry,
     Vector,
-    /// Nothing is known to survive a change from or to this.
+    /// A type that none of the others describes exactly.
     Unknown,
 }
 
@@ -166,44 +166,6 @@ impl Shape {
     fn labelled(kind: fn(Vec<String>) -> Self, labels: Option<Vec<String>>) -> Self {
         let is_padded = |label: &String| label.ends_with(' ');
         labels.filter(|labels| !labels.iter().any(is_padded)).map_or(Self::Unknown, kind)
-    }
-
-    /// In strict mode the server refuses a number or a character that does not fit. It still
-    /// rounds fractions, cuts trailing spaces, pads, and matches labels without regard to case.
-    pub(super) fn keeps_values_of(&self, old: &Self, strict: bool) -> bool {
-        use Shape::*;
-        match (old, self) {
-            (&Integer { bytes: old, unsigned: was }, &Integer { bytes, unsigned }) => {
-                strict || (was == unsigned && bytes >= old) || (was && bytes > old)
-            }
-            (
-                &Decimal { precision: had, scale: old, .. },
-                &Decimal { precision, scale, unsigned },
-            ) => {
-                let has_room = precision.saturating_sub(scale) >= had.saturating_sub(old);
-                scale >= old && (strict || (has_room && !unsigned))
-            }
-            (Time(old), Time(new))
-            | (DateTime(old), DateTime(new))
-            | (Timestamp(old), Timestamp(new)) => new >= old,
-            (Binary(old) | Bytes(old), Bytes(new)) => strict || new >= old,
-            // The new charset may be the table's default, which the log does not show. Only
-            // strict mode refuses a character that it lacks.
-            (Char(_), Char(_) | Text(_)) => strict,
-            (Text(old), Text(new)) => strict && new >= old,
-            (Enum(old), Enum(new)) => {
-                let new: std::collections::HashSet<_> = new.iter().collect();
-                old.iter().all(|label| new.contains(label))
-            }
-            // A SET's text lists its members in the order of the definition.
-            (Set(old), Set(new)) => {
-                let mut new = new.iter();
-                old.iter().all(|label| new.any(|other| other == label))
-            }
-            (Float, Double) => true,
-            (Unknown, _) => false,
-            _ => old == self,
-        }
     }
 }
 

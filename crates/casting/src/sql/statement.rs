@@ -9,6 +9,15 @@ use crate::{Charset, TableName};
 /// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
 const DML_HEAD_TOKENS: usize = 32;
 
+/// The server runs each of these as an `ALTER TABLE`.
+const INDEX_STATEMENTS: [&str; 5] = [
+    "CREATE INDEX",
+    "CREATE UNIQUE INDEX",
+    "CREATE FULLTEXT INDEX",
+    "CREATE SPATIAL INDEX",
+    "DROP INDEX",
+];
+
 /// A statement that was logged as text, other than transaction control.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statement {
@@ -50,6 +59,7 @@ impl Statement {
             no_backslash_escapes: has(0x10_0000),
             real_as_float: has(0x1),
             implicit_timestamp_defaults: session.implicit_timestamp_defaults,
+            zone_may_repeat_hours: session.time_zone.is_some_and(|zone| !has_fixed_offset(zone)),
         };
         let collation = session.client_collation.map(u64::from);
         let text =
@@ -68,7 +78,7 @@ impl Statement {
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
         let is_truncate = starts(&["TRUNCATE"]);
         let (mut effects, mut described, mut mentions) = (Vec::new(), None, None);
-        if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR"]) {
+        if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR", "OPTIMIZE"]) {
             all.extend(stream);
             ddl(Cursor(&all), database, mode, &mut effects);
             // Only the query of `CREATE TABLE ... SELECT` can call anything.
@@ -96,6 +106,11 @@ impl Statement {
         };
         Self { effects, mode, databases: None, ddl: described, mentions, truncated }
     }
+}
+
+/// `SYSTEM` may stand for any zone.
+fn has_fixed_offset(zone: &[u8]) -> bool {
+    matches!(zone, [b'+' | b'-', ..] | b"UTC" | b"Etc/UTC")
 }
 
 fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect>) -> Option<()> {
@@ -135,9 +150,15 @@ fn ddl(mut sql: Cursor<'_>, database: &str, mode: Mode, effects: &mut Vec<Effect
     } else if sql.eat_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
         effects.push(Effect::LostRows(sql.table(database)?, "TRUNCATE"));
     } else if sql.eat_any(&["REPAIR TABLE", "REPAIR TABLES"]) {
-        effects.extend(
-            each_table(sql).into_iter().map(|table| Effect::LostRows(table, "REPAIR TABLE")),
-        );
+        let repaired = |table| Effect::MayHaveLostRows(table, "REPAIR TABLE");
+        effects.extend(each_table(sql).into_iter().map(repaired));
+    } else if sql.eat_any(&["OPTIMIZE TABLE", "OPTIMIZE TABLES"]) {
+        let rebuilt = |table| Effect::MayHaveChangedRows(table, "OPTIMIZE TABLE");
+        effects.extend(each_table(sql).into_iter().map(rebuilt));
+    } else if sql.eat_any(&INDEX_STATEMENTS) {
+        let mut rest = sql.find("ON")?;
+        let table = rest.table(database)?;
+        effects.extend(alter::copying(rest, &table));
     } else if sql.eat("CREATE TEMPORARY TABLE") {
         sql.eat("IF NOT EXISTS");
         effects.push(Effect::Temporary { table: sql.table(database)?, exists: true });

@@ -16,6 +16,9 @@ fn effects(sql: &str, mode: Mode) -> String {
         Effect::Renamed { from, to } => format!("{from} -> {to}"),
         Effect::LostRows(table, _) => format!("lost {table}"),
         Effect::GainedRows(table, _) => format!("gained {table}"),
+        Effect::MayHaveLostRows(table, _) => format!("lost? {table}"),
+        Effect::MayHaveChangedRows(table, _) => format!("changed? {table}"),
+        Effect::MayHaveCopiedRows(table) => format!("copied? {table}"),
         Effect::CreatedLike { from, .. } => format!("like {from}"),
         Effect::Exchanged(one, other) => format!("{one} <-> {other}"),
         Effect::TriggerCreated { name, table } => format!("trigger {name} on {table}"),
@@ -28,7 +31,6 @@ fn effects(sql: &str, mode: Mode) -> String {
         }
         Effect::Altered(_, Alteration::Drop { column }) => format!("remove {column}"),
         Effect::Altered(_, Alteration::Change { from, to, .. }) => format!("change {from} {to}"),
-        Effect::Altered(_, other) => format!("{other:?}"),
     };
     Statement::parse(sql, "d", mode, false)
         .effects
@@ -56,7 +58,7 @@ fn a_statement_names_its_kind_and_tables() {
         ),
         ("CREATE TABLE t (a INT) PARTITION BY LIST (a) (PARTITION p VALUES IN (1))", "create d.t"),
         ("CREATE TABLE t AS (SELECT 1)", "create d.t; dml d.t"),
-        ("ALTER TABLE t ADD a DOUBLE DEFAULT 1. REFERENCES u (a)", "fill a; fk d.t"),
+        ("ALTER TABLE t ADD a DOUBLE DEFAULT 1. REFERENCES u (a)", "fill a; copied? d.t; fk d.t"),
         ("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW DELETE FROM u", "trigger g on d.t"),
         (
             "CREATE DEFINER=`a`@`%` TRIGGER x.g BEFORE DELETE ON t FOR EACH ROW DO 1",
@@ -67,26 +69,11 @@ fn a_statement_names_its_kind_and_tables() {
         ("GRANT SELECT ON t TO a", "granted"),
         ("CREATE TABLE u LIKE x.t", "create d.u; like x.t"),
         ("CREATE TABLE IF NOT EXISTS u (LIKE t)", "create? d.u; like d.t"),
-        ("ALTER TABLE t DROP PARTITION p0, p1", "lost d.t"),
-        ("ALTER TABLE t ALGORITHM=INPLACE, TRUNCATE PARTITION ALL", "lost d.t"),
-        ("ALTER TABLE t EXCHANGE PARTITION p WITH TABLE x.s", "d.t <-> x.s"),
-        ("ALTER TABLE t REORGANIZE PARTITION a, b INTO (PARTITION c VALUES IN (1))", "lost d.t"),
-        ("ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION c VALUES LESS THAN (1))", ""),
-        ("ALTER TABLE t IMPORT TABLESPACE", "gained d.t"),
-        ("ALTER TABLE t COMMENT 'x' ENGINE = blackhole", "lost d.t"),
-        ("ALTER TABLE t ENGINE=InnoDB, ADD KEY (a), DROP INDEX i, RENAME KEY a TO b", ""),
-        ("ALTER TABLE t ALTER COLUMN a SET DEFAULT 1, ALTER a DROP DEFAULT", ""),
-        (
-            "ALTER TABLE t ADD a INT, ADD COLUMN (b INT DEFAULT NULL, `key` INT DEFAULT 0)",
-            "add a; add b; fill key",
-        ),
-        (
-            "ALTER TABLE t ADD a INT NOT NULL, ADD g INT AS (a), ADD s SERIAL",
-            "fill a; fill g; fill s",
-        ),
-        ("ALTER TABLE t ADD a INT CHECK (a IS NOT NULL) COMMENT 'NOT NULL' UNIQUE KEY", "add a"),
-        ("ALTER TABLE t RENAME TO u, DROP a, CHANGE b c INT", "remove a; change b c; d.t -> d.u"),
-        ("ALTER TABLE t ADD CONSTRAINT k PRIMARY KEY (a)", "AddPrimaryKey"),
+        ("OPTIMIZE TABLE t, x.u", "changed? d.t; changed? x.u"),
+        ("REPAIR TABLE t QUICK", "lost? d.t"),
+        ("CREATE UNIQUE INDEX i USING BTREE ON x.t (a, b)", "copied? x.t"),
+        ("CREATE INDEX algorithm ON t (a, b) LOCK NONE ALGORITHM INPLACE", ""),
+        ("DROP INDEX i ON t ALGORITHM = COPY", "changed? d.t"),
         ("INSERT IGNORE INTO x.t VALUES (1)", "dml x.t"),
         ("UPDATE a AS x SET v = 1", "dml d.a"),
         ("DELETE FROM a x WHERE x.v", "dml d.a"),
@@ -94,15 +81,68 @@ fn a_statement_names_its_kind_and_tables() {
         ("UPDATE a JOIN b USING (id) SET b.v = 1", "dml ?"),
         ("DELETE FROM a USING a JOIN b", "dml ?"),
         ("WITH c AS (SELECT 1) UPDATE t SET v = 1", "dml ?"),
-        ("ALTER TABLE 'unclosed", ""),
+        ("ALTER TABLE 'unclosed", "copied? d.unclosed"),
     ] {
         assert_eq!(effects(sql, Mode::default()), expected, "{sql}");
     }
 }
 
 #[test]
+fn a_clause_of_alter_table_has_an_effect_unless_it_is_known_to_be_harmless() {
+    for (clauses, expected) in [
+        ("ADD KEY (a), DROP INDEX i, RENAME KEY a TO b", "copied? d.t"),
+        ("ADD CONSTRAINT u UNIQUE (a), ALGORITHM = INPLACE, LOCK = NONE", ""),
+        ("ADD KEY (a), ALGORITHM = INPLACE, ALGORITHM `copy`", "changed? d.t"),
+        (
+            "ADD algorithm INT AFTER instant, RENAME KEY algorithm TO inplace",
+            "add algorithm; copied? d.t",
+        ),
+        ("ALTER COLUMN a SET DEFAULT 1, ALTER a DROP DEFAULT", "copied? d.t"),
+        ("COMMENT 'x' AUTO_INCREMENT = 5", "copied? d.t"),
+        ("COMMENT 'x' ENGINE = MyISAM", "changed? d.t"),
+        ("COMMENT 'x' ENGINE = blackhole", "lost d.t"),
+        ("CONVERT TO CHARACTER SET latin1", "changed? d.t"),
+        ("ADD CONSTRAINT k PRIMARY KEY (a)", "changed? d.t"),
+        ("ADD (a INT, PRIMARY KEY (a))", "add a; changed? d.t"),
+        ("ADD KEY (a) PARTITION BY HASH (a)", "changed? d.t"),
+        ("DROP a REMOVE PARTITIONING", "remove a; changed? d.t"),
+        ("DROP SYSTEM VERSIONING", "changed? d.t"),
+        ("SHUFFLE ROWS, ALGORITHM = INSTANT", "changed? d.t"),
+        ("DROP PARTITION p0, p1", "lost d.t"),
+        ("ALGORITHM=INPLACE, TRUNCATE PARTITION ALL", "lost d.t"),
+        ("EXCHANGE PARTITION p WITH TABLE x.s", "d.t <-> x.s"),
+        ("REORGANIZE PARTITION a, b INTO (PARTITION c VALUES IN (1))", "lost? d.t"),
+        ("REORGANIZE PARTITION a, b INTO (PARTITION c VALUES LESS THAN (1))", "copied? d.t"),
+        ("IMPORT TABLESPACE", "gained d.t"),
+        ("RENAME TO u, DROP a, CHANGE b c INT", "remove a; change b c; copied? d.t; d.t -> d.u"),
+    ] {
+        let sql = format!("ALTER TABLE t {clauses}");
+        assert_eq!(effects(&sql, Mode::default()), expected, "{sql}");
+    }
+}
+
+#[test]
+fn a_new_column_fills_old_rows_unless_they_get_null() {
+    let old_rules = Mode { implicit_timestamp_defaults: true, ..Mode::default() };
+    for (definition, fills) in [
+        ("INT DEFAULT NULL", false),
+        ("INT DEFAULT NULL DEFAULT 5", true),
+        ("INT NOT NULL", true),
+        ("INT AS (b)", true),
+        ("SERIAL", true),
+        ("INT CHECK (a IS NOT NULL) COMMENT 'NOT NULL' UNIQUE KEY", false),
+        ("INT REFERENCES u (a) ON DELETE SET DEFAULT", false),
+        ("TIMESTAMP NULL", false),
+        ("TIMESTAMP REFERENCES u (a) ON DELETE SET NULL", true),
+    ] {
+        let found = effects(&format!("ALTER TABLE t ADD COLUMN (a {definition})"), old_rules);
+        assert!(found.starts_with(if fills { "fill a" } else { "add a" }), "{definition}: {found}");
+    }
+}
+
+#[test]
 fn quoting_follows_the_sessions_mode() {
-    let sql = r#"ALTER TABLE "t" COMMENT 'a\', DROP b -- '"#;
+    let sql = r#"ALTER TABLE "t" ALGORITHM INSTANT, COMMENT 'a\', DROP b -- '"#;
     assert_eq!(effects(sql, Mode::default()), "");
     assert_eq!(effects(sql, Mode { no_backslash_escapes: true, ..Mode::default() }), "remove b");
     assert_eq!(
@@ -112,43 +152,20 @@ fn quoting_follows_the_sessions_mode() {
 }
 
 #[test]
-fn a_change_of_type_keeps_values_only_where_that_is_certain() {
-    for (old, new, when_strict, when_lax) in [
-        ("int", "BIGINT", true, true),
-        ("int unsigned", "BIGINT", true, true),
-        ("int", "BIGINT UNSIGNED", true, false),
-        ("bigint", "INT", true, false),
-        ("int", "INT NOT NULL", true, false),
-        ("double", "DOUBLE DEFAULT 1. NOT NULL", true, false),
-        ("int not null", "BIGINT NOT NULL AUTO_INCREMENT", false, false),
-        ("decimal(6,2)", "DECIMAL(9,2)", true, true),
-        ("decimal(6,3)", "DECIMAL(6,1)", false, false),
-        ("decimal(6,2)", "INT", false, false),
-        ("double", "FLOAT", false, false),
-        ("double", "DOUBLE(5,2)", false, false),
-        ("float", "DOUBLE PRECISION", true, true),
-        ("datetime(6)", "DATETIME(4)", false, false),
-        ("datetime(0)", "TIMESTAMP", false, false),
-        ("timestamp(0)", "TIMESTAMP NOT NULL", false, false),
-        ("varchar(8)", "TEXT CHARACTER SET utf8mb4", true, false),
-        ("varchar(8)", "VARCHAR(4)", false, false),
-        ("varchar(8)", "CHAR(8)", false, false),
-        ("varchar(8)", "VARCHAR(8) CHARSET binary", false, false),
-        ("binary(4)", "BINARY(5)", false, false),
-        ("binary(4)", "BLOB", true, true),
-        ("enum('x','it''s')", "ENUM(\"it's\",'z','x')", true, true),
-        ("enum('x')", "ENUM('X')", false, false),
-        ("enum('x')", "ENUM('x ')", false, false),
-        ("set('x')", "SET('x ')", false, false),
-        ("set('a','b')", "SET('a','c','b')", true, true),
-        ("set('a','b')", "SET('b','a')", false, false),
-        ("varchar(8)", "JSON", false, false),
-        ("unknown", "UNKNOWN", false, false),
+fn a_stored_definition_reads_back() {
+    for text in [
+        "int unsigned not null",
+        "decimal(6,2)",
+        "double",
+        "datetime(6)",
+        "timestamp(0)",
+        "varchar(8)",
+        "binary(4)",
+        "enum('x','it''s')",
+        "set('a','b')",
+        "unknown",
     ] {
-        let (before, after) = (Definition::parse(old), Definition::parse(new));
-        assert_eq!(before.to_string(), old);
-        let keeps = (after.keeps_values_of(&before, true), after.keeps_values_of(&before, false));
-        assert_eq!(keeps, (when_strict, when_lax), "{old} to {new}");
+        assert_eq!(Definition::parse(text).to_string(), text);
     }
 }
 

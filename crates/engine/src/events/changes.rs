@@ -47,9 +47,13 @@ impl EventHandler<'_> {
             }
             self.begin_table(table, origin.transaction);
         }
-        let size = self.writer.committer.buffer().size();
+        let buffer = self.writer.committer.buffer();
+        let (size, mark) = (buffer.size(), buffer.mark());
         while let Some(need) = self.write_change(table, origin, &change)? {
             Box::pin(self.writer.answer(*need)).await?;
+        }
+        if !self.writer.watches.is_empty() {
+            self.writer.note_written(&table.plan, Some(origin), mark).await?;
         }
         if self.writer.committer.has_grown_since(size) {
             self.io.check_stop()?;

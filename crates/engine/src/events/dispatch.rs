@@ -104,7 +104,7 @@ impl AsyncHandler for EventHandler<'_> {
                 "an XA transaction has ended whose rows Debezium published when it was prepared",
                 |state| !committed || !state.has_unread_rows || state.phase.snapshot().is_some(),
             ),
-            (OlderXa::Unlisted, true) => tables.repair_all(reason),
+            (OlderXa::Unlisted, true) => tables.recover_all(reason),
             (OlderXa::Unexpected, true) => {
                 return Err(StreamError::from(Fault::UnknownXaCommit).into());
             }

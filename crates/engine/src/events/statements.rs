@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rowcast_casting::sql::Effect;
+use rowcast_casting::sql::{Effect, Mode};
 use rowcast_casting::{Origin, Statement, TableName};
 use rowcast_records::encode::Plan;
 
@@ -28,6 +28,7 @@ impl EventHandler<'_> {
                     self.noticed.new_grants = self.writer.tables.has_limited_visibility()
                 }
                 Effect::Renamed { to, .. } => self.forget_if_view(to).await?,
+                Effect::MayHaveCopiedRows(name) => self.judge_copy(name, statement.mode).await,
                 _ => {}
             }
         }
@@ -35,6 +36,15 @@ impl EventHandler<'_> {
             self.write_truncation(name, origin).await?;
         }
         self.metadata_events.statement(statement.ddl.as_ref(), origin, &mut self.writer).await
+    }
+
+    async fn judge_copy(&mut self, name: &TableName, mode: Mode) {
+        let name = self.writer.tables.canonical_name(name, self.folds_names);
+        if self.writer.tables.minds_copy(&name) {
+            let describe = |reply| MysqlRequest::Describe(name.clone(), reply);
+            let description = self.metadata_connection.ask_or_reconnect(describe).await;
+            self.writer.tables.judge_copy(&name, mode, &description);
+        }
     }
 
     /// `RENAME TABLE` also renames views, and the statement does not say which it was.
@@ -64,7 +74,7 @@ impl EventHandler<'_> {
         self.source.set_statement(origin, self.io.system_time());
         let Some(plan) = self.plan_for_truncation(&name).await? else { return Ok(()) };
         if self.writer.encode(&self.source, |context| plan.write_truncation(context)).await? {
-            self.writer.tables.edit(&name).published = true;
+            self.writer.tables.note_truncation(&name, plan.is_keyed());
         }
         Ok(())
     }
@@ -91,10 +101,7 @@ impl EventHandler<'_> {
     async fn describe_readable(&self, name: &TableName) -> Result<TableDescription, SourceError> {
         let describe = |reply| MysqlRequest::Describe(name.clone(), reply);
         let description = self.metadata_connection.ask_or_reconnect(describe).await?;
-        let columns = (0..).zip(&description.table.columns);
-        let shown =
-            columns.filter(|(_, it)| self.writer.tables.column_rule(name, &it.name).included);
-        description.require_grants(shown.map(|(index, _)| index))?;
+        self.writer.tables.require_grants(&description)?;
         Ok(description)
     }
 }

@@ -84,6 +84,10 @@ impl Io {
         self.system_time().duration_since(UNIX_EPOCH).map_or(0, |age| age.as_micros() as u64)
     }
 
+    pub fn millis_since_1970(&self) -> u64 {
+        self.micros_since_1970() / 1000
+    }
+
     #[inline]
     pub fn check_stop(&self) -> Result<(), Failure> {
         if self.0.is_stopping.get() { Err(Failure::Stopped) } else { Ok(()) }
@@ -91,6 +95,11 @@ impl Io {
 
     pub fn temp_file(&self, memory_bytes: usize) -> Box<dyn Spool> {
         (self.0.temp_files)(memory_bytes)
+    }
+
+    /// Storage for a sort, which needs no file for a small table.
+    pub fn sort_file(&self) -> Box<dyn Spool> {
+        self.temp_file(1 << 20)
     }
 
     pub fn report(&self, event: StatusEvent) {

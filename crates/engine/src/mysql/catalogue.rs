@@ -19,6 +19,8 @@ pub struct CatalogueColumn {
     pub declared: String,
     /// Whether the column is nullable and has a default other than NULL.
     pub is_nullable_with_default: bool,
+    /// The column's default as the catalogue prints it, if that is a constant.
+    pub default: Option<String>,
 }
 
 impl CatalogueColumn {

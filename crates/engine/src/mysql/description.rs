@@ -17,6 +17,8 @@ pub struct TableDescription {
     pub chunk_indexes: Vec<Index>,
     /// The positions of the `VIRTUAL` generated columns.
     pub virtual_columns: Vec<usize>,
+    /// The positions of the `STORED` generated columns.
+    pub stored_generated_columns: Vec<usize>,
     /// The positions of the columns on which the account lacks `SELECT`.
     pub ungranted_columns: Vec<usize>,
 }
@@ -41,7 +43,7 @@ pub struct IndexPart {
 }
 
 impl TableDescription {
-    /// Describes a table that has no virtual column and that the account can read in full. It lists
+    /// Describes a table that has no generated column and that the account can read in full. It lists
     /// no index: only the code that writes the `SELECT` of a chunk needs one.
     pub fn new(table: Table, definitions: Vec<Definition>) -> Self {
         Self {
@@ -49,6 +51,7 @@ impl TableDescription {
             definitions,
             chunk_indexes: Vec::new(),
             virtual_columns: Vec::new(),
+            stored_generated_columns: Vec::new(),
             ungranted_columns: Vec::new(),
         }
     }

@@ -33,6 +33,8 @@ pub struct ReadRequest {
     pub max_rows: usize,
     /// A chunk, or a part of a scan, ends with the row that takes it to this size.
     pub max_bytes: usize,
+    /// Whether the connection rests after each chunk or part for as long as it took to read it.
+    pub is_paced: bool,
 }
 
 /// How far a table has been read. It has no `Debug`, since it holds key values.
@@ -41,7 +43,7 @@ pub struct ReadProgress {
     /// A hash of the index's columns, types, collations and directions. `cursor` and `end` mean
     /// nothing in an index with another fingerprint.
     pub fingerprint: String,
-    /// The last key that was read.
+    /// The last key that was read. If it is empty, the read starts at the first row.
     pub cursor: Vec<String>,
     /// The last key that the table had when the read began. Later keys come through the binlog.
     pub end: Vec<String>,

@@ -5,6 +5,6 @@ mod plan;
 mod sharing;
 
 pub use compatibility::{check_meanings, check_new_key, has_new_key};
-pub(crate) use plan::stored_meanings;
-pub use plan::{plan, present_plan};
-pub use sharing::{TopicOwners, comparable_topic, other_table_on_topic};
+pub use plan::{dropped_plan, plan, present_plan};
+pub(crate) use plan::{plan_ahead, stored_meanings};
+pub use sharing::{ComparableTopic, TopicOwners, comparable_topic, digests, other_table_on_topic};

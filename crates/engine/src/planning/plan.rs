@@ -4,16 +4,18 @@ use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
 use rowcast_records::encode::Plan;
 use rowcast_records::format::Converter;
-use rowcast_records::schema::{KeyHint, Meaning};
+use rowcast_records::schema::{FieldHistory, KeyHint, Meaning};
 
 use crate::catalogue;
 use crate::failure::Failure;
 use crate::io::{Connection, Io};
-use crate::mysql::TableDescription;
+use crate::mysql::{CatalogueColumn, TableDescription};
 use crate::request::MysqlRequest;
 use crate::settings::EngineSettings;
 use crate::state::TableState;
 
+/// The plan of a definition that the table has at the stream's position.
+///
 /// `definitions` are the catalogue's, one for each column. A table map gives none.
 pub async fn plan(
     io: &Io,
@@ -22,17 +24,59 @@ pub async fn plan(
     definitions: Option<&[Definition]>,
     state: Option<&TableState>,
 ) -> Result<Plan, Failure> {
+    let history = state.map(TableState::field_history).unwrap_or_default();
+    plan_after(history, io, settings, table, definitions, state).await
+}
+
+/// Like [`plan`], for a definition that may be ahead of the stream, and so of a key's rename.
+pub(crate) async fn plan_ahead(
+    io: &Io,
+    settings: &EngineSettings,
+    table: &Table,
+    definitions: Option<&[Definition]>,
+    state: Option<&TableState>,
+) -> Result<Plan, Failure> {
+    let mut history = state.map(TableState::field_history).unwrap_or_default();
+    history.presume_renames(table, &settings.rules.columns.key(table));
+    plan_after(history, io, settings, table, definitions, state).await
+}
+
+/// Most plans need neither the catalogue nor a corrected history. Only a first plan can tell, so a
+/// plan that needs them is made again.
+async fn plan_after(
+    mut history: FieldHistory,
+    io: &Io,
+    settings: &EngineSettings,
+    table: &Table,
+    definitions: Option<&[Definition]>,
+    state: Option<&TableState>,
+) -> Result<Plan, Failure> {
     let rules = &settings.rules;
-    let mut narrow = Vec::new();
-    if rules.columns.needs_widths(table) {
-        let request = |reply| MysqlRequest::NarrowColumns(table.name.clone(), reply);
-        narrow = Connection::new(io).ask(request).await?;
-    }
     let hint =
         state.map(|it| KeyHint { schema_id: it.key_schema_id, defaults: it.key_defaults.clone() });
     let hidden = state.map(|it| it.hidden.clone()).unwrap_or_default();
-    let layout = rules.layout(table, &hidden, definitions, &narrow)?;
-    Ok(Plan::new(layout, &rules.format, hint.unwrap_or_default())?)
+    let make = |history: &FieldHistory, catalogue: &[CatalogueColumn]| {
+        let layout = rules.layout_after(history, table, &hidden, definitions, catalogue)?;
+        Plan::new(layout, &rules.format, hint.clone().unwrap_or_default())
+    };
+    let read_catalogue = async || {
+        Connection::new(io).ask(|reply| MysqlRequest::Columns(table.name.clone(), reply)).await
+    };
+
+    let mut catalogue = Vec::new();
+    if rules.columns.needs_widths(table) {
+        let without_default = |column| CatalogueColumn { default: None, ..column };
+        catalogue.extend(read_catalogue().await?.into_iter().map(without_default));
+    }
+    let mut plan = make(&history, &catalogue)?;
+    if let Some(state) = state.filter(|state| state.published && history.is_assumed) {
+        history = io.with_registry(|| plan.corrected_history(&state.meanings)).await?;
+        plan = make(&history, &catalogue)?;
+    }
+    if io.with_registry(|| plan.needs_defaults()).await? {
+        plan = make(&history, &read_catalogue().await?)?;
+    }
+    Ok(plan)
 }
 
 /// The plan of the table as it is now. It fails if the account may not read a published column.
@@ -43,9 +87,29 @@ pub async fn present_plan(
     state: Option<&TableState>,
 ) -> Result<Plan, Failure> {
     let table = &description.table;
-    let plan = plan(io, settings, table, Some(&description.definitions), state).await?;
+    let plan = plan_ahead(io, settings, table, Some(&description.definitions), state).await?;
     let granted = description.require_grants(plan.layout.columns().map(|(index, _)| index));
     granted.map(|()| plan).map_err(|error| catalogue::unreadable(&table.name, error))
+}
+
+/// A plan that can only delete the rows of a table that no longer exists. It is made from the
+/// table's stored columns.
+pub async fn dropped_plan(
+    io: &Io,
+    settings: &EngineSettings,
+    name: &TableName,
+    state: &TableState,
+) -> Result<Plan, Failure> {
+    let columns =
+        state.columns.iter().filter_map(|(name, it)| Definition::parse(it).like_column(name));
+    let (columns, history) = (Vec::from_iter(columns), state.field_history());
+    let index = |name| columns.iter().position(|column| column.name == name);
+    let mut key = Vec::from_iter(history.key_columns().filter_map(index));
+    // A delete repeats its record's key, so any column serves for a key whose columns are not stored.
+    if key.is_empty() && state.key_schema_id.is_some() {
+        key.push(0);
+    }
+    plan(io, settings, &Table::new(name.clone(), columns, key), None, Some(state)).await
 }
 
 /// For a state of format version 1, which has its columns' definitions but not their meanings.

@@ -1,4 +1,4 @@
-//! Which topics are one table's alone, and can be compared with that table.
+//! Which topics are one table's alone, and which can be compared with a table.
 
 use foldhash::HashMap;
 use rowcast_casting::TableName;
@@ -11,6 +11,7 @@ use rowcast_records::transform::Route;
 use crate::failure::Failure;
 use crate::io::Io;
 use crate::settings::Rules;
+use crate::state::TableState;
 
 /// The table of each topic. Kafka takes `.` and `_` in a topic's name for the same character.
 #[derive(Default)]
@@ -47,36 +48,42 @@ pub fn other_table_on_topic<'n>(
     })
 }
 
-/// The plan's topic, if it can be compared with its table and made equal to it. Otherwise the inner
-/// error says why it cannot.
-pub async fn comparable_topic<'a, 'n>(
+/// A topic that can be compared with a table, and made equal to it.
+#[derive(Clone)]
+pub struct ComparableTopic {
+    pub name: String,
+    /// Whether other tables of this connector write it too.
+    pub is_shared: bool,
+}
+
+/// The plan's topic, if it can be compared with its table. Otherwise the inner error says why it cannot.
+pub async fn comparable_topic<'n>(
     io: &Io,
     rules: &Rules,
-    plan: &'a Plan,
+    plan: &Plan,
     captured: impl IntoIterator<Item = &'n TableName>,
-) -> Result<Result<&'a str, String>, Failure> {
-    let topic = match &plan.route {
-        Route::Own(topic) | Route::Routed(topic) => topic,
-        Route::Merged(topic) => return Ok(Err(format!("its topic {topic} is for several tables"))),
-        Route::Varies => {
-            let reason = "it is an outbox, or its rows choose their topics or are dropped";
-            return Ok(Err(reason.into()));
-        }
+) -> Result<Result<ComparableTopic, &'static str>, Failure> {
+    let has_rows = plan.publishes_snapshot_rows()?;
+    let Some(topic) = plan.route.topic().filter(|_| has_rows) else {
+        return Ok(Err("it is an outbox, or its rows choose their topics or are dropped"));
     };
-    if let Some(other) = other_table_on_topic(rules, plan.table(), captured) {
-        return Ok(Err(format!("{other} shares its topic {topic}")));
-    }
+    let is_shared = matches!(plan.route, Route::Merged(_))
+        || other_table_on_topic(rules, plan.table(), captured).is_some();
+    let topic = ComparableTopic { name: topic.into(), is_shared };
     Ok(match plan.topic_use {
         TopicUse::Rows => Ok(topic),
-        TopicUse::Keyless
-            if !plan.is_keyed()
-                && io.with_registry(|| Digests::new(plan)).await?.sees_old_rows() =>
-        {
+        TopicUse::Keyless if !plan.is_keyed() && digests(io, plan, None).await?.sees_old_rows() => {
             Ok(topic)
         }
-        TopicUse::Keyless => Err("its records have no key, and no old rows".into()),
+        TopicUse::Keyless => Err("its records have no key, and no old rows"),
         TopicUse::Events | TopicUse::Log | TopicUse::Merged => {
-            Err("its records' key is not known to be unique".into())
+            Err("its records' key is not known to be unique")
         }
     })
+}
+
+/// What digests the records on the topic of the plan's table.
+pub async fn digests(io: &Io, plan: &Plan, state: Option<&TableState>) -> Result<Digests, Failure> {
+    let may_show_hidden = state.is_some_and(|state| state.repair.shows_hidden_values);
+    io.with_registry(|| Digests::new(plan, may_show_hidden)).await
 }

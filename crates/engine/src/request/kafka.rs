@@ -8,6 +8,7 @@ use rowcast_records::decode::{Digests, StaleKey};
 use rowcast_records::topic::{Destination, TopicIndex, partition_of};
 
 use super::reply::Reply;
+use crate::comparison::{Observation, Place, TopicDigester};
 use crate::failure::Failure;
 use crate::kafka::{Span, TopicEnds, TopicFacts, TopicSpec};
 use crate::state::{HaltRecord, StoredState};
@@ -62,9 +63,11 @@ pub enum KafkaRequest {
         reply: KafkaReply<BTreeMap<String, KeyPartitions>>,
     },
     NewestRecord(String, KafkaReply<NewestRecord>),
-    /// Each batch of keys is an answer of its own, and `None` follows the last. Later requests must
-    /// not wait for this one.
-    FindStaleKeys(Box<StaleKeySearch>, KafkaReply<Option<Vec<StaleKey>>>),
+    /// Observes each committed record within the spans. Each batch is an answer of its own, and
+    /// `None` follows the last. Later requests must not wait for this one.
+    DigestTopic(Box<TopicRead>, KafkaReply<Option<Vec<Observation>>>),
+    /// It is answered in batches, as `DigestTopic` is. A record that has expired is left out.
+    FetchStaleKeys(Box<StaleKeyRead>, KafkaReply<Option<Vec<StaleKey>>>),
 
     /// Notes, outside any transaction, that rows have chosen this topic.
     NoteChosenTopic(String, KafkaReply<()>),
@@ -123,13 +126,17 @@ pub struct NewestRecord {
     pub has_value: bool,
 }
 
-/// Asks for the keys whose last record lies before `start_offsets` and is not a deletion.
-pub struct StaleKeySearch {
+pub struct TopicRead {
     pub topic: String,
-    /// What to read of the topic.
     pub spans: Vec<Span>,
-    /// Where each partition ended when the resync began.
-    pub start_offsets: Vec<i64>,
+    pub digester: TopicDigester,
+}
+
+/// Asks for the key and the row of some records, so that they can be deleted.
+pub struct StaleKeyRead {
+    pub topic: String,
+    /// In ascending order. A place that is named several times is answered as often.
+    pub places: Vec<Place>,
     pub digests: Digests,
 }
 

@@ -14,7 +14,7 @@ use rowcast_records::need::{RegistryAnswer, RegistryRequest};
 
 pub use self::kafka::{
     KafkaReply, KafkaRequest, KeyPartitions, NewestRecord, RecordTally, SignalChannel,
-    SignalRecord, StaleKeySearch, TakeOver,
+    SignalRecord, StaleKeyRead, TakeOver, TopicRead,
 };
 pub use self::mysql::{ConnectionId, DumpOptions, DumpRequest, MysqlReply, MysqlRequest};
 pub use self::reply::{Pending, Reply, Unanswered, reply_channel};

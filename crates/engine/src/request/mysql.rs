@@ -8,8 +8,8 @@ use rowcast_decoder::GtidSet;
 
 use super::reply::Reply;
 use crate::mysql::{
-    Cascade, ChunkOutcome, ColumnChoice, EventBatch, LogPosition, ReadRequest, ScanPart,
-    ServerFilters, ServerState, SourceError, TableDescription, Triggers, ViewOpening,
+    Cascade, CatalogueColumn, ChunkOutcome, ColumnChoice, EventBatch, LogPosition, ReadRequest,
+    ScanPart, ServerFilters, ServerState, SourceError, TableDescription, Triggers, ViewOpening,
 };
 
 /// Names a connection for queries, or a dump. The engine chooses it, and never uses one twice.
@@ -64,8 +64,8 @@ pub enum MysqlRequest {
     Tables(MysqlReply<Vec<TableName>>),
     /// The names of the columns of each of those tables.
     ColumnsByTable(MysqlReply<BTreeMap<TableName, Vec<String>>>),
-    /// The table's columns that are declared as `tinyint(1)`.
-    NarrowColumns(TableName, MysqlReply<Vec<String>>),
+    /// The columns of one table. The list is empty if the table is gone.
+    Columns(TableName, MysqlReply<Vec<CatalogueColumn>>),
     Describe(TableName, MysqlReply<TableDescription>),
     /// `None` if the account sees nothing of that name.
     IsView(TableName, MysqlReply<Option<bool>>),

@@ -41,7 +41,7 @@ pub(super) async fn start<'a>(
 ) -> Result<Started<'a>, Failure> {
     let mut take_over = ownership::take_over(io, settings, run.batch_bytes).await?;
     let mut stored = std::mem::take(&mut take_over.stored);
-    report_stored(io, &stored);
+    report_stored(io, settings, &stored);
     let is_first_session = run.first_server.is_none();
     let mut tables =
         TableStates::new(settings, std::mem::take(&mut stored.tables), stored.is_first_start());
@@ -77,13 +77,15 @@ pub(super) async fn start<'a>(
     Ok(Started { writer, server })
 }
 
-fn report_stored(io: &Io, stored: &StoredState) {
+fn report_stored(io: &Io, settings: &EngineSettings, stored: &StoredState) {
     let (tables, topics) = (stored.tables.len(), stored.topics.len());
     tracing::debug!("the stored state has {tables} tables and {topics} topics");
     if let Some(last) = stored.checkpoint.as_ref().and_then(|checkpoint| checkpoint.last.as_ref()) {
         io.report(StatusEvent::Resumed(Reached::commit(last.commit_micros)));
     }
-    io.report(StatusEvent::Tables(TableSummary::of(stored.tables.iter(), 0)));
+    let summary =
+        TableSummary::of(stored.tables.iter(), settings.snapshots.resyncs_automatically, |_| 0);
+    io.report(StatusEvent::Tables(summary.into()));
 }
 
 async fn find_position(
@@ -121,7 +123,7 @@ async fn find_position(
         (None, true, _) => (None, None),
         (None, false, _) => (None, Some("the checkpoint was reset")),
     };
-    gap.into_iter().for_each(|reason| tables.repair_all(reason));
+    gap.into_iter().for_each(|reason| tables.recover_all(reason));
     tables.reconcile(&present);
     Reset {
         next_signal: server_present.next_signal,

@@ -111,14 +111,20 @@ impl Streaming<'_> {
 
     fn report_tables(&mut self) {
         self.next_report = self.io.now() + REPORT_INTERVAL;
-        let summary =
-            TableSummary::of(self.events.writer().tables.iter(), self.snapshots.rows_left());
-        self.io.report(StatusEvent::Tables(summary));
+        let summary = TableSummary::of(
+            self.events.writer().tables.iter(),
+            self.settings.snapshots.resyncs_automatically,
+            |name| self.snapshots.rows_left(name),
+        );
+        self.io.report(StatusEvent::Tables(summary.into()));
     }
 
     fn is_caught_up(&mut self) -> bool {
         let done = self.events.writer().committer.position().done();
+        if !self.end.is_some_and(|end| self.stream.has_covered(&end.executed, done)) {
+            return false;
+        }
+        self.snapshots.begin_ending();
         !self.snapshots.is_busy()
-            && self.end.is_some_and(|end| self.stream.has_covered(&end.executed, done))
     }
 }

@@ -26,7 +26,12 @@ pub struct SnapshotSettings {
     pub lock_timeout: Option<Duration>,
     /// The longest that a read may block the application, whether or not it may take a lock.
     pub longest_hold: Duration,
+    /// Whether a flag starts a resync.
     pub resyncs_automatically: bool,
+    /// How long after a table was last read whole it is resynced again. `None` turns audits off.
+    pub audit_interval: Option<Duration>,
+    /// The tables whose topics keep the rows that `TRUNCATE` or partition DDL removes.
+    pub archives: Patterns,
     /// The tables that get a snapshot without a request. An empty list means every table.
     pub tables: Patterns,
     /// The `WHERE` condition of each table's unrequested snapshot, by `db.table` in lower case.
@@ -58,6 +63,15 @@ impl SnapshotSettings {
     /// The `WHERE` condition of the table's unrequested snapshot.
     pub fn first_filter(&self, name: &TableName) -> Option<&str> {
         self.first_filters.get(&name.to_string().to_lowercase()).map(String::as_str)
+    }
+
+    /// Whether an unrequested snapshot of the table leaves out some of its rows, or is never taken.
+    pub fn declines_rows(&self, name: &TableName) -> bool {
+        !self.snapshots_unasked(name) || self.first_filter(name).is_some()
+    }
+
+    pub fn is_archive(&self, name: &TableName) -> bool {
+        self.archives.matches(&name.to_string())
     }
 
     /// How many of the `wanted` rows one chunk may hold: under a rate limit, a second's worth at most.

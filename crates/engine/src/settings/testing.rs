@@ -125,7 +125,9 @@ fn snapshots() -> SnapshotSettings {
         chunk_bytes: 2 << 20,
         lock_timeout: Some(Duration::from_secs(2)),
         longest_hold: Duration::from_secs(2),
-        resyncs_automatically: false,
+        resyncs_automatically: true,
+        audit_interval: None,
+        archives: Patterns::default(),
         tables: Patterns::default(),
         first_filters: Default::default(),
     }

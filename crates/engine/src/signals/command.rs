@@ -150,7 +150,13 @@ impl Command {
         }
         tracing::info!("a signal asks for a snapshot of {name}");
         states.request_snapshot(
-            Signal { database: name.database, table: name.table, resync: false, filter },
+            Signal {
+                database: name.database,
+                table: name.table,
+                resync: false,
+                filter,
+                is_dropped: false,
+            },
             is_blocking,
         );
         Some(())

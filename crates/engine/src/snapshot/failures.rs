@@ -5,14 +5,18 @@ use std::time::Duration;
 use rowcast_casting::TableName;
 
 use super::job::Job;
-use super::publish::Discarded;
 use super::scheduler::Snapshots;
+use super::step::Discarded;
 use crate::failure::Failure;
+use crate::halt::Halt;
 use crate::mysql::{SourceError, quoted_table};
 use crate::writer::Writer;
 
 /// Each unreadable table adds this to the wait, so that a thousand of them are no load on the server.
 const WAIT_PER_UNREADABLE_TABLE: Duration = Duration::from_millis(100);
+
+/// How long an automatic resync waits for the next statement of a migration, before it halts.
+const MIGRATION_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cause {
@@ -63,14 +67,17 @@ impl Snapshots<'_> {
                 (format!("{error}. Fix: {fix}"), Cause::NeedsFix)
             }
             SourceError::NoSuchTable(_) => {
-                tracing::warn!("{name} is not copied: {error}");
-                writer.tables.abandon_snapshot(name, "the table was gone before its copy ended");
+                match job.is_automatic {
+                    true => tracing::info!("{name} is dropped, and its topic is left as it is"),
+                    false => tracing::warn!("{name} is not copied: {error}"),
+                }
+                writer.tables.abandon_snapshot(name);
                 return Ok(());
             }
             // The dump may be on a server that the address has left, and must then follow the address.
             error => return Err(error.into()),
         };
-        if job.has_scanned() {
+        if job.reader.has_scanned() {
             self.pending.entry(name.clone()).or_default().attempts.note_broken_scan(self.io.now());
         }
         self.put_off(job, &cause, kind, writer);
@@ -97,6 +104,41 @@ impl Snapshots<'_> {
         }
     }
 
+    /// The next attempt starts from the first row, so each waits longer than the last.
+    pub(super) fn after_obstruction(
+        &mut self,
+        job: &Job<'_>,
+        cause: &str,
+        writer: &mut Writer<'_>,
+    ) {
+        self.pending
+            .entry(job.name().clone())
+            .or_default()
+            .attempts
+            .note_broken_scan(self.io.now());
+        self.put_off(job, cause, Cause::NeedsFix, writer);
+        self.unreadable.insert(job.name().clone(), cause.into());
+    }
+
+    /// A migration can pass through a definition that breaks readers, as when it drops a key and adds
+    /// it again. If no row is written in between, only an automatic resync would ever see that.
+    pub(super) fn after_breaking_change(
+        &mut self,
+        job: &Job<'_>,
+        halt: Box<Halt>,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Failure> {
+        let (table, now) = (self.pending.entry(job.name().clone()).or_default(), self.io.now());
+        let has_waited = now >= *table.breaking_since.get_or_insert(now) + MIGRATION_TIME;
+        if has_waited || !job.is_automatic || self.repairs.is_ending() {
+            return Err(Failure::Halted(halt));
+        }
+        let cause =
+            format!("{}. The connector halts unless a further statement undoes that", halt.cause);
+        self.put_off(job, &cause, Cause::Transient, writer);
+        Ok(())
+    }
+
     fn put_off(&mut self, job: &Job<'_>, cause: &str, kind: Cause, writer: &mut Writer<'_>) {
         let (name, needs_fix) = (job.name(), kind == Cause::NeedsFix);
         let unreadable = if needs_fix { self.unreadable.len() as u32 } else { 0 };
@@ -104,13 +146,14 @@ impl Snapshots<'_> {
         let is_repeat =
             attempts.note_failure(cause, self.io.now(), WAIT_PER_UNREADABLE_TABLE * unreadable);
         if !is_repeat {
-            tracing::warn!("the snapshot of {name} is put off, and will be tried again: {cause}");
+            let work = if writer.tables.is_resyncing(name) { "resync" } else { "snapshot" };
+            tracing::warn!("the {work} of {name} is put off, and will be tried again: {cause}");
         }
         if writer.tables.snapshot_of(name).is_some_and(|it| it.deferred.as_deref() != Some(cause)) {
             writer.tables.edit_snapshot(name, |snapshot| snapshot.deferred = Some(cause.into()));
         }
         // One refusal may only be the effect of DDL that the stream has yet to reach.
-        match needs_fix && (is_repeat || job.has_scanned()) {
+        match needs_fix && (is_repeat || job.reader.has_scanned()) {
             true => self.unreadable.insert(name.clone(), cause.into()),
             false => self.unreadable.remove(name),
         };
@@ -118,7 +161,7 @@ impl Snapshots<'_> {
     }
 
     /// The table goes to the back of the queue, so that it holds up no other.
-    fn queue_again(&mut self, name: &TableName, writer: &mut Writer<'_>) {
+    pub(super) fn queue_again(&mut self, name: &TableName, writer: &mut Writer<'_>) {
         writer.runtime(name).borrow_mut().window = None;
         self.waiting.push_back(name.clone());
     }

@@ -7,7 +7,7 @@ use rowcast_records::encode::SnapshotMarker;
 
 use crate::io::Connection;
 use crate::request::MysqlRequest;
-use crate::state::SnapshotState;
+use crate::state::{Phase, SnapshotState};
 use crate::tables::TableStates;
 
 /// The stream waits while the other tables are asked for a row, and one of them may be locked.
@@ -39,7 +39,7 @@ impl<'a> MarkerChoice<'a> {
         ends_table: bool,
         tables: &TableStates,
     ) -> Markers {
-        let snapshot = tables.snapshot_of(name).filter(|snapshot| counts_as_initial(snapshot));
+        let snapshot = tables.get(name).and_then(|state| initial_snapshot(&state.phase));
         let usual =
             if snapshot.is_some() { SnapshotMarker::True } else { SnapshotMarker::Incremental };
         let Some(snapshot) = snapshot.filter(|_| self.is_debezium) else {
@@ -63,8 +63,9 @@ impl<'a> MarkerChoice<'a> {
     /// read now counts as having rows.
     async fn others_have_rows(&self, name: &TableName, tables: &TableStates) -> bool {
         let others = tables.iter().filter(|(other, _)| *other != name);
-        let others = others.filter_map(|(other, state)| Some((other, state.phase.snapshot()?)));
-        let others: Vec<_> = others.filter(|(_, snapshot)| counts_as_initial(snapshot)).collect();
+        let others =
+            others.filter_map(|(other, state)| Some((other, initial_snapshot(&state.phase)?)));
+        let others = Vec::from_iter(others);
         if others.is_empty() || others.iter().any(|(_, snapshot)| snapshot.deferred.is_some()) {
             return !others.is_empty();
         }
@@ -84,6 +85,8 @@ impl Markers {
     }
 }
 
-fn counts_as_initial(snapshot: &SnapshotState) -> bool {
-    !snapshot.requested || snapshot.blocking
+/// The phase's snapshot, if its rows are marked as those of an initial snapshot.
+fn initial_snapshot(phase: &Phase) -> Option<&SnapshotState> {
+    let snapshot = phase.snapshot().filter(|it| !phase.is_resyncing() && !it.is_automatic())?;
+    (!snapshot.requested || snapshot.blocking).then_some(snapshot)
 }

@@ -4,10 +4,10 @@
 use std::io::BufRead;
 
 use rowcast_casting::TableName;
-use rowcast_records::decode::StaleKey;
 use rowcast_records::encode::Plan;
 
 use super::markers::{MarkerChoice, Markers};
+use super::step::Discarded;
 use crate::commit::Occasion;
 use crate::failure::Failure;
 use crate::mysql::{Chunk, ReadProgress, Rows, ScanPart, TableDescription};
@@ -15,16 +15,6 @@ use crate::state::Cursor;
 use crate::status::Operation;
 use crate::window::{HeldRecords, Window};
 use crate::writer::Writer;
-
-/// Why rows that were read cannot be published.
-pub(super) enum Discarded {
-    /// The table's snapshot has been replaced or restarted, and the scheduler is about to see that.
-    Invalidated,
-    /// The window could not keep track of the stream's changes.
-    WindowLost,
-    /// A keyless table changed while its view was opened, so that change may or may not be in the view.
-    AmbiguousChange,
-}
 
 type Published = Result<Result<(), Discarded>, Failure>;
 
@@ -91,26 +81,6 @@ impl Publisher<'_, '_> {
         Ok(Ok(()))
     }
 
-    /// Deletes each of the keys that the stream has not written since the search began.
-    pub async fn deletions(&mut self, plan: &Plan, keys: &[StaleKey]) -> Published {
-        let runtime = self.writer.runtime(self.name);
-        let Some(mut window) = runtime.borrow_mut().window.take() else {
-            return Ok(Err(Discarded::WindowLost));
-        };
-        let markers = self.markers.choose(self.name, false, &self.writer.tables).await;
-        let source = self.writer.snapshot_source(markers.usual);
-        for stale in keys {
-            if !window.has_changed_key(&stale.key)? {
-                let before = self.writer.committer.buffer().content_size();
-                self.writer.encode(&source, |context| plan.write_stale_key(context, stale)).await?;
-                let bytes = self.writer.committer.buffer().content_size() - before;
-                self.writer.committer.count(Operation::Delete, (bytes > 0).into(), bytes);
-            }
-        }
-        runtime.borrow_mut().window = Some(window);
-        Ok(Ok(()))
-    }
-
     async fn batch(&mut self, batch: Batch<'_>) -> Published {
         let (name, runtime) = (self.name, self.writer.runtime(self.name));
         let was_published = self.writer.tables.is_published(name);
@@ -134,8 +104,10 @@ impl Publisher<'_, '_> {
         let Some(mut window) = runtime.borrow_mut().window.take() else {
             return Ok(Err(Discarded::WindowLost));
         };
+        let mark = self.writer.committer.buffer().mark();
         self.rows(&plan, batch.rows, &markers, &mut window).await?;
         runtime.borrow_mut().window = Some(window);
+        self.writer.note_written(&plan, None, mark).await?;
         self.writer.tables.edit(name).published = true;
         self.writer.tables.edit_snapshot(name, |it| it.rows += batch.rows.len() as u64);
         Ok(Ok(()))

@@ -1,27 +1,36 @@
-//! Makes one snapshot's slow requests, one at a time, so that the stream never waits for them.
+//! Makes one table's slow requests, one at a time, so that the stream never waits for them.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use rowcast_casting::TableName;
-use rowcast_records::decode::StaleKey;
+use rowcast_casting::{Table, TableName};
+use rowcast_decoder::GtidSet;
 
+use crate::catalogue;
 use crate::failure::Failure;
-use crate::io::{Connection, Io, Task};
+use crate::io::{Connection, Task};
 use crate::mysql::{
-    ChunkOutcome, ColumnChoice, LogPosition, ReadRequest, ScanPart, SourceError, ViewOpening,
+    ChunkOutcome, LogPosition, ReadProgress, ReadRequest, ScanPart, SourceError, TableDescription,
+    ViewOpening,
 };
-use crate::request::{KafkaRequest, MysqlRequest, Pending, Request, StaleKeySearch};
+use crate::request::{MysqlRequest, Pending};
+use crate::writer::Writer;
+
+/// The size of a chunk until one has shown how wide the rows are.
+pub(super) const FIRST_CHUNK_ROWS: usize = 1024;
 
 pub(super) enum Answer {
-    /// Where the binlog ends, and about how many rows the table has.
+    /// Where the binlog ends, about how many rows the table has, and its definition if that was asked for.
     Surveyed {
         log_end: LogPosition,
         rows: u64,
+        description: Option<Arc<TableDescription>>,
     },
     Read(ChunkOutcome),
-    Scanned(ScanPart),
-    StaleKeys(Vec<StaleKey>),
-    NoMoreStaleKeys,
+    Scanned {
+        part: ScanPart,
+        is_first: bool,
+    },
     ReadFailed(SourceError),
     /// The table can be read, but not with the snapshot's filter.
     FilterFailed(SourceError),
@@ -29,13 +38,25 @@ pub(super) enum Answer {
     Failed(Failure),
 }
 
+/// Where the chunk after one that has just come starts, and how many rows it should have.
+pub(super) struct NextChunk {
+    pub progress: ReadProgress,
+    pub rows: usize,
+}
+
 /// Dropping it ends its read, also on the server.
 pub(super) struct TableReader<'a> {
-    io: &'a Io,
     connection: Rc<Connection>,
+    table: TableName,
+    server_uuid: String,
+    /// How a keyless table's view is opened.
+    opening: ViewOpening,
     awaited: Awaited<'a>,
+    /// An answer that waits for the stream to reach its high watermark.
+    answer: Option<Answer>,
     /// The last request for a chunk or a scan, if that had a filter.
     filtered: Option<ReadRequest>,
+    has_scanned: bool,
 }
 
 enum Awaited<'a> {
@@ -43,69 +64,131 @@ enum Awaited<'a> {
     Task(Task<'a, Answer>),
     Chunk(Pending<Result<ChunkOutcome, SourceError>>),
     Scan(Pending<Result<ScanPart, SourceError>>),
-    StaleKeys(Pending<Result<Option<Vec<StaleKey>>, Failure>>),
 }
 
 impl<'a> TableReader<'a> {
-    pub fn new(io: &'a Io) -> Self {
-        Self {
-            io,
-            connection: Connection::new(io).into(),
-            awaited: Awaited::Nothing,
-            filtered: None,
-        }
+    pub fn new(
+        connection: Rc<Connection>,
+        table: TableName,
+        server_uuid: String,
+        opening: ViewOpening,
+    ) -> Self {
+        let (awaited, answer, filtered, has_scanned) = (Awaited::Nothing, None, None, false);
+        Self { connection, table, server_uuid, opening, awaited, answer, filtered, has_scanned }
     }
 
-    pub fn survey(&mut self, table: TableName, server_uuid: String) {
-        let mysql = self.connection.clone();
+    pub fn table(&self) -> &TableName {
+        &self.table
+    }
+
+    /// Whether a part of a scan has been taken.
+    pub fn has_scanned(&self) -> bool {
+        self.has_scanned
+    }
+
+    /// The connection, for the next table.
+    pub fn into_connection(self) -> Rc<Connection> {
+        self.connection
+    }
+
+    /// With `describes` it also reads the table's definition, as of the stream's position or later.
+    pub fn survey(&mut self, writer: &Writer<'_>, describes: bool) {
+        let described_after = describes.then(|| writer.committer.position().done().clone());
+        let (mysql, table) = (self.connection.clone(), self.table.clone());
+        let server_uuid = self.server_uuid.clone();
         self.awaited = Awaited::Task(Task::new(async move {
             match mysql.ask(MysqlRequest::Connect).await {
                 Err(error @ SourceError::Denied(_)) => Answer::Failed(error.into()),
                 Err(error) => Answer::ReadFailed(error),
-                Ok(()) => {
-                    survey(&mysql, table, server_uuid).await.unwrap_or_else(Answer::ReadFailed)
-                }
+                Ok(()) => survey(&mysql, table, server_uuid, described_after)
+                    .await
+                    .unwrap_or_else(Answer::ReadFailed),
             }
         }));
     }
 
-    /// `may_store` says which columns' values a stored cursor may hold.
-    pub fn read_chunk(&mut self, request: ReadRequest, may_store: ColumnChoice) {
+    /// The SQL expression that the rows of the table's snapshot must meet.
+    pub fn filter(&self, writer: &Writer<'_>) -> Option<String> {
+        let snapshot = writer.tables.snapshot_of(&self.table)?;
+        let initial = writer.settings.snapshots.first_filter(&self.table);
+        snapshot.filter.clone().or(initial.filter(|_| snapshot.is_initial()).map(String::from))
+    }
+
+    fn request(&mut self, writer: &Writer<'_>, rows: usize) -> ReadRequest {
+        let visible = writer.committer.position().done().clone();
+        let (settings, server_uuid) = (writer.settings, self.server_uuid.clone());
+        let max_rows = settings.snapshots.rows_in_chunk(rows);
+        ReadRequest {
+            filter: self.filter(writer),
+            is_paced: writer.tables.snapshot_of(&self.table).is_some_and(|it| it.is_automatic()),
+            ..catalogue::first_rows(settings, &self.table, server_uuid, visible, max_rows)
+        }
+    }
+
+    pub fn read_chunk(&mut self, writer: &Writer<'_>, progress: Option<ReadProgress>, rows: usize) {
+        let request = ReadRequest { progress, ..self.request(writer, rows) };
+        let (rules, hidden) = (writer.settings.rules.clone(), writer.tables.hidden(&self.table));
+        // A stored cursor may hold only values that the records show.
+        let may_store = Arc::new(move |table: &Table, index| {
+            rules.layout(table, &hidden, None, &[]).is_ok_and(|layout| layout.shows_column(index))
+        });
         self.filtered = request.filter.is_some().then(|| request.clone());
         let pending =
             self.connection.begin(|reply| MysqlRequest::ReadChunk { request, may_store, reply });
         self.awaited = Awaited::Chunk(pending);
     }
 
-    pub fn scan(&mut self, request: ReadRequest, opening: ViewOpening) {
-        self.filtered = request.filter.is_some().then(|| request.clone());
+    /// `needs_exact_view` says that it must be known of each change whether the scan contains it.
+    pub fn scan(&mut self, writer: &Writer<'_>, needs_exact_view: bool) {
+        let request = self.request(writer, 0);
+        let opening = if needs_exact_view { self.opening } else { ViewOpening::AtOnce };
+        (self.filtered, self.has_scanned) =
+            (request.filter.is_some().then(|| request.clone()), false);
         let pending = self.connection.begin(|reply| MysqlRequest::Scan { request, opening, reply });
         self.awaited = Awaited::Scan(pending);
     }
 
-    pub fn find_stale_keys(&mut self, search: StaleKeySearch) {
-        let request = |reply| Request::Kafka(KafkaRequest::FindStaleKeys(search.into(), reply));
-        self.awaited = Awaited::StaleKeys(self.io.begin(request));
+    /// Forgets the read that is under way, and any rows that have not been taken.
+    pub fn discard(&mut self) {
+        (self.awaited, self.answer) = (Awaited::Nothing, None);
     }
 
-    /// The next answer, if it has come.
-    pub fn poll(&mut self) -> Option<Answer> {
+    /// Receives the next answer, unless one is waiting to be taken. If that has just brought a chunk
+    /// which is not the last, it returns the next chunk, which can then be asked for at once.
+    pub fn receive_chunk(&mut self) -> Option<NextChunk> {
+        if self.answer.is_some() {
+            return None;
+        }
+        self.answer = self.poll();
+        let Some(Answer::Read(ChunkOutcome::Chunk(chunk))) = &self.answer else { return None };
+        Some(NextChunk { progress: chunk.next.clone()?, rows: chunk.next_rows })
+    }
+
+    /// The answer that was received, once the stream has `reached` all the changes that it shows.
+    pub fn take_answer(&mut self, reached: LogPosition) -> Option<Answer> {
+        let answer = self.answer.take_if(|answer| match answer {
+            // Far from the binlog's end, a window would only fill up. And the stream may yet show
+            // that the table needs no snapshot.
+            Answer::Surveyed { log_end, .. } => *log_end <= reached,
+            Answer::Read(ChunkOutcome::Chunk(chunk)) => chunk.high_watermark <= reached,
+            Answer::Scanned { part, .. } => part.high_watermark <= reached,
+            _ => true,
+        });
+        self.has_scanned |= matches!(answer, Some(Answer::Scanned { .. }));
+        answer
+    }
+
+    fn poll(&mut self) -> Option<Answer> {
+        let is_first = !self.has_scanned;
         let answer = match &mut self.awaited {
             Awaited::Nothing => return None,
             Awaited::Task(task) => Ok(task.poll()?),
             Awaited::Chunk(pending) => pending.try_take()?.map(Answer::Read),
-            Awaited::Scan(pending) => pending.try_take()?.map(Answer::Scanned),
-            Awaited::StaleKeys(pending) => Ok(match pending.try_take()? {
-                Ok(Some(keys)) => Answer::StaleKeys(keys),
-                Ok(None) => Answer::NoMoreStaleKeys,
-                Err(failure) => Answer::Failed(failure),
-            }),
+            Awaited::Scan(pending) => {
+                pending.try_take()?.map(|part| Answer::Scanned { part, is_first })
+            }
         };
-        let has_more = matches!(
-            answer,
-            Ok(Answer::Scanned(ScanPart { is_last: false, .. }) | Answer::StaleKeys(_))
-        );
-        if !has_more {
+        if !matches!(answer, Ok(Answer::Scanned { part: ScanPart { is_last: false, .. }, .. })) {
             self.awaited = Awaited::Nothing;
         }
         match answer {
@@ -137,11 +220,32 @@ async fn survey(
     mysql: &Connection,
     table: TableName,
     server_uuid: String,
+    described_after: Option<GtidSet>,
 ) -> Result<Answer, SourceError> {
     // They are queued together, since a task moves on only once for each turn of the session's loop.
     let mut identity = mysql.begin(|reply| MysqlRequest::CheckIdentity(server_uuid, reply));
+    // The server sends DDL to its replicas before its catalogue shows the effect.
+    let described = described_after.map(|done| {
+        let is_visible = mysql.begin(|reply| MysqlRequest::HasExecuted(done, reply));
+        (is_visible, mysql.begin(|reply| MysqlRequest::Describe(table.clone(), reply)))
+    });
     let mut rows = mysql.begin(|reply| MysqlRequest::EstimateRows(table, reply));
     let mut log_end = mysql.begin(MysqlRequest::LogEnd);
     identity.answer().await??;
-    Ok(Answer::Surveyed { rows: rows.answer().await??, log_end: log_end.answer().await?? })
+    let log_end = log_end.answer().await??;
+    let mut description = None;
+    if let Some((mut is_visible, mut described)) = described {
+        if !is_visible.answer().await?? {
+            let cause = "the server does not yet show all that its binlog holds";
+            return Err(SourceError::Unavailable(cause.into()));
+        }
+        match described.answer().await? {
+            // The stream must first show whether another table has taken the name.
+            Err(SourceError::NoSuchTable(_)) => {
+                return Ok(Answer::Surveyed { log_end, rows: 0, description });
+            }
+            described => description = Some(Arc::new(described?)),
+        }
+    }
+    Ok(Answer::Surveyed { rows: rows.answer().await??, log_end, description })
 }

@@ -1,20 +1,27 @@
 //! Chooses which tables are read now, and how fast.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 
 use super::attempts::Attempts;
-use super::job::{Job, Step};
+use super::job::Job;
 use super::markers::MarkerChoice;
 use super::progress::Progress;
 use super::reader::TableReader;
+use super::repairs::Repairs;
+use super::resync::Pass;
+use super::step::Step;
 use crate::commit::Occasion;
 use crate::failure::Failure;
 use crate::io::{Connection, Io};
 use crate::mysql::{LogPosition, ViewOpening};
 use crate::settings::EngineSettings;
+use crate::state::{RepairedRows, ResyncResult, SnapshotState};
+use crate::status::StatusEvent;
+use crate::tables::Invalidated;
 use crate::writer::Writer;
 
 /// Under a limit on rows a second, a delay of the loop up to this long is made up for.
@@ -25,15 +32,16 @@ pub(crate) struct Snapshots<'a> {
     pub(super) settings: &'a EngineSettings,
     server_uuid: String,
     markers: MarkerChoice<'a>,
-    /// Every table that has a snapshot which is not paused.
+    /// Every table that has a snapshot or a resync which is not paused.
     pub(super) pending: BTreeMap<TableName, PendingTable<'a>>,
     /// The pending tables that cannot be read until someone fixes them, each with the cause.
     pub(super) unreadable: BTreeMap<TableName, String>,
     /// The pending tables that have no job.
     pub(super) waiting: VecDeque<TableName>,
     jobs: VecDeque<Job<'a>>,
-    /// They keep their connections while more tables wait.
-    idle_readers: Vec<TableReader<'a>>,
+    pub(super) repairs: Repairs<'a>,
+    /// They are kept while more tables wait.
+    idle_connections: Vec<Rc<Connection>>,
     /// When the limit on rows a second allows more.
     next_rows: Option<Instant>,
 }
@@ -42,9 +50,22 @@ pub(crate) struct Snapshots<'a> {
 #[derive(Default)]
 pub(super) struct PendingTable<'a> {
     progress: Option<Progress<'a>>,
+    /// How far the table's resync has come.
+    pass: Option<Box<Pass<'a>>>,
+    /// When the first attempt began.
+    began: Option<Instant>,
     pub attempts: Attempts,
     /// Whether a change has come while the view of this keyless table was opened.
     pub is_written_often: bool,
+    /// Since when the table's definition has been one that would break its readers.
+    pub breaking_since: Option<Instant>,
+}
+
+/// A snapshot or a resync that has just ended.
+struct Ended {
+    name: TableName,
+    rows: u64,
+    resync: Option<ResyncResult>,
 }
 
 impl<'a> Snapshots<'a> {
@@ -66,14 +87,20 @@ impl<'a> Snapshots<'a> {
             unreadable: BTreeMap::new(),
             waiting: VecDeque::new(),
             jobs: VecDeque::new(),
-            idle_readers: Vec::new(),
+            repairs: Repairs::new(io, &settings.snapshots),
+            idle_connections: Vec::new(),
             next_rows: None,
         }
     }
 
-    /// Whether a snapshot is pending that can end with nobody's help.
+    /// Whether a snapshot or a resync is to come that can end with nobody's help.
     pub fn is_busy(&self) -> bool {
-        self.pending.len() > self.unreadable.len()
+        self.pending.len() > self.unreadable.len() || self.repairs.are_waiting()
+    }
+
+    /// The run is to end as soon as its tables are repaired, even if flags keep coming.
+    pub fn begin_ending(&mut self) {
+        self.repairs.begin_ending();
     }
 
     /// Whether a table is being read, as opposed to waiting for its next attempt.
@@ -90,13 +117,9 @@ impl<'a> Snapshots<'a> {
         }
     }
 
-    /// An estimate, for the snapshots that have begun.
-    pub fn rows_left(&self) -> u64 {
-        self.pending
-            .values()
-            .filter_map(|table| table.progress.as_ref())
-            .map(Progress::rows_left)
-            .sum()
+    /// An estimate, which is 0 until the table's snapshot or resync has begun.
+    pub fn rows_left(&self, name: &TableName) -> u64 {
+        self.pending.get(name).and_then(|it| it.progress.as_ref()).map_or(0, Progress::rows_left)
     }
 
     /// Gives each job one step. Call it between transactions, with the place that the stream has
@@ -107,11 +130,16 @@ impl<'a> Snapshots<'a> {
         reached: LogPosition,
     ) -> Result<bool, Failure> {
         self.follow_table_states(writer);
-        if self.pending.is_empty() || writer.committer.position().awaits_older_xa() {
+        if writer.committer.position().awaits_older_xa() {
             return Ok(false);
         }
-        self.start_jobs();
-        let mut has_worked = false;
+        self.start_jobs(writer)?;
+        let mut has_worked =
+            self.has_room_for_repair() && self.repairs.start_next(&mut writer.tables);
+        if has_worked {
+            writer.notify(Occasion::Boundary).await?;
+            self.follow_table_states(writer);
+        }
         for _ in 0..self.jobs.len() {
             let is_allowed = self.next_rows.is_none_or(|next| next <= self.io.now());
             let Some(mut job) = self.jobs.pop_front_if(|_| is_allowed) else { break };
@@ -121,14 +149,10 @@ impl<'a> Snapshots<'a> {
                 continue;
             }
             has_worked = true;
-            let finished = self.follow_step(job, step, writer)?;
+            let ended = self.follow_step(job, step, writer)?;
             writer.notify(Occasion::Boundary).await?;
-            if let Some((name, rows)) = finished {
-                // Whoever reads the line below may expect to find the rows on the topic.
-                if writer.tables.is_published(&name) {
-                    writer.notify(Occasion::Barrier).await?;
-                }
-                tracing::info!("copied {name}: {rows} rows");
+            if let Some(ended) = ended {
+                self.announce(ended, writer).await?;
             }
             self.follow_table_states(writer);
         }
@@ -136,12 +160,23 @@ impl<'a> Snapshots<'a> {
     }
 
     /// Drops the job of each table whose snapshot has changed, and queues the snapshot as it is now.
-    fn follow_table_states(&mut self, writer: &mut Writer<'_>) {
-        for name in writer.tables.take_invalidated() {
-            if self.pending.contains_key(&name) {
+    fn follow_table_states(&mut self, writer: &mut Writer<'a>) {
+        for (name, invalidated) in writer.tables.take_invalidated() {
+            if let Some(table) = self.pending.get_mut(&name) {
+                let index = self.jobs.iter().position(|job| *job.name() == name);
+                let job = index.and_then(|index| self.jobs.get_mut(index));
+                if invalidated == Invalidated::Reads && job.is_some_and(Job::survives_ddl) {
+                    continue;
+                }
+                index.and_then(|index| self.jobs.remove(index));
+                match invalidated {
+                    Invalidated::Reads => {
+                        table.pass.iter_mut().for_each(|pass| _ = pass.follow_ddl(false))
+                    }
+                    Invalidated::Snapshot => table.pass = None,
+                }
                 writer.runtime(&name).borrow_mut().window = None;
                 self.unreadable.remove(&name);
-                self.jobs.retain(|job| *job.name() != name);
                 self.waiting.retain(|waiting| *waiting != name);
             }
             if writer.tables.snapshot_of(&name).is_some_and(|snapshot| !snapshot.paused) {
@@ -149,80 +184,153 @@ impl<'a> Snapshots<'a> {
                 self.waiting.push_back(name);
             } else {
                 self.pending.remove(&name);
+                self.repairs.follow(&name, &writer.tables);
             }
         }
-        if self.waiting.len() <= self.unreadable.len() {
-            self.idle_readers.clear();
+        if self.waiting.len() <= self.unreadable.len() && !self.repairs.are_waiting() {
+            self.idle_connections.clear();
         }
     }
 
-    fn start_jobs(&mut self) {
+    /// Automatic work reads one table at a time, and only while no other work could use its place.
+    fn has_room_for_repair(&self) -> bool {
+        let is_due =
+            |name| self.pending.get(name).is_some_and(|it| it.attempts.is_due(self.io.now()));
+        self.jobs.len() < self.settings.snapshots.threads
+            && !self.jobs.iter().any(|job| job.is_automatic)
+            && !self.waiting.iter().any(is_due)
+    }
+
+    fn start_jobs(&mut self, writer: &mut Writer<'a>) -> Result<(), Failure> {
         let settings = &self.settings.snapshots;
-        while self.jobs.len() < settings.threads {
-            let Some(name) = self.waiting.pop_front() else { return };
+        loop {
+            let automatic = self.jobs.iter().position(|job| job.is_automatic);
+            let is_full = self.jobs.len() >= settings.threads;
+            let Some(name) = self.waiting.pop_front_if(|_| !is_full || automatic.is_some()) else {
+                return Ok(());
+            };
+            let is_automatic = writer.tables.snapshot_of(&name).is_some_and(|it| it.is_automatic());
             let table = self.pending.entry(name.clone()).or_default();
-            if !table.attempts.is_due(self.io.now()) {
-                return self.waiting.push_back(name);
+            if !table.attempts.is_due(self.io.now()) || is_automatic && automatic.is_some() {
+                self.waiting.push_back(name);
+                return Ok(());
             }
             let opening = match (table.is_written_often, settings.lock_timeout) {
                 (false, _) => ViewOpening::AtOnce,
                 (true, None) => ViewOpening::BetweenCommits,
                 (true, Some(_)) => ViewOpening::BetweenCommitsOrLocked,
             };
-            let reader = self.idle_readers.pop().unwrap_or_else(|| TableReader::new(self.io));
-            let server_uuid = self.server_uuid.clone();
-            self.jobs.push_back(Job::begin(
-                self.io,
-                self.settings,
-                name,
-                reader,
-                server_uuid,
-                opening,
-            ));
+            table.began.get_or_insert(self.io.now());
+            let connection =
+                self.idle_connections.pop().unwrap_or_else(|| Connection::new(self.io).into());
+            let reader = TableReader::new(connection, name, self.server_uuid.clone(), opening);
+            self.jobs.push_back(Job::begin(reader, writer, table.pass.take()));
+            // Automatic work gives its place to work that somebody is waiting for.
+            if let Some(job) =
+                automatic.filter(|_| is_full).and_then(|index| self.jobs.remove(index))
+            {
+                self.queue_again(job.name(), writer);
+                self.suspend(job)?;
+            }
         }
     }
 
-    /// If the step has finished the snapshot, it returns the table and how many rows were read.
+    fn suspend(&mut self, job: Job<'a>) -> Result<(), Failure> {
+        let table = self.pending.entry(job.name().clone()).or_default();
+        job.suspend().map(|pass| table.pass = pass)
+    }
+
+    /// Returns the table's work, if the step has ended it.
     fn follow_step(
         &mut self,
         job: Job<'a>,
         step: Step,
         writer: &mut Writer<'_>,
-    ) -> Result<Option<(TableName, u64)>, Failure> {
+    ) -> Result<Option<Ended>, Failure> {
         let name = job.name().clone();
-        let rows_read = writer.tables.snapshot_of(&name).map_or(0, |snapshot| snapshot.rows);
+        let snapshot = writer.tables.snapshot_of(&name).cloned().unwrap_or_default();
         match step {
-            Step::Waiting | Step::Requested => self.jobs.push_back(job),
+            Step::Waiting | Step::Worked => self.jobs.push_back(job),
             Step::Began { expected_rows } => {
                 let table = self.pending.entry(name.clone()).or_default();
+                let is_resync = writer.tables.is_resyncing(&name);
                 if table.progress.take().is_none() {
-                    tracing::info!("copying {name}");
+                    let verb = if is_resync { "resyncing" } else { "copying" };
+                    tracing::info!("{verb} {name}");
                 }
-                table.progress = Some(Progress::begin(self.io, &name, rows_read, expected_rows));
+                table.progress =
+                    Some(Progress::begin(self.io, &name, is_resync, snapshot.rows, expected_rows));
                 self.jobs.push_back(job);
             }
             Step::Advanced { rows } => {
                 self.count_rows(&name, rows, writer);
                 self.jobs.push_back(job);
             }
-            Step::Done { rows, replaced_topic } => {
+            Step::Done { rows, settles_flag } => {
                 self.count_rows(&name, rows, writer);
-                writer.tables.finish_snapshot(&name, replaced_topic);
-                self.pending.insert(name.clone(), PendingTable::default());
-                self.idle_readers.push(job.into_reader());
-                return Ok(Some((name, rows_read)));
+                writer.tables.finish_snapshot(&name, settles_flag);
+                let missing = snapshot.repaired.missing + snapshot.rows;
+                let repaired = RepairedRows { missing, ..snapshot.repaired };
+                return Ok(Some(self.end(job, SnapshotState { repaired, ..snapshot }, writer)));
             }
-            Step::Discarded(reason) => self.after_discard(&job, &reason, writer),
-            Step::Failed(error) => self.after_read_failure(&job, error, writer)?,
+            Step::Resynced(resync) => return Ok(Some(self.end(job, *resync, writer))),
+            Step::NotResynced => {
+                self.repairs.note_read(&name, None, None, &mut writer.tables);
+                self.idle_connections.push(job.reader.into_connection());
+            }
+            Step::Discarded(reason) => {
+                self.after_discard(&job, &reason, writer);
+                self.suspend(job)?;
+            }
+            Step::Failed(error) => {
+                self.after_read_failure(&job, error, writer)?;
+                self.suspend(job)?;
+            }
+            Step::Obstructed(cause) => self.after_obstruction(&job, &cause, writer),
+            Step::BreaksReaders(halt) => self.after_breaking_change(&job, halt, writer)?,
             Step::FilterFailed(error) => self.after_filter_failure(&job, &error, writer),
         }
         Ok(None)
+    }
+
+    /// `ended` is the state that the snapshot or the resync had at its end.
+    fn end(&mut self, job: Job<'a>, ended: SnapshotState, writer: &mut Writer<'_>) -> Ended {
+        let (name, &SnapshotState { cause, rows, repaired, .. }) = (job.name().clone(), &ended);
+        let began =
+            self.pending.insert(name.clone(), PendingTable::default()).and_then(|it| it.began);
+        let ended_millis = self.io.millis_since_1970();
+        let resync = cause.map(|cause| ResyncResult { cause, ended_millis, rows, repaired });
+        if ended.filter.is_none() {
+            self.repairs.note_read(&name, resync, began, &mut writer.tables);
+        }
+        self.idle_connections.push(job.reader.into_connection());
+        Ended { name, rows, resync }
+    }
+
+    async fn announce(&self, ended: Ended, writer: &mut Writer<'_>) -> Result<(), Failure> {
+        let Ended { name, rows, resync } = ended;
+        // Whoever reads the line below may expect to find the rows on the topic.
+        if writer.tables.is_published(&name) {
+            writer.notify(Occasion::Barrier).await?;
+        }
+        match resync {
+            None => tracing::info!("copied {name}: {rows} rows"),
+            Some(resync) => {
+                let RepairedRows { missing, different, extra } = resync.repaired;
+                tracing::info!(
+                    "resynced {name}: {rows} rows read, and {missing} missing, {different} different and {extra} extra rows repaired"
+                );
+                self.io.report(StatusEvent::Resynced(resync));
+            }
+        }
+        Ok(())
     }
 
     fn count_rows(&mut self, name: &TableName, rows: usize, writer: &mut Writer<'_>) {
         let (table, now) = (self.pending.entry(name.clone()).or_default(), self.io.now());
         table.progress.iter_mut().for_each(|progress| progress.advance(rows));
         table.attempts.note_progress();
+        table.breaking_since = None;
         self.unreadable.remove(name);
         if writer.tables.snapshot_of(name).is_some_and(|snapshot| snapshot.deferred.is_some()) {
             writer.tables.edit_snapshot(name, |snapshot| snapshot.deferred = None);

@@ -5,9 +5,12 @@
 //! a field is only ever added, with a default. `docs/reference/storage.md` describes the format.
 
 mod checkpoint;
+mod flag;
 mod hidden;
 pub mod json;
 mod phase;
+mod record_form;
+mod repair;
 mod snapshot;
 mod stored_state;
 mod table;
@@ -15,9 +18,12 @@ mod topic;
 mod writer;
 
 pub use checkpoint::{BinlogIdentity, Checkpoint, HaltRecord, LastTransaction, Reset, Split};
+pub(crate) use flag::RECAPTURED_FLAG;
+pub use flag::{Evidence, Flag};
 pub use hidden::{Concealment, Hidden, Hiding};
 pub use phase::Phase;
-pub(crate) use phase::RECAPTURED_FLAG;
+pub use record_form::RecordForm;
+pub use repair::{RepairState, RepairedRows, ResyncCause, ResyncResult};
 pub use snapshot::{Cursor, Signal, SnapshotState};
 pub use stored_state::{Owner, StoredState};
 pub use table::TableState;

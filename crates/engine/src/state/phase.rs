@@ -1,24 +1,25 @@
 //! The phase that a table is in, and every transition between phases.
 //!
 //! ```text
-//!              flag                    start_snapshot                 start_deleting
-//! Streaming ----------> Flagged ----------------------> Snapshotting ---------------> DeletingStaleKeys
-//!     ^  |                 ^                                ^   |                            |
-//!     |  +-----------------|----- start_snapshot -----------+   |                            |
-//!     +--------------------+------------- end_snapshot ---------+----------------------------+
+//!            raise_flag             start_resync
+//! Streaming -----------> Flagged ----------------> Resyncing
+//!     |                     |                          |
+//!     +--- start_snapshot --+--> Snapshotting <--------+
 //!
+//! `end_snapshot` leads from Snapshotting and Resyncing to Streaming, or with a flag to Flagged.
+//! Any phase becomes Dropped by `drop_table`, and leaves it by `revive`.
 //! Any phase becomes Uncaptured by `uncapture`, and leaves it by `capture`.
 //! ```
 //!
-//! A flag is the reason why the table's topic may differ from the table. It stays through every
-//! transition until `clear_flag`.
+//! A flag stays through every transition until `clear_flag`.
+
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
+use super::flag::{Evidence, Flag, RECAPTURED_FLAG};
+use super::repair::ResyncCause;
 use super::snapshot::SnapshotState;
-
-/// The flag of a table that was published, then uncaptured, and is captured again.
-pub const RECAPTURED_FLAG: &str = "the filters left it out for a time";
 
 /// It can hold key values and SQL text, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,83 +29,96 @@ pub enum Phase {
     #[default]
     Streaming,
     /// The binlog's changes are published, but the topic may differ from the table until a resync.
-    Flagged { flag: String },
-    /// A snapshot is due or under way, beside the stream.
-    Snapshotting { snapshot: SnapshotState, flag: Option<String> },
-    /// A resync has published every row, and now deletes the keys that the table no longer has.
-    DeletingStaleKeys { snapshot: SnapshotState, flag: Option<String> },
+    Flagged { flag: Flag },
+    /// Every row is being published, or is about to be, beside the stream.
+    Snapshotting { snapshot: SnapshotState, flag: Option<Flag> },
+    /// The table is being compared with its topic beside the stream, and what differs is published.
+    Resyncing { snapshot: SnapshotState, flag: Option<Flag> },
+    /// The table is gone, and its topic is left as it is. The flag awaits a new table of that name.
+    Dropped { flag: Option<Flag> },
     /// Nothing is published, because the filters leave the table out.
-    Uncaptured { flag: Option<String> },
+    Uncaptured { flag: Option<Flag> },
 }
 
 impl Phase {
-    pub fn flag(&self) -> Option<&str> {
+    /// A dropped table shows no flag, since there is nothing that its topic could equal.
+    pub fn flag(&self) -> Option<&Flag> {
         match self {
-            Self::Streaming => None,
+            Self::Streaming | Self::Dropped { .. } => None,
             Self::Flagged { flag } => Some(flag),
             Self::Snapshotting { flag, .. }
-            | Self::DeletingStaleKeys { flag, .. }
-            | Self::Uncaptured { flag } => flag.as_deref(),
+            | Self::Resyncing { flag, .. }
+            | Self::Uncaptured { flag } => flag.as_ref(),
         }
     }
 
+    /// The state of the table's snapshot or resync.
     pub fn snapshot(&self) -> Option<&SnapshotState> {
         match self {
-            Self::Snapshotting { snapshot, .. } | Self::DeletingStaleKeys { snapshot, .. } => {
+            Self::Snapshotting { snapshot, .. } | Self::Resyncing { snapshot, .. } => {
                 Some(snapshot)
             }
-            Self::Streaming | Self::Flagged { .. } | Self::Uncaptured { .. } => None,
+            _ => None,
         }
     }
 
     pub fn snapshot_mut(&mut self) -> Option<&mut SnapshotState> {
         match self {
-            Self::Snapshotting { snapshot, .. } | Self::DeletingStaleKeys { snapshot, .. } => {
+            Self::Snapshotting { snapshot, .. } | Self::Resyncing { snapshot, .. } => {
                 Some(snapshot)
             }
-            Self::Streaming | Self::Flagged { .. } | Self::Uncaptured { .. } => None,
+            _ => None,
         }
+    }
+
+    pub fn is_resyncing(&self) -> bool {
+        matches!(self, Self::Resyncing { .. })
+    }
+
+    pub fn is_dropped(&self) -> bool {
+        matches!(self, Self::Dropped { .. })
     }
 
     pub fn is_uncaptured(&self) -> bool {
         matches!(self, Self::Uncaptured { .. })
     }
 
-    pub fn is_deleting_stale_keys(&self) -> bool {
-        matches!(self, Self::DeletingStaleKeys { .. })
-    }
-
-    /// Whether the table is captured and flagged, and no resync is due that would clear the flag.
+    /// Whether the table is flagged, nothing reads it, and a resync may be able to clear the flag.
     pub fn awaits_resync(&self) -> bool {
-        self.flag().is_some()
-            && !self.is_uncaptured()
-            && !self.snapshot().is_some_and(|it| it.resync)
+        matches!(self, Self::Flagged { flag } if flag.obstacle.is_none())
     }
 
-    pub fn set_flag(&mut self, reason: &str) {
-        self.replace_flag(Some(reason.into()));
+    /// A resync that is under way goes on, but does not clear this flag.
+    pub fn raise_flag(&mut self, reason: &str, evidence: Evidence) {
+        let earlier = self.replace_flag(None).map_or(evidence, |flag| flag.evidence);
+        self.replace_flag(Some(Flag::new(reason, evidence.max(earlier))));
+    }
+
+    pub fn edit_flag(&mut self, edit: impl FnOnce(&mut Flag)) {
+        if let Some(mut flag) = self.replace_flag(None) {
+            edit(&mut flag);
+            self.replace_flag(Some(flag));
+        }
     }
 
     pub fn clear_flag(&mut self) {
         self.replace_flag(None);
     }
 
-    /// Replaces any snapshot that the table had.
+    /// Replaces any snapshot or resync that the table had.
     pub fn start_snapshot(&mut self, snapshot: SnapshotState) {
-        *self = Self::Snapshotting { snapshot, flag: self.flag().map(String::from) };
+        *self = Self::Snapshotting { snapshot, flag: self.replace_flag(None) };
     }
 
-    pub fn start_deleting(&mut self) {
-        *self = match std::mem::take(self) {
-            Self::Snapshotting { snapshot, flag } => Self::DeletingStaleKeys { snapshot, flag },
-            other => other,
-        };
+    /// Replaces any snapshot or resync that the table had.
+    pub fn start_resync(&mut self, snapshot: SnapshotState) {
+        *self = Self::Resyncing { snapshot, flag: self.replace_flag(None) };
     }
 
-    /// Returns the snapshot, if the table had one.
+    /// Returns the state of the snapshot or the resync, if the table had one.
     pub fn end_snapshot(&mut self) -> Option<SnapshotState> {
         let (next, ended) = match std::mem::take(self) {
-            Self::Snapshotting { snapshot, flag } | Self::DeletingStaleKeys { snapshot, flag } => {
+            Self::Snapshotting { snapshot, flag } | Self::Resyncing { snapshot, flag } => {
                 (Self::streaming_with(flag), Some(snapshot))
             }
             other => (other, None),
@@ -113,9 +127,20 @@ impl Phase {
         ended
     }
 
-    /// It drops any snapshot.
+    /// It ends any snapshot or resync.
+    pub fn drop_table(&mut self) {
+        *self = Self::Dropped { flag: self.replace_flag(None) };
+    }
+
+    pub fn revive(&mut self) {
+        if let Self::Dropped { flag } = self {
+            *self = Self::streaming_with(flag.take());
+        }
+    }
+
+    /// It ends any snapshot or resync.
     pub fn uncapture(&mut self) {
-        *self = Self::Uncaptured { flag: self.flag().map(String::from) };
+        *self = Self::Uncaptured { flag: self.replace_flag(None) };
     }
 
     pub fn capture(&mut self) {
@@ -124,16 +149,23 @@ impl Phase {
         }
     }
 
-    fn streaming_with(flag: Option<String>) -> Self {
+    fn streaming_with(flag: Option<Flag>) -> Self {
         flag.map_or(Self::Streaming, |flag| Self::Flagged { flag })
     }
 
-    fn replace_flag(&mut self, new: Option<String>) {
+    /// Returns the flag that the table had.
+    fn replace_flag(&mut self, new: Option<Flag>) -> Option<Flag> {
         match self {
-            Self::Streaming | Self::Flagged { .. } => *self = Self::streaming_with(new),
             Self::Snapshotting { flag, .. }
-            | Self::DeletingStaleKeys { flag, .. }
-            | Self::Uncaptured { flag } => *flag = new,
+            | Self::Resyncing { flag, .. }
+            | Self::Dropped { flag }
+            | Self::Uncaptured { flag } => std::mem::replace(flag, new),
+            Self::Streaming | Self::Flagged { .. } => {
+                match std::mem::replace(self, Self::streaming_with(new)) {
+                    Self::Flagged { flag } => Some(flag),
+                    _ => None,
+                }
+            }
         }
     }
 }
@@ -143,28 +175,57 @@ impl Phase {
 #[serde(default)]
 struct StoredPhase {
     uncaptured: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    dropped: bool,
     needs_resync: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<StoredFlag>,
     copy: Option<StoredSnapshot>,
+}
+
+/// All of a flag but its reason.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredFlag {
+    evidence: Evidence,
+    #[serde(skip_serializing_if = "Not::not")]
+    served: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    obstacle: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredSnapshot {
+    #[serde(default)]
+    resync: bool,
     #[serde(flatten)]
     snapshot: SnapshotState,
-    #[serde(default)]
-    sweeping: bool,
+    /// Earlier releases set it on a resync that had to publish every row under a new key.
+    #[serde(default, skip_serializing)]
+    deletes: bool,
 }
 
 impl From<StoredPhase> for Phase {
     /// A stored snapshot is never dropped here. Each start checks whether its table is captured.
-    fn from(StoredPhase { uncaptured, needs_resync: flag, copy }: StoredPhase) -> Self {
-        let flag = flag.or_else(|| (uncaptured && copy.is_some()).then(|| RECAPTURED_FLAG.into()));
+    fn from(StoredPhase { uncaptured, dropped, needs_resync, flag, copy }: StoredPhase) -> Self {
+        let reason =
+            needs_resync.or_else(|| (uncaptured && copy.is_some()).then(|| RECAPTURED_FLAG.into()));
+        let StoredFlag { evidence, served: is_served, obstacle } = flag.unwrap_or_default();
+        let flag = reason.map(|reason| Flag { reason, evidence, is_served, obstacle });
         match copy {
-            Some(StoredSnapshot { snapshot, sweeping: true }) => {
-                Self::DeletingStaleKeys { snapshot, flag }
+            Some(StoredSnapshot { resync: true, mut snapshot, deletes }) => {
+                // An earlier release stored no cause, and a cursor that a comparison has no use for.
+                snapshot.requested |= deletes;
+                snapshot.cursor = None;
+                snapshot.cause.get_or_insert(match snapshot.requested {
+                    true => ResyncCause::Request,
+                    false => ResyncCause::Recovery,
+                });
+                Self::Resyncing { snapshot, flag }
             }
             Some(StoredSnapshot { snapshot, .. }) => Self::Snapshotting { snapshot, flag },
             None if uncaptured => Self::Uncaptured { flag },
+            None if dropped => Self::Dropped { flag },
             None => Self::streaming_with(flag),
         }
     }
@@ -172,11 +233,23 @@ impl From<StoredPhase> for Phase {
 
 impl From<Phase> for StoredPhase {
     fn from(mut phase: Phase) -> Self {
-        let sweeping = phase.is_deleting_stale_keys();
+        let (needs_resync, flag) = phase
+            .replace_flag(None)
+            .map(|Flag { reason, evidence, is_served: served, obstacle }| {
+                (reason, StoredFlag { evidence, served, obstacle })
+            })
+            .unzip();
+        let resync = phase.is_resyncing();
         Self {
             uncaptured: phase.is_uncaptured(),
-            needs_resync: phase.flag().map(String::from),
-            copy: phase.end_snapshot().map(|snapshot| StoredSnapshot { snapshot, sweeping }),
+            dropped: phase.is_dropped(),
+            needs_resync,
+            flag,
+            copy: phase.end_snapshot().map(|snapshot| StoredSnapshot {
+                resync,
+                snapshot,
+                deletes: false,
+            }),
         }
     }
 }
@@ -187,21 +260,24 @@ mod tests {
 
     #[test]
     fn a_flag_outlasts_every_transition_and_every_phase_is_stored_as_it_is() {
-        let transitions: [fn(&mut Phase); 5] = [
+        let transitions: [fn(&mut Phase); 7] = [
             |phase| phase.start_snapshot(SnapshotState::default()),
-            Phase::start_deleting,
+            |phase| phase.start_resync(SnapshotState::for_resync(ResyncCause::Flag)),
             |phase| drop(phase.end_snapshot()),
+            Phase::drop_table,
+            Phase::revive,
             Phase::uncapture,
             Phase::capture,
         ];
         for (first, second) in transitions.iter().flat_map(|a| transitions.map(|b| (a, b))) {
             let mut phase = Phase::Streaming;
-            phase.set_flag("TRUNCATE");
+            phase.raise_flag("TRUNCATE", Evidence::RowsRemoved);
             first(&mut phase);
             second(&mut phase);
-            assert_eq!(phase.flag(), Some("TRUNCATE"));
             let stored = serde_json::to_string(&phase).unwrap();
             assert!(serde_json::from_str::<Phase>(&stored).unwrap() == phase, "{stored}");
+            phase.revive();
+            assert_eq!(phase.flag(), Some(&Flag::new("TRUNCATE", Evidence::RowsRemoved)));
         }
     }
 }

@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A snapshot that is due or under way. It holds key values and SQL text, so it has no `Debug`.
+use super::repair::{RepairedRows, ResyncCause};
+
+/// A snapshot or a resync that is due or under way. It holds key values and SQL text, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SnapshotState {
-    /// Whether the keys that the table no longer has are to be deleted afterwards.
-    pub resync: bool,
+    /// Why the table is resynced. A snapshot has a cause too if it does the work of a resync, as it
+    /// can where the topic holds no row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<ResyncCause>,
     /// Whether a signal asked for the snapshot.
     pub requested: bool,
     /// An SQL expression that the rows must meet.
@@ -16,9 +20,15 @@ pub struct SnapshotState {
     pub rows: u64,
     #[serde(serialize_with = "unless_hidden")]
     pub cursor: Option<Cursor>,
-    /// For a resync, where each partition of the topic ended when the resync began.
-    #[serde(rename = "marks")]
-    pub start_offsets: Option<Vec<i64>>,
+    /// What a resync has repaired so far, also before any restart.
+    #[serde(skip_serializing_if = "RepairedRows::is_empty")]
+    pub repaired: RepairedRows,
+    /// Whether the resync is to empty the topic if the table does not exist.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub of_dropped_table: bool,
+    /// The cause of a resync that follows this snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_resync: Option<ResyncCause>,
     /// The filter of a snapshot that was asked for meanwhile, and that follows this one.
     pub next_filter: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -30,18 +40,28 @@ pub struct SnapshotState {
     /// Whether the topic would be wrong without the snapshot, so that no signal may stop it.
     #[serde(rename = "binding", skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
-    /// Whether `rowcast resync` asked for it, which allows it to delete keys from a routed topic.
-    #[serde(rename = "deletes", skip_serializing_if = "std::ops::Not::not")]
-    pub may_delete: bool,
     /// Why the last attempt failed, until the snapshot next moves on. It holds no row value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferred: Option<String>,
 }
 
 impl SnapshotState {
+    pub fn for_resync(cause: ResyncCause) -> Self {
+        Self { cause: Some(cause), requested: cause == ResyncCause::Request, ..Self::default() }
+    }
+
     /// Whether a signal may stop the snapshot, which it may only if the topic is right without it.
     pub fn can_be_stopped(&self) -> bool {
-        self.requested && !self.required && !self.resync
+        self.requested && !self.required && self.cause.is_none() && self.next_resync.is_none()
+    }
+
+    /// Whether `snapshot.mode` asked for it.
+    pub fn is_initial(&self) -> bool {
+        !self.requested && self.cause.is_none()
+    }
+
+    pub fn is_automatic(&self) -> bool {
+        self.cause.is_some_and(ResyncCause::is_automatic)
     }
 }
 
@@ -70,4 +90,7 @@ pub struct Signal {
     pub resync: bool,
     #[serde(default)]
     pub filter: Option<String>,
+    /// Whether the table did not exist when the resync was asked for, so that its topic is to be emptied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dropped: bool,
 }

@@ -113,8 +113,16 @@ mod tests {
         ];
         let stored = applied(&records).unwrap();
         assert_written_as(&stored.checkpoint.unwrap(), checkpoint);
-        assert_written_as(&stored.tables[&TableName::new("d", "t")], table);
-        assert_written_as(&stored.tables[&TableName::new("d", "u")], uncaptured);
+        // A resync of version 1 begins again as a comparison, which needs no cursor and no marks.
+        let migrated = |state: &str| {
+            let progress =
+                r#"{"fingerprint":"f","after":["8"],"end":["9"]},"marks":[3],"sweeping":true"#;
+            state
+                .replace(progress, r#"null,"cause":"request""#)
+                .replace(r#""TRUNCATE","#, r#""TRUNCATE","flag":{"evidence":"doubt"},"repair":{},"#)
+        };
+        assert_written_as(&stored.tables[&TableName::new("d", "t")], &migrated(table));
+        assert_written_as(&stored.tables[&TableName::new("d", "u")], &migrated(uncaptured));
         assert_written_as(&stored.halt.unwrap(), halt);
         assert_eq!(stored.reset.unwrap().next_signal, 2);
     }

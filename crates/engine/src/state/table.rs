@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rowcast_records::schema::FieldHistory;
 use serde::{Deserialize, Serialize};
 
 use super::hidden::Hidden;
 use super::phase::Phase;
+use super::record_form::RecordForm;
+use super::repair::RepairState;
 
 /// What is known of one table and its topic.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +27,9 @@ pub struct TableState {
     /// For each of those columns, its field's name if that differs, and how its values are written as text.
     #[serde(rename = "spellings")]
     pub field_forms: BTreeMap<String, String>,
+    /// `None` until the table has a plan, and in a state from an import or an earlier release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_form: Option<RecordForm>,
     /// The columns that the filters have kept out of some of the topic's records.
     pub excluded: BTreeSet<String>,
     /// Whether the topic may hold rows of the table.
@@ -42,6 +48,9 @@ pub struct TableState {
     /// What each column's values have meant to their readers. With Avro the registry remembers that.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub meanings: BTreeMap<String, String>,
+    /// The names, types and defaults that the topic's readers know. [`Self::field_history`] reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fields: Option<FieldHistory>,
     /// Whether only the catalogue has shown the table. The catalogue may be ahead of the stream.
     #[serde(rename = "expected", skip_serializing_if = "std::ops::Not::not")]
     pub only_in_catalogue: bool,
@@ -54,4 +63,13 @@ pub struct TableState {
     pub triggers: BTreeSet<String>,
     #[serde(skip_serializing_if = "Hidden::is_empty")]
     pub hidden: Hidden,
+    #[serde(default = "RepairState::unknown")]
+    pub repair: RepairState,
+}
+
+impl TableState {
+    /// An earlier release and an import store no history, so it is then assumed from the columns.
+    pub fn field_history(&self) -> FieldHistory {
+        self.fields.clone().unwrap_or_else(|| FieldHistory::assumed(&self.columns))
+    }
 }

@@ -1,13 +1,12 @@
-//! Tells whether an `ALTER TABLE` or a new setting leaves the rows that are on a topic as the table now has them.
-//! Where that cannot be shown, the table is flagged.
+//! Tracks the columns that a table's records have had, and flags the table when its new records
+//! differ from those in a way that no statement has announced.
 
 use rowcast_casting::TableName;
-use rowcast_casting::sql::{Alteration, Definition};
+use rowcast_casting::sql::Definition;
 use rowcast_records::schema::Meaning;
 
 use super::table_states::TableStates;
-use crate::names::is_alike;
-use crate::state::TableState;
+use crate::state::{Evidence, TableState};
 
 /// A column that records carry.
 pub struct PublishedColumn {
@@ -31,8 +30,9 @@ impl TableStates {
             };
         let known = self.get(name).filter(|state| !state.columns.is_empty());
         if let Some(reason) = columns.iter().find_map(|column| difference(known?, column)) {
-            self.flag(name, &reason);
+            self.flag(name, &reason, Evidence::Doubt);
         }
+        let mut has_changed = false;
         for PublishedColumn { column, definition, form } in columns {
             let text = definition.to_string();
             let stored =
@@ -41,7 +41,11 @@ impl TableStates {
                 let state = self.edit(name);
                 state.field_forms.insert(column.clone(), form);
                 state.columns.insert(column, text);
+                has_changed = true;
             }
+        }
+        if has_changed {
+            self.note_record_form(name);
         }
     }
 
@@ -53,6 +57,7 @@ impl TableStates {
                 Some(_) => self.flag(
                     name,
                     &format!("its earlier records have the column {column} as another type"),
+                    Evidence::RowsChanged,
                 ),
                 None => {}
             }
@@ -79,80 +84,11 @@ impl TableStates {
         let admitted = excluded.filter(|it| self.column_rule(name, it).included && !is_gone(it));
         for column in admitted.cloned().collect::<Vec<_>>() {
             self.edit(name).excluded.remove(&column);
-            self.flag(name, &format!("its earlier records lack the column {column}"));
-        }
-    }
-
-    pub(super) fn alter(&mut self, name: &TableName, alteration: &Alteration, is_strict: bool) {
-        let Some(state) = self.get(name) else { return };
-        let reason = self.rewrite_reason(name, state, alteration, is_strict);
-        let knows_columns = !state.columns.is_empty();
-        self.invalidate(name);
-        if let Some(reason) = reason {
-            self.flag(name, &reason);
-        }
-        let (column, definition) = match alteration {
-            Alteration::Add { column, definition }
-            | Alteration::Change { to: column, definition: Some(definition), .. } => {
-                (column, definition)
-            }
-            _ => return,
-        };
-        self.note_if_excluded(name, column);
-        let is_published = self.column_rule(name, column).included
-            || self.get(name).is_some_and(|state| state.columns.contains_key(column));
-        if knows_columns && is_published {
-            self.edit(name).columns.insert(column.clone(), definition.to_string());
-        }
-    }
-
-    /// The reason for a flag, if the alteration may have changed values that are published.
-    fn rewrite_reason(
-        &self,
-        name: &TableName,
-        state: &TableState,
-        alteration: &Alteration,
-        is_strict: bool,
-    ) -> Option<String> {
-        let rule = |column: &str| self.column_rule(name, column);
-        // A dropped column stays known: old records still have values under its name.
-        let known = |column: &str| {
-            let alike = || state.columns.iter().find(|(known, _)| is_alike(known, column));
-            let (name, text) = state.columns.get_key_value(column).or_else(alike)?;
-            Some((name, Definition::parse(text)))
-        };
-        match alteration {
-            Alteration::Add { column, definition } => {
-                let has_values = definition.fills_old_rows() || known(column).is_some();
-                (rule(column).included && has_values)
-                    .then(|| format!("ALTER TABLE gave its rows values in the new column {column}"))
-            }
-            Alteration::Change { from, to, definition } => {
-                let keeps_values = match known(from) {
-                    None => !rule(from).included && !rule(to).included,
-                    Some((name, old)) => {
-                        // Under another charset the same text has other bytes.
-                        let is_raw = old.is_text() && rule(from).as_bytes;
-                        let keeps =
-                            |new: &Definition| !is_raw && new.keeps_values_of(&old, is_strict);
-                        name == to && definition.as_ref().is_none_or(keeps)
-                    }
-                };
-                (!keeps_values)
-                    .then(|| format!("ALTER TABLE may have changed its rows' column {from}"))
-            }
-            Alteration::Convert { to_binary } => {
-                let may_change = |(column, text): (&String, &String)| {
-                    Definition::parse(text).is_text()
-                        && (!is_strict || *to_binary || rule(column).as_bytes)
-                };
-                (state.columns.is_empty() || state.columns.iter().any(may_change))
-                    .then(|| "ALTER TABLE converted its text".into())
-            }
-            Alteration::AddPrimaryKey => (!is_strict
-                || state.key_schema_id.is_none() && state.published)
-                .then(|| "ALTER TABLE gave it a primary key".into()),
-            Alteration::Drop { .. } => None,
+            self.flag(
+                name,
+                &format!("its earlier records lack the column {column}"),
+                Evidence::RowsChanged,
+            );
         }
     }
 }

@@ -1,144 +1,188 @@
-//! When a table is flagged, when it gets a snapshot or a resync, and what the end of one clears.
+//! When a table is flagged, and when it counts as dropped.
 
 use rowcast_casting::TableName;
 
 use super::table_states::TableStates;
-use crate::state::{SnapshotState, TableState};
+use crate::state::{Evidence, ResyncCause, SnapshotState, TableState};
+
+const OUTBOX_OBSTACLE: &str = "it is an outbox, whose events are never published again unasked. \
+    Fix: run `rowcast snapshot` with a --where that picks the events to send, or with `--where FALSE`";
 
 impl TableStates {
     /// The table may hold rows that the stream will not bring.
     pub fn add_existing(&mut self, name: &TableName) {
+        self.edit(name).repair.declines_rows = self.declines_rows(name);
         match self.snapshots_unasked(name) {
             true => self.set_snapshot(name, Some(SnapshotState::default())),
             false => self.edit(name).has_unread_rows = true,
         }
     }
 
-    /// The table's rows changed, and no row events say how.
-    pub fn flag(&mut self, name: &TableName, reason: &str) {
+    /// The table's rows may have changed, and no row events say how. A snapshot or a resync that is
+    /// under way goes on, and one more resync follows it.
+    pub fn flag(&mut self, name: &TableName, reason: &str, evidence: Evidence) {
         let Some(state) = self.get(name).filter(|state| !state.phase.is_uncaptured()) else {
             return;
         };
-        let has_full_snapshot = state.phase.snapshot().is_some_and(|it| it.filter.is_none());
         let may_be_wrong = state.published || state.has_unread_rows;
-        self.invalidate(name);
+        self.invalidate_reads(name);
         if !may_be_wrong {
             // The topic holds nothing that could be wrong, but a snapshot's cursor could be.
             return self.edit_snapshot(name, |snapshot| snapshot.cursor = None);
         }
-        self.flag_without_resync(name, reason);
-        if has_full_snapshot || self.snapshots.resyncs_automatically {
-            self.resync(name, false);
+        // An outbox's topics hold events, which stay true whatever becomes of the table.
+        if !self.rules.format.publishes_rows(name) {
+            if evidence == Evidence::ChangesMissed {
+                self.edit(name).phase.raise_flag(reason, evidence);
+                self.block_flag(name, OUTBOX_OBSTACLE);
+            }
+            return;
+        }
+        // The changes that were missed may have held a `TRUNCATE`.
+        if evidence == Evidence::ChangesMissed {
+            self.keep_rows_if_archive(name);
+        }
+        let resyncs_automatically = self.snapshots.resyncs_automatically;
+        let phase = &mut self.edit(name).phase;
+        phase.raise_flag(reason, evidence);
+        match (phase.is_dropped(), resyncs_automatically) {
+            (true, _) => {}
+            (false, true) => tracing::info!("{name} needs_resync: {reason}. A resync will follow"),
+            (false, false) => tracing::warn!(
+                "{name} needs_resync: {reason}. Its topic may differ from the table until `rowcast resync` repairs it"
+            ),
         }
     }
 
-    pub fn flag_without_resync(&mut self, name: &TableName, reason: &str) {
-        tracing::warn!(
-            "{name} needs_resync: {reason}. Its topic may differ from the table until `rowcast resync` repairs it"
-        );
-        self.edit(name).phase.set_flag(reason);
+    /// The table's records may show values that are now hidden, so they must be replaced.
+    pub fn flag_hidden_values(&mut self, name: &TableName, reason: &str) {
+        if self.is_published(name) {
+            self.edit(name).repair.shows_hidden_values = true;
+            self.flag(name, reason, Evidence::Doubt);
+        }
+    }
+
+    /// No resync can clear the table's flag, so none is started for it. `obstacle` names the fix.
+    pub fn block_flag(&mut self, name: &TableName, obstacle: &str) {
+        let phase = &mut self.edit(name).phase;
+        phase.edit_flag(|flag| flag.obstacle = Some(obstacle.into()));
+        if let Some(flag) = phase.flag() {
+            tracing::warn!(
+                "{name} needs_resync: {}. The flag stays, because {obstacle}",
+                flag.reason
+            );
+        }
     }
 
     pub fn flag_where(&mut self, reason: &str, may_differ: impl Fn(&TableState) -> bool) {
         for name in self.names() {
             if self.get(&name).is_some_and(&may_differ) {
-                self.flag(&name, reason);
+                self.flag(&name, reason, Evidence::ChangesMissed);
             }
         }
     }
 
+    /// `TRUNCATE` or partition DDL has removed rows.
+    pub(super) fn flag_lost_rows(&mut self, name: &TableName, reason: &str) {
+        // A resync would read the whole archive, and then leave it as it is.
+        match self.keep_rows_if_archive(name) && self.snapshots.resyncs_automatically {
+            true => self.invalidate_reads(name),
+            false => self.flag(name, reason, Evidence::RowsRemoved),
+        }
+    }
+
+    /// Says whether the table's topic is an archive that has rows.
+    pub(super) fn keep_rows_if_archive(&mut self, name: &TableName) -> bool {
+        let is_archive = self.is_published(name)
+            && self.snapshots.is_archive(name)
+            && self.rules.format.publishes_rows(name);
+        if is_archive && !std::mem::replace(&mut self.edit(name).repair.keeps_rows, true) {
+            tracing::info!(
+                "the topic of {name} keeps the rows that the table has lost, since resync.keep.removed.rows lists it"
+            );
+        }
+        is_archive
+    }
+
     /// The table may have gained rows that the stream did not bring, and may have lost others.
-    pub fn flag_new_rows(&mut self, name: &TableName, reason: &str) {
+    pub fn flag_new_rows(&mut self, name: &TableName, reason: &str, evidence: Evidence) {
         if !self.captures(name) {
             return;
         }
         let state = self.edit(name);
-        if state.published || state.has_unread_rows {
-            self.flag(name, reason);
-        } else if self.snapshots_unasked(name) {
-            self.set_snapshot(name, Some(SnapshotState::default()));
-        } else {
-            self.edit(name).has_unread_rows = true;
-            self.flag(name, reason);
+        state.phase.revive();
+        if !state.published && !state.has_unread_rows {
+            self.add_existing(name);
+        }
+        self.flag(name, reason, evidence);
+    }
+
+    /// A person has moved the position past changes to the table.
+    pub fn flag_skipped(&mut self, name: &TableName, reason: &str) {
+        self.flag_new_rows(name, reason, Evidence::ChangesMissed);
+        if self.is_flagged(name) {
+            self.edit(name).repair.has_skipped_rows = true;
         }
     }
 
-    /// Like [`flag_new_rows`](Self::flag_new_rows), where the user has already asked for the topic
-    /// to be made whole again. So it also starts a resync.
-    pub fn repair(&mut self, name: &TableName, reason: &str) {
-        self.flag_new_rows(name, reason);
-        if self.snapshots_unasked(name) && self.is_flagged(name) {
-            self.resync(name, false);
+    /// For missed changes where the user has already asked for the topic to be made whole again. So
+    /// it starts a resync at once, whatever `resync.automatic` says.
+    pub fn recover(&mut self, name: &TableName, reason: &str) {
+        self.flag_new_rows(name, reason, Evidence::ChangesMissed);
+        let flag = self.get(name).and_then(|state| state.phase.flag());
+        if flag.is_some_and(|flag| flag.obstacle.is_none()) && self.snapshots_unasked(name) {
+            self.add_resync(name, ResyncCause::Recovery);
         }
     }
 
     /// Some transactions were never seen, so any table may have changed.
-    pub fn repair_all(&mut self, reason: &str) {
+    pub fn recover_all(&mut self, reason: &str) {
         self.has_gap = true;
-        self.captured().iter().for_each(|name| self.repair(name, reason));
-    }
-
-    pub fn is_flagged(&self, name: &TableName) -> bool {
-        self.get(name).is_some_and(|state| state.phase.flag().is_some())
+        for name in self.captured() {
+            match self.is_dropped(&name) {
+                true => self.flag(&name, reason, Evidence::ChangesMissed),
+                false => self.recover(&name, reason),
+            }
+        }
     }
 
     /// The table's topic holds records that its state does not account for.
     pub fn adopt(&mut self, name: &TableName) {
         if self.captures(name) {
             self.edit(name).published = true;
-            self.repair(name, "its topic already held records");
+            self.assume_nothing_was_hidden(name);
+            self.recover(name, "its topic already held records");
         }
     }
 
-    pub fn resync(&mut self, name: &TableName, requested: bool) {
-        let snapshot = SnapshotState { resync: true, requested, ..SnapshotState::default() };
-        self.set_snapshot(name, Some(snapshot));
+    pub fn is_flagged(&self, name: &TableName) -> bool {
+        self.get(name).is_some_and(|state| state.phase.flag().is_some())
     }
 
-    /// The topic's old keys are deleted, so every row must be published again.
-    pub fn republish(&mut self, name: &TableName) {
-        let snapshot = SnapshotState { resync: true, may_delete: true, ..SnapshotState::default() };
-        self.set_snapshot(name, Some(snapshot));
-        let state = self.edit(name);
-        state.published = true;
-        state.phase.set_flag("its rows are being published again, under a new key");
+    pub fn is_dropped(&self, name: &TableName) -> bool {
+        self.get(name).is_some_and(|state| state.phase.is_dropped())
     }
 
-    /// `replaced_topic` says that the topic's readers were told to forget all that came before.
-    pub fn finish_snapshot(&mut self, name: &TableName, replaced_topic: bool) {
-        let state = self.edit(name);
-        let Some(ended) = state.phase.end_snapshot() else { return };
-        state.has_unread_rows &= ended.filter.is_some();
-        state.only_in_catalogue = false;
-        if ended.filter.is_none() && (ended.resync || replaced_topic) {
-            state.phase.clear_flag();
-        }
-        let next = ended.next_filter.map(|filter| SnapshotState {
-            requested: true,
-            paused: ended.paused,
-            filter: Some(filter),
-            ..SnapshotState::default()
-        });
-        self.set_snapshot(name, next);
+    /// The table is gone. Its topic is left as it is, until another table takes the name.
+    pub(super) fn mark_dropped(&mut self, name: &TableName) {
+        self.edit(name).phase.drop_table();
+        self.invalidate(name);
     }
 
-    /// The snapshot cannot be made. `reason` becomes the flag of a topic that is left incomplete.
-    pub fn abandon_snapshot(&mut self, name: &TableName, reason: &str) {
-        let is_partial = self.snapshot_of(name).is_some_and(|it| it.filter.is_some());
-        if !self.is_published(name) {
-            return self.forget(name);
-        }
-        self.set_snapshot(name, None);
-        self.edit(name).snapshot_failed = true;
-        if !is_partial {
-            self.flag_without_resync(name, reason);
+    /// A table of this name exists. If the name's earlier table was dropped, the topic has its rows.
+    pub fn revive(&mut self, name: &TableName) {
+        const REASON: &str = "a new table has the name of one that was dropped";
+        match (self.is_dropped(name), self.has_gap) {
+            (false, _) => {}
+            (true, false) => self.flag_new_rows(name, REASON, Evidence::Doubt),
+            (true, true) => self.recover(name, REASON),
         }
     }
 
     /// The name is a view's, and a view has no rows of its own.
     pub fn forget_view(&mut self, name: &TableName) {
         match self.is_published(name) {
-            true => self.set_snapshot(name, None),
+            true => self.mark_dropped(name),
             false => self.forget(name),
         }
     }

@@ -10,6 +10,7 @@ use rowcast_casting::{Statement, TableName};
 use rowcast_records::schema::ColumnRule;
 
 use super::table_states::TableStates;
+use crate::mysql::{SourceError, TableDescription};
 use crate::names::is_alike;
 use crate::state::{Concealment, Hidden, Hiding};
 
@@ -21,6 +22,13 @@ impl TableStates {
     pub fn column_rule(&self, name: &TableName, column: &str) -> ColumnRule {
         let none = Hidden::default();
         self.rules.column(name, column, self.get(name).map_or(&none, |state| &state.hidden))
+    }
+
+    /// Fails if the account may not read a column that is published.
+    pub fn require_grants(&self, description: &TableDescription) -> Result<(), SourceError> {
+        let (name, columns) = (&description.table.name, (0..).zip(&description.table.columns));
+        let shown = columns.filter(|(_, column)| self.column_rule(name, &column.name).included);
+        description.require_grants(shown.map(|(index, _)| index))
     }
 
     /// Whether the catalogue's columns are of use at a start.
@@ -70,7 +78,10 @@ impl TableStates {
                 self.store(name, hidden);
             }
         }
-        self.names().iter().for_each(|name| self.follow_column_filters(name));
+        for name in self.names() {
+            self.follow_column_filters(&name);
+            self.follow_record_form(&name);
+        }
     }
 
     /// After a gap, a new table with the columns of a hidden one that is gone is taken to be that table.
@@ -264,7 +275,8 @@ impl TableStates {
         hidden.columns.insert(column.to_lowercase(), known.filter(is_known).unwrap_or(hiding));
     }
 
-    /// Warns of each thing that has just become hidden by another name than its own.
+    /// Warns of each thing that has just become hidden by another name than its own, and flags the
+    /// table if its records show it.
     fn store(&mut self, name: &TableName, hidden: Hidden) {
         let before = self.hidden(name);
         if hidden == before {
@@ -275,6 +287,7 @@ impl TableStates {
             tracing::warn!("{warning}");
         }
         self.edit_any(name).hidden = hidden;
+        self.follow_record_form(name);
     }
 }
 

@@ -3,10 +3,15 @@
 //! A change to a table's state is stored with the transaction that caused it. So a replay finds the
 //! states as they were, and decides the same again.
 
+mod alterations;
 mod columns;
+mod earlier_release;
+mod fields;
 mod flags;
 mod hiding;
+mod record_form;
 mod requests;
+mod resyncs;
 mod start;
 mod statement_format;
 mod statements;
@@ -15,6 +20,7 @@ mod table_states;
 mod tests;
 
 pub use columns::PublishedColumn;
+pub use earlier_release::fill_in_repairs;
 pub use start::MIXED_KEYS;
 pub use statements::{may_change_rows, may_reach};
-pub use table_states::TableStates;
+pub use table_states::{Invalidated, TableStates};

@@ -2,11 +2,13 @@
 
 use rowcast_casting::TableName;
 
+use super::resyncs::either_filter;
 use super::table_states::TableStates;
-use crate::state::{Signal, SnapshotState};
+use crate::state::{ResyncCause, Signal, SnapshotState};
 
 impl TableStates {
-    /// A filtered request waits for the table's current snapshot. Any other request replaces it.
+    /// A filtered request waits for the table's current snapshot or resync. Any other request begins
+    /// at the first row, and a resync that is owed follows a snapshot that is owed.
     pub fn request_snapshot(&mut self, signal: Signal, blocking: bool) {
         let name = TableName::new(signal.database, signal.table);
         if !self.captures(&name) {
@@ -14,28 +16,49 @@ impl TableStates {
         }
         self.edit(&name).snapshot_failed = false;
         let paused = self.iter().filter_map(|(_, it)| it.phase.snapshot()).any(|it| it.paused);
-        match (self.edit(&name).phase.snapshot_mut(), signal.filter) {
-            (Some(SnapshotState { next_filter, .. }), Some(filter)) => {
-                *next_filter = Some(match next_filter.take() {
-                    Some(earlier) => format!("({earlier}\n) OR ({filter}\n)"),
-                    None => filter,
-                });
-            }
-            (earlier, filter) => {
-                let earlier = earlier.as_deref();
-                let snapshot = SnapshotState {
-                    resync: signal.resync || earlier.is_some_and(|it| it.resync),
-                    may_delete: signal.resync || earlier.is_some_and(|it| it.may_delete),
-                    required: earlier.is_some_and(|it| it.required || !it.requested),
-                    requested: true,
-                    filter,
-                    paused,
-                    blocking,
-                    ..SnapshotState::default()
-                };
-                self.set_snapshot(&name, Some(snapshot));
-            }
+        let is_resyncing = self.is_resyncing(&name);
+        // The flag or the clock brings an automatic resync back.
+        let earlier =
+            self.snapshot_of(&name).filter(|it| !(is_resyncing && it.is_automatic())).cloned();
+        if let (Some(earlier), Some(filter)) = (&earlier, &signal.filter) {
+            let next = earlier.next_filter.iter().chain([filter]).cloned().reduce(either_filter);
+            return self.edit_snapshot(&name, |snapshot| snapshot.next_filter = next);
         }
+        let required = earlier.as_ref().is_some_and(|it| it.required || !it.requested);
+        // A keyless table's changes are left out while its snapshot is due, so that must be made.
+        let is_first = |it: &SnapshotState| it.is_initial() && !self.is_published(&name);
+        let owes_every_row = earlier.as_ref().is_some_and(|it| {
+            let is_owed = it.requested && it.cause.is_none() || it.required || is_first(it);
+            is_owed && it.filter.is_none() && !is_resyncing
+        });
+        let earlier = earlier.unwrap_or_default();
+        if signal.resync && !owes_every_row {
+            let resync = SnapshotState {
+                next_filter: earlier
+                    .filter
+                    .into_iter()
+                    .chain(earlier.next_filter)
+                    .reduce(either_filter),
+                of_dropped_table: signal.is_dropped,
+                paused,
+                ..SnapshotState::for_resync(ResyncCause::Request)
+            };
+            return self.set_resync(&name, resync);
+        }
+        let next_resync = match signal.resync {
+            true => Some(ResyncCause::Request),
+            false => earlier.next_resync.max(earlier.cause),
+        };
+        let snapshot = SnapshotState {
+            requested: true,
+            filter: signal.filter,
+            required,
+            next_resync,
+            paused,
+            blocking,
+            ..SnapshotState::default()
+        };
+        self.set_snapshot(&name, Some(snapshot));
     }
 
     pub fn withdraw_request(&mut self, name: &TableName) {
@@ -64,7 +87,8 @@ impl TableStates {
 
     /// Says whether the table has a snapshot of all its rows. If so, no signal can stop it any more.
     pub fn require_full_snapshot(&mut self, name: &TableName) -> bool {
-        let full = self.snapshot_of(name).filter(|snapshot| snapshot.filter.is_none());
+        let full =
+            self.snapshot_of(name).filter(|it| it.filter.is_none() && !self.is_resyncing(name));
         let is_required = full.map(|snapshot| snapshot.required);
         if is_required == Some(false) {
             self.edit_snapshot(name, |snapshot| snapshot.required = true);

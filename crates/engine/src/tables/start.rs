@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
 
+use super::earlier_release;
 use super::table_states::TableStates;
-use crate::state::{RECAPTURED_FLAG, SnapshotState};
+use crate::state::{Evidence, RECAPTURED_FLAG, SnapshotState};
 
 /// Stands for the form of the keys on a topic that has keys of several forms. No key has this form.
 pub const MIXED_KEYS: &str = "mixed";
@@ -19,15 +20,11 @@ impl TableStates {
                 self.drop_own_exclusion(&name);
             }
             self.follow_settings(&name);
-            self.migrate_mixed_keys(&name);
+            self.migrate_flag(&name, present.contains(&name));
         }
         for name in present {
             self.add_from_catalogue(name);
-            if self.snapshots.resyncs_automatically
-                && self.get(name).is_some_and(|state| state.phase.awaits_resync())
-            {
-                self.resync(name, false);
-            }
+            self.revive(name);
         }
     }
 
@@ -45,13 +42,17 @@ impl TableStates {
         self.add_from_catalogue(name);
     }
 
-    /// Format version 1 accepted a new key by flagging the table, and left both keys on its topic.
-    /// Only the stored text of that flag shows this.
-    fn migrate_mixed_keys(&mut self, name: &TableName) {
-        const STORED_FLAG: &str =
-            "its key has a new schema, and its rows are on the topic under the old";
-        if self.get(name).is_some_and(|state| state.phase.flag() == Some(STORED_FLAG)) {
+    /// Earlier releases said some things only by the text of a flag, and flagged outboxes too.
+    fn migrate_flag(&mut self, name: &TableName, is_present: bool) {
+        let Some(phase) = self.get(name).map(|state| &state.phase) else { return };
+        let Some(flag) = phase.flag() else { return };
+        if earlier_release::marks_mixed_keys(flag) {
             self.edit(name).key_form = Some(MIXED_KEYS.into());
+        } else if flag.obstacle.is_none() && !self.rules.format.publishes_rows(name) {
+            self.edit(name).phase.clear_flag();
+        } else if earlier_release::marks_dropped_table(flag) && phase.awaits_resync() && !is_present
+        {
+            self.mark_dropped(name);
         }
     }
 
@@ -64,7 +65,7 @@ impl TableStates {
         match (is_captured, was_captured) {
             (true, _) if has_moved => {
                 self.forget(name);
-                self.flag_new_rows(name, "its topic's name has changed");
+                self.flag_new_rows(name, "its topic's name has changed", Evidence::ChangesMissed);
             }
             (true, false) if !state.published => {
                 self.edit(name).phase.capture();
@@ -72,7 +73,7 @@ impl TableStates {
             }
             (true, false) => {
                 self.edit(name).phase.capture();
-                self.repair(name, RECAPTURED_FLAG);
+                self.recover(name, RECAPTURED_FLAG);
             }
             (false, true) if state.published => {
                 self.edit(name).phase.uncapture();

@@ -4,6 +4,7 @@ use rowcast_casting::{Fault, StreamError, TableName};
 
 use super::table_states::TableStates;
 use crate::names::is_alike;
+use crate::state::Evidence;
 
 impl TableStates {
     /// Triggers and stored functions can write any table, so only the databases that the server
@@ -62,6 +63,7 @@ impl TableStates {
                 self.flag_new_rows(
                     &name,
                     "a trigger may have written it in a statement-format session",
+                    Evidence::Doubt,
                 );
             }
         }

@@ -5,12 +5,14 @@ use rowcast_casting::{Statement, StreamError, TableName};
 
 use super::table_states::TableStates;
 use crate::names::is_alike;
+use crate::state::Evidence;
 
 impl TableStates {
     /// With `folds_names` the server ignores the letter case of table names, and statements may too.
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
         let canonical = |tables: &Self, name: &TableName| tables.canonical_name(name, folds_names);
         self.follow_column_names(statement, folds_names);
+        self.follow_key_columns(statement, folds_names);
         for (index, effect) in statement.effects.iter().enumerate() {
             match effect {
                 Effect::Dml { target } => {
@@ -45,7 +47,7 @@ impl TableStates {
                         self.inherit_ahead(&from, &last);
                     }
                     self.removed(&from, "it was renamed");
-                    self.flag_new_rows(&to, "a table was renamed to it");
+                    self.flag_new_rows(&to, "a table was renamed to it", Evidence::Doubt);
                 }
                 Effect::CreatedLike { from, to } => {
                     self.inherit_table(&canonical(self, from), &canonical(self, to));
@@ -53,16 +55,29 @@ impl TableStates {
                 Effect::Exchanged(one, other) => {
                     let (one, other) = (canonical(self, one), canonical(self, other));
                     for (from, to) in [(&one, &other), (&other, &one)] {
-                        self.flag_new_rows(to, "EXCHANGE PARTITION");
+                        self.keep_rows_if_archive(to);
+                        self.flag_new_rows(to, "EXCHANGE PARTITION", Evidence::RowsChanged);
                         self.inherit_columns(from, to);
                     }
                 }
-                Effect::LostRows(table, cause) => self.flag(&canonical(self, table), cause),
-                Effect::GainedRows(table, cause) => {
-                    self.flag_new_rows(&canonical(self, table), cause)
+                Effect::LostRows(table, cause) => {
+                    self.flag_lost_rows(&canonical(self, table), cause)
                 }
+                Effect::GainedRows(table, cause) => {
+                    self.flag_new_rows(&canonical(self, table), cause, Evidence::RowsChanged)
+                }
+                Effect::MayHaveLostRows(table, cause) => {
+                    self.keep_rows_if_archive(&canonical(self, table));
+                    self.flag(&canonical(self, table), cause, Evidence::Doubt);
+                }
+                Effect::MayHaveChangedRows(table, cause) => {
+                    let reason = format!("{cause} may have changed its rows");
+                    self.flag(&canonical(self, table), &reason, Evidence::Doubt);
+                }
+                // It needs the catalogue, so the caller goes on with `judge_copy`.
+                Effect::MayHaveCopiedRows(_) => {}
                 Effect::Altered(table, alteration) => {
-                    self.alter(&canonical(self, table), alteration, statement.mode.strict);
+                    self.alter(&canonical(self, table), alteration)
                 }
                 Effect::TriggerDropped(database) => {
                     self.doubt_ignored_writes(|name| is_alike(&name.database, database));
@@ -89,8 +104,9 @@ impl TableStates {
     }
 
     fn created(&mut self, name: &TableName, is_certain: bool, is_like_another: bool) {
+        let is_certain = is_certain || self.is_dropped(name);
         if is_certain && self.get(name).is_some() {
-            self.invalidate(name);
+            self.invalidate_reads(name);
             self.follow_creation(name);
             self.follow_settings(name);
         }
@@ -101,15 +117,18 @@ impl TableStates {
             None if is_new => drop(self.edit(name)),
             // It may have been there all along, unreadable and with rows.
             None => self.add_existing(name),
-            Some(state) if state.phase.awaits_resync() => {
-                if self.snapshots.resyncs_automatically {
-                    self.resync(name, false);
-                }
+            // The stream brings all of the new table's rows, so the topic's earlier rows are stale.
+            Some(state) if is_certain && state.published => {
+                self.edit(name).repair.declines_rows = false;
+                self.flag_new_rows(name, "it was dropped and created again", Evidence::RowsRemoved);
             }
             // The catalogue showed it, ahead of the stream, which now brings all of its rows.
-            Some(state) if is_certain && !state.published && state.phase.flag().is_none() => {
+            Some(state) if is_certain => {
                 let requested = state.phase.snapshot().cloned().filter(|it| it.requested);
-                self.edit(name).has_unread_rows = false;
+                let state = self.edit(name);
+                (state.has_unread_rows, state.repair.declines_rows) = (false, false);
+                state.phase.revive();
+                state.phase.clear_flag();
                 self.set_snapshot(name, requested);
             }
             Some(_) => {}
@@ -122,7 +141,7 @@ impl TableStates {
         }
     }
 
-    /// A snapshot that is due stays due, since another table may take the name before it is read.
+    /// A snapshot or a resync stays due, since another table may take the name before it is read.
     fn removed(&mut self, name: &TableName, cause: &str) {
         self.doubt_ignored_writes(|other| other == name);
         self.drop_own_hiding(name);
@@ -132,12 +151,14 @@ impl TableStates {
         // Once a table is gone, it looks just like a table that the account may not read.
         let keeps_snapshot = self.has_seen_all_of(&name.database);
         match self.get(name) {
-            Some(state)
-                if state.published
-                    || state.has_unread_rows
-                    || state.phase.snapshot().is_some() && keeps_snapshot =>
-            {
-                self.flag(name, cause)
+            Some(state) if state.published || state.has_unread_rows => {
+                if state.phase.snapshot().is_none() && !state.phase.is_uncaptured() {
+                    self.mark_dropped(name);
+                }
+                self.flag(name, cause, Evidence::Doubt);
+            }
+            Some(state) if state.phase.snapshot().is_some() && keeps_snapshot => {
+                self.flag(name, cause, Evidence::Doubt);
             }
             // The state stays, because an exclusion never passes to a name that was captured.
             Some(state) if !state.phase.is_uncaptured() && self.rules.excludes_tables() => {
@@ -171,6 +192,9 @@ pub fn may_change_rows(statement: &Statement, name: &TableName) -> bool {
         Effect::Dropped(table)
         | Effect::LostRows(table, _)
         | Effect::GainedRows(table, _)
+        | Effect::MayHaveLostRows(table, _)
+        | Effect::MayHaveChangedRows(table, _)
+        | Effect::MayHaveCopiedRows(table)
         | Effect::Altered(table, _) => is_it(table),
         Effect::Created { .. }
         | Effect::CreatedLike { .. }

@@ -4,24 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rowcast_casting::TableName;
+use rowcast_records::schema::Mask;
 
+use super::earlier_release;
 use crate::names::is_alike;
 use crate::settings::{EngineSettings, Rules, SnapshotSettings};
-use crate::state::{RECAPTURED_FLAG, SnapshotState, TableState};
+use crate::state::{Evidence, Phase, RECAPTURED_FLAG, SnapshotState, TableState};
 
 pub struct TableStates {
     pub(super) rules: Arc<Rules>,
     pub(super) snapshots: SnapshotSettings,
     tables: BTreeMap<TableName, TableState>,
     unsaved: BTreeSet<TableName>,
-    /// The tables whose snapshot has begun, ended or changed, so that rows read for it are of no use.
-    invalidated: BTreeSet<TableName>,
+    invalidated: BTreeMap<TableName, Invalidated>,
     /// Whether the stream starts at the time that the catalogue shows.
     pub(super) is_first_start: bool,
     /// Whether the stream has left transactions out, and goes on from the server's present.
     pub(super) has_gap: bool,
     /// The databases in which the account saw every table at the start. `None` is all of them.
     visible_databases: Option<BTreeSet<String>>,
+    /// The fingerprints that have been computed, since a salt's is slow on purpose.
+    pub(super) mask_fingerprints: Vec<(Mask, String)>,
+}
+
+/// What is of no more use, of the work that has been done for a table's snapshot or resync.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Invalidated {
+    /// The rows that are being read, because DDL or a flag has come since they were asked for.
+    Reads,
+    /// All of it, because the snapshot or the resync has begun, ended or been replaced.
+    Snapshot,
 }
 
 impl TableStates {
@@ -30,17 +42,21 @@ impl TableStates {
         tables: BTreeMap<TableName, TableState>,
         is_first_start: bool,
     ) -> Self {
-        let with_snapshot = tables.iter().filter(|(_, state)| state.phase.snapshot().is_some());
-        Self {
+        let has_work = |phase: &Phase| phase.snapshot().is_some() || phase.awaits_resync();
+        let with_work = tables.iter().filter(|(_, state)| has_work(&state.phase));
+        let mut states = Self {
             rules: settings.rules.clone(),
             snapshots: settings.snapshots.clone(),
             unsaved: BTreeSet::new(),
             is_first_start,
             has_gap: false,
             visible_databases: None,
-            invalidated: with_snapshot.map(|(name, _)| name.clone()).collect(),
+            mask_fingerprints: Vec::new(),
+            invalidated: with_work.map(|(name, _)| (name.clone(), Invalidated::Snapshot)).collect(),
             tables,
-        }
+        };
+        earlier_release::fill_in_repairs(settings, &mut states.tables);
+        states
     }
 
     pub fn get(&self, name: &TableName) -> Option<&TableState> {
@@ -107,7 +123,7 @@ impl TableStates {
         let TableState { phase, published, .. } = self.edit(name);
         // A snapshot ends the uncaptured phase, which alone showed that the topic has missed changes.
         if snapshot.is_some() && *published && phase.is_uncaptured() && phase.flag().is_none() {
-            phase.set_flag(RECAPTURED_FLAG);
+            phase.raise_flag(RECAPTURED_FLAG, Evidence::ChangesMissed);
         }
         match snapshot {
             Some(snapshot) => phase.start_snapshot(snapshot),
@@ -142,15 +158,19 @@ impl TableStates {
     }
 
     pub(super) fn invalidate(&mut self, name: &TableName) {
-        self.invalidated.insert(name.clone());
+        self.invalidated.insert(name.clone(), Invalidated::Snapshot);
+    }
+
+    pub(super) fn invalidate_reads(&mut self, name: &TableName) {
+        self.invalidated.entry(name.clone()).or_insert(Invalidated::Reads);
     }
 
     /// Whether rows that were read for the table's snapshot must be thrown away.
     pub fn is_invalidated(&self, name: &TableName) -> bool {
-        self.invalidated.contains(name)
+        self.invalidated.contains_key(name)
     }
 
-    pub fn take_invalidated(&mut self) -> BTreeSet<TableName> {
+    pub fn take_invalidated(&mut self) -> BTreeMap<TableName, Invalidated> {
         std::mem::take(&mut self.invalidated)
     }
 
@@ -166,6 +186,11 @@ impl TableStates {
     /// Whether the catalogue at the start showed every table of the database.
     pub(super) fn has_seen_all_of(&self, database: &str) -> bool {
         self.visible_databases.as_ref().is_none_or(|all| all.contains(database))
+    }
+
+    /// Whether the settings leave out some of the rows that the table already has.
+    pub(super) fn declines_rows(&self, name: &TableName) -> bool {
+        self.snapshots.declines_rows(name) || self.rules.is_signal_table(name)
     }
 
     /// The signal table is never snapshotted unasked, since old signals are of no use to anyone.

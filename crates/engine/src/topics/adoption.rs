@@ -43,7 +43,7 @@ impl TopicResolver<'_> {
             None => {
                 // This precedes the search below, so that a record in between counts as another writer's.
                 self.accept_all(stored.baseline.is_some()).await?;
-                is_first_start.then(|| self.io.micros_since_1970() as i64 / 1000)
+                is_first_start.then(|| self.io.millis_since_1970() as i64)
             }
         };
         let found = reads::find_known(self.io, &Vec::from_iter(named), &self.states).await?;

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::halt::{Code, Halt};
 use crate::kafka::is_same_topic;
 use crate::planning;
-use crate::state::{RecordCounts, SnapshotState};
+use crate::state::{RecordCounts, ResyncCause, SnapshotState};
 use crate::tables::TableStates;
 
 /// How many tables a halt names.
@@ -84,12 +84,13 @@ impl TopicResolver<'_> {
             {
                 continue;
             }
-            let refills =
-                |it: &&SnapshotState| it.resync || it.filter.is_none() && (it.requested || !is_own);
-            match state.phase.snapshot().filter(refills).map(|snapshot| snapshot.requested) {
-                // Whatever the snapshot had published has gone with the topic.
-                Some(requested) => tables.resync(table, requested),
-                None => lost.push(pair),
+            // Only a person, or a recovery that a person chose, may fill a table's own topic again.
+            let refills = |it: &SnapshotState| {
+                it.filter.is_none() && !it.is_automatic() && !(it.is_initial() && is_own)
+            };
+            match state.phase.snapshot().is_some_and(refills) {
+                true => tables.refill(table),
+                false => lost.push(pair),
             }
         }
         halt_for_all(Code::TopicMissing, &lost, WAS_DELETED)
@@ -120,20 +121,15 @@ impl TopicResolver<'_> {
         let mut foreign = Vec::new();
         for (pair, mut counts, ends) in unexplained {
             if !counts.advance_over(ends, tallies.get(pair.topic).map_or(0, |it| it.records)) {
-                let request = tables.snapshot_of(pair.table).filter(|it| {
-                    it.requested
-                        && it.filter.is_none()
-                        && it.rows == 0
-                        && it.start_offsets.is_none()
-                });
-                match request.filter(|_| requests_accept_foreign).map(|snapshot| snapshot.resync) {
-                    None => {
-                        foreign.push(pair);
-                        continue;
-                    }
-                    Some(false) => tables.resync(pair.table, true),
-                    Some(true) => {}
+                let is_new_request =
+                    |it: &SnapshotState| it.requested && it.filter.is_none() && it.rows == 0;
+                if !requests_accept_foreign
+                    || !tables.snapshot_of(pair.table).is_some_and(is_new_request)
+                {
+                    foreign.push(pair);
+                    continue;
                 }
+                tables.add_resync(pair.table, ResyncCause::Request);
                 counts = RecordCounts::at(ends);
             }
             self.states.edit(pair.topic).counts = Some(counts);
@@ -160,11 +156,7 @@ impl TopicResolver<'_> {
             if with_records.contains_key(topic)
                 && planning::other_table_on_topic(&self.settings.rules, table, &captured).is_none()
             {
-                // A resync that was asked for repairs it already, and must stay as it was asked for.
-                match tables.snapshot_of(table).is_some_and(|it| it.resync && it.requested) {
-                    true => tables.edit(table).published = true,
-                    false => tables.adopt(table),
-                }
+                tables.adopt(table);
             }
         }
         Ok(())

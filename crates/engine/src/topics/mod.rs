@@ -8,9 +8,11 @@ mod key_change;
 mod open;
 pub mod reads;
 mod resolver;
+mod stale_keys;
 mod states;
 
 pub use adoption::UNKNOWN_RECORDS_FIX;
 pub use key_change::replaces_keys;
 pub(crate) use resolver::TopicResolver;
+pub(crate) use stale_keys::{StaleKeys, StalePlaces, digest_topic};
 pub(crate) use states::{TopicStates, TransactionWrites};

@@ -1,4 +1,4 @@
-//! What the stream publishes for a table while rows of that table are being read for a snapshot.
+//! What the stream publishes for a table while rows of that table are being read for a snapshot or a resync.
 //!
 //! Invariant: no key goes backwards. A read's view shows all that was published before the window
 //! opened, and its rows are published only once the stream has passed all that the view shows. So a
@@ -8,6 +8,7 @@
 mod changed_keys;
 mod held_records;
 mod key_set;
+mod topic_watch;
 
 use rowcast_casting::{Origin, Row};
 use rowcast_records::buffer::RecordBuffer;
@@ -15,6 +16,8 @@ use rowcast_records::encode::Plan;
 
 pub(crate) use self::changed_keys::ChangedKeys;
 pub(crate) use self::held_records::HeldRecords;
+pub(crate) use self::key_set::KeySet;
+pub(crate) use self::topic_watch::{TopicWatch, TopicWatches};
 use crate::failure::Failure;
 
 pub(crate) enum Window {
@@ -65,7 +68,7 @@ impl Window {
     }
 
     #[inline]
-    pub fn has_changed_key(&mut self, key: &[u8]) -> Result<bool, Failure> {
+    fn has_changed_key(&mut self, key: &[u8]) -> Result<bool, Failure> {
         match self {
             Self::Keyed(keys) => keys.contains(key),
             Self::Keyless(_) => Ok(false),

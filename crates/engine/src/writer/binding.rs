@@ -42,6 +42,7 @@ impl Writer<'_> {
         if self.tables.get(name).is_none() {
             self.tables.add_existing(name);
         }
+        self.tables.revive(name);
         let columns = Vec::from_iter(table.columns.iter().map(|column| column.name.clone()));
         self.tables.learn_hidden(name, &columns, is_current);
         let plan = match self.plans.current(table, described_by, self.tables.get(name)) {
@@ -50,7 +51,7 @@ impl Writer<'_> {
                 self.check_unmatched(name, &columns)?;
                 self.io.check_stop()?;
                 self.notify(Occasion::SlowWork).await?;
-                let plan = Rc::new(Box::pin(self.compile(table, definitions)).await?);
+                let plan = Rc::new(Box::pin(self.compile(table, definitions, is_current)).await?);
                 self.plans.insert(table, described_by, self.tables.get(name), plan.clone());
                 plan
             }
@@ -74,13 +75,25 @@ impl Writer<'_> {
         &mut self,
         table: &Table,
         definitions: Option<&[Definition]>,
+        is_current: bool,
     ) -> Result<Plan, Failure> {
-        let name = &table.name;
+        let (name, io, settings) = (&table.name, self.io, self.settings);
         loop {
             let state = self.tables.get(name);
-            let plan = planning::plan(self.io, self.settings, table, definitions, state).await?;
+            // A definition that is ahead of the stream must not replace what the stream will need.
+            let sets_history =
+                is_current || state.is_none_or(|it| !it.published && it.fields.is_none());
+            let plan = match is_current {
+                true => planning::plan(io, settings, table, definitions, state).await?,
+                false => planning::plan_ahead(io, settings, table, definitions, state).await?,
+            };
             let new_key = self.prepare(&plan).await?;
             self.tables.learn_meanings(name, plan.meanings()?);
+            if sets_history {
+                let history = io.with_registry(|| plan.history()).await?;
+                let reinterpreted = io.with_registry(|| plan.reinterpreted_field()).await?;
+                self.tables.learn_fields(name, history, reinterpreted);
+            }
             let Some(new_key) = new_key else { return Ok(plan) };
             self.delete_old_keys(&plan, &new_key.topic).await?;
             new_key.store(self.tables.edit(name));

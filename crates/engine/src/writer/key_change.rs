@@ -3,15 +3,15 @@
 //! Invariant: the stored key changes only after the last deletion is committed. So a restart comes
 //! here again, and deletes what is left.
 
-use rowcast_records::decode::Digests;
 use rowcast_records::encode::{EncodeContext, Plan, SnapshotMarker, SourceInfo};
 use rowcast_records::error::{RecordError, UnfitKind};
 
 use super::table_writer::Writer;
 use crate::commit::Occasion;
 use crate::failure::Failure;
-use crate::request::{KafkaRequest, Request, StaleKeySearch};
+use crate::request::KafkaRequest;
 use crate::tables::MIXED_KEYS;
+use crate::topics::StaleKeys;
 
 impl Writer<'_> {
     pub(super) async fn delete_old_keys(
@@ -28,16 +28,10 @@ impl Writer<'_> {
         self.withdraw_keyless_records(plan, topic, &source).await?;
 
         let spans = self.io.kafka(|reply| KafkaRequest::Spans(topic.into(), reply)).await?;
-        let search = Box::new(StaleKeySearch {
-            topic: topic.into(),
-            start_offsets: spans.iter().map(|span| span.end).collect(),
-            spans,
-            digests: self.io.with_registry(|| Digests::new(plan)).await?,
-        });
-        let mut batches =
-            self.io.begin(|reply| Request::Kafka(KafkaRequest::FindStaleKeys(search, reply)));
+        let digests = self.digests(plan).await?;
+        let mut stale_keys = StaleKeys::all(self.io, topic, spans, digests).await?;
         loop {
-            let batch = batches.answer().await??;
+            let batch = stale_keys.next().await?;
             self.io.check_stop()?;
             for stale in batch.iter().flatten() {
                 self.encode_with_priority(&source, |context| plan.write_stale_key(context, stale))

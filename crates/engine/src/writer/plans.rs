@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
 use rowcast_records::encode::Plan;
+use rowcast_records::schema::FieldHistory;
 use rowcast_records::transform::Route;
 
 use crate::planning::TopicOwners;
@@ -41,6 +42,7 @@ struct Compiled {
 struct StateInputs {
     key: Option<KeyOnTopic>,
     meanings: BTreeMap<String, String>,
+    fields: Option<FieldHistory>,
     hidden: BTreeMap<String, Hiding>,
 }
 
@@ -64,6 +66,7 @@ impl StateInputs {
         Self {
             key: state.and_then(KeyOnTopic::stored),
             meanings: state.map(|it| it.meanings.clone()).unwrap_or_default(),
+            fields: state.and_then(|it| it.fields.clone()),
             hidden: state.map(|it| it.hidden.columns.clone()).unwrap_or_default(),
         }
     }

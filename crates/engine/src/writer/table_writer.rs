@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use rowcast_casting::TableName;
+use rowcast_casting::{Origin, TableName};
+use rowcast_records::decode::Digests;
 use rowcast_records::encode::{EncodeContext, Plan, SnapshotMarker, SourceInfo};
 use rowcast_records::error::RecordError;
 use rowcast_records::need::Need;
@@ -12,16 +13,19 @@ use super::plans::Plans;
 use crate::commit::{Action, Committer, Occasion};
 use crate::failure::Failure;
 use crate::io::Io;
+use crate::planning;
 use crate::settings::{EngineSettings, Unmatched};
 use crate::table_runtime::TableRuntime;
 use crate::tables::TableStates;
 use crate::topics::TopicResolver;
+use crate::window::TopicWatches;
 
 pub(crate) struct Writer<'a> {
-    pub(super) io: &'a Io,
-    pub(super) settings: &'a EngineSettings,
+    pub io: &'a Io,
+    pub settings: &'a EngineSettings,
     pub tables: TableStates,
     pub committer: Committer<'a>,
+    pub watches: TopicWatches,
     pub(super) topics: TopicResolver<'a>,
     pub(super) plans: Plans,
     /// The masks and exclusions that matched nothing at the start.
@@ -38,7 +42,16 @@ impl<'a> Writer<'a> {
         unmatched: Vec<Unmatched>,
     ) -> Self {
         let plans = Plans::new(&settings.rules, &tables);
-        Self { io, settings, tables, committer, topics, plans, unmatched }
+        Self {
+            io,
+            settings,
+            tables,
+            committer,
+            watches: TopicWatches::default(),
+            topics,
+            plans,
+            unmatched,
+        }
     }
 
     pub fn runtime(&mut self, name: &TableName) -> Rc<RefCell<TableRuntime>> {
@@ -48,6 +61,11 @@ impl<'a> Writer<'a> {
     /// The plan that the table's rows were last written with.
     pub fn latest_plan(&self, name: &TableName) -> Option<Rc<Plan>> {
         self.plans.latest(name)
+    }
+
+    /// What digests the records on the topic of the plan's table.
+    pub async fn digests(&self, plan: &Plan) -> Result<Digests, Failure> {
+        planning::digests(self.io, plan, self.tables.get(plan.table())).await
     }
 
     /// For records that come from a table or a topic, and not from the binlog.
@@ -71,6 +89,21 @@ impl<'a> Writer<'a> {
                 outcome => return Ok(outcome?),
             }
         }
+    }
+
+    /// Shows the records after `mark` to the resyncs of their topic. `origin` is `None` unless the
+    /// records come from the binlog.
+    pub async fn note_written(
+        &mut self,
+        plan: &Plan,
+        origin: Option<&Origin<'_>>,
+        mark: usize,
+    ) -> Result<(), Failure> {
+        while let Some(need) = self.watches.note(plan, origin, self.committer.buffer().since(mark)?)
+        {
+            self.answer(*need).await?;
+        }
+        Ok(())
     }
 
     pub async fn answer(&mut self, need: Need) -> Result<(), Failure> {

@@ -1,24 +1,40 @@
 //! Finds the rows in Avro values and digests them.
 //!
-//! A number's digest depends only on its value, and not on its width, its scale or its unit.
+//! A number's digest does not depend on its width or its precision, which Avro promotes. It does
+//! depend on its scale and its unit, since a reader takes an old record's digits at the new ones.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use rowcast_casting::Decimal;
 use serde_json::Value as Json;
 
 use super::entry::Entry;
-use super::place::RowPlace;
+use super::place::{ColumnDefault, RowPlace};
 use crate::template::avro::base;
 use crate::template::node::{Node, Shape};
-use crate::value::avro::Cursor;
+use crate::value::avro::{self, Cursor};
 
 /// Reads the values of one Avro schema, or of one field within it.
+#[derive(Clone)]
 pub(super) struct RowReader {
     null_branch: Option<i64>,
     part: Part,
+    /// In a row, the sum of the hashes of the defaults that stand for the columns which it lacks.
+    defaults: u64,
 }
 
+/// Reads one text field of the values of one Avro schema.
+#[derive(Clone)]
+pub(super) struct TextReader(Vec<Level>);
+
+/// The way through one struct towards a field.
+#[derive(Clone)]
+struct Level {
+    /// The fields that come before it.
+    skipped: Vec<RowReader>,
+    null_branch: Option<i64>,
+}
+
+#[derive(Clone)]
 enum Part {
     Leaf(Kind, Role),
     /// The struct's fields, and which row it is, if it is one.
@@ -33,9 +49,10 @@ enum Row {
 }
 
 /// What a leaf means for the digest.
+#[derive(Clone)]
 enum Role {
-    /// A column. The number is its index in `RowPlace::columns`, or `None` if the table no longer
-    /// has it.
+    /// A column. The number is its index in `RowPlace::columns`, or `None` if the records no longer
+    /// have it.
     Column(Option<usize>),
     /// The field that marks the row as deleted when it holds this text.
     Marker(String),
@@ -43,9 +60,10 @@ enum Role {
 }
 
 /// How a leaf is read and hashed.
+#[derive(Clone, Copy)]
 enum Kind {
-    /// An int, a long or a boolean. The factor converts a time to nanoseconds, and is 1 otherwise.
-    Number(i128),
+    /// An int, a long or a boolean. It has a time's unit in nanoseconds, and 1 otherwise.
+    Number(u32),
     Float,
     Double,
     Bytes,
@@ -89,7 +107,24 @@ impl RowReader {
             }
             Shape::List(item) => Part::List(field(&(String::new(), Node::clone(item)))?.into()),
         };
-        Some(Self { null_branch: node.null_branch.map(i64::from), part })
+        let lacking =
+            place.defaults.iter().filter(|it| row.is_some() && node.field(&it.column).is_none());
+        let defaults =
+            lacking.filter_map(|it| hash_of_default(it, place)).fold(0, u64::wrapping_add);
+        Some(Self { null_branch: node.null_branch.map(i64::from), part, defaults })
+    }
+
+    /// A reader that only moves past the node.
+    fn skipping(node: &Node) -> Option<Self> {
+        let part = match &node.shape {
+            Shape::Leaf(avro, _) => Part::Leaf(Kind::of(avro)?, Role::Other),
+            Shape::Struct(it) => Part::Struct(
+                it.fields.iter().map(|(_, it)| Self::skipping(it)).collect::<Option<_>>()?,
+                None,
+            ),
+            Shape::List(item) => Part::List(Self::skipping(item)?.into()),
+        };
+        Some(Self { null_branch: node.null_branch.map(i64::from), part, defaults: 0 })
     }
 
     fn has_row(&self) -> bool {
@@ -107,11 +142,11 @@ impl RowReader {
         match &self.part {
             Part::Leaf(_, Role::Marker(text)) => Some((cursor.bytes()? == text.as_bytes()).into()),
             Part::Leaf(kind, role) => {
-                let slot = if let Role::Column(slot) = role { *slot } else { None };
-                let mut hasher = DefaultHasher::new();
-                slot.hash(&mut hasher);
-                kind.hash_next(cursor, &mut hasher)?;
-                Some(slot.map_or(0, |_| hasher.finish()))
+                let Role::Column(Some(slot)) = role else {
+                    entry.has_other_columns |= matches!(role, Role::Column(None));
+                    return kind.skip(cursor).map(|()| 0);
+                };
+                kind.hash_of_column(*slot, cursor)
             }
             Part::List(item) => {
                 while let count @ 1.. = cursor.long()? {
@@ -122,7 +157,8 @@ impl RowReader {
                 Some(0)
             }
             Part::Struct(fields, row) => {
-                let (start, mut columns, mut sum, mut is_deleted) = (*cursor, &[][..], 0u64, false);
+                let (start, mut columns, mut sum, mut is_deleted) =
+                    (*cursor, &[][..], self.defaults, false);
                 for field in fields {
                     match (field.read(cursor, entry)?, &field.part) {
                         // The digest is a sum, so that it does not depend on the columns' order.
@@ -144,6 +180,63 @@ impl RowReader {
             }
         }
     }
+}
+
+impl TextReader {
+    /// Returns `None` if the schema has no text at the end of `path`.
+    pub fn of(mut node: &Node, path: &[String]) -> Option<Self> {
+        let mut levels =
+            vec![Level { skipped: Vec::new(), null_branch: node.null_branch.map(i64::from) }];
+        for name in path {
+            let earlier = node.fields().iter().take_while(|(other, _)| other != name);
+            let skipped =
+                earlier.map(|(_, field)| RowReader::skipping(field)).collect::<Option<_>>()?;
+            node = node.field(name)?;
+            levels.push(Level { skipped, null_branch: node.null_branch.map(i64::from) });
+        }
+        matches!(&node.shape, Shape::Leaf(avro, _) if base(avro) == "string")
+            .then_some(Self(levels))
+    }
+
+    /// Returns `None` if the text is null, or if the bytes do not match the schema.
+    pub fn read<'a>(&self, mut cursor: Cursor<'a>) -> Option<&'a [u8]> {
+        for Level { skipped, null_branch } in &self.0 {
+            for field in skipped {
+                field.read(&mut cursor, &mut Entry::default())?;
+            }
+            if null_branch.is_some() && cursor.long() == *null_branch {
+                return None;
+            }
+        }
+        cursor.bytes()
+    }
+}
+
+/// The hash that the column has in a record which holds its default. Returns `None` for a field
+/// that is no column.
+fn hash_of_default(default: &ColumnDefault, place: &RowPlace) -> Option<u64> {
+    let slot = place.columns.iter().position(|column| *column == default.column)?;
+    let hash = || Kind::of(&default.avro)?.hash_of_column(slot, &mut Cursor(&encoded(default)?));
+    // A default that cannot be read equals no value, and no null either.
+    Some(hash().unwrap_or(1))
+}
+
+/// A default in Avro's binary encoding.
+fn encoded(ColumnDefault { avro, value, .. }: &ColumnDefault) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    match base(avro) {
+        "boolean" => out.push(value.as_bool()?.into()),
+        "int" | "long" => avro::long(&mut out, value.as_i64()?),
+        "float" => out.extend((value.as_f64()? as f32).to_le_bytes()),
+        "double" => out.extend(value.as_f64()?.to_le_bytes()),
+        "string" => avro::bytes(&mut out, value.as_str()?.as_bytes()),
+        "bytes" => {
+            let bytes = value.as_str()?.chars().map(|character| u8::try_from(character).ok());
+            avro::bytes(&mut out, &bytes.collect::<Option<Vec<_>>>()?);
+        }
+        _ => return None,
+    }
+    Some(out)
 }
 
 /// Describes everything in a value but its rows' columns. If two schemas have the same outer
@@ -173,8 +266,10 @@ impl Kind {
         let name = name.unwrap_or_default().rsplit('.').next()?;
         Some(match base(avro) {
             "int" | "long" | "boolean" => Self::Number(match name {
-                "Timestamp" | "Time" => 1_000_000,
-                "MicroTimestamp" | "MicroTime" | "timestamp-micros" => 1000,
+                "Timestamp" | "Time" | "timestamp-millis" | "local-timestamp-millis" => 1_000_000,
+                "MicroTimestamp" | "MicroTime" | "timestamp-micros" | "local-timestamp-micros" => {
+                    1000
+                }
                 _ => 1,
             }),
             "float" => Self::Float,
@@ -189,24 +284,33 @@ impl Kind {
         })
     }
 
+    fn skip(&self, cursor: &mut Cursor<'_>) -> Option<()> {
+        match self {
+            Self::Number(_) => cursor.long().map(drop),
+            Self::Bytes | Self::Decimal(_) => cursor.bytes().map(drop),
+            _ => self.hash_next(cursor, &mut DefaultHasher::new()),
+        }
+    }
+
+    /// Reads a value of the column that has this index in `RowPlace::columns`.
+    #[inline]
+    fn hash_of_column(&self, slot: usize, cursor: &mut Cursor<'_>) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        slot.hash(&mut hasher);
+        self.hash_next(cursor, &mut hasher)?;
+        Some(hasher.finish())
+    }
+
     fn hash_next(&self, cursor: &mut Cursor<'_>, hasher: &mut DefaultHasher) -> Option<()> {
         match *self {
-            Self::Number(factor) => (i128::from(cursor.long()?) * factor).hash(hasher),
+            Self::Number(unit) => (unit, cursor.long()?).hash(hasher),
             Self::Float => {
                 let number = f32::from_le_bytes(*cursor.take(4)?.as_array()?);
                 hasher.write(&f64::from(number).to_le_bytes());
             }
             Self::Double => hasher.write(cursor.take(8)?),
             Self::Bytes => cursor.bytes()?.hash(hasher),
-            Self::Decimal(scale) => {
-                let text = Decimal::from_unscaled_bytes(cursor.bytes()?, scale)?.to_string();
-                let short = if scale > 0 { text.trim_end_matches('0') } else { &text };
-                let short = short.trim_end_matches('.');
-                match short.parse::<i128>() {
-                    Ok(whole) => whole.hash(hasher),
-                    Err(_) => short.hash(hasher),
-                }
-            }
+            Self::Decimal(scale) => (scale, cursor.bytes()?).hash(hasher),
             Self::Spatial { is_point } => {
                 // A Point has two doubles and a union's branch before the fields that a Geometry
                 // has.

@@ -1,8 +1,10 @@
 //! Reduces rows to numbers that can be compared, whether they come from a topic or a table.
 //!
 //! Two rows have the same digest if a reader with the table's present schema sees them alike. So a
-//! column that the table no longer has is left out, and a null equals an absent field. A table's
-//! row is first written as its record, so that masks and transforms apply to it.
+//! column that the table no longer has is left out, and an absent field equals its default, which is
+//! mostly null. A table's row is first written as its record, so that masks and transforms apply to
+//! it. The one exception is a record that may show a value which is now hidden. It equals no row, so
+//! that it is replaced.
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
@@ -14,11 +16,13 @@ use super::dry_run::DryRun;
 use super::entry::Entry;
 use super::json;
 use super::place::RowPlace;
+use super::provenance::{Marks, Provenance};
 use crate::encode::{Fitted, Plan};
 use crate::error::RecordError;
 use crate::format::{Converter, Side};
 use crate::schema::lookup::SchemaLookup;
 use crate::template::node::Node;
+use crate::transform::Route;
 use crate::value::avro::{Cursor, header, split_header};
 
 /// Digests the records on one table's topic. It can be sent to another thread.
@@ -31,12 +35,17 @@ pub struct Digests {
     /// The preamble of the present schema, if the table has hidden values. A row under an older
     /// schema may still show those values, so a delete must not repeat it.
     safe_preamble: Option<Vec<u8>>,
+    /// Whether records may show values that have since been hidden, even under the present schema.
+    may_show_hidden: bool,
+    /// `None` on the table's own topic, where every record is the table's.
+    marks: Option<Marks>,
     /// By schema id.
     schemas: HashMap<u32, KnownSchema>,
     lookup: SchemaLookup,
 }
 
 /// An Avro schema that records on the topic have.
+#[derive(Clone)]
 struct KnownSchema {
     reader: RowReader,
     /// Whether a delete that is written now can repeat a row of this schema.
@@ -49,15 +58,37 @@ pub struct Digester {
     digests: Digests,
     dry_run: DryRun,
     is_prepared: bool,
+    has_every_column: bool,
+}
+
+impl Clone for Digests {
+    /// The clone asks the registry its own questions.
+    fn clone(&self) -> Self {
+        Self {
+            outer_structure: self.outer_structure.clone(),
+            safe_preamble: self.safe_preamble.clone(),
+            may_show_hidden: self.may_show_hidden,
+            marks: self.marks.clone(),
+            schemas: self.schemas.clone(),
+            ..Self::at(self.converter.clone(), self.place.clone())
+        }
+    }
 }
 
 impl Digests {
-    /// `plan` is the plan of the table's present definition. It may need to read the registry.
-    pub fn new(plan: &Plan) -> Result<Self, RecordError> {
+    /// `plan` is the plan of the table's present definition. `may_show_hidden` says that a column
+    /// has been hidden since some records were written. It may need to read the registry.
+    pub fn new(plan: &Plan, may_show_hidden: bool) -> Result<Self, RecordError> {
         let mut digests = Self::at(plan.format().value.clone(), RowPlace::of(plan)?);
+        digests.may_show_hidden = may_show_hidden;
+        if !matches!(plan.route, Route::Own(_)) {
+            digests.marks = Some(Marks::of(plan)?);
+        }
         if let Some(Fitted { node, choice }) = plan.fitted(Side::Value)? {
             digests.outer_structure = digests.place.as_ref().map(|it| outer_structure(&node, it));
-            digests.safe_preamble = plan.layout.hides_values.then(|| match choice {
+            // A hidden column may have been dropped, so that the plan hides nothing.
+            let hides_values = plan.layout.hides_values || may_show_hidden;
+            digests.safe_preamble = hides_values.then(|| match choice {
                 Some(choice) => header(choice.dry_run_id()).into(),
                 None => node.json_preamble().into(),
             });
@@ -66,8 +97,18 @@ impl Digests {
     }
 
     fn at(converter: Converter, place: Option<RowPlace>) -> Self {
-        let (outer_structure, safe_preamble, schemas, lookup) = Default::default();
-        Self { converter, place, outer_structure, safe_preamble, schemas, lookup }
+        let (outer_structure, safe_preamble, may_show_hidden, marks, schemas, lookup) =
+            Default::default();
+        Self {
+            converter,
+            place,
+            outer_structure,
+            safe_preamble,
+            may_show_hidden,
+            marks,
+            schemas,
+            lookup,
+        }
     }
 
     /// Whether an update's record also has the old row.
@@ -82,10 +123,27 @@ impl Digests {
     pub fn entry<'a>(&mut self, value: &'a [u8]) -> Result<Entry<'a>, RecordError> {
         let whole = || Entry { after: Some(json::hashed(value)), ..Entry::default() };
         let mut entry = self.read(value)?.unwrap_or_else(whole);
-        entry.last.take_if(|(preamble, _)| {
-            self.safe_preamble.as_ref().is_some_and(|safe| safe != preamble)
-        });
+        let Some(safe) = &self.safe_preamble else { return Ok(entry) };
+        entry.last.take_if(|(preamble, _)| safe != preamble);
+        if self.may_show_hidden {
+            // An old row can show a hidden value that the new row does not, unless it was written
+            // under today's schema. With no schema in the records, that cannot be told.
+            let has_present_schema = entry.last.take().is_some() && !safe.is_empty();
+            if entry.has_other_columns || entry.before.is_some() && !has_present_schema {
+                entry.after = entry.after.map(json::hashed);
+            }
+        }
         Ok(entry)
+    }
+
+    /// Where a record came from. It may need the record's schemas from the registry.
+    #[inline]
+    pub fn provenance(
+        &mut self,
+        key: Option<&[u8]>,
+        value: &[u8],
+    ) -> Result<Provenance, RecordError> {
+        self.marks.as_mut().map_or(Ok(Provenance::Own), |marks| marks.provenance(key, value))
     }
 
     /// Returns `None` if no row can be found in the value.
@@ -128,17 +186,24 @@ impl Digests {
     /// A digester for the rows that `plan` writes, whose digests can be compared with these.
     pub fn of_rows(&self, plan: Plan) -> Digester {
         let digests = Self::at(self.converter.clone(), self.place.clone());
-        Digester { plan, digests, dry_run: DryRun::default(), is_prepared: false }
+        Digester {
+            plan,
+            digests,
+            dry_run: DryRun::default(),
+            is_prepared: false,
+            has_every_column: false,
+        }
     }
 }
 
 impl Digester {
-    /// Chooses the schema of the rows' values ahead of the first row. It may need to read the
-    /// registry.
+    /// Chooses the schemas of the rows' keys and values ahead of the first row. It may need to read
+    /// the registry.
     pub fn prepare(&mut self) -> Result<(), RecordError> {
         if self.is_prepared {
             return Ok(());
         }
+        self.plan.fitted(Side::Key)?;
         // The schema may not be registered, so it cannot be looked up by its id later.
         if let Some(Fitted { node, choice: Some(choice) }) = self.plan.fitted(Side::Value)?
             && let Some(place) = &self.digests.place
@@ -147,8 +212,22 @@ impl Digester {
             let schema = KnownSchema { reader, is_repeatable: false };
             self.digests.schemas.insert(choice.dry_run_id(), schema);
         }
-        self.is_prepared = true;
+        let own = RowPlace::of(&self.plan)?.map(|place| place.columns).unwrap_or_default();
+        let mut compared = self.digests.place.iter().flat_map(|place| &place.columns);
+        (self.has_every_column, self.is_prepared) = (compared.all(|it| own.contains(it)), true);
         Ok(())
+    }
+
+    /// Whether the rows have each column that the topic's digests cover. Call [`Self::prepare`] first.
+    pub fn has_every_column(&self) -> bool {
+        self.has_every_column
+    }
+
+    /// The key that the row would have on the topic, which it has even if its other columns cannot
+    /// be published. Returns `None` if the row would not be on the topic, or would have no key.
+    pub fn key<R: Row>(&mut self, row: &R) -> Result<Option<&[u8]>, RecordError> {
+        self.dry_run.run(|context| self.plan.write_key(context, row))?;
+        Ok(self.dry_run.records()?.next().and_then(|(_, record)| record.key))
     }
 
     /// The key that the row would have on the topic, and the row's digest. The key is empty if the

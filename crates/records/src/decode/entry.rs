@@ -10,4 +10,6 @@ pub struct Entry<'a> {
     /// The value's preamble, which names or holds its schema, and the bytes of its new row.
     /// It is `None` unless a later delete of the key can repeat them as its old row.
     pub last: Option<(&'a [u8], &'a [u8])>,
+    /// Whether either row has a value in a column that the table's records no longer have.
+    pub(super) has_other_columns: bool,
 }

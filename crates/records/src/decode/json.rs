@@ -24,7 +24,8 @@ pub(super) fn text_before<'a>(part: &str, whole: &'a str) -> Option<&'a str> {
 /// Digests the rows in a JSON value. Returns `None` if the value lacks its payload.
 pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> Option<Entry<'a>> {
     let payload = if has_schemas { member(text, "payload")? } else { text };
-    let row = |path: &Vec<String>| {
+    let mut has_other_columns = false;
+    let mut row = |path: &Vec<String>| {
         let object = path.iter().try_fold(payload, |object, name| member(object, name))?;
         let Members(members) = serde_json::from_str(object).ok()?;
         let is_deletion = place.deletion.as_ref().is_some_and(|(marker, text)| {
@@ -34,21 +35,24 @@ pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> O
         });
         let mut columns =
             members.iter().filter(|(name, _)| !place.extras.iter().any(|it| it == name));
-        let counted = columns.clone().filter(|(name, value)| {
-            value.get() != "null" && place.columns.iter().any(|it| it == name)
-        });
-        let digest =
-            counted.map(|(name, value)| hashed((name, value.get()))).fold(0, u64::wrapping_add);
+        let mut digest = 0u64;
+        for (name, value) in columns.clone().filter(|(_, value)| value.get() != "null") {
+            match place.columns.iter().any(|it| it == name) {
+                true => digest = digest.wrapping_add(hashed((name, value.get()))),
+                false => has_other_columns = true,
+            }
+        }
         let last = columns.next_back()?.1.get();
         let bytes = object.get(1..text_before(last, object)?.len() + last.len())?.as_bytes();
         (!is_deletion).then_some((digest, bytes))
     };
-    let (before, after) = (place.before.as_ref().and_then(row), row(&place.after));
+    let (before, after) = (place.before.as_ref().and_then(&mut row), row(&place.after));
     let preamble = text_before(payload, text)?.as_bytes();
     Some(Entry {
         before: before.map(|(digest, _)| digest),
         after: after.map(|(digest, _)| digest),
         last: after.map(|(_, row)| (preamble, row)),
+        has_other_columns,
     })
 }
 
@@ -76,5 +80,7 @@ pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
         before: before.map(hashed),
         after: after.map(hashed),
         last: after.map(|row| (&[][..], row.as_bytes())),
+        // The digest of the whole text already covers them.
+        has_other_columns: false,
     }
 }

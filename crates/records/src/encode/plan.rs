@@ -38,7 +38,7 @@ pub struct Plan {
     pub route: Route,
     /// What the keys mean on the topic that new rows go to.
     pub topic_use: TopicUse,
-    encoder: RecordEncoder,
+    pub(super) encoder: RecordEncoder,
     /// One for each [`RecordKind`].
     encodings: [LazyEncoding; RecordKind::COUNT],
     /// One for each [`ColumnSet`]. It writes bytes that are equal if the columns' values are.
@@ -93,18 +93,22 @@ impl TemplateProvider for RowTemplate<'_> {
     }
 
     fn after_transforms(&self, template: &mut RecordTemplate) -> Result<(), RecordError> {
+        if self.kind == RecordKind::KeyOfRead {
+            (template.value, template.headers) = Default::default();
+        }
         if !self.kind.is_for_stale_key() {
             return Ok(());
         }
-        stale_key::repeat_key(template);
+        stale_key::repeat_key(template, self.kind != RecordKind::KeylessStaleDelete);
         // The fields around the repeated row must be written as the chosen schema has them. If no
         // schema can be chosen, the key is deleted without its last row.
-        let has_last_row = self.kind == RecordKind::StaleDelete
-            && match self.plan.encoder.fit(template, Side::Value) {
-                Ok(_) => true,
-                Err(RecordError::Unfit(_) | RecordError::Unavailable(_)) => false,
-                Err(error) => return Err(error),
-            };
+        let has_last_row =
+            matches!(self.kind, RecordKind::StaleDelete | RecordKind::KeylessStaleDelete)
+                && match self.plan.encoder.fit(template, Side::Value) {
+                    Ok(_) => true,
+                    Err(RecordError::Unfit(_) | RecordError::Unavailable(_)) => false,
+                    Err(error) => return Err(error),
+                };
         stale_key::replace_row(&mut template.value, has_last_row);
         Ok(())
     }
@@ -298,7 +302,7 @@ impl Plan {
     }
 
     /// Debezium sends a tombstone even for a record that has no key.
-    fn has_tombstones(&self) -> bool {
+    pub(super) fn has_tombstones(&self) -> bool {
         let format = self.format();
         format.tombstones && (format.modes.is_debezium || !self.layout.key.is_empty())
     }
@@ -314,6 +318,16 @@ impl Plan {
         context.buffer.all_or_nothing(|buffer| self.write(RecordKind::Read, buffer, &inputs))
     }
 
+    /// Adds a record with no value, whose key is the one that a snapshot gives the row.
+    pub(crate) fn write_key<R: Row>(
+        &self,
+        context: &mut EncodeContext<'_>,
+        row: &R,
+    ) -> Result<(), RecordError> {
+        let inputs = Inputs::new([None, Some(row)], EventData::new(context.source));
+        context.buffer.all_or_nothing(|buffer| self.write(RecordKind::KeyOfRead, buffer, &inputs))
+    }
+
     /// Adds an `op=t` record. Returns false if a transform drops it or its topic is compacted.
     pub fn write_truncation(&self, context: &mut EncodeContext<'_>) -> Result<bool, RecordError> {
         let mark = context.buffer.mark();
@@ -324,7 +338,7 @@ impl Plan {
         Ok(context.buffer.mark() > mark)
     }
 
-    /// Adds the delete and the tombstone for a key that the table no longer has.
+    /// Adds the delete and the tombstone for a row that the table no longer has.
     pub fn write_stale_key(
         &self,
         context: &mut EncodeContext<'_>,
@@ -334,20 +348,23 @@ impl Plan {
             return Ok(());
         }
         let mut inputs = Inputs::<RowImage<'_>>::new([None; 2], EventData::new(context.source));
-        inputs.verbatim_key = &stale.key;
-        let kind = match &stale.last {
-            Some((preamble, row)) => {
-                inputs.preamble = Some(preamble);
-                inputs.verbatim_row = row;
-                RecordKind::StaleDelete
+        if let Some((preamble, row)) = &stale.last {
+            (inputs.preamble, inputs.verbatim_row) = (Some(preamble.as_slice()), row);
+        }
+        inputs.verbatim_key = stale.key.as_deref().unwrap_or_default();
+        let (kind, tombstone) = match (&stale.key, &stale.last) {
+            (Some(_), Some(_)) => (RecordKind::StaleDelete, RecordKind::StaleTombstone),
+            (Some(_), None) => (RecordKind::StaleDeleteWithoutRow, RecordKind::StaleTombstone),
+            (None, Some(_)) if self.layout.key.is_empty() => {
+                (RecordKind::KeylessStaleDelete, RecordKind::Tombstone)
             }
-            None => RecordKind::StaleDeleteWithoutRow,
+            (None, _) => return Err(RecordError::Internal("a delete would name no row")),
         };
         context.buffer.all_or_nothing(|buffer| {
             self.write(kind, buffer, &inputs)?;
             inputs.preamble = None;
             if self.has_tombstones() {
-                self.write(RecordKind::StaleTombstone, buffer, &inputs)?;
+                self.write(tombstone, buffer, &inputs)?;
             }
             Ok(())
         })

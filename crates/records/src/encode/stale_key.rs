@@ -6,16 +6,18 @@ use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::{Side, Source};
 
-/// A key that is on a topic, and that its table no longer has.
+/// A row that is on a topic, and that its table no longer has.
 pub struct StaleKey {
-    pub key: Vec<u8>,
+    /// `None` for a keyless row, which only its values name.
+    pub key: Option<Vec<u8>>,
     /// The preamble and the row of the key's last record, from `Entry::last`.
     pub last: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-/// Makes the template repeat an earlier record's key, and drops the headers that need a row.
-pub(super) fn repeat_key(template: &mut RecordTemplate) {
-    template.key = Some(Node::leaf("bytes", Source::Verbatim(Side::Key)));
+/// Makes the template repeat an earlier record's key if it `has_key`, and drops the headers that
+/// need a row.
+pub(super) fn repeat_key(template: &mut RecordTemplate, has_key: bool) {
+    template.key = has_key.then(|| Node::leaf("bytes", Source::Verbatim(Side::Key)));
     template.headers.retain(|(_, header)| header.cells().is_empty());
 }
 

@@ -33,7 +33,7 @@ pub struct Format {
     pub key: Converter,
     pub value: Converter,
     /// Whether Connect's converter, with these settings, would write a field's default in place of
-    /// a null. It affects only `source.snapshot`, since columns are given no defaults.
+    /// a null. It affects only `source.snapshot`, since no nullable column is given a default.
     pub fills_defaults: bool,
 }
 

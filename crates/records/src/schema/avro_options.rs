@@ -1,4 +1,5 @@
-//! Applies the Avro converter's options to a template's names and attributes.
+//! Gives a template what only Avro has: the names and attributes that the converter's options ask
+//! for, and the columns' defaults.
 
 use std::sync::Arc;
 
@@ -37,6 +38,10 @@ impl Node {
                 for (name, field) in fields {
                     if options.scrubs_names {
                         *name = scrubbed(name);
+                    }
+                    let default = field.as_cell().and_then(|cell| cell.field.default.clone());
+                    if default.is_some() && field.null_branch.is_none() {
+                        field.set_default(default);
                     }
                     field.apply_options(options, unnamed);
                 }

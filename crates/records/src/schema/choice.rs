@@ -52,6 +52,8 @@ pub(crate) struct SchemaChooser {
     /// Both maps are keyed by a hash of the subject and the wanted schema.
     chosen: RefCell<HashMap<u64, Rc<SchemaChoice>>>,
     searches: RefCell<HashMap<u64, Search>>,
+    /// Takes the answer that [`Self::earlier_values`] needs.
+    listing: Slot<RegistryAnswer>,
 }
 
 /// The schema that records are written with: an existing version, or a new one.
@@ -92,8 +94,8 @@ impl SchemaChooser {
         prefers_newest: bool,
         is_routed: bool,
     ) -> Self {
-        let (chosen, searches) = Default::default();
-        Self { table, hint, prefers_newest, is_routed, chosen, searches }
+        let (chosen, searches, listing) = Default::default();
+        Self { table, hint, prefers_newest, is_routed, chosen, searches, listing }
     }
 
     /// Chooses a schema for `node`, and changes `node` to match it. It registers nothing.
@@ -115,6 +117,29 @@ impl SchemaChooser {
             self.unfit(UnfitKind::NameCollision, None, cause)
         })?;
         Ok(choice)
+    }
+
+    /// The newest version of the values' subject, and each that was the last to have one of
+    /// `node`'s fields, oldest first. `node` must have the converter's options applied.
+    pub fn earlier_values(
+        &self,
+        node: &Node,
+        topic: &str,
+        options: &AvroOptions,
+    ) -> Result<Vec<Node>, RecordError> {
+        let side = Side::Value;
+        let subject = self.subject(node, topic, side, options.subjects)?;
+        match self.listing.take() {
+            Some(RegistryAnswer::Versions(versions)) => {
+                let wanted = Wanted { node, subject, side, options };
+                Ok(last_to_have_each_field(node, &versions, |version| self.parse(version, &wanted)))
+            }
+            Some(_) => Err(RecordError::WRONG_ANSWER),
+            None => {
+                let request = RegistryRequest::Versions { subject };
+                Err(RecordError::needs_registry(request, &self.listing))
+            }
+        }
     }
 
     fn subject(
@@ -233,6 +258,7 @@ impl SchemaChooser {
         let (mut derived, olds) = (node.clone(), Vec::from_iter(&olds));
         if let (Side::Value, Some(newest)) = (side, olds.last()) {
             derived.adopt(newest, side);
+            derived.default_to_null();
         }
         let (mut retyped, mut misread) = (Vec::new(), None);
         derived.retyped(&olds, &mut |cell, old, new| {

@@ -3,6 +3,7 @@
 use rowcast_casting::Column;
 use rowcast_casting::sql::Definition;
 
+use super::history::FieldHistory;
 use crate::format::modes::InvalidDates;
 use crate::value::mask::Mask;
 
@@ -35,6 +36,11 @@ pub struct TableRule<'a> {
     /// The columns' definitions from the catalogue, for a `Table` that lacks its ENUM and SET
     /// labels.
     pub definitions: Option<&'a [Definition]>,
+    /// The constant default of each column, as the catalogue prints it. The list may be empty.
+    pub defaults: Vec<Option<&'a str>>,
+    pub history: &'a FieldHistory,
+    /// Whether the user allows the key to change.
+    pub accepts_new_key: bool,
     /// Given a column and the name of its type, says whether the field's schema gets the
     /// `__debezium.source.column.*` parameters.
     pub shows_type: &'a dyn Fn(&Column, &str) -> bool,

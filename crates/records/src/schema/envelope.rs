@@ -25,6 +25,8 @@ pub(crate) enum RecordKind {
     Create,
     /// A row that a snapshot has read.
     Read,
+    /// Only the key of such a row. It is never published.
+    KeyOfRead,
     Update,
     Delete,
     Tombstone,
@@ -37,6 +39,8 @@ pub(crate) enum RecordKind {
     StaleDelete,
     /// The same, if the last row cannot be repeated.
     StaleDeleteWithoutRow,
+    /// The delete of a keyless row that a resync finds only on the topic.
+    KeylessStaleDelete,
     StaleTombstone,
 }
 
@@ -49,19 +53,26 @@ impl RecordKind {
     }
 
     pub fn is_for_stale_key(self) -> bool {
-        matches!(self, Self::StaleDelete | Self::StaleDeleteWithoutRow | Self::StaleTombstone)
+        matches!(
+            self,
+            Self::StaleDelete
+                | Self::StaleDeleteWithoutRow
+                | Self::KeylessStaleDelete
+                | Self::StaleTombstone
+        )
     }
 
     /// The envelope's `op`, or `None` for a tombstone.
     fn operation(self) -> Option<&'static str> {
         match self {
             Self::Create | Self::KeyChangeCreate => Some("c"),
-            Self::Read => Some("r"),
+            Self::Read | Self::KeyOfRead => Some("r"),
             Self::Update => Some("u"),
             Self::Delete
             | Self::KeyChangeDelete
             | Self::StaleDelete
-            | Self::StaleDeleteWithoutRow => Some("d"),
+            | Self::StaleDeleteWithoutRow
+            | Self::KeylessStaleDelete => Some("d"),
             Self::Truncate => Some("t"),
             Self::Tombstone | Self::KeyChangeTombstone | Self::StaleTombstone => None,
         }
@@ -114,13 +125,8 @@ fn envelope(kind: RecordKind, operation: &str, layout: &Layout, format: &Format)
     let source = source(format, text(&layout.table.database), text(&layout.table.table))?;
     let now = |unit| Some(Node::leaf("long", Source::Event(EventField::Now(unit))).optional());
     let is_in_transaction = format.sends(MetadataKind::Begin)
-        && !matches!(
-            kind,
-            RecordKind::Read
-                | RecordKind::Truncate
-                | RecordKind::StaleDelete
-                | RecordKind::StaleDeleteWithoutRow
-        );
+        && !matches!(operation, "r" | "t")
+        && !kind.is_for_stale_key();
     let (block, release) = (Some(transaction(format.release, is_in_transaction)?), format.release);
     let has_finer_times = release >= Release(2, 6);
     let fields = [

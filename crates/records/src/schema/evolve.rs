@@ -11,15 +11,16 @@ impl Node {
     /// Changes this node to be as close to `old` as its values allow.
     ///
     /// A field keeps its old type and default if that type still holds its values, and a field that
-    /// was optional stays optional. A new column becomes optional, so that old records can be read
-    /// with the new schema.
+    /// was optional stays optional. A new column with no default becomes optional, so that old
+    /// records can be read with the new schema.
     pub fn adopt(&mut self, old: &Self, side: Side) {
         let is_kept = match (&mut self.shape, &old.shape) {
             (Shape::Struct(record), Shape::Struct(_)) => {
                 for (name, field) in &mut record.fields {
                     let old = old.field(name);
-                    let is_new_column = old.is_none() && field.as_cell().is_some();
-                    if is_new_column || old.is_some_and(|old| old.null_branch.is_some()) {
+                    let needs_default =
+                        old.is_none() && field.as_cell().is_some() && field.default.is_none();
+                    if needs_default || old.is_some_and(|old| old.null_branch.is_some()) {
                         field.null_branch.get_or_insert(0);
                     }
                     old.into_iter().for_each(|old| field.adopt(old, side));
@@ -45,6 +46,17 @@ impl Node {
             let branch = old.null_branch.unwrap_or(old.default.is_some().into());
             self.null_branch = self.null_branch.map(|_| branch);
         }
+    }
+
+    /// Makes null the default of each optional column. Connect's readers would take any other
+    /// default for the value of a column that is null.
+    pub fn default_to_null(&mut self) {
+        if self.as_cell().is_some() && self.null_branch.is_some() && self.default.is_some() {
+            self.set_default(None);
+            self.null_branch = Some(0);
+        }
+        let fields = self.as_struct_mut().into_iter().flat_map(|record| &mut record.fields);
+        fields.for_each(|(_, field)| field.default_to_null());
     }
 
     /// Whether the two nodes are written and read in the same way.

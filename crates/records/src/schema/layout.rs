@@ -8,7 +8,8 @@ use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
 
 use super::column_rule::{ColumnRule, TableRule};
 use super::declared::DeclaredType;
-use super::types;
+use super::history::{FieldHistory, KeyField, is_same};
+use super::{default_value, kept_type, types};
 use crate::error::{RecordError, UnfitKind};
 use crate::format::Format;
 use crate::format::modes::InvalidDates;
@@ -31,6 +32,8 @@ pub struct Layout {
     pub(crate) primary: Vec<Arc<Field>>,
     /// Whether any column is excluded, masked or truncated.
     pub(crate) hides_values: bool,
+    /// The history that the fields follow on from.
+    pub(crate) earlier: FieldHistory,
 }
 
 impl Layout {
@@ -44,7 +47,9 @@ impl Layout {
                 else {
                     return Err(RecordError::Internal("a table's rule does not match its columns"));
                 };
-                Field::new(&name, index, column, rule, column_rule, format, in_key).map(Arc::new)
+                let known_as = known_as(table, index, column, rule, column_rule, in_key);
+                let column = FieldColumn { table: &name, index, column, known_as, in_key };
+                Field::new(column, rule, column_rule, format).map(Arc::new)
             });
             let fields = fields.collect::<Result<Vec<_>, _>>()?;
             check_distinct(&fields).map(|()| fields)
@@ -65,14 +70,25 @@ impl Layout {
                 .columns
                 .iter()
                 .any(|it| !it.included || it.mask.is_some() || it.truncation.is_some()),
+            earlier: rule.history.clone(),
             ..Self::without_columns(&table.name, format)
         })
     }
 
     pub(crate) fn without_columns(table: &TableName, format: &Format) -> Self {
-        let (topic, (key, value, primary)) = (format.first_topic(table), Default::default());
+        let (topic, (key, value, primary, earlier)) =
+            (format.first_topic(table), Default::default());
         let namespace = format.schema_names.namespace(&topic, format.modes.is_debezium);
-        Self { table: table.clone(), topic, namespace, key, value, primary, hides_values: false }
+        Self {
+            table: table.clone(),
+            topic,
+            namespace,
+            key,
+            value,
+            primary,
+            hides_values: false,
+            earlier,
+        }
     }
 
     /// Whether the records carry the whole value of the column at `index`.
@@ -96,17 +112,73 @@ impl Layout {
         let key = self.key.iter().filter(move |field| !is_in_value(field));
         key.chain(&self.value).map(|field| (field.index, field.stored_form()))
     }
+
+    /// The history once these fields have been published, with no checksums.
+    pub(crate) fn history(&self) -> FieldHistory {
+        let mut types = self.earlier.types.clone();
+        for Field { known_as, .. } in self.key.iter().chain(&self.value).map(Arc::as_ref) {
+            match kept_type::stored(&Definition::of(known_as)) {
+                Some(sql) => types.insert(known_as.name.clone(), sql),
+                None => types.remove(&known_as.name),
+            };
+        }
+        let key = self.key.iter().map(|field| KeyField {
+            column: field.column.name.clone(),
+            name: field.known_as.name.clone(),
+        });
+        FieldHistory { types, key: key.collect(), ..FieldHistory::default() }
+    }
+}
+
+/// The column at `index` as its readers know it: with the type that its field keeps, and in a key
+/// with the name that it had before any rename.
+fn known_as(
+    table: &Table,
+    index: usize,
+    column: &Column,
+    table_rule: &TableRule<'_>,
+    rule: &ColumnRule,
+    in_key: bool,
+) -> Column {
+    let TableRule { key, history, .. } = table_rule;
+    // If the key and the value had two columns under one name, a reader would mix them up.
+    let is_taken = |name: &str| {
+        (0..).zip(table.columns.iter().zip(&table_rule.columns)).any(|(at, (other, rule))| {
+            at != index && is_same(&other.name, name) && (rule.included || key.contains(&at))
+        })
+    };
+    let is_key_column = key.contains(&index);
+    let key_name = history.key_name(&column.name).filter(|name| is_key_column && !is_taken(name));
+    let mut known_as = column.clone();
+    known_as.labels = Vec::new();
+    if let Some(name) = key_name.filter(|_| in_key) {
+        known_as.name = name.into();
+    }
+    // The new field of a renamed column has the type that the key keeps, so that the two agree.
+    let earlier = history.definition(&known_as.name).or_else(|| history.definition(key_name?));
+    let allows_decimal =
+        if is_key_column { table_rule.accepts_new_key } else { rule.accepts_new_meaning };
+    if let Some(earlier) = earlier {
+        kept_type::keep(&mut known_as, earlier.shape(), allows_decimal);
+    }
+    known_as
+}
+
+/// The column that a field is made from.
+struct FieldColumn<'a> {
+    table: &'a Arc<TableName>,
+    index: usize,
+    column: &'a Column,
+    known_as: Column,
+    in_key: bool,
 }
 
 impl Field {
     fn new(
-        table: &Arc<TableName>,
-        index: usize,
-        column: &Column,
+        FieldColumn { table, index, column, mut known_as, in_key }: FieldColumn<'_>,
         table_rule: &TableRule<'_>,
         rule: &ColumnRule,
         format: &Format,
-        in_key: bool,
     ) -> Result<Self, RecordError> {
         use ColumnMeta::*;
         let mut column = column.clone();
@@ -121,6 +193,7 @@ impl Field {
             }
             _ => false,
         };
+        known_as.interpreted = column.interpreted;
         let listed = table_rule.definitions.and_then(|all| all.get(index)).cloned();
         let labels = match listed.unwrap_or_else(|| Definition::of(&column)).shape() {
             Shape::Enum(labels) | Shape::Set(labels) => labels.clone(),
@@ -132,8 +205,10 @@ impl Field {
                 .in_column(&column.name)
         };
         let (form, mut avro) =
-            types::of(&column, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
-        let declared = DeclaredType::of(&column, labels.len());
+            types::of(&known_as, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
+        // A key's parameters can be a part of its bytes, so they describe the column as it was.
+        let described = if in_key { &known_as } else { &column };
+        let declared = DeclaredType::of(described, labels.len());
         let truncation =
             rule.truncation.filter(|&limit| declared.length.is_none_or(|it| it > limit));
         let (redaction, parameter) = match (&rule.mask, truncation) {
@@ -153,21 +228,26 @@ impl Field {
         match parameter {
             Some((name, value)) => types::add_parameters(&mut avro, [(name.to_owned(), value)]),
             None if (table_rule.shows_type)(&column, &declared.name) => {
-                types::add_parameters(&mut avro, declared.parameters(&column.name));
+                types::add_parameters(&mut avro, declared.parameters(&described.name));
             }
             None => {}
         }
         // In a key, two different invalid dates would both become null, and so become the same key.
         let nulls_invalid_dates =
             rule.invalid_dates == InvalidDates::Null && types::is_date(&column) && !in_key;
+        // A default is the value of the rows that were there before the column, so hiding covers it.
+        let default = table_rule.defaults.get(index).copied().flatten();
+        let default = default.filter(|_| format.modes.is_debezium && redaction.is_none());
         let field = Self {
-            name: format.field_names.name(&column.name),
+            name: format.field_names.name(&known_as.name),
             table: table.clone(),
             index,
             nullable: column.nullable
                 || nulls_invalid_dates
                 || form == Form::Geometry && format.modes.is_debezium,
+            default: default.and_then(|text| default_value::of(text, &column, form, &avro)),
             column,
+            known_as,
             form,
             redaction,
             avro: Arc::new(with_only(&avro, |_| true)),

@@ -4,8 +4,11 @@ mod avro_options;
 pub(crate) mod choice;
 mod column_rule;
 mod declared;
+mod default_value;
 pub(crate) mod envelope;
 mod evolve;
+mod history;
+mod kept_type;
 mod layout;
 pub(crate) mod lookup;
 pub(crate) mod meaning;
@@ -15,6 +18,7 @@ mod types;
 
 pub use self::choice::KeyHint;
 pub use self::column_rule::{ColumnRule, TableRule};
+pub use self::history::FieldHistory;
 pub use self::layout::Layout;
 pub use self::meaning::Meaning;
 pub use crate::format::modes::{

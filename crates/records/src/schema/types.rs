@@ -56,7 +56,7 @@ pub(super) fn of(
         Decimal { precision, scale } => match modes.decimal {
             DecimalMode::Precise => decimal(precision, scale),
             DecimalMode::Double => (Form::Double, json!("double")),
-            DecimalMode::String => (Form::Text, json!("string")),
+            DecimalMode::String => (Form::DecimalText { scale }, json!("string")),
         },
         Bit { bits: 1 } => (Form::Boolean, json!("boolean")),
         Bit { bits } => (
@@ -103,7 +103,7 @@ fn decimal(precision: u8, scale: u8) -> (Form, Json) {
         "connect.name": "org.apache.kafka.connect.data.Decimal",
         "logicalType": "decimal",
     });
-    (Form::Decimal, avro)
+    (Form::Decimal { scale }, avro)
 }
 
 fn date(mode: TimeMode) -> (Form, Json) {

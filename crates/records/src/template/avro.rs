@@ -76,6 +76,18 @@ impl Node {
         }
     }
 
+    /// Sets or removes a field's default, which Confluent's converter repeats within the type.
+    pub fn set_default(&mut self, default: Option<Json>) {
+        if let Shape::Leaf(avro, _) = &mut self.shape {
+            let mut attributes = avro.as_object().cloned().unwrap_or_default();
+            attributes.entry("type").or_insert_with(|| base(avro).into());
+            attributes.extend(default.clone().map(|it| ("connect.default".into(), it)));
+            let is_wanted = |name: &str| default.is_some() || name != "connect.default";
+            *avro = Arc::new(with_only(&attributes.into(), is_wanted));
+        }
+        self.default = default;
+    }
+
     /// Parses an Avro schema into a node whose values are all null. Returns `None` if no Connect
     /// schema would give this Avro schema.
     pub fn from_avro(avro: &Json) -> Option<Self> {

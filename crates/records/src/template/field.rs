@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowcast_casting::{Column, ColumnMeta, TableName};
+use rowcast_casting::{Column, TableName};
 use serde_json::Value as Json;
 
 use crate::value::form::Form;
@@ -16,11 +16,16 @@ pub(crate) struct Field {
     /// The column's index in its table.
     pub index: usize,
     pub column: Column,
+    /// The column as the field's readers know it, with any earlier name or type that the field
+    /// keeps. It has no labels.
+    pub known_as: Column,
     pub form: Form,
     pub redaction: Option<Redaction>,
     /// The Avro type of its values, with no union around it.
     pub avro: Arc<Json>,
     pub nullable: bool,
+    /// The column's default as an Avro schema spells it, if a new schema is to have it.
+    pub default: Option<Json>,
     /// Whether a date that does not exist is written as null, and is no error.
     pub nulls_invalid_dates: bool,
     /// Whether the user allows a change of type that old readers would misread.
@@ -41,15 +46,15 @@ impl Field {
     /// Names the way in which the values become strings, if there are several such ways, and is
     /// empty otherwise. This text is stored too.
     pub fn text_form(&self) -> String {
-        match (self.form, self.column.meta) {
-            (Form::Text, ColumnMeta::Decimal { scale, .. }) => format!("decimal({scale})"),
-            (Form::Bytes, _) if !self.column.charset.is_binary() => "raw".into(),
-            (Form::Zoned { digits }, _) => format!("zoned({digits})"),
-            (Form::MysqlText { digits }, _) => format!("mysql({digits})"),
-            (Form::Iso, _) => "iso".into(),
-            (Form::Base64, _) => "base64".into(),
-            (Form::Base64UrlSafe, _) => "base64-url-safe".into(),
-            (Form::Hex, _) => "hex".into(),
+        match self.form {
+            Form::DecimalText { scale } => format!("decimal({scale})"),
+            Form::Bytes if !self.column.charset.is_binary() => "raw".into(),
+            Form::Zoned { digits } => format!("zoned({digits})"),
+            Form::MysqlText { digits } => format!("mysql({digits})"),
+            Form::Iso => "iso".into(),
+            Form::Base64 => "base64".into(),
+            Form::Base64UrlSafe => "base64-url-safe".into(),
+            Form::Hex => "hex".into(),
             _ => String::new(),
         }
     }

@@ -87,9 +87,9 @@ pub(crate) fn apply(
     Ok(template)
 }
 
-/// Finds the template's topic. The template may have no columns, so a transform that fails is
-/// ignored here.
-pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> Route {
+/// Finds the template's topic. Returns `None` if its rows are dropped or become an outbox's events.
+/// The template may have no columns, so a transform that fails is ignored here.
+pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> Option<Route> {
     let (first, mut is_merged) = (template.topic.clone(), false);
     for transform in transforms {
         let is_by_value = match &transform.action {
@@ -101,17 +101,18 @@ pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> R
         if is_by_value
             && template.envelope().is_some()
             && transform.applies_to(&template).is_ok_and(|it| it)
-            || matches!(transform.apply(&mut template, &mut [].iter()), Err(Stop::Dropped))
         {
-            return Route::Varies;
+            return matches!(transform.action, Action::Unwrap(_)).then_some(Route::Varies);
+        } else if matches!(transform.apply(&mut template, &mut [].iter()), Err(Stop::Dropped)) {
+            return None;
         }
         is_merged |= matches!(transform.action, Action::Merge(_)) && template.topic != before;
     }
-    match template.topic {
+    Some(match template.topic {
         topic if is_merged => Route::Merged(topic),
         topic if topic == first => Route::Own(topic),
         topic => Route::Routed(topic),
-    }
+    })
 }
 
 impl Transform {

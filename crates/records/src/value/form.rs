@@ -5,7 +5,7 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use rowcast_casting::{DateTime, Timestamp, Value};
+use rowcast_casting::{DateTime, Decimal, Timestamp, Value};
 
 use super::datum::{Datum, FormError};
 use super::json;
@@ -26,8 +26,14 @@ pub(crate) enum Form {
     Bits {
         bytes: u8,
     },
-    /// The bytes of the unscaled number.
-    Decimal,
+    /// The bytes of the unscaled number, at this scale.
+    Decimal {
+        scale: u8,
+    },
+    /// A decimal as text, with this many digits after the point.
+    DecimalText {
+        scale: u8,
+    },
     Text,
     /// Text that is written as JSON if it holds a JSON object or array.
     Expanded {
@@ -44,7 +50,7 @@ pub(crate) enum Form {
     MillisOfDay,
     /// ISO 8601 in UTC, with no zeros at the end of the fraction.
     Iso,
-    /// ISO 8601 in UTC, with as many digits of the fraction as the column has.
+    /// ISO 8601 in UTC, with this many digits of the fraction.
     Zoned {
         digits: u8,
     },
@@ -84,7 +90,7 @@ impl Form {
             (Value::Bytes(bytes), Self::Bytes) => Datum::Bytes(bytes),
             (Value::Float(number), Self::Float) => Datum::Float(number),
             (Value::Double(number), Self::Double) => Datum::Double(number),
-            (Value::Decimal(number), Self::Decimal) => {
+            (Value::Decimal(number), Self::Decimal { scale }) if number.scale() == scale => {
                 Datum::Bytes(copy_to(scratch, number.unscaled_bytes(&mut [0; 40])))
             }
             (Value::Date(date), Self::Days) => {
@@ -103,14 +109,14 @@ impl Form {
         scratch: &'a mut Vec<u8>,
     ) -> Result<Datum<'a>, FormError> {
         Ok(match (value, self) {
-            (Value::UInt(number), Self::Decimal) => {
-                return self.datum(Value::Decimal(number.into()), scratch);
+            (_, Self::Decimal { scale }) => {
+                Datum::Bytes(copy_to(scratch, decimal(value, scale)?.unscaled_bytes(&mut [0; 40])))
             }
+            (_, Self::DecimalText { scale }) => text(scratch, decimal(value, scale)?),
             (Value::Float(number), Self::Double) => Datum::Double(number.into()),
             (Value::Decimal(number), Self::Double) => {
                 Datum::Double(number.to_string().parse().map_err(|_| FormError::WrongKind)?)
             }
-            (Value::Decimal(number), Self::Text) => text(scratch, number),
             (Value::Bits(number) | Value::UInt(number), Self::Boolean)
             | (Value::UInt(number @ 0..=1), Self::ZeroOrOne) => Datum::Boolean(number != 0),
             (Value::Int(number), Self::Boolean) | (Value::Int(number @ 0..=1), Self::ZeroOrOne) => {
@@ -207,6 +213,17 @@ fn text(scratch: &mut Vec<u8>, shown: impl Display) -> Datum<'_> {
     scratch.clear();
     let _ = write!(scratch, "{shown}");
     Datum::Text(scratch)
+}
+
+/// An integer or a decimal at `scale`, which is larger than its own if its column was narrowed.
+fn decimal(value: Value<'_>, scale: u8) -> Result<Decimal, FormError> {
+    let number = match value {
+        Value::Decimal(number) => Some(number),
+        Value::UInt(number) => Some(number.into()),
+        Value::Int(number) => Decimal::from_unscaled_bytes(&number.to_be_bytes(), 0),
+        _ => None,
+    };
+    number.and_then(|number| number.with_scale(scale)).ok_or(FormError::WrongKind)
 }
 
 fn in_utc(time: Timestamp) -> Option<DateTime> {

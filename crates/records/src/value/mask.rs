@@ -1,11 +1,12 @@
 //! Masks, hashes and truncation of a column's values.
 
 use openssl::hash::{Hasher, MessageDigest};
+use openssl::pkcs5::scrypt;
 
 use super::datum::{Datum, FormError};
 
 /// What replaces the values of a masked column.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Mask {
     /// This many asterisks.
     Stars(usize),
@@ -40,6 +41,26 @@ impl Mask {
         let name = algorithm.to_ascii_uppercase().replace("SHA-", "SHA").replace('/', "-");
         let digest = MessageDigest::from_name(if name == "SHA" { "SHA1" } else { &name })?;
         Hasher::new(digest).ok().map(|_| Self::Hash { digest, salt: salt.into(), is_serialised })
+    }
+
+    /// Text that changes when the mask does. It is stored, so it must not change between releases.
+    ///
+    /// Whatever shows that a salt has changed can also test a guess at it. So the salt goes through
+    /// scrypt, as a stored password would, and only 32 bits of the result are kept. `context` keeps
+    /// one connector's guesses from serving for another. This takes about 0.2 s, and gives `None`
+    /// if OpenSSL cannot do it.
+    pub fn fingerprint(&self, context: &str) -> Option<String> {
+        match self {
+            Self::Stars(count) => Some(format!("stars({count})")),
+            Self::Hash { digest, salt, is_serialised } => {
+                let secret = format!("{} {is_serialised} {salt}", digest.type_().as_raw());
+                let mut check = [0; 4];
+                // These costs need 16 MiB of memory.
+                scrypt(secret.as_bytes(), context.as_bytes(), 1 << 14, 8, 5, 32 << 20, &mut check)
+                    .ok()?;
+                Some(format!("hash({})", hex::encode(check)))
+            }
+        }
     }
 }
 

@@ -9,8 +9,8 @@ use rowcast_records::error::{RecordError, UnfitKind};
 use rowcast_records::format::{AvroOptions, Converter, Format, Release, Subjects};
 use rowcast_records::need::{Need, RegistryAnswer, RegistryRequest, Version};
 use rowcast_records::schema::{
-    Adjustment, BinaryMode, ColumnRule, DecimalMode, InvalidDates, KeyHint, Layout, Modes,
-    TableRule, TimeMode,
+    Adjustment, BinaryMode, ColumnRule, DecimalMode, FieldHistory, InvalidDates, KeyHint, Layout,
+    Modes, TableRule, TimeMode,
 };
 use rowcast_records::topic::{Destination, TopicIndex};
 use serde_json::Value as Json;
@@ -26,6 +26,18 @@ pub const AVRO: AvroOptions = AvroOptions {
     normalizes: false,
     has_metadata: true,
     scrubs_names: false,
+};
+
+/// The default settings of a column.
+pub const COLUMN_RULE: ColumnRule = ColumnRule {
+    included: true,
+    as_bytes: false,
+    as_string: false,
+    as_boolean: false,
+    invalid_dates: InvalidDates::Fail,
+    accepts_new_meaning: false,
+    mask: None,
+    truncation: None,
 };
 
 /// A row of the table `d.t`, which has the key `id` and the column `c`.
@@ -75,23 +87,25 @@ pub fn plan(c: ColumnMeta) -> Plan {
 }
 
 pub fn plan_with(c: ColumnMeta, format: Format, hint: KeyHint) -> Plan {
+    plan_named(TableName::new("d", "t"), c, format, hint)
+}
+
+/// The plan of another table with the same columns.
+pub fn plan_of(name: TableName, format: Format) -> Plan {
+    plan_named(name, INT, format, KeyHint::default())
+}
+
+fn plan_named(name: TableName, c: ColumnMeta, format: Format, hint: KeyHint) -> Plan {
     let charset = if c == TEXT { Charset::named("utf8mb4").unwrap() } else { Charset::binary() };
     let columns = vec![Column::new("id", INT, Charset::binary()), Column::new("c", c, charset)];
-    let table = Table::new(TableName::new("d", "t"), columns, vec![0]);
-    let column = ColumnRule {
-        included: true,
-        as_bytes: false,
-        as_string: false,
-        as_boolean: false,
-        invalid_dates: InvalidDates::Fail,
-        accepts_new_meaning: false,
-        mask: None,
-        truncation: None,
-    };
+    let table = Table::new(name, columns, vec![0]);
     let rule = TableRule {
-        columns: vec![column; 2],
+        columns: vec![COLUMN_RULE; 2],
         key: vec![0],
         definitions: None,
+        defaults: Vec::new(),
+        history: &FieldHistory::default(),
+        accepts_new_key: false,
         shows_type: &|_, _| false,
     };
     Plan::new(Layout::new(&table, &format, &rule).unwrap(), &Arc::new(format), hint).unwrap()

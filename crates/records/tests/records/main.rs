@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+mod evolution;
 mod fixture;
 mod needs;
+mod provenance;
 mod schema_choice;

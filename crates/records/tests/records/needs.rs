@@ -141,7 +141,7 @@ fn each_reader_asks_for_a_schema_once() {
     let value = buffer.since(0).unwrap().next().unwrap().value.unwrap();
     let (format, wider) = (format(), plan(ColumnMeta::Integer { bytes: 8 }));
     let mut readable = Readable::new(&format);
-    let mut digests = caller.complete(|| Digests::new(&wider)).unwrap();
+    let mut digests = caller.complete(|| Digests::new(&wider, false)).unwrap();
     let mut digester = digests.of_rows(plan(INT));
     let digest = caller.complete(|| Ok(digester.row(&ROW)?.map(|(_, digest)| digest))).unwrap();
     assert!(digest.is_some());
@@ -161,16 +161,16 @@ fn the_delete_of_a_stale_key_repeats_its_last_row_after_a_need() {
     let (first, mut caller) = (plan(INT), Caller::default());
     let buffer = caller.records(|context| first.write_snapshot_row(context, &ROW));
     let record = buffer.since(0).unwrap().next().unwrap();
-    let mut digests = Digests::new(&first).unwrap();
+    let mut digests = Digests::new(&first, false).unwrap();
     let last = caller.complete(|| digests.entry(record.value.unwrap())).unwrap().last;
     let last = last.map(|(preamble, row)| (preamble.into(), row.into()));
-    let stale = StaleKey { key: record.key.unwrap().into(), last };
+    let stale = StaleKey { key: Some(record.key.unwrap().into()), last };
 
     let (fresh, format) = (plan(INT), format());
     let deleted = caller.records(|context| fresh.write_stale_key(context, &stale));
     let mut readable = Readable::new(&format);
     let values = deleted.since(0).unwrap().map(|record| {
-        assert_eq!(record.key, Some(&stale.key[..]));
+        assert_eq!(record.key, Some(&stale.key.as_ref().unwrap()[..]));
         caller.complete(|| readable.json(Side::Value, record.value)).unwrap()["before"].clone()
     });
     assert_eq!(Vec::from_iter(values), [json!({"id": 1, "c": 7}), json!(null)]);
@@ -181,7 +181,7 @@ fn the_needs_of_a_stale_key_end_when_no_schema_can_be_chosen() {
     let (old, mut caller) = (plan(ColumnMeta::DateTime { digits: 0 }), Caller::default());
     caller.complete(|| old.prepare()).unwrap();
     let new = plan(ColumnMeta::DateTime { digits: 6 });
-    let stale = StaleKey { key: vec![1], last: Some((vec![2], vec![3])) };
+    let stale = StaleKey { key: Some(vec![1]), last: Some((vec![2], vec![3])) };
     let (mut buffer, source) = (RecordBuffer::default(), SourceInfo::default());
     let mut context = EncodeContext { buffer: &mut buffer, source: &source };
     let result = caller.complete(|| new.write_stale_key(&mut context, &stale));

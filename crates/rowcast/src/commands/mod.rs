@@ -1,6 +1,7 @@
 //! One module for each command, and two that the commands share: [`output`] and [`rows`].
 
 pub mod check;
+mod confirm;
 pub mod offsets;
 pub mod output;
 mod rows;

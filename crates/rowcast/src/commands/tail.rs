@@ -19,7 +19,8 @@ use crate::connections::{Kafka, update_state};
 const POLL_WAIT: Duration = Duration::from_millis(100);
 
 pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Failure> {
-    let Kafka { cluster, reader } = Kafka::connect(config)?;
+    let Kafka { cluster, reader } =
+        if follows { Kafka::connect_to_follow(config)? } else { Kafka::connect(config)? };
     let (mut stored, state_end) = config.store.load(&cluster, &reader)?;
     if let Some(table) = table
         && !stored.tables.keys().any(|name| name.to_string() == table)

@@ -1,4 +1,4 @@
-//! The requests to Kafka. All but the search for stale keys are carried out on the engine's thread, in order.
+//! The requests to Kafka. All but the long reads of a topic are carried out on the engine's thread, in order.
 
 use std::cell::OnceCell;
 
@@ -10,7 +10,7 @@ use rowcast_sink::kafka::{Cluster, Isolation, Liveness, Producer, Reader};
 use rowcast_sink::state::Claim;
 
 use super::signals::SignalReaders;
-use super::{stale_keys, topic_reads};
+use super::{resync_reads, topic_reads};
 
 pub struct Kafka<'a> {
     config: &'a Config,
@@ -104,7 +104,8 @@ impl<'a> Kafka<'a> {
             NewestRecord(topic, reply) => {
                 answer(&reply, || topic_reads::newest(config, self.cluster.get()?, &topic))
             }
-            FindStaleKeys(search, reply) => stale_keys::spawn(config, *search, reply),
+            DigestTopic(read, reply) => resync_reads::digest(config, *read, reply),
+            FetchStaleKeys(read, reply) => resync_reads::fetch_stale_keys(config, *read, reply),
 
             NoteChosenTopic(topic, reply) => {
                 answer(&reply, || store.note_chosen_topic(self.cluster.get()?, &topic))

@@ -5,8 +5,8 @@ mod dumps;
 mod kafka;
 mod mysql;
 mod reports;
+mod resync_reads;
 mod signals;
-mod stale_keys;
 mod topic_reads;
 
 use std::thread;

@@ -8,13 +8,15 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_engine::mysql::SourceError;
+use rowcast_engine::mysql::{ReadRequest, SourceError};
 use rowcast_engine::request::{ConnectionId, MysqlReply, MysqlRequest};
 use rowcast_settings::Config;
 use rowcast_source::{Dump, Endpoint, Mysql, ReadOptions};
 
 /// How long the driver's end waits for reads of tables to be ended on the server.
 const STOP_TIME: Duration = Duration::from_secs(2);
+/// How often a resting connection looks at whether it has been closed.
+const REST_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn read_options(config: &Config) -> ReadOptions {
     ReadOptions { longest_hold: config.engine.snapshots.longest_hold, ..ReadOptions::default() }
@@ -118,13 +120,7 @@ impl Client {
             Retention(reply) => self.ask(&reply, |it| Ok(it.retention()?.length)),
             Tables(reply) => self.ask(&reply, Mysql::tables),
             ColumnsByTable(reply) => self.ask(&reply, Mysql::columns_by_table),
-            NarrowColumns(table, reply) => self.ask(&reply, |it| {
-                let columns = it.columns(Some(&table))?.into_iter();
-                Ok(columns
-                    .filter(|column| column.is_tinyint_1())
-                    .map(|column| column.name)
-                    .collect())
-            }),
+            Columns(table, reply) => self.ask(&reply, |it| it.columns(Some(&table))),
             Describe(table, reply) => self.ask(&reply, |it| it.describe(&table)),
             IsView(table, reply) => self.ask(&reply, |it| it.is_view(&table)),
             ViewNames(reply) => self.ask(&reply, Mysql::view_names),
@@ -144,15 +140,33 @@ impl Client {
             }),
             ReadChunk { request, may_store, reply } => {
                 self.options.may_store = may_store;
+                let start = Instant::now();
                 self.ask(&reply, |it| it.read_chunk(&request));
+                self.rest_if_paced(&request, start);
             }
             Scan { request, opening, reply } => {
-                let mysql = self.take_connection();
-                let each = |part| self.answer(&reply, Ok(part));
+                let (mut start, mysql) = (Instant::now(), self.take_connection());
+                let each = |part| {
+                    self.rest_if_paced(&request, start);
+                    let is_wanted = self.answer(&reply, Ok(part));
+                    start = Instant::now();
+                    is_wanted
+                };
                 if let Err(error) = mysql.and_then(|it| it.scan(&request, opening, each)) {
                     self.answer(&reply, Err(error));
                 }
             }
+        }
+    }
+
+    /// Rests for as long as the read has taken since `start`, or until the connection is closed.
+    fn rest_if_paced(&self, request: &ReadRequest, start: Instant) {
+        let end = Instant::now() + start.elapsed();
+        while request.is_paced
+            && !self.options.is_cancelled.load(Relaxed)
+            && let Some(left) = end.checked_duration_since(Instant::now())
+        {
+            thread::sleep(left.min(REST_CHECK_INTERVAL));
         }
     }
 

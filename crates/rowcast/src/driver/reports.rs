@@ -22,9 +22,10 @@ impl<'a> Reports<'a> {
     /// `written_topics` are those that the producer has written since the last report.
     pub fn show<'t>(&mut self, event: StatusEvent, written_topics: impl Iterator<Item = &'t str>) {
         match &event {
-            StatusEvent::SnapshotBegan { table, done, expected } => {
-                self.bars
-                    .insert(table.clone(), ProgressBar::new(table.to_string(), *done, *expected));
+            StatusEvent::SnapshotBegan { table, is_resync, done, expected } => {
+                let label =
+                    if *is_resync { format!("resync of {table}") } else { table.to_string() };
+                self.bars.insert(table.clone(), ProgressBar::new(label, *done, *expected));
             }
             StatusEvent::SnapshotAdvanced { table, rows } => {
                 self.bars.get_mut(table).into_iter().for_each(|bar| bar.advance(*rows));

@@ -276,9 +276,18 @@ settings! {
     /// behind the read, rowcast ends the read within this time, and repeats it later. It also limits the
     /// wait for the lock of `snapshot.locking.mode`.
     LOCK_TIMEOUT = "snapshot.lock.timeout.ms", MILLIS, Some("2000");
-    /// Whether a [resync](../guides/snapshots.md) starts by itself when a table is flagged `needs_resync`,
-    /// as it is after a TRUNCATE or another change that logs no rows.
-    AUTOMATIC_RESYNC = "resync.automatic", BOOLEAN, Some("false");
+    /// Whether a [resync](../guides/repairs.md) starts by itself when a table is flagged `needs_resync`,
+    /// as it is after a TRUNCATE or another change that logs no rows. If `false`, the flag stays until
+    /// `rowcast resync` is run.
+    AUTOMATIC_RESYNC = "resync.automatic", BOOLEAN, Some("true");
+    /// How long after a table was last read whole it is resynced again, as an audit that repairs changes
+    /// which the binlog does not show, such as those under `sql_log_bin=0`. 0 turns audits off.
+    AUDIT_INTERVAL = "resync.interval.ms", Kind::Number { min: 0, max: 1 << 40 }, Some("0");
+    /// The tables, as `db.table`, whose topics keep the rows that TRUNCATE or partition DDL removes, as an
+    /// [archive](../guides/repairs.md#keep-an-archives-rows) does. For any other table, a resync publishes a
+    /// delete for each such row. Under Debezium's class the default is every table, unless
+    /// `skipped.operations` lacks `t`. An empty value means no table.
+    KEEP_REMOVED_ROWS = "resync.keep.removed.rows", Kind::List, Some("");
 }
 
 settings! {

@@ -30,7 +30,7 @@ pub fn read(
     state_prefix: &str,
 ) -> Option<EngineSettings> {
     let new_topics = topics::read(values, format.modes.is_debezium);
-    let snapshots = snapshots::read(values)?;
+    let snapshots = snapshots::read(values, &format)?;
     let rules = Arc::new(rules::read(values, format)?);
     let channels = signal_channels(values);
     Some(EngineSettings {

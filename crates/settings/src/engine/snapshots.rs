@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 
-use rowcast_engine::settings::{SnapshotMode, SnapshotSettings, filter_of};
+use rowcast_engine::settings::{Patterns, SnapshotMode, SnapshotSettings, filter_of};
+use rowcast_records::format::Format;
 
 use crate::declarations::connector::*;
 use crate::values::Values;
 
-pub fn read(values: &mut Values) -> Option<SnapshotSettings> {
+pub fn read(values: &mut Values, format: &Format) -> Option<SnapshotSettings> {
     use SnapshotMode::{Always, Initial, Never, NoData, Recovery};
     let is_configured = values.is(SNAPSHOT_MODE, "configuration_based");
     let configured = if values.is_on(CONFIGURED_SNAPSHOT_DATA) { Always } else { NoData };
@@ -32,9 +33,22 @@ pub fn read(values: &mut Values) -> Option<SnapshotSettings> {
         lock_timeout: (!values.is(LOCKING_MODE, "none")).then_some(lock_timeout),
         longest_hold: lock_timeout,
         resyncs_automatically: values.is_on(AUTOMATIC_RESYNC),
+        audit_interval: Some(values.duration(AUDIT_INTERVAL)).filter(|it| !it.is_zero()),
+        archives: archives(values, format)?,
         tables: values.list(SNAPSHOT_TABLES),
         first_filters: first_filters(values),
     })
+}
+
+/// The tables whose topics keep removed rows. Debezium publishes nothing for a TRUNCATE unless it is
+/// told to, so the consumers of a connector that has its class may rely on those rows staying.
+fn archives(values: &mut Values, format: &Format) -> Option<Patterns> {
+    let is_chosen = values.has(KEEP_REMOVED_ROWS) || values.is_blank(KEEP_REMOVED_ROWS);
+    if is_chosen || !format.modes.is_debezium || !format.skips('t') {
+        return Some(values.list(KEEP_REMOVED_ROWS));
+    }
+    let every_table = Patterns::parse_within(".*", &values.budget);
+    values.accept(KEEP_REMOVED_ROWS, every_table)
 }
 
 /// The `WHERE` condition of each table that `snapshot.select.statement.overrides` lists.

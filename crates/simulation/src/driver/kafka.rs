@@ -13,10 +13,11 @@ use rowcast_engine::settings::EngineSettings;
 use rowcast_engine::state::{Owner, StoredState, json};
 use rowcast_records::topic::Destination;
 
-use super::answer::{Outcome, POLL_INTERVAL, Transient, answer, answer_each, succeed};
+use super::answer::{Outcome, POLL_INTERVAL, Transient, answer, succeed};
 use super::producer::{OFFSETS_TOPIC, Producer};
-use super::stale_keys;
+use super::topic_reads::{self, answer_in_batches};
 use crate::broker::{Broker, Record};
+use crate::flaw::Flaw;
 use crate::network::Fault;
 use crate::servers::Servers;
 
@@ -109,7 +110,13 @@ impl KafkaClient {
             Request::TopicEnds { topics, reply, .. } => {
                 succeed(reply, topics.iter().map(|topic| ends(broker, topic)).collect(), fault)
             }
-            Request::Spans(topic, reply) => succeed(reply, spans(broker, &topic), fault),
+            Request::Spans(topic, reply) => {
+                let mut spans = spans(broker, &topic);
+                if servers.flaw == Some(Flaw::ExpiryUnreported) {
+                    spans.iter_mut().for_each(|span| span.start = 0);
+                }
+                succeed(reply, spans, fault)
+            }
             Request::EnsureTopic(topic, spec, reply) => {
                 succeed(reply, ensure_topic(topic, &spec, servers), fault)
             }
@@ -146,20 +153,15 @@ impl KafkaClient {
                 let key = records.iter().rev().find_map(|record| record.key.clone());
                 succeed(reply, NewestRecord { key, has_value: !records.is_empty() }, fault)
             }
-            Request::FindStaleKeys(mut search, reply) => {
-                let Some(stale) = stale_keys::find(&mut search, servers) else {
-                    return blocked(Request::FindStaleKeys(search, reply));
-                };
-                let mut stale = stale.into_iter().peekable();
-                let mut batches = Vec::new();
-                while stale.peek().is_some() {
-                    batches.push(Ok(Some(stale.by_ref().take(3).collect())));
+            Request::DigestTopic(mut read, reply) => {
+                match topic_reads::digest(&mut read, servers) {
+                    Some(all) => answer_in_batches(reply, all, fault, &mut servers.network.random),
+                    None => blocked(Request::DigestTopic(read, reply)),
                 }
-                if fault.is_some() {
-                    batches.pop();
-                }
-                batches.push(fault.map_or(Ok(None), |_| Err(Failure::transient())));
-                answer_each(reply, batches)
+            }
+            Request::FetchStaleKeys(mut read, reply) => {
+                let keys = topic_reads::stale_keys(&mut read, servers);
+                answer_in_batches(reply, keys, fault, &mut servers.network.random)
             }
 
             Request::NoteChosenTopic(topic, reply) => {
@@ -206,6 +208,9 @@ impl KafkaClient {
         for Record { key, value, .. } in last.into_iter().rev().map(Rc::as_ref) {
             stored.apply(key.as_ref().unwrap(), value.as_deref()).expect("the engine wrote it");
         }
+        if servers.flaw == Some(Flaw::DeclinedRowsForgotten) {
+            stored.tables.values_mut().for_each(|table| table.repair.declines_rows = false);
+        }
         let is_latest_claim = self.is_latest_claim(&servers.broker);
         TakeOver { stored, is_latest_claim, offsets_topic: OFFSETS_TOPIC, commits_singly: false }
     }
@@ -243,8 +248,11 @@ fn ends(broker: &Broker, topic: &str) -> Option<TopicEnds> {
 }
 
 fn spans(broker: &Broker, topic: &str) -> Vec<Span> {
-    let ends = ends(broker, topic).into_iter().flat_map(|topic| topic.ends);
-    (0..).zip(ends).map(|(partition, end)| Span { partition, start: 0, end }).collect()
+    let partitions = broker.topics.get(topic).into_iter().flat_map(|topic| &topic.partitions);
+    (0..)
+        .zip(partitions)
+        .map(|(partition, log)| Span { partition, start: log.start, end: log.end })
+        .collect()
 }
 
 /// `None` while an open transaction holds the read back.

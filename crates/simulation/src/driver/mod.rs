@@ -7,4 +7,4 @@ pub mod process;
 mod producer;
 mod queries;
 mod reads;
-mod stale_keys;
+mod topic_reads;

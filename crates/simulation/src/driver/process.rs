@@ -13,6 +13,7 @@ use rowcast_engine::connector::{self, BufferLimits, RunOptions};
 use rowcast_engine::failure::Failure;
 use rowcast_engine::io::Io;
 use rowcast_engine::machine::Machine;
+use rowcast_engine::mysql::ReadRequest;
 use rowcast_engine::request::{ConnectionId, KafkaRequest, MysqlRequest, Reply, Request};
 use rowcast_engine::settings::EngineSettings;
 use rowcast_engine::status::StatusEvent;
@@ -22,6 +23,7 @@ use super::dumps::Dumps;
 use super::kafka::KafkaClient;
 use super::queries;
 use crate::coverage::Case;
+use crate::flaw::Flaw;
 use crate::network::{Fault, Service};
 use crate::servers::Servers;
 
@@ -42,11 +44,15 @@ pub struct Process {
     pub frozen_until: Duration,
     /// The cause of each failure after which the engine has started again.
     pub retry_causes: Vec<String>,
+    /// How many sessions have begun to stream.
+    pub sessions: usize,
+    /// The topic that a resync has just begun to compare.
+    pub compared_topic: Option<String>,
     needs_step: bool,
     queues: BTreeMap<QueueId, Queue>,
     /// The engine's waits, each with its end.
     waits: Vec<(Duration, Reply<()>)>,
-    searches: usize,
+    topic_reads: usize,
     dumps: Dumps,
     kafka: KafkaClient,
 }
@@ -55,8 +61,8 @@ pub struct Process {
 enum QueueId {
     Mysql(ConnectionId),
     Kafka,
-    /// A search for stale keys, which has a consumer of its own.
-    Search(usize),
+    /// A resync's read of a topic, which has a consumer of its own.
+    TopicRead(usize),
     Registry,
 }
 
@@ -70,6 +76,8 @@ struct Queue {
 struct Job {
     service: Service,
     is_commit: bool,
+    /// Whether it reads a table for work that nobody asked for.
+    is_paced: bool,
     stage: Stage,
 }
 
@@ -98,10 +106,12 @@ impl Process {
             is_stopping: false,
             frozen_until: Duration::ZERO,
             retry_causes: Vec::new(),
+            sessions: 0,
+            compared_topic: None,
             needs_step: true,
             queues: BTreeMap::new(),
             waits: Vec::new(),
-            searches: 0,
+            topic_reads: 0,
             dumps: Dumps::new(id),
             kafka,
         }
@@ -126,6 +136,11 @@ impl Process {
     /// Whether the engine has asked for a commit, and has not heard the answer.
     pub fn is_committing(&self) -> bool {
         self.queues.get(&QueueId::Kafka).is_some_and(|it| it.jobs.iter().any(|job| job.is_commit))
+    }
+
+    /// How many connections are reading tables for work that nobody asked for.
+    pub fn paced_reads(&self) -> usize {
+        self.queues.values().filter(|queue| queue.jobs.iter().any(|job| job.is_paced)).count()
     }
 
     pub fn stop(&mut self) {
@@ -207,10 +222,12 @@ impl Process {
             }
             Request::Mysql(id, _) => (QueueId::Mysql(*id), Service::Query),
             Request::Dump(id, _) => (QueueId::Mysql(*id), Service::Dump),
-            Request::Kafka(KafkaRequest::FindStaleKeys(search, _)) => {
-                servers.table_being_read = search.topic.rsplit('.').next().map(String::from);
-                self.searches += 1;
-                (QueueId::Search(self.searches), Service::Read)
+            Request::Kafka(KafkaRequest::DigestTopic(read, _)) => {
+                self.compared_topic = Some(read.topic.clone());
+                (self.begin_topic_read(&read.topic, servers), Service::Read)
+            }
+            Request::Kafka(KafkaRequest::FetchStaleKeys(read, _)) => {
+                (self.begin_topic_read(&read.topic, servers), Service::Read)
             }
             Request::Kafka(KafkaRequest::Send(..)) => (QueueId::Kafka, Service::Send),
             Request::Kafka(KafkaRequest::PollSignal(..) | KafkaRequest::OpenTopic(..)) => {
@@ -223,11 +240,19 @@ impl Process {
             }
         };
         let is_commit = matches!(request, Request::Kafka(KafkaRequest::Commit(_)));
+        let is_paced = read_request(&request)
+            .is_some_and(|it| it.is_paced || servers.flaw == Some(Flaw::AllReadsPaced));
         let queue = self.queues.entry(id).or_insert_with(|| Queue {
             jobs: VecDeque::new(),
             due: servers.now + servers.network.delay(service),
         });
-        queue.jobs.push_back(Job { service, is_commit, stage: Stage::Sent(request) });
+        queue.jobs.push_back(Job { service, is_commit, is_paced, stage: Stage::Sent(request) });
+    }
+
+    fn begin_topic_read(&mut self, topic: &str, servers: &mut Servers) -> QueueId {
+        servers.table_being_read = topic.rsplit('.').next().map(String::from);
+        self.topic_reads += 1;
+        QueueId::TopicRead(self.topic_reads)
     }
 
     /// For a request that reaches no server.
@@ -241,7 +266,7 @@ impl Process {
             Request::Wait(longest, reply) => self.waits.push((servers.now + longest, reply)),
             Request::Report(StatusEvent::Running) => {
                 trace.note(|| format!("process {process} streams"));
-                self.is_streaming = true;
+                (self.is_streaming, self.sessions) = (true, self.sessions + 1);
             }
             Request::Report(StatusEvent::Retrying(cause)) => {
                 trace.note(|| format!("process {process} starts again: {cause}"));
@@ -260,8 +285,9 @@ impl Process {
 
     fn advance_queue(&mut self, id: QueueId, servers: &mut Servers) {
         let mut queue = self.queues.remove(&id).unwrap();
-        let Job { service, is_commit, stage } = queue.jobs.pop_front().unwrap();
-        let mut push_front = |stage| queue.jobs.push_front(Job { service, is_commit, stage });
+        let Job { service, is_commit, is_paced, stage } = queue.jobs.pop_front().unwrap();
+        let mut push_front =
+            |stage| queue.jobs.push_front(Job { service, is_commit, is_paced, stage });
         let (request, since) = match stage {
             Stage::Sent(request) => (request, servers.now),
             Stage::Blocked(request, since) => (request, since),
@@ -279,7 +305,8 @@ impl Process {
         if is_commit && !self.is_alive() {
             servers.trace.reach(Case::CommitAfterCrash);
         }
-        let mut wait = None;
+        // A paced read rests for about as long again as it took.
+        let mut wait = is_paced.then(|| servers.network.delay(service) * 2);
         match self.carry_out(request, fault, servers.now - since, servers) {
             Outcome::Answers(all) => {
                 all.into_iter().rev().map(Stage::Answered).for_each(push_front)
@@ -336,5 +363,13 @@ impl Process {
                 unreachable!("a request that reaches no server is in no queue")
             }
         }
+    }
+}
+
+fn read_request(request: &Request) -> Option<&ReadRequest> {
+    use MysqlRequest::{ReadChunk, Scan};
+    match request {
+        Request::Mysql(_, ReadChunk { request, .. } | Scan { request, .. }) => Some(request),
+        _ => None,
     }
 }

@@ -44,7 +44,8 @@ pub fn carry_out(
             };
             succeed(reply, state, fault)
         }
-        UnmetPrerequisites(_, reply) | NarrowColumns(_, reply) => succeed(reply, Vec::new(), fault),
+        UnmetPrerequisites(_, reply) => succeed(reply, Vec::new(), fault),
+        Columns(_, reply) => succeed(reply, Vec::new(), fault),
         Filters { reply, .. } => succeed(reply, ServerFilters::default(), fault),
         IsReplica(reply) | IsStoredFunction(_, reply) | IsDenied(_, reply) => {
             succeed(reply, false, fault)

@@ -7,8 +7,8 @@ use std::time::Duration;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{self as casting, Charset, ColumnMeta, Date, TableName};
 use rowcast_engine::mysql::{
-    Cell, Chunk, ChunkOutcome, ReadProgress, ReadRequest, Rows, ScanPart, SourceError,
-    TableDescription, ViewOpening,
+    Cell, Chunk, ChunkOutcome, Index, IndexPart, ReadProgress, ReadRequest, Rows, ScanPart,
+    SourceError, TableDescription, ViewOpening,
 };
 use rowcast_engine::request::MysqlReply;
 
@@ -39,8 +39,24 @@ pub fn describe(name: &TableName, table: &Table) -> TableDescription {
     });
     let key = if table.key == KeyKind::None { Vec::new() } else { vec![0] };
     let definitions = table.columns.iter().map(|it| Definition::parse(it.kind.definition()));
-    let table = casting::Table::new(name.clone(), columns.collect(), key);
-    TableDescription::new(table, definitions.collect())
+    let described = casting::Table::new(name.clone(), columns.collect(), key);
+    let indexes = if table.key == KeyKind::Primary { 1 + table.added_indexes } else { 0 };
+    let chunk_indexes = (0..indexes).map(unique_index).collect();
+    TableDescription { chunk_indexes, ..TableDescription::new(described, definitions.collect()) }
+}
+
+/// Index 0 is the primary key, and each later one is on `id` and `version`.
+fn unique_index(number: usize) -> Index {
+    let part = |column| IndexPart {
+        column,
+        descending: false,
+        collation: String::new(),
+        declared: "bigint".into(),
+    };
+    match number {
+        0 => Index { name: "PRIMARY".into(), parts: vec![part(0)] },
+        _ => Index { name: format!("id_{number}"), parts: vec![part(0), part(1)] },
+    }
 }
 
 pub fn no_such_table(name: &TableName) -> SourceError {
@@ -81,11 +97,12 @@ pub fn chunk<R>(
     let Some(table) = servers.mysql.view(number).get(name.as_str()).cloned() else {
         return answer(reply, Err(no_such_table(&request.table)));
     };
-    if table.key != KeyKind::Primary || fault.is_some() {
+    if table.key != KeyKind::Primary || fault.is_some() || servers.flaw == Some(Flaw::ChunksRefused)
+    {
         let has_key = table.key != KeyKind::None;
         return succeed(reply, ChunkOutcome::NeedsScan { has_key }, fault);
     }
-    let bound = |key: &[String]| key[0].parse::<i64>().unwrap();
+    let bound = |key: &[String]| key.first().map_or(0, |id| id.parse::<i64>().unwrap());
     let (after, end) = match &request.progress {
         Some(progress) => (bound(&progress.cursor), bound(&progress.end)),
         None => (0, table.rows.keys().next_back().copied().unwrap_or(0)),

@@ -1,6 +1,7 @@
 //! A model of a MySQL server: its tables, its transactions, and real binlog bytes for them.
 
 pub mod binlog;
+pub mod ddl;
 pub mod dump;
 mod events;
 pub mod server;

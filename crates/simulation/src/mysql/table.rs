@@ -53,7 +53,7 @@ pub enum Value {
 }
 
 /// One value for each column. The first is `id`. The second is `version`, which no other write
-/// of the run has, so a record shows exactly which write it came from.
+/// of the run has, so a record shows exactly which write it came from. DDL leaves it as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row(pub Vec<Value>);
 
@@ -65,6 +65,7 @@ pub struct Table {
     pub first_name: &'static str,
     pub key: KeyKind,
     pub columns: Rc<Vec<Column>>,
+    pub added_indexes: usize,
     pub rows: BTreeMap<i64, Rc<Row>>,
 }
 
@@ -125,7 +126,14 @@ impl Table {
             ("day", ColumnKind::Date),
         ];
         let columns = columns.map(|(name, kind)| Column { name: name.into(), kind });
-        Self { map_id, first_name, key, columns: Rc::new(columns.into()), rows: BTreeMap::new() }
+        Self {
+            map_id,
+            first_name,
+            key,
+            columns: Rc::new(columns.into()),
+            added_indexes: 0,
+            rows: BTreeMap::new(),
+        }
     }
 
     pub fn apply(&mut self, change: &Change) {

@@ -176,9 +176,12 @@ impl Changes {
         };
         let needs_record = |change: &Change| {
             // A keyless table's change is dropped or held while the table awaits a snapshot.
-            let is_in_snapshot = tables::key_of(change.table) == KeyKind::None
-                && stored.recent_status(change.table).has_snapshot;
-            logged_at > self.start && tables::is_captured(change.table) && !is_in_snapshot
+            let is_in_snapshot = |table| {
+                tables::key_of(table) == KeyKind::None && stored.recent_status(table).has_snapshot
+            };
+            logged_at > self.start
+                && tables::is_captured(change.table)
+                && !is_in_snapshot(change.table)
         };
         self.with_progress(number, server).find_map(|(change, nth, published)| {
             (published != WHOLE && is_due(change, nth) && needs_record(change)).then_some(change)

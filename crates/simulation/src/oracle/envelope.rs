@@ -18,7 +18,7 @@ pub struct Envelope {
     pub op: char,
     pub before: Option<Image>,
     pub after: Option<Image>,
-    /// The number of the source transaction. A snapshot's records have none.
+    /// The number of the source transaction. The records of a snapshot or a resync have none.
     pub transaction: Option<usize>,
 }
 
@@ -77,6 +77,20 @@ impl Deserializer {
 }
 
 impl Image {
+    /// Whether both have the same value for each of the table's columns, or with `None` for every field.
+    pub fn equals(&self, other: &Self, table: Option<&Table>) -> bool {
+        let is_same = |name: &String| self.fields[name] == other.fields[name];
+        self.version == other.version
+            && match table {
+                Some(table) => table.columns.iter().all(|column| is_same(&column.name)),
+                None => [self, other]
+                    .iter()
+                    .flat_map(|it| it.fields.as_object())
+                    .flat_map(|it| it.keys())
+                    .all(is_same),
+            }
+    }
+
     /// Whether it has the row's value for each of the table's columns. A missing field is null.
     pub fn shows(&self, row: &Row, table: &Table, rules: ValueRules) -> bool {
         self.version == row.version()

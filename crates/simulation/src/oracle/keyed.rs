@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use super::changes::Place;
 use super::envelope::{Envelope, Image, ValueRules};
+use super::held_row::{HeldRow, Location};
 use super::violation::Violation;
 use super::violation::ViolationKind::{Reordered, WrongRecord};
 use crate::broker::Record;
@@ -20,9 +21,10 @@ pub struct KeyedTopic {
 
 struct Key {
     bytes: Option<Vec<u8>>,
-    partition: usize,
+    last_record: Location,
     place: Place,
     row: Option<Image>,
+    is_withdrawn: bool,
     awaits_tombstone: bool,
 }
 
@@ -31,8 +33,20 @@ impl KeyedTopic {
         Self { table, keys: BTreeMap::new() }
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = &Image> {
-        self.keys.values().filter_map(|key| key.row.as_ref())
+    pub fn rows(&self) -> impl Iterator<Item = HeldRow<'_>> {
+        self.keys.values().filter_map(|key| {
+            let (location, since) = (key.last_record, key.place.transaction);
+            Some(HeldRow {
+                image: key.row.as_ref()?,
+                location,
+                since,
+                is_withdrawn: key.is_withdrawn,
+            })
+        })
+    }
+
+    pub fn last_record(&self, id: i64) -> Option<Location> {
+        self.keys.get(&id).map(|key| key.last_record)
     }
 
     /// A key whose last record is a delete, with no tombstone after it.
@@ -42,19 +56,26 @@ impl KeyedTopic {
 
     /// Call it first for each record. Order holds only within a partition, and compaction goes by
     /// bytes.
-    pub fn check_key(&mut self, id: i64, record: &Record) -> Result<(), Violation> {
+    pub fn check_key(
+        &mut self,
+        id: i64,
+        record: &Record,
+        location: Location,
+    ) -> Result<(), Violation> {
         let key = self.keys.entry(id).or_insert_with(|| Key {
             bytes: record.key.clone(),
-            partition: record.partition,
+            last_record: location,
             place: Place::default(),
             row: None,
+            is_withdrawn: false,
             awaits_tombstone: false,
         });
-        if key.partition != record.partition || key.bytes != record.key {
+        if key.last_record.partition != location.partition || key.bytes != record.key {
             let table = self.table;
             return Reordered
                 .because(format!("{table}: key {id} has other bytes or another partition"));
         }
+        key.last_record = location;
         Ok(())
     }
 
@@ -74,7 +95,7 @@ impl KeyedTopic {
         self.apply(id, record, place)
     }
 
-    /// For a snapshot's row, or a resync's delete of a key that is gone.
+    /// For a record of a snapshot or a resync.
     pub fn apply_read(
         &mut self,
         id: i64,
@@ -106,15 +127,16 @@ impl KeyedTopic {
         }
     }
 
-    /// For the `op=t` of a `TRUNCATE`.
-    pub fn truncate(&mut self, place: Place) -> Result<(), Violation> {
+    /// For the `op=t` of a `TRUNCATE`. It has an order only with the keys of its own partition.
+    pub fn truncate(&mut self, place: Place, partition: usize) -> Result<(), Violation> {
         for (id, key) in &mut self.keys {
             if key.place > place {
                 let table = self.table;
                 return Reordered
                     .because(format!("{table}: op=t follows a later record of key {id}"));
             }
-            (key.row, key.place) = (None, place);
+            key.place = place;
+            key.is_withdrawn |= key.last_record.partition == partition;
         }
         Ok(())
     }
@@ -125,6 +147,7 @@ impl KeyedTopic {
         }
         let key = self.keys.get_mut(&id).unwrap();
         (key.place, key.awaits_tombstone, key.row) = (place, record.after.is_none(), record.after);
+        key.is_withdrawn = false;
         Ok(())
     }
 }

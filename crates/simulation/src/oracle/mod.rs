@@ -6,9 +6,15 @@
 mod avro;
 mod changes;
 mod envelope;
+mod equality;
+mod held_row;
+mod history;
 mod keyed;
 mod keyless;
+mod repairs;
+mod resyncs;
 mod stored;
+mod topic;
 pub mod violation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,27 +23,33 @@ use memchr::memmem;
 
 use self::changes::{Changes, Place};
 pub use self::envelope::ValueRules;
-use self::envelope::{Deserializer, Envelope, Image};
-use self::keyed::KeyedTopic;
-use self::keyless::KeylessTopic;
-use self::stored::{Checkpoint, Stored};
+use self::envelope::{Deserializer, Envelope};
+use self::held_row::Location;
+use self::history::History;
+use self::resyncs::{Resyncs, SessionId};
+pub use self::stored::Work;
+use self::stored::{Checkpoint, Stored, TableRecord};
+use self::topic::{Consumer, Topic};
 use self::violation::Violation;
 use self::violation::ViolationKind::{Diverged, Leaked, Lost, Repeated, WrongRecord};
 use crate::broker::{EndedTransaction, Record};
 use crate::coverage::Case;
-use crate::mysql::server::{Ddl, Server, TransactionKind};
+use crate::mysql::ddl::Ddl;
+use crate::mysql::server::{Server, TransactionKind};
 use crate::mysql::table::{KeyKind, SECRET_PREFIX};
 use crate::registry::Registry;
 use crate::tables::{self, TOPIC_PREFIX};
 use crate::trace::Trace;
 
 /// What the connector's settings promise.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Expectations {
     pub values: ValueRules,
     pub has_tombstones: bool,
-    /// Whether the rows from before the first position may be missing from the topics.
-    pub declines_existing_rows: bool,
+    /// Whether the settings take no snapshot of a table that has rows which the stream did not bring.
+    pub declines_rows: bool,
+    /// The tables whose topics keep the rows that `TRUNCATE` or partition DDL removes.
+    pub archives: Vec<&'static str>,
 }
 
 pub struct Oracle {
@@ -46,32 +58,25 @@ pub struct Oracle {
     offsets_topic: String,
     deserializer: Deserializer,
     changes: Changes,
-    keyed: BTreeMap<&'static str, KeyedTopic>,
-    keyless: BTreeMap<&'static str, KeylessTopic>,
-    /// The versions of the rows that need never be published.
-    declined: BTreeSet<i64>,
+    topics: BTreeMap<&'static str, Topic>,
+    resyncs: Resyncs,
+    /// For each table, the versions of the rows that the user has declined at the first start.
+    declined: BTreeMap<&'static str, BTreeSet<i64>>,
     /// The `TRUNCATE` statements whose `op=t` has come.
     truncations: BTreeSet<usize>,
 }
 
 impl Oracle {
     pub fn new(expected: Expectations, offsets_topic: &str) -> Self {
-        let (mut keyed, mut keyless) = (BTreeMap::new(), BTreeMap::new());
-        for table in tables::captured() {
-            match tables::key_of(table) {
-                KeyKind::None => drop(keyless.insert(table, KeylessTopic::new(table))),
-                _ => drop(keyed.insert(table, KeyedTopic::new(table))),
-            }
-        }
         Self {
             expected,
             stored: Stored::default(),
             offsets_topic: offsets_topic.into(),
             deserializer: Deserializer::default(),
             changes: Changes::default(),
-            keyed,
-            keyless,
-            declined: BTreeSet::new(),
+            topics: tables::captured().map(|table| (table, Topic::new(table))).collect(),
+            resyncs: Resyncs::default(),
+            declined: BTreeMap::new(),
             truncations: BTreeSet::new(),
         }
     }
@@ -85,7 +90,7 @@ impl Oracle {
         trace: &mut Trace,
     ) -> Result<(), Violation> {
         // A reader that reads uncommitted records must not see a hidden value either.
-        for record in &transaction.records {
+        for (_, record) in &transaction.records {
             let headers = record.headers.iter().map(|(_, value)| value);
             for bytes in [&record.key, &record.value].into_iter().chain(headers).flatten() {
                 self.check_hidden(bytes, &record.topic)?;
@@ -96,18 +101,45 @@ impl Oracle {
             trace.note(|| format!("kafka aborts {} records", transaction.records.len()));
             return Ok(());
         }
-        let earlier = self.apply_state(transaction, server, trace)?;
-        for record in &transaction.records {
+        let (earlier, states) = self.apply_state(transaction, server, trace)?;
+        let mut states = states.into_iter();
+        for (offset, record) in &transaction.records {
             if let Some(table) = record.topic.strip_prefix(TOPIC_PREFIX) {
-                self.consume(table, record, server, registry, trace)?;
+                let location = Location { partition: record.partition, offset: *offset };
+                self.consume(table, record, location, server, registry, trace)?;
+            } else if *record.topic == self.offsets_topic {
+                trace.note(|| format!("    {}", state_text(record)));
+                if let Some((table, status)) = states.next().flatten()
+                    && let Some(topic) = self.topics.get(table.as_str())
+                {
+                    self.resyncs.follow(&table, status, &earlier, &topic.starts, trace);
+                }
             }
         }
-        for (table, topic) in self.keyed.iter().filter(|_| self.expected.has_tombstones) {
-            if let Some(id) = topic.key_without_tombstone() {
+        for (table, topic) in self.topics.iter().filter(|_| self.expected.has_tombstones) {
+            if let Consumer::Keyed(topic) = &topic.consumer
+                && let Some(id) = topic.key_without_tombstone()
+            {
                 return Lost.because(format!("{table}: the delete of key {id} has no tombstone"));
             }
         }
         self.changes.check_against(&earlier, &self.stored, server)
+    }
+
+    /// A partition of the table's topic has lost its records before `start`.
+    pub fn note_expiry(&mut self, table: &str, partition: usize, start: i64) {
+        self.topics.get_mut(table).unwrap().starts.0.insert(partition, start);
+    }
+
+    /// A resync has begun to compare the table with its topic.
+    pub fn note_pass(&mut self, table: &str, session: SessionId) -> Result<(), Violation> {
+        match &self.stored.checkpoint {
+            // A scan cannot be resumed, so DDL or a fault makes its resync begin again.
+            Some(checkpoint) if tables::key_of(table) == KeyKind::Primary => {
+                self.resyncs.begin_pass(table, session, checkpoint)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `place` names the topic or the message that holds `bytes`.
@@ -140,36 +172,21 @@ impl Oracle {
         balance.sum::<i32>() > 0
     }
 
-    /// Call it at rest. With `is_resynced`, even rows that were declined must be on the topic.
-    pub fn check_equal(
-        &self,
-        table: &str,
-        is_resynced: bool,
-        server: &Server,
-    ) -> Result<(), Violation> {
-        let may_lack = |version| !is_resynced && self.declined.contains(&version);
-        match self.difference(table, server.last_logged(), may_lack, server) {
-            Some(difference) => {
-                Diverged.because(format!("{table} is not flagged, but {difference}"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Takes in the transaction's state records, and returns the checkpoint from before them.
+    /// Takes in the transaction's state records. It returns the checkpoint from before them, and
+    /// what each of them says of a table.
     fn apply_state(
         &mut self,
         transaction: &EndedTransaction,
         server: &Server,
         trace: &mut Trace,
-    ) -> Result<Checkpoint, Violation> {
+    ) -> Result<(Checkpoint, Vec<TableRecord>), Violation> {
         let earlier = self.stored.checkpoint.clone();
-        let records = transaction.records.iter().filter(|it| *it.topic == self.offsets_topic);
+        let records = transaction.records.iter().map(|(_, record)| &**record);
         trace.note(|| format!("kafka commits {} records", transaction.records.len()));
-        records.clone().for_each(|record| trace.note(|| format!("    {}", state_text(record))));
-        if self.stored.apply(records.map(|record| &**record)).is_none() {
+        let Some(states) = self.stored.apply(records.filter(|it| *it.topic == self.offsets_topic))
+        else {
             return WrongRecord.because("a record of the offsets topic cannot be read");
-        }
+        };
         let Some(checkpoint) = &self.stored.checkpoint else {
             return Repeated.because("records are committed with no checkpoint");
         };
@@ -178,17 +195,20 @@ impl Oracle {
         }
         if earlier.is_none() {
             self.changes.start = checkpoint.done.last().copied().unwrap_or(0);
-            let tables = server.view(self.changes.start).values();
-            let rows = tables.flat_map(|table| table.rows.values()).map(|row| row.version());
-            self.declined.extend(rows.filter(|_| self.expected.declines_existing_rows));
+            for (name, table) in
+                server.view(self.changes.start).iter().filter(|_| self.expected.declines_rows)
+            {
+                self.declined.insert(name, table.rows.values().map(|row| row.version()).collect());
+            }
         }
-        Ok(earlier.unwrap_or_else(|| checkpoint.clone()))
+        Ok((earlier.unwrap_or_else(|| checkpoint.clone()), states))
     }
 
     fn consume(
         &mut self,
         table: &str,
         record: &Record,
+        location: Location,
         server: &Server,
         registry: &Registry,
         trace: &mut Trace,
@@ -203,125 +223,98 @@ impl Oracle {
         }
         let (id, envelope) = (key.flatten(), value.flatten());
         trace.note(|| match &envelope {
-            Some(envelope) => format!("    {table}: {envelope}"),
+            Some(envelope) => {
+                format!("    {table}: {envelope}, at {}/{}", location.partition, location.offset)
+            }
             None => format!("    {table}: tombstone"),
         });
-        match (envelope, id) {
-            (Some(envelope), _) if envelope.op == 't' => {
-                self.consume_truncation(table, &envelope, server, trace)
+        let place = match &envelope {
+            None => None,
+            Some(envelope) => self.judge(table, id, envelope, server, trace)?,
+        };
+        let rules = self.expected.values;
+        match (&mut self.topics.get_mut(table).unwrap().consumer, envelope, id) {
+            (Consumer::Keyed(topic), Some(Envelope { op: 't', .. }), _) => match place {
+                Some(place) => topic.truncate(place, location.partition),
+                None => {
+                    WrongRecord.because(format!("{table} has a key, and gets op=t of a snapshot"))
+                }
+            },
+            (Consumer::Keyed(topic), envelope, Some(id)) => {
+                topic.check_key(id, record, location)?;
+                match (envelope, place) {
+                    (None, _) => topic.apply_tombstone(id),
+                    (Some(envelope), None) => topic.apply_read(id, envelope, server, rules),
+                    (Some(envelope), Some(place)) => topic.apply_change(id, envelope, place),
+                }
             }
-            (envelope, Some(id)) if self.keyed.contains_key(table) => {
-                self.keyed.get_mut(table).unwrap().check_key(id, record)?;
-                self.consume_keyed(table, id, envelope, server, trace)
-            }
-            (envelope, None) if self.keyless.contains_key(table) && record.partition == 0 => {
-                // Debezium's class follows a keyless delete with a tombstone that has no key.
-                envelope.map_or(Ok(()), |it| self.consume_keyless(table, it, server, trace))
+            (Consumer::Keyless(topic), envelope, None) if location.partition == 0 => {
+                match (envelope, place) {
+                    // Debezium's class follows a keyless delete with a tombstone that has no key.
+                    (None, _) => {}
+                    (Some(Envelope { op: 't', .. }), _) => topic.truncate(location),
+                    (Some(envelope), None) => topic.apply_read(envelope, location),
+                    (Some(envelope), Some(place)) => {
+                        topic.apply_change(envelope, place, location)?
+                    }
+                }
+                Ok(())
             }
             _ => WrongRecord.because(format!("{table}: a record has the wrong key or partition")),
         }
     }
 
-    fn consume_truncation(
+    /// Checks that a record is due. For one from the binlog, it returns the record's place there.
+    fn judge(
         &mut self,
         table: &str,
+        key: Option<i64>,
         envelope: &Envelope,
         server: &Server,
         trace: &mut Trace,
-    ) -> Result<(), Violation> {
-        if let Some(number) = envelope.transaction {
+    ) -> Result<Option<Place>, Violation> {
+        let Some(number) = envelope.transaction else {
+            if envelope.op == 't' {
+                trace.reach(Case::KeylessSnapshotRepeated);
+            }
+            return self.judge_read(table, key, envelope, server, trace).map(|()| None);
+        };
+        if envelope.op == 't' {
             let kind = server.transactions.get(number).map(|it| &it.kind);
             if !matches!(kind, Some(TransactionKind::Ddl(Ddl::Truncate(name))) if *name == table) {
                 return WrongRecord.because(format!("{table}: {envelope} is of no TRUNCATE"));
             } else if !self.truncations.insert(number) {
                 return Repeated.because(format!("{table}: {envelope} is published twice"));
             }
+            return Ok(Some(Place::end_of(number)));
         }
-        match (self.keyed.get_mut(table), envelope.transaction) {
-            (Some(topic), Some(number)) => topic.truncate(Place::end_of(number)),
-            (Some(_), None) => {
-                WrongRecord.because(format!("{table} has a key, and gets {envelope}"))
-            }
-            (None, transaction) => {
-                if transaction.is_none() {
-                    trace.reach(Case::KeylessSnapshotRepeated);
-                }
-                self.keyless.get_mut(table).unwrap().truncate();
-                Ok(())
-            }
+        let place = self.changes.publish(table, number, envelope, server, self.expected.values)?;
+        let (topic, status) = (&self.topics[table], self.stored.recent_status(table));
+        if self.resyncs.of(table).is_some() && !status.has_snapshot {
+            trace.reach(if topic.is_keyed() {
+                Case::ChangeDuringResync
+            } else {
+                Case::KeylessChangeDuringResync
+            });
         }
-    }
-
-    fn consume_keyed(
-        &mut self,
-        table: &str,
-        id: i64,
-        envelope: Option<Envelope>,
-        server: &Server,
-        trace: &mut Trace,
-    ) -> Result<(), Violation> {
-        let (topic, rules) = (self.keyed.get_mut(table).unwrap(), self.expected.values);
-        let Some(envelope) = envelope else { return topic.apply_tombstone(id) };
-        let Some(number) = envelope.transaction else {
-            trace.reach(if envelope.op == 'd' { Case::StaleKeyDeleted } else { Case::SnapshotRow });
-            return topic.apply_read(id, envelope, server, rules);
-        };
-        let place = self.changes.publish(table, number, &envelope, server, rules)?;
-        topic.apply_change(id, envelope, place)
-    }
-
-    fn consume_keyless(
-        &mut self,
-        table: &str,
-        envelope: Envelope,
-        server: &Server,
-        trace: &mut Trace,
-    ) -> Result<(), Violation> {
-        let Some(number) = envelope.transaction else {
-            self.keyless.get_mut(table).unwrap().apply_read(envelope);
-            return Ok(());
-        };
-        let place = self.changes.publish(table, number, &envelope, server, self.expected.values)?;
-        let status = self.stored.recent_status(table);
+        let Consumer::Keyless(topic) = &topic.consumer else { return Ok(Some(place)) };
         if status.has_snapshot {
             trace.reach(Case::KeylessChangeBesideSnapshot);
         }
         // A snapshot that finds its table gone is given up, and the table is flagged only once the
         // stream reaches the statement that removed it.
         let goes_away = server.transactions[number..].iter().any(|it| !it.view.contains_key(table));
+        let may_differ =
+            status.is_flagged || goes_away || History { table, server }.has_unlogged_change();
         // With no key to go by, a change is right only on top of the very rows that it was made on.
-        if !status.is_flagged && !goes_away && self.keyless[table].last_transaction() < number {
-            let may_lack = |version| self.declined.contains(&version);
-            if let Some(difference) = self.difference(table, number - 1, may_lack, server) {
-                return Diverged.because(format!("{table}: before {envelope}, {difference}"));
-            }
+        if !may_differ
+            && topic.last_transaction() < number
+            && let Some(difference) =
+                self.difference(table, number - 1, self.leeway(table, status), server)
+        {
+            return Diverged.because(format!("{table}: before {envelope}, {difference}"));
         }
-        self.keyless.get_mut(table).unwrap().apply_change(envelope, place)
-    }
-
-    /// How the table's topic differs from the table as it was after a transaction.
-    fn difference(
-        &self,
-        name: &str,
-        number: usize,
-        may_lack: impl Fn(i64) -> bool,
-        server: &Server,
-    ) -> Option<String> {
-        let images: Vec<&Image> = match self.keyed.get(name) {
-            Some(topic) => topic.rows().collect(),
-            None => self.keyless[name].rows().collect(),
-        };
-        let table = server.view(number).get(name);
-        let mut unmatched = table.map(|table| table.rows.clone()).unwrap_or_default();
-        for image in images {
-            let row = table.zip(unmatched.remove(&image.id));
-            if !row.is_some_and(|(table, row)| image.shows(&row, table, self.expected.values)) {
-                let Image { id, version, .. } = image;
-                return Some(format!("the topic has a row {id}v{version} that the table does not"));
-            }
-        }
-        let row = unmatched.values().find(|row| !may_lack(row.version()))?;
-        Some(format!("the topic lacks the row {}v{}", row.id(), row.version()))
+        Ok(Some(place))
     }
 }
 

@@ -28,48 +28,123 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, Default)]
 pub struct TableStatus {
     pub is_flagged: bool,
+    /// Whether the resync under way began after the flag was last raised.
+    pub is_served: bool,
+    /// Whether the flag has an obstacle.
+    pub is_blocked: bool,
+    pub is_dropped: bool,
+    pub is_published: bool,
+    pub work: Option<Work>,
+    /// Whether the work publishes every row that it reads, and compares none.
     pub has_snapshot: bool,
+    /// Whether a person has asked for the work, with no filter.
+    pub requests_every_row: bool,
+    pub declines_rows: bool,
+    pub keeps_rows: bool,
+    pub has_resynced: bool,
+    /// Whether the last resync read rows and repaired none.
+    pub found_nothing: bool,
 }
 
-impl Stored {
-    /// Takes the state records of one committed Kafka transaction.
-    pub fn apply<'a>(&mut self, records: impl Iterator<Item = &'a Record>) -> Option<()> {
-        self.recent.clone_from(&self.tables);
-        for record in records {
-            let key = str::from_utf8(record.key.as_ref()?).ok()?;
-            let value = || match &record.value {
-                Some(bytes) => serde_json::from_slice::<Json>(bytes).ok(),
-                None => Some(Json::Null),
-            };
-            if key == "checkpoint" {
-                self.checkpoint = Some(Checkpoint::parse(&value()?)?);
-            } else if let Some(name) = key.strip_prefix("table:") {
-                let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
-                let state = value()?;
-                let status = TableStatus {
-                    is_flagged: !state["needs_resync"].is_null(),
-                    has_snapshot: !state["copy"].is_null(),
-                };
-                let recent = self.recent.entry(table.clone()).or_default();
-                recent.is_flagged |= status.is_flagged;
-                recent.has_snapshot |= status.has_snapshot;
-                self.tables.insert(table, status);
-            }
+/// Why a table is read: for a snapshot, or for a resync with this cause.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    Snapshot,
+    Audit,
+    Flag,
+    Request,
+}
+
+impl Work {
+    pub fn is_automatic(self) -> bool {
+        matches!(self, Self::Audit | Self::Flag)
+    }
+}
+
+impl TableStatus {
+    pub fn is_resyncing(self) -> bool {
+        self.work.is_some() && !self.has_snapshot
+    }
+
+    fn parse(state: &Json) -> Self {
+        let (copy, repair, last) =
+            (&state["copy"], &state["repair"], &state["repair"]["last_resync"]);
+        let work = match copy["cause"].as_str() {
+            None => Work::Snapshot,
+            Some("audit") => Work::Audit,
+            Some("flag") => Work::Flag,
+            Some(_) => Work::Request,
+        };
+        let is_flagged = !state["needs_resync"].is_null() && state["dropped"] != true;
+        Self {
+            is_flagged,
+            is_served: state["flag"]["served"] == true,
+            is_blocked: is_flagged && !state["flag"]["obstacle"].is_null(),
+            is_dropped: state["dropped"] == true,
+            is_published: state["published"] == true,
+            work: copy.is_object().then_some(work),
+            has_snapshot: copy["resync"] == false,
+            requests_every_row: copy["requested"] == true && copy["filter"].is_null(),
+            declines_rows: repair["declines_rows"] == true,
+            keeps_rows: repair["keeps_rows"] == true,
+            has_resynced: last.is_object(),
+            found_nothing: last["rows"] != 0
+                && ["missing", "different", "extra"].iter().all(|it| last[it] == 0),
         }
-        Some(())
+    }
+}
+
+/// The table and its status, if a record of the offsets topic is a table's state.
+pub type TableRecord = Option<(String, TableStatus)>;
+
+impl Stored {
+    /// Takes the state records of one committed Kafka transaction, and returns what each says of a
+    /// table. `None` if one cannot be read.
+    pub fn apply<'a>(
+        &mut self,
+        records: impl Iterator<Item = &'a Record>,
+    ) -> Option<Vec<TableRecord>> {
+        self.recent.clone_from(&self.tables);
+        records.map(|record| self.apply_record(record)).collect()
+    }
+
+    fn apply_record(&mut self, record: &Record) -> Option<TableRecord> {
+        let key = str::from_utf8(record.key.as_ref()?).ok()?;
+        let value = || match &record.value {
+            Some(bytes) => serde_json::from_slice::<Json>(bytes).ok(),
+            None => Some(Json::Null),
+        };
+        if key == "checkpoint" {
+            self.checkpoint = Some(Checkpoint::parse(&value()?)?);
+        }
+        let Some(name) = key.strip_prefix("table:") else { return Some(None) };
+        let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
+        let status = TableStatus::parse(&value()?);
+        let recent = self.recent.entry(table.clone()).or_default();
+        recent.is_flagged |= status.is_flagged;
+        recent.has_snapshot |= status.has_snapshot;
+        recent.declines_rows |= status.declines_rows;
+        recent.keeps_rows |= status.keeps_rows;
+        self.tables.insert(table.clone(), status);
+        Some(Some((table, status)))
     }
 
     pub fn status(&self, table: &str) -> TableStatus {
         self.tables.get(table).copied().unwrap_or_default()
     }
 
-    /// All that has held of the table before, during or after the latest Kafka transaction.
+    /// The table's status before the latest Kafka transaction, with any flag, snapshot or limit to
+    /// its resyncs that it had during or after that transaction.
     pub fn recent_status(&self, table: &str) -> TableStatus {
         self.recent.get(table).copied().unwrap_or_default()
     }
 
     pub fn has_snapshots(&self) -> bool {
         self.tables.values().any(|status| status.has_snapshot)
+    }
+
+    pub fn has_resyncs(&self) -> bool {
+        self.tables.values().any(|status| status.is_resyncing())
     }
 }
 

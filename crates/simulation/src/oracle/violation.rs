@@ -16,6 +16,14 @@ pub enum ViolationKind {
     WrongRecord,
     /// At rest, a topic differs from its table with no flag to say so.
     Diverged,
+    /// A resync published or deleted a row that did not differ.
+    Needless,
+    /// A resync that nobody asked for published declined or expired rows, or deleted kept ones.
+    Harmful,
+    /// A resync gave up its comparison and began it again.
+    Restarted,
+    /// Work that nobody asked for read several tables at once.
+    Unpaced,
     /// A hidden value or table reached a topic or a message.
     Leaked,
     /// A process ended for no good reason, or a halt's fix did not work.

@@ -30,11 +30,10 @@ impl Run {
             (Case::CrashInCommit, process.is_committing()),
             (Case::CrashInSplit, is_split),
             (Case::CrashInSnapshot, stored.has_snapshots()),
+            (Case::CrashInResync, stored.has_resyncs()),
             (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
         ] {
-            if holds {
-                self.servers.trace.reach(case);
-            }
+            self.servers.trace.reach_if(holds, case);
         }
         self.servers.trace.note(|| format!("process {id} is killed"));
         process.kill(&mut self.servers);

@@ -16,14 +16,15 @@ use crate::coverage::{Case, Coverage};
 use crate::driver::process::Process;
 use crate::flaw::Flaw;
 use crate::mysql::server::Server;
+use crate::mysql::table::KeyKind;
 use crate::network::Network;
 use crate::oracle::Oracle;
 use crate::oracle::violation::Violation;
-use crate::oracle::violation::ViolationKind::Stuck;
+use crate::oracle::violation::ViolationKind::{Stuck, Unpaced};
 use crate::random::Random;
 use crate::scenario::{Event, Scenario};
 use crate::servers::Servers;
-use crate::tables;
+use crate::tables::{self, TOPIC_PREFIX};
 use crate::workload::{Action, Workload};
 
 /// The wall clock at the start of every run: 2025-01-01.
@@ -56,7 +57,11 @@ pub struct Report {
 /// Runs one seed. The same seed always gives the same run.
 pub fn run(seed: u64, options: Options) -> Report {
     let mut random = Random::new(seed);
-    run_scenario(Scenario::draw(random.fork()), random, options)
+    let mut scenario = Scenario::draw(random.fork());
+    while options.flaw.is_some_and(|flaw| !scenario.invites(flaw)) {
+        scenario = Scenario::draw(random.fork());
+    }
+    run_scenario(scenario, random, options)
 }
 
 fn run_scenario(scenario: Scenario, random: Random, options: Options) -> Report {
@@ -86,14 +91,17 @@ struct Run {
 
 enum Phase {
     Faults,
-    Calm,
-    /// The run has been at rest, and these flagged tables were then given a resync.
-    Resyncing(Vec<&'static str>),
+    Calm {
+        since: Duration,
+    },
+    /// The run has been at rest, and a resync was then requested for each table that still differed.
+    Resyncing,
     Finished,
 }
 
 impl Run {
-    fn new(scenario: Scenario, mut random: Random, options: Options) -> Self {
+    fn new(mut scenario: Scenario, mut random: Random, options: Options) -> Self {
+        options.flaw.into_iter().for_each(|flaw| scenario.add_flaw(flaw));
         let settings = scenario.settings();
         let mut network = Network::unreliable(random.fork());
         if scenario.forces_splits {
@@ -110,7 +118,7 @@ impl Run {
         Self {
             events: events.map(|(order, &(time, event))| ((time, order), event)).collect(),
             scheduled_events: scenario.schedule.len(),
-            oracle: Oracle::new(scenario.expected, &settings.offsets_topic),
+            oracle: Oracle::new(scenario.expected.clone(), &settings.offsets_topic),
             scenario,
             settings,
             servers,
@@ -172,12 +180,34 @@ impl Run {
         for cause in process.retry_causes.drain(..) {
             self.oracle.check_hidden(cause.as_bytes(), "a warning")?;
         }
+        let compared_topic = process.compared_topic.take();
+        if let Some(topic) = &compared_topic {
+            self.servers.trace.note(|| format!("process {id} reads {topic}"));
+            self.oracle
+                .note_pass(topic.strip_prefix(TOPIC_PREFIX).unwrap(), (id, process.sessions))?;
+        }
+        match process.paced_reads() {
+            0 => {}
+            1 => self.servers.trace.reach(Case::PacedRead),
+            reads => {
+                return Unpaced.because(format!("automatic work reads {reads} tables at once"));
+            }
+        }
         let table_being_read = self.servers.table_being_read.take();
         if let Some(exit) = exit {
             self.restart_soon();
             return self.judge_exit(id, exit);
         }
         if matches!(self.phase, Phase::Faults) {
+            // Retention can overtake a resync between noting where its topic starts and reading it.
+            if let Some(topic) =
+                compared_topic.filter(|_| self.scenario.has_retention && self.random.percent(25))
+            {
+                self.expire(
+                    tables::captured()
+                        .find(|table| topic.strip_prefix(TOPIC_PREFIX) == Some(table)),
+                );
+            }
             table_being_read.into_iter().for_each(|table| self.aim_at(&table));
             self.perhaps_kill(id);
         }
@@ -188,9 +218,39 @@ impl Run {
     fn aim_at(&mut self, table: &str) {
         if self.aimed_actions < AIMED_ACTIONS && self.random.percent(30) {
             self.aimed_actions += 1;
-            let action = if self.random.percent(6) { Action::Ddl } else { Action::Write };
-            self.act(action, tables::all().find(|name| *name == table));
+            let table = tables::all().find(|name| *name == table);
+            match self.random.within(0..=99) {
+                0..12 => self.act(Action::Ddl, table),
+                12..18 if self.scenario.has_audits => self.act(Action::UnloggedWrite, table),
+                18..30 if self.scenario.has_retention => self.expire(table),
+                _ => self.act(Action::Write, table),
+            }
         }
+    }
+
+    /// Removes some of the oldest records of the table's topic, or of any table's.
+    fn expire(&mut self, focus: Option<&'static str>) {
+        let Servers { broker, trace, .. } = &mut self.servers;
+        let topic_of = |table: &str| format!("{TOPIC_PREFIX}{table}");
+        let tables =
+            tables::captured().filter(|table| broker.topics.contains_key(&topic_of(table)));
+        let Some(table) =
+            self.random.choose(tables.filter(|it| focus.is_none_or(|focus| focus == *it)))
+        else {
+            return;
+        };
+        for (partition, log) in
+            broker.topics.get_mut(&topic_of(table)).unwrap().partitions.iter_mut().enumerate()
+        {
+            log.expire_before(self.random.within(0..=log.end as usize) as i64);
+            if log.start > 0 {
+                trace.note(|| {
+                    format!("the records of {table} before {partition}/{} expire", log.start)
+                });
+                self.oracle.note_expiry(table, partition, log.start);
+            }
+        }
+        trace.reach_if(self.oracle.stored.status(table).is_resyncing(), Case::ExpiryDuringResync);
     }
 
     fn restart_soon(&mut self) {
@@ -225,6 +285,7 @@ impl Run {
             }
             (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
             (Event::Signal(signal), _) => self.signal_any_table(signal),
+            (Event::Expire, _) => self.expire(None),
             (Event::CalmDown, _) => {
                 self.servers.trace.note(|| "the faults end".into());
                 self.servers.network.calm_down();
@@ -232,7 +293,7 @@ impl Run {
                     self.act(Action::XaEnd, None);
                 }
                 self.send_debezium_signal("resume-snapshot", None);
-                self.phase = Phase::Calm;
+                self.phase = Phase::Calm { since: now };
                 self.schedule(Duration::ZERO, Event::CheckRest);
             }
             (Event::CheckRest, _) => {
@@ -252,7 +313,13 @@ impl Run {
         let hides = self.oracle.expected.values.hides_secrets;
         self.workload.may_rename = !hides || self.oracle.stored.checkpoint.is_some();
         let Servers { mysql, now, trace, .. } = &mut self.servers;
-        self.workload.act(action, focus, mysql, *now, trace);
+        if let Some((table, case)) = self.workload.act(action, focus, mysql, *now, trace) {
+            let status = self.oracle.stored.status(table);
+            let is_keyless = tables::key_of(table) == KeyKind::None;
+            trace.reach_if(status.is_published, case);
+            trace.reach_if(status.has_snapshot, Case::DdlDuringSnapshot);
+            trace.reach_if(status.is_resyncing() && is_keyless, Case::KeylessDdlDuringResync);
+        }
         self.processes.iter_mut().for_each(|process| process.notice_binlog(&mut self.servers));
     }
 }

@@ -1,10 +1,16 @@
 //! Whether a run has come to rest, and what must hold once it has.
 
+use std::time::Duration;
+
 use super::{Phase, Run};
 use crate::coverage::Case;
+use crate::oracle::Work;
 use crate::oracle::violation::Violation;
 use crate::oracle::violation::ViolationKind::Diverged;
 use crate::tables;
+
+/// How long the audits may take to find every unlogged change, once the faults have ended.
+const AUDIT_TIME: Duration = Duration::from_secs(15);
 
 impl Run {
     /// Why the run is not at rest, unless it is.
@@ -23,31 +29,44 @@ impl Run {
         if !self.are_signals_taken_up() {
             return Some("a signal is not taken up".into());
         }
-        stored.has_snapshots().then(|| "a snapshot does not end".into())
+        tables::captured().find_map(|table| {
+            let status = stored.status(table);
+            // Audits never end, and one that only compares has published nothing yet.
+            if status.work.is_some_and(|work| work != Work::Audit || status.has_snapshot) {
+                return Some(format!("the snapshot or the resync of {table} does not end"));
+            }
+            let awaits_resync =
+                status.is_flagged && !status.is_blocked && self.scenario.resyncs_automatically;
+            awaits_resync.then(|| format!("the flag of {table} is not served"))
+        })
     }
 
-    /// Each topic must equal its table or be flagged, and a resync must repair each that is flagged.
+    /// Each topic must equal its table, as far as the connector may repair it unasked. A person
+    /// then asks for a resync of each table that still differs, which must leave no difference.
     pub(super) fn judge_rest(&mut self) -> Result<(), Violation> {
-        self.servers.trace.note(|| "the run is at rest".into());
-        let (server, mut flagged) = (&self.servers.mysql, Vec::new());
-        let resynced = if let Phase::Resyncing(tables) = &self.phase { &tables[..] } else { &[] };
-        for table in tables::captured() {
-            if !self.oracle.stored.status(table).is_flagged {
-                self.oracle.check_equal(table, resynced.contains(&table), server)?;
-            } else if resynced.contains(&table) {
-                return Diverged.because(format!("{table} is still flagged after its resync"));
-            } else if server.latest().contains_key(table) {
-                flagged.push(table);
+        let (server, trace) = (&self.servers.mysql, &mut self.servers.trace);
+        let mut imperfect =
+            tables::captured().filter_map(|it| Some((it, self.oracle.imperfection(it, server)?)));
+        let Phase::Calm { since } = self.phase else {
+            if let Some((table, imperfection)) = imperfect.next() {
+                return Diverged
+                    .because(format!("after a resync of {table} on request, {imperfection}"));
             }
+            trace.reach(Case::ResyncedOnRequest);
+            self.phase = Phase::Finished;
+            return Ok(());
+        };
+        match tables::captured().try_for_each(|table| self.oracle.check_table(table, server, trace))
+        {
+            Err(_) if self.scenario.has_audits && self.servers.now < since + AUDIT_TIME => {
+                return Ok(());
+            }
+            checked => checked?,
         }
-        if let Some(table) = flagged.first().filter(|_| self.scenario.resyncs_automatically) {
-            return Diverged.because(format!("{table} stays flagged under resync.automatic"));
-        }
-        if !resynced.is_empty() {
-            self.servers.trace.reach(Case::FlagResynced);
-        }
-        flagged.iter().for_each(|table| self.send_signal(table, true, None));
-        self.phase = if flagged.is_empty() { Phase::Finished } else { Phase::Resyncing(flagged) };
+        trace.note(|| "the run is at rest".into());
+        let imperfect = Vec::from_iter(imperfect.map(|(table, _)| table));
+        imperfect.iter().for_each(|table| self.send_signal(table, true, None));
+        self.phase = if imperfect.is_empty() { Phase::Finished } else { Phase::Resyncing };
         Ok(())
     }
 }

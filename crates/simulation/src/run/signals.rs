@@ -25,6 +25,7 @@ impl Run {
     pub(super) fn send_signal(&mut self, table: &str, resync: bool, filter: Option<&str>) {
         let signal = json!({
             "version": 1, "database": DATABASE, "table": table, "resync": resync, "filter": filter,
+            "is_dropped": resync && !self.servers.mysql.latest().contains_key(table),
         });
         let topic = self.settings.signals_topic.clone();
         self.append_signal(&topic, &format!("copy:{}", self.end_of(&topic)), &signal);

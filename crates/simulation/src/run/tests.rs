@@ -44,7 +44,7 @@ fn an_xa_commit_from_before_the_start_flags_a_table_whose_snapshot_may_miss_its_
         ];
         check(&schedule, Case::XaBeforeFirstStart, |scenario| {
             scenario.properties.push("snapshot.mode=no_data\nsignal.enabled.channels=kafka".into());
-            (scenario.expected.declines_existing_rows, scenario.may_list_xa) = (true, true);
+            (scenario.expected.declines_rows, scenario.may_list_xa) = (true, true);
         });
     }
 }
@@ -61,4 +61,12 @@ fn a_process_that_is_overtaken_while_it_is_frozen_ends_as_fenced() {
         ];
         check(&schedule, Case::Fenced, |_| {});
     }
+}
+
+#[test]
+fn tables_that_are_migrated_without_a_pause_end_up_equal_to_their_topics() {
+    let actions = [Action::Ddl, Action::Write].into_iter().cycle().map(Event::Act);
+    let mut schedule = Vec::from_iter((300..1800).step_by(30).zip(actions));
+    schedule.extend([(0, Event::Supervise), (1800, Event::CalmDown)]);
+    check(&schedule, Case::Truncated, |scenario| scenario.crashes = 2);
 }

@@ -48,6 +48,24 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(settings: &KafkaSettings, isolation: Isolation) -> Result<Self, SinkError> {
+        Self::with_fetch_wait(settings, isolation, "200")
+    }
+
+    /// A reader for many reads in a row. A broker holds the fetch that finds a partition's end, and
+    /// the next read waits behind that fetch, so it is held only briefly. Do not
+    /// [`follow`](Self::follow) with this reader, which would ask an idle broker without a pause.
+    pub fn for_many_reads(
+        settings: &KafkaSettings,
+        isolation: Isolation,
+    ) -> Result<Self, SinkError> {
+        Self::with_fetch_wait(settings, isolation, "5")
+    }
+
+    fn with_fetch_wait(
+        settings: &KafkaSettings,
+        isolation: Isolation,
+        wait_millis: &str,
+    ) -> Result<Self, SinkError> {
         let is_committed = isolation == Isolation::Committed;
         let consumer = settings.client(&[
             // librdkafka assigns partitions only with a group's name. The group is never joined.
@@ -58,7 +76,7 @@ impl Reader {
             ("auto.offset.reset", "earliest"),
             ("isolation.level", if is_committed { "read_committed" } else { "read_uncommitted" }),
             ("check.crcs", "true"),
-            ("fetch.wait.max.ms", "200"),
+            ("fetch.wait.max.ms", wait_millis),
             ("fetch.queue.backoff.ms", "2"),
             ("queued.max.messages.kbytes", "2048"),
             ("fetch.max.bytes", "2097152"),

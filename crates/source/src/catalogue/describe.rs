@@ -53,6 +53,9 @@ impl Mysql {
             definitions: entries.iter().map(|entry| entry.definition.clone()).collect(),
             chunk_indexes: chunk_indexes.map(|unique| unique.index.clone()).collect(),
             virtual_columns: positions(|entry| entry.field("extra").contains("VIRTUAL GENERATED")),
+            stored_generated_columns: positions(|it| {
+                it.field("extra").contains("STORED GENERATED")
+            }),
             ungranted_columns: positions(|entry| !entry.is_granted()),
         };
         if description.ungranted_columns.len() == entries.len() {

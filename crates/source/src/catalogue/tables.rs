@@ -16,19 +16,21 @@ impl Mysql {
             }
             None => ("", Vec::new()),
         };
-        let rows: Vec<(String, String, String, String, bool)> = self.query_with(
+        let rows: Vec<(_, _, _, _, _, Option<Vec<u8>>)> = self.query_with(
             &format!(
                 "SELECT table_schema, table_name, column_name, column_type, \
-                 is_nullable = 'YES' AND column_default IS NOT NULL \
+                 is_nullable = 'YES' AND column_default IS NOT NULL, \
+                 IF(extra LIKE '%DEFAULT_GENERATED%', NULL, column_default) \
                  FROM information_schema.columns {filter} ORDER BY 1, 2, ordinal_position"
             ),
             values,
         )?;
-        let columns =
-            rows.into_iter().map(|(database, table, name, declared, is_nullable_with_default)| {
-                let table = TableName::new(database, table);
-                CatalogueColumn { table, name, declared, is_nullable_with_default }
-            });
+        let columns = rows.into_iter().map(|row| {
+            let (database, table, name, declared, is_nullable_with_default, default) = row;
+            let table = TableName { database, table };
+            let default = default.and_then(|bytes| String::from_utf8(bytes).ok());
+            CatalogueColumn { table, name, declared, is_nullable_with_default, default }
+        });
         Ok(columns.collect())
     }
 

@@ -92,7 +92,9 @@ impl Mysql {
         let from = format!("{} {}", quoted_table(&request.table), keyset.hint());
         let progress = request.progress.as_ref().filter(|it| it.fingerprint == fingerprint);
         let (start, end) = match progress {
-            Some(progress) => (Some(&progress.cursor), progress.end.clone()),
+            Some(progress) => {
+                (Some(&progress.cursor).filter(|it| !it.is_empty()), progress.end.clone())
+            }
             None => {
                 let (key, order) = (keyset.select_list(false), keyset.order(true));
                 let sql = format!("SELECT {key} FROM {from} ORDER BY {order} LIMIT 1");

@@ -128,23 +128,49 @@ impl JournalState for Statuses {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     /// Workers of different releases share one status topic, and `rowcast status --json` prints the
     /// report. So the text may gain fields, and must never lose one.
+    const FIRST_RELEASE: &str = concat!(
+        r#"{"revision":3,"micros":4,"report":{"name":"a","state":"halted","worker":"w:1","#,
+        r#""cause":"c","halt":"invalid_date","lag_seconds":1.5,"purge_margin_seconds":2.5,"#,
+        r#""snapshot_tables":1,"snapshot_rows":2,"snapshot_expected_rows":3,"#,
+        r#""flagged_tables":1,"flagged_names":["d.t"],"#,
+        r#""deferred_tables":1,"deferred_causes":{"d.u":"e"},"#,
+        r#""rows":{"create":1,"update":2,"delete":3,"read":4},"#,
+        r#""bytes":{"create":5,"update":6,"delete":7,"read":8},"#,
+        r#""commits":9,"commit_seconds":0.5,"retries":2,"halts":{"invalid_date":1}}}"#,
+    );
+
+    /// The fields that the report has gained since. The cause `new` stands for a later release's.
+    const ADDED: &str = r#"{
+        "waiting_tables": 1, "waiting_reasons": {"d.t": "r"},
+        "blocked_tables": 1, "blocked_flags": {"d.b": {"reason": "r", "obstacle": "o"}},
+        "resync_tables": 1, "resync_rows": 2, "resync_expected_rows": 3,
+        "running_resyncs": [{"table": "d.r", "cause": "new", "reason": "r", "rows": 2,
+            "expected_rows": 3, "repaired": {"missing": 1, "different": 2, "extra": 3}}],
+        "last_resyncs": [{"table": "d.r", "cause": "new", "ended_millis": 1, "rows": 2,
+            "repaired": {"missing": 1, "different": 2, "extra": 3}}],
+        "kept_rows_tables": 1, "kept_rows_names": ["d.k"],
+        "dropped_tables": 1, "dropped_names": ["d.d"],
+        "resyncs": {"read": {"table_rows": 1, "topic_records": 2},
+            "ended": {"new": {"count": 1, "repaired": {"missing": 1, "different": 2, "extra": 3}}}}
+    }"#;
+
     #[test]
     fn a_status_keeps_its_stored_field_names() {
-        let text = concat!(
-            r#"{"revision":3,"micros":4,"report":{"name":"a","state":"halted","worker":"w:1","#,
-            r#""cause":"c","halt":"invalid_date","lag_seconds":1.5,"purge_margin_seconds":2.5,"#,
-            r#""snapshot_tables":1,"snapshot_rows":2,"snapshot_expected_rows":3,"#,
-            r#""flagged_tables":1,"flagged_names":["d.t"],"#,
-            r#""deferred_tables":1,"deferred_causes":{"d.u":"e"},"#,
-            r#""rows":{"create":1,"update":2,"delete":3,"read":4},"#,
-            r#""bytes":{"create":5,"update":6,"delete":7,"read":8},"#,
-            r#""commits":9,"commit_seconds":0.5,"retries":2,"halts":{"invalid_date":1}}}"#,
-        );
-        let record: StatusRecord = serde_json::from_str(text).unwrap();
-        assert_eq!(serde_json::to_string(&record).unwrap(), text);
+        let earlier: StatusRecord = serde_json::from_str(FIRST_RELEASE).unwrap();
+        assert_eq!(earlier.report.tables.flagged_names, ["d.t"]);
+
+        let mut stored: Value = serde_json::from_str(FIRST_RELEASE).unwrap();
+        let added: serde_json::Map<String, Value> = serde_json::from_str(ADDED).unwrap();
+        stored["report"].as_object_mut().unwrap().extend(added);
+        let mut later = stored.clone();
+        later["report"]["of_a_later_release"] = 1.into();
+        let record: StatusRecord = serde_json::from_str(&later.to_string()).unwrap();
+        assert_eq!(serde_json::to_value(&record).unwrap(), stored);
     }
 }

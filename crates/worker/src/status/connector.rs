@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rowcast_engine::failure::Failure;
-use rowcast_engine::status::{Reached, StatusEvent};
+use rowcast_engine::status::{Reached, StatusEvent, TableSummary};
 use rowcast_settings::Config;
 use rowcast_settings::secrets::Resolved;
 use rowcast_sink::waits::{Awaited, Waits};
@@ -54,7 +54,9 @@ impl ConnectorStatus {
     pub fn report(&self) -> Report {
         let mut inner = self.lock();
         let mut report = inner.report.clone();
-        for cause in report.cause.iter_mut().chain(report.tables.deferred_causes.values_mut()) {
+        let TableSummary { deferred_causes, blocked_flags, .. } = &mut report.tables;
+        let obstacles = blocked_flags.values_mut().map(|flag| &mut flag.obstacle);
+        for cause in report.cause.iter_mut().chain(deferred_causes.values_mut()).chain(obstacles) {
             *cause = inner.placeholders.undo(cause);
         }
         if let Some(cause) = inner.stall_cause() {
@@ -98,7 +100,9 @@ impl ConnectorStatus {
                 }
             }
             StatusEvent::Retention(retention) => inner.retention = retention,
-            StatusEvent::Tables(tables) => inner.report.tables = tables,
+            StatusEvent::Tables(tables) => inner.report.tables = *tables,
+            StatusEvent::ResyncRead(reads) => inner.report.resyncs.read += reads,
+            StatusEvent::Resynced(result) => inner.report.resyncs.add(&result),
             // These are for progress bars. A report has the same figures from `Tables`.
             StatusEvent::SnapshotBegan { .. }
             | StatusEvent::SnapshotAdvanced { .. }
@@ -138,7 +142,7 @@ impl ConnectorStatus {
                 self.apply(StatusEvent::Resumed(reached));
             }
             self.apply(StatusEvent::Retention(probe.retention));
-            self.apply(StatusEvent::Tables(probe.tables()));
+            self.apply(StatusEvent::Tables(probe.tables().into()));
         }
     }
 

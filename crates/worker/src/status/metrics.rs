@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use rowcast_engine::status::ResyncReads;
 
 use super::connector::ConnectorStatus;
 use super::report::{Report, State};
@@ -14,8 +15,8 @@ use super::report::{Report, State};
 struct Metric {
     name: &'static str,
     kind: Kind,
-    /// The name of the metric's second label, if it has one.
-    label: Option<&'static str>,
+    /// The names of the metric's other labels.
+    labels: &'static [&'static str],
     /// This is also the metric's row in the manual, so it must be clear by itself.
     help: &'static str,
     read: fn(&Report) -> Vec<Sample>,
@@ -28,8 +29,8 @@ enum Kind {
 }
 
 struct Sample {
-    /// The value of the metric's second label, if it has one.
-    label: Option<String>,
+    /// The values of the metric's other labels.
+    labels: Vec<String>,
     value: f64,
 }
 
@@ -40,7 +41,7 @@ const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_state",
         kind: Kind::Gauge,
-        label: Some("state"),
+        labels: &["state"],
         help: "1 for the state that the connector is in, and 0 for each other state.",
         read: |report| {
             labelled(State::ASSIGNED.map(|state| (state.name(), u64::from(state == report.state))))
@@ -49,7 +50,7 @@ const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_lag_seconds",
         kind: Kind::Gauge,
-        label: None,
+        labels: &[],
         help: "Seconds since the last moment up to which every change in MySQL is published. \
                Absent until that moment is known.",
         read: |report| single(report.lag_seconds),
@@ -57,7 +58,7 @@ const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_purge_margin_seconds",
         kind: Kind::Gauge,
-        label: None,
+        labels: &[],
         help: "The least number of seconds before MySQL may purge a binlog file that the connector \
                still needs. Absent if MySQL never purges, or the lag is unknown.",
         read: |report| single(report.purge_margin_seconds),
@@ -65,14 +66,14 @@ const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_rows_total",
         kind: Kind::Counter,
-        label: Some("op"),
-        help: "Rows committed to Kafka, by operation: create, update, delete, or read for a snapshot.",
+        labels: &["op"],
+        help: "Rows committed to Kafka, by operation: create, update, delete, or read for a snapshot or a resync.",
         read: |report| labelled(report.published.rows.named()),
     },
     Metric {
         name: "rowcast_bytes_total",
         kind: Kind::Counter,
-        label: Some("op"),
+        labels: &["op"],
         help: "Bytes in the keys, values and headers of the rows committed to Kafka, before \
                compression, by operation.",
         read: |report| labelled(report.published.bytes.named()),
@@ -80,63 +81,147 @@ const METRICS: &[Metric] = &[
     Metric {
         name: "rowcast_retries_total",
         kind: Kind::Counter,
-        label: None,
+        labels: &[],
         help: "Times that the connector started again from its checkpoint after a transient fault.",
         read: |report| single(report.retries as f64),
     },
     Metric {
         name: "rowcast_halts_total",
         kind: Kind::Counter,
-        label: Some("code"),
+        labels: &["code"],
         help: "Times that the connector halted, by halt code. A code has no series until its first halt.",
         read: |report| labelled(report.halts.clone()),
     },
     Metric {
         name: "rowcast_snapshot_tables",
         kind: Kind::Gauge,
-        label: None,
-        help: "Tables whose snapshot is running or is waiting to run.",
+        labels: &[],
+        help: "Tables whose snapshot is running or is waiting to run. A resync counts only if it publishes every row.",
         read: |report| single(report.tables.snapshot_tables as f64),
     },
     Metric {
         name: "rowcast_snapshot_rows",
         kind: Kind::Gauge,
-        label: None,
+        labels: &[],
         help: "Rows read so far by the snapshots that have not finished.",
         read: |report| single(report.tables.snapshot_rows as f64),
     },
     Metric {
         name: "rowcast_snapshot_expected_rows",
         kind: Kind::Gauge,
-        label: None,
+        labels: &[],
         help: "MySQL's estimate of the total rows of the snapshots that have begun and not finished.",
         read: |report| single(report.tables.snapshot_expected_rows as f64),
     },
     Metric {
         name: "rowcast_deferred_tables",
         kind: Kind::Gauge,
-        label: None,
-        help: "Tables whose snapshot is put off because the table could not be read.",
+        labels: &[],
+        help: "Tables whose snapshot or resync is put off because the table could not be read.",
         read: |report| single(report.tables.deferred_tables as f64),
     },
     Metric {
         name: "rowcast_flagged_tables",
         kind: Kind::Gauge,
-        label: None,
+        labels: &[],
         help: "Tables flagged as needs_resync, whose topics may differ from the tables until a resync.",
         read: |report| single(report.tables.flagged_tables as f64),
     },
+    Metric {
+        name: "rowcast_waiting_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Flagged tables that wait for a resync, which will start by itself.",
+        read: |report| single(report.tables.waiting_tables as f64),
+    },
+    Metric {
+        name: "rowcast_blocked_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Flagged tables whose flag stays until a person acts. `rowcast status` gives the fix.",
+        read: |report| single(report.tables.blocked_tables as f64),
+    },
+    Metric {
+        name: "rowcast_resync_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Tables whose resync has started and not finished.",
+        read: |report| single(report.tables.resync_tables as f64),
+    },
+    Metric {
+        name: "rowcast_resync_rows",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Rows compared so far by the resyncs that have not finished.",
+        read: |report| single(report.tables.resync_rows as f64),
+    },
+    Metric {
+        name: "rowcast_resync_expected_rows",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "MySQL's estimate of the total rows of the resyncs that have begun to read and not finished.",
+        read: |report| single(report.tables.resync_expected_rows as f64),
+    },
+    Metric {
+        name: "rowcast_resync_reads_total",
+        kind: Kind::Counter,
+        labels: &["side"],
+        help: "What resyncs have read, by side: rows for table, and records for topic.",
+        read: |report| {
+            let ResyncReads { table_rows, topic_records } = report.resyncs.read;
+            labelled([("table", table_rows), ("topic", topic_records)])
+        },
+    },
+    Metric {
+        name: "rowcast_resyncs_total",
+        kind: Kind::Counter,
+        labels: &["cause"],
+        help: "Resyncs that have finished, by cause: flag, audit, recovery or request.",
+        read: |report| labelled(report.resyncs.by_cause().map(|(cause, it)| (cause, it.count))),
+    },
+    Metric {
+        name: "rowcast_repaired_rows_total",
+        kind: Kind::Counter,
+        labels: &["cause", "difference"],
+        help: "Rows that finished resyncs have repaired, by the resync's cause, and by how the topic \
+               differed: the row was missing, different or extra.",
+        read: repaired_rows,
+    },
+    Metric {
+        name: "rowcast_kept_rows_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Tables whose topics may keep rows on purpose that the table no longer has.",
+        read: |report| single(report.tables.kept_rows_tables as f64),
+    },
+    Metric {
+        name: "rowcast_dropped_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Tables that were dropped or renamed away, and whose topics are left as they are.",
+        read: |report| single(report.tables.dropped_tables as f64),
+    },
 ];
+
+fn repaired_rows(report: &Report) -> Vec<Sample> {
+    let samples = report.resyncs.by_cause().flat_map(|(cause, ended)| {
+        ended.repaired.named().map(|(difference, rows)| Sample {
+            labels: vec![cause.into(), difference.into()],
+            value: rows as f64,
+        })
+    });
+    samples.collect()
+}
 
 /// One sample with no second label, or no sample for `None`.
 fn single(value: impl Into<Option<f64>>) -> Vec<Sample> {
-    Vec::from_iter(value.into().map(|value| Sample { label: None, value }))
+    Vec::from_iter(value.into().map(|value| Sample { labels: Vec::new(), value }))
 }
 
 /// One sample for each value of the second label.
 fn labelled<L: ToString>(values: impl IntoIterator<Item = (L, u64)>) -> Vec<Sample> {
     let samples = values.into_iter();
-    samples.map(|(label, n)| Sample { label: Some(label.to_string()), value: n as f64 }).collect()
+    samples.map(|(label, n)| Sample { labels: vec![label.to_string()], value: n as f64 }).collect()
 }
 
 /// The body of `/metrics`.
@@ -158,10 +243,10 @@ pub fn render(statuses: &[Arc<ConnectorStatus>]) -> prometheus::Result<String> {
 impl Metric {
     fn register(&self, registry: &Registry, reports: &[Report]) -> prometheus::Result<()> {
         let options = Opts::new(self.name, self.help);
-        let label_names = Vec::from_iter(["connector"].into_iter().chain(self.label));
+        let label_names = [&["connector"], self.labels].concat();
         let series = reports.iter().flat_map(|report| {
             (self.read)(report).into_iter().map(|sample| {
-                let labels = [report.name.clone()].into_iter().chain(sample.label);
+                let labels = [report.name.clone()].into_iter().chain(sample.labels);
                 (Vec::from_iter(labels), sample.value)
             })
         });
@@ -198,6 +283,7 @@ mod tests {
             "# TYPE rowcast_rows_total counter",
             r#"rowcast_rows_total{connector="a",op="read"} 0"#,
             r#"rowcast_state{connector="b",state="starting"} 1"#,
+            r#"rowcast_repaired_rows_total{cause="audit",connector="a",difference="extra"} 0"#,
             r#"rowcast_commit_seconds_count{connector="b"} 0"#,
         ] {
             assert!(text.lines().any(|it| it == line), "{line} is not in {text}");
@@ -214,8 +300,8 @@ mod tests {
         let mut add_row = |name: &str, kind: &str, labels: &[&str], help: &str| {
             table += &format!("| `{name}` | {kind} | `{}` | {help} |\n", labels.join("`, `"));
         };
-        for Metric { name, kind, label, help, .. } in METRICS {
-            let labels = Vec::from_iter(["connector"].into_iter().chain(*label));
+        for Metric { name, kind, labels, help, .. } in METRICS {
+            let labels = [&["connector"], *labels].concat();
             add_row(name, &format!("{kind:?}"), &labels, help);
         }
         add_row(commit_durations::NAME, "Histogram", &["connector", "le"], commit_durations::HELP);

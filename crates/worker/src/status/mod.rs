@@ -13,6 +13,7 @@ mod connector;
 pub(crate) mod metrics;
 mod probe;
 mod report;
+mod resync_counts;
 
 pub use self::clock::now_micros;
 pub use self::connector::ConnectorStatus;

@@ -24,6 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(300);
 pub struct Probe {
     stored: StoredState,
     is_running: bool,
+    resyncs_automatically: bool,
     /// When the server was asked, if every transaction that it had then is published.
     caught_up_micros: Option<u64>,
     /// How long the server keeps a binlog file. `None` if it never purges, or was not reached.
@@ -51,6 +52,7 @@ impl Probe {
                 return Ok(Self {
                     stored,
                     is_running,
+                    resyncs_automatically: config.engine.snapshots.resyncs_automatically,
                     caught_up_micros: is_caught_up.then_some(asked_micros),
                     retention: binlog.and_then(|binlog| binlog.retention),
                 });
@@ -83,7 +85,7 @@ impl Probe {
     }
 
     pub(super) fn tables(&self) -> TableSummary {
-        TableSummary::of(self.stored.tables.iter(), 0)
+        TableSummary::of(self.stored.tables.iter(), self.resyncs_automatically, |_| 0)
     }
 }
 

@@ -10,6 +10,7 @@ use rowcast_engine::status::{Reached, RowCounts, TableSummary};
 use serde::{Deserialize, Serialize};
 
 use super::clock::now_micros;
+use super::resync_counts::ResyncCounts;
 
 /// A connector's state, lag and counters. The counters start at 0 in each process.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,6 +37,7 @@ pub struct Report {
     pub retries: u64,
     /// How often the connector has halted, by the halt's code.
     pub halts: BTreeMap<String, u64>,
+    pub resyncs: ResyncCounts,
 }
 
 /// What a connector is doing.

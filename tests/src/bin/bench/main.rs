@@ -7,6 +7,7 @@ mod debezium;
 mod drain;
 mod footprint;
 mod goals;
+mod hot_table;
 mod latency;
 mod limits;
 mod link;

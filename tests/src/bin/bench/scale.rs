@@ -1,4 +1,4 @@
-//! Times a snapshot, `verify` and a resync on tables of several sizes.
+//! Times a snapshot, `verify` and resyncs on tables of several sizes, while another table is written.
 //!
 //! Time should grow in step with the rows, and memory not at all. Each figure is of a whole process,
 //! start-up included.
@@ -6,73 +6,116 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rdkafka::Message;
 use rowcast_tests::names::unique_name;
 use rowcast_tests::run::Run;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::sql::Session;
 use rowcast_tests::wait::TIMEOUT;
 
+use crate::goals::Goals;
+use crate::hot_table::{self, HotTable};
 use crate::product::Rowcast;
 
 pub const SIZES: [u64; 2] = [1_000_000, 10_000_000];
-const STEPS: [&str; 3] = ["snapshot", "verify", "resync"];
 const ROWS_PER_INSERT: u64 = 100_000;
-/// Before the resync, one row in this many leaves the table unseen.
-const LOSE_EVERY: u64 = 1_000;
+/// It flags the table as a tool for online schema changes does, and changes no row.
+const SWAP: &str = "SET sql_log_bin = 1; RENAME TABLE t TO old, old TO t; SET sql_log_bin = 0";
+
+/// One timed process.
+struct Step {
+    name: &'static str,
+    run: Run,
+    /// The longest lag of the hot table.
+    lag: Option<Duration>,
+}
 
 pub fn run(servers: &Servers, sizes: &[u64]) -> Result<()> {
-    let runs: Vec<_> = sizes.iter().map(|rows| measure(servers, *rows)).collect::<Result<_>>()?;
-    println!("\nRows of 3 columns; growth is against the first size");
+    let mut goals = Goals::default();
     println!(
-        "{:<10}{:>10}{:>10}{:>9}{:>10}{:>10}{:>9}",
-        "", "rows", "seconds", "growth", "rows/s", "peak MB", "growth"
+        "\n| Rows | Operation | Seconds | Times the snapshot | Peak MB | Longest lag of a hot table, s |\n\
+         |--:|---|--:|--:|--:|--:|"
     );
-    for (index, step) in STEPS.iter().enumerate() {
-        let mut first = None;
-        for (rows, runs) in sizes.iter().zip(&runs) {
-            let seconds = runs[index].elapsed.as_secs_f64();
-            let peak = runs[index].peak_memory.context("cannot read the peak memory")? as f64 / 1e6;
-            let (first_seconds, first_peak) = *first.get_or_insert((seconds, peak));
+    for &rows in sizes {
+        let steps = measure(servers, rows)?;
+        let [snapshot, _, automatic, requested, _] = &steps;
+        let ratio = |step: &Step| step.run.elapsed.div_duration_f64(snapshot.run.elapsed);
+        let peak = |step: &Step| {
+            step.run.peak_memory.map(|bytes| bytes as f64 / 1e6).context("no peak memory")
+        };
+        for step in &steps {
+            let lag = step.lag.map(|lag| format!("{:.2}", lag.as_secs_f64())).unwrap_or_default();
+            let (name, seconds) = (step.name, step.run.elapsed.as_secs_f64());
             println!(
-                "{step:<10}{rows:>10}{seconds:>10.1}{:>8.1}x{:>10.0}{peak:>10.1}{:>8.1}x",
-                seconds / first_seconds,
-                *rows as f64 / seconds,
-                peak / first_peak
+                "| {rows} | {name} | {seconds:.1} | {:.2} | {:.0} | {lag} |",
+                ratio(step),
+                peak(step)?
             );
         }
+        for step in [automatic, requested] {
+            let what = format!("{rows} rows, {}", step.name);
+            goals.at_most(&format!("{what}: times the snapshot"), ratio(step), 2.0);
+            goals.at_most(&format!("{what}: peak MB"), peak(step)?, 100.0);
+            let lag = step.lag.context("the hot table had no records")?;
+            goals.at_most(&format!("{what}: longest lag, s"), lag.as_secs_f64(), 1.0);
+        }
     }
+    println!("\n{goals}");
     Ok(())
 }
 
-/// One run for each of `STEPS`.
-fn measure(servers: &Servers, rows: u64) -> Result<[Run; 3]> {
+fn measure(servers: &Servers, rows: u64) -> Result<[Step; 5]> {
     let (database, mut session) = (unique_name("scale"), servers.mysql.session());
     eprintln!("{rows} rows: loading");
     load(&mut session, &database, rows);
     let connector = Rowcast::connector(servers, &unique_name("p"), &database);
-    let timed = |step: &str, subcommand, flag| {
-        eprintln!("{rows} rows: {step}");
+    let (topics, table) = (connector.topics(), format!("{database}.t"));
+    let [topic, hot_topic] = ["t", "hot"].map(|it| format!("{}.{database}.{it}", connector.name));
+    topics.create(&hot_topic, 1, &[]);
+    // The hot table's stream begins first, so that each of its rows gives exactly one record.
+    connector.with(&[("table.include.list", &format!("{database}.hot"))]).catch_up();
+    let mut hot = HotTable::follow(servers, &database, &hot_topic)?;
+    let mut timed = |name: &'static str, subcommand, arguments: &[&str]| {
+        eprintln!("{rows} rows: {name}");
         let limit = TIMEOUT + Duration::from_micros(rows * 200);
-        connector.spawn(subcommand, &[flag]).finish_within(limit).succeeds()
+        let (run, lag) =
+            hot.during(|| connector.spawn(subcommand, arguments).finish_within(limit).succeeds())?;
+        anyhow::Ok(Step { name, run, lag })
     };
+    let caught_up = &["--until-caught-up"];
 
-    let snapshot = timed("snapshot", "run", "--until-caught-up");
-    let verify = timed("verify", "verify", "--json");
-    let report = &verify.json()["tables"][0];
+    let snapshot = timed("snapshot", "run", caught_up)?;
+    let verify = timed("verify", "verify", &[&table, "--json"])?;
+    let report = &verify.run.json()["tables"][0];
     ensure!(report["rows"] == rows && report["pending"] == 0, "verify left rows out: {report}");
 
-    session.run(&format!("DELETE FROM t WHERE id % {LOSE_EVERY} = 0"));
-    connector.cli("resync", &[&format!("{database}.t")]).succeeds();
-    let resync = timed("resync", "run", "--until-caught-up");
+    session.run(SWAP);
+    let automatic = timed("automatic resync that finds nothing", "run", caught_up)?;
+    connector.cli("resync", &[&table]).succeeds();
+    let requested = timed("requested resync that finds nothing", "run", caught_up)?;
 
-    let (topics, topic) = (connector.topics(), format!("{}.{database}.t", connector.name));
-    let (lost, mut tombstones) = (rows / LOSE_EVERY, 0);
-    topics.scan(&topic, |message| tombstones += u64::from(message.payload().is_none()));
-    ensure!(tombstones == lost, "the resync deleted {tombstones} keys, and {lost} were gone");
-    topics.delete(&topic);
+    session.run(&format!(
+        "INSERT INTO t VALUES (-1, 0, ''); UPDATE t SET sku = '' WHERE id = {}; DELETE FROM t WHERE id = {}; {SWAP}",
+        rows / 2,
+        rows - 1
+    ));
+    let repair = timed("automatic resync of three hidden changes", "run", caught_up)?;
+    for step in [&automatic, &requested, &repair] {
+        ensure!(
+            step.run.logs(&["resynced", &format!(" {rows} rows read")]),
+            "the {} did not run",
+            step.name
+        );
+    }
+    let mut records = 0;
+    topics.scan(&topic, |_| records += 1);
+    ensure!(
+        records == rows + 4,
+        "the topic has {records} records, and not the {rows} rows and four more"
+    );
+
+    topics.delete_all(&[topic, hot_topic]);
     session.run(&format!("SET sql_log_bin = 1; DROP DATABASE {database}"));
-    Ok([snapshot, verify, resync])
+    Ok([snapshot, verify, automatic, requested, repair])
 }
 
 /// Leaves the session writing past the binlog.
@@ -80,7 +123,8 @@ fn load(session: &mut Session, database: &str, rows: u64) {
     session.run(&format!(
         "CREATE DATABASE {database}; USE {database};
          CREATE TABLE t (id BIGINT PRIMARY KEY, customer INT NOT NULL, sku VARCHAR(16) NOT NULL);
-         SET sql_log_bin = 0, cte_max_recursion_depth = {ROWS_PER_INSERT}"
+         {}; SET sql_log_bin = 0, cte_max_recursion_depth = {ROWS_PER_INSERT}",
+        hot_table::CREATE
     ));
     for first in (0..rows).step_by(ROWS_PER_INSERT as usize) {
         let end = rows.min(first + ROWS_PER_INSERT);

@@ -104,6 +104,7 @@ fn run(
             for (number, &(phase, Fault { name, inject })) in (1..).zip(scheduled) {
                 let place = format!("seed {seed}, fault {number}, {}: {name}", PHASES[phase]);
                 if phase == 0 { run.enter_snapshot() } else { run.enter_streaming() }?;
+                run.flag_tables();
                 let recovery =
                     inject(run).and_then(|()| run.recovery_time()).context(place.clone())?;
                 println!("{place}: flowing after {:.1} s", recovery.as_secs_f64());

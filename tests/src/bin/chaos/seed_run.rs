@@ -178,6 +178,11 @@ impl SeedRun<'_> {
         self.until("the snapshot to begin", |run| run.cold_rows_left() < COLD_ROWS)
     }
 
+    /// Starts automatic resyncs, so that the next fault may fall during them.
+    pub fn flag_tables(&mut self) {
+        self.session().run(&workload::flagging_statements(&mut self.rng));
+    }
+
     /// How long it takes from now until the auditor sees a transaction that has yet to be written,
     /// and more of any snapshot.
     pub fn recovery_time(&mut self) -> Result<Duration> {
@@ -217,7 +222,7 @@ impl SeedRun<'_> {
                 .as_object()
                 .into_iter()
                 .flatten()
-                .all(|(_, table)| table["copy"].is_null())
+                .all(|(_, table)| table["copy"].is_null() && table["needs_resync"].is_null())
                 && run.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
                     == "1"
         })?;

@@ -6,14 +6,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowcast_casting::sql::{Definition, Subject};
-use rowcast_casting::{Table, TableName};
+use rowcast_casting::{Column, Table, TableName};
 use rowcast_records::error::{RecordError, UnfitKind};
 use rowcast_records::format::Format;
-use rowcast_records::schema::{Layout, TableRule};
+use rowcast_records::schema::{FieldHistory, Layout, TableRule};
 
 use super::columns::Columns;
 use super::patterns::{Filter, Patterns};
 use super::{names, spelling};
+use crate::mysql::CatalogueColumn;
 use crate::state::{Concealment, Hidden};
 
 const BUILT_IN_DATABASES: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
@@ -182,23 +183,38 @@ impl Rules {
         self.accepted_keys.matches(&name.to_string())
     }
 
-    /// The fields of the table's records. It fails if a hidden column would show all the same.
+    /// The fields of the table's records on a new topic. It fails if a hidden column would show all
+    /// the same.
     ///
-    /// `definitions` are the columns as the catalogue defines them, and `narrow` names the columns
-    /// that the catalogue shows as `tinyint(1)`.
+    /// `definitions` are the columns as the catalogue defines them. `catalogue` gives their display
+    /// widths and defaults, and may be empty.
     pub fn layout(
         &self,
         table: &Table,
         hidden: &Hidden,
         definitions: Option<&[Definition]>,
-        narrow: &[String],
+        catalogue: &[CatalogueColumn],
     ) -> Result<Layout, RecordError> {
+        self.layout_after(&FieldHistory::default(), table, hidden, definitions, catalogue)
+    }
+
+    /// Like [`Self::layout`], for a topic whose fields have this history.
+    pub fn layout_after(
+        &self,
+        history: &FieldHistory,
+        table: &Table,
+        hidden: &Hidden,
+        definitions: Option<&[Definition]>,
+        catalogue: &[CatalogueColumn],
+    ) -> Result<Layout, RecordError> {
+        let listed = |column: &Column| catalogue.iter().find(|it| it.name == column.name);
         let (name, columns) = (&table.name, &self.columns);
         let (key, named_key, mut rules) =
             (columns.key(table), columns.named_key(table), Vec::new());
         for (index, column) in table.columns.iter().enumerate() {
             let hiding = self.column_hiding(name, &column.name, hidden);
-            let rule = columns.rule(name, &column.name, narrow.contains(&column.name));
+            let is_narrow = listed(column).is_some_and(CatalogueColumn::is_tinyint_1);
+            let rule = columns.rule(name, &column.name, is_narrow);
             let rule = columns.conceal(rule, hiding.as_ref());
             let is_excluded =
                 !rule.included && hiding.as_ref().is_some_and(|it| it.how != Concealment::Omitted);
@@ -216,6 +232,9 @@ impl Rules {
             columns: rules,
             key,
             definitions,
+            defaults: table.columns.iter().map(|it| listed(it)?.default.as_deref()).collect(),
+            history,
+            accepts_new_key: self.accepts_new_key(name),
             shows_type: &|column, type_name| columns.shows_type(name, &column.name, type_name),
         };
         Layout::new(table, &self.format, &rule)

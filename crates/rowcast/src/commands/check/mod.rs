@@ -118,6 +118,10 @@ impl TableCheck<'_> {
         }
         let has_schemas =
             self.can_check_schemas && tables::check_schemas(context, &plan, state, findings).await;
+        if has_schemas {
+            let outcome = tables::check_repairs(context, &plan, findings).await;
+            findings.ok_or_report(name, outcome);
+        }
         if has_schemas && self.reads_rows {
             let outcome = data::check(context, mysql, &description, &plan, size_limit, findings);
             findings.ok_or_report(name, outcome);

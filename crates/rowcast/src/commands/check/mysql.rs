@@ -9,8 +9,7 @@ use rowcast_engine::failure::Failure;
 use rowcast_engine::halt::Code;
 use rowcast_engine::mysql::{Cascade, Retention};
 use rowcast_engine::position::{Position, check_position};
-use rowcast_engine::settings::Rules;
-use rowcast_engine::state::StoredState;
+use rowcast_engine::state::{StoredState, TableState};
 use rowcast_source::Mysql;
 
 use super::findings::{Findings, MYSQL, SETTINGS};
@@ -48,17 +47,9 @@ pub async fn check(
     }
     check_retention(&mysql.retention()?, findings);
     check_connector_filters(context, mysql, &captured, findings)?;
-    for Cascade { child, parent } in mysql.unlogged_cascades()? {
-        if captured.contains(&child) {
-            let text = format!(
-                "a foreign key cascades from {parent}, and this server does not log what that changes. Fix: run \
-                 `rowcast resync` on it after such changes, or make them in the application, or use MySQL 9.6"
-            );
-            findings.warning(&child, text);
-        }
-    }
+    check_cascades(context, mysql, &captured, findings)?;
     if let Some(stored) = stored {
-        check_earlier_runs(context.rules, stored, &captured, findings);
+        check_earlier_runs(context, stored, &captured, findings);
         if let Some(checkpoint) = stored.checkpoint.clone() {
             let outcome = check_position(context.io, context.settings, Position::of(checkpoint)?);
             findings.ok_or_report("the checkpoint", outcome.await);
@@ -79,6 +70,30 @@ fn check_server_filters(
     let filters = mysql.filters(folds_names)?;
     filters.problems(captured).iter().for_each(|text| findings.problem(MYSQL, text));
     filters.warnings().iter().for_each(|text| findings.warning(MYSQL, text));
+    Ok(())
+}
+
+fn check_cascades(
+    context: &Context<'_>,
+    mysql: &mut Mysql,
+    captured: &BTreeSet<TableName>,
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    let repair = match context.settings.snapshots.audit_interval {
+        Some(_) => ", so the topic differs until the next audit. Fix: make",
+        None => {
+            ". Fix: set resync.interval.ms, or run `rowcast resync` on it after such changes, or make"
+        }
+    };
+    for Cascade { child, parent } in mysql.unlogged_cascades()? {
+        if captured.contains(&child) {
+            let text = format!(
+                "a foreign key cascades from {parent}, and this server does not log what that changes{repair} the \
+                 changes in the application, or use MySQL 9.6"
+            );
+            findings.warning(&child, text);
+        }
+    }
     Ok(())
 }
 
@@ -134,7 +149,7 @@ fn check_connector_filters(
 
 /// Reports what earlier runs have left behind: a halt, data that stays hidden, and flags.
 fn check_earlier_runs(
-    rules: &Rules,
+    context: &Context<'_>,
     stored: &StoredState,
     captured: &BTreeSet<TableName>,
     findings: &mut Findings,
@@ -146,14 +161,35 @@ fn check_earlier_runs(
         findings.warning("the connector", text);
     }
     for (name, state) in &stored.tables {
-        for text in rules.inherited(name, &state.hidden) {
+        for text in context.rules.inherited(name, &state.hidden) {
             findings.warning(name, text);
         }
     }
     for (name, state) in stored.tables.iter().filter(|(name, _)| captured.contains(name)) {
-        if let Some(reason) = state.phase.flag() {
-            let text = format!("it needs_resync: {reason}. Fix: run `rowcast resync` on it");
-            findings.warning(name, text);
+        check_flag(context, name, state, findings);
+    }
+}
+
+/// A flag is worth a warning only if it waits for a person.
+fn check_flag(
+    context: &Context<'_>,
+    name: &TableName,
+    state: &TableState,
+    findings: &mut Findings,
+) {
+    let Some(flag) = state.phase.flag() else { return };
+    let text = format!("it needs_resync: {}", flag.reason);
+    let has_resync = state.phase.snapshot().is_some_and(|it| it.cause.or(it.next_resync).is_some());
+    match &flag.obstacle {
+        Some(obstacle) if !has_resync => {
+            findings.warning(name, format!("{text}. The flag stays, because {obstacle}"));
         }
+        _ if has_resync || context.settings.snapshots.resyncs_automatically => {
+            findings.note(name, format!("{text}. The connector resyncs it when it runs"));
+        }
+        _ => findings.warning(
+            name,
+            format!("{text}. Fix: run `rowcast resync` on it, or set resync.automatic=true"),
+        ),
     }
 }

@@ -75,6 +75,25 @@ pub async fn check_schemas(
     has_both
 }
 
+/// Notes if no resync can repair the table's topic. An outbox's events need no repair.
+pub async fn check_repairs(
+    context: &Context<'_>,
+    plan: &Plan,
+    findings: &mut Findings,
+) -> Result<(), Failure> {
+    let name = plan.table();
+    if context.rules.format.publishes_rows(name)
+        && let Err(reason) = context.comparable_topic(plan).await?
+    {
+        let text = format!(
+            "it cannot be verified or resynced: {reason}. If its rows change with no row events, it stays flagged \
+             until `rowcast snapshot`"
+        );
+        findings.note(name, text);
+    }
+    Ok(())
+}
+
 /// Fails if an Avro schema is not yet in the registry, and could not be registered.
 fn check_registration(
     context: &Context<'_>,

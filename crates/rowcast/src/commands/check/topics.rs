@@ -215,5 +215,7 @@ impl<'a> TopicChecker<'a> {
 fn has_lost_records(state: &TableState, topic: &str, found: Option<&TopicFacts>) -> bool {
     let was_written = state.published && state.topic.as_deref() == Some(topic);
     let is_gone = |id: &String| found.is_none_or(|found| !is_same_topic(id, &found.id, false));
-    was_written && state.phase.snapshot().is_none() && state.topic_id.as_ref().is_some_and(is_gone)
+    let refills =
+        state.phase.snapshot().is_some_and(|it| it.filter.is_none() && !it.is_automatic());
+    was_written && !refills && state.topic_id.as_ref().is_some_and(is_gone)
 }

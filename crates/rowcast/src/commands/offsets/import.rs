@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::state::{SnapshotState, StoredState, TableState};
+use rowcast_engine::state::{ResyncCause, SnapshotState, StoredState, TableState};
 use rowcast_sink::kafka::Cluster;
 
 use super::debezium::DebeziumOffset;
 use super::inherit::{self, InheritedTable};
 use super::locate::{Located, locate};
 use super::moves::PlannedMove;
+use super::repairs;
 use crate::connections::{Kafka, connect_mysql};
 use crate::context::Context;
 use crate::tables;
@@ -23,7 +24,7 @@ pub async fn plan(
     offset: &DebeziumOffset,
 ) -> Result<PlannedMove, Failure> {
     let mut consequences = Vec::new();
-    let mut states = table_states(context, kafka, stored, offset, &mut consequences).await?;
+    let states = table_states(context, kafka, stored, offset, &mut consequences).await?;
     let server = context.server_state().await?;
     let Located { mut position, warning } =
         locate(context, kafka, &server, offset, &states).await?;
@@ -47,23 +48,31 @@ pub async fn plan(
         && position.splits().is_empty()
         && server.purged.contains_all(&offset.gtids()?)
         && server.purged.contains_all(position.done());
+    let with_rows = states.iter().filter(|(_, state)| state.published || state.has_unread_rows);
+    let recovered = Vec::from_iter(with_rows.filter(|_| may_be_purged).map(|it| it.0.clone()));
     if may_be_purged {
         consequences.push(
-            "That transaction may have been purged, so every table is resynced, or flagged as needs_resync if \
-             snapshot.mode gives it no snapshot."
-                .into(),
+            "That transaction may have been purged, so any table may lack its changes.".into(),
         );
-        states.iter_mut().for_each(|(name, state)| schedule_resync(context, name, state));
+        let tables = recovered.iter().map(|name| (name, states.get(name)));
+        consequences.extend(repairs::describe(context, ResyncCause::Recovery, tables).await);
+    }
+    if states.values().any(|state| state.repair.keeps_rows) {
+        consequences.push(
+            "The topics may hold rows that their tables have lost, and keep them until `rowcast resync`.".into(),
+        );
     }
     let split = position.splits().first();
     let within = split.map_or(String::new(), |split| format!(", within {}", split.gtid));
     let has_snapshots = states.values().any(|state| state.phase.snapshot().is_some());
-    let snapshots = if has_snapshots { "" } else { ", with no snapshot" };
+    let snapshots = if has_snapshots || may_be_purged { "" } else { ", with no snapshot" };
     consequences
         .push(format!("The stream goes on after [{}]{within}{snapshots}.", position.done()));
 
     Ok(PlannedMove {
         to: Some(position),
+        recovered,
+        flag: "the transaction that Debezium stopped in may be purged",
         imported: Some(states),
         consequences,
         ..Default::default()
@@ -88,8 +97,14 @@ async fn table_states(
         state.has_unread_rows = state.published || has_unpublished_rows;
         if let Some(earlier) = stored.tables.get(name) {
             (state.phase, state.hidden) = (earlier.phase.clone(), earlier.hidden.clone());
+            state.repair = earlier.repair.clone();
             state.phase.capture();
+            state.phase.revive();
         }
+        // Debezium deletes no rows after a `TRUNCATE`, and the topic's readers may rely on them.
+        state.repair.keeps_rows |= state.published;
+        state.repair.declines_rows |=
+            context.settings.snapshots.declines_rows(name) || context.rules.is_signal_table(name);
         if state.phase.snapshot().is_none() {
             if offset.is_in_incremental_snapshot_of(name) {
                 consequences.push(format!(
@@ -120,15 +135,6 @@ fn schedule_first_snapshot(
         "but the snapshot settings leave it out. `rowcast snapshot` publishes its rows"
     };
     format!("{name} has rows, and none was found in Kafka, {outcome}.")
-}
-
-fn schedule_resync(context: &Context<'_>, name: &TableName, state: &mut TableState) {
-    if state.published || state.has_unread_rows {
-        state.phase.set_flag("the transaction that Debezium stopped in may be purged");
-        if gets_snapshots(context, name) {
-            state.phase.start_snapshot(SnapshotState { resync: true, ..SnapshotState::default() });
-        }
-    }
 }
 
 /// Whether the table gets a snapshot without anybody asking. Old signals are of no use, so the

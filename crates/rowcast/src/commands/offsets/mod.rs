@@ -9,22 +9,23 @@ pub mod inherit;
 pub mod locate;
 mod moves;
 mod presence;
+mod repairs;
 mod scan;
 pub mod transactions;
 
-use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use rowcast_decoder::GtidSet;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::offsets::{Move, store_move};
 use rowcast_engine::printable;
-use rowcast_engine::state::{StoredState, TableState};
+use rowcast_engine::state::{Phase, ResyncCause, StoredState, TableState};
 use rowcast_settings::Config;
 use serde_json::{Map, Value as Json, json};
 
 use self::debezium::DebeziumOffset;
 use self::moves::PlannedMove;
+use super::confirm::ask_on_terminal;
 use super::output::print;
 use crate::connections::Kafka;
 use crate::context::{Context, with_context};
@@ -65,12 +66,25 @@ pub fn show(config: &Config) -> Result<(), Failure> {
 }
 
 fn show_table(state: &TableState) -> Json {
-    let snapshot = state.phase.snapshot();
+    let (snapshot, flag) = (state.phase.snapshot(), state.phase.flag());
+    let phase = match state.phase {
+        Phase::Streaming => "streaming",
+        Phase::Flagged { .. } => "flagged",
+        Phase::Snapshotting { .. } => "snapshotting",
+        Phase::Resyncing { .. } => "resyncing",
+        Phase::Dropped { .. } => "dropped",
+        Phase::Uncaptured { .. } => "uncaptured",
+    };
     json!({
         "topic": state.topic,
-        "needs_resync": state.phase.flag(),
-        "copy": snapshot.map(|snapshot| json!({"rows": snapshot.rows, "resync": snapshot.resync})),
+        "phase": phase,
+        "needs_resync": flag.map(|flag| &flag.reason),
+        "obstacle": flag.and_then(|flag| flag.obstacle.as_ref()),
+        "copy": snapshot.map(|it| json!({"rows": it.rows, "resync": it.cause.is_some()})),
         "paused": snapshot.is_some_and(|snapshot| snapshot.paused),
+        "keeps_rows": state.repair.keeps_rows,
+        "declines_rows": state.repair.declines_rows,
+        "last_resync": state.repair.last_resync,
     })
 }
 
@@ -87,7 +101,8 @@ pub fn export(config: &Config) -> Result<(), Failure> {
         tracing::warn!("a part of {gtid} is published, and Debezium will publish all of it");
     }
     for (name, state) in &stored.tables {
-        if state.phase.snapshot().is_some() || state.phase.flag().is_some() {
+        let is_owed = state.phase.snapshot().is_some_and(|it| it.cause != Some(ResyncCause::Audit));
+        if is_owed || state.phase.flag().is_some() {
             tracing::warn!(
                 "{name} has an unfinished snapshot or needs_resync, and Debezium will not know it"
             );
@@ -135,7 +150,7 @@ pub fn move_checkpoint(
     let kafka = Kafka::connect(config)?;
     refuse_if_running(config, &kafka)?;
     let stored = kafka.load_state(config)?;
-    let PlannedMove { to, flagged, flag, imported, consequences } =
+    let PlannedMove { to, flagged, recovered, flag, imported, consequences } =
         with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
     let is_first_import = imported.is_some() && stored.checkpoint.is_none();
     confirm(Preview { consequences: &consequences, is_first_import })?;
@@ -144,7 +159,8 @@ pub fn move_checkpoint(
     let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
     let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables);
     let earlier_hidden = earlier_tables.map(|(name, state)| (name, state.hidden)).collect();
-    let planned = Move { from: stored.checkpoint, to, flagged, flag, imported, earlier_hidden };
+    let planned =
+        Move { from: stored.checkpoint, to, flagged, recovered, flag, imported, earlier_hidden };
     driver::perform(config, async |io| store_move(io, &config.engine, planned).await)?;
     Ok(consequences)
 }
@@ -179,19 +195,5 @@ fn refuse_if_running(config: &Config, kafka: &Kafka) -> Result<(), Failure> {
             "nothing was changed, since the connector is running. Fix: stop it first",
         )),
         false => Ok(()),
-    }
-}
-
-fn ask_on_terminal() -> Result<(), Failure> {
-    if !io::stdin().is_terminal() {
-        return Err(Failure::refused(
-            "nothing was changed. Fix: give --yes, or answer on a terminal",
-        ));
-    }
-    eprint!("Go ahead? [y/N] ");
-    let answer = io::stdin().lines().next().and_then(Result::ok);
-    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
-        Some("y" | "yes") => Ok(()),
-        _ => Err(Failure::refused("nothing was changed")),
     }
 }

@@ -8,9 +8,9 @@ use rowcast_decoder::{Gtid, GtidSet};
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::ServerState;
 use rowcast_engine::position::Position;
-use rowcast_engine::state::{Reset, StoredState, TableState};
+use rowcast_engine::state::{Reset, ResyncCause, StoredState, TableState};
 
-use super::transactions;
+use super::{repairs, transactions};
 use crate::connections::connect_mysql;
 use crate::context::Context;
 
@@ -19,8 +19,11 @@ use crate::context::Context;
 pub struct PlannedMove {
     /// `None` removes the checkpoint.
     pub to: Option<Position>,
-    /// The tables to flag as `needs_resync`, and the reason that their flags give.
+    /// The tables whose changes the move skips.
     pub flagged: Vec<TableName>,
+    /// The tables that may have changes which the server has purged.
+    pub recovered: Vec<TableName>,
+    /// The reason that the flags of all these tables give.
     pub flag: &'static str,
     /// For an import, the state that each table gets.
     pub imported: Option<BTreeMap<TableName, TableState>>,
@@ -56,7 +59,7 @@ pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<Planned
     let mut impact = Impact::default();
     impact.say(format!("The changes of {lost} are never published. Nothing is repeated."));
     impact.tables = impact.tables_changed_by(context, stored, &lost).await;
-    Ok(impact.into_move(position, "a transaction was skipped"))
+    Ok(impact.into_move(context, stored, position, "a transaction was skipped").await)
 }
 
 pub async fn set(
@@ -87,7 +90,7 @@ pub async fn set(
         }
     };
     context.history(&server).note(&mut position).await?;
-    Ok(impact.into_move(position, "the checkpoint was moved"))
+    Ok(impact.into_move(context, stored, position, "the checkpoint was moved").await)
 }
 
 /// A reset works without MySQL. It then just cannot name the transactions that it loses.
@@ -99,13 +102,14 @@ pub async fn reset(context: &Context<'_>, stored: &StoredState) -> PlannedMove {
     {
         so_far = format!(", so far [{}],", server.executed.difference(&done));
     }
-    let consequences = vec![
-        format!(
-            "The next start is at the server's present. The unpublished changes before it{so_far} are never published."
-        ),
-        "Every table is then resynced, which repeats its rows, or under snapshot.mode=no_data flagged as needs_resync."
-            .into(),
-    ];
+    let mut consequences = vec![format!(
+        "The next start is at the server's present. The unpublished changes before it{so_far} are never published."
+    )];
+    let tables = stored.tables.iter().filter(|(name, state)| {
+        context.rules.captures(name) && !state.phase.is_dropped() && !state.phase.is_uncaptured()
+    });
+    let tables = tables.map(|(name, state)| (name, Some(state)));
+    consequences.extend(repairs::describe(context, ResyncCause::Recovery, tables).await);
     PlannedMove { to: None, consequences, ..PlannedMove::default() }
 }
 
@@ -207,16 +211,19 @@ impl Impact {
     }
 
     /// A move to `position` that flags the affected tables, with `flag` as the reason.
-    fn into_move(mut self, position: Position, flag: &'static str) -> PlannedMove {
-        let names: Vec<_> = self.tables.iter().map(ToString::to_string).collect();
-        self.say(match names.is_empty() {
-            true => "No table is flagged.".into(),
-            false => format!(
-                "Flagged as needs_resync, or given a snapshot if never yet published: {}.",
-                names.join(", ")
-            ),
-        });
+    async fn into_move(
+        mut self,
+        context: &Context<'_>,
+        stored: &StoredState,
+        position: Position,
+        flag: &'static str,
+    ) -> PlannedMove {
+        if self.tables.is_empty() {
+            self.say("No table is flagged.");
+        }
+        let tables = self.tables.iter().map(|name| (name, stored.tables.get(name)));
+        self.consequences.extend(repairs::describe(context, ResyncCause::Flag, tables).await);
         let (flagged, consequences) = (self.tables.into_iter().collect(), self.consequences);
-        PlannedMove { to: Some(position), flagged, flag, imported: None, consequences }
+        PlannedMove { to: Some(position), flagged, flag, consequences, ..PlannedMove::default() }
     }
 }

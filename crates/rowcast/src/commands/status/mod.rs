@@ -1,7 +1,9 @@
 //! `rowcast status`: shows whether connectors are running and keeping up.
 
 mod client;
+mod notes;
 mod table;
+mod units;
 
 use std::path::Path;
 

@@ -1,14 +1,17 @@
-//! Formats connectors' reports as a table, with notes below it on whatever needs attention.
+//! Formats connectors' reports as a table, with each connector's notes below it.
 //!
 //! A report may come from any server, so each text in it is escaped to one line. Only a failure's
 //! cause keeps its line breaks, because a halt is written on several lines.
 
 use indicatif::{DecimalBytes, HumanCount};
 use rowcast_engine::printable::line;
-use rowcast_engine::status::{ByOperation, TableSummary};
-use rowcast_worker::status::Report;
+use rowcast_engine::status::ByOperation;
+use rowcast_worker::status::{Report, now_micros};
 
-const HEADINGS: [&str; 10] = [
+use super::notes::notes;
+use super::units::{duration, rows_of};
+
+const HEADINGS: [&str; 11] = [
     "CONNECTOR",
     "STATE",
     "LAG",
@@ -17,6 +20,7 @@ const HEADINGS: [&str; 10] = [
     "COMMIT",
     "RETRIES",
     "SNAPSHOT",
+    "RESYNC",
     "PURGE IN",
     "WORKER",
 ];
@@ -40,13 +44,17 @@ pub fn render(reports: &[Report]) -> String {
     let mut lines: Vec<_> = lines.iter().map(|line| line.trim_end().to_owned()).collect();
     for report in reports {
         let name = line(&report.name);
-        lines.extend(notes(report).iter().map(|note| format!("\n{name}: {note}")));
+        lines.extend(
+            notes(report, now_micros() / 1000).iter().map(|note| format!("\n{name}: {note}")),
+        );
     }
     lines.join("\n")
 }
 
 /// One cell for each heading, which is `None` if its value is not known.
 fn cells(report: &Report) -> [Option<String>; HEADINGS.len()] {
+    let tables = &report.tables;
+    let resyncs_left = tables.resync_tables.saturating_add(tables.waiting_tables);
     let if_counted = |text: String| (report.commits > 0).then_some(text);
     let total = |counts: ByOperation| counts.named().iter().map(|(_, count)| count).sum();
     let purge_margin =
@@ -59,47 +67,13 @@ fn cells(report: &Report) -> [Option<String>; HEADINGS.len()] {
         if_counted(DecimalBytes(total(report.published.bytes)).to_string()),
         if_counted(format!("{:.0} ms", report.commit_seconds * 1000.0 / report.commits as f64)),
         if_counted(report.retries.to_string()),
-        snapshot_progress(&report.tables),
+        progress(tables.snapshot_tables, tables.snapshot_rows, tables.snapshot_expected_rows),
+        progress(resyncs_left, tables.resync_rows, tables.resync_expected_rows),
         report.purge_margin_seconds.map(purge_margin),
         report.worker.as_ref().map(line),
     ]
 }
 
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..120.0 => format!("{seconds:.1} s"),
-        ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        ..172_800.0 => format!("{:.0} h", seconds / 3600.0),
-        _ => format!("{:.0} days", seconds / 86_400.0),
-    }
-}
-
-fn snapshot_progress(tables: &TableSummary) -> Option<String> {
-    let (rows, expected) = (tables.snapshot_rows, tables.snapshot_expected_rows);
-    let of = if expected > rows { format!(" of {}", HumanCount(expected)) } else { String::new() };
-    let tables_left = tables.snapshot_tables;
-    (tables_left > 0).then(|| format!("{tables_left} to go, {}{of} rows", HumanCount(rows)))
-}
-
-/// The connector's failure, its flagged tables, and its snapshots that are put off.
-fn notes(Report { cause, halt, tables, .. }: &Report) -> Vec<String> {
-    let mut notes = Vec::new();
-    if let Some(cause) = cause {
-        notes.push(cause.clone());
-    } else if let Some(code) = halt {
-        notes.push(format!("halted: {}. `rowcast check` gives its fix", line(code)));
-    }
-    if tables.flagged_tables > 0 {
-        let has_more = tables.flagged_tables > tables.flagged_names.len();
-        let more = if has_more { ", and more" } else { "" };
-        notes.push(format!("needs_resync: {}{more}", line(tables.flagged_names.join(", "))));
-    }
-    for (table, cause) in &tables.deferred_causes {
-        notes.push(line(format_args!("the snapshot of {table} is put off: {cause}")));
-    }
-    let unnamed = tables.deferred_tables.saturating_sub(tables.deferred_causes.len());
-    if unnamed > 0 {
-        notes.push(format!("the snapshots of {unnamed} more tables are put off"));
-    }
-    notes
+fn progress(tables_left: usize, rows: u64, expected_rows: u64) -> Option<String> {
+    (tables_left > 0).then(|| format!("{tables_left} to go, {}", rows_of(rows, expected_rows)))
 }

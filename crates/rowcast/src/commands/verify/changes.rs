@@ -1,13 +1,17 @@
-//! Finds the rows of one table that the binlog changes after the checkpoint.
+//! Finds the rows that the binlog changed while their tables were compared.
+//!
+//! To start a dump at a GTID, MySQL reads its current binlog file from the beginning, which can be a
+//! gigabyte. So one dump serves all the tables. See `many_tables_share_one_dump_or_need_none`.
 
 use std::cell::RefCell;
 use std::time::Duration;
 
 use rowcast_casting::{
-    AsyncHandler, Change, Origin, Row, Spool, Statement, Table, TableName, Transaction,
+    AsyncHandler, Change, Origin, Spool, Statement, Table, TableName, Transaction,
 };
 use rowcast_decoder::Event;
 use rowcast_engine::binlog::{Stream, StreamOptions, XA_MEMORY_BYTES};
+use rowcast_engine::comparison::Identity;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::halt::Code;
 use rowcast_engine::mysql::{LogPosition, ServerState};
@@ -16,119 +20,144 @@ use rowcast_engine::state::TableState;
 use rowcast_engine::tables::may_change_rows;
 use rowcast_records::decode::{Digester, Digests};
 
-use super::comparison::{Comparison, Observation};
+use super::suspects::Suspects;
 use crate::context::Context;
 
 /// Where the last transactions are skipped as known, only a heartbeat tells how far the dump has come.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Adds each row of one table that the binlog changes to a comparison.
-pub struct ChangeReader<'a> {
-    context: &'a Context<'a>,
-    name: &'a TableName,
-    state: &'a TableState,
-    digests: &'a Digests,
-    comparison: &'a mut Comparison,
+/// The stretch of the binlog whose changes can explain the differences of one table.
+pub struct Stretch {
+    pub table: TableName,
+    /// The number under which the table's suspects are kept.
+    pub number: usize,
+    /// The checkpoint from before the topic was read. The topic has all of its changes.
+    pub start: Position,
+    /// Every change that the table's rows showed is before this.
+    pub end: LogPosition,
+    pub state: TableState,
+    pub digests: Digests,
     /// Whether rows may have changed with no row events, as by DDL.
-    has_unknown_changes: bool,
+    pub has_unknown_changes: bool,
 }
 
-impl<'a> ChangeReader<'a> {
-    pub fn new(
-        context: &'a Context<'a>,
-        name: &'a TableName,
-        state: &'a TableState,
-        digests: &'a Digests,
-        comparison: &'a mut Comparison,
-    ) -> Self {
-        Self { context, name, state, digests, comparison, has_unknown_changes: false }
-    }
-
-    /// Reads the binlog from `checkpoint` to `end`, and returns whether every changed row is known.
-    pub async fn read(
-        mut self,
-        server: &ServerState,
-        checkpoint: &Position,
-        end: LogPosition,
-    ) -> Result<bool, Failure> {
-        if !checkpoint.done().contains_all(&server.purged) {
-            let cause = "the server has purged changes after the checkpoint";
-            return Err(Failure::halted(Code::PositionPurged, cause));
-        }
-        let options = StreamOptions {
-            server,
-            done: checkpoint.done(),
-            last: checkpoint.last(),
-            is_auxiliary: true,
-            heartbeat_interval: HEARTBEAT_INTERVAL,
-        };
-        let mut stream = Stream::open(self.context.io, self.context.settings, options).await?;
-        while !self.has_unknown_changes && stream.position() < end {
-            stream.receive(HEARTBEAT_INTERVAL).await?;
-            stream.drain(&mut self, false).await?;
-        }
-        // The driver closes the dump only when it runs, and the next table's reads block it.
-        drop(stream);
-        self.context.io.let_driver_run().await;
-        Ok(!self.has_unknown_changes)
+impl Stretch {
+    /// Whether the event is in this stretch, and can still make a difference to the table's result.
+    fn needs(&self, origin: &Origin<'_>) -> bool {
+        !self.has_unknown_changes
+            && !self.start.done().contains(&origin.transaction.gtid)
+            && LogPosition::new(origin.file, origin.position) < self.end
     }
 }
 
-/// Adds a row of the table or of the binlog to the comparison, under the key of its record.
-pub fn observe_row(
+/// Adds the rows that change in each of the `stretches` to the suspects. The stretches must be in
+/// the order in which their tables were read.
+pub async fn read(
     context: &Context<'_>,
-    digester: &mut Digester,
-    comparison: &mut Comparison,
-    observation: Observation,
-    row: &impl Row,
+    server: &ServerState,
+    stretches: &mut [Stretch],
+    suspects: &mut Suspects,
 ) -> Result<(), Failure> {
-    let observed = context.with_registry(|| {
-        Ok(digester.row(row)?.map(|(key, digest)| comparison.observe(observation, key, digest)))
-    })?;
-    observed.transpose().map(drop).map_err(Failure::spool)
+    let Some(Stretch { start, .. }) = stretches.first() else { return Ok(()) };
+    if !start.done().contains_all(&server.purged) {
+        let cause = "the server has purged changes after the checkpoint";
+        return Err(Failure::halted(Code::PositionPurged, cause));
+    }
+    let options = StreamOptions {
+        server,
+        done: start.done(),
+        last: start.last(),
+        is_auxiliary: true,
+        heartbeat_interval: HEARTBEAT_INTERVAL,
+    };
+    let mut stream = Stream::open(context.io, context.settings, options).await?;
+    let mut reader = ChangeReader { context, stretches, suspects, is_in_unknown_xa: false };
+    while reader.stretches.iter().any(|it| !it.has_unknown_changes && stream.position() < it.end) {
+        stream.receive(HEARTBEAT_INTERVAL).await?;
+        stream.drain(&mut reader, false).await?;
+    }
+    // The driver closes the dump only when it runs, and any further reads block it.
+    drop(stream);
+    context.io.let_driver_run().await;
+    Ok(())
+}
+
+struct ChangeReader<'a> {
+    context: &'a Context<'a>,
+    stretches: &'a mut [Stretch],
+    suspects: &'a mut Suspects,
+    /// Whether the open transaction commits an XA transaction that was prepared before the dump.
+    is_in_unknown_xa: bool,
+}
+
+/// A table as a table map describes it.
+struct MappedTable {
+    /// The index of the table's stretch.
+    stretch: usize,
+    definition: Table,
+    /// It is made at the first change that is needed, since a definition outside the stretch may
+    /// be one that has no plan.
+    digester: RefCell<Option<Digester>>,
 }
 
 impl AsyncHandler for ChangeReader<'_> {
-    type Plan = RefCell<Digester>;
+    type Plan = MappedTable;
     type Error = Failure;
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
-        self.name.database == database && self.name.table == table
+        self.stretches.iter().any(|it| it.table.database == database && it.table.table == table)
     }
 
-    async fn plan(&mut self, table: &Table) -> Result<Self::Plan, Failure> {
-        let plan = self.context.binlog_plan(table, Some(self.state)).await?;
-        let mut digester = self.digests.of_rows(plan);
-        self.context.with_registry(|| digester.prepare())?;
-        Ok(RefCell::new(digester))
+    async fn plan(&mut self, table: &Table) -> Result<MappedTable, Failure> {
+        let stretch = self.stretches.iter().position(|it| it.table == table.name);
+        let stretch = stretch.ok_or_else(|| Failure::internal("an unwanted table is planned"))?;
+        Ok(MappedTable { stretch, definition: table.clone(), digester: RefCell::default() })
     }
 
     async fn change(
         &mut self,
-        digester: &Self::Plan,
-        _: &Origin<'_>,
+        table: &MappedTable,
+        origin: &Origin<'_>,
         change: Change<'_>,
     ) -> Result<(), Failure> {
-        let (digester, changed) = (&mut digester.borrow_mut(), Observation::ChangedMeanwhile);
+        let context = self.context;
+        let Some(stretch) = self.stretches.get(table.stretch).filter(|it| it.needs(origin)) else {
+            return Ok(());
+        };
+        if table.digester.borrow().is_none() {
+            let plan = context.binlog_plan(&table.definition, Some(&stretch.state)).await?;
+            table.digester.replace(Some(stretch.digests.of_rows(plan)));
+        }
+        let Some(digester) = &mut *table.digester.borrow_mut() else { return Ok(()) };
         for row in change.before.iter().chain(&change.after) {
-            observe_row(self.context, digester, self.comparison, changed, row)?;
+            let identify = || Ok(digester.row(row)?.map(|(key, digest)| Identity::of(key, digest)));
+            if let Some(identity) = context.with_registry(identify)? {
+                self.suspects.add_change(stretch.number, identity).map_err(Failure::spool)?;
+            }
         }
         Ok(())
     }
 
-    async fn statement(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), Failure> {
-        self.has_unknown_changes |= may_change_rows(statement, self.name);
+    async fn statement(&mut self, statement: &Statement, at: &Origin<'_>) -> Result<(), Failure> {
+        for stretch in self.stretches.iter_mut().filter(|stretch| stretch.needs(at)) {
+            stretch.has_unknown_changes = may_change_rows(statement, &stretch.table);
+        }
         Ok(())
     }
 
     fn observe(&mut self, _: &Event<'_>) {}
 
-    async fn commit(&mut self, _: &Transaction) -> Result<(), Failure> {
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
+        if std::mem::take(&mut self.is_in_unknown_xa) {
+            for stretch in self.stretches.iter_mut() {
+                stretch.has_unknown_changes |= !stretch.start.done().contains(&transaction.gtid);
+            }
+        }
         Ok(())
     }
 
     fn unknown_xa(&mut self, _: &str, committed: bool) -> Result<(), Failure> {
-        self.has_unknown_changes |= committed;
+        self.is_in_unknown_xa = committed;
         Ok(())
     }
 

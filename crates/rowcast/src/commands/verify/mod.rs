@@ -1,14 +1,17 @@
 //! `rowcast verify`: compares each topic with its table while both keep changing.
 //!
-//! It reads the checkpoint, then the topic, then the table, and then the binlog from the checkpoint
-//! until after the table was read. A row that the binlog does not change in that stretch was the same
-//! throughout, and its last change is on the topic. So such a row must be equal in both places, and
-//! only such rows are compared. See `twenty_runs_under_writes_raise_no_false_alarm`.
+//! For each table it reads the checkpoint, then the topic, and then the table. If rows differ, it
+//! reads the binlog from the checkpoint until after the table was read. A row that the binlog does
+//! not change in that stretch was the same throughout, and its last change is on the topic. So such
+//! a row must be equal in both places, and only such a row counts as a difference.
+//! See `twenty_runs_under_writes_raise_no_false_alarm`.
 
 mod changes;
-mod comparison;
+mod counts;
 mod old_keys;
 mod report;
+mod suspects;
+mod table_reader;
 mod verifier;
 
 use std::collections::BTreeSet;
@@ -20,7 +23,7 @@ use rowcast_settings::Config;
 use serde_json::{Value as Json, json};
 
 use self::report::{Report, TableReport};
-use self::verifier::Verifier;
+use self::table_reader::TableReader;
 use super::output::print;
 use crate::cli::VerifyArgs;
 use crate::connections::{BestEffortState, Kafka, connect_mysql};
@@ -43,22 +46,18 @@ pub fn run(config: &Config, args: &VerifyArgs) -> Result<bool, Failure> {
     }
     let kafka = Kafka::connect(config)?;
     let report = with_context(config, async |context| {
-        let mut verifier = Verifier::new(context, mysql, kafka, published);
+        let mut reader =
+            TableReader { context, mysql, kafka, published, keeps_keys: args.show_keys };
+        let outcomes = verifier::verify(&mut reader, &names).await?;
         let mut readable = Readable::new(&rules.format);
         // A key whose schema was never registered has no schema id to be decoded by.
         let mut decode_key = |key: &[u8]| {
             context.with_registry(|| readable.json(Side::Key, Some(key))).unwrap_or(Json::Null)
         };
-        let mut reports = Vec::new();
-        for name in &names {
-            let outcome = verifier.verify(name).await?;
-            reports.push(TableReport::new(
-                name,
-                outcome,
-                args.show_keys.then_some(&mut decode_key),
-            ));
-        }
-        Ok(Report::new(reports))
+        let reports = outcomes.into_iter().map(|(name, outcome)| {
+            TableReport::new(name, outcome, args.show_keys.then_some(&mut decode_key))
+        });
+        Ok(Report::new(reports.collect()))
     })?;
     match args.json {
         true => print(format_args!("{:#}", json!(report)))?,

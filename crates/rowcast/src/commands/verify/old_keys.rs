@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::io;
 
 use foldhash::fast::FixedState;
+use rowcast_engine::comparison::sorter::Sorter;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::kafka::Span;
 use rowcast_records::decode::{Digests, Readable};
@@ -17,7 +18,6 @@ use rowcast_sink::kafka::Reader;
 use serde_json::Value as Json;
 
 use crate::context::Context;
-use crate::sorter::Sorter;
 
 /// An Avro key starts with a zero byte and its schema's id.
 const AVRO_HEADER_BYTES: usize = 5;
@@ -67,7 +67,7 @@ pub fn count_lost_rows(
     digests: &mut Digests,
 ) -> Result<u64, Failure> {
     let mut readable = Readable::new(&context.rules.format);
-    let mut sorter = Sorter::new().map_err(Failure::spool)?;
+    let mut sorter = Sorter::new(context.io.sort_file());
     reader.read(topic, spans, |record| {
         let Some(key) = record.key else { return Ok(()) };
         let decoded = match context.with_registry(|| readable.json(Side::Key, Some(key))) {
@@ -79,7 +79,7 @@ pub fn count_lost_rows(
             context.with_registry(|| record.value.map(|value| digests.entry(value)).transpose())?;
         let is_row = entry.is_some_and(|entry| entry.after.is_some());
         // `SortedRecord::parse` reads this back.
-        let parts = [
+        let parts: [&[u8]; _] = [
             &(decoded.len() as u32).to_be_bytes(),
             decoded.as_bytes(),
             &record.partition.to_be_bytes(),
@@ -87,7 +87,7 @@ pub fn count_lost_rows(
             &FixedState::default().hash_one(key).to_be_bytes(),
             &[is_row.into()],
         ];
-        sorter.push(&parts).map_err(Failure::spool)
+        sorter.push(|entry| entry.extend(parts.into_iter().flatten())).map_err(Failure::spool)
     })?;
     count_sorted(sorter).map_err(Failure::spool)
 }

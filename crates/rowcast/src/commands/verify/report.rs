@@ -1,14 +1,15 @@
 //! The report that `verify` prints. It holds no row's values, and keys only with `--show-keys`.
 
 use std::fmt;
+use std::ops::Not;
 
 use rowcast_casting::TableName;
 use rowcast_engine::printable::line;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::comparison::{Counts, DifferenceKind, DifferingKey};
-use super::verifier::Outcome;
+use super::counts::{Counts, DifferenceKind, DifferingKey, Tally};
+use super::table_reader::Outcome;
 
 /// The whole report. Its fields, and those of its parts, are the fields of `verify --json`.
 #[derive(Serialize)]
@@ -25,12 +26,25 @@ pub struct TableReport {
     #[serde(flatten)]
     counts: Counts,
     start_deleted: bool,
-    #[serde(rename = "copying", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(rename = "copying", skip_serializing_if = "Not::not")]
     is_in_snapshot: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "Not::not")]
+    resyncing: bool,
+    #[serde(skip_serializing_if = "Not::not")]
     behind: bool,
+    /// Whether the snapshot settings leave out rows that the table had.
+    #[serde(skip_serializing_if = "Not::not")]
+    declines_rows: bool,
+    /// Whether the topic may keep rows on purpose that the table no longer has.
+    #[serde(skip_serializing_if = "Not::not")]
+    keeps_rows: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    skips_deletes: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     needs_resync: Option<String>,
+    /// Why no resync clears the flag, with the fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    obstacle: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     keys: Option<Vec<Difference>>,
 }
@@ -54,18 +68,27 @@ impl TableReport {
         outcome: Outcome,
         decode_key: Option<impl FnMut(&[u8]) -> Json>,
     ) -> Self {
+        let Outcome { topic, tally, state, publishes_deletes, is_behind } = outcome;
+        let Tally { caveats, counts, mut keys } = tally;
+        keys.sort_by(|one, other| (one.key.len(), &one.key).cmp(&(other.key.len(), &other.key)));
         let keys = decode_key.map(|mut decode_key| {
             let decoded = |DifferingKey { kind, key }| Difference { kind, key: decode_key(&key) };
-            outcome.keys.into_iter().map(decoded).collect()
+            keys.into_iter().map(decoded).collect()
         });
+        let flag = state.phase.flag();
         Self {
             table: name.to_string(),
-            topic: outcome.topic,
-            counts: outcome.counts,
-            start_deleted: outcome.caveats.start_deleted,
-            is_in_snapshot: outcome.caveats.is_in_snapshot,
-            behind: outcome.is_behind,
-            needs_resync: outcome.needs_resync,
+            topic,
+            start_deleted: caveats.start_deleted,
+            is_in_snapshot: caveats.is_in_snapshot,
+            resyncing: state.phase.is_resyncing(),
+            behind: is_behind,
+            declines_rows: state.repair.declines_rows && counts.missing + counts.unknown > 0,
+            keeps_rows: state.repair.keeps_rows && counts.extra > 0,
+            skips_deletes: !publishes_deletes && counts.extra > 0,
+            needs_resync: flag.map(|flag| flag.reason.clone()),
+            obstacle: flag.and_then(|flag| flag.obstacle.clone()),
+            counts,
             keys,
         }
     }
@@ -77,7 +100,8 @@ impl TableReport {
 
     /// Whether every row was compared, apart from the rows that changed during the run.
     fn is_conclusive(&self) -> bool {
-        self.counts.unknown + self.counts.awaiting_snapshot == 0 && !self.behind
+        let Counts { unknown, unattributed, awaiting_snapshot, .. } = self.counts;
+        unknown + unattributed + awaiting_snapshot == 0 && !self.behind
     }
 }
 
@@ -102,12 +126,38 @@ impl fmt::Display for Report {
 impl fmt::Display for TableReport {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { rows, missing, extra, different, pending, unknown, .. } = self.counts;
-        let Counts { misplaced, deleted_by_old_key, .. } = self.counts;
+        let Counts { unattributed, misplaced, deleted_by_old_key, .. } = self.counts;
         writeln!(
             out,
             "{}: {rows} rows, {missing} missing, {extra} extra, {different} different",
             line(&self.table)
         )?;
+        if self.declines_rows {
+            writeln!(
+                out,
+                "  The snapshot settings left out rows of this table, which cannot be told from lost rows. Only \
+                 `rowcast resync` or `rowcast snapshot` publishes them."
+            )?;
+        }
+        if self.skips_deletes {
+            writeln!(
+                out,
+                "  The connector publishes no deletes for this table, so deleted rows stay on the topic, even after a resync."
+            )?;
+        } else if self.keeps_rows {
+            writeln!(
+                out,
+                "  The topic keeps rows that the table has lost, as an archive or after a take-over. Only \
+                 `rowcast resync` deletes them."
+            )?;
+        }
+        if unattributed > 0 {
+            writeln!(
+                out,
+                "  {unattributed} rows on its shared topic are not in the table, and are not judged: their records do not \
+                 say which table's they are."
+            )?;
+        }
         if misplaced > 0 {
             writeln!(
                 out,
@@ -119,7 +169,7 @@ impl fmt::Display for TableReport {
             writeln!(
                 out,
                 "  {deleted_by_old_key} rows can be followed by a delete under an older key, so a reader that goes by \
-                 decoded keys loses them. On several partitions only a new topic repairs that."
+                 decoded keys loses them. `rowcast snapshot` repairs that on one partition, and only a new topic does on several."
             )?;
         }
         if self.is_in_snapshot {
@@ -151,6 +201,12 @@ impl fmt::Display for TableReport {
         }
         if let Some(reason) = &self.needs_resync {
             writeln!(out, "  It is flagged as needs_resync: {}.", line(reason))?;
+        }
+        if let Some(obstacle) = &self.obstacle {
+            writeln!(out, "  The flag stays, because {}.", line(obstacle))?;
+        }
+        if self.resyncing {
+            writeln!(out, "  A resync of it is due or under way.")?;
         }
         let mut keys = self.keys.iter().flatten();
         keys.try_for_each(|Difference { kind, key }| writeln!(out, "  {kind:?}: {}", line(key)))

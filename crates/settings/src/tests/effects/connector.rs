@@ -90,7 +90,9 @@ pub const TABLES: &[Table<Config>] = &[
         ("snapshot.chunk.max.bytes=7000", |c| snapshots(c).chunk_bytes == 7000),
         ("snapshot.locking.mode=none", |c| snapshots(c).lock_timeout.is_none()),
         ("snapshot.lock.timeout.ms=7", |c| snapshots(c).lock_timeout == Some(ms(7)) && snapshots(c).longest_hold == ms(7)),
-        ("resync.automatic=true", |c| snapshots(c).resyncs_automatically),
+        ("resync.automatic=false", |c| !snapshots(c).resyncs_automatically),
+        ("resync.interval.ms=2678400000", |c| snapshots(c).audit_interval == Some(ms(2_678_400_000))),
+        ("resync.keep.removed.rows=d.t", |c| snapshots(c).is_archive(&name()) && !snapshots(c).is_archive(&TableName::new("d", "u"))),
 
         ("signal.data.collection=mysql.signals", |c| captures(c, "mysql", "signals")),
         ("signal.enabled.channels=Kafka,jmx", |c| !c.engine.reads_signal_table && c.signal_source().is_some_and(|(topic, _)| topic == "p-signal")),
@@ -110,7 +112,13 @@ pub const TABLES: &[Table<Config>] = &[
     ] },
     Table { context: &["key.converter=JsonConverter value.converter=JsonConverter"], rows: &[
         ("connector.class=MySqlConnector", |c| format(c).modes.is_debezium && c.engine.new_topics.are_plain),
+        ("connector.class=MySqlConnector", |c| snapshots(c).is_archive(&name()) && snapshots(c).resyncs_automatically),
         ("key.converter=AvroConverter", |c| c.registry.is_some()),
+    ] },
+    Table { context: &["connector.class=MySqlConnector key.converter=JsonConverter value.converter=JsonConverter"], rows: &[
+        ("resync.keep.removed.rows=", |c| !snapshots(c).is_archive(&name())),
+        ("resync.keep.removed.rows=d.u", |c| !snapshots(c).is_archive(&name()) && snapshots(c).is_archive(&TableName::new("d", "u"))),
+        ("skipped.operations=none", |c| !snapshots(c).is_archive(&name())),
     ] },
     Table { context: &["gtid.source.excludes=bb-.*"], rows: &[
         ("gtid.source.filter.dml.events=false", |c| rules(c).sources.admits("bb-1")),
