@@ -10,7 +10,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rowcast_tests::connector::{self, Connector};
 use rowcast_tests::names::unique_name;
-use rowcast_tests::oracle::Oracle;
+use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::process::last_lines;
 use rowcast_tests::run::{Running, lines_with};
 use rowcast_tests::servers::{Registry, Servers};
@@ -124,7 +124,10 @@ pub fn run(
     if load.is_replayed {
         let connector = Connector::new(&deployment.servers(), database, database).with_snapshot();
         let mut oracle = Oracle::read(&connector, database);
-        oracle.tables().iter().try_for_each(|table| oracle.compare(table).map(drop))?;
+        let mut tables = oracle.tables();
+        tables.retain(|table| table != workload::TRUNCATED);
+        tables.iter().try_for_each(|table| oracle.compare(table).map(drop))?;
+        oracle.with_history(History::Repaired).compare(workload::TRUNCATED)?;
     }
     connector.topic_names().iter().for_each(|topic| connector.topics().delete(topic));
     Ok(())

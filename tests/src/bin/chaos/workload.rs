@@ -23,13 +23,16 @@ pub fn is_cold(table: &str, id: i64) -> bool {
     table == "accounts" && id < ACCOUNTS && id % HOT != 0
 }
 
+/// The table that is truncated and loaded again, so that its topic has creates of live keys.
+pub const TRUNCATED: &str = "batches";
+
 /// Statements that flag three tables. The resyncs of two of them, which are being written, must find
-/// nothing. That of `batches` must delete the rows that were not loaded again.
+/// nothing. That of the third must delete the rows that were not loaded again.
 pub fn flagging_statements(rng: &mut StdRng) -> String {
     format!(
         "RENAME TABLE notes TO old, old TO notes, {JOURNAL} TO old, old TO {JOURNAL};
-         TRUNCATE batches;
-         INSERT INTO batches (id) SELECT id FROM accounts WHERE id < 400 AND RAND({}) < 0.5",
+         TRUNCATE {TRUNCATED};
+         INSERT INTO {TRUNCATED} (id) SELECT id FROM accounts WHERE id < 400 AND RAND({}) < 0.5",
         rng.random::<u16>()
     )
 }
@@ -44,7 +47,7 @@ pub fn create(session: &mut Session, database: &str) {
         (JOURNAL, "PRIMARY KEY", WRITERS * 2, 0),
         ("bulk", "PRIMARY KEY", 100, 25_000),
         ("notes", "INDEX", 300, 100),
-        ("batches", "PRIMARY KEY", 400, 0),
+        (TRUNCATED, "PRIMARY KEY", 400, 0),
         ("shapes", "PRIMARY KEY", 1, 0),
     ] {
         session.run(&format!(
