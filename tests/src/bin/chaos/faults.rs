@@ -73,7 +73,8 @@ pub const ALL: [Fault; 22] = [
         run.until_warned("MySQL", |run| run.deployment.mysql.address.cut())
     }),
     fault("MySQL: connection silent", |run| {
-        run.until_warned("silent", |run| run.deployment.mysql.address.silence())?;
+        // A query can time out before the dump is found silent.
+        run.until_warned("starting again", |run| run.deployment.mysql.address.silence())?;
         run.pause(0..2_000);
         run.deployment.mysql.address.end_silence();
         Ok(())
