@@ -45,14 +45,14 @@ servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to re
 golden: debug-build ## Record each new case of tests/golden (ARGS='state RELEASE' records a release's own topics)
 	@unset ROWCAST_SERVERS; $(TARGET)/debug/record $(ARGS)
 
-chaos: debug-build ## Audit delivery under faults (ARGS='--seed N --seeds N --faults N --only TEXT')
+chaos: debug-build ## Audit delivery under faults (ARGS='--seed N --seeds N --faults N --only TEXT --mysql stock')
 	@$(TARGET)/debug/chaos $(ARGS)
 
 soak: needs ## Watch memory, threads and file descriptors over twenty minutes of load (MINUTES=N)
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin chaos
 	@$(TARGET)/release/chaos --soak $(or $(MINUTES),20)
 
-bench: needs ## Compare with a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium --baseline PATH')
+bench: needs ## Compare with a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium --baseline PATH --stock')
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench $(ARGS)
 

@@ -1,4 +1,4 @@
-//! Reads each file of `cases/` by stream and by snapshot. Each holds SQL that has broken other
+//! Reads each file of `cases/` by stream and by snapshot, on a prepared server and a stock one. Each holds SQL that has broken other
 //! binlog readers.
 //!
 //! A file's first line says what must hold, and `-- needs: mysql>=X` names the oldest server for it.
@@ -9,15 +9,17 @@ use std::path::{Path, PathBuf};
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::oracle::{History, Oracle};
-use rowcast_tests::servers::Servers;
+use rowcast_tests::servers::{Mysql, Servers};
 
 use crate::scenario::{Scenario, assert_equal};
 use crate::snapshot::assert_stream_agrees_with_snapshot;
+use crate::stock::assert_same_changes;
 
 type Settings = &'static [(&'static str, &'static str)];
 
 /// What the stream must do under default settings, with nobody stepping in. A snapshot is exact,
 /// except with `HaltsUntilSet`.
+#[derive(Clone, Copy)]
 enum Outcome {
     /// The topics are exact from the row events alone, so no resync can hide a wrong value.
     Exact,
@@ -135,7 +137,7 @@ fn oldest_server(script: &str) -> (u16, u16, u16) {
     (next(), next(), next())
 }
 
-fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome)) {
+fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome) -> Connector) {
     let script =
         fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
     let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
@@ -145,15 +147,21 @@ fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome)) {
             .unwrap();
         return;
     }
-    let s = if NEED_OWN_SERVER.contains(&name) {
-        Scenario::on_own_server(&[])
-    } else {
-        Scenario::new()
+    let (prepared, stock) = match NEED_OWN_SERVER.contains(&name) {
+        true => {
+            // A session can name its own GTIDs only in a mode that allows them.
+            let flags = ["--gtid-mode=ON_PERMISSIVE"].into_iter().filter(|_| name.contains("gtid"));
+            let stock = Mysql::start_stock(&Vec::from_iter(flags)).unwrap();
+            (Scenario::on_own_server(&[]), Servers::shared().with_mysql(stock))
+        }
+        false => (Scenario::new(), Servers::shared_stock().clone()),
     };
-    read(s.with_snapshot(), &script, outcome);
+    let stock = Scenario::in_database(&stock, prepared.db.clone());
+    let [prepared, stock] = [prepared, stock].map(|s| read(s.with_snapshot(), &script, outcome));
+    assert_same_changes(&prepared, &stock, |_| true);
 }
 
-fn snapshot(mut s: Scenario, script: &str, outcome: Outcome) {
+fn snapshot(mut s: Scenario, script: &str, outcome: Outcome) -> Connector {
     s.session.run(script);
     if let Outcome::HaltsUntilSet { code, settings } = outcome {
         s.connector.halts(code, &[&s.db, settings[0].0]);
@@ -162,9 +170,10 @@ fn snapshot(mut s: Scenario, script: &str, outcome: Outcome) {
     s.assert_exact();
     assert_eq!(s.connector.verify(&[])["equal"], true);
     assert_stream_agrees_with_snapshot(&s);
+    s.connector
 }
 
-fn stream(s: Scenario, script: &str, outcome: Outcome) {
+fn stream(s: Scenario, script: &str, outcome: Outcome) -> Connector {
     let mut s = s.started("");
     let with_settings = match outcome {
         Outcome::HaltsUntilSet { settings, .. } => Some(s.started_duplicate(settings)),
@@ -184,10 +193,11 @@ fn stream(s: Scenario, script: &str, outcome: Outcome) {
         }
         Outcome::HaltsUntilSet { code, settings } => {
             s.connector.halts(code, &[&s.db, settings[0].0]);
-            assert_streamed_exactly(&s, &with_settings.unwrap());
+            assert_streamed_exactly(&s, with_settings.as_ref().unwrap());
         }
         Outcome::Halts { code, names } => drop(s.connector.halts(code, &[names])),
     }
+    with_settings.unwrap_or(s.connector)
 }
 
 #[track_caller]

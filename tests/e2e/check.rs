@@ -36,12 +36,9 @@ pub fn assert_finds(found: &[Value], expected: &[&[&str]]) {
 
 #[test]
 fn all_that_is_wrong_is_named_at_once_and_each_fix_works_as_printed() {
-    let mut s = Scenario::on_own_server(&[
-        "--gtid-mode=OFF",
-        "--enforce-gtid-consistency=OFF",
+    let mut s = Scenario::on_own_stock_server(&[
         "--binlog-format=MIXED",
         "--binlog-row-image=MINIMAL",
-        "--binlog-row-metadata=MINIMAL",
         "--binlog-expire-logs-seconds=3600",
     ])
     .with_snapshot();
@@ -50,10 +47,8 @@ fn all_that_is_wrong_is_named_at_once_and_each_fix_works_as_printed() {
     assert_finds(
         &findings(&s.connector, &[]),
         &[
-            &["problem", "gtid_mode"],
             &["problem", "binlog_format"],
             &["problem", "binlog_row_image"],
-            &["problem", "binlog_row_metadata"],
             &["problem", "REPLICATION SLAVE"],
             &["problem", "REPLICATION CLIENT"],
             &["warning", "retention"],
@@ -61,6 +56,11 @@ fn all_that_is_wrong_is_named_at_once_and_each_fix_works_as_printed() {
         ],
     );
     let report = s.connector.cli("check", &[]).exits(2).stdout;
+    for words in [["gtid_mode", "failover"], ["binlog_row_metadata", "DDL"]] {
+        let is_it =
+            |line: &str| line.starts_with("note") && words.iter().all(|it| line.contains(it));
+        assert!(report.lines().any(is_it), "{report}");
+    }
     let fixes: Vec<_> =
         report.lines().filter_map(|line| line.trim().strip_prefix("fix: ")).collect();
     assert_eq!(fixes.len(), 8);

@@ -169,25 +169,17 @@ fn partial_row_image() {
 }
 
 #[test]
-fn missing_row_metadata() {
-    let mut s = with_one_row(Scenario::on_own_server(&[]));
-    s.sql(
-        "SET GLOBAL binlog_row_metadata = MINIMAL; INSERT INTO t VALUES (2, '$secret');
-         SET GLOBAL binlog_row_metadata = FULL",
-    );
-    s.connector.halts("missing_row_metadata", &["binlog_row_metadata", &s.qualified("t")]);
-    assert_eq!(s.ids("t"), [1]);
-}
-
-#[test]
 fn missing_gtid() {
     let mut s = with_one_row(Scenario::on_own_server(&[]));
     s.sql(
         "SET GLOBAL gtid_mode = ON_PERMISSIVE; SET gtid_next = 'ANONYMOUS'; INSERT INTO t VALUES (2, '$secret');
          SET gtid_next = 'AUTOMATIC'; SET GLOBAL gtid_mode = ON; INSERT INTO t VALUES (3, '')",
     );
-    s.connector.halts("missing_gtid", &[]);
+    s.connector.halts("missing_gtid", &["ON_PERMISSIVE"]);
     assert_eq!(s.ids("t"), [1]);
+    s.sql("SET GLOBAL gtid_mode = ON_PERMISSIVE");
+    s.assert_exact();
+    assert_eq!(s.ids("t"), [1, 2, 3]);
 }
 
 #[test]

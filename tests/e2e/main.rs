@@ -52,6 +52,7 @@ mod slow_registry;
 mod snapshot;
 mod stalls;
 mod statement_format;
+mod stock;
 mod topics;
 mod transactions;
 mod upgrades;

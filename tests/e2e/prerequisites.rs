@@ -10,22 +10,16 @@ use crate::scenario::Scenario;
 
 #[test]
 fn everything_that_is_unmet_is_reported_at_once() {
-    let mut s = Scenario::on_own_server(&[
-        "--gtid-mode=OFF",
-        "--binlog-format=MIXED",
-        "--binlog-row-image=MINIMAL",
-        "--binlog-row-metadata=MINIMAL",
-    ])
-    .with(&[
-        ("bootstrap.servers", &format!("127.0.0.1:{}", free_port())),
-        ("schema.registry.url", &format!("http://127.0.0.1:{}", free_port())),
-    ]);
+    let mut s =
+        Scenario::on_own_stock_server(&["--binlog-format=MIXED", "--binlog-row-image=MINIMAL"])
+            .with(&[
+                ("bootstrap.servers", &format!("127.0.0.1:{}", free_port())),
+                ("schema.registry.url", &format!("http://127.0.0.1:{}", free_port())),
+            ]);
     s.own_account("SELECT", "");
     s.connector.run().is_refused(&[
-        "gtid_mode",
         "binlog_format",
         "binlog_row_image",
-        "binlog_row_metadata",
         "GRANT",
         "REPLICATION SLAVE",
         "REPLICATION CLIENT",

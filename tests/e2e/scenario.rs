@@ -31,12 +31,23 @@ impl Scenario {
     /// A scenario for a test that changes the server, or writes more than other tests should have
     /// to read.
     pub fn on_own_server(flags: &[&str]) -> Self {
-        let shared = Servers::shared().clone();
-        Self::on(&Servers { mysql: Mysql::start(flags).unwrap().into(), ..shared })
+        Self::on(&Servers::shared().with_mysql(Mysql::start(flags).unwrap()))
+    }
+
+    /// A scenario on a server with no GTIDs and minimal row metadata.
+    pub fn stock() -> Self {
+        Self::on(Servers::shared_stock())
+    }
+
+    pub fn on_own_stock_server(flags: &[&str]) -> Self {
+        Self::on(&Servers::shared().with_mysql(Mysql::start_stock(flags).unwrap()))
     }
 
     pub fn on(servers: &Servers) -> Self {
-        let db = unique_name("db");
+        Self::in_database(servers, unique_name("db"))
+    }
+
+    pub fn in_database(servers: &Servers, db: String) -> Self {
         let mut session = servers.mysql.session();
         session.run(&format!("CREATE DATABASE {db} CHARSET utf8mb4; USE {db}"));
         let connector = Connector::new(servers, &unique_name("c"), &db);

@@ -10,14 +10,16 @@ use std::io::{Cursor, ErrorKind};
 use std::str::FromStr;
 
 use rowcast_casting::{
-    Assembler, Change, Charset, Column, ColumnMeta, Date, DateTime, Decimal, Fault, Handler,
-    Origin, Row, RowImage, Spool, Statement, StreamError, Table, TableName, TableRegistry,
-    Timestamp, Transaction, Value, Vector, cast, cast_string, parse_col_meta,
+    Assembler, Change, Charset, Column, ColumnMeta, Date, DateTime, Decimal, Definitions, Fault,
+    Handler, InvalidDefinition, Origin, Row, RowImage, Spool, Statement, StreamError, Table,
+    TableDefinition, TableName, TableRegistry, Timestamp, Transaction, Value, Vector, cast,
+    cast_string, parse_col_meta,
 };
 use rowcast_decoder::{
     Body, Collations, DecodeError, Decoder, Event, Gtid, GtidEvent, GtidSet, GtidSource, Header,
-    Inflater, InvalidGtid, MAX_EVENT_SIZE, OptionalMetadata, Payload, PayloadEvents, Query,
-    RowsEvent, RowsKind, Session, TableMap, TableMapEvent, split_file,
+    Inflater, InvalidGtid, InvalidPosition, LogPosition, MAX_EVENT_SIZE, OptionalMetadata, Payload,
+    PayloadEvents, Query, RowsEvent, RowsKind, Session, TableMap, TableMapEvent, TransactionId,
+    split_file,
 };
 
 const BINLOG: &[u8] = include_bytes!("../golden/transactions/binlog.000001");
@@ -162,6 +164,11 @@ fn types_keep_their_traits() {
         DecodeError, InvalidGtid, Fault => [Error + Copy + Eq + Send + Sync];
         StreamError => [Error + Clone + Eq + Send + Sync + From<Fault> + From<DecodeError>];
         Fault => [From<DecodeError>];
+        InvalidDefinition, InvalidPosition => [Error + Copy + Eq + Send + Sync];
+        LogPosition => [Copy + Debug + Default + Display + Ord + Hash + FromStr<Err = InvalidPosition>];
+        TransactionId => [Copy + Debug + Display + Eq + Hash + FromStr<Err = InvalidPosition>];
+        TableDefinition => [Clone + Debug + Display + PartialEq + FromStr<Err = InvalidDefinition>];
+        Definitions => [Clone + Debug + Default];
         Header, GtidEvent, RowsKind, Transaction, Charset, ColumnMeta, Timestamp => [Copy + Debug + Eq];
         Payload, Query, RowsEvent, Change, RowImage => [Copy];
         TableMapEvent, Origin => [Copy + Debug];
@@ -279,6 +286,34 @@ fn changes(origin: Origin<'_>, change: Change<'_>) {
         (transaction.original_commit_micros, transaction.is_view_change) => (Option<u64>, bool),
         [transaction.timestamp, transaction.server_id, transaction.thread_id] => [u32; 3],
         [change.before, change.after] => [Option<RowImage<'_>>; 2],
+    }
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+fn servers_that_log_less<H: Handler>(
+    (event, map, origin): (Event<'_>, TableMap<'_>, Origin<'_>),
+    (session, statement, table): (Session<'_>, Statement, Table),
+    (handler, assembler, definition): (&mut H, Assembler<()>, TableDefinition),
+) {
+    let (transaction, mut definitions) = (origin.transaction, Definitions::new(false));
+    let place = LogPosition::new("", 0_u64);
+    definitions.insert(&table.name, Some(definition.clone()));
+    definitions.set_charset("", Some(Charset::binary()));
+    definitions.apply(&statement);
+    has_types! {
+        (Gtid::ANONYMOUS.is_anonymous(), handler.accepts_anonymous()) => (bool, bool),
+        event.transaction_start() => Result<Option<GtidEvent>, DecodeError>,
+        [session.connection_collation, session.server_collation] => [Option<u16>; 2],
+        (place.offset(), place.file_name("")) => (u64, String),
+        [place.with_offset(0), origin.place(), transaction.start, transaction.end] => [LogPosition; 4],
+        [TransactionId::new(transaction.gtid, place), transaction.id()] => [TransactionId; 2],
+        [TransactionId::Gtid(transaction.gtid), TransactionId::Anonymous(place)] => [TransactionId; 2],
+        (transaction.prepare_start, transaction.prepare_id()) => (Option<LogPosition>, Option<TransactionId>),
+        assembler.prepared_transactions().next() => Option<&Transaction>,
+        (definitions.get(&table.name), definitions.charset("")) => (Option<&TableDefinition>, Option<Charset>),
+        [Table::from_minimal_map(&map), definition.describe(&table), definitions.describe(&table)] => [Result<Table, StreamError>; 3],
+        handler.describe(&table) => Result<Table, H::Error>,
+        Fault::DefinitionUnknown => Fault,
     }
 }
 

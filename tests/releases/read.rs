@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
-use rowcast_engine::state::json::{decode, encode, table_of_key};
+use rowcast_engine::state::json::{TABLE_KEY_PREFIX, decode, encode, table_of_key};
 use rowcast_engine::state::{Evidence, Phase, ResyncCause, Signal, StoredState, TableState};
 use rowcast_engine::tables::TableStates;
 use rowcast_settings::Config;
@@ -37,7 +37,10 @@ fn each_field_of_the_first_release_is_read_and_written_back() {
                         "halt" => state.halt.as_ref().map(encode),
                         "owner" => state.owner.as_ref().map(encode),
                         "reset" => state.reset.as_ref().map(encode),
-                        table => state.tables.get(&table_of_key(table).unwrap()).map(encode),
+                        table => state
+                            .tables
+                            .get(&table_of_key(TABLE_KEY_PREFIX, table).unwrap())
+                            .map(encode),
                     }
                 }
                 _ => continue,

@@ -81,6 +81,13 @@ impl Session {
         self.column(query).into_iter().next().expect("a row")
     }
 
+    /// The file that the binlog ends in, and that file's length.
+    #[track_caller]
+    pub fn binlog_end(&mut self) -> (String, u64) {
+        let last = self.rows("SHOW BINARY LOGS").pop().expect("a binlog");
+        (last[0].clone(), last[1].parse().expect("a length"))
+    }
+
     pub fn version(&mut self) -> (u16, u16, u16) {
         self.conn().server_version()
     }

@@ -109,7 +109,7 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 /// This table gets one row after each backlog. Once that row is committed to Kafka, so is the
-/// backlog.
+/// backlog. It also gets one row before, so that preparing its topic and schemas is part of the start.
 pub const END_TABLE: &str = "finish";
 
 /// Each column's definition, and its value as a function of the row's number `n`.
@@ -202,9 +202,8 @@ impl Workload {
                WHILE next < {first} + {rows} DO {round} END WHILE;
              END"
         ))?;
-        session.run(&format!(
-            "CALL load_backlog(); INSERT INTO {END_TABLE} VALUES (); DROP PROCEDURE load_backlog"
-        ));
+        let mark = format!("INSERT INTO {END_TABLE} VALUES ()");
+        session.run(&format!("{mark}; CALL load_backlog(); {mark}; DROP PROCEDURE load_backlog"));
         Ok(())
     }
 

@@ -13,9 +13,7 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
-use rowcast_decoder::{
-    Body, DecodeError, Event, Gtid, GtidEvent, Header, Inflater, Query, RowsEvent,
-};
+use rowcast_decoder::{Body, DecodeError, Event, Gtid, Inflater, LogCursor, Query, RowsEvent};
 
 use crate::bindings::Bindings;
 use crate::sql::Control;
@@ -31,12 +29,9 @@ const VIEW_CHANGE: u8 = 37;
 pub struct Assembler<P> {
     bindings: Bindings<P>,
     inflater: Option<Inflater>,
-    file: String,
-    /// Where the last event that has a place in the file starts and ends.
-    start: u64,
-    end: u64,
+    cursor: LogCursor,
     open: Option<Open>,
-    prepared: HashMap<String, (Gtid, HeldEvents)>,
+    prepared: HashMap<String, (Transaction, HeldEvents)>,
 }
 
 struct Open {
@@ -75,14 +70,17 @@ fn out_of_order() -> StreamError {
     DecodeError::Invalid("place in its transaction").into()
 }
 
+#[inline]
+fn origin<'a>(transaction: &'a Transaction, cursor: &'a LogCursor) -> Origin<'a> {
+    Origin { transaction, file: cursor.file(), position: cursor.start().offset(), row: 0 }
+}
+
 impl<P> Default for Assembler<P> {
     fn default() -> Self {
         Self {
             bindings: Bindings::new(),
             inflater: None,
-            file: String::new(),
-            start: 0,
-            end: 0,
+            cursor: LogCursor::default(),
             open: None,
             prepared: HashMap::default(),
         }
@@ -102,12 +100,31 @@ impl<P> Assembler<P> {
 
     /// The GTIDs of the XA transactions that are prepared, and neither committed nor rolled back.
     pub fn prepared(&self) -> impl Iterator<Item = &Gtid> {
-        self.prepared.values().map(|(gtid, _)| gtid)
+        self.prepared_transactions().map(|transaction| &transaction.gtid)
+    }
+
+    /// The first phases of those transactions.
+    pub fn prepared_transactions(&self) -> impl Iterator<Item = &Transaction> {
+        self.prepared.values().map(|(transaction, _)| transaction)
     }
 
     /// The file, and the offset in it, up to which the log has been seen.
     pub fn position(&self) -> (&str, u64) {
-        (&self.file, self.end)
+        (self.cursor.file(), self.cursor.end().offset())
+    }
+
+    /// Internal to rowcast: the same place.
+    #[doc(hidden)]
+    #[inline]
+    pub fn cursor(&self) -> &LogCursor {
+        &self.cursor
+    }
+
+    /// Internal to rowcast: for an event between two transactions that is passed over.
+    #[doc(hidden)]
+    #[inline]
+    pub fn cursor_mut(&mut self) -> &mut LogCursor {
+        &mut self.cursor
     }
 
     /// Takes the log's next event.
@@ -136,7 +153,7 @@ impl<P> Assembler<P> {
         event: &Event<'_>,
         handler: &mut H,
     ) -> Result<(), H::Error> {
-        self.advance(&event.header);
+        self.cursor.advance(event);
         if let Body::Payload(payload) = event.body {
             let mut inflater = self.inflater.take().unwrap_or_default();
             let mut events = inflater.open(payload).map_err(StreamError::from)?;
@@ -153,19 +170,6 @@ impl<P> Assembler<P> {
         Ok(())
     }
 
-    /// Headers hold 32 bits of an offset, and one large transaction can take a file past that.
-    #[inline]
-    fn advance(&mut self, header: &Header) {
-        if header.end_position != 0 {
-            let ahead = header.end_position.wrapping_sub(self.end as u32);
-            self.end = match self.open {
-                Some(_) => self.end.wrapping_add(ahead.into()),
-                None => header.end_position.into(),
-            };
-            self.start = self.end.saturating_sub(header.size.into());
-        }
-    }
-
     /// Tells the handler, and ends the transaction if the action commits it.
     #[inline]
     async fn act<H: AsyncHandler<Plan = P>>(
@@ -176,8 +180,7 @@ impl<P> Assembler<P> {
         match action {
             Action::Rows(rows) => {
                 let open = self.open.as_mut().ok_or_else(out_of_order)?;
-                let (file, position) = (&self.file, self.start);
-                let mut origin = Origin { transaction: &open.transaction, file, position, row: 0 };
+                let mut origin = origin(&open.transaction, &self.cursor);
                 self.bindings.deliver(rows, &mut origin, handler).await?;
                 open.has_rows |= origin.row > 0;
                 return Ok(());
@@ -191,7 +194,9 @@ impl<P> Assembler<P> {
             Action::ReplayAndCommit => Box::pin(self.replay(handler)).await?,
             Action::Commit => {}
         }
-        handler.commit(&self.open.as_ref().ok_or_else(out_of_order)?.transaction).await?;
+        let transaction = &mut self.open.as_mut().ok_or_else(out_of_order)?.transaction;
+        transaction.end = self.cursor.end();
+        handler.commit(transaction).await?;
         self.open = None;
         Ok(())
     }
@@ -203,7 +208,7 @@ impl<P> Assembler<P> {
         handler: &mut H,
     ) -> Result<(), H::Error> {
         let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
-        let origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
+        let origin = origin(transaction, &self.cursor);
         let statement = Statement::read(query, in_transaction).map_err(StreamError::from)?;
         handler.statement(&statement, &origin).await
     }
@@ -214,7 +219,7 @@ impl<P> Assembler<P> {
         let Phase::Committing(held) = std::mem::replace(phase, Phase::Named) else {
             return Err(out_of_order().into());
         };
-        let mut origin = Origin { transaction, file: &self.file, position: self.start, row: 0 };
+        let mut origin = origin(transaction, &self.cursor);
         let mut events = held.replay()?;
         while let Some(event) = events.next_event()? {
             match &event.body {
@@ -240,8 +245,11 @@ impl<P> Assembler<P> {
         handler.observe(event);
         let refuse = |fault: Fault| Err(StreamError::from(fault).into());
         match &event.body {
-            Body::Gtid(gtid) => {
-                self.begin(gtid, &event.header)?;
+            Body::AnonymousGtid if !handler.accepts_anonymous() => {
+                return refuse(Fault::MissingGtid);
+            }
+            Body::Gtid(_) | Body::AnonymousGtid => {
+                self.begin(event)?;
                 if handler.wants_new_plans() {
                     self.bindings.invalidate();
                 }
@@ -252,17 +260,12 @@ impl<P> Assembler<P> {
                 Some(Open { phase: Phase::Begun, .. }) => return Ok(Some(Action::Commit)),
                 _ => return Err(out_of_order().into()),
             },
-            Body::XaPrepare { one_phase } => return Ok(self.prepare(*one_phase)?),
-            Body::Rotate { file, position } => {
-                (self.file, self.end) = ((*file).to_owned(), *position);
-                self.bindings.invalidate();
-            }
-            Body::FormatDescription => self.bindings.invalidate(),
+            Body::XaPrepare { one_phase } => return Ok(self.prepare(*one_phase, handler)?),
+            Body::Rotate { .. } | Body::FormatDescription => self.bindings.invalidate(),
             Body::Other if event.header.event_type == VIEW_CHANGE => {
                 self.open.iter_mut().for_each(|open| open.transaction.is_view_change = true);
             }
             Body::Heartbeat | Body::Other => {}
-            Body::AnonymousGtid => return refuse(Fault::MissingGtid),
             Body::Incident => return refuse(Fault::Incident),
             Body::Payload(_) => return Err(out_of_order().into()),
             _ => return refuse(DecodeError::UnknownEvent(event.header.event_type).into()),
@@ -271,19 +274,23 @@ impl<P> Assembler<P> {
     }
 
     #[inline]
-    fn begin(&mut self, event: &GtidEvent, header: &Header) -> Result<(), StreamError> {
-        if self.open.is_some() {
+    fn begin(&mut self, event: &Event<'_>) -> Result<(), StreamError> {
+        let (None, Some(named)) = (&self.open, event.transaction_start()?) else {
             return Err(out_of_order());
-        }
+        };
         self.bindings.shed_excess();
         let transaction = Transaction {
-            gtid: event.gtid,
+            gtid: named.gtid,
             prepare: None,
-            original_commit_micros: event.original_commit_micros,
-            timestamp: header.timestamp,
-            server_id: header.server_id,
+            original_commit_micros: named.original_commit_micros,
+            timestamp: event.header.timestamp,
+            server_id: event.header.server_id,
             thread_id: 0,
             is_view_change: false,
+            start: self.cursor.start(),
+            end: self.cursor.end(),
+            prepare_start: None,
+            begin_offset: self.cursor.end().offset(),
         };
         self.open = Some(Open { transaction, phase: Phase::Named, has_rows: false });
         Ok(())
@@ -313,7 +320,8 @@ impl<P> Assembler<P> {
                 let Some((prepare, held)) = self.prepared.remove(&xid) else {
                     return handler.unknown_xa(&xid, committed).map(|()| Some(Action::Commit));
                 };
-                open.transaction.prepare = Some(prepare);
+                open.transaction.prepare = Some(prepare.gtid);
+                open.transaction.prepare_start = Some(prepare.start);
                 if !committed {
                     return Ok(Some(Action::Commit));
                 }
@@ -358,7 +366,11 @@ impl<P> Assembler<P> {
         Ok(None)
     }
 
-    fn prepare<'a>(&mut self, one_phase: bool) -> Result<Option<Action<'a>>, StreamError> {
+    fn prepare<'a, H: AsyncHandler>(
+        &mut self,
+        one_phase: bool,
+        handler: &mut H,
+    ) -> Result<Option<Action<'a>>, StreamError> {
         let open = self.open.as_mut().ok_or_else(out_of_order)?;
         let Phase::Holding(held) = std::mem::replace(&mut open.phase, Phase::Named) else {
             return Err(out_of_order());
@@ -367,9 +379,11 @@ impl<P> Assembler<P> {
             open.phase = Phase::Committing(held);
             return Ok(Some(Action::ReplayAndCommit));
         }
-        if self.prepared.insert(held.xid.clone(), (open.transaction.gtid, held)).is_some() {
+        open.transaction.end = self.cursor.end();
+        if self.prepared.insert(held.xid.clone(), (open.transaction, held)).is_some() {
             return Err(out_of_order());
         }
+        handler.prepared(&open.transaction);
         self.open = None;
         Ok(None)
     }

@@ -2,11 +2,22 @@
 
 use rowcast_decoder::Event;
 
-use crate::error::StreamError;
+use crate::definitions::{Described, LabelIndex};
+use crate::error::{Fault, StreamError};
 use crate::handler::{Change, Handler, Origin, Spool, Transaction};
 use crate::sql::Statement;
 use crate::table::Table;
 use crate::table_name::TableName;
+
+/// A table whose map has no names, or whose next rows use a label that is not proved.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Undescribed<'a> {
+    /// The table as [`Table::from_minimal_map`] gives it.
+    pub table: &'a Table,
+    pub table_id: u64,
+    pub label: Option<LabelIndex>,
+}
 
 /// A [`Handler`] that can wait, even between two rows of one event. Each method means what the
 /// method of the same name means there.
@@ -23,6 +34,20 @@ pub trait AsyncHandler {
     type Error: From<StreamError>;
 
     fn captures(&mut self, database: &str, table: &str) -> bool;
+
+    #[inline]
+    fn accepts_anonymous(&mut self) -> bool {
+        true
+    }
+
+    /// `None` passes over the rows of one event, as changes that are [unreadable](Self::unreadable_changes).
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        _: &Origin<'_>,
+    ) -> Result<Option<Described>, Self::Error> {
+        Err(StreamError::from(Fault::MissingRowMetadata).in_table(&unnamed.table.name).into())
+    }
 
     async fn plan(&mut self, table: &Table) -> Result<Self::Plan, Self::Error>;
 
@@ -46,6 +71,9 @@ pub trait AsyncHandler {
     fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Self::Error>;
 
     fn spool(&mut self) -> Box<dyn Spool>;
+
+    /// The first phase of an XA transaction has ended.
+    fn prepared(&mut self, _: &Transaction) {}
 
     /// Whether the changes that [may hide cascades](Change::may_hide_cascades) are wanted of a
     /// table that is not captured. Such a table's definition or images are never an error.
@@ -73,6 +101,19 @@ impl<H: Handler> AsyncHandler for Blocking<'_, H> {
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
         self.0.captures(database, table)
+    }
+
+    #[inline]
+    fn accepts_anonymous(&mut self) -> bool {
+        self.0.accepts_anonymous()
+    }
+
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        _: &Origin<'_>,
+    ) -> Result<Option<Described>, H::Error> {
+        Ok(Some(Described { table: self.0.describe(unnamed.table)?, unproved: Vec::new() }))
     }
 
     async fn plan(&mut self, table: &Table) -> Result<H::Plan, H::Error> {

@@ -1,10 +1,11 @@
 //! Table maps and the rows that refer to them.
 
-use rowcast_decoder::{DecodeError, Reader, RowsEvent, RowsKind, TableMapEvent};
+use rowcast_decoder::{DecodeError, Reader, RowsEvent, TableMapEvent};
 
 use crate::row::{Cell, Cutter};
 use crate::{
-    AsyncHandler, Change, Fault, Origin, RowImage, StreamError, Table, TableName, TableRegistry,
+    AsyncHandler, Change, Fault, LabelIndex, Origin, StreamError, Table, TableName, TableRegistry,
+    Undescribed,
 };
 
 /// A server whose table cache is too small gives out new ids without end.
@@ -29,24 +30,95 @@ struct Readable<P> {
     cutter: Cutter,
     /// Made at the first rows: a statement also maps tables that it ends up not changing.
     plan: Option<P>,
+    /// `None` once `table` has all that a full table map would give.
+    incomplete: Option<Box<Incomplete>>,
+}
+
+struct Incomplete {
+    /// The table as its minimal map gives it.
+    unnamed: Table,
+    /// The labels that are not proved. `None` until the handler has described the table.
+    unproved: Option<Vec<LabelIndex>>,
 }
 
 impl<P> Readable<P> {
     fn of(map: &TableMapEvent<'_>) -> Result<Self, StreamError> {
-        let table = Table::from_map(&map.table_map()?)?;
-        Ok(Self { cutter: Cutter::new(&table), table, plan: None })
+        let map = map.table_map()?;
+        let is_minimal = map.optional.column_names.is_empty();
+        let table =
+            if is_minimal { Table::from_minimal_map(&map)? } else { Table::from_map(&map)? };
+        let incomplete =
+            is_minimal.then(|| Incomplete { unnamed: table.clone(), unproved: None }.into());
+        Ok(Self { cutter: Cutter::new(&table), table, plan: None, incomplete })
     }
+
+    /// Has the handler describe the table, with every label that these rows use. Says whether it did.
+    async fn complete<H: AsyncHandler>(
+        &mut self,
+        rows: &RowsEvent<'_>,
+        origin: &Origin<'_>,
+        handler: &mut H,
+    ) -> Result<bool, H::Error> {
+        let (mut asked_for, mut cells) = (Vec::new(), Default::default());
+        while let Some(Incomplete { unnamed, unproved }) = self.incomplete.as_deref_mut() {
+            let label = match unproved {
+                None => None,
+                Some(unproved) => {
+                    match first_used(unproved, unnamed, &self.cutter, rows, &mut cells) {
+                        None => break,
+                        label => label,
+                    }
+                }
+            };
+            if asked_for.contains(&label) {
+                return Err(StreamError::from(Fault::DefinitionUnknown)
+                    .in_table(&unnamed.name)
+                    .into());
+            }
+            asked_for.push(label);
+            let wanted = Undescribed { table: unnamed, table_id: rows.table_id, label };
+            let Some(described) = handler.describe(wanted, origin).await? else { return Ok(false) };
+            let is_whole = described.unproved.is_empty();
+            (*unproved, self.table, self.plan) = (Some(described.unproved), described.table, None);
+            self.incomplete.take_if(|_| is_whole);
+        }
+        Ok(true)
+    }
+}
+
+/// The first of the labels that one of the rows uses. A damaged row is left for the cast to refuse.
+fn first_used(
+    labels: &[LabelIndex],
+    table: &Table,
+    cutter: &Cutter,
+    rows: &RowsEvent<'_>,
+    cells: &mut [Vec<Cell>; 2],
+) -> Option<LabelIndex> {
+    let mut reader = Reader::new(rows.images);
+    while !reader.is_empty() {
+        let images = cutter.next_change(rows, &mut reader, cells).ok()?;
+        let is_used = |&&LabelIndex { column, label }: &&LabelIndex| {
+            let meta = table.columns.get(column).map(|it| it.meta);
+            images
+                .iter()
+                .flatten()
+                .any(|row| meta.is_some_and(|it| row.has_label(column, it, label)))
+        };
+        if let Some(label) = labels.iter().find(is_used) {
+            return Some(*label);
+        }
+    }
+    None
 }
 
 pub(crate) struct Bindings<P> {
     registry: TableRegistry<Binding<P>>,
-    before: Vec<Cell>,
-    after: Vec<Cell>,
+    cells: [Vec<Cell>; 2],
 }
 
 impl<P> Bindings<P> {
     pub fn new() -> Self {
-        Self { registry: TableRegistry::new(), before: Vec::new(), after: Vec::new() }
+        Self { registry: TableRegistry::new(), cells: Default::default() }
     }
 
     pub fn invalidate(&mut self) {
@@ -68,6 +140,7 @@ impl<P> Bindings<P> {
         })
     }
 
+    /// Equal bytes under one id are the same table, even with no names: all DDL gives a new id.
     #[inline]
     pub fn bind<H: AsyncHandler>(
         &mut self,
@@ -107,7 +180,7 @@ impl<P> Bindings<P> {
         }
         let binding = self.registry.resolve_mut(rows.table_id).map_err(StreamError::from)?;
         let may_hide_cascades = rows.may_hide_cascades();
-        let Readable { table, cutter, plan } = match &mut binding.interest {
+        let readable = match &mut binding.interest {
             Interest::Captured(readable) => readable,
             Interest::Nothing => return Ok(()),
             _ if !may_hide_cascades => return Ok(()),
@@ -118,45 +191,33 @@ impl<P> Bindings<P> {
                 return Ok(());
             }
         };
-        let in_table = |fault: Fault| StreamError::from(fault).in_table(&table.name);
-        if rows.column_count != table.columns.len() {
-            return Err(in_table(DecodeError::Invalid("column count").into()).into());
+        let in_table = |fault: Fault, table: &Table| StreamError::from(fault).in_table(&table.name);
+        if rows.column_count != readable.table.columns.len() {
+            return Err(
+                in_table(DecodeError::Invalid("column count").into(), &readable.table).into()
+            );
         }
         if !rows.has_full_images {
-            return Err(in_table(Fault::PartialRowImage).into());
+            return Err(in_table(Fault::PartialRowImage, &readable.table).into());
         }
+        if readable.incomplete.is_some()
+            && !Box::pin(readable.complete(rows, origin, handler)).await?
+        {
+            if may_hide_cascades {
+                handler.unreadable_changes(&readable.table.name);
+            }
+            return Ok(());
+        }
+        let Readable { table, cutter, plan, .. } = readable;
         let plan = match plan {
             Some(plan) => plan,
             None => plan.insert(Box::pin(handler.plan(table)).await?),
         };
-        let (bytes, total) = (rows.images, rows.images.len());
-        let mut reader = Reader::new(bytes);
-        let (has_before, has_after) =
-            (rows.kind != RowsKind::Insert, rows.kind != RowsKind::Delete);
+        let mut reader = Reader::new(rows.images);
         while !reader.is_empty() {
-            let mut cut = || {
-                if has_before {
-                    cutter.cut(total, &mut reader, &mut self.before)?;
-                }
-                match rows.kind {
-                    RowsKind::Delete => Ok(()),
-                    RowsKind::PartialUpdate => {
-                        cutter.cut_partial(total, &mut reader, &mut self.after)
-                    }
-                    _ => cutter.cut(total, &mut reader, &mut self.after),
-                }
-            };
-            cut().map_err(|error| in_table(error.into()))?;
-            let change = Change {
-                before: has_before.then_some(RowImage { bytes, cells: &self.before, earlier: &[] }),
-                after: has_after.then_some(RowImage {
-                    bytes,
-                    cells: &self.after,
-                    earlier: &self.before,
-                }),
-                may_hide_cascades,
-            };
-            handler.change(plan, origin, change).await?;
+            let images = cutter.next_change(rows, &mut reader, &mut self.cells);
+            let [before, after] = images.map_err(|error| in_table(error.into(), table))?;
+            handler.change(plan, origin, Change { before, after, may_hide_cascades }).await?;
             origin.row = origin.row.wrapping_add(1);
         }
         Ok(())

@@ -26,6 +26,9 @@ pub enum Fault {
     /// A table map lacks what `binlog_row_metadata=FULL` adds.
     #[error("the table map lacks metadata: it was not written under binlog_row_metadata=FULL")]
     MissingRowMetadata,
+    /// A table map lacks names, and the table's definition at that point of the log is not known.
+    #[error("the table map has no names, and the table's definition at that time is not known")]
+    DefinitionUnknown,
     /// A row image lacks columns.
     #[error("a row image lacks columns: it was not written under binlog_row_image=FULL")]
     PartialRowImage,
@@ -38,7 +41,7 @@ pub enum Fault {
     /// The server logged that it changed data which it could not log.
     #[error("the server logged an INCIDENT: changes are missing from its binlog")]
     Incident,
-    /// A transaction has no GTID.
+    /// A transaction has no GTID, and the handler does not [accept](crate::Handler::accepts_anonymous) that.
     #[error("a transaction has no GTID: it was not written under gtid_mode=ON")]
     MissingGtid,
     /// An XA transaction commits whose prepare, and so whose rows, the stream never saw.
@@ -61,6 +64,7 @@ pub enum FaultKind {
     UnsupportedColumnType,
     UnmappableText,
     MissingRowMetadata,
+    DefinitionUnknown,
     PartialRowImage,
     StatementFormat,
     RollbackInLog,
@@ -81,6 +85,7 @@ impl Fault {
             FaultKind::UnsupportedColumnType => "unsupported_column_type",
             FaultKind::UnmappableText => "unmappable_text",
             FaultKind::MissingRowMetadata => "missing_row_metadata",
+            FaultKind::DefinitionUnknown => "definition_unknown",
             FaultKind::PartialRowImage => "partial_row_image",
             FaultKind::StatementFormat => "statement_format",
             FaultKind::RollbackInLog => "rollback_in_log",
@@ -101,6 +106,7 @@ impl Fault {
             Self::UnknownWireType(_) | Self::ImpossibleValue(_) => FaultKind::UnsupportedColumnType,
             Self::UnmappableText(_) => FaultKind::UnmappableText,
             Self::MissingRowMetadata => FaultKind::MissingRowMetadata,
+            Self::DefinitionUnknown => FaultKind::DefinitionUnknown,
             Self::PartialRowImage => FaultKind::PartialRowImage,
             Self::StatementFormat => FaultKind::StatementFormat,
             Self::RollbackInLog => FaultKind::RollbackInLog,

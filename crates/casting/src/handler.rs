@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Read, Seek, Write};
 
-use rowcast_decoder::{Event, Gtid};
+use rowcast_decoder::{Event, Gtid, LogPosition, TransactionId};
 
 use crate::{Fault, RowImage, Statement, StreamError, Table};
 
@@ -20,6 +20,19 @@ pub trait Handler {
     fn captures(&mut self, database: &str, table: &str) -> bool {
         let _ = (database, table);
         true
+    }
+
+    /// Whether transactions with no GTID are read. By default one is an error, since its
+    /// [`gtid`](Transaction::gtid) names nothing. A handler that accepts them goes by [`Transaction::id`].
+    fn accepts_anonymous(&mut self) -> bool {
+        false
+    }
+
+    /// Gives names, labels and a key to a table whose map has [none](Table::from_minimal_map), as
+    /// [`Definitions`](crate::Definitions) can. It is called before [`plan`](Self::plan). By default
+    /// such a table is an error.
+    fn describe(&mut self, unnamed: &Table) -> Result<Table, Self::Error> {
+        Err(StreamError::from(Fault::MissingRowMetadata).in_table(&unnamed.name).into())
     }
 
     /// Called before the first rows of a definition, and again whenever it is bound anew.
@@ -75,7 +88,7 @@ impl<T: Read + Write + Seek> Spool for T {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Transaction {
-    /// Its name. For an XA transaction in two phases, that of the second.
+    /// Its name, or [`Gtid::ANONYMOUS`]. For an XA transaction in two phases, that of the second.
     pub gtid: Gtid,
     /// The GTID of that transaction's first phase. Store both or neither as your position, so
     /// that after a restart the server sends the rows again.
@@ -91,6 +104,30 @@ pub struct Transaction {
     /// Whether it is Group Replication's note of a change of members, to which each member gives a
     /// commit time of its own.
     pub is_view_change: bool,
+    /// Where its first event starts.
+    pub start: LogPosition,
+    /// Where its last event ends. Until its commit, this is where its first event ends.
+    pub end: LogPosition,
+    /// Where the first phase of an XA transaction starts. With no GTIDs, start there after a
+    /// restart, and pass over the transactions since then that were committed.
+    pub prepare_start: Option<LogPosition>,
+    /// The offset at which its first event ends, and so its `BEGIN` starts.
+    #[doc(hidden)]
+    pub begin_offset: u64,
+}
+
+impl Transaction {
+    /// Its GTID, or else its start.
+    #[inline]
+    pub fn id(&self) -> TransactionId {
+        TransactionId::new(self.gtid, self.start)
+    }
+
+    /// The same for the first phase of an XA transaction.
+    #[inline]
+    pub fn prepare_id(&self) -> Option<TransactionId> {
+        Some(TransactionId::new(self.prepare?, self.prepare_start?))
+    }
 }
 
 /// Where a change stands in the log. The rows of an XA transaction stand at its commit.
@@ -105,6 +142,14 @@ pub struct Origin<'a> {
     pub position: u64,
     /// Which of that event's rows this is, from 0.
     pub row: u32,
+}
+
+impl Origin<'_> {
+    /// The file and the offset together.
+    #[inline]
+    pub fn place(&self) -> LogPosition {
+        self.transaction.start.with_offset(self.position)
+    }
 }
 
 /// One changed row. An insert has no `before`, and a delete no `after`.

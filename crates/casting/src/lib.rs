@@ -1,7 +1,8 @@
 //! Casts MySQL binlog events to typed row changes: exact, or an error.
 //!
-//! The crate does no I/O and keeps no schema history. Every definition comes from the table map
-//! that precedes the rows, so the server must run with `binlog_row_metadata=FULL`.
+//! The crate does no I/O. Every type and width comes from the table map that precedes the rows.
+//! Under `binlog_row_metadata=FULL`, so do the names, the labels and the key. For a server that logs
+//! less, see [`Definitions`] and [`Handler::accepts_anonymous`].
 //!
 //! An [`Assembler`] takes the events of `rowcast-decoder` in order and tells a [`Handler`] of each
 //! row change and each commit. It follows compressed payloads, and holds prepared XA rows until
@@ -60,6 +61,7 @@ mod bindings;
 mod cast;
 mod charset;
 mod decimal;
+mod definitions;
 mod error;
 mod handler;
 mod json;
@@ -76,10 +78,13 @@ mod xa;
 
 pub use assembler::Assembler;
 #[doc(hidden)]
-pub use async_handler::{AsyncHandler, Blocking};
+pub use async_handler::{AsyncHandler, Blocking, Undescribed};
 pub use cast::{cast, cast_string};
 pub use charset::Charset;
 pub use decimal::Decimal;
+#[doc(hidden)]
+pub use definitions::{Changed, Described, LabelIndex, Lineage};
+pub use definitions::{Definitions, InvalidDefinition, TableDefinition};
 #[doc(hidden)]
 pub use error::FaultKind;
 pub use error::{Fault, StreamError};

@@ -1,7 +1,7 @@
 //! Row images. One is first cut into cells by the columns' widths alone, so a column that nobody
 //! asks for is never cast and cannot fail.
 
-use rowcast_decoder::{DecodeError, Reader};
+use rowcast_decoder::{DecodeError, Reader, RowsEvent, RowsKind};
 
 use crate::cast::{built_utf8, cast_stored};
 use crate::meta::Extent;
@@ -50,6 +50,16 @@ impl RowImage<'_> {
             _ => false,
         }
     }
+
+    /// Whether the ENUM or SET at `index` holds the label at `label`.
+    pub(crate) fn has_label(&self, index: usize, meta: ColumnMeta, label: usize) -> bool {
+        let Some(&Cell::Stored(start, end)) = self.cells.get(index) else { return false };
+        let stored = self.bytes.get(start as usize..end as usize).unwrap_or_default();
+        Reader::new(stored).uint_le(stored.len()).is_ok_and(|number| match meta {
+            ColumnMeta::Set { .. } => number.unbounded_shr(label as u32) & 1 == 1,
+            _ => number == label as u64 + 1,
+        })
+    }
 }
 
 impl Row for RowImage<'_> {
@@ -94,9 +104,35 @@ impl Cutter {
         }
     }
 
+    /// Reads the images of the next change from `reader`, a cursor into those of `rows`. `cells`
+    /// are for the image before the change, and for the one after it.
+    #[inline]
+    pub fn next_change<'a>(
+        &self,
+        rows: &RowsEvent<'a>,
+        reader: &mut Reader<'_>,
+        [before, after]: &'a mut [Vec<Cell>; 2],
+    ) -> Result<[Option<RowImage<'a>>; 2], DecodeError> {
+        let (bytes, total) = (rows.images, rows.images.len());
+        let (has_before, has_after) =
+            (rows.kind != RowsKind::Insert, rows.kind != RowsKind::Delete);
+        if has_before {
+            self.cut(total, reader, before)?;
+        }
+        match rows.kind {
+            RowsKind::Delete => {}
+            RowsKind::PartialUpdate => self.cut_partial(total, reader, after)?,
+            _ => self.cut(total, reader, after)?,
+        }
+        Ok([
+            has_before.then_some(RowImage { bytes, cells: before, earlier: &[] }),
+            has_after.then_some(RowImage { bytes, cells: after, earlier: before }),
+        ])
+    }
+
     /// Reads one image from `reader`, a cursor into images of `total` bytes.
     #[inline]
-    pub fn cut(
+    fn cut(
         &self,
         total: usize,
         reader: &mut Reader<'_>,
@@ -118,7 +154,7 @@ impl Cutter {
 
     /// Reads a partial update's after image. It starts with options and, if they say so, a bit for
     /// each JSON column: whether that holds changes in place of a value.
-    pub fn cut_partial(
+    fn cut_partial(
         &self,
         total: usize,
         reader: &mut Reader<'_>,

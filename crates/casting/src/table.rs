@@ -68,8 +68,18 @@ impl Table {
 
     /// Reads a table map that was written under `binlog_row_metadata=FULL`.
     pub fn from_map(map: &TableMap<'_>) -> Result<Self, StreamError> {
+        Self::read(map, true)
+    }
+
+    /// Reads only what `binlog_row_metadata=MINIMAL` logs. The table has no key, and its columns
+    /// have no names and no labels, until a [`TableDefinition`](crate::TableDefinition) describes it.
+    pub fn from_minimal_map(map: &TableMap<'_>) -> Result<Self, StreamError> {
+        Ok(Self { key: Vec::new(), ..Self::read(map, false)? })
+    }
+
+    fn read(map: &TableMap<'_>, is_full: bool) -> Result<Self, StreamError> {
         let name = TableName::new(map.database, map.table);
-        let columns = columns(map).map_err(|error| error.in_table(&name))?;
+        let columns = columns(map, is_full).map_err(|error| error.in_table(&name))?;
         let key = map
             .optional
             .key
@@ -83,7 +93,7 @@ impl Table {
 }
 
 /// Each optional field lists only the columns of its own kinds, so each has a counter here.
-fn columns(map: &TableMap<'_>) -> Result<Vec<Column>, StreamError> {
+fn columns(map: &TableMap<'_>, is_full: bool) -> Result<Vec<Column>, StreamError> {
     use ColumnMeta::*;
     let optional = &map.optional;
     let metas =
@@ -93,7 +103,8 @@ fn columns(map: &TableMap<'_>) -> Result<Vec<Column>, StreamError> {
                 None => fault.into(),
             }
         })?;
-    if optional.column_names.len() != metas.len() {
+    let names = if is_full { optional.column_names.clone() } else { vec![""; metas.len()] };
+    if names.len() != metas.len() {
         return Err(Fault::MissingRowMetadata.into());
     }
     let mut signs =
@@ -108,7 +119,7 @@ fn columns(map: &TableMap<'_>) -> Result<Vec<Column>, StreamError> {
             Char { .. } | VarChar { .. } | Blob { .. } | Vector { .. } => {
                 Charset::of_collation(string_collations.next()?)
             }
-            Enum { .. } | Set { .. } => Charset::of_collation(label_collations.next()?),
+            Enum { .. } | Set { .. } if is_full => Charset::of_collation(label_collations.next()?),
             _ => Charset::binary(),
         };
         let mut column = Column::new(name, meta, charset);
@@ -118,14 +129,14 @@ fn columns(map: &TableMap<'_>) -> Result<Vec<Column>, StreamError> {
             Integer { .. } => column.unsigned = signs.next()?,
             // These take a bit too, but it does not change how they are read.
             Year | Float | Double | Decimal { .. } => drop(signs.next()?),
-            Enum { .. } => column.labels = owned(enums.next()?),
-            Set { .. } => column.labels = owned(sets.next()?),
+            Enum { .. } if is_full => column.labels = owned(enums.next()?),
+            Set { .. } if is_full => column.labels = owned(sets.next()?),
             Geometry { .. } => column.is_point = *shapes.next()? == 1,
             _ => {}
         }
         Some(column)
     };
-    let described = optional.column_names.iter().zip(metas).enumerate();
+    let described = names.into_iter().zip(metas).enumerate();
     described
         .map(|(index, (name, meta))| {
             describe(index, name, meta)

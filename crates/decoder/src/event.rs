@@ -80,7 +80,7 @@ pub enum Body<'a> {
     Heartbeat,
     /// Starts a transaction.
     Gtid(GtidEvent),
-    /// Starts a transaction that was written while `gtid_mode` was not `ON`.
+    /// Starts a transaction that has no GTID. [`Event::transaction_start`] reads it.
     AnonymousGtid,
     /// A statement, as text: DDL, transaction control, or DML in statement format.
     Query(Query<'a>),
@@ -140,6 +140,27 @@ impl<'a> Event<'a> {
             unknown => return Err(DecodeError::UnknownEvent(unknown)),
         };
         Ok(Self { header, body, bytes })
+    }
+
+    /// What the event says of the transaction that it starts, with a GTID or without. `None` for
+    /// any other event.
+    #[inline]
+    pub fn transaction_start(&self) -> Result<Option<GtidEvent>, DecodeError> {
+        match self.body {
+            Body::Gtid(named) => Ok(Some(named)),
+            Body::AnonymousGtid => {
+                let body = self.bytes.get(HEADER_SIZE..).ok_or(DecodeError::Truncated)?;
+                GtidEvent::parse_anonymous(Reader::new(body)).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the event comes next in its file. A dump also sends heartbeats, and it sends the
+    /// format description wherever in the file it starts.
+    #[inline]
+    pub(crate) fn has_place(&self) -> bool {
+        !matches!(self.body, Body::Heartbeat | Body::FormatDescription)
     }
 }
 

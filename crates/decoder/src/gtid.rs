@@ -24,7 +24,7 @@ pub struct GtidSource {
 }
 
 impl GtidSource {
-    pub(crate) fn untagged(uuid: Uuid) -> Self {
+    pub(crate) const fn untagged(uuid: Uuid) -> Self {
         Self { uuid, tag: [0; MAX_TAG_LENGTH] }
     }
 
@@ -68,6 +68,15 @@ pub struct Gtid {
 }
 
 impl Gtid {
+    /// What the server logs for a transaction that has no GTID: a UUID and a number of zero.
+    pub const ANONYMOUS: Self = Self { source: GtidSource::untagged(Uuid::nil()), number: 0 };
+
+    /// Whether this is [`ANONYMOUS`](Self::ANONYMOUS), and so names no transaction.
+    #[inline]
+    pub fn is_anonymous(&self) -> bool {
+        self.number == 0
+    }
+
     pub(crate) fn new(source: GtidSource, number: u64) -> Result<Self, InvalidGtid> {
         NUMBERS.contains(&number).then_some(Self { source, number }).ok_or(InvalidGtid)
     }

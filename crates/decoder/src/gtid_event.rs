@@ -8,7 +8,7 @@ use crate::{DecodeError, Gtid, GtidSource, InvalidGtid, Reader};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GtidEvent {
-    /// The transaction.
+    /// The transaction. It is [`Gtid::ANONYMOUS`] if the transaction has no GTID.
     pub gtid: Gtid,
     /// When the server where it began committed it, in microseconds since 1970. Replicas keep
     /// this time. It is unknown for a transaction that began on MySQL 5.7.
@@ -20,17 +20,17 @@ const INVALID: DecodeError = DecodeError::Invalid("GTID");
 impl GtidEvent {
     #[inline]
     pub(crate) fn parse(mut reader: Reader<'_>) -> Result<Self, DecodeError> {
-        /// Set in the immediate commit time when a different original one follows.
-        const ORIGINAL_FOLLOWS: u64 = 1 << 55;
         let _flags = reader.u8()?;
         let source = GtidSource::untagged(Uuid::from_bytes(reader.array()?));
         let number = reader.u64()?;
-        let _logical_clock = reader.take(17)?;
-        let mut micros = if reader.is_empty() { 0 } else { reader.uint_le(7)? };
-        if micros & ORIGINAL_FOLLOWS != 0 {
-            micros = reader.uint_le(7)?;
-        }
-        Self::new(Gtid::new(source, number), micros)
+        Self::new(Gtid::new(source, number), commit_micros(reader)?)
+    }
+
+    /// The event has the same layout, with zeros in place of the UUID and the number.
+    #[inline]
+    pub(crate) fn parse_anonymous(mut reader: Reader<'_>) -> Result<Self, DecodeError> {
+        let _flags_uuid_and_number = reader.take(25)?;
+        Self::new(Ok(Gtid::ANONYMOUS), commit_micros(reader)?)
     }
 
     /// The tagged event is written by MySQL's serialization library: each field follows its id.
@@ -71,6 +71,16 @@ impl GtidEvent {
         let original_commit_micros = Some(micros).filter(|&micros| micros != 0);
         Ok(Self { gtid: gtid.map_err(|_| INVALID)?, original_commit_micros })
     }
+}
+
+/// Reads what follows the number. The time is 0 if the event has none.
+#[inline]
+fn commit_micros(mut reader: Reader<'_>) -> Result<u64, DecodeError> {
+    /// Set in the immediate commit time when a different original one follows.
+    const ORIGINAL_FOLLOWS: u64 = 1 << 55;
+    let _logical_clock = reader.take(17)?;
+    let micros = if reader.is_empty() { 0 } else { reader.uint_le(7)? };
+    if micros & ORIGINAL_FOLLOWS == 0 { Ok(micros) } else { reader.uint_le(7) }
 }
 
 /// The first byte's trailing ones count the bytes that follow it.

@@ -6,13 +6,13 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use crate::gtid::NUMBERS;
-use crate::{Gtid, GtidSource, InvalidGtid};
+use crate::{Gtid, GtidSource, InvalidGtid, Ranges};
 
 /// A set of transactions. It reads and prints the text of `@@gtid_executed`, tags included.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GtidSet {
-    /// No list is empty, and its ranges ascend with gaps between them.
-    ranges: BTreeMap<GtidSource, Vec<Range<u64>>>,
+    /// Each source has at least one range.
+    ranges: BTreeMap<GtidSource, Ranges<u64>>,
 }
 
 impl GtidSet {
@@ -26,9 +26,11 @@ impl GtidSet {
         self.ranges.is_empty()
     }
 
-    /// Adds one transaction.
+    /// Adds one transaction, unless it is [anonymous](Gtid::ANONYMOUS).
     pub fn insert(&mut self, gtid: &Gtid) {
-        self.insert_range(gtid.source(), gtid.number()..gtid.number() + 1);
+        if !gtid.is_anonymous() {
+            self.insert_range(gtid.source(), gtid.number()..gtid.number() + 1);
+        }
     }
 
     /// Adds every transaction of `other`.
@@ -80,8 +82,8 @@ impl GtidSet {
                 out.push((source.tag().len() as u8) << 1);
                 out.extend(source.tag().as_bytes());
             }
-            out.extend((ranges.len() as u64).to_le_bytes());
-            for range in ranges {
+            out.extend((ranges.as_slice().len() as u64).to_le_bytes());
+            for range in ranges.as_slice() {
                 out.extend(range.start.to_le_bytes());
                 out.extend(range.end.to_le_bytes());
             }
@@ -90,39 +92,22 @@ impl GtidSet {
     }
 
     fn iter(&self) -> impl Iterator<Item = (&GtidSource, &Range<u64>)> {
-        self.ranges.iter().flat_map(|(source, all)| all.iter().map(move |range| (source, range)))
+        let sources = self.ranges.iter();
+        sources.flat_map(|(source, all)| all.as_slice().iter().map(move |range| (source, range)))
     }
 
     fn contains_range(&self, source: &GtidSource, wanted: &Range<u64>) -> bool {
-        self.ranges.get(source).is_some_and(|ranges| {
-            let at = ranges.partition_point(|range| range.end < wanted.end);
-            ranges.get(at).is_some_and(|range| range.start <= wanted.start)
-        })
+        self.ranges.get(source).is_some_and(|ranges| ranges.contains(wanted))
     }
 
-    fn insert_range(&mut self, source: &GtidSource, mut new: Range<u64>) {
-        let ranges = self.ranges.entry(*source).or_default();
-        if let Some(last) = ranges.last_mut().filter(|last| last.end == new.start) {
-            last.end = new.end;
-            return;
-        }
-        let first = ranges.partition_point(|range| range.end < new.start);
-        let past = ranges.partition_point(|range| range.start <= new.end);
-        for touching in ranges.drain(first..past) {
-            new = new.start.min(touching.start)..new.end.max(touching.end);
-        }
-        ranges.insert(first, new);
+    fn insert_range(&mut self, source: &GtidSource, new: Range<u64>) {
+        self.ranges.entry(*source).or_default().insert(new);
     }
 
     fn remove_range(&mut self, source: &GtidSource, gone: &Range<u64>) {
         let Some(ranges) = self.ranges.get_mut(source) else { return };
-        let first = ranges.partition_point(|range| range.end <= gone.start);
-        let past = ranges.partition_point(|range| range.start < gone.end);
-        let overlapping = ranges.get(first..past).unwrap_or_default();
-        let (Some(low), Some(high)) = (overlapping.first(), overlapping.last()) else { return };
-        let kept = [low.start..gone.start, gone.end..high.end];
-        ranges.splice(first..past, kept.into_iter().filter(|range| !range.is_empty()));
-        if ranges.is_empty() {
+        ranges.remove(gone);
+        if ranges.as_slice().is_empty() {
             self.ranges.remove(source);
         }
     }
@@ -145,7 +130,7 @@ impl fmt::Display for GtidSet {
                 Some(uuid) if uuid == source.uuid => write!(out, ":{}", source.tag())?,
                 Some(_) => write!(out, ",{source}")?,
             }
-            for range in ranges {
+            for range in ranges.as_slice() {
                 match range.end - 1 {
                     last if last == range.start => write!(out, ":{last}")?,
                     last => write!(out, ":{}-{last}", range.start)?,

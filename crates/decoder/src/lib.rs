@@ -28,8 +28,11 @@ mod gtid;
 mod gtid_event;
 mod gtid_set;
 mod inflater;
+mod log_cursor;
+mod log_position;
 mod payload;
 mod query;
+mod ranges;
 mod reader;
 mod rows;
 mod table_map;
@@ -41,8 +44,13 @@ pub use gtid::{Gtid, GtidSource, InvalidGtid};
 pub use gtid_event::GtidEvent;
 pub use gtid_set::GtidSet;
 pub use inflater::{Inflater, PayloadEvents};
+#[doc(hidden)]
+pub use log_cursor::LogCursor;
+pub use log_position::{InvalidPosition, LogPosition, TransactionId};
 pub use payload::Payload;
 pub use query::{Query, Session};
+#[doc(hidden)]
+pub use ranges::Ranges;
 #[doc(hidden)]
 pub use reader::Reader;
 pub use rows::{RowsEvent, RowsKind};

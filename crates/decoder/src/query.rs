@@ -25,6 +25,10 @@ pub struct Session<'a> {
     pub sql_mode: u64,
     /// The default collation of `character_set_client`.
     pub client_collation: Option<u16>,
+    /// `collation_connection`, to whose charset the server converts the statement's literals.
+    pub connection_collation: Option<u16>,
+    /// `collation_server`, which is the default of a new database.
+    pub server_collation: Option<u16>,
     /// The databases that the statement used, through triggers, views and functions too.
     /// `None` if the server did not list them, as when there are more than 16.
     pub updated_databases: Option<Vec<&'a str>>,
@@ -61,7 +65,8 @@ impl<'a> Query<'a> {
                 1 => session.sql_mode = reader.u64()?,
                 4 => {
                     session.client_collation = Some(reader.u16()?);
-                    reader.take(4)?;
+                    session.connection_collation = Some(reader.u16()?);
+                    session.server_collation = Some(reader.u16()?);
                 }
                 5 => session.time_zone = Some(reader.prefixed(1)?),
                 6 => drop(reader.prefixed(1)?),

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowcast_casting::TableName;
-use rowcast_decoder::GtidSet;
 
 use crate::failure::Failure;
 use crate::io::Connection;
-use crate::mysql::{ReadRequest, SourceError};
+use crate::mysql::{ReadRequest, SourceError, TransactionSet};
 use crate::request::MysqlRequest;
 use crate::settings::{EngineSettings, Rules};
 
@@ -59,7 +58,7 @@ pub fn first_rows(
     settings: &EngineSettings,
     table: &TableName,
     server_uuid: String,
-    visible: GtidSet,
+    visible: TransactionSet,
     max_rows: usize,
 ) -> ReadRequest {
     let rules = settings.rules.clone();
@@ -81,7 +80,7 @@ pub fn first_rows(
 /// replicas before its catalogue shows the effect.
 pub(crate) async fn await_visible(
     mysql: &Connection,
-    transactions: &GtidSet,
+    transactions: &TransactionSet,
 ) -> Result<(), SourceError> {
     match mysql
         .ask_or_reconnect(|reply| MysqlRequest::HasExecuted(transactions.clone(), reply))

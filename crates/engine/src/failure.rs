@@ -136,7 +136,7 @@ impl From<SourceError> for Failure {
             SourceError::Ahead => suspect(Code::PositionDiverged),
             SourceError::Evicted => suspect(Code::DuplicateServerId),
             SourceError::Unreadable => suspect(Code::BinlogUnreadable),
-            SourceError::Anonymous => Self::halted(Code::MissingGtid, error),
+            SourceError::GtidMode => suspect(Code::MissingGtid),
             SourceError::Event(error) => StreamError::from(error).into(),
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rowcast_casting::{Fault, FaultKind, StreamError, TableName};
-use rowcast_decoder::Gtid;
+use rowcast_decoder::TransactionId;
 use rowcast_records::error::{Unfit, UnfitKind};
 
 use crate::printable::line;
@@ -86,16 +86,18 @@ codes! {
         skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. If it is not captured and has no trigger, the `TRIGGER` privilege lets rowcast see that. Otherwise");
     PartialRowImage = "partial_row_image", "A row was logged without all of its columns.",
         skip!("Keep `binlog_row_image=FULL` in every session.");
-    MissingRowMetadata = "missing_row_metadata", "A table map lacks column names, signs or charsets.",
-        skip!("Set `binlog_row_metadata=FULL`.");
+    MissingRowMetadata = "missing_row_metadata", "A table map lacks the signs or the charsets of its columns, which every MySQL 8 logs.",
+        skip!("Read from the server that wrote the binlog, and not through a relay that rewrites it. Otherwise");
+    DefinitionUnknown = "definition_unknown", "The binlog has rows without their columns' names, and the table's definition at that time is not certain.",
+        "Run `rowcast resync` for the table, and start the connector again. It then passes over the rows that it cannot name, and repairs the topic from the table. `binlog_row_metadata=FULL` rules this halt out.";
     RollbackInLog = "rollback_in_log", "The binlog rolls back rows of a captured table after it has logged them.",
         skip!("Do not change non-transactional tables, such as MyISAM tables, inside transactions.");
     Incident = "incident", "The server logged that changes are missing from its binlog.",
         skip!("The server's error log says why.");
     UnknownXaCommit = "unknown_xa_commit", "An XA transaction commits whose rows the stream never saw.",
         skip!("Its rows cannot be read.");
-    MissingGtid = "missing_gtid", "A transaction was logged with no GTID.",
-        "Set `gtid_mode=ON`, and run `rowcast offsets reset`.";
+    MissingGtid = "missing_gtid", "`gtid_mode` has changed, and the server now refuses to send transactions from before that change.",
+        "Set `gtid_mode` one step back, to `ON_PERMISSIVE` or `OFF_PERMISSIVE`, until the connector has caught up. If this is another server than the one that was read, set it to `ON`. Or run `rowcast offsets reset`.";
     BadChecksum = "bad_checksum", "An event does not match its CRC32.",
         skip!("Start again, in case the network damaged it, or read from a replica whose binlog is undamaged. Otherwise");
     MalformedEvent = "malformed_event", "An event does not follow the binlog's format, or is past a [limit](limits.md).",
@@ -108,7 +110,7 @@ codes! {
         "The server's error log says why. Read from a replica whose binlog is undamaged, or run `rowcast offsets reset`.";
     PositionPurged = "position_purged", "The server has purged transactions that were not yet published.",
         "Set `snapshot.mode` to `when_needed`, or run `rowcast offsets reset`. Either continues from the end of the binlog and resyncs every table.";
-    PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs, as after a restore from a backup or a reset of its binlog.",
+    PositionDiverged = "position_diverged", "The server never executed the checkpoint's transactions, or has reused their GTIDs or places, as after a restore from a backup or a reset of its binlog. With no GTIDs, any other server counts as that.",
         "Point the connector at the server that it read before, or run `rowcast offsets reset`.";
     CheckpointLost = "checkpoint_lost", "The connector's offsets topic was deleted while it ran.",
         "Run `rowcast offsets reset`, which continues from the end of the binlog and resyncs every table.";
@@ -128,12 +130,12 @@ pub struct Halt {
     pub table: Option<TableName>,
     pub column: Option<String>,
     /// The transaction, and then its XA prepare if it has one.
-    pub gtids: Vec<Gtid>,
+    pub transactions: Vec<TransactionId>,
 }
 
 impl Halt {
     pub fn new(code: Code, cause: impl fmt::Display) -> Self {
-        Self { code, cause: cause.to_string(), table: None, column: None, gtids: Vec::new() }
+        Self { code, cause: cause.to_string(), table: None, column: None, transactions: Vec::new() }
     }
 }
 
@@ -147,6 +149,7 @@ impl From<Fault> for Code {
             FaultKind::UnsupportedColumnType => Self::UnsupportedColumnType,
             FaultKind::UnmappableText => Self::UnmappableText,
             FaultKind::MissingRowMetadata => Self::MissingRowMetadata,
+            FaultKind::DefinitionUnknown => Self::DefinitionUnknown,
             FaultKind::PartialRowImage => Self::PartialRowImage,
             FaultKind::StatementFormat => Self::StatementFormat,
             FaultKind::RollbackInLog => Self::RollbackInLog,
@@ -199,8 +202,10 @@ impl fmt::Display for Halt {
         if let Some(column) = &self.column {
             writeln!(out, "  column: {}", line(column))?;
         }
-        if let Some(gtid) = self.gtids.first() {
-            writeln!(out, "  GTID:   {gtid}")?;
+        match self.transactions.first() {
+            Some(TransactionId::Gtid(gtid)) => writeln!(out, "  GTID:   {gtid}")?,
+            Some(TransactionId::Anonymous(start)) => writeln!(out, "  place:  {start}")?,
+            None => {}
         }
         write!(out, "  fix:    {}", self.code.fix())
     }
@@ -240,6 +245,7 @@ mod tests {
             Fault::ImpossibleValue(""),
             Fault::UnmappableText(""),
             Fault::MissingRowMetadata,
+            Fault::DefinitionUnknown,
             Fault::PartialRowImage,
             Fault::StatementFormat,
             Fault::RollbackInLog,

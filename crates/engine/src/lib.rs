@@ -14,6 +14,7 @@ pub mod catalogue;
 mod commit;
 pub mod comparison;
 pub mod connector;
+pub mod definitions;
 mod events;
 pub mod failure;
 pub mod foreign_keys;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rowcast_casting::TableName;
 
 use crate::commit::{BufferLimits, Committer};
+use crate::definitions::DefinitionStore;
 use crate::failure::Failure;
 use crate::io::Io;
 use crate::ownership;
@@ -29,6 +30,8 @@ pub struct Move {
     pub flag: &'static str,
     /// For an import, the tables' states as Debezium has left their topics.
     pub imported: Option<BTreeMap<TableName, TableState>>,
+    /// The tables' definitions at the new position, if they have been worked out.
+    pub definitions: Option<DefinitionStore>,
     /// What was hidden of each table while the connector had another `state.prefix`.
     pub earlier_hidden: BTreeMap<TableName, Hidden>,
 }
@@ -49,6 +52,10 @@ async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Resul
     }
     let reset = planned.to.is_none().then(|| stored.signal_offsets());
     let mut tables = TableStates::new(settings, stored.tables, false);
+    if let Some(definitions) = planned.definitions {
+        tables.definitions = definitions;
+        tables.definitions.replace(&stored.definitions);
+    }
     let mut topics = TopicResolver::new(io, settings, TopicStates::new(stored.topics, io.now()));
     let (limits, timeout) = (BufferLimits::default(), settings.transaction_timeout);
     let mut committer = Committer::new(io, &take_over, planned.to, limits, timeout);

@@ -43,7 +43,7 @@ pub(crate) async fn record_halt(io: &Io, halt: &Halt) {
     if halt.code == Code::CheckpointLost {
         return;
     }
-    let gtids = halt.gtids.iter().map(ToString::to_string).collect();
+    let gtids = halt.transactions.iter().map(ToString::to_string).collect();
     let record = HaltRecord { code: halt.code.name().into(), gtids };
     if let Err(error) = io.kafka(|reply| KafkaRequest::RecordHalt(record, reply)).await {
         tracing::warn!("the halt could not be stored for `rowcast offsets skip`: {error}");

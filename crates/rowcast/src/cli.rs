@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-use rowcast_decoder::GtidSet;
+
+use crate::target::Target;
 use tracing::Level;
 
 use crate::logging::LogFormat;
@@ -218,8 +219,9 @@ pub enum OffsetsCommand {
     Set {
         #[command(flatten)]
         args: MoveArgs,
-        /// The transactions to count as published, in the form of MySQL's gtid_executed
-        gtid_set: GtidSet,
+        /// The transactions to count as published, in the form of MySQL's gtid_executed. Or the place
+        /// to go on from, as FILE:OFFSET
+        position: Target,
     },
     /// Skip the transaction that halted the connector, and lose its changes
     Skip(MoveArgs),

@@ -4,11 +4,10 @@
 //! No executor is involved: the command's code runs on the command's own thread, and may block.
 
 use rowcast_casting::Table;
-use rowcast_decoder::GtidSet;
 use rowcast_engine::binlog::{Stream, StreamOptions};
 use rowcast_engine::failure::Failure;
 use rowcast_engine::io::{Connection, Io};
-use rowcast_engine::mysql::{ServerState, TableDescription};
+use rowcast_engine::mysql::{ServerState, TableDescription, TransactionSet};
 use rowcast_engine::planning;
 use rowcast_engine::position::History;
 use rowcast_engine::request::MysqlRequest;
@@ -92,11 +91,8 @@ impl Context<'_> {
     pub async fn open_binlog<P>(
         &self,
         server: &ServerState,
-        done: &GtidSet,
+        done: &TransactionSet,
     ) -> Result<Stream<P>, Failure> {
-        let heartbeat_interval = self.settings.dump_heartbeat_interval;
-        let options =
-            StreamOptions { server, done, last: None, is_auxiliary: true, heartbeat_interval };
-        Stream::open(self.io, self.settings, options).await
+        Stream::open(self.io, self.settings, StreamOptions::auxiliary(server, done)).await
     }
 }

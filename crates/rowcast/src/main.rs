@@ -16,6 +16,7 @@ mod prerequisites;
 mod progress;
 mod samples;
 mod tables;
+mod target;
 
 use std::io::{self, Write};
 
@@ -85,7 +86,7 @@ fn execute_offsets(command: OffsetsCommand) -> Result<(), Failure> {
     match &command {
         OffsetsCommand::Show(connector) => offsets::show(&load(connector)?),
         OffsetsCommand::Export(connector) => offsets::export(&load(connector)?),
-        OffsetsCommand::Set { args, gtid_set } => run_move(args, MoveRequest::Set(gtid_set)),
+        OffsetsCommand::Set { args, position } => run_move(args, MoveRequest::Set(position)),
         OffsetsCommand::Skip(args) => run_move(args, MoveRequest::Skip),
         OffsetsCommand::Reset(args) => run_move(args, MoveRequest::Reset),
         OffsetsCommand::Import { args, offsets } => run_move(args, MoveRequest::Import(offsets)),

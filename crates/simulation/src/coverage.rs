@@ -29,6 +29,14 @@ cases! {
     CrashInResync,
     /// A process is killed while an XA transaction is prepared.
     CrashWithPreparedXa,
+    /// A process is killed while an XA transaction with no GTID is prepared.
+    CrashWithAnonymousXa,
+    /// A checkpoint gives up its places, since every transaction has a GTID.
+    MovedToGtids,
+    /// A second dump looks ahead for DDL, from a place in the binlog.
+    LookedAhead,
+    /// DDL follows so soon after the first start that a definition is not certain, and the fix works.
+    DefinitionUnknown,
     /// A process that was asked to stop ends.
     GracefulStop,
     /// A process ends because a newer one has taken over.

@@ -8,6 +8,7 @@ use rowcast_engine::settings::EngineSettings;
 use rowcast_settings::Config;
 
 use crate::flaw::Flaw;
+use crate::mysql::server::GtidMode;
 use crate::oracle::{Expectations, ValueRules};
 use crate::random::Random;
 use crate::tables;
@@ -33,6 +34,9 @@ pub struct Scenario {
     /// Whether a process finds the indexes that an earlier one has left.
     pub keeps_indexes: bool,
     pub may_list_xa: bool,
+    /// How the server logs at first.
+    pub gtid_mode: GtidMode,
+    pub logs_names: bool,
     pub default_partitions: usize,
     /// Each event with its time, in no order.
     pub schedule: Vec<(Duration, Event)>,
@@ -55,6 +59,10 @@ pub enum Event {
     Signal(Signal),
     /// Removes the oldest records of one of the topics.
     Expire,
+    /// Changes `binlog_row_metadata` to its other value.
+    SwitchMetadata,
+    /// Takes `gtid_mode` one step towards `ON`.
+    StepGtidMode,
     /// Ends the faults and the application's writes.
     CalmDown,
     /// Looks whether the run has come to rest.
@@ -96,6 +104,8 @@ impl Scenario {
             has_foreign_keys: random.percent(30),
             keeps_indexes: random.percent(40),
             may_list_xa: random.percent(70),
+            gtid_mode: random.one_of(&[GtidMode::Off, GtidMode::On]),
+            logs_names: random.percent(50),
             default_partitions: random.one_of(&[1, 3]),
             schedule,
             forces_splits,
@@ -267,6 +277,8 @@ fn draw_schedule(forces_splits: bool, random: &mut Random) -> Vec<(Duration, Eve
         (Event::Signal(Signal::Debezium("pause-snapshot")), 50, 1..=2),
         (Event::Signal(Signal::Debezium("resume-snapshot")), 50, 1..=2),
         (Event::Expire, 100, 1..=4),
+        (Event::SwitchMetadata, 25, 1..=3),
+        (Event::StepGtidMode, 40, 2..=6),
         (Event::Stop, 20, 1..=2),
         (Event::StartRival, 20, 1..=2),
         (Event::Freeze(random.millis(100..=1500)), 15, 1..=1),

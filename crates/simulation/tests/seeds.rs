@@ -10,6 +10,9 @@ use rowcast_simulation::{Case, Options, Report, Violation, ViolationKind, run};
 const DEFAULT_SEEDS: u64 = 2000;
 /// Of a thousand seeds, at least so many must reach each hard case.
 const LEAST_COVERAGE: u64 = 10;
+/// These need a race with the first start, or several rare events in a row.
+const RARE_CASES: [Case; 2] = [Case::DefinitionUnknown, Case::CascadeOfUnpublishedRow];
+const LEAST_RARE_COVERAGE: u64 = 2;
 const TRACED: Options = Options { flaw: None, traces: true };
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -71,7 +74,9 @@ fn every_seed_keeps_the_promises() {
     }
 
     println!("Of {count} seeds, so many reach each hard case: {coverage:#?}");
-    coverage.retain(|_, seeds| count >= DEFAULT_SEEDS && *seeds * 1000 < count * LEAST_COVERAGE);
+    let least =
+        |case| if RARE_CASES.contains(&case) { LEAST_RARE_COVERAGE } else { LEAST_COVERAGE };
+    coverage.retain(|case, seeds| count >= DEFAULT_SEEDS && *seeds * 1000 < count * least(*case));
     assert!(coverage.is_empty(), "too few seeds reach {coverage:?}");
 }
 

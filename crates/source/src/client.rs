@@ -136,6 +136,8 @@ impl Mysql {
             while !results.is_empty() {
                 rows.extend(results.collect::<Row>().await?);
             }
+            // The results also look empty when a later statement has failed. This returns that error.
+            results.drop_result().await?;
             Ok(rows)
         })?)
     }

@@ -6,7 +6,8 @@
 use std::time::{Duration, Instant};
 
 use rowcast_decoder::{Body, Decoder, GtidSet};
-use rowcast_engine::mysql::{EventBatch, SourceError};
+use rowcast_engine::mysql::{EventBatch, FIRST_OFFSET, SourceError};
+use rowcast_engine::request::DumpStart;
 
 use crate::endpoint::Endpoint;
 use crate::error::WireError;
@@ -28,22 +29,18 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Asks for every transaction that is not in `known`. If the server refuses, a
-    /// [`read`](Self::read) returns the error.
-    pub fn open(endpoint: &Endpoint, server_id: u32, known: &GtidSet) -> Result<Self, SourceError> {
-        const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
-        const THROUGH_GTID: u16 = 4;
+    /// Asks for the binlog from `start` on. If the server refuses, a [`read`](Self::read) returns
+    /// the error.
+    pub fn open(
+        endpoint: &Endpoint,
+        server_id: u32,
+        start: &DumpStart,
+    ) -> Result<Self, SourceError> {
         let (mut packets, server_uuid) = connect(endpoint)?;
-        let set = known.encode();
-        let mut command = vec![COM_BINLOG_DUMP_GTID];
-        command.extend(THROUGH_GTID.to_le_bytes());
-        command.extend(server_id.to_le_bytes());
-        // No file name, and the offset of a file's first event.
-        command.extend(0u32.to_le_bytes());
-        command.extend(4u64.to_le_bytes());
-        command.extend((set.len() as u32).to_le_bytes());
-        command.extend(set);
-        packets.command(&command)?;
+        packets.command(&match start {
+            DumpStart::After(known) => dump_after(known, server_id),
+            DumpStart::At { file, offset } => dump_at(file, *offset, server_id),
+        })?;
         Ok(Self::new(packets, server_uuid, endpoint))
     }
 
@@ -59,19 +56,12 @@ impl Dump {
         file: &str,
         server_uuid: &str,
     ) -> Result<u32, SourceError> {
-        const COM_BINLOG_DUMP: u8 = 0x12;
-        const NON_BLOCKING: u16 = 1;
         let (mut packets, answering) = connect(endpoint)?;
         if answering != server_uuid {
             return Err(SourceError::Moved);
         }
-        let mut command = vec![COM_BINLOG_DUMP];
-        command.extend(4u32.to_le_bytes());
-        command.extend(NON_BLOCKING.to_le_bytes());
-        // The server id 0 evicts no replica.
-        command.extend(0u32.to_le_bytes());
-        command.extend(file.as_bytes());
-        packets.command(&command)?;
+        // The server id 0 evicts no replica, and ends the dump at the binlog's end.
+        packets.command(&dump_at(file, FIRST_OFFSET as u32, 0))?;
         let (_rotate, format) = (packets.reply()?, packets.reply()?);
         let [OK, event @ ..] = format.as_slice() else {
             return Err(SourceError::unexpected_reply());
@@ -139,6 +129,34 @@ impl Dump {
         }
         Ok(false)
     }
+}
+
+fn dump_after(known: &GtidSet, server_id: u32) -> Vec<u8> {
+    const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
+    const THROUGH_GTID: u16 = 4;
+    let set = known.encode();
+    let mut command = vec![COM_BINLOG_DUMP_GTID];
+    command.extend(THROUGH_GTID.to_le_bytes());
+    command.extend(server_id.to_le_bytes());
+    // No file name, and the offset of a file's first event.
+    command.extend(0u32.to_le_bytes());
+    command.extend(FIRST_OFFSET.to_le_bytes());
+    command.extend((set.len() as u32).to_le_bytes());
+    command.extend(set);
+    command
+}
+
+fn dump_at(file: &str, offset: u32, server_id: u32) -> Vec<u8> {
+    const COM_BINLOG_DUMP: u8 = 0x12;
+    const NO_FLAGS: [u8; 2] = [0; 2];
+    [
+        &[COM_BINLOG_DUMP],
+        &offset.to_le_bytes()[..],
+        &NO_FLAGS,
+        &server_id.to_le_bytes(),
+        file.as_bytes(),
+    ]
+    .concat()
 }
 
 /// A connection that is ready for a dump, and the UUID of its server.

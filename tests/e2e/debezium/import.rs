@@ -23,7 +23,8 @@ fn offset_in(s: &mut Scenario, statements: &str) -> Value {
     );
     s.sql(&format!("BEGIN; {statements}; COMMIT"));
     let events = s.session.rows(&format!("SHOW BINLOG EVENTS IN '{file}'"));
-    let pos: u64 = events.iter().find(|event| event[2] == "Gtid").unwrap()[4].parse().unwrap();
+    let pos: u64 =
+        events.iter().find(|event| event[2].ends_with("Gtid")).unwrap()[4].parse().unwrap();
     json!({"file": file, "pos": pos, "gtids": gtids})
 }
 
@@ -193,6 +194,47 @@ fn a_taken_over_topic_keeps_its_rows_and_gains_no_declined_ones() {
 }
 
 #[test]
+fn an_import_with_no_gtids_goes_on_from_the_very_record_or_is_refused() {
+    let mut s = Scenario::on_own_stock_server(&[]);
+    s.sql("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); FLUSH BINARY LOGS");
+    let (file, pos) = s.session.binlog_end();
+    let mut begin =
+        offset_in(&mut s, "INSERT INTO t (id) VALUES (1), (2), (3); DELETE FROM t WHERE id = 1");
+    begin.as_object_mut().unwrap().remove("gtids");
+    s.sql("ALTER TABLE t ADD c INT FIRST, RENAME COLUMN id TO k; ALTER TABLE t CHANGE k id INT");
+    let (last_file, end) = s.session.binlog_end();
+    let imported = [
+        (json!({"file": file, "pos": pos}), "c1 c2 c3 d1 -1"),
+        (begin.clone(), "c1 c2 c3 d1 -1"),
+        (at(&begin, 2, 2), "c3 d1 -1"),
+        (at(&begin, 5, 0), ""),
+        (json!({"file": last_file, "pos": end}), ""),
+    ]
+    .map(|(offset, expected)| {
+        let connector = s.connector.duplicate(&[]);
+        with_offset(&connector, "offsets import", &offset, &[]).succeeds();
+        (connector, offset, expected)
+    });
+
+    let mut of_another_time = at(&begin, 2, 2);
+    of_another_time["ts_sec"] = 1_000_000_000.into();
+    let inside_an_event = json!({"file": last_file, "pos": end - 9});
+    for offset in [of_another_time, inside_an_event, json!({"file": last_file, "pos": end + 9})] {
+        with_offset(&s.connector, "offsets import", &offset, &[])
+            .is_refused(&[&last_file, "offsets reset"]);
+    }
+
+    // The import has stored the definitions, and a later import cannot undo this statement.
+    s.sql("ALTER TABLE t DROP a");
+    with_offset(&s.connector, "offsets import", &begin, &[])
+        .is_refused(&["definition_unknown", &s.qualified("t")]);
+    for (connector, offset, expected) in imported {
+        connector.catch_up();
+        assert_eq!(records(&connector), expected, "{offset}");
+    }
+}
+
+#[test]
 fn the_check_finds_what_would_break_and_changes_nothing() {
     let mut s = Scenario::on_own_server(&[]).with(&[("topic.creation.default.partitions", "3")]);
     s = s.started("CREATE TABLE t (id INT PRIMARY KEY, doc JSON, n INT DEFAULT 7, plain INT)");
@@ -205,13 +247,13 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
         "t.n: NULL",
         "6 of the first 6 rows",
         "last 6 keys are in the partitions",
-        "full metadata",
+        "it can be read",
     ] {
         assert!(report.contains(words) && !report.contains("t.plain"), "{words}: {report}");
     }
 
     s.sql("SET GLOBAL binlog_row_metadata = MINIMAL; DELETE FROM t; SET GLOBAL binlog_row_metadata = FULL");
-    s.sql("ALTER TABLE t MODIFY plain TEXT");
+    s.sql("ALTER TABLE t MODIFY plain TEXT FIRST");
     let key =
         s.records("t").into_iter().find(|record| record.partition > 0).unwrap().key_bytes.unwrap();
     successor.topics().send(&s.topic("t"), &key, None);
@@ -219,7 +261,7 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
     let problems = [
         "keys would differ",
         "not in the partitions",
-        "missing_row_metadata",
+        "definition_unknown",
         "registry would refuse",
     ];
     let report = with_offset(&changed, "check", &early, &["--take-over"]).exits(2).stdout;
@@ -237,7 +279,7 @@ fn the_check_finds_what_would_break_and_changes_nothing() {
 
     for (member, value, words) in [
         ("snapshot", json!("INITIAL"), "unfinished"),
-        ("gtids", json!(""), "no GTIDs"),
+        ("gtids", json!("x"), "gtids are"),
         ("pos", json!("x"), "not one of"),
     ] {
         let mut offset = early.clone();

@@ -37,7 +37,11 @@ static CONNECT: LazyLock<Connect> = LazyLock::new(|| {
 
 /// A scenario on a server of its own, since Debezium reads every database's DDL.
 fn scenario(flags: &[&str]) -> Scenario {
-    let mut s = Scenario::on_own_server(flags).with_snapshot();
+    for_debezium(Scenario::on_own_server(flags))
+}
+
+fn for_debezium(s: Scenario) -> Scenario {
+    let mut s = s.with_snapshot();
     s.sql(&format!(
         "GRANT RELOAD, LOCK TABLES, SHOW DATABASES, INSERT, UPDATE ON *.* TO {}",
         mysql::USER

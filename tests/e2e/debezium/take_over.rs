@@ -16,8 +16,9 @@ use rowcast_tests::wait;
 use serde_json::{Value, json};
 
 use super::records::{Published, differences, published};
-use super::{AVRO, CONNECT, KAFKA, on_debeziums_broker, scenario, start_debezium};
+use super::{AVRO, CONNECT, KAFKA, for_debezium, on_debeziums_broker, start_debezium};
 use crate::load::{self, ROWS};
+use crate::scenario::Scenario;
 use crate::seed;
 
 const GUIDE: &str = include_str!("../../../docs/guides/migrating.md");
@@ -107,7 +108,16 @@ fn changes(connector: &Connector) -> Published {
 
 #[test]
 fn rowcast_takes_over_under_load_and_debezium_takes_back() {
-    let mut s = scenario(&["--binlog-row-metadata=MINIMAL"])
+    take_over_and_back(Scenario::on_own_server(&[]));
+}
+
+#[test]
+fn the_same_needs_no_change_to_a_stock_server() {
+    take_over_and_back(Scenario::on_own_stock_server(&[]));
+}
+
+fn take_over_and_back(s: Scenario) {
+    let mut s = for_debezium(s)
         .with(&[("provide.transaction.metadata", "true"), ("snapshot.mode", "no_data")])
         .with_table("t", "PRIMARY KEY (id)", ROWS)
         .with_table("u", "PRIMARY KEY (id, tag)", ROWS);
@@ -126,7 +136,6 @@ fn rowcast_takes_over_under_load_and_debezium_takes_back() {
         fs::copy(CONNECT.file(), files.join("worker.properties")).unwrap();
         Operator { connector: connector.clone(), files }
     });
-    s.sql(blocks("sql")[0]);
     s.sql("UPDATE t SET version = 1 WHERE id < 9; UPDATE u SET version = 1 WHERE id < 9");
     let has_both = |connector: &Connector| {
         published(connector, &KAFKA).keys().any(|(it, _)| it.ends_with(".u"))
@@ -143,7 +152,7 @@ fn rowcast_takes_over_under_load_and_debezium_takes_back() {
             );
             let moved = operator.step(1);
             assert!(
-                moved.stdout.contains("has full metadata") && moved.logs(&["no snapshot"]),
+                moved.stdout.contains("it can be read") && moved.logs(&["no snapshot"]),
                 "{moved}"
             );
             running.push(operator.begin(2));

@@ -172,6 +172,8 @@ fn try_alters(
         session.try_run(&alter.sql).is_ok()
     };
     let Alter { session, sql, is_ordinary } = alters.into_iter().find(is_accepted)?;
+    // A virtual column is computed with the variables of the session that has opened its table.
+    s.sql(&format!("FLUSH LOCAL TABLES {table}"));
     // A reader takes a field that a record lacks for null, and does not see a dropped column.
     let differs = |(column, values): (&String, &Vec<_>)| match before.get(column) {
         Some(old) => old != values,

@@ -2,6 +2,7 @@
 
 mod ddl;
 mod migrations;
+mod stock_twin;
 mod table;
 mod transcript;
 mod types;

@@ -6,7 +6,7 @@ use std::{env, thread};
 use anyhow::{Result, bail};
 use rowcast_tests::connector::{self, Connector};
 use rowcast_tests::names::unique_name;
-use rowcast_tests::servers::{Servers, Tuning};
+use rowcast_tests::servers::{Mysql, Servers, Tuning};
 use rowcast_tests::sql::Session;
 use serde_json::Value;
 
@@ -33,8 +33,10 @@ fn main() -> Result<()> {
     };
     connector::require_release_binary()?;
 
-    println!("1. Starting MySQL, Kafka and a schema registry. The first run downloads them.");
-    let servers = Servers::start(Tuning::QuickStart)?;
+    println!(
+        "1. Starting a stock MySQL, Kafka and a schema registry. The first run downloads them."
+    );
+    let servers = Servers::start_with(Tuning::QuickStart, Mysql::start_stock)?;
     // Servers that are reused may have seen a demo before.
     let name = match env::var_os("ROWCAST_SERVERS") {
         Some(_) => unique_name("shop"),

@@ -33,6 +33,11 @@ pub struct Servers {
 impl Servers {
     /// Starts all three, or reuses those that `ROWCAST_SERVERS` names.
     pub fn start(tuning: Tuning) -> Result<Self> {
+        Self::start_with(tuning, Mysql::start)
+    }
+
+    /// The same, with a MySQL server that `start_mysql` starts.
+    pub fn start_with(tuning: Tuning, start_mysql: fn(&[&str]) -> Result<Mysql>) -> Result<Self> {
         if let Ok(ports) = env::var("ROWCAST_SERVERS") {
             return Self::reuse(&ports).context("ROWCAST_SERVERS must be as `servers` printed it");
         }
@@ -40,7 +45,7 @@ impl Servers {
             let kafka = scope.spawn(|| Kafka::start(tuning));
             let registry = scope.spawn(Registry::start);
             Ok(Self {
-                mysql: Mysql::start(&[])?.into(),
+                mysql: start_mysql(&[])?.into(),
                 kafka: kafka.join().expect("starting Kafka")?.into(),
                 registry: registry.join().expect("starting the registry")?.into(),
             })
@@ -52,6 +57,18 @@ impl Servers {
         static SHARED: LazyLock<Result<Servers>> =
             LazyLock::new(|| Servers::start(Tuning::QuickStart));
         SHARED.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
+    }
+
+    /// The shared broker and registry, with a stock MySQL that is shared too.
+    pub fn shared_stock() -> &'static Self {
+        static SHARED: LazyLock<Servers> = LazyLock::new(|| {
+            Servers::shared().with_mysql(Mysql::start_stock(&[]).expect("a stock MySQL"))
+        });
+        &SHARED
+    }
+
+    pub fn with_mysql(&self, mysql: impl Into<Arc<Mysql>>) -> Self {
+        Self { mysql: mysql.into(), ..self.clone() }
     }
 
     fn reuse(ports: &str) -> Result<Self> {

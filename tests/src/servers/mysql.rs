@@ -1,4 +1,4 @@
-//! A MySQL server that meets rowcast's prerequisites.
+//! A MySQL server: a *prepared* one with GTIDs and full row metadata, or a *stock* one with neither.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,10 +18,16 @@ pub const GRANTS: &str = "SELECT, RELOAD, LOCK TABLES, REPLICATION SLAVE, REPLIC
 
 const NEWEST: &str = "9.6.0";
 
+/// The grants of the account on a stock server, which are the fewest that the manual names.
+const STOCK_GRANTS: &str = "SELECT, REPLICATION SLAVE, REPLICATION CLIENT";
+
+const PREPARED: &[&str] =
+    &["--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--binlog-row-metadata=FULL"];
+
+/// These are the defaults, but that the newest MySQL 9 turns GTIDs on.
+const STOCK: &[&str] = &["--gtid-mode=OFF", "--enforce-gtid-consistency=OFF"];
+
 const FLAGS: &[&str] = &[
-    "--gtid-mode=ON",
-    "--enforce-gtid-consistency=ON",
-    "--binlog-row-metadata=FULL",
     "--character-set-server=utf8mb4",
     "--collation-server=utf8mb4_0900_ai_ci",
     "--max-allowed-packet=1G",
@@ -47,23 +53,29 @@ pub struct Mysql {
 struct Local {
     daemon: Daemon,
     files: TempDir,
+    flags: Vec<String>,
 }
 
 impl Mysql {
     /// The flag that [`Self::first_binlog`] needs.
     pub const READABLE_BINLOG: &str = "--secure-file-priv=";
 
-    /// Starts an empty server. `flags` override the defaults.
+    /// Starts an empty, prepared server. `flags` override the defaults.
     pub fn start(flags: &[&str]) -> Result<Self> {
-        Self::start_version(version()?, flags)
+        Self::start_version(version()?, &[PREPARED, flags].concat(), GRANTS)
+    }
+
+    /// Starts an empty server that logs what MySQL logs as it is installed.
+    pub fn start_stock(flags: &[&str]) -> Result<Self> {
+        Self::start_version(version()?, &[STOCK, flags].concat(), STOCK_GRANTS)
     }
 
     /// Starts a server that logs its cascades, whatever `MYSQL_VERSION` says.
     pub fn start_newest() -> Result<Self> {
-        Self::start_version(NEWEST, &[])
+        Self::start_version(NEWEST, PREPARED, GRANTS)
     }
 
-    fn start_version(version: &'static str, flags: &[&str]) -> Result<Self> {
+    fn start_version(version: &'static str, flags: &[&str], grants: &str) -> Result<Self> {
         let flags = [FLAGS, flags].concat();
         let server = match Backend::chosen()? {
             Backend::Local => Self::start_local(version, &flags, None)?,
@@ -75,7 +87,7 @@ impl Mysql {
         };
         Session::open(server.port)?.run(&format!(
             "CREATE USER {USER} IDENTIFIED WITH caching_sha2_password BY '{PASSWORD}';
-             GRANT {GRANTS} ON *.* TO {USER}"
+             GRANT {grants} ON *.* TO {USER}"
         ));
         Ok(server)
     }
@@ -99,7 +111,8 @@ impl Mysql {
             .args(["--bind-address=127.0.0.1", &format!("--port={port}")])
             .arg(format!("--socket={}", scratch.join("socket").display()))
             .args(flags);
-        let local = Local { daemon: Daemon::start(command)?, files: scratch };
+        let flags = flags.iter().map(|&flag| flag.into()).collect();
+        let local = Local { daemon: Daemon::start(command)?, files: scratch, flags };
         let server = Self { local: Some(local), ..Self::at(port, Box::new(())) };
         server.await_sessions().map(|()| server)
     }
@@ -152,7 +165,9 @@ impl Mysql {
     pub fn restored_copy(&self) -> Result<Self> {
         self.session().run("FLUSH ENGINE LOGS");
         self.kill();
-        let copy = Self::start_local(version()?, FLAGS, Some(self.local().files.join("data")))?;
+        let Local { files, flags, .. } = self.local();
+        let flags = Vec::from_iter(flags.iter().map(String::as_str));
+        let copy = Self::start_local(version()?, &flags, Some(files.join("data")))?;
         self.restart().map(|()| copy)
     }
 

@@ -85,6 +85,11 @@ impl Charset {
         Self(&BINARY)
     }
 
+    /// A charset that converts no character.
+    pub(crate) fn unknown() -> Self {
+        Self(&UNKNOWN)
+    }
+
     /// The charset of a collation id. That of an unknown id converts no character.
     pub fn of_collation(id: u64) -> Self {
         let has = |entry: &&Entry| {
@@ -155,6 +160,31 @@ impl Charset {
             }
         };
         converted.ok_or_else(|| self.unmappable())
+    }
+
+    /// The bytes that the server stores for `text`. `None` if a character has no code, or several.
+    pub(crate) fn encode(self, text: &str) -> Option<Vec<u8>> {
+        let utf16 = |unit: fn(u16) -> [u8; 2]| Some(text.encode_utf16().flat_map(unit).collect());
+        match self.0.encoding {
+            _ if matches!(self.name(), "utf8mb3" | "ucs2")
+                && text.chars().any(|it| it > '\u{ffff}') =>
+            {
+                None
+            }
+            Encoding::Utf8 | Encoding::Binary => Some(text.into()),
+            Encoding::Ucs2 | Encoding::Utf16 => utf16(u16::to_be_bytes),
+            Encoding::Utf16Le => utf16(u16::to_le_bytes),
+            Encoding::Utf32 => {
+                Some(text.chars().flat_map(|it| u32::from(it).to_be_bytes()).collect())
+            }
+            Encoding::Table => {
+                let codes = text.chars().map(|it| self.table().only_code_of(it));
+                let bytes = |code: u32| {
+                    code.to_be_bytes().into_iter().skip(code.leading_zeros().min(24) as usize / 8)
+                };
+                Some(codes.collect::<Option<Vec<_>>>()?.into_iter().flat_map(bytes).collect())
+            }
+        }
     }
 
     /// For SQL text, where a literal may hold any bytes and only the words around it matter.

@@ -60,6 +60,20 @@ impl CodeTable {
         })
     }
 
+    /// The character's code, if it has exactly one. This searches the whole table.
+    pub fn only_code_of(&self, character: char) -> Option<u32> {
+        if self.keeps_ascii && character.is_ascii_alphanumeric() {
+            return Some(character.into());
+        }
+        let short = (0..).zip(&self.short).filter(|(_, it)| **it == Some(character)).map(|it| it.0);
+        let long = self.long.iter().filter_map(|run| {
+            let offset = u32::from(character).checked_sub(run.character)?;
+            (offset < run.length).then(|| run.code + offset)
+        });
+        let mut codes = short.chain(long);
+        codes.next().filter(|_| codes.next().is_none())
+    }
+
     fn character(&self, code: u32) -> Option<char> {
         if code <= 0xffff {
             return *self.short.get(code as usize)?;

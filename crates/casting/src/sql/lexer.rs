@@ -162,6 +162,12 @@ impl<'t> Cursor<'t> {
         Self(self.0.split(|token| token.is(keyword)).next().unwrap_or_default())
     }
 
+    /// All that precedes the first `phrase` outside parentheses.
+    pub fn until(self, phrase: &str) -> Self {
+        let cut = self.find(phrase).map_or(0, |rest| rest.0.len() + phrase.split(' ').count());
+        Self(self.0.get(..self.0.len() - cut).unwrap_or_default())
+    }
+
     pub fn has(self, phrase: &str) -> bool {
         self.find(phrase).is_some()
     }

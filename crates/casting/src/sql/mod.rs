@@ -1,10 +1,12 @@
 //! What a logged statement does to tables. Internal to rowcast, apart from [`Statement::is_dml`].
 //!
-//! This is no grammar. It reads the few words that name a statement's kind and tables, and steps
-//! over the rest, so SQL that it does not know cannot make it fail.
+//! This is no full grammar. It reads the words that name a statement's kind, tables, columns and
+//! keys, and steps over the rest, so SQL that it does not know cannot make it fail.
 #![allow(missing_docs)]
 
 mod alter;
+mod clause;
+mod column_clause;
 mod control;
 mod ddl;
 mod definition;
@@ -12,17 +14,21 @@ mod effect;
 mod lexer;
 mod mentions;
 mod mode;
+mod schema_change;
 mod shape;
 mod statement;
 #[cfg(test)]
 mod tests;
 
+pub use clause::{Clause, IndexPart, PRIMARY};
+pub use column_clause::{ColumnClause, Label, Place};
 pub(crate) use control::Control;
 pub use ddl::{Ddl, Subject};
 pub use definition::Definition;
 pub use effect::{Alteration, Effect};
 pub use lexer::stays_in_parentheses;
 pub use mentions::Mentions;
-pub use mode::Mode;
+pub use mode::{Literals, Mode};
+pub use schema_change::{SchemaChange, TableSource};
 pub use shape::Shape;
 pub use statement::Statement;

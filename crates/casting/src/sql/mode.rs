@@ -1,5 +1,7 @@
 //! The settings of a session that matter when a statement is read.
 
+use crate::Charset;
+
 /// The session's settings that change what a statement means.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Mode {
@@ -11,4 +13,38 @@ pub struct Mode {
     pub implicit_timestamp_defaults: bool,
     /// Whether the statement converted times by a zone whose clocks may ever have been put back.
     pub zone_may_repeat_hours: bool,
+    pub literals: Literals,
+    /// The default charset of a new database, if it is known.
+    pub server_charset: Option<Charset>,
+}
+
+/// How far a statement's strings show what the server has stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Literals {
+    /// The server may have changed any character above this one, on its way between two charsets.
+    pub highest_exact: char,
+    /// Whether the server may have written the statement itself, as it does for `SHOW CREATE TABLE`.
+    pub are_printed: bool,
+}
+
+impl Default for Literals {
+    fn default() -> Self {
+        Self { highest_exact: char::MAX, are_printed: false }
+    }
+}
+
+impl Literals {
+    /// The strings of a logged statement, whose session had these charsets.
+    pub(super) fn of(text: &str, client: Option<Charset>, connection: Option<Charset>) -> Self {
+        let highest_exact = |charset: Option<Charset>| match charset.map(Charset::name) {
+            Some("utf8mb4") => char::MAX,
+            Some("utf8mb3") => '\u{ffff}',
+            _ => '\u{7f}',
+        };
+        Self {
+            highest_exact: highest_exact(client).min(highest_exact(connection)),
+            // The server logs its own text for `CREATE TABLE ... SELECT`, and for a generated key.
+            are_printed: text.starts_with("CREATE TABLE ") && text.contains(" (\n  "),
+        }
+    }
 }

@@ -119,7 +119,7 @@ impl Shape {
         }
     }
 
-    pub(super) fn of(column: &Column) -> Self {
+    pub(crate) fn of(column: &Column) -> Self {
         /// A table's state holds every column's shape, and must fit in one Kafka record.
         const MAX_LABEL_BYTES: usize = 16 << 10;
         let binary = column.charset.is_binary();

@@ -3,7 +3,7 @@
 use rowcast_decoder::{DecodeError, Query};
 
 use super::lexer::{Cursor, Token, tokens};
-use super::{Ddl, Effect, Mentions, Mode, alter};
+use super::{Control, Ddl, Effect, Literals, Mentions, Mode, SchemaChange, alter, schema_change};
 use crate::{Charset, TableName};
 
 /// How much of a DML statement is read to find its target. The rest may be a gigabyte of values.
@@ -34,6 +34,9 @@ pub struct Statement {
     /// Set only for DML with one target, and only if it has few names.
     #[doc(hidden)]
     pub mentions: Option<Mentions>,
+    /// What it does to the definitions of tables.
+    #[doc(hidden)]
+    pub changes: Vec<SchemaChange>,
     truncated: Option<TableName>,
 }
 
@@ -49,8 +52,18 @@ impl Statement {
         self.truncated.as_ref()
     }
 
+    /// Internal to rowcast: the statement of a query event that is read with no assembler. `None`
+    /// for transaction control.
+    #[doc(hidden)]
+    pub fn of(query: &Query<'_>) -> Result<Option<Self>, DecodeError> {
+        Control::of(query.text).is_none().then(|| Self::read(query, false)).transpose()
+    }
+
     pub(crate) fn read(query: &Query<'_>, in_transaction: bool) -> Result<Self, DecodeError> {
         let session = query.session()?;
+        let charset = |collation: Option<u16>| collation.map(u64::from).map(Charset::of_collation);
+        let client = charset(session.client_collation);
+        let text = client.unwrap_or_else(Charset::binary).decode_lossy(query.text);
         let has = |bits: u64| session.sql_mode & bits != 0;
         // The bits are `MODE_*` in MySQL's system_variables.h.
         let mode = Mode {
@@ -60,15 +73,22 @@ impl Statement {
             real_as_float: has(0x1),
             implicit_timestamp_defaults: session.implicit_timestamp_defaults,
             zone_may_repeat_hours: session.time_zone.is_some_and(|zone| !has_fixed_offset(zone)),
+            literals: Literals::of(&text, client, charset(session.connection_collation)),
+            server_charset: charset(session.server_collation)
+                .filter(|it| *it != Charset::unknown()),
         };
-        let collation = session.client_collation.map(u64::from);
-        let text =
-            collation.map_or(Charset::binary(), Charset::of_collation).decode_lossy(query.text);
+        let mut statement = Self::parse(&text, session.database, mode, in_transaction);
         let databases = session.updated_databases.filter(|names| !names.is_empty());
-        Ok(Self {
-            databases: databases.map(|names| names.into_iter().map(str::to_owned).collect()),
-            ..Self::parse(&text, session.database, mode, in_transaction)
-        })
+        statement.databases = databases.map(|names| names.into_iter().map(str::to_owned).collect());
+        // The server prints UTF-8 whatever the client's charset is, so the names may have been misread.
+        if mode.literals.are_printed && !text.is_ascii() && *text.as_bytes() != *query.text {
+            for change in &mut statement.changes {
+                if let SchemaChange::CreateTable { source, .. } = change {
+                    *source = schema_change::TableSource::Unknown;
+                }
+            }
+        }
+        Ok(statement)
     }
 
     #[doc(hidden)]
@@ -77,7 +97,8 @@ impl Statement {
         let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
         let is_truncate = starts(&["TRUNCATE"]);
-        let (mut effects, mut described, mut mentions) = (Vec::new(), None, None);
+        let (mut effects, mut changes) = (Vec::new(), Vec::new());
+        let (mut described, mut mentions) = (None, None);
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR", "OPTIMIZE"]) {
             all.extend(stream);
             ddl(Cursor(&all), database, mode, &mut effects);
@@ -87,6 +108,7 @@ impl Statement {
                 mentions = Mentions::read(all.iter().skip(query).cloned());
             }
             described = Ddl::read(Cursor(&all), text, mode, database, &effects);
+            changes = schema_change::read(Cursor(&all), database, mode).unwrap_or_default();
         } else if starts(&["GRANT", "SET DEFAULT ROLE"]) {
             effects.push(Effect::Granted);
         } else if in_transaction
@@ -104,7 +126,7 @@ impl Statement {
             [Effect::LostRows(table, _)] if is_truncate => Some(table.clone()),
             _ => None,
         };
-        Self { effects, mode, databases: None, ddl: described, mentions, truncated }
+        Self { effects, mode, databases: None, ddl: described, mentions, changes, truncated }
     }
 }
 

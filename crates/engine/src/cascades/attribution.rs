@@ -101,7 +101,11 @@ impl<'i> Rivals<'i> {
         let cause = causes.next()?;
         let source = cause.cascade.source.as_ref()?;
         let is_same = |other: &OwedCascade| {
-            other.cascade.source.as_ref().is_some_and(|(event, _)| event.gtid == source.0.gtid)
+            other
+                .cascade
+                .source
+                .as_ref()
+                .is_some_and(|(event, _)| event.transaction() == source.0.transaction())
         };
         let references = old.into_iter().flat_map(|row| self.index.values_of(row)).enumerate();
         let beside =

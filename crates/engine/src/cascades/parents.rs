@@ -19,7 +19,7 @@ use crate::commit::Occasion;
 use crate::failure::Failure;
 use crate::foreign_keys::{Action, ForeignKeys};
 use crate::io::Connection;
-use crate::mysql::{ForeignKey, LogPosition};
+use crate::mysql::{ForeignKey, LogPosition, TransactionSet};
 use crate::position::OwedCascades;
 use crate::request::MysqlRequest;
 use crate::writer::Writer;
@@ -49,7 +49,7 @@ pub(crate) struct Parents<'a> {
 
 /// When the keys were read.
 struct CatalogueTime {
-    /// The keys show every one of these transactions.
+    /// The keys show every one of these transactions. Of one with no GTID, that is never known.
     shown: GtidSet,
     /// They show none from after this position.
     end: LogPosition,
@@ -174,10 +174,9 @@ impl<'a> Parents<'a> {
         writer: &mut Writer<'_>,
     ) -> Result<(), Failure> {
         let Some(CatalogueTime { shown, end }) = &self.read else { return Ok(()) };
-        let is_behind = LogPosition::new(origin.file, origin.position) < *end;
+        let is_behind = origin.place() < *end;
         let may_have_missed = self.is_following && is_behind && self.has_seen_changes;
-        let (gtid, mut may_change_keys) = (origin.transaction.gtid, false);
-        let is_shown = shown.contains(&gtid);
+        let (is_shown, mut may_change_keys) = (shown.contains(&origin.transaction.gtid), false);
         for effect in &statement.effects {
             may_change_keys |= matches!(
                 effect,
@@ -213,8 +212,7 @@ impl<'a> Parents<'a> {
             }
         }
         if may_change_keys && !is_shown {
-            let mut visible = GtidSet::default();
-            visible.insert(&gtid);
+            let visible = TransactionSet::from_iter([origin.transaction.id()]);
             writer.notify(Occasion::SlowWork).await?;
             catalogue::await_visible(self.mysql, &visible).await?;
             self.read_keys(writer).await?;

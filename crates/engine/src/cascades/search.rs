@@ -6,7 +6,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rowcast_casting::{Row, Table};
-use rowcast_decoder::GtidSet;
 use rowcast_records::decode::KeyValue;
 
 use super::error::JobError;
@@ -16,6 +15,7 @@ use crate::catalogue;
 use crate::io::Connection;
 use crate::mysql::{
     Chunk, ChunkOutcome, LogPosition, Lookup, ReadProgress, ReadRequest, SnapshotRow,
+    TransactionSet,
 };
 use crate::position::{OwedCascade, Resume};
 use crate::request::{IndexRequest, MysqlRequest, RowSearch};
@@ -33,7 +33,7 @@ pub(super) struct Reader<'a> {
     pub settings: &'a EngineSettings,
     pub mysql: Rc<Connection>,
     pub server_uuid: String,
-    pub visible: GtidSet,
+    pub visible: TransactionSet,
 }
 
 #[derive(Default)]

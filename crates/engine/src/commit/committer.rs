@@ -223,6 +223,7 @@ impl<'a> Committer<'a> {
         let mut states =
             StateWriter { buffer: &mut self.buffer, offsets_topic: self.offsets_topic };
         tables.save(|name, state| states.table(name, state))?;
+        tables.definitions.save(&mut states)?;
         self.buffer.mark_complete();
         self.complete_bytes = self.buffer.size();
         self.complete_rows += std::mem::take(&mut self.incomplete_rows);
@@ -236,7 +237,7 @@ impl<'a> Committer<'a> {
         let transaction = self.transaction.ok_or_else(unknown)?;
         tracing::info!(
             "{} is too long for one Kafka transaction, so a part of it is committed",
-            transaction.gtid
+            transaction.id()
         );
         for BoundTable { plan, runtime, .. } in &self.changed_tables {
             self.position.split(&transaction, plan.table(), runtime.borrow().changes);

@@ -51,7 +51,12 @@ impl EventHandler<'_> {
         }
         if table.runtime.borrow().changes == 0 {
             if self.metadata_events.publishes_transactions() {
-                Box::pin(self.metadata_events.begin(origin.transaction, &mut self.writer)).await?;
+                Box::pin(self.metadata_events.begin(
+                    origin.transaction,
+                    origin.file,
+                    &mut self.writer,
+                ))
+                .await?;
             }
             self.begin_table(table, origin.transaction);
         }

@@ -1,8 +1,8 @@
 //! Receives from the assembler, in the order of the binlog.
 
 use rowcast_casting::{
-    AsyncHandler, Change, Fault, Origin, Spool, Statement, StreamError, Table, TableName,
-    Transaction,
+    AsyncHandler, Change, Described, Fault, Origin, Spool, Statement, StreamError, Table,
+    TableName, Transaction, Undescribed,
 };
 use rowcast_decoder::{Body, Event};
 
@@ -37,7 +37,16 @@ impl AsyncHandler for EventHandler<'_> {
         self.parents.take_new_keys()
     }
 
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Option<Described>, Failure> {
+        self.describe_table(unnamed, origin).await
+    }
+
     async fn plan(&mut self, table: &Table) -> Result<StreamedTable, Failure> {
+        self.compare_definition(table);
         let captured = match self.writer.tables.captures(&table.name) {
             true => Some(self.writer.bind(table, None, true).await?),
             false => None,
@@ -78,6 +87,13 @@ impl AsyncHandler for EventHandler<'_> {
                     !rules.sources.admits_all() && !is_admitted(named.gtid.source().to_string());
                 self.source.query = None;
             }
+            Body::AnonymousGtid => {
+                (self.transaction.is_filtered_out, self.source.query) = (false, None)
+            }
+            Body::Rotate { file, .. } => (*file).clone_into(&mut self.file),
+            Body::FormatDescription => {
+                self.writer.committer.position_mut().enter_file(&self.file, event.header.timestamp)
+            }
             Body::Rows(rows) => self.parents.observe(rows),
             Body::Other if rules.includes_query && event.header.event_type == ROWS_QUERY_EVENT => {
                 let text = event.bytes.get(ROWS_QUERY_START..);
@@ -90,7 +106,7 @@ impl AsyncHandler for EventHandler<'_> {
     #[inline]
     async fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
         if self.metadata_events.publishes_transactions() {
-            Box::pin(self.metadata_events.end(transaction, &mut self.writer)).await?;
+            Box::pin(self.metadata_events.end(transaction, &self.file, &mut self.writer)).await?;
         }
         if self.parents.has_missed_keys() {
             Box::pin(self.parents.load_missed_keys(&mut self.writer)).await?;
@@ -104,6 +120,10 @@ impl AsyncHandler for EventHandler<'_> {
         }
         self.writer.committer.end_transaction(transaction);
         self.writer.notify(Occasion::Boundary).await
+    }
+
+    fn prepared(&mut self, transaction: &Transaction) {
+        self.writer.committer.position_mut().hold(transaction);
     }
 
     fn unknown_xa(&mut self, xid: &str, committed: bool) -> Result<(), Failure> {

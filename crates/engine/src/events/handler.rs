@@ -1,13 +1,19 @@
 //! What is kept while the binlog's events are handled.
 
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use rowcast_casting::TableName;
 use rowcast_records::encode::SourceInfo;
 
 use super::metadata_events::MetadataEvents;
 use super::statement_format::StatementWrites;
 use crate::cascades::{ParentColumns, Parents};
 use crate::catalogue;
+use crate::definitions::{Resolver, Survey};
 use crate::failure::Failure;
 use crate::io::{Connection, Io};
+use crate::mysql::{LogPosition, ServerState};
 use crate::settings::EngineSettings;
 use crate::signals::Command;
 use crate::table_runtime::BoundTable;
@@ -22,6 +28,9 @@ pub(crate) struct EventHandler<'a> {
     pub(super) metadata_connection: &'a Connection,
     pub(super) metadata_events: MetadataEvents<'a>,
     pub(super) statement_writes: StatementWrites<'a>,
+    pub(super) definitions: DefinitionWork<'a>,
+    /// The binlog file that is being read.
+    pub(super) file: String,
     /// Whether the server ignores the letter case of tables' names.
     pub(super) folds_names: bool,
     pub(super) source: SourceInfo,
@@ -34,6 +43,22 @@ pub(crate) struct StreamedTable {
     /// `None` if the table is only read because it is a parent.
     pub(super) captured: Option<BoundTable>,
     pub(super) parent: Option<ParentColumns>,
+}
+
+/// What is under way to know the tables' definitions.
+pub(super) struct DefinitionWork<'a> {
+    pub resolver: Resolver<'a>,
+    pub server_uuid: String,
+    /// When the resolver last had to ask the server.
+    pub last_asked: Option<Instant>,
+    /// Whether the table that is planned next has come from the resolver, and not from a full table map.
+    pub has_just_described: bool,
+    /// The tables whose rows cannot be described, each with the place up to which that is so.
+    pub passing_over: BTreeMap<TableName, LogPosition>,
+    pub survey: Option<Survey>,
+    pub is_before_first_survey: bool,
+    /// Whether a table may have lost its definition, or come without one, since the last survey.
+    pub may_lack_some: bool,
 }
 
 /// What is known of the open source transaction.
@@ -65,7 +90,7 @@ impl<'a> EventHandler<'a> {
         writer: Writer<'a>,
         parents: Parents<'a>,
         metadata_connection: &'a Connection,
-        folds_names: bool,
+        server: &ServerState,
     ) -> Result<Self, Failure> {
         Ok(Self {
             io,
@@ -75,7 +100,18 @@ impl<'a> EventHandler<'a> {
             writer,
             parents,
             metadata_connection,
-            folds_names,
+            definitions: DefinitionWork {
+                resolver: Resolver::new(io, settings, metadata_connection, server),
+                server_uuid: server.uuid.clone(),
+                last_asked: None,
+                has_just_described: false,
+                passing_over: BTreeMap::new(),
+                survey: None,
+                is_before_first_survey: true,
+                may_lack_some: false,
+            },
+            file: String::new(),
+            folds_names: server.folds_names,
             source: SourceInfo::default(),
             transaction: OpenTransaction::default(),
             noticed: Noticed::default(),
@@ -106,12 +142,16 @@ impl<'a> EventHandler<'a> {
 
     /// Does one piece of the work that waits for the end of a source transaction, and says whether
     /// there was any. A boundary must then follow.
-    pub async fn run_deferred(&mut self) -> Result<bool, Failure> {
+    pub async fn run_deferred(&mut self, reached: LogPosition) -> Result<bool, Failure> {
         if std::mem::take(&mut self.noticed.new_grants) {
             // Only a new connection has all of the account's new privileges.
             let mysql = Connection::new(self.io);
             let tables = catalogue::captured_tables(&mysql, &self.settings.rules).await?;
             tables.iter().for_each(|name| self.writer.tables.discover(name));
+            self.definitions.may_lack_some = true;
+            return Ok(true);
+        }
+        if self.learn_definitions(reached).await? {
             return Ok(true);
         }
         let Writer { committer, tables, .. } = &mut self.writer;

@@ -51,12 +51,13 @@ impl<'a> MetadataEvents<'a> {
     pub async fn begin(
         &mut self,
         transaction: &Transaction,
+        file: &str,
         writer: &mut Writer<'_>,
     ) -> Result<(), Failure> {
         if std::mem::replace(&mut self.has_begun, true) {
             return Ok(());
         }
-        self.source.set_transaction(transaction, "", 0, self.io.system_time());
+        self.source.set_transaction(transaction, file, 0, self.io.system_time());
         if writer.committer.position().is_split(transaction) {
             return Ok(());
         }
@@ -67,12 +68,13 @@ impl<'a> MetadataEvents<'a> {
     pub async fn end(
         &mut self,
         transaction: &Transaction,
+        file: &str,
         writer: &mut Writer<'_>,
     ) -> Result<(), Failure> {
         if std::mem::take(&mut self.has_statement) && !self.has_begun {
             return Ok(());
         }
-        self.begin(transaction, writer).await?;
+        self.begin(transaction, file, writer).await?;
         self.has_begun = false;
         let items = writer.committer.changed_tables().iter().filter_map(|table| {
             let count = table.runtime.borrow().events;

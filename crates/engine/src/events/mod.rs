@@ -1,6 +1,7 @@
 //! Turns the binlog's events into buffered records, and into changes of the tables' states.
 
 mod changes;
+mod definitions;
 mod dispatch;
 mod handler;
 mod metadata_events;

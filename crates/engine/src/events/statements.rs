@@ -17,6 +17,7 @@ impl EventHandler<'_> {
         statement: &Statement,
         origin: &Origin<'_>,
     ) -> Result<(), Failure> {
+        self.follow_definitions(statement);
         let tables = &mut self.writer.tables;
         self.statement_writes
             .apply(statement, origin.transaction, self.folds_names, tables)

@@ -1,7 +1,26 @@
 //! Facts from `information_schema`. They describe the present, which the stream may not have
 //! reached yet.
 
-use rowcast_casting::TableName;
+use rowcast_casting::{TableDefinition, TableName};
+
+/// What the catalogue has under a table's name.
+#[derive(Clone, Debug)]
+pub enum Listed {
+    Table(TableDefinition),
+    Absent,
+    /// The account may not see the definition, or the definition cannot be read.
+    Unreadable,
+}
+
+/// Asks for the stored bytes of one label, from any row that has it.
+#[derive(Clone, Debug)]
+pub struct LabelRequest {
+    pub table: TableName,
+    pub column: String,
+    pub is_set: bool,
+    /// It counts from 0.
+    pub label: usize,
+}
 
 /// A foreign key whose `CASCADE` or `SET NULL` action changes the child's rows.
 #[derive(Clone, Debug, PartialEq, Eq)]

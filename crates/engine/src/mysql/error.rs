@@ -26,8 +26,8 @@ pub enum SourceError {
     Evicted,
     #[error("the checkpoint holds transactions that this server never executed")]
     Ahead,
-    #[error("the binlog holds a transaction with no GTID")]
-    Anonymous,
+    #[error("the server will not send a transaction that was logged under another gtid_mode")]
+    GtidMode,
     #[error("the server cannot read its own binlog; its error log says why")]
     Unreadable,
     /// A binlog event could not be received, because it is too large.

@@ -12,9 +12,12 @@ mod quoting;
 mod read;
 mod rows;
 mod server;
+mod transaction_set;
 
 pub use self::batch::EventBatch;
-pub use self::catalogue::{CatalogueColumn, ForeignKey, ForeignKeyAction, Triggers};
+pub use self::catalogue::{
+    CatalogueColumn, ForeignKey, ForeignKeyAction, LabelRequest, Listed, Triggers,
+};
 pub use self::description::{Index, IndexPart, TableDescription};
 pub use self::error::SourceError;
 pub use self::filters::{ChannelFilters, ServerFilters};
@@ -23,5 +26,7 @@ pub use self::read::{
     Chunk, ChunkOutcome, ColumnChoice, Lookup, ReadProgress, ReadRequest, ScanPart, ViewOpening,
 };
 pub use self::rows::{Cell, Rows, SnapshotRow};
-pub use self::server::{LogPosition, Retention, ServerState};
+pub use self::server::{FIRST_OFFSET, Retention, ServerState};
+pub use self::transaction_set::{Cut, TransactionSet};
+pub use rowcast_decoder::LogPosition;
 pub use rowcast_records::decode::KeyValue;

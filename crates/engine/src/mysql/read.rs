@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use rowcast_casting::{Table, TableName};
-use rowcast_decoder::GtidSet;
+use rowcast_decoder::LogPosition;
 use rowcast_records::decode::KeyValue;
 
 use super::description::TableDescription;
 use super::rows::Rows;
-use super::server::LogPosition;
+use super::transaction_set::TransactionSet;
 
 /// A test on the column at a position in a table.
 pub type ColumnChoice = Arc<dyn Fn(&Table, usize) -> bool + Send + Sync>;
@@ -21,7 +21,7 @@ pub type ColumnChoice = Arc<dyn Fn(&Table, usize) -> bool + Send + Sync>;
 pub struct ReadRequest {
     pub table: TableName,
     /// Nothing is read until all of these transactions are visible on the server.
-    pub visible: GtidSet,
+    pub visible: TransactionSet,
     /// The server that must answer. Binlog positions mean nothing on any other.
     pub server_uuid: String,
     /// An SQL expression that rows must meet.
@@ -91,9 +91,9 @@ pub struct ScanPart {
     /// The definition that the table had while the rows were read.
     pub description: Arc<TableDescription>,
     /// The view contains every one of these transactions.
-    pub shown: Arc<GtidSet>,
+    pub shown: Arc<TransactionSet>,
     /// The view contains no change to the table from outside this set. `None` if that is unknown.
-    pub may_show: Option<Arc<GtidSet>>,
+    pub may_show: Option<Arc<TransactionSet>>,
     /// The view contains no change from after this position.
     pub high_watermark: LogPosition,
     pub rows: Rows,

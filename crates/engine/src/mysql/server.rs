@@ -2,30 +2,23 @@
 
 use std::time::Duration;
 
-use rowcast_decoder::GtidSet;
+use rowcast_decoder::{GtidSet, LogPosition};
 
-/// A place in one server's binlog. Positions are ordered as the log is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LogPosition {
-    file_number: u64,
-    offset: u64,
-}
+use super::transaction_set::TransactionSet;
 
-impl LogPosition {
-    /// `file` is a name such as `binlog.000042`. MySQL numbers its files from 1. A stream has an
-    /// empty file name until its first event, and a name with no number comes before every file.
-    pub fn new(file: &str, offset: u64) -> Self {
-        const BEFORE_FIRST_FILE: u64 = 0;
-        let file_number = file.rsplit('.').next().and_then(|suffix| suffix.parse().ok());
-        Self { file_number: file_number.unwrap_or(BEFORE_FIRST_FILE), offset }
-    }
-}
+/// Where each binlog file has its first event.
+pub const FIRST_OFFSET: u64 = 4;
 
-/// A server's identity and GTID sets at one moment.
+/// A server's identity, and how far its binlog has come.
 #[derive(Clone, Debug)]
 pub struct ServerState {
     /// `server_uuid`.
     pub uuid: String,
+    /// Whether `gtid_mode` is `ON`, so that every new transaction has a GTID.
+    pub has_gtids: bool,
+    /// The file that is being written, and the binlog's end. The GTID sets were read after them.
+    pub file: String,
+    pub end: LogPosition,
     /// `gtid_executed`.
     pub executed: GtidSet,
     /// `gtid_owned`: the transactions that have their GTID and are not yet visible. A
@@ -41,10 +34,20 @@ pub struct ServerState {
 
 impl ServerState {
     /// Every transaction that the server can have sent to a replica.
-    pub fn logged(&self) -> GtidSet {
+    pub fn logged(&self) -> TransactionSet {
         let mut logged = self.executed.clone();
         logged.insert_all(&self.owned);
-        logged
+        TransactionSet::from(logged).with_places_before(self.end)
+    }
+
+    /// Every transaction that a query can have seen, but for one whose GTID is still owned.
+    pub fn visible(&self) -> TransactionSet {
+        TransactionSet::from(self.executed.clone()).with_places_before(self.end)
+    }
+
+    /// What a stream that starts now has behind it.
+    pub fn present(&self) -> TransactionSet {
+        if self.has_gtids { self.executed.clone().into() } else { self.logged() }
     }
 }
 

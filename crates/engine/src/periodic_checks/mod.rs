@@ -78,6 +78,16 @@ impl<'a> PeriodicChecks<'a> {
         {
             return Ok(true);
         }
+        if self
+            .server_watch
+            .take_gtids_only()
+            .is_some_and(|it| committer.position_mut().keep_gtids_only(&it))
+        {
+            tracing::info!(
+                "every transaction now has a GTID, so the position holds on any replica"
+            );
+            return Ok(true);
+        }
 
         if self.io.now() >= self.next_retention {
             self.report_retention().await;

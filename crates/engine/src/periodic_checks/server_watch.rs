@@ -1,6 +1,7 @@
 //! Notices what changes on the server with no event in the dump: its history, and its replication filters.
 //!
-//! It only ends the session. The next start checks the server afresh, and halts, resyncs or waits.
+//! For those it only ends the session. The next start checks the server afresh, and halts, resyncs or
+//! waits. It also notices when the position can do without its places.
 //! The queries run beside the stream, so that a server that is slow to answer holds up no row.
 
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use crate::catalogue;
 use crate::failure::Failure;
 use crate::io::{Connection, Io, Task};
 use crate::mysql::{LogPosition, ServerFilters, SourceError};
-use crate::position::{Divergence, Position, ServerCheck};
+use crate::position::{Divergence, GtidsOnly, Position, ServerCheck};
 use crate::request::MysqlRequest;
 use crate::settings::Rules;
 use crate::tables::TableStates;
@@ -38,13 +39,26 @@ struct Watcher<'a> {
     /// The last filters that were found to touch no captured table.
     harmless: ServerFilters,
     failures: u32,
+    gtids_only: Option<GtidsOnly>,
 }
 
 impl<'a> ServerWatch<'a> {
     pub fn new(io: &'a Io, rules: &'a Rules) -> Self {
-        let watcher =
-            Watcher { io, rules, mysql: None, harmless: ServerFilters::default(), failures: 0 };
+        let watcher = Watcher {
+            io,
+            rules,
+            mysql: None,
+            harmless: ServerFilters::default(),
+            failures: 0,
+            gtids_only: None,
+        };
         Self { io, state: State::Resting { watcher, until: io.now() + INTERVAL } }
+    }
+
+    /// What the last check has found of `gtid_mode=ON`, if the position had places.
+    pub fn take_gtids_only(&mut self) -> Option<GtidsOnly> {
+        let State::Resting { watcher, .. } = &mut self.state else { return None };
+        watcher.gtids_only.take()
     }
 
     /// It never waits.
@@ -107,6 +121,7 @@ impl Watcher<'_> {
         if let Some(divergence) = check.find_divergence(&mysql, &server).await? {
             return Ok(Some(divergence));
         }
+        self.gtids_only = check.find_gtids_only(&mysql, &server).await?;
         let folds_names = server.folds_names;
         let filters = mysql.ask(|reply| MysqlRequest::Filters { folds_names, reply }).await?;
         if filters != self.harmless && !filters.is_empty() && !self.rules.accepts_server_filters {

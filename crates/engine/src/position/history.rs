@@ -1,32 +1,31 @@
-//! Whether the server's GTIDs still name the transactions that a position has behind it.
+//! Whether the server's GTIDs and places still name the transactions that a position has behind it.
 //!
-//! After `RESET BINARY LOGS AND GTIDS`, or a restore from a backup, a server gives old GTIDs to new
+//! After `RESET BINARY LOGS AND GTIDS`, or a restore from a backup, a server gives old ones to new
 //! transactions, and a dump skips them as known. A position carries two proofs against that:
 //!
 //! - The commit time of its last transaction. That holds on every replica, but only while the
 //!   transaction is in the binlog.
 //! - The identity of a binlog file. That needs no transaction, but holds only on one server.
 //!
-//! Invariant: every stored position has the second proof, and has the first if the binlog can give
-//! it, even before anything was streamed. See `a_reset_binlog_is_noticed_whatever_the_checkpoint_holds`.
+//! Invariant: every stored position has the second proof, for a file that is no older than the
+//! position. A position of GTIDs has the first if the binlog can give it, even before anything was
+//! streamed. See `a_reset_binlog_is_noticed_whatever_the_checkpoint_holds`.
 
 use std::time::Duration;
 
 use rowcast_casting::{Blocking, Change, Handler, Origin, Statement, Table, Transaction};
-use rowcast_decoder::{Body, Event, Gtid, GtidEvent, GtidSet};
+use rowcast_decoder::{Body, Event, Gtid, GtidEvent, GtidSet, TransactionId};
 
 use super::stream_position::Position;
-use crate::binlog::{Stream, StreamOptions, reused_gtid};
+use crate::binlog::{Stream, StreamOptions, reused_id};
 use crate::failure::Failure;
 use crate::halt::Code;
 use crate::io::{Connection, Io};
-use crate::mysql::{LogPosition, ServerState, SourceError};
+use crate::mysql::{FIRST_OFFSET, LogPosition, ServerState, SourceError, TransactionSet};
 use crate::request::MysqlRequest;
 use crate::settings::EngineSettings;
 use crate::state::BinlogIdentity;
 
-/// Where transactions are skipped as known, only a heartbeat tells how far the dump has come.
-const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
 /// How many view changes in a row are skipped in the search for a last transaction.
 const MAX_VIEW_CHANGES: usize = 8;
 
@@ -44,6 +43,10 @@ struct Logged {
     is_view_change: bool,
 }
 
+fn no_files() -> Failure {
+    Failure::Transient("the server lists no binlog file".into())
+}
+
 impl History<'_> {
     /// Fails if the server may have given the position's GTIDs to other transactions. A stream
     /// compares the last transaction itself, so a caller that `will_stream` is mostly spared that.
@@ -52,17 +55,20 @@ impl History<'_> {
             Some(identity) => self.is_reset_since(identity).await?,
             None => false,
         };
-        let compares = is_reset || !will_stream || position.binlog.is_none();
+        // After a reset, the last transaction's place may be in the middle of any event.
+        let may_compare = !(is_reset && position.done.has_places());
+        let compares = may_compare && (is_reset || !will_stream || position.binlog.is_none());
         let is_proved = compares && self.compare_last(position).await?;
         if !is_reset || is_proved {
             return Ok(());
         }
         // Whoever set gtid_purged after the reset has said that the data is that of those GTIDs.
-        if !position.done.is_empty() && self.never_logged().await?.contains_all(&position.begun()) {
+        let never_logged = TransactionSet::from(self.never_logged().await?);
+        if !position.done.is_empty() && never_logged.contains_all(&position.begun()) {
             return Ok(());
         }
         let cause = "the server's binlog was reset or restored after the checkpoint was stored, so \
-            changes may be missing from it, and its GTIDs may name other transactions";
+            changes may be missing from it, and its GTIDs and places may name other transactions";
         Err(Failure::halted(Code::PositionDiverged, cause))
     }
 
@@ -70,11 +76,13 @@ impl History<'_> {
     pub async fn note(&self, position: &mut Position) -> Result<(), Failure> {
         let server = self.server;
         let files = self.mysql.ask(MysqlRequest::BinlogFiles).await?;
-        let no_files = || Failure::Transient("the server lists no binlog file".into());
         let name = files.last().ok_or_else(no_files)?.clone();
         let created = self.file_created(&name).await?;
-        if position.last.is_none() {
-            position.last = self.last_transaction(&position.done, &files).await?;
+        if position.last.is_none() && !position.done.has_places() {
+            position.last = self.last_transaction(&position.done.gtids, &files).await?;
+        }
+        if position.binlog.as_ref().is_some_and(|it| it.server_uuid != server.uuid) {
+            position.forget_file_and_offset();
         }
         // A file's time has whole seconds, so a reset within that second could not be told from it.
         if position.last.is_none() && created >= server.now_seconds {
@@ -89,8 +97,43 @@ impl History<'_> {
 
     /// Of the position's transactions, the one that comes last in this server's binlog.
     pub async fn newest_of(&self, position: &Position) -> Result<Option<Gtid>, Failure> {
-        let ends = position.done.range_ends().collect();
+        let ends = position.done.gtids.range_ends().collect();
         Ok(self.read(&ends).await?.pop().map(|it| it.named.gtid))
+    }
+
+    /// What the server has purged. It has places only if `like` does.
+    pub async fn purged(&self, like: &TransactionSet) -> Result<TransactionSet, Failure> {
+        let purged = TransactionSet::from(self.server.purged.clone());
+        Ok(if like.has_places() {
+            purged.with_places_before(self.oldest_place().await?)
+        } else {
+            purged
+        })
+    }
+
+    /// The first event of the oldest file that the server has kept.
+    pub(super) async fn oldest_place(&self) -> Result<LogPosition, Failure> {
+        let files = self.mysql.ask(MysqlRequest::BinlogFiles).await?;
+        Ok(LogPosition::new(files.first().ok_or_else(no_files)?, FIRST_OFFSET))
+    }
+
+    pub(super) async fn logged_before(&self, file: &str) -> Result<GtidSet, SourceError> {
+        self.mysql.ask(|reply| MysqlRequest::LoggedBefore(file.into(), reply)).await
+    }
+
+    /// The file in which a dump by GTIDs after `done` begins, and all that was logged before it.
+    pub(super) async fn first_file_after<'f>(
+        &self,
+        done: &GtidSet,
+        files: &'f [String],
+    ) -> Result<Option<(&'f str, GtidSet)>, SourceError> {
+        for file in files.iter().rev() {
+            let earlier = self.logged_before(file).await?;
+            if done.contains_all(&earlier) {
+                return Ok(Some((file, earlier)));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) async fn never_logged(&self) -> Result<GtidSet, SourceError> {
@@ -104,14 +147,28 @@ impl History<'_> {
 
     /// Says whether the binlog has the last transaction, and fails if it has another in its place.
     async fn compare_last(&self, position: &mut Position) -> Result<bool, Failure> {
-        let Some((gtid, micros)) = position.last else { return Ok(false) };
+        let (gtid, micros) = match position.last {
+            Some((TransactionId::Gtid(gtid), micros)) if !position.done.has_places() => {
+                (gtid, micros)
+            }
+            last @ Some((TransactionId::Anonymous(_), _)) => {
+                let options =
+                    StreamOptions { last, ..StreamOptions::auxiliary(self.server, &position.done) };
+                let mut stream = Stream::open(self.io, self.settings, options).await?;
+                while !stream.has_compared_last() {
+                    stream.step(&mut Blocking(&mut TransactionReader(None))).await?;
+                }
+                return Ok(true);
+            }
+            _ => return Ok(false),
+        };
         match self.read(&GtidSet::from_iter([gtid])).await?.pop() {
             // The first release stored no identity, and took a view change as a last transaction.
             Some(logged) if logged.is_view_change && position.binlog.is_none() => {
                 position.last = None
             }
             Some(logged) if logged.named.original_commit_micros == Some(micros) => return Ok(true),
-            Some(_) => return Err(reused_gtid(&gtid)),
+            Some(_) => return Err(reused_id(&TransactionId::Gtid(gtid))),
             None => {}
         }
         Ok(false)
@@ -144,16 +201,9 @@ impl History<'_> {
         &self,
         done: &GtidSet,
         files: &[String],
-    ) -> Result<Option<(Gtid, u64)>, Failure> {
-        let mut candidates = GtidSet::new();
-        for file in files.iter().rev() {
-            let earlier =
-                self.mysql.ask(|reply| MysqlRequest::LoggedBefore(file.clone(), reply)).await?;
-            if done.contains_all(&earlier) {
-                candidates = done.difference(&earlier);
-                break;
-            }
-        }
+    ) -> Result<Option<(TransactionId, u64)>, Failure> {
+        let Some((_, earlier)) = self.first_file_after(done, files).await? else { return Ok(None) };
+        let mut candidates = done.difference(&earlier);
         for _ in 0..MAX_VIEW_CHANGES {
             let found = match self.read(&candidates.range_ends().collect()).await {
                 // The stream could not read such a transaction again either.
@@ -164,7 +214,9 @@ impl History<'_> {
                 break;
             }
             if let Some(Logged { named, .. }) = found.iter().rfind(|it| !it.is_view_change) {
-                return Ok(named.original_commit_micros.map(|micros| (named.gtid, micros)));
+                return Ok(named
+                    .original_commit_micros
+                    .map(|micros| (TransactionId::Gtid(named.gtid), micros)));
             }
             found.iter().for_each(|it| candidates.remove(&it.named.gtid));
         }
@@ -178,19 +230,13 @@ impl History<'_> {
             return Ok(Vec::new());
         }
         let end = self.mysql.ask(MysqlRequest::LogEnd).await?;
-        let options = StreamOptions {
-            server: self.server,
-            done: &self.server.logged().difference(&unread),
-            last: None,
-            is_auxiliary: true,
-            heartbeat_interval: HEARTBEAT_INTERVAL,
-        };
+        let known = self.server.logged().gtids.difference(&unread).into();
+        let options = StreamOptions::auxiliary(self.server, &known);
         let mut stream = Stream::open(self.io, self.settings, options).await?;
         let (mut open, mut found) = (TransactionReader(None), Vec::new());
         while !unread.is_empty() && stream.position() < end {
-            if !stream.take_one(&mut Blocking(&mut open)).await? {
-                stream.receive(HEARTBEAT_INTERVAL).await?;
-            } else if let Some(logged) = open.0.take_if(|_| stream.is_between_transactions())
+            stream.step(&mut Blocking(&mut open)).await?;
+            if let Some(logged) = open.0.take_if(|_| stream.is_between_transactions())
                 && unread.contains(&logged.named.gtid)
             {
                 unread.remove(&logged.named.gtid);
@@ -216,6 +262,10 @@ impl Handler for TransactionReader {
 
     fn captures(&mut self, _: &str, _: &str) -> bool {
         false
+    }
+
+    fn accepts_anonymous(&mut self) -> bool {
+        true
     }
 
     fn plan(&mut self, _: &Table) -> Result<(), Failure> {

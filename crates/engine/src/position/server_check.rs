@@ -1,17 +1,16 @@
 //! Notices, while streaming, what changes the server's history with no event in the dump:
-//! `SET gtid_purged`, and a reset of the binlog, after which a dump can go on sending heartbeats.
+//! `SET gtid_purged`, a reset of the binlog, after which a dump can go on sending heartbeats, and
+//! `gtid_mode=ON`.
 
-use rowcast_decoder::GtidSet;
-
-use super::stream_position::Position;
+use super::stream_position::{GtidsOnly, Position};
 use crate::io::Connection;
-use crate::mysql::{LogPosition, ServerState, SourceError};
+use crate::mysql::{LogPosition, ServerState, SourceError, TransactionSet};
 use crate::request::MysqlRequest;
 
 /// Where the stream stood before the server was asked.
 pub(crate) struct ServerCheck {
     server_uuid: String,
-    done: GtidSet,
+    done: TransactionSet,
     reached: LogPosition,
 }
 
@@ -34,22 +33,37 @@ impl ServerCheck {
         server.uuid == self.server_uuid
     }
 
+    /// If the position has places and the server now gives every transaction a GTID, what it takes to
+    /// go on by GTIDs alone. Each change of `gtid_mode` begins a new file.
+    pub async fn find_gtids_only(
+        &self,
+        mysql: &Connection,
+        server: &ServerState,
+    ) -> Result<Option<GtidsOnly>, SourceError> {
+        if !(server.has_gtids && self.done.has_places()) {
+            return Ok(None);
+        }
+        let earlier =
+            mysql.ask(|reply| MysqlRequest::LoggedBefore(server.file.clone(), reply)).await?;
+        Ok(Some(GtidsOnly { file_start: server.end.with_offset(0), earlier }))
+    }
+
     pub async fn find_divergence(
         &self,
         mysql: &Connection,
         server: &ServerState,
     ) -> Result<Option<Divergence>, SourceError> {
-        let end = mysql.ask(MysqlRequest::LogEnd).await?;
+        let end = server.end;
         if end < self.reached || !server.logged().contains_all(&self.done) {
             let cause = "the server's binlog was reset".into();
             return Ok(Some(Divergence { cause, after: None }));
         }
         // An ordinary purge may take a file that the stream has received and not yet finished with.
-        if self.done.contains_all(&server.purged) {
+        if self.done.gtids.contains_all(&server.purged) {
             return Ok(None);
         }
         let never_logged = mysql.ask(|reply| MysqlRequest::NeverLogged(server.clone(), reply));
-        let unlogged = never_logged.await?.difference(&self.done);
+        let unlogged = never_logged.await?.difference(&self.done.gtids);
         Ok((!unlogged.is_empty()).then(|| Divergence {
             cause: format!("gtid_purged has gained {unlogged}, which the binlog never held"),
             after: Some(end),

@@ -1,25 +1,30 @@
 //! What a checkpoint says, in a form that is quick to move.
 
 use rowcast_casting::{TableName, Transaction};
-use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_decoder::{GtidSet, TransactionId};
 
 use super::owed_cascades::OwedCascades;
 use crate::failure::Failure;
-use crate::mysql::LogPosition;
+use crate::mysql::{LogPosition, TransactionSet};
 use crate::state::{BinlogIdentity, Checkpoint, LastTransaction, Split};
 
-/// Stands in `older_xids` for XA transactions that the account could not list. It is stored.
+/// Stands in `older_xids` for XA transactions that could not be listed. It is stored.
 pub(super) const UNLISTED: &str = "?";
 /// Stands in `older_xids` for any XA transaction that Debezium saw prepared. It is stored.
 const INHERITED: &str = "!";
 
 #[derive(Default)]
 pub struct Position {
-    /// Every transaction whose rows are all cast and complete. An XA prepare joins at its end.
-    pub(super) done: GtidSet,
+    /// Every transaction whose rows are all cast and complete. An XA prepare joins at its end. It
+    /// has places for as long as transactions with no GTID may follow.
+    pub(super) done: TransactionSet,
+    /// Where the XA transactions start that the session has seen prepared, and that have not ended.
+    prepared: Vec<LogPosition>,
+    /// Where the last transaction with no GTID starts that the session has seen.
+    last_anonymous: LogPosition,
     /// The last of those transactions, and when it first committed. It is never a view change of
     /// Group Replication, which has another commit time on each member.
-    pub(super) last: Option<(Gtid, u64)>,
+    pub(super) last: Option<(TransactionId, u64)>,
     /// The binlog of the server that was read last.
     pub(super) binlog: Option<BinlogIdentity>,
     file: String,
@@ -32,8 +37,17 @@ pub struct Position {
     /// Debezium's signal topic, and its first unread offset.
     pub next_topic_signal: Option<(String, i64)>,
     pub(crate) cascades: OwedCascades,
+    /// Whether the stored definitions of tables are those of this position.
+    pub has_definitions: bool,
     /// How many transactions the session has passed.
     passed: u64,
+}
+
+/// Says that every transaction from some file on has a GTID.
+pub(crate) struct GtidsOnly {
+    pub file_start: LogPosition,
+    /// The GTIDs of all earlier files.
+    pub earlier: GtidSet,
 }
 
 /// What is known of an XA transaction that ends, and whose prepare the stream never saw.
@@ -51,12 +65,14 @@ pub(crate) enum OlderXa {
 
 impl Position {
     pub fn of(checkpoint: Checkpoint) -> Result<Self, Failure> {
-        let damaged = |_| Failure::refused("the stored checkpoint's GTIDs are damaged");
-        let last =
-            checkpoint.last.map(|last| last.gtid.parse().map(|gtid| (gtid, last.commit_micros)));
+        let damaged = || Failure::refused("the stored checkpoint's GTIDs or places are damaged");
+        let last = |last: &LastTransaction| Some((last.gtid.parse().ok()?, last.commit_micros));
         Ok(Self {
-            done: checkpoint.gtid_set.parse().map_err(damaged)?,
-            last: last.transpose().map_err(damaged)?,
+            done: checkpoint.done().ok_or_else(damaged)?,
+            prepared: Vec::new(),
+            last_anonymous: LogPosition::default(),
+            last: checkpoint.last.as_ref().map(|it| last(it).ok_or_else(damaged)).transpose()?,
+            has_definitions: checkpoint.has_definitions,
             binlog: checkpoint.binlog,
             file: checkpoint.file,
             offset: checkpoint.position,
@@ -70,36 +86,40 @@ impl Position {
     }
 
     /// A position with all of `done` behind it, and these XA transactions prepared.
-    pub(super) fn after(done: GtidSet, older_xids: Vec<String>) -> Self {
+    pub(super) fn after(done: TransactionSet, older_xids: Vec<String>) -> Self {
         Self { done, older_xids, ..Self::default() }
     }
 
     /// A position that a user chose. Any XA transaction may have been prepared before it.
-    pub fn placed(done: GtidSet) -> Self {
+    pub fn placed(done: TransactionSet) -> Self {
         Self::after(done, vec![UNLISTED.into()])
     }
 
     /// The position at which Debezium stopped.
-    pub fn inherited(done: GtidSet, file: String, offset: u64) -> Self {
+    pub fn inherited(done: TransactionSet, file: String, offset: u64) -> Self {
         Self { file, offset, ..Self::after(done, vec![INHERITED.into()]) }
     }
 
     /// Like [`placed`](Self::placed), but it keeps what is known of transactions still to come.
-    pub fn moved_to(mut self, done: GtidSet) -> Self {
-        self.splits.retain(|split| split.gtid.parse().is_ok_and(|gtid| !done.contains(&gtid)));
+    pub fn moved_to(mut self, done: TransactionSet) -> Self {
+        self.splits.retain(|split| split.gtid.parse().is_ok_and(|id| !done.contains(&id)));
         self.older_xids.retain(|xid| xid != UNLISTED && xid != INHERITED);
         self.older_xids.push(UNLISTED.into());
         self.cascades.are_complete = false;
-        Self { done, last: None, file: String::new(), offset: 0, ..self }
+        self.forget_file_and_offset();
+        Self { done, last: None, has_definitions: false, ..self }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        let last = |(gtid, commit_micros): (Gtid, u64)| LastTransaction {
-            gtid: gtid.to_string(),
+        let last = |(id, commit_micros): (TransactionId, u64)| LastTransaction {
+            gtid: id.to_string(),
             commit_micros,
         };
+        let stretches = self.done.stretches().iter();
         Checkpoint {
-            gtid_set: self.done.to_string(),
+            gtid_set: self.done.gtids.to_string(),
+            places: stretches.map(|it| [it.start.to_string(), it.end.to_string()]).collect(),
+            has_definitions: self.has_definitions,
             last: self.last.map(last),
             binlog: self.binlog.clone(),
             splits: self.splits.clone(),
@@ -112,8 +132,13 @@ impl Position {
         }
     }
 
-    pub fn done(&self) -> &GtidSet {
+    pub fn done(&self) -> &TransactionSet {
         &self.done
+    }
+
+    /// Whether a server has been noted, as it has for every stored position.
+    pub fn has_server(&self) -> bool {
+        self.binlog.is_some()
     }
 
     /// The number of the open transaction, or else of the next. A session counts from 1.
@@ -122,7 +147,7 @@ impl Position {
         self.passed + 1
     }
 
-    pub fn last(&self) -> Option<(Gtid, u64)> {
+    pub fn last(&self) -> Option<(TransactionId, u64)> {
         self.last
     }
 
@@ -135,37 +160,100 @@ impl Position {
         LogPosition::new(&self.file, self.offset)
     }
 
-    pub(crate) fn set_file_and_offset(&mut self, file: &str, offset: u64) {
+    pub(super) fn forget_file_and_offset(&mut self) {
+        (self.file, self.offset) = (String::new(), 0);
+    }
+
+    /// The stream stands here, between two transactions. Says whether that has moved the places,
+    /// which must then be stored: the server may purge the file that they end in.
+    pub(crate) fn reach(&mut self, file: &str, offset: u64) -> bool {
         file.clone_into(&mut self.file);
         self.offset = offset;
+        let before = self.done.last_cut();
+        if before.is_some() {
+            self.cover(self.log_position());
+        }
+        self.done.last_cut() != before
+    }
+
+    /// The stream has come to a file that the server began at this time, in seconds since 1970.
+    pub(crate) fn enter_file(&mut self, name: &str, created: u32) {
+        let is_earlier =
+            |it: &&mut BinlogIdentity| LogPosition::new(&it.name, 0) < LogPosition::new(name, 0);
+        if let Some(identity) = self.binlog.as_mut().filter(is_earlier) {
+            (identity.name, identity.created) = (name.into(), created);
+        }
+    }
+
+    /// Holds the position back for an XA transaction that is now prepared.
+    pub(crate) fn hold(&mut self, prepare: &Transaction) {
+        self.prepared.push(prepare.start);
+        self.pass_places(prepare);
     }
 
     /// Moves past a transaction whose records are all complete.
     #[inline]
     pub(crate) fn pass(&mut self, transaction: &Transaction) {
-        self.insert(&transaction.gtid);
+        if let Some(prepare) = transaction.prepare_id() {
+            self.prepared.retain(|start| Some(*start) != transaction.prepare_start);
+            self.done.insert(&prepare);
+        }
+        let id = transaction.id();
+        self.pass_places(transaction);
+        self.insert(&id);
         self.passed += 1;
-        transaction.prepare.iter().for_each(|prepare| self.done.insert(prepare));
         if !transaction.is_view_change {
-            self.last = transaction.original_commit_micros.map(|micros| (transaction.gtid, micros));
+            self.last = transaction.original_commit_micros.map(|micros| (id, micros));
         }
     }
 
+    #[inline]
+    fn pass_places(&mut self, transaction: &Transaction) {
+        if transaction.gtid.is_anonymous() {
+            self.last_anonymous = transaction.start;
+        } else if !self.done.has_places() {
+            return;
+        }
+        self.cover(transaction.end);
+    }
+
+    /// All that starts before `end` is done, but for the prepared XA transactions.
+    #[inline]
+    fn cover(&mut self, end: LogPosition) {
+        self.done.insert_before(end);
+        self.prepared.iter().for_each(|start| self.done.remove(&TransactionId::Anonymous(*start)));
+    }
+
+    /// Gives up the places, if all that has no GTID is done. Says whether it has.
+    pub(crate) fn keep_gtids_only(
+        &mut self,
+        GtidsOnly { file_start, earlier }: &GtidsOnly,
+    ) -> bool {
+        let is_ready = self.done.first_gap().is_some_and(|gap| gap >= *file_start)
+            && self.last_anonymous < *file_start;
+        if is_ready {
+            self.done = std::mem::take(&mut self.done.gtids).into();
+            self.done.gtids.insert_all(earlier);
+            self.last.take_if(|(id, _)| matches!(id, TransactionId::Anonymous(_)));
+        }
+        is_ready
+    }
+
     /// Counts a transaction as done that has not been read, and so may have cascaded to any table.
-    pub fn skip(&mut self, gtid: &Gtid) {
-        self.insert(gtid);
+    pub fn skip(&mut self, id: &TransactionId) {
+        self.insert(id);
         self.cascades.are_complete = false;
     }
 
     #[inline]
-    fn insert(&mut self, gtid: &Gtid) {
-        self.done.insert(gtid);
-        self.splits.retain(|split| split.gtid != gtid.to_string());
+    fn insert(&mut self, id: &TransactionId) {
+        self.done.insert(id);
+        self.splits.retain(|split| split.gtid != id.to_string());
     }
 
     /// Counts a transaction as not done.
-    pub fn rewind(&mut self, gtid: &Gtid) {
-        self.done.remove(gtid);
+    pub fn rewind(&mut self, id: &TransactionId) {
+        self.done.remove(id);
     }
 
     /// The transactions of which only a part is published.
@@ -179,7 +267,7 @@ impl Position {
 
     #[inline]
     fn split_of(&self, transaction: &Transaction) -> Option<&Split> {
-        self.splits.iter().find(|split| split.gtid == transaction.gtid.to_string())
+        self.splits.iter().find(|split| split.gtid == transaction.id().to_string())
     }
 
     pub(crate) fn is_split(&self, transaction: &Transaction) -> bool {
@@ -203,7 +291,7 @@ impl Position {
     /// Notes that this many of the transaction's changes to a table are done. A count only ever
     /// rises, since a replay may split the transaction before it has reached the earlier split.
     pub(crate) fn split(&mut self, transaction: &Transaction, name: &TableName, changes: u64) {
-        let (done, gtid) = (self.changes_done(transaction, name), transaction.gtid.to_string());
+        let (done, gtid) = (self.changes_done(transaction, name), transaction.id().to_string());
         if !self.is_split(transaction) {
             self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new(), records: None });
         }
@@ -215,10 +303,10 @@ impl Position {
     }
 
     /// Every transaction of which anything is published.
-    pub fn begun(&self) -> GtidSet {
+    pub fn begun(&self) -> TransactionSet {
         let mut begun = self.done.clone();
         let splits = self.splits.iter().filter_map(|split| split.gtid.parse().ok());
-        splits.for_each(|gtid| begun.insert(&gtid));
+        splits.for_each(|id| begun.insert(&id));
         begun
     }
 

@@ -21,7 +21,9 @@ pub use self::kafka::{
     KafkaReply, KafkaRequest, KeyPartitions, NewestRecord, RecordTally, RowsRead, SignalChannel,
     SignalRecord, StaleKeyRead, TakeOver, TopicRead,
 };
-pub use self::mysql::{ConnectionId, DumpOptions, DumpRequest, MysqlReply, MysqlRequest};
+pub use self::mysql::{
+    ConnectionId, DumpOptions, DumpRequest, DumpStart, MysqlReply, MysqlRequest,
+};
 pub use self::reply::{Pending, Reply, Unanswered, reply_channel};
 use crate::failure::Failure;
 use crate::status::StatusEvent;

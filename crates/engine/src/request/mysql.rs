@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use rowcast_casting::TableName;
+use rowcast_casting::{Charset, TableName};
 use rowcast_decoder::GtidSet;
 
 use super::reply::Reply;
 use crate::mysql::{
-    CatalogueColumn, ChunkOutcome, ColumnChoice, EventBatch, ForeignKey, LogPosition, ReadRequest,
-    ScanPart, ServerFilters, ServerState, SourceError, TableDescription, Triggers, ViewOpening,
+    CatalogueColumn, ChunkOutcome, ColumnChoice, EventBatch, ForeignKey, LabelRequest, Listed,
+    LogPosition, ReadRequest, ScanPart, ServerFilters, ServerState, SourceError, TableDescription,
+    TransactionSet, Triggers, ViewOpening,
 };
 
 /// Names a connection for queries, or a dump. The engine chooses it, and never uses one twice.
@@ -44,11 +45,13 @@ pub enum MysqlRequest {
     /// The end of the binlog. Every change that a query could see by now lies before it.
     LogEnd(MysqlReply<LogPosition>),
     /// Waits a few seconds for all of these transactions to be visible, and says whether they are.
-    HasExecuted(GtidSet, MysqlReply<bool>),
+    HasExecuted(TransactionSet, MysqlReply<bool>),
     /// The names of the binlog files, oldest first.
     BinlogFiles(MysqlReply<Vec<String>>),
     /// Every transaction that the server logged before it began this file.
     LoggedBefore(String, MysqlReply<GtidSet>),
+    /// Whether the file's first transaction has no GTID.
+    StartsAnonymous(String, MysqlReply<bool>),
     /// The part of the state's purged transactions that no binlog of this server ever held.
     NeverLogged(ServerState, MysqlReply<GtidSet>),
     /// When the server began a binlog file, in seconds since 1970.
@@ -67,6 +70,12 @@ pub enum MysqlRequest {
     /// The columns of one table. The list is empty if the table is gone.
     Columns(TableName, MysqlReply<Vec<CatalogueColumn>>),
     Describe(TableName, MysqlReply<TableDescription>),
+    /// The definition of each of these tables. It waits for any DDL that is being committed.
+    Definitions(Vec<TableName>, MysqlReply<Vec<Listed>>),
+    /// The default charset of each database that the account can see.
+    DatabaseCharsets(MysqlReply<BTreeMap<String, Charset>>),
+    /// `None` if no row has the label.
+    Label(LabelRequest, MysqlReply<Option<Vec<u8>>>),
     /// `None` if the account sees nothing of that name.
     IsView(TableName, MysqlReply<Option<bool>>),
     /// The names of all views, in lower case.
@@ -127,9 +136,16 @@ pub enum DumpRequest {
     Read { batch: EventBatch, wait: Duration, reply: MysqlReply<(EventBatch, bool)> },
 }
 
-pub struct DumpOptions {
+#[derive(Clone, Debug)]
+pub enum DumpStart {
     /// The server sends every transaction that is not among these.
-    pub known: GtidSet,
+    After(GtidSet),
+    /// The server sends every event from here on.
+    At { file: String, offset: u32 },
+}
+
+pub struct DumpOptions {
+    pub start: DumpStart,
     /// Whether the dump runs beside the connector's own, and so needs another server id.
     pub is_auxiliary: bool,
     pub heartbeat_interval: Duration,

@@ -51,15 +51,14 @@ async fn start_and_stream(
         done: position.done(),
         last: position.last(),
         is_auxiliary: false,
-        heartbeat_interval: settings.dump_heartbeat_interval,
     };
     let stream = Stream::open(io, settings, options).await?;
-    tracing::info!("streaming from {}, after GTIDs [{}]", settings.mysql_address, position.done());
+    tracing::info!("streaming from {}, after [{}]", settings.mysql_address, position.done());
     let metadata_connection = &Connection::new(io);
     let parents = Parents::load(metadata_connection, server.folds_names, &mut writer).await?;
-    let events =
-        EventHandler::new(io, settings, writer, parents, metadata_connection, server.folds_names)
-            .await?;
+    let mut events =
+        EventHandler::new(io, settings, writer, parents, metadata_connection, &server).await?;
+    events.learn_definitions_at_start().await?;
     // A worker may have given this run up, and begun another that reports under the same name.
     io.check_stop()?;
     io.report(StatusEvent::Running);

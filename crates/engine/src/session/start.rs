@@ -7,6 +7,7 @@ use rowcast_casting::TableName;
 
 use super::run_state::RunState;
 use crate::commit::Committer;
+use crate::definitions::DefinitionStore;
 use crate::failure::Failure;
 use crate::io::{Connection, Io};
 use crate::mysql::ServerState;
@@ -29,6 +30,8 @@ pub(super) struct Started<'a> {
 /// What the server has at the start.
 struct ServerAtStart {
     position: Position,
+    /// Whether the stream has yet to run from this position.
+    was_moved: bool,
     server: ServerState,
     /// The captured tables.
     present: BTreeSet<TableName>,
@@ -48,8 +51,14 @@ pub(super) async fn start<'a>(
     let topic_states = TopicStates::new(std::mem::take(&mut stored.topics), io.now());
     let mut topics = TopicResolver::new(io, settings, topic_states);
 
-    let ServerAtStart { mut position, server, present } =
+    let ServerAtStart { mut position, was_moved, server, present } =
         find_position(io, settings, &stored, run.is_restart, &mut tables).await?;
+    if std::mem::replace(&mut position.has_definitions, true) {
+        tables.definitions = DefinitionStore::new(&stored.definitions, server.folds_names);
+    } else {
+        tables.definitions = DefinitionStore::empty(server.folds_names);
+        tables.definitions.replace(&stored.definitions);
+    }
     if is_first_session && settings.snapshots.mode == SnapshotMode::Always {
         tables.snapshot_again(&present);
     }
@@ -58,7 +67,6 @@ pub(super) async fn start<'a>(
     let baseline = topics.check_at_start(&stored, &present, is_first_session, &mut tables).await?;
     // A start with no checkpoint, or after a gap, flags or copies every table anyway.
     position.cascades.are_complete |= stored.is_first_start() || tables.has_gap();
-    let was_moved = position.file_and_offset().0.is_empty();
     let unmatched = read_catalogue(io, &settings.rules, was_moved, &mut tables).await?;
     migrate_meanings(io, settings, &mut tables).await;
 
@@ -121,7 +129,9 @@ async fn find_position(
                 "snapshot.mode=recovery needs a checkpoint. Fix: run `rowcast offsets import`, or use no_data",
             ));
         }
-        (None, true, SnapshotMode::Never) => (Some(position::oldest_position(&server)), None),
+        (None, true, SnapshotMode::Never) => {
+            (Some(position::oldest_position(&history).await?), None)
+        }
         (None, true, _) => (None, None),
         (None, false, _) => (None, Some("the checkpoint was reset")),
     };
@@ -132,8 +142,9 @@ async fn find_position(
         next_topic_signal: server_present.next_topic_signal,
     } = stored.signal_offsets();
     let mut position = resumed.unwrap_or(server_present);
+    let was_moved = position.file_and_offset().0.is_empty();
     history.note(&mut position).await?;
-    Ok(ServerAtStart { position, server, present })
+    Ok(ServerAtStart { position, was_moved, server, present })
 }
 
 /// A failover may have led to a server that logs too little, or to one that is not yet promoted.

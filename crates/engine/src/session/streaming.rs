@@ -84,12 +84,16 @@ impl Streaming<'_> {
     /// Says whether a snapshot or a cascade moved on.
     async fn between_transactions(&mut self) -> Result<bool, Failure> {
         let ((file, offset), reached) = (self.stream.file_and_offset(), self.stream.position());
-        if !file.is_empty() {
-            self.events.writer().committer.position_mut().set_file_and_offset(file, offset);
+        // Until its last transaction is compared, the binlog may not be the position's own.
+        if !file.is_empty()
+            && self.stream.has_compared_last()
+            && self.events.writer().committer.position_mut().reach(file, offset)
+        {
+            self.events.writer().notify(Occasion::Boundary).await?;
         }
         self.checks.poll(self.events.writer(), reached)?;
         while self.checks.run(&mut self.events, reached).await?
-            || self.events.run_deferred().await?
+            || self.events.run_deferred(reached).await?
         {
             self.events.writer().notify(Occasion::Boundary).await?;
             self.io.check_stop()?;
@@ -133,12 +137,14 @@ impl Streaming<'_> {
 
     fn is_caught_up(&mut self) -> bool {
         let done = self.events.writer().committer.position().done();
-        if !self.end.is_some_and(|end| self.stream.has_covered(&end.executed, done)) {
+        if !self.end.is_some_and(|end| self.stream.has_passed(&done.lacks(&end.visible()))) {
             return false;
         }
         self.snapshots.begin_ending();
         let (writer, parents) = self.events.writer_and_parents();
         let serial = *self.ending_in.get_or_insert(writer.committer.position().serial() - 1);
-        !self.snapshots.is_busy() && self.cascades.are_done(serial, writer, parents)
+        !self.snapshots.is_busy()
+            && self.cascades.are_done(serial, writer, parents)
+            && !self.events.awaits_definitions()
     }
 }

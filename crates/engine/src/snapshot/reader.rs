@@ -4,14 +4,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rowcast_casting::{Table, TableName};
-use rowcast_decoder::GtidSet;
 
 use crate::catalogue;
 use crate::failure::Failure;
 use crate::io::{Connection, Task};
 use crate::mysql::{
     ChunkOutcome, LogPosition, ReadProgress, ReadRequest, ScanPart, SourceError, TableDescription,
-    ViewOpening,
+    TransactionSet, ViewOpening,
 };
 use crate::request::{MysqlRequest, Pending};
 use crate::writer::Writer;
@@ -245,7 +244,7 @@ async fn survey(
     mysql: &Connection,
     table: TableName,
     server_uuid: String,
-    described_after: Option<GtidSet>,
+    described_after: Option<TransactionSet>,
 ) -> Result<Answer, SourceError> {
     // They are queued together, since a task moves on only once for each turn of the session's loop.
     let mut identity = mysql.begin(|reply| MysqlRequest::CheckIdentity(server_uuid, reply));

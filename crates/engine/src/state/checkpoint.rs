@@ -3,11 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::cascades::StoredCascades;
+use crate::mysql::TransactionSet;
 
 /// The place in the binlog that the topics have reached.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub gtid_set: String,
+    /// The stretches of the binlog that are done, each from one [`Cut`](crate::mysql::Cut) to another.
+    /// There are none once every transaction has a GTID.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<[String; 2]>,
     #[serde(default)]
     pub last: Option<LastTransaction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -15,7 +20,7 @@ pub struct Checkpoint {
     /// Transactions that outlasted a Kafka transaction, and of which a part is committed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub splits: Vec<Split>,
-    /// The binlog file. It and `position` are only shown to people.
+    /// The binlog file. It and `position` are no later than the stream's place.
     #[serde(default)]
     pub file: String,
     #[serde(default)]
@@ -33,6 +38,26 @@ pub struct Checkpoint {
     /// known, or if no foreign key cascades.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cascades: Option<Vec<StoredCascades>>,
+    /// Whether the stored definitions of tables have followed the stream up to here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_definitions: bool,
+}
+
+impl Checkpoint {
+    /// The transactions that are done. `None` if their text is damaged.
+    pub fn done(&self) -> Option<TransactionSet> {
+        let stretch = |[start, end]: &[String; 2]| Some(start.parse().ok()?..end.parse().ok()?);
+        let stretches = self.places.iter().map(stretch).collect::<Option<Vec<_>>>()?;
+        Some(TransactionSet::from_stretches(self.gtid_set.parse().ok()?, stretches))
+    }
+
+    /// The place from which a reader that goes by files and offsets would miss nothing.
+    pub fn file_and_offset(&self) -> (String, u64) {
+        match (self.done().and_then(|done| done.first_gap()), &self.binlog) {
+            (Some(gap), Some(binlog)) => (gap.file_name(&binlog.name), gap.offset()),
+            _ => (self.file.clone(), self.position),
+        }
+    }
 }
 
 /// A checkpoint as its record holds it. The first release counts no records, and may have run since
@@ -48,6 +73,7 @@ pub(super) struct StoredCheckpoint<T> {
 /// The last transaction behind a position, and when it first committed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct LastTransaction {
+    /// The GTID, or else the place where the transaction starts.
     pub gtid: String,
     pub commit_micros: u64,
 }
@@ -67,6 +93,7 @@ pub struct BinlogIdentity {
 /// A source transaction of which only a part is committed to Kafka.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Split {
+    /// The GTID, or else the place where the transaction starts.
     pub gtid: String,
     /// For each database and table, how many of its changes are done. They are counted by table
     /// so that the counts hold under other filters.
@@ -89,6 +116,6 @@ pub struct Reset {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct HaltRecord {
     pub code: String,
-    /// The transaction, and its XA prepare if it has one.
+    /// The transaction, and its XA prepare if it has one, each by its GTID or else its place.
     pub gtids: Vec<String>,
 }

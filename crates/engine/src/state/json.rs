@@ -14,7 +14,9 @@ pub const RESET_KEY: &str = "reset";
 pub const BASELINE_KEY: &str = "topics";
 /// Starts the key of a topic's state, and of the note of a topic in the signals topic.
 pub const TOPIC_KEY_PREFIX: &str = "topic:";
-const TABLE_KEY_PREFIX: &str = "table:";
+pub const TABLE_KEY_PREFIX: &str = "table:";
+pub const DEFINITION_KEY_PREFIX: &str = "definition:";
+pub const DATABASE_KEY_PREFIX: &str = "database:";
 
 /// Why a stored value cannot be read. Each message follows "the record at ...". None quotes the
 /// value, which can hold a row's key.
@@ -32,12 +34,12 @@ pub enum Unreadable {
 #[error("a piece of state cannot be written as JSON")]
 pub struct Unwritable;
 
-pub fn table_key(name: &TableName) -> String {
-    format!("{TABLE_KEY_PREFIX}{}", json!([name.database, name.table]))
+pub fn table_key(prefix: &str, name: &TableName) -> String {
+    format!("{prefix}{}", json!([name.database, name.table]))
 }
 
-pub fn table_of_key(key: &str) -> Option<TableName> {
-    let (database, table) = serde_json::from_str(key.strip_prefix(TABLE_KEY_PREFIX)?).ok()?;
+pub fn table_of_key(prefix: &str, key: &str) -> Option<TableName> {
+    let (database, table) = serde_json::from_str(key.strip_prefix(prefix)?).ok()?;
     Some(TableName { database, table })
 }
 

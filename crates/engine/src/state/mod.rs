@@ -6,6 +6,7 @@
 
 mod cascades;
 mod checkpoint;
+mod definitions;
 mod flag;
 mod hidden;
 pub mod json;
@@ -20,6 +21,7 @@ mod writer;
 
 pub use cascades::{Cascade, OwedFlag, StoredCascades};
 pub use checkpoint::{BinlogIdentity, Checkpoint, HaltRecord, LastTransaction, Reset, Split};
+pub use definitions::{StoredDatabase, StoredDefinition, StoredDefinitions};
 pub(crate) use flag::RECAPTURED_FLAG;
 pub use flag::{Evidence, Flag};
 pub use hidden::{Concealment, Hidden, Hiding};

@@ -6,6 +6,7 @@ use rowcast_casting::TableName;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, HaltRecord, Reset, StoredCheckpoint};
+use super::definitions::StoredDefinitions;
 use super::json::{self, Unreadable, decode};
 use super::table::TableState;
 use super::topic::{TopicState, TopicsBaseline};
@@ -14,6 +15,7 @@ use super::topic::{TopicState, TopicsBaseline};
 pub struct StoredState {
     pub checkpoint: Option<Checkpoint>,
     pub tables: BTreeMap<TableName, TableState>,
+    pub definitions: StoredDefinitions,
     pub topics: BTreeMap<String, TopicState>,
     /// `None` if the topics may hold records of this connector that their states do not count.
     pub baseline: Option<TopicsBaseline>,
@@ -61,8 +63,12 @@ impl StoredState {
             _ => {
                 if let Some(topic) = key.strip_prefix(json::TOPIC_KEY_PREFIX) {
                     put(&mut self.topics, topic.into(), decode(value)?);
-                } else if let Some(name) = json::table_of_key(key) {
+                } else if let Some(name) = json::table_of_key(json::TABLE_KEY_PREFIX, key) {
                     put(&mut self.tables, name, decode(value)?);
+                } else if let Some(name) = json::table_of_key(json::DEFINITION_KEY_PREFIX, key) {
+                    put(&mut self.definitions.tables, name, decode(value)?);
+                } else if let Some(name) = key.strip_prefix(json::DATABASE_KEY_PREFIX) {
+                    put(&mut self.definitions.databases, name.into(), decode(value)?);
                 }
             }
         }

@@ -6,6 +6,7 @@ use rowcast_records::topic::TopicIndex;
 use serde::Serialize;
 
 use super::checkpoint::{Checkpoint, HaltRecord, Reset, StoredCheckpoint};
+use super::definitions::{StoredDatabase, StoredDefinition};
 use super::json::{self, Unwritable};
 use super::table::TableState;
 use super::topic::{TopicState, TopicsBaseline};
@@ -28,7 +29,23 @@ impl StateWriter<'_> {
         name: &TableName,
         state: Option<&TableState>,
     ) -> Result<(), Unwritable> {
-        self.put(&json::table_key(name), state)
+        self.put(&json::table_key(json::TABLE_KEY_PREFIX, name), state)
+    }
+
+    pub fn definition(
+        &mut self,
+        name: &TableName,
+        definition: Option<&StoredDefinition>,
+    ) -> Result<(), Unwritable> {
+        self.put(&json::table_key(json::DEFINITION_KEY_PREFIX, name), definition)
+    }
+
+    pub fn database(
+        &mut self,
+        name: &str,
+        state: Option<&StoredDatabase>,
+    ) -> Result<(), Unwritable> {
+        self.put(&format!("{}{name}", json::DATABASE_KEY_PREFIX), state)
     }
 
     pub fn topic(&mut self, name: &str, state: Option<&TopicState>) -> Result<(), Unwritable> {

@@ -7,6 +7,7 @@ use rowcast_casting::TableName;
 use rowcast_records::schema::Mask;
 
 use super::earlier_release;
+use crate::definitions::DefinitionStore;
 use crate::names::is_alike;
 use crate::settings::{EngineSettings, Rules, SnapshotSettings};
 use crate::state::{Evidence, Phase, RECAPTURED_FLAG, SnapshotState, TableState};
@@ -16,6 +17,8 @@ pub struct TableStates {
     pub(super) snapshots: SnapshotSettings,
     tables: BTreeMap<TableName, TableState>,
     unsaved: BTreeSet<TableName>,
+    /// They are stored together with the states.
+    pub definitions: DefinitionStore,
     invalidated: BTreeMap<TableName, Invalidated>,
     /// Whether the stream starts at the time that the catalogue shows.
     pub(super) is_first_start: bool,
@@ -48,6 +51,7 @@ impl TableStates {
             rules: settings.rules.clone(),
             snapshots: settings.snapshots.clone(),
             unsaved: BTreeSet::new(),
+            definitions: DefinitionStore::default(),
             is_first_start,
             has_gap: false,
             visible_databases: None,

@@ -55,6 +55,7 @@ impl EventField {
                 | Self::Snapshot { .. }
                 | Self::ServerId
                 | Self::Gtid
+                | Self::TransactionId
                 | Self::File
                 | Self::Position
                 | Self::Thread
@@ -82,7 +83,10 @@ impl<'a> EventData<'a> {
                 marker => text(Some(marker.map_or("", SnapshotMarker::as_str))),
             },
             EventField::ServerId => Datum::Long(source.server_id.into()),
-            EventField::Gtid => text(Some(source.gtid.as_str()).filter(|gtid| !gtid.is_empty())),
+            EventField::Gtid => text(source.has_gtid.then_some(source.transaction_id.as_str())),
+            EventField::TransactionId => {
+                text(Some(source.transaction_id.as_str()).filter(|id| !id.is_empty()))
+            }
             EventField::File => text(Some(&source.file)),
             EventField::Position => Datum::Long(source.position as i64),
             EventField::Thread => number(source.thread.map(i64::from)),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowcast_casting::{Origin, Transaction};
-use rowcast_decoder::{Gtid, GtidSource};
+use rowcast_decoder::{Gtid, GtidSource, LogPosition, TransactionId};
 use serde::{Deserialize, Serialize};
 
 static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
@@ -22,9 +22,11 @@ pub struct SourceInfo {
     /// `None` until a setter is called, as in a dry run.
     pub(super) marker: Option<SnapshotMarker>,
     pub(super) server_id: u32,
-    /// Empty if the event has no GTID.
-    pub(super) gtid: String,
-    /// The GTID source that `gtid` starts with, and the length of that prefix.
+    /// The transaction as Debezium names it. It is empty if the event is of none.
+    pub(super) transaction_id: String,
+    /// Whether that name is a GTID.
+    pub(super) has_gtid: bool,
+    /// The GTID source that `transaction_id` starts with, and the length of that prefix.
     gtid_prefix: Option<(GtidSource, usize)>,
     pub(super) file: String,
     pub(super) position: u64,
@@ -37,7 +39,11 @@ pub struct SourceInfo {
 /// stored, so its field names never change.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct EventSource {
+    /// Empty if the transaction has no GTID.
     pub gtid: String,
+    /// If it has none, the offset of its `BEGIN`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub begin: Option<u64>,
     pub commit_micros: u64,
     pub server_id: u32,
     pub thread_id: u32,
@@ -47,14 +53,22 @@ pub struct EventSource {
 
 impl EventSource {
     pub fn of(Origin { transaction, file, position, .. }: &Origin<'_>) -> Self {
+        let is_anonymous = transaction.gtid.is_anonymous();
         Self {
-            gtid: transaction.gtid.to_string(),
+            gtid: if is_anonymous { String::new() } else { transaction.gtid.to_string() },
+            begin: is_anonymous.then_some(transaction.begin_offset),
             commit_micros: commit_micros(transaction),
             server_id: transaction.server_id,
             thread_id: transaction.thread_id,
             file: (*file).into(),
             position: *position,
         }
+    }
+
+    /// Tells the event's transaction from every other. With no GTID, it is a place inside the transaction.
+    pub fn transaction(&self) -> Option<TransactionId> {
+        let place = |offset| TransactionId::Anonymous(LogPosition::new(&self.file, offset));
+        self.begin.map(place).or_else(|| self.gtid.parse().ok())
     }
 }
 
@@ -99,7 +113,8 @@ impl SourceInfo {
         now_nanos: 0,
         marker: None,
         server_id: 0,
-        gtid: String::new(),
+        transaction_id: String::new(),
+        has_gtid: false,
         gtid_prefix: None,
         file: String::new(),
         position: 0,
@@ -124,7 +139,10 @@ impl SourceInfo {
         self.set_position(file, position, SnapshotMarker::False, now);
         // A commit time that no clock could have given is replaced by the time of reading.
         self.source_micros = micros.try_into().unwrap_or(self.source_micros);
-        self.set_gtid(&transaction.gtid);
+        match transaction.gtid.is_anonymous() {
+            true => self.set_begin(transaction.begin_offset),
+            false => self.set_gtid(&transaction.gtid),
+        }
         (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
     }
 
@@ -132,7 +150,9 @@ impl SourceInfo {
     pub fn set_derived(&mut self, event: &EventSource, now: SystemTime) {
         self.set_snapshot(&event.file, event.position, SnapshotMarker::False, now);
         self.source_micros = event.commit_micros.try_into().unwrap_or(self.source_micros);
-        self.gtid.clone_from(&event.gtid);
+        self.transaction_id.clone_from(&event.gtid);
+        self.has_gtid = true;
+        event.begin.into_iter().for_each(|offset| self.set_begin(offset));
         (self.server_id, self.thread) = (event.server_id, Some(event.thread_id));
     }
 
@@ -151,8 +171,8 @@ impl SourceInfo {
         now: SystemTime,
     ) {
         self.set_position(file, position, marker, now);
-        self.gtid.clear();
-        (self.gtid_prefix, self.server_id, self.thread) = (None, 0, None);
+        self.transaction_id.clear();
+        (self.has_gtid, self.gtid_prefix, self.server_id, self.thread) = (false, None, 0, None);
     }
 
     /// Changes the snapshot marker alone.
@@ -173,12 +193,27 @@ impl SourceInfo {
     /// A GTID's source seldom changes and is slow to print, so its text is kept.
     fn set_gtid(&mut self, gtid: &Gtid) {
         match self.gtid_prefix {
-            Some((known, length)) if known == *gtid.source() => self.gtid.truncate(length),
+            Some((known, length)) if known == *gtid.source() => {
+                self.transaction_id.truncate(length)
+            }
             _ => {
-                self.gtid = format!("{}:", gtid.source());
-                self.gtid_prefix = Some((*gtid.source(), self.gtid.len()));
+                self.transaction_id = format!("{}:", gtid.source());
+                self.gtid_prefix = Some((*gtid.source(), self.transaction_id.len()));
             }
         }
-        self.gtid.push_str(itoa::Buffer::new().format(gtid.number()));
+        self.transaction_id.push_str(itoa::Buffer::new().format(gtid.number()));
+        self.has_gtid = true;
+    }
+
+    /// Names a transaction with no GTID by the offset of its `BEGIN` in the present file.
+    fn set_begin(&mut self, offset: u64) {
+        self.transaction_id.clear();
+        self.transaction_id.extend([
+            "file=",
+            &self.file,
+            ",pos=",
+            itoa::Buffer::new().format(offset),
+        ]);
+        (self.has_gtid, self.gtid_prefix) = (false, None);
     }
 }

@@ -189,7 +189,7 @@ fn transaction(release: Release, is_present: bool) -> Option<Node> {
     let mut node = TRANSACTION.clone()?.optional();
     if is_present {
         node.fill(&[
-            ("id", Source::Event(EventField::Gtid)),
+            ("id", Source::Event(EventField::TransactionId)),
             ("total_order", Source::Event(EventField::TotalOrder)),
             ("data_collection_order", Source::Event(EventField::TableOrder)),
         ])?;

@@ -20,7 +20,7 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
             vec![("ts_ms", now)],
         ),
         MetadataKind::Begin | MetadataKind::End => {
-            let mut sources = vec![("id", event_field(EventField::Gtid)), ("ts_ms", time)];
+            let mut sources = vec![("id", event_field(EventField::TransactionId)), ("ts_ms", time)];
             sources.extend(match kind {
                 MetadataKind::Begin => vec![("status", text("BEGIN"))],
                 _ => vec![
@@ -30,7 +30,8 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
                     ("data_collections.event_count", event_field(EventField::ItemCount)),
                 ],
             });
-            let key = ("common.TransactionMetadataKey", "id", event_field(EventField::Gtid));
+            let key =
+                ("common.TransactionMetadataKey", "id", event_field(EventField::TransactionId));
             (&builtin::TRANSACTION_METADATA, key, sources)
         }
         MetadataKind::SchemaChange => (

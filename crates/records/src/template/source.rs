@@ -54,6 +54,8 @@ pub(crate) enum EventField {
     },
     ServerId,
     Gtid,
+    /// The GTID, or else the place of the transaction's `BEGIN`.
+    TransactionId,
     File,
     Position,
     Thread,

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod confirm;
+mod describer;
 pub mod offsets;
 pub mod output;
 mod rows;

@@ -4,13 +4,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::GtidSet;
 use rowcast_engine::backoff::Backoff;
 use rowcast_engine::catalogue::{self, unreadable};
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{
     ChunkOutcome, LogPosition, ReadRequest, Rows, SnapshotRow, SourceError, TableDescription,
-    ViewOpening,
+    TransactionSet, ViewOpening,
 };
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::Plan;
@@ -42,8 +41,13 @@ pub fn first_records(
     max_rows: usize,
 ) -> Result<Vec<ExpectedRecord>, Failure> {
     let server_uuid = mysql.state()?.uuid;
-    let request =
-        catalogue::first_rows(&config.engine, plan.table(), server_uuid, GtidSet::new(), max_rows);
+    let request = catalogue::first_rows(
+        &config.engine,
+        plan.table(),
+        server_uuid,
+        TransactionSet::default(),
+        max_rows,
+    );
     let ChunkOutcome::Chunk(chunk) = mysql.read_chunk(&request)? else { return Ok(Vec::new()) };
     let (mut dry_run, mut records) = (DryRun::default(), Vec::new());
     for row in chunk.rows.iter() {
@@ -68,7 +72,7 @@ pub fn read_all(
     config: &Config,
     mysql: &mut Mysql,
     description: &TableDescription,
-    visible: GtidSet,
+    visible: TransactionSet,
     mut each: impl FnMut(&SnapshotRow<'_>) -> Result<(), Failure>,
 ) -> Result<Option<LogPosition>, Failure> {
     let (name, snapshots) = (&description.table.name, &config.engine.snapshots);

@@ -42,7 +42,7 @@ impl<'a> Dumps<'a> {
         };
         let heartbeat_interval = options.heartbeat_interval;
         let endpoint = Endpoint { heartbeat_interval, ..self.config.mysql.clone() };
-        let dump = Dump::open(&endpoint, server_id, &options.known)?;
+        let dump = Dump::open(&endpoint, server_id, &options.start)?;
         Ok(self.open.entry(id).insert_entry(dump).get().server_uuid().into())
     }
 }

@@ -131,6 +131,7 @@ impl Client {
             HasExecuted(set, reply) => self.ask(&reply, |it| it.has_executed(&set)),
             BinlogFiles(reply) => self.ask(&reply, Mysql::binlog_files),
             LoggedBefore(file, reply) => self.ask(&reply, |it| it.logged_before(&file)),
+            StartsAnonymous(file, reply) => self.ask(&reply, |it| it.starts_anonymous(&file)),
             NeverLogged(state, reply) => self.ask(&reply, |it| it.never_logged(&state)),
             FileCreated { file, server_uuid, reply } => {
                 self.answer(&reply, Dump::file_created(&self.endpoint, &file, &server_uuid));
@@ -140,6 +141,11 @@ impl Client {
             ColumnsByTable(reply) => self.ask(&reply, Mysql::columns_by_table),
             Columns(table, reply) => self.ask(&reply, |it| it.columns(Some(&table))),
             Describe(table, reply) => self.ask(&reply, |it| it.describe(&table)),
+            Definitions(tables, reply) => {
+                self.ask(&reply, |it| tables.iter().map(|table| it.definition(table)).collect())
+            }
+            DatabaseCharsets(reply) => self.ask(&reply, Mysql::database_charsets),
+            Label(request, reply) => self.ask(&reply, |it| it.label(&request)),
             IsView(table, reply) => self.ask(&reply, |it| it.is_view(&table)),
             ViewNames(reply) => self.ask(&reply, Mysql::view_names),
             IsStoredFunction(word, reply) => self.ask(&reply, |it| it.is_stored_function(&word)),

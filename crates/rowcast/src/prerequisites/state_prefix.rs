@@ -3,7 +3,6 @@
 //! The engine refuses such a start if the tables' topics hold records. This check also covers a
 //! connector that has published nothing yet, and that would skip the changes since its checkpoint.
 
-use rowcast_decoder::GtidSet;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::settings::DEFAULT_STATE_PREFIX;
 use rowcast_engine::state::StoredState;
@@ -65,7 +64,7 @@ fn other_prefix<'a>(topic: &'a str, name: &str, own_prefix: &str) -> Option<&'a 
 /// will not also read the same server and write the same topics.
 fn is_state_of(config: &Config, stored: &StoredState) -> Result<bool, Failure> {
     let Some(checkpoint) = &stored.checkpoint else { return Ok(false) };
-    let Ok(done) = checkpoint.gtid_set.parse::<GtidSet>() else { return Ok(false) };
+    let Some(done) = checkpoint.done() else { return Ok(false) };
     let rules = &config.engine.rules;
     let has_other_topics = stored.tables.iter().any(|(name, state)| {
         let route = rules.format.route(name);
@@ -76,7 +75,9 @@ fn is_state_of(config: &Config, stored: &StoredState) -> Result<bool, Failure> {
     if has_other_topics || has_only_other_tables {
         return Ok(false);
     }
-    Ok(connect_mysql(config)?.state()?.executed.contains_all(&done))
+    let server = connect_mysql(config)?.state()?;
+    let is_same_server = checkpoint.binlog.as_ref().is_some_and(|it| it.server_uuid == server.uuid);
+    Ok(server.executed.contains_all(&done.gtids) && (is_same_server || !done.has_places()))
 }
 
 #[cfg(test)]

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rowcast_engine::mysql::SourceError;
-use rowcast_engine::request::{ConnectionId, DumpRequest};
+use rowcast_engine::request::{ConnectionId, DumpRequest, DumpStart};
 
 use super::answer::{Outcome, answer, succeed};
+use crate::coverage::Case;
 use crate::mysql::dump::Dump;
-use crate::mysql::server::SERVER_UUID;
+use crate::mysql::events::ANONYMOUS_GTID;
+use crate::mysql::server::{GtidMode, SERVER_UUID};
 use crate::network::Fault;
 use crate::servers::Servers;
 
@@ -47,11 +49,13 @@ impl Dumps {
             DumpRequest::Read { batch, wait, reply } => (batch, wait, reply),
             DumpRequest::Open(options, reply) => {
                 if !options.is_auxiliary {
-                    servers.trace.note(|| format!("mysql starts a dump after {}", options.known));
+                    servers.trace.note(|| format!("mysql starts a dump: {:?}", options.start));
                     servers.replica = Some((self.process, id));
                 }
+                let is_by_place = matches!(options.start, DumpStart::At { .. });
+                servers.trace.reach_if(options.is_auxiliary && is_by_place, Case::LookedAhead);
                 let dump = OpenDump {
-                    dump: Dump::open(binlog, options.known),
+                    dump: Dump::open(binlog, options.start),
                     is_auxiliary: options.is_auxiliary,
                     heartbeat_interval: options.heartbeat_interval,
                     next_heartbeat: now + options.heartbeat_interval,
@@ -70,6 +74,10 @@ impl Dumps {
             && bytes < servers.network.read_bytes
             && let Some(event) = open.dump.next_event(binlog)
         {
+            let has_gtids = servers.mysql.gtid_mode == GtidMode::On;
+            if event[4] == ANONYMOUS_GTID && (has_gtids || open.dump.is_by_gtids()) {
+                return answer(reply, Err(SourceError::GtidMode));
+            }
             bytes += event.len();
             batch.push(&event);
         }

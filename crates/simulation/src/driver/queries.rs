@@ -6,15 +6,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rowcast_casting::TableName;
+use rowcast_casting::{Charset, TableName};
 use rowcast_decoder::GtidSet;
-use rowcast_engine::mysql::{ForeignKey, ForeignKeyAction, ServerFilters, ServerState, Triggers};
+use rowcast_engine::mysql::{
+    ForeignKey, ForeignKeyAction, Listed, LogPosition, ServerFilters, ServerState, Triggers,
+};
 use rowcast_engine::request::MysqlRequest;
 
 use super::answer::{Outcome, POLL_INTERVAL, answer, succeed};
 use super::reads;
 use crate::mysql::foreign_keys::ReferentialAction;
-use crate::mysql::server::SERVER_UUID;
+use crate::mysql::server::{GtidMode, SERVER_UUID};
 use crate::mysql::table::{DATABASE, Table, View};
 use crate::network::Fault;
 use crate::servers::Servers;
@@ -37,6 +39,9 @@ pub fn carry_out(
             let executed = server.executed(now);
             let state = ServerState {
                 uuid: SERVER_UUID.into(),
+                has_gtids: server.gtid_mode == GtidMode::On,
+                file: binlog.files.last().expect("a file is open").name.clone(),
+                end: binlog.end(),
                 owned: binlog.logged.difference(&executed),
                 executed,
                 purged: GtidSet::new(),
@@ -58,9 +63,9 @@ pub fn carry_out(
         }
 
         LogEnd(reply) => succeed(reply, binlog.end(), fault),
-        HasExecuted(gtids, reply) => match server.executed(now).contains_all(&gtids) {
+        HasExecuted(set, reply) => match server.shown(now, true).contains_all(&set) {
             false if waited < Duration::from_secs(3) => {
-                Outcome::Blocked(HasExecuted(gtids, reply), POLL_INTERVAL)
+                Outcome::Blocked(HasExecuted(set, reply), POLL_INTERVAL)
             }
             has_executed => succeed(reply, has_executed, fault),
         },
@@ -68,6 +73,11 @@ pub fn carry_out(
             succeed(reply, binlog.files.iter().map(|file| file.name.clone()).collect(), fault)
         }
         LoggedBefore(name, reply) => succeed(reply, file(&name).previous.clone(), fault),
+        StartsAnonymous(name, reply) => {
+            let start = LogPosition::new(&name, 0);
+            let first = server.transactions.iter().find(|it| it.start.with_offset(0) == start);
+            succeed(reply, first.is_some_and(|it| !it.has_gtid), fault)
+        }
         NeverLogged(_, reply) => succeed(reply, GtidSet::new(), fault),
         FileCreated { file: name, reply, .. } => succeed(reply, file(&name).created, fault),
         Retention(reply) => succeed(reply, None, fault),
@@ -82,6 +92,17 @@ pub fn carry_out(
             Some(table) => succeed(reply, reads::describe(&name, table), fault),
             None => answer(reply, Err(reads::no_such_table(&name))),
         },
+        Definitions(names, reply) => {
+            let listed = |name| match table(name) {
+                Some(table) => Listed::Table(table.create_statement("t").parse().unwrap()),
+                None => Listed::Absent,
+            };
+            succeed(reply, names.iter().map(listed).collect(), fault)
+        }
+        DatabaseCharsets(reply) => {
+            succeed(reply, [(DATABASE.into(), Charset::named("utf8mb4").unwrap())].into(), fault)
+        }
+        Label(..) => unreachable!("no column has labels"),
         IsView(name, reply) => succeed(reply, table(&name).map(|_| false), fault),
         ViewNames(reply) => succeed(reply, BTreeSet::new(), fault),
         MysqlRequest::Triggers { reply, .. } => succeed(reply, no_triggers(), fault),

@@ -68,7 +68,7 @@ pub fn no_such_table(name: &TableName) -> SourceError {
 
 /// Whether the server shows every transaction that the read must see.
 pub fn is_ready(request: &ReadRequest, servers: &mut Servers) -> bool {
-    let is_ready = servers.mysql.executed(servers.now).contains_all(&request.visible);
+    let is_ready = servers.mysql.shown(servers.now, true).contains_all(&request.visible);
     if !is_ready {
         servers.trace.reach(Case::ReadAwaitsVisibility);
     }
@@ -163,8 +163,8 @@ pub fn scan<R>(
     }
 
     let description = Arc::new(describe(&request.table, table));
-    let shown = Arc::new(server.executed(servers.now));
-    let may_show = Some(Arc::new(server.binlog.logged.clone()));
+    let shown = Arc::new(server.shown(servers.now, request.visible.has_places()));
+    let may_show = Some(Arc::new(server.shown(Duration::MAX, request.visible.has_places())));
     let (mut parts, mut rest, random) = (Vec::new(), read.as_slice(), &mut servers.network.random);
     while parts.is_empty() || !rest.is_empty() {
         let rows = rest.split_off(..random.within(1..=6).min(rest.len())).unwrap();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rowcast_decoder::{Body, DecodeError, Decoder, Gtid, GtidSet, split_file};
-use rowcast_engine::mysql::LogPosition;
+use rowcast_engine::mysql::{FIRST_OFFSET, LogPosition};
 
 use super::events::Event;
 
@@ -29,7 +29,7 @@ pub struct BinlogFile {
 
 #[derive(Clone)]
 pub struct LoggedEvent {
-    /// The transaction that the event is a part of.
+    /// The GTID of the transaction that the event is a part of.
     pub gtid: Option<Gtid>,
     /// Where the file has the event.
     pub range: Range<usize>,
@@ -40,7 +40,7 @@ impl Binlog {
     pub fn rotate(&mut self, seconds: u32) {
         let name = self.next_name();
         if !self.files.is_empty() {
-            self.append(None, &[Event::rotate(&name)], seconds);
+            self.append(None, &[Event::rotate(&name, FIRST_OFFSET)], seconds);
         }
         self.files.push(BinlogFile {
             name,
@@ -53,7 +53,7 @@ impl Binlog {
         self.append(None, &[Event::format_description()], seconds);
     }
 
-    /// Appends a whole transaction, or with no `gtid` events that belong to none.
+    /// Appends a whole transaction, or events that belong to none.
     pub fn append(&mut self, gtid: Option<Gtid>, events: &[Event], seconds: u32) {
         let file = self.files.last_mut().expect("a file is open");
         for event in events {

@@ -1,7 +1,8 @@
-//! The bytes of binlog events, as MySQL 8.4 writes them with `binlog_row_metadata=FULL`.
+//! The bytes of binlog events, as MySQL 8.4 writes them.
 
 use super::table::{Change, ColumnKind, DATABASE, KeyKind, Row, TEXT_BYTES, Table, Value};
 
+pub const ANONYMOUS_GTID: u8 = 34;
 const SERVER_ID: u32 = 1;
 const HEADER_BYTES: usize = 19;
 const CHECKSUM_BYTES: usize = 4;
@@ -27,8 +28,8 @@ impl Event {
         Self { code: 15, body }
     }
 
-    pub fn rotate(next_file: &str) -> Self {
-        Self { code: 4, body: [&4u64.to_le_bytes(), next_file.as_bytes()].concat() }
+    pub fn rotate(next_file: &str, offset: u64) -> Self {
+        Self { code: 4, body: [&offset.to_le_bytes(), next_file.as_bytes()].concat() }
     }
 
     pub fn heartbeat(file: &str) -> Self {
@@ -45,6 +46,12 @@ impl Event {
         body.extend(number.to_le_bytes());
         body.extend(&commit_micros.to_le_bytes()[..7]);
         Self { code: 33, body }
+    }
+
+    pub fn anonymous_gtid(number: u64, commit_micros: u64) -> Self {
+        let mut body = Self::gtid([0; 16], number, commit_micros).body;
+        body[17..25].fill(0);
+        Self { code: ANONYMOUS_GTID, body }
     }
 
     pub fn query(text: &str) -> Self {
@@ -76,7 +83,7 @@ impl Event {
         Self { code: 38, body: vec![is_one_phase.into(), 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] }
     }
 
-    pub fn table_map(name: &str, table: &Table) -> Self {
+    pub fn table_map(name: &str, table: &Table, has_names: bool) -> Self {
         let mut body = table.map_id.to_le_bytes()[..6].to_vec();
         body.extend([1, 0]);
         for name in [DATABASE, name] {
@@ -109,8 +116,10 @@ impl Event {
         };
         optional(1, &vec![0; numbers.div_ceil(8)]);
         optional(2, &[UTF8MB4_GENERAL_CI]);
-        optional(4, &names);
-        if table.key != KeyKind::None {
+        if has_names {
+            optional(4, &names);
+        }
+        if has_names && table.key != KeyKind::None {
             optional(8, &[0]);
         }
         Self { code: 19, body }
@@ -141,6 +150,13 @@ impl Event {
     pub fn artificial(&self, end_position: u32, has_checksum: bool) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.write(&mut bytes, 0, end_position, has_checksum);
+        bytes
+    }
+
+    /// The format description as a dump sends it that starts later in the file.
+    pub fn out_of_place(&self, seconds: u32) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes, seconds, 0, true);
         bytes
     }
 

@@ -4,7 +4,7 @@ pub mod binlog;
 pub mod cascades;
 pub mod ddl;
 pub mod dump;
-mod events;
+pub mod events;
 pub mod foreign_keys;
 pub mod server;
 pub mod table;

@@ -146,6 +146,13 @@ impl Table {
         }
     }
 
+    pub fn create_statement(&self, name: &str) -> String {
+        let column = |it: &Column| format!("{} {}", it.name, it.kind.definition());
+        let mut parts = Vec::from_iter(self.columns.iter().map(column));
+        parts.extend((self.key != KeyKind::None).then(|| "PRIMARY KEY (id)".into()));
+        format!("CREATE TABLE {name} ({})", parts.join(", "))
+    }
+
     pub fn index_of(&self, column: &str) -> usize {
         self.columns.iter().position(|it| it.name == column).expect("the table has the column")
     }

@@ -9,7 +9,7 @@ use super::envelope::{Envelope, Image, ValueRules};
 use super::stored::{Checkpoint, Stored};
 use super::violation::Violation;
 use super::violation::ViolationKind::{Lost, Repeated, Torn, WrongRecord};
-use crate::mysql::server::{Server, TransactionKind};
+use crate::mysql::server::Server;
 use crate::mysql::table::{Change, KeyKind, Row};
 use crate::tables::{self, LARGE_TRANSACTION_CHANGES};
 
@@ -202,16 +202,20 @@ impl Changes {
         stored: &Stored,
         server: &'s Server,
     ) -> Option<&'s Change> {
-        let logged_at = match server.transactions[number].kind {
-            TransactionKind::XaEnd { prepare, .. } => prepare,
-            _ => number,
-        };
+        let logged_at = server.logged_at(number);
         let needs_record = |change: &Change| {
             // A keyless table's change is dropped or held while the table awaits a snapshot.
             let is_in_snapshot = |table| {
                 tables::key_of(table) == KeyKind::None && stored.recent_status(table).has_snapshot
             };
+            // Rows that cannot be named are passed over if the table is about to be read anyway.
+            let is_passed_over = |table| {
+                server.needs_stored_definition(logged_at)
+                    && !stored.settled_definitions.contains(table)
+                    && stored.recent_status(table).work.is_some()
+            };
             logged_at > self.start
+                && !is_passed_over(change.table)
                 && tables::is_captured(change.table)
                 && !is_in_snapshot(change.table)
         };

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt;
 
+use rowcast_decoder::{LogPosition, TransactionId};
 use serde_json::Value as Json;
 
 use super::avro::Schema;
-use super::stored::gtid_number;
+use crate::mysql::server::Server;
 use crate::mysql::table::{ColumnKind, Row, Table, Value};
 use crate::registry::Registry;
 
@@ -48,7 +49,12 @@ impl Deserializer {
         self.read(bytes, registry)?["id"].as_i64()
     }
 
-    pub fn envelope(&mut self, bytes: &[u8], registry: &Registry) -> Option<Envelope> {
+    pub fn envelope(
+        &mut self,
+        bytes: &[u8],
+        registry: &Registry,
+        server: &Server,
+    ) -> Option<Envelope> {
         let mut json = self.read(bytes, registry)?;
         let mut image = |name: &str| match json.get_mut(name).map(Json::take) {
             None | Some(Json::Null) => Some(None),
@@ -59,7 +65,17 @@ impl Deserializer {
         };
         let (before, after) = (image("before")?, image("after")?);
         let op = json["op"].as_str()?.parse().ok()?;
-        Some(Envelope { op, before, after, transaction: gtid_number(&json["source"]["gtid"]) })
+        let source = &json["source"];
+        let place = LogPosition::new(source["file"].as_str()?, source["pos"].as_u64()?);
+        let transaction = match source["gtid"].as_str() {
+            Some(gtid) => Some(server.number_of(&TransactionId::Gtid(gtid.parse().ok()?))),
+            None if source["server_id"] == 0 => None,
+            None => {
+                let number = server.number_of(&TransactionId::Anonymous(place));
+                Some((!server.transactions[number].has_gtid).then_some(number)?)
+            }
+        };
+        Some(Envelope { op, before, after, transaction })
     }
 
     fn read(&mut self, bytes: &[u8], registry: &Registry) -> Option<Json> {

@@ -1,6 +1,6 @@
 //! Judges what the connector commits, against what the model server really did.
 //!
-//! The oracle uses no code of rowcast's. It reads the records' bytes and the stored JSON by their
+//! The oracle uses no code of rowcast's, but to parse a GTID or a place. It reads the records' bytes and the stored JSON by their
 //! documented formats, as a consumer with `isolation.level=read_committed` would.
 
 mod avro;
@@ -184,7 +184,8 @@ impl Oracle {
         let earlier = self.stored.checkpoint.clone();
         let records = transaction.records.iter().map(|(_, record)| &**record);
         trace.note(|| format!("kafka commits {} records", transaction.records.len()));
-        let Some(states) = self.stored.apply(records.filter(|it| *it.topic == self.offsets_topic))
+        let Some(states) =
+            self.stored.apply(records.filter(|it| *it.topic == self.offsets_topic), server)
         else {
             return WrongRecord.because("a record of the offsets topic cannot be read");
         };
@@ -218,7 +219,8 @@ impl Oracle {
             return Leaked.because(format!("{table} is not captured, and has a record"));
         }
         let key = record.key.as_ref().map(|bytes| self.deserializer.key(bytes, registry));
-        let value = record.value.as_ref().map(|bytes| self.deserializer.envelope(bytes, registry));
+        let value =
+            record.value.as_ref().map(|bytes| self.deserializer.envelope(bytes, registry, server));
         if matches!(key, Some(None)) || matches!(value, Some(None)) {
             return WrongRecord.because(format!("{table}: a record cannot be read"));
         }

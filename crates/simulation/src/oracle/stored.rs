@@ -2,14 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rowcast_decoder::LogPosition;
 use serde_json::Value as Json;
 
 use crate::broker::Record;
+use crate::mysql::server::Server;
 
 /// What the committed records of the offsets topic add up to.
 #[derive(Default)]
 pub struct Stored {
     pub checkpoint: Option<Checkpoint>,
+    /// The tables that have a stored definition.
+    pub defined: BTreeSet<String>,
+    /// Those among them whose definitions the latest Kafka transaction has left as they were.
+    pub settled_definitions: BTreeSet<String>,
     tables: BTreeMap<String, TableStatus>,
     /// For each table, all that has held at any point of the latest Kafka transaction.
     recent: BTreeMap<String, TableStatus>,
@@ -23,6 +29,8 @@ pub struct Checkpoint {
     pub splits: BTreeMap<usize, BTreeMap<String, usize>>,
     pub next_signal: i64,
     pub next_debezium_signal: i64,
+    /// Whether it goes by places in the binlog.
+    pub has_places: bool,
     owes_cascades: bool,
 }
 
@@ -104,19 +112,28 @@ impl Stored {
     pub fn apply<'a>(
         &mut self,
         records: impl Iterator<Item = &'a Record>,
+        server: &Server,
     ) -> Option<Vec<TableRecord>> {
         self.recent.clone_from(&self.tables);
-        records.map(|record| self.apply_record(record)).collect()
+        self.settled_definitions.clone_from(&self.defined);
+        records.map(|record| self.apply_record(record, server)).collect()
     }
 
-    fn apply_record(&mut self, record: &Record) -> Option<TableRecord> {
+    fn apply_record(&mut self, record: &Record, server: &Server) -> Option<TableRecord> {
         let key = str::from_utf8(record.key.as_ref()?).ok()?;
         let value = || match &record.value {
             Some(bytes) => serde_json::from_slice::<Json>(bytes).ok(),
             None => Some(Json::Null),
         };
         if key == "checkpoint" {
-            self.checkpoint = Some(Checkpoint::parse(&value()?)?);
+            self.checkpoint = Some(Checkpoint::parse(&value()?, server)?);
+        } else if let Some(name) = key.strip_prefix("definition:") {
+            let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
+            self.settled_definitions.remove(&table);
+            match record.value {
+                Some(_) => self.defined.insert(table),
+                None => self.defined.remove(&table),
+            };
         }
         let Some(name) = key.strip_prefix("table:") else { return Some(None) };
         let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
@@ -124,6 +141,7 @@ impl Stored {
         let recent = self.recent.entry(table.clone()).or_default();
         recent.is_flagged |= status.is_flagged;
         recent.has_snapshot |= status.has_snapshot;
+        recent.work = recent.work.or(status.work);
         recent.declines_rows |= status.declines_rows;
         recent.keeps_rows |= status.keeps_rows;
         self.tables.insert(table.clone(), status);
@@ -159,25 +177,44 @@ impl Checkpoint {
         self.splits.get(&transaction).and_then(|counts| counts.get(table)).copied().unwrap_or(0)
     }
 
-    fn parse(json: &Json) -> Option<Self> {
+    fn parse(json: &Json, server: &Server) -> Option<Self> {
         let mut done = BTreeSet::new();
         for range in json["gtid_set"].as_str()?.split(':').skip(1) {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             done.extend(first.parse::<usize>().ok()?..=last.parse().ok()?);
         }
+        let cut = |cut: &Json| {
+            let text = cut.as_str()?;
+            Some((text.trim_end_matches('+').parse::<LogPosition>().ok()?, text.ends_with('+')))
+        };
+        let places = json["places"].as_array().into_iter().flatten();
+        let places =
+            places.map(|it| Some(cut(&it[0])?..cut(&it[1])?)).collect::<Option<Vec<_>>>()?;
+        // A checkpoint with no places has every transaction behind it that has no GTID.
+        for (number, transaction) in server.transactions.iter().enumerate() {
+            if !transaction.has_gtid
+                && (places.is_empty()
+                    || places.iter().any(|it| it.contains(&(transaction.start, false))))
+            {
+                done.insert(number);
+            }
+        }
         let mut splits = BTreeMap::new();
         for split in json["splits"].as_array().into_iter().flatten() {
             let count = |it: &Json| Some((it[1].as_str()?.to_owned(), it[2].as_u64()? as usize));
             let counts = split["changes"].as_array()?.iter().map(count).collect::<Option<_>>()?;
-            splits.insert(gtid_number(&split["gtid"])?, counts);
+            splits.insert(server.number_of(&split["gtid"].as_str()?.parse().ok()?), counts);
         }
         let next_signal = json["next_signal"].as_i64()?;
         let next_debezium_signal = json["next_topic_signal"][1].as_i64().unwrap_or(0);
         let owes_cascades = json["cascades"].as_array().is_some_and(|it| !it.is_empty());
-        Some(Self { done, splits, next_signal, next_debezium_signal, owes_cascades })
+        Some(Self {
+            done,
+            splits,
+            next_signal,
+            next_debezium_signal,
+            has_places: !places.is_empty(),
+            owes_cascades,
+        })
     }
-}
-
-pub fn gtid_number(gtid: &Json) -> Option<usize> {
-    gtid.as_str()?.rsplit(':').next()?.parse().ok()
 }

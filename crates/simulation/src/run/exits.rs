@@ -30,6 +30,7 @@ impl Run {
         if self.random.within(1..=one_in) > 1 {
             return;
         }
+        let mysql = &self.servers.mysql;
         for (case, holds) in [
             (Case::Crash, true),
             (Case::CrashInCommit, process.is_committing()),
@@ -38,6 +39,10 @@ impl Run {
             (Case::CrashInResync, stored.has_resyncs()),
             (Case::CrashWithOwedCascade, owes_cascades),
             (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
+            (
+                Case::CrashWithAnonymousXa,
+                mysql.prepared.values().any(|it| !mysql.transactions[it.number].has_gtid),
+            ),
         ] {
             self.servers.trace.reach_if(holds, case);
         }
@@ -63,12 +68,29 @@ impl Run {
             {
                 self.fix_invalid_date(id, &halt, is_owner)?;
             }
+            Err(Failure::Halted(halt)) if halt.code == Code::DefinitionUnknown => {
+                self.fix_unknown_definition(&halt, is_owner)?;
+            }
             // A successor's records look like another writer's, and Kafka could not say whose they
             // are.
             Err(Failure::Halted(_) | Failure::Refused(_))
                 if !is_owner && process.is_unsure_of_claim() => {}
             _ => return WrongExit.because(format!("process {id} ended: {message}")),
         }
+        Ok(())
+    }
+
+    /// The model logs all of its DDL, so a table with a stored definition never has cause to halt.
+    fn fix_unknown_definition(&mut self, halt: &Halt, is_owner: bool) -> Result<(), Violation> {
+        let (mysql, table) = (&self.servers.mysql, &halt.table.as_ref().unwrap().table);
+        let number = mysql.logged_at(mysql.number_of(&halt.transactions[0]));
+        if !mysql.needs_stored_definition(number)
+            || is_owner && self.oracle.stored.defined.contains(table)
+        {
+            return WrongExit.because(format!("the definition of {table} was certain: {halt}"));
+        }
+        self.servers.trace.reach(Case::DefinitionUnknown);
+        self.send_signal(table, true, None);
         Ok(())
     }
 
@@ -86,7 +108,7 @@ impl Run {
                 false => Ok(()),
             };
         }
-        if let Some(number) = halt.gtids.first().map(|gtid| gtid.number() as usize)
+        if let Some(number) = halt.transactions.first().map(|id| self.servers.mysql.number_of(id))
             && let Some(earlier) = self.oracle.first_unfinished(number, &self.servers.mysql)
             && is_owner
         {

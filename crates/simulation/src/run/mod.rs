@@ -1,6 +1,7 @@
 //! Plays one seed: its schedule and its faults, and then a calm in which all must come to rest.
 
 mod exits;
+mod logging;
 mod rest;
 mod signals;
 #[cfg(test)]
@@ -108,6 +109,8 @@ impl Run {
             network.slow_down_sends();
         }
         let mut servers = Servers::new(Server::new(START_TIME), network, &settings);
+        (servers.mysql.gtid_mode, servers.mysql.logs_names) =
+            (scenario.gtid_mode, scenario.logs_names);
         servers.may_list_xa = scenario.may_list_xa;
         servers.has_retention = scenario.has_retention;
         servers.default_partitions = scenario.default_partitions;
@@ -168,7 +171,14 @@ impl Run {
         let Servers { broker, mysql, registry, trace, .. } = &mut self.servers;
         for transaction in broker.take_ended() {
             let is_first = self.oracle.stored.checkpoint.is_none() && transaction.is_committed;
+            let has_places =
+                |oracle: &Oracle| oracle.stored.checkpoint.as_ref().map(|it| it.has_places);
+            let had_places = has_places(&self.oracle) == Some(true);
             self.oracle.observe(&transaction, mysql, registry, trace)?;
+            trace.reach_if(
+                had_places && has_places(&self.oracle) == Some(false),
+                Case::MovedToGtids,
+            );
             if is_first && self.oracle.has_xa_from_before_start(mysql) {
                 trace.reach(Case::XaBeforeFirstStart);
             }
@@ -293,6 +303,8 @@ impl Run {
             }
             (Event::Supervise, Some(_)) | (Event::Stop | Event::Freeze(_), None) => {}
             (Event::Signal(signal), _) => self.signal_any_table(signal),
+            (Event::SwitchMetadata, _) => self.switch_metadata(),
+            (Event::StepGtidMode, _) => self.step_gtid_mode(),
             (Event::Expire, _) => self.expire(None),
             (Event::CalmDown, _) => {
                 self.servers.trace.note(|| "the faults end".into());

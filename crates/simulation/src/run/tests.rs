@@ -66,7 +66,7 @@ fn a_process_that_is_overtaken_while_it_is_frozen_ends_as_fenced() {
 #[test]
 fn tables_that_are_migrated_without_a_pause_end_up_equal_to_their_topics() {
     let actions = [Action::Ddl, Action::Write].into_iter().cycle().map(Event::Act);
-    let mut schedule = Vec::from_iter((300..1800).step_by(30).zip(actions));
-    schedule.extend([(0, Event::Supervise), (1800, Event::CalmDown)]);
+    let mut schedule = Vec::from_iter((300..2700).step_by(30).zip(actions));
+    schedule.extend([(0, Event::Supervise), (2700, Event::CalmDown)]);
     check(&schedule, Case::Truncated, |scenario| scenario.crashes = 2);
 }

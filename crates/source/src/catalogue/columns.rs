@@ -5,7 +5,7 @@ use std::str::FromStr;
 use mysql_async::Row;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Charset, Column, ColumnMeta, TableName};
-use rowcast_engine::mysql::{SourceError, quoted_table};
+use rowcast_engine::mysql::{SourceError, quoted, quoted_table};
 
 use crate::client::{Mysql, field};
 use crate::protocol::field_list;
@@ -85,6 +85,18 @@ impl Entry {
     /// A field of the catalogue's row. It is empty for a hidden column.
     pub fn field(&self, name: &str) -> String {
         self.row.as_ref().map(|row| field(row, name)).unwrap_or_default()
+    }
+
+    /// The column as `CREATE TABLE` lists it. A hidden column gets a type that no server has.
+    pub fn as_sql(&self) -> String {
+        let name = quoted(&self.column.name);
+        match self.row.as_ref().map(|row| field(row, "declared")) {
+            None => format!("{name} unknown"),
+            Some(declared) => {
+                let not_null = if self.column.nullable { "" } else { " NOT NULL" };
+                format!("{name} {declared} CHARSET {}{not_null}", self.column.charset.name())
+            }
+        }
     }
 
     pub fn is_granted(&self) -> bool {

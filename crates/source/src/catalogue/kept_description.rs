@@ -36,7 +36,10 @@ impl Mysql {
     }
 
     /// `None` if the account has grants only on single columns, and so may not see it.
-    fn create_statement(&mut self, name: &TableName) -> Result<Option<Vec<u8>>, SourceError> {
+    pub(super) fn create_statement(
+        &mut self,
+        name: &TableName,
+    ) -> Result<Option<Vec<u8>>, SourceError> {
         let rows: Vec<Row> = match self.query(&format!("SHOW CREATE TABLE {}", quoted_table(name)))
         {
             Err(SourceError::Denied(_)) => return Ok(None),

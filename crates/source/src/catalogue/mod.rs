@@ -3,6 +3,7 @@
 
 mod access;
 mod columns;
+mod definitions;
 mod describe;
 mod foreign_keys;
 mod kept_description;

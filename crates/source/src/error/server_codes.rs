@@ -33,10 +33,16 @@ fn server_error(code: u16, message: &str) -> SourceError {
     match code {
         // Every failure of a binlog dump has this code, and only the message says which it is. So
         // the message is read, here and nowhere else.
-        1236 if message.contains("purged") => SourceError::Purged,
+        1236 if message.contains("purged") || message.contains("find first log file") => {
+            SourceError::Purged
+        }
         1236 if message.contains("same server_uuid/server_id") => SourceError::Evicted,
-        1236 if message.contains("more GTIDs") => SourceError::Ahead,
-        1236 if message.contains("anonymous transaction") => SourceError::Anonymous,
+        1236 if message.contains("more GTIDs") || message.contains("> file size") => {
+            SourceError::Ahead
+        }
+        1236 if message.contains("anonymous transaction") || message.contains("GTID_MODE") => {
+            SourceError::GtidMode
+        }
         // Aurora turns its binlog off for a moment while it promotes a replica.
         1236 if message.contains("not open") => SourceError::Unavailable(quoted()),
         1236 => SourceError::Unreadable,

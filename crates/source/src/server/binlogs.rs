@@ -16,11 +16,16 @@ impl Mysql {
 
     /// Every transaction that the server logged before it began `file`, purged or not.
     pub fn logged_before(&mut self, file: &str) -> Result<GtidSet, SourceError> {
-        let file = file.replace('\\', "\\\\").replace('\'', "''");
-        let events: Vec<Row> = self.query(&format!("SHOW BINLOG EVENTS IN '{file}' LIMIT 2"))?;
+        let events: Vec<Row> = self.query_with("SHOW BINLOG EVENTS IN ? LIMIT 2", (file,))?;
         let previous = events.iter().find(|event| field(event, "Event_type") == "Previous_gtids");
         // A server that crashed while it started can leave a file without that event.
         previous.map_or(Ok(GtidSet::new()), |event| gtid_set(&field(event, "Info")))
+    }
+
+    /// Whether the file's first transaction has no GTID.
+    pub fn starts_anonymous(&mut self, file: &str) -> Result<bool, SourceError> {
+        let events: Vec<Row> = self.query_with("SHOW BINLOG EVENTS IN ? LIMIT 3", (file,))?;
+        Ok(events.iter().any(|event| field(event, "Event_type") == "Anonymous_Gtid"))
     }
 
     /// The part of `gtid_purged` that no binlog of this server ever held, since `SET gtid_purged`

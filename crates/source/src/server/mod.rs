@@ -6,5 +6,6 @@ pub(crate) mod gtids;
 mod hosting;
 mod prerequisites;
 mod retention;
-mod state;
+pub(crate) mod state;
 mod variables;
+pub(crate) mod visibility;

@@ -6,15 +6,31 @@ use super::hosting::Hosting;
 use crate::client::{Mysql, field};
 
 /// Global variables, and the value that each must have.
-const VARIABLES: [(&str, &str); 5] = [
-    ("log_bin", "ON"),
-    ("gtid_mode", "ON"),
-    ("binlog_format", "ROW"),
-    ("binlog_row_image", "FULL"),
-    ("binlog_row_metadata", "FULL"),
+const VARIABLES: [(&str, &str); 3] =
+    [("log_bin", "ON"), ("binlog_format", "ROW"), ("binlog_row_image", "FULL")];
+
+/// Global variables that rowcast can do without, each with its best value and what that adds.
+const OPTIONAL_VARIABLES: [(&str, &str, &str); 2] = [
+    ("gtid_mode", "ON", "the connector could follow a failover to another server"),
+    (
+        "binlog_row_metadata",
+        "FULL",
+        "the binlog would name its own columns, so that rowcast would not depend on following DDL",
+    ),
 ];
 
 impl Mysql {
+    /// A sentence for each setting that would let rowcast do more, with the way to change it.
+    pub fn optional_settings(&mut self) -> Result<Vec<String>, SourceError> {
+        let variables = self.variables()?;
+        let advice = |(name, best, gain): (&str, &str, &str)| {
+            let present = Some(variables.get(name)).filter(|it| *it != best)?;
+            let how = Hosting::of(&variables).fix(name, present, best);
+            Some(format!("{name} is {present}, which works. With {best}, {gain}. Fix: {how}"))
+        };
+        Ok(OPTIONAL_VARIABLES.into_iter().filter_map(advice).collect())
+    }
+
     /// Every unmet prerequisite, each with its fix. `databases` are the databases that have
     /// captured tables.
     pub fn unmet_prerequisites(&mut self, databases: &[&str]) -> Result<Vec<String>, SourceError> {

@@ -1,27 +1,37 @@
 //! How far the server has come: its GTID sets, the end of its binlog, and its XA transactions.
 
 use mysql_async::Row;
-use rowcast_decoder::GtidSet;
 use rowcast_engine::mysql::{LogPosition, ServerState, SourceError};
 
 use super::gtids::{gtid_set, owned_gtids};
 use crate::client::{Mysql, field};
 
-/// How many waits of three seconds a committing transaction is given to become visible. Together
-/// they outlast a semi-synchronous source's default time-out.
-const COMMIT_WAITS: usize = 5;
-
 impl Mysql {
-    /// The server's identity and GTID sets, as they are now.
+    /// The server's identity, the end of its binlog and its GTID sets, as they are now.
     pub fn state(&mut self) -> Result<ServerState, SourceError> {
-        // A GTID moves from owned to executed, so reading them in this order cannot miss it.
-        let (uuid, owned, executed, purged, folding, now_seconds): (_, String, String, String, u8, _) =
-            self.query_one(
-                "SELECT @@server_uuid, @@GLOBAL.gtid_owned, @@GLOBAL.gtid_executed, @@GLOBAL.gtid_purged, \
-                 @@lower_case_table_names, UNIX_TIMESTAMP()",
-            )?;
+        // A GTID is owned before it is logged, and moves from owned to executed. So reading them in
+        // this order misses none that lies before the end.
+        let sql = format!(
+            "SELECT @@GLOBAL.gtid_mode AS mode; {}; SELECT @@server_uuid, @@GLOBAL.gtid_owned, \
+             @@GLOBAL.gtid_executed, @@GLOBAL.gtid_purged, @@lower_case_table_names, UNIX_TIMESTAMP()",
+            self.show_log_status()
+        );
+        let unexpected = |_| SourceError::unexpected_reply();
+        let [mode, status, rest]: [Row; 3] =
+            self.query_all(&sql)?.try_into().map_err(unexpected)?;
+        let (uuid, owned, executed, purged, folding, now_seconds): (
+            _,
+            String,
+            String,
+            String,
+            u8,
+            _,
+        ) = mysql_async::from_row_opt(rest).map_err(|_| SourceError::unexpected_reply())?;
         Ok(ServerState {
             uuid,
+            has_gtids: field(&mode, "mode") == "ON",
+            file: field(&status, "File"),
+            end: end_of(&status)?,
             executed: gtid_set(&executed)?,
             owned: owned_gtids(&owned),
             purged: gtid_set(&purged)?,
@@ -30,28 +40,20 @@ impl Mysql {
         })
     }
 
+    /// Whether the server ignores the letter case of tables' names. Unlike the state, it needs no grant.
+    pub fn folds_names(&mut self) -> Result<bool, SourceError> {
+        Ok(self.query_one::<u8>("SELECT @@lower_case_table_names")? != 0)
+    }
+
     /// The end of the binlog. Every change that a query can have seen lies before it. The same is
     /// not true of `gtid_executed`: rows become visible a moment before their GTID does.
     pub fn log_end(&mut self) -> Result<LogPosition, SourceError> {
-        let status = self.log_status()?.ok_or_else(SourceError::unexpected_reply)?;
-        let offset =
-            field(&status, "Position").parse().map_err(|_| SourceError::unexpected_reply())?;
-        Ok(LogPosition::new(&field(&status, "File"), offset))
+        Ok(self.file_and_end()?.1)
     }
 
-    /// Waits a few seconds for all of `set` to be visible on the server, and returns whether it is.
-    /// It waits longer for transactions that the server is committing.
-    pub fn has_executed(&mut self, set: &GtidSet) -> Result<bool, SourceError> {
-        for _ in 0..COMMIT_WAITS {
-            if self.query_one::<u8>(&format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{set}', 3)"))? == 0
-            {
-                return Ok(true);
-            }
-            if !self.state()?.logged().contains_all(set) {
-                break;
-            }
-        }
-        Ok(false)
+    pub(super) fn file_and_end(&mut self) -> Result<(String, LogPosition), SourceError> {
+        let status = self.log_status()?.ok_or_else(SourceError::unexpected_reply)?;
+        Ok((field(&status, "File"), end_of(&status)?))
     }
 
     /// Whether the server can get transactions from another. The channels of Group Replication are
@@ -85,8 +87,16 @@ impl Mysql {
 
     /// The binlog's current file, offset and filters. `None` if the binlog is off.
     pub(super) fn log_status(&mut self) -> Result<Option<Row>, SourceError> {
-        let sql =
-            if self.version >= (8, 2, 0) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" };
-        Ok(self.query(sql)?.pop())
+        Ok(self.query(self.show_log_status())?.pop())
     }
+
+    pub(crate) fn show_log_status(&self) -> &'static str {
+        if self.version >= (8, 2, 0) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
+    }
+}
+
+/// The end of the binlog, from a row of its status.
+pub(crate) fn end_of(status: &Row) -> Result<LogPosition, SourceError> {
+    let offset = field(status, "Position").parse().map_err(|_| SourceError::unexpected_reply())?;
+    Ok(LogPosition::new(&field(status, "File"), offset))
 }

@@ -32,7 +32,8 @@ impl Mysql {
             let second =
                 lock_holder.map_or_else(|| Self::connect_for(self.endpoint(), request), Ok)?;
             self.execute("START TRANSACTION READ ONLY")?;
-            (self.state()?.executed, None, Some(second))
+            // Another engine shows a change before it is logged, and under a lock nothing is in between.
+            (self.state()?.visible(), None, Some(second))
         };
         let (shown, mut is_whole) = (Arc::new(shown), false);
         let outcome = self.watched(request, options, |mysql, is_ended| {

@@ -4,16 +4,21 @@
 //! afterwards. So a view shows all that was executed before it opened, and nothing that was neither
 //! owned nor executed after it opened. Even a busy server has moments when those two
 //! sets are the same.
+//!
+//! With no GTIDs, a view shows all before the binlog's end if the server has no unfinished
+//! transaction once that end has been read, and it shows nothing after a later end.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rowcast_decoder::GtidSet;
-use rowcast_engine::mysql::{ReadRequest, SourceError, ViewOpening, quoted_table};
+use mysql_async::Row;
+use rowcast_engine::mysql::{ReadRequest, SourceError, TransactionSet, ViewOpening, quoted_table};
 
-use crate::client::Mysql;
+use crate::client::{Mysql, field};
 use crate::read_options::ReadOptions;
 use crate::server::gtids::{gtid_set, owned_gtids};
+use crate::server::state::end_of;
+use crate::server::visibility::{SHOW_UNFINISHED, unfinished};
 
 /// How long to look for a moment with no commit under way.
 const SEARCH_TIME: Duration = Duration::from_millis(500);
@@ -25,9 +30,9 @@ const LONGEST_COMMIT: Duration = Duration::from_millis(100);
 /// `shown` are in doubt.
 pub(super) struct View {
     /// The view contains every one of these transactions.
-    pub shown: GtidSet,
+    pub shown: TransactionSet,
     /// The view contains no change to the table from outside this set.
-    pub may_show: GtidSet,
+    pub may_show: TransactionSet,
 }
 
 impl Mysql {
@@ -41,10 +46,11 @@ impl Mysql {
         self.execute("SET SESSION transaction_isolation = 'REPEATABLE-READ'")?;
         let (start, mut first_in_doubt) = (Instant::now(), None);
         loop {
-            let view = self.start_snapshot()?;
+            let view = self.start_snapshot(&request.visible)?;
             let in_doubt = view.may_show.difference(&view.shown);
             let are_not_committing =
                 first_in_doubt.get_or_insert_with(|| in_doubt.clone()).contains_all(&in_doubt)
+                    && !in_doubt.has_places()
                     && start.elapsed() > LONGEST_COMMIT;
             if opening == ViewOpening::AtOnce || in_doubt.is_empty() || are_not_committing {
                 return Ok(view);
@@ -55,7 +61,13 @@ impl Mysql {
             thread::sleep(Duration::from_millis(1));
         }
         let lock_holder = self.lock_table(request, options, opening);
-        let view = self.start_snapshot()?;
+        // This leaves in doubt only what is logged while the view opens.
+        let mut visible = request.visible.clone();
+        if visible.has_places() {
+            visible.insert_before(self.log_end()?);
+            self.has_executed(&visible)?.then_some(()).ok_or_else(SourceError::not_yet_visible)?;
+        }
+        let view = self.start_snapshot(&visible)?;
         // If the lock could be released, then it was held all along, and nothing is in doubt.
         Ok(
             match lock_holder
@@ -67,19 +79,37 @@ impl Mysql {
         )
     }
 
-    /// Starts a transaction between two readings of the GTID sets. The statements are sent
-    /// together, so that no round trip lies between them.
-    fn start_snapshot(&mut self) -> Result<View, SourceError> {
-        let texts: Vec<String> = self.query_all(
-            "SELECT @@GLOBAL.gtid_executed; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
-             SELECT @@GLOBAL.gtid_owned; SELECT @@GLOBAL.gtid_executed",
-        )?;
-        let [before, owned, after] = texts.as_slice() else {
-            return Err(SourceError::unexpected_reply());
+    /// Starts a transaction between two readings of how far the server has come. The statements are
+    /// sent together, so that no round trip lies between them. The server must show all of `visible`,
+    /// and the view has places only if that set does.
+    fn start_snapshot(&mut self, visible: &TransactionSet) -> Result<View, SourceError> {
+        const START: &str = "SELECT @@GLOBAL.gtid_executed AS gtids; \
+            START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
+            SELECT @@GLOBAL.gtid_owned AS gtids; SELECT @@GLOBAL.gtid_executed AS gtids";
+        let (status, known) = (self.show_log_status(), visible.last_cut());
+        let rows: Vec<Row> = match known {
+            Some(_) => {
+                self.query_all(&format!("{status}; {SHOW_UNFINISHED}; {START}; {status}"))?
+            }
+            None => self.query_all(START)?,
         };
-        let mut may_show = owned_gtids(owned);
-        may_show.insert_all(&gtid_set(after)?);
-        Ok(View { shown: gtid_set(before)?, may_show })
+        let (gtids, places) = match (rows.as_slice(), known) {
+            ([first_end, count, before, owned, after, last_end], Some(known)) => {
+                let shown = if unfinished(count)? == 0 { end_of(first_end)? } else { known.place };
+                ([before, owned, after], Some((shown, end_of(last_end)?)))
+            }
+            ([before, owned, after], None) => ([before, owned, after], None),
+            _ => return Err(SourceError::unexpected_reply()),
+        };
+        let [before, owned, after] = gtids.map(|row| field(row, "gtids"));
+        let mut view =
+            View { shown: gtid_set(&before)?.into(), may_show: owned_gtids(&owned).into() };
+        view.may_show.gtids.insert_all(&gtid_set(&after)?);
+        if let Some((shown, may_show)) = places {
+            view.shown.insert_before(shown);
+            view.may_show.insert_before(may_show);
+        }
+        Ok(view)
     }
 
     /// Takes a read lock on the table through another connection, and returns that connection.

@@ -5,10 +5,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::GtidSet;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::foreign_keys::ForeignKeys;
-use rowcast_engine::mysql::SourceError;
+use rowcast_engine::mysql::{SourceError, TransactionSet};
 use rowcast_engine::state::StoredState;
 use rowcast_engine::status::{Reached, TableSummary};
 use rowcast_settings::Config;
@@ -36,7 +35,7 @@ pub struct Probe {
 
 /// What a probe asks of MySQL.
 struct Binlog {
-    executed: GtidSet,
+    executed: TransactionSet,
     retention: Option<Duration>,
     /// The captured tables whose cascades it leaves out, if the settings turn cascades off.
     unfollowed: Vec<TableName>,
@@ -101,7 +100,7 @@ impl Probe {
 impl Binlog {
     fn read(config: &Config) -> Result<Self, SourceError> {
         let mut mysql = Mysql::connect(&config.mysql)?;
-        let (executed, retention) = (mysql.state()?.executed, mysql.retention()?.length);
+        let (executed, retention) = (mysql.state()?.visible(), mysql.retention()?.length);
         let mut unfollowed = Vec::new();
         if !(config.engine.follows_cascades || mysql.logs_cascades()?) {
             let is_captured = |name: &TableName| config.engine.rules.captures(name);
@@ -113,7 +112,7 @@ impl Binlog {
 
     /// Whether the stored checkpoint covers every transaction of the server.
     fn is_published(&self, stored: &StoredState) -> bool {
-        let published = stored.checkpoint.as_ref().map(|it| it.gtid_set.parse::<GtidSet>());
-        matches!(published, Some(Ok(published)) if published.contains_all(&self.executed))
+        let published = stored.checkpoint.as_ref().and_then(|checkpoint| checkpoint.done());
+        published.is_some_and(|published| published.covers(&self.executed))
     }
 }

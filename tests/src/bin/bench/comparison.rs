@@ -6,24 +6,24 @@
 //! `drain` says what is timed.
 //!
 //! Whoever goes first after a load shares the cores with MySQL's flushing. That is too little to
-//! matter against Debezium, but more than two builds of rowcast differ by. So a baseline gets
+//! matter against Debezium, but more than two builds of rowcast differ by. So a baseline or a stock server gets
 //! several shorter rounds, and the order of the turns is reversed in every other round.
 
 use anyhow::{Context, Result};
 use rowcast_tests::names::unique_name;
-use rowcast_tests::servers::Servers;
+use rowcast_tests::servers::{Mysql, Servers};
 use rowcast_tests::sql::Session;
 use rowcast_tests::workload::{BULK, Kind, Shape, Workload};
 
 use crate::drain::{Figures, OutputTopics};
 use crate::goals::Goals;
 use crate::limits;
-use crate::product::{BASELINE, DEBEZIUM, Product, TunedFor, result_of};
+use crate::product::{BASELINE, DEBEZIUM, Product, STOCK, TunedFor, result_of};
 
 pub const HEAD: &str =
     "| Workload | | Rows a second | CPU µs a row | Peak MB |\n|---|---|--:|--:|--:|";
 pub const GOAL_MEGABYTES: f64 = 75.0;
-/// How much of the baseline's speed rowcast must keep.
+/// How much of the baseline's speed rowcast must keep, and of its own on a stock server.
 const BASELINE_SHARE: f64 = 0.9;
 /// The timed rounds of a comparison with a baseline. It is even, so that each goes first as often.
 const BASELINE_ROUNDS: usize = 6;
@@ -33,7 +33,8 @@ struct Comparison<'a> {
     products: &'a mut [Box<dyn Product>],
     workload: &'a Workload,
     database: String,
-    session: Session,
+    /// One for each server that a product reads, with the shared server first.
+    sessions: Vec<Session>,
     timed_rounds: usize,
     /// The rows a second that the servers themselves allow, each with its name.
     limits: Vec<(&'static str, f64)>,
@@ -46,20 +47,22 @@ pub fn run(
     rows: u64,
     goals: &mut Goals,
 ) -> Result<Vec<Figures>> {
-    let (database, mut session, rows) =
-        (unique_name("bench"), servers.mysql.session(), workload.whole(rows));
-    workload.create(&mut session, &database);
-    let has_baseline = products.iter().any(|product| product.name() == BASELINE);
+    let (database, rows) = (unique_name("bench"), workload.whole(rows));
+    let own = products.iter().filter_map(|product| product.own_mysql());
+    let mut sessions = Vec::from_iter([&*servers.mysql].into_iter().chain(own).map(Mysql::session));
+    sessions.iter_mut().for_each(|session| workload.create(session, &database));
+    let has_baseline = products.iter().any(|product| [BASELINE, STOCK].contains(&product.name()));
     let timed_rounds = if has_baseline { BASELINE_ROUNDS } else { 1 };
     let limits = Vec::new();
     let mut comparison =
-        Comparison { servers, products, workload, database, session, timed_rounds, limits };
+        Comparison { servers, products, workload, database, sessions, timed_rounds, limits };
     let figures = if workload.kind == Kind::Snapshot {
         comparison.snapshot(rows)?
     } else {
         comparison.stream(rows)?
     };
-    comparison.session.run(&format!("DROP DATABASE {}", comparison.database));
+    let drop_database = format!("DROP DATABASE {}", comparison.database);
+    comparison.sessions.iter_mut().for_each(|session| session.run(&drop_database));
     comparison.report(rows, &figures, goals);
     Ok(figures)
 }
@@ -74,13 +77,23 @@ impl Comparison<'_> {
         turns
     }
 
+    /// Gives each server the same rows. They take turns at being the last, which is still flushing
+    /// when the products start.
+    fn load(&mut self, workload: &Workload, first: u64, rows: u64, round: usize) -> Result<()> {
+        let mut sessions = Vec::from_iter(&mut self.sessions);
+        if round % 4 >= 2 {
+            sessions.reverse();
+        }
+        sessions.into_iter().try_for_each(|session| workload.load(session, first, rows))
+    }
+
     fn stream(&mut self, rows: u64) -> Result<Vec<Figures>> {
         let workload = self.workload;
         let half = workload.whole(rows / 2);
         let mut rounds = vec![half];
         rounds.resize(1 + self.timed_rounds, if self.timed_rounds > 1 { half } else { rows });
         if workload.kind == Kind::Updates {
-            BULK.load(&mut self.session, 0, rounds.iter().sum())?;
+            self.load(&BULK, 0, rounds.iter().sum(), 0)?;
         }
         let tuned_for = if matches!(workload.shape, Shape::Blob | Shape::Document) {
             TunedFor::LargeRows
@@ -98,8 +111,8 @@ impl Comparison<'_> {
         let mut drains = vec![Vec::new(); self.products.len()];
         for (round, rows) in rounds.into_iter().enumerate() {
             eprintln!("{name}: loading {rows} rows for round {round}");
-            let (file, position) = limits::binlog_end(&mut self.session);
-            workload.load(&mut self.session, loaded, rows)?;
+            let (file, position) = self.sessions[0].binlog_end();
+            self.load(workload, loaded, rows, round)?;
             loaded += rows;
             for turn in self.turns(round) {
                 let product = self.products[turn].as_mut();
@@ -130,7 +143,7 @@ impl Comparison<'_> {
     fn snapshot(&mut self, rows: u64) -> Result<Vec<Figures>> {
         let name = self.workload.name;
         eprintln!("{name}: loading {rows} rows");
-        self.workload.load(&mut self.session, 0, rows)?;
+        self.load(self.workload, 0, rows, 0)?;
         let mut drains = vec![Vec::new(); self.products.len()];
         for round in 0..=self.timed_rounds {
             for turn in self.turns(round) {
@@ -172,6 +185,11 @@ impl Comparison<'_> {
             let work = theirs.cpu_micros_per_row / ours.cpu_micros_per_row;
             let what = format!("{description}: times the baseline's rows a CPU second");
             goals.at_least(&what, work, BASELINE_SHARE);
+        }
+        if let Some(stock) = result_of(STOCK, self.products, figures) {
+            let what =
+                format!("{description}: on a stock server, times the rate on a prepared one");
+            goals.at_least(&what, stock.rows_per_second / ours.rows_per_second, BASELINE_SHARE);
         }
         if let Some(theirs) = result_of(DEBEZIUM, self.products, figures) {
             goals.at_least(

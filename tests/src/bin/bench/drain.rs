@@ -97,12 +97,13 @@ impl OutputTopics {
         (0..self.partitions).map(|it| self.topics.high_watermark(self.last(), it)).sum()
     }
 
-    /// A backlog ends when the row that follows it is committed.
+    /// A backlog ends when the row that follows it is committed. The row that precedes it takes two
+    /// offsets at most, with its commit marker.
     pub fn time_backlog(&self, product: &mut dyn Product, rows: u64) -> Result<Figures> {
         let rows_before = self.written();
         let end_before = self.topics.high_watermark(&self.end, 0);
         self.time(product.resume()?, rows_before, rows, |now| {
-            (self.topics.stable_offset(&self.end, 0) > end_before).then_some(now)
+            (self.topics.stable_offset(&self.end, 0) > end_before + 2).then_some(now)
         })
     }
 

@@ -10,7 +10,6 @@ use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::Servers;
-use rowcast_tests::sql::Session;
 use rowcast_tests::topics::Topics;
 use rowcast_tests::wait::TIMEOUT;
 
@@ -60,14 +59,9 @@ pub fn produce(servers: &Servers, model: &str, rows: u64) -> Result<f64> {
     Ok(rate)
 }
 
-/// The last binlog file, and its size.
-pub fn binlog_end(session: &mut Session) -> (String, u32) {
-    let last = session.rows("SHOW BINARY LOGS").pop().expect("a binlog");
-    (last[0].clone(), last[1].parse().expect("a size"))
-}
-
 /// How long it takes to receive the binlog from there to its end, as root, with no event parsed.
-pub fn dump(servers: &Servers, file: &str, position: u32) -> Result<Duration> {
+pub fn dump(servers: &Servers, file: &str, position: u64) -> Result<Duration> {
+    let position = u32::try_from(position).context("a dump by file cannot start past 4 GiB")?;
     let mut socket = TcpStream::connect(("127.0.0.1", servers.mysql.port))?;
     let (mut reader, mut packet) =
         (BufReader::with_capacity(512 << 10, socket.try_clone()?), Vec::new());

@@ -30,10 +30,11 @@ use self::goals::Goals;
 use self::product::{Product, Rowcast};
 
 const USAGE: &str =
-    "usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH]
+    "usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH] [--stock]
        bench scale|cascades [--rows N]...
 NAME: bulk, single, snapshot, updates, wide, blobs, json, tables, latency, footprint, starts
-PATH: another rowcast binary, which is given the same rows";
+PATH: another rowcast binary, which is given the same rows
+--stock also gives them to rowcast on a MySQL with no GTIDs and minimal row metadata";
 const OTHER_PARTS: [&str; 3] = ["latency", "footprint", "starts"];
 
 #[derive(Default)]
@@ -44,6 +45,7 @@ struct Options {
     rows: Vec<u64>,
     skip_debezium: bool,
     baseline: Option<PathBuf>,
+    stock: bool,
 }
 
 impl Options {
@@ -70,6 +72,7 @@ impl Options {
                     options.rows.push(rows);
                 }
                 "--skip-debezium" if !is_large => options.skip_debezium = true,
+                "--stock" if !is_large => options.stock = true,
                 "--baseline" if !is_large => {
                     let binary = path::absolute(arguments.next().context(USAGE)?)?;
                     ensure!(binary.is_file(), "there is no {}", binary.display());
@@ -116,6 +119,9 @@ fn main() -> Result<()> {
     // requests do not.
     if options.has("latency") {
         latency::run(&servers, &mut products, &mut goals)?;
+    }
+    if options.stock {
+        products.push(Box::new(Rowcast::on_stock_server()?));
     }
     println!("\n{}", comparison::HEAD);
     for workload in WORKLOADS.iter().filter(|workload| options.has(workload.name)) {

@@ -1,14 +1,16 @@
 //! What the benchmark needs of a product, and how rowcast gives it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rowcast_tests::connector::Connector;
 use rowcast_tests::process::Process;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::Servers;
+use rowcast_tests::servers::{Mysql, Servers};
 
 pub const BASELINE: &str = "baseline";
+pub const STOCK: &str = "rowcast on a stock MySQL";
 pub const DEBEZIUM: &str = "Debezium";
 
 /// What a product may tune itself for. rowcast keeps its defaults.
@@ -22,6 +24,11 @@ pub enum TunedFor {
 /// A program that is measured: a build of rowcast, or Debezium.
 pub trait Product {
     fn name(&self) -> &'static str;
+
+    /// The server that it reads, if that is not the one which the others read.
+    fn own_mysql(&self) -> Option<&Mysql> {
+        None
+    }
 
     /// Creates a connector with a position at the binlog's end, and leaves it stopped.
     fn prepare(
@@ -47,6 +54,7 @@ pub trait Product {
 #[derive(Default)]
 pub struct Rowcast {
     baseline: Option<PathBuf>,
+    stock: Option<Arc<Mysql>>,
     connector: Option<Connector>,
     running: Option<Running>,
 }
@@ -56,12 +64,17 @@ impl Rowcast {
         Self { baseline: Some(binary), ..Self::default() }
     }
 
+    pub fn on_stock_server() -> Result<Self> {
+        Ok(Self { stock: Some(Mysql::start_stock(&[])?.into()), ..Self::default() })
+    }
+
     pub fn connector(servers: &Servers, prefix: &str, database: &str) -> Connector {
         Connector::released(servers, prefix, database).with(&[("database.ssl.mode", "disabled")])
     }
 
     fn own_connector(&self, servers: &Servers, prefix: &str, database: &str) -> Connector {
-        let mut connector = Self::connector(servers, prefix, database);
+        let servers = servers.with_mysql(self.stock.clone().unwrap_or(servers.mysql.clone()));
+        let mut connector = Self::connector(&servers, prefix, database);
         connector.binary = self.baseline.clone().unwrap_or(connector.binary);
         connector
     }
@@ -74,7 +87,15 @@ impl Rowcast {
 
 impl Product for Rowcast {
     fn name(&self) -> &'static str {
-        if self.baseline.is_some() { BASELINE } else { "rowcast" }
+        match (&self.baseline, &self.stock) {
+            (Some(_), _) => BASELINE,
+            (_, Some(_)) => STOCK,
+            _ => "rowcast",
+        }
+    }
+
+    fn own_mysql(&self) -> Option<&Mysql> {
+        self.stock.as_deref()
     }
 
     fn prepare(

@@ -124,7 +124,7 @@ fn with_tables(servers: &Servers, tables: u64) -> Result<[f64; 3]> {
     let mut records = 0;
     let names = connector.topic_names();
     connector.topics().scan_all(&names, |_| records += 1);
-    ensure!(records == (tables + 1) * 2, "{records} records came from {tables} tables");
+    ensure!(records == (tables + 2) * 2, "{records} records came from {tables} tables");
     let peak = runs
         .iter()
         .filter_map(|run| run.peak_memory)

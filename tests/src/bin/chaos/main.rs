@@ -1,6 +1,7 @@
-//! Writers, faults and an auditor, on two MySQL servers, three Kafka brokers and a registry.
+//! Writers, faults and an auditor, on three Kafka brokers, a registry and MySQL. Each seed runs on a
+//! prepared primary with its replica, and on a stock server.
 //!
-//! `chaos [--seed FIRST] [--seeds N] [--faults N] [--only TEXT]`, or `chaos --soak MINUTES`.
+//! `chaos [--seed FIRST] [--seeds N] [--faults N] [--only TEXT] [--mysql prepared|stock]`, or `chaos --soak MINUTES`.
 //! A seed fixes the faults, their order and their lengths. It cannot fix the machine's timing.
 
 mod auditor;
@@ -22,6 +23,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use crate::faults::Fault;
+use crate::mysql_pair::{MysqlPair, Setup};
 use crate::seed_run::{Deployment, Load};
 
 const LONGEST_RECOVERY: Duration = Duration::from_secs(30);
@@ -34,7 +36,7 @@ type Tally = HashMap<&'static str, ([usize; 2], Duration)>;
 
 fn main() -> Result<()> {
     let (mut first, mut seeds, mut count, mut only, mut soak) = (1, 5, 40, String::new(), None);
-    let mut arguments = env::args().skip(1);
+    let (mut setups, mut arguments) = (Vec::from(Setup::ALL), env::args().skip(1));
     while let Some(flag) = arguments.next() {
         let value = arguments.next().with_context(|| format!("{flag} needs a value"))?;
         match flag.as_str() {
@@ -42,19 +44,32 @@ fn main() -> Result<()> {
             "--seeds" => seeds = value.parse()?,
             "--faults" => count = value.parse()?,
             "--only" => only = value,
+            "--mysql" => setups.retain(|setup| setup.name() == value),
             "--soak" => soak = Some(value.parse()?),
-            _ => bail!("the flags are --seed, --seeds, --faults, --only and --soak"),
+            _ => bail!("the flags are --seed, --seeds, --faults, --only, --mysql and --soak"),
         }
     }
     let chosen: Vec<_> = faults::ALL.iter().filter(|fault| fault.name.contains(&only)).collect();
     ensure!(!chosen.is_empty(), "no fault's name holds \"{only}\"");
-    let deployment = Deployment::start()?;
+    let mut deployment =
+        Deployment::start(*setups.first().context("--mysql is prepared or stock")?)?;
     if let Some(minutes) = soak {
         return soak::run(&deployment, minutes);
     }
     let mut tally = Tally::new();
-    let outcome = (first..first + seeds)
-        .try_for_each(|seed| run(&deployment, seed, &schedule(&chosen, seed, count), &mut tally));
+    let outcome = setups.iter().enumerate().try_for_each(|(index, &setup)| {
+        let is_possible =
+            |fault: &&Fault| setup == Setup::Prepared || !fault.name.contains("failover");
+        let possible = Vec::from_iter(chosen.iter().copied().filter(is_possible));
+        if index > 0 {
+            deployment.mysql = MysqlPair::start(setup)?;
+        }
+        println!("On a {} MySQL:", setup.name());
+        let mut seeds = (first..first + seeds).filter(|_| !possible.is_empty());
+        seeds.try_for_each(|seed| {
+            run(&deployment, seed, &schedule(&possible, seed, count), &mut tally)
+        })
+    });
     println!("\n{:<40}{:>8}{:>11}{:>18}", "fault", PHASES[0], PHASES[1], "longest recovery");
     for Fault { name, .. } in chosen {
         let ([snapshot, streaming], longest) = tally.get(name).copied().unwrap_or_default();

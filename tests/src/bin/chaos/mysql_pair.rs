@@ -1,4 +1,4 @@
-//! A primary and its replica, behind one address.
+//! A primary and its replica behind one address, or a stock server alone.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, RwLock};
@@ -6,10 +6,26 @@ use std::sync::{Arc, RwLock};
 use anyhow::{Result, ensure};
 use rowcast_tests::relay::Relay;
 use rowcast_tests::servers::Mysql;
+use rowcast_tests::servers::mysql::SURVIVES_KILL;
+
+/// With no GTIDs there is no failover, so a stock server has no replica.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setup {
+    Prepared,
+    Stock,
+}
+
+impl Setup {
+    pub const ALL: [Self; 2] = [Self::Prepared, Self::Stock];
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Stock { "stock" } else { "prepared" }
+    }
+}
 
 /// Two servers that can change roles, and the relay that leads to one of them.
 pub struct MysqlPair {
-    servers: [Arc<Mysql>; 2],
+    servers: Vec<Arc<Mysql>>,
     primary: AtomicUsize,
     /// Writers share this lock, and a failover takes it alone.
     writing: RwLock<()>,
@@ -17,11 +33,14 @@ pub struct MysqlPair {
 }
 
 impl MysqlPair {
-    pub fn start() -> Result<Self> {
-        let [primary, replica] = Mysql::start_pair(&[])?;
+    pub fn start(setup: Setup) -> Result<Self> {
+        let servers = match setup {
+            Setup::Prepared => Vec::from(Mysql::start_pair(&[])?),
+            Setup::Stock => vec![Mysql::start_stock(&[SURVIVES_KILL])?],
+        };
         Ok(Self {
-            address: Relay::to(primary.port),
-            servers: [primary.into(), replica.into()],
+            address: Relay::to(servers[0].port),
+            servers: servers.into_iter().map(Arc::new).collect(),
             primary: 0.into(),
             writing: RwLock::default(),
         })

@@ -19,7 +19,7 @@ use rowcast_tests::wait;
 
 use crate::auditor::Auditor;
 use crate::brokers::Brokers;
-use crate::mysql_pair::MysqlPair;
+use crate::mysql_pair::{MysqlPair, Setup};
 use crate::registry_proxy::RegistryProxy;
 use crate::workload::{self, AUDITED, COLD_ROWS, WRITERS, Writer};
 use rowcast_tests::audit::JOURNAL;
@@ -33,11 +33,11 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    pub fn start() -> Result<Self> {
+    pub fn start(setup: Setup) -> Result<Self> {
         let registry = Registry::start()?;
         let proxy = RegistryProxy::start(&registry);
         Ok(Self {
-            mysql: MysqlPair::start()?,
+            mysql: MysqlPair::start(setup)?,
             brokers: Brokers::start()?,
             proxy,
             registry: registry.into(),
@@ -220,6 +220,7 @@ impl SeedRun<'_> {
     /// With the writers stopped, tells the audit what MySQL holds.
     fn finish_audit(&mut self) -> Result<()> {
         let executed = self.session().value("SELECT @@gtid_executed");
+        let (file, end) = self.session().binlog_end();
         self.until("the last commit", |run| {
             let offsets = run.connector.offsets();
             let done = offsets["checkpoint"]["gtid_set"].as_str().unwrap_or_default();
@@ -229,8 +230,16 @@ impl SeedRun<'_> {
                 .flatten()
                 .all(|(_, table)| table["copy"].is_null() && table["needs_resync"].is_null())
                 && offsets["checkpoint"]["owed_cascades"][0].is_null()
-                && run.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
-                    == "1"
+                && match executed.is_empty() {
+                    true => {
+                        offsets["checkpoint"]["file"] == file
+                            && offsets["checkpoint"]["position"] == end
+                    }
+                    false => {
+                        run.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
+                            == "1"
+                    }
+                }
         })?;
         let mut heard = usize::MAX;
         while std::mem::replace(&mut heard, self.auditor.audit().records) != heard {

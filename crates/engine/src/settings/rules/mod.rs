@@ -58,7 +58,8 @@ pub struct Rules {
 }
 
 impl Rules {
-    fn captures_database(&self, database: &str) -> bool {
+    /// Whether the lists of databases admit this one. The lists of tables may still leave all of it out.
+    pub fn captures_database(&self, database: &str) -> bool {
         !(self.ignores_built_in && BUILT_IN_DATABASES.contains(&database))
             && self.databases.admits(database)
     }

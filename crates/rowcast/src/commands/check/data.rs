@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_decoder::GtidSet;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::mysql::TableDescription;
+use rowcast_engine::mysql::{TableDescription, TransactionSet};
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::Plan;
 use rowcast_source::Mysql;
@@ -37,24 +36,25 @@ pub fn check(
     let (mut dry_run, mut sizes) = (DryRun::default(), Sizes::default());
     // For each halt code and column, the first halt and the number of rows that would halt.
     let mut halts = BTreeMap::new();
-    let end = rows::read_all(context.config, mysql, description, GtidSet::new(), |row| {
-        let encode = || dry_run.run(|encoding| plan.write_snapshot_row(encoding, row));
-        match context.with_registry(encode).map_err(Failure::from) {
-            Ok(()) => {
-                let records = dry_run.records()?;
-                let size = records.map(|(_, record)| record.framed_size()).fold(0, usize::max);
-                sizes.largest = sizes.largest.max(size);
-                sizes.oversized_rows += u64::from(size > max_bytes);
+    let end =
+        rows::read_all(context.config, mysql, description, TransactionSet::default(), |row| {
+            let encode = || dry_run.run(|encoding| plan.write_snapshot_row(encoding, row));
+            match context.with_registry(encode).map_err(Failure::from) {
+                Ok(()) => {
+                    let records = dry_run.records()?;
+                    let size = records.map(|(_, record)| record.framed_size()).fold(0, usize::max);
+                    sizes.largest = sizes.largest.max(size);
+                    sizes.oversized_rows += u64::from(size > max_bytes);
+                }
+                Err(Failure::Halted(halt)) => {
+                    let kind = (halt.code.name(), halt.column.clone());
+                    let (_, rows) = halts.entry(kind).or_insert((halt, 0u64));
+                    *rows += 1;
+                }
+                Err(failure) => return Err(failure),
             }
-            Err(Failure::Halted(halt)) => {
-                let kind = (halt.code.name(), halt.column.clone());
-                let (_, rows) = halts.entry(kind).or_insert((halt, 0u64));
-                *rows += 1;
-            }
-            Err(failure) => return Err(failure),
-        }
-        Ok(())
-    })?;
+            Ok(())
+        })?;
     let name = plan.table();
     for (mut halt, rows) in halts.into_values() {
         halt.cause = format!("{} (rows: {rows})", halt.cause);

@@ -32,6 +32,9 @@ pub async fn check(
     for problem in catalogue::unmet_prerequisites(&context.connection, &captured).await? {
         findings.problem(MYSQL, problem);
     }
+    for note in mysql.optional_settings()? {
+        findings.note(MYSQL, note);
+    }
     for problem in grants::problems(context, mysql, &captured).await? {
         findings.problem(MYSQL, problem);
     }
@@ -65,7 +68,7 @@ fn check_server_filters(
     captured: &BTreeSet<TableName>,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
-    let folds_names = mysql.state()?.folds_names;
+    let folds_names = mysql.folds_names()?;
     let filters = mysql.filters(folds_names)?;
     filters.problems(captured).iter().for_each(|text| findings.problem(MYSQL, text));
     filters.warnings().iter().for_each(|text| findings.warning(MYSQL, text));

@@ -4,13 +4,17 @@ use std::fmt::Display;
 use std::path::Path;
 
 use rowcast_casting::TableName;
-use rowcast_decoder::GtidSet;
+use rowcast_decoder::{GtidSet, LogPosition};
 use rowcast_engine::failure::Failure;
+use rowcast_engine::halt::Code;
+use rowcast_engine::mysql::ServerState;
 use rowcast_engine::settings::Rules;
 use rowcast_engine::state::Checkpoint;
 use rowcast_settings::file::read_text;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
+
+use crate::target::Target;
 
 /// Where Debezium stopped. The fields have Debezium's names.
 #[derive(Deserialize)]
@@ -18,9 +22,12 @@ pub struct DebeziumOffset {
     pub file: String,
     /// The position in `file`. Within a transaction, it is where the transaction's GTID event ends.
     pub pos: u64,
-    /// The transactions before the one that the offset is in.
+    /// The transactions before the one that the offset is in. A server with no GTIDs gives none.
     #[serde(default)]
-    gtids: String,
+    gtids: Option<String>,
+    /// When the last event that Debezium published was logged, in seconds since 1970.
+    #[serde(default)]
+    pub ts_sec: Option<u64>,
     /// Which event of the transaction was being published. The BEGIN is event 0.
     #[serde(default)]
     pub event: u64,
@@ -98,12 +105,13 @@ impl DebeziumOffset {
         !self.is_between_transactions() || !self.transaction_id.is_null()
     }
 
-    pub fn gtids(&self) -> Result<GtidSet, Failure> {
-        self.gtids.parse().ok().filter(|set: &GtidSet| !set.is_empty()).ok_or_else(|| {
-            Failure::refused(
-                "Debezium's offset has no GTIDs. Fix: set gtid_mode=ON, restart Debezium, and let it publish a change",
-            )
-        })
+    /// The offset's GTIDs, if it has any and they name all that the server logs. Otherwise its place.
+    pub fn target(&self, server: &ServerState) -> Result<Target, Failure> {
+        let gtids = self.gtids.as_deref().unwrap_or_default().parse::<GtidSet>();
+        match gtids.map_err(|error| Failure::refused(format!("the offset's gtids are {error}")))? {
+            gtids if server.has_gtids && !gtids.is_empty() => Ok(Target::Gtids(gtids)),
+            _ => Ok(Target::Place(LogPosition::new(&self.file, self.pos))),
+        }
     }
 
     fn is_in_initial_snapshot(&self) -> bool {
@@ -121,13 +129,28 @@ impl DebeziumOffset {
     }
 }
 
+/// Debezium knows the earlier definitions of its tables, so it can get past DDL that rowcast cannot
+/// undo. This turns such a halt into a refusal that says so, and leaves any other failure as it is.
+pub fn refuse_unknown(failure: Failure) -> Failure {
+    match failure {
+        Failure::Halted(halt) if halt.code == Code::DefinitionUnknown => Failure::refused(format!(
+            "definition_unknown: after Debezium's offset, {}. Fix: let Debezium publish up to the present, and \
+             import its offset then",
+            halt.cause
+        )),
+        failure => failure,
+    }
+}
+
 /// A checkpoint as Debezium's offset, in Kafka Connect's list of offsets.
 pub fn to_json(rules: &Rules, checkpoint: Option<&Checkpoint>) -> Json {
-    let entry = checkpoint.map(|Checkpoint { file, position, gtid_set, .. }| {
-        json!({
-            "partition": {"server": rules.format.topic_prefix},
-            "offset": {"file": file, "pos": position, "gtids": gtid_set},
-        })
+    let entry = checkpoint.map(|checkpoint| {
+        let (file, position) = checkpoint.file_and_offset();
+        let offset = match checkpoint.places.is_empty() {
+            true => json!({"file": file, "pos": position, "gtids": checkpoint.gtid_set}),
+            false => json!({"file": file, "pos": position}),
+        };
+        json!({"partition": {"server": rules.format.topic_prefix}, "offset": offset})
     });
     json!({"offsets": Vec::from_iter(entry)})
 }

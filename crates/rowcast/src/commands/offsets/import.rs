@@ -4,18 +4,21 @@
 use std::collections::BTreeMap;
 
 use rowcast_casting::TableName;
+use rowcast_engine::definitions::Resolver;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::state::{ResyncCause, SnapshotState, StoredState, TableState};
 use rowcast_sink::kafka::Cluster;
 
-use super::debezium::DebeziumOffset;
+use super::debezium::{DebeziumOffset, refuse_unknown};
 use super::inherit::{self, InheritedTable};
 use super::locate::{Located, locate};
 use super::moves::PlannedMove;
 use super::repairs;
+use super::transactions::check_readable;
 use crate::connections::{Kafka, connect_mysql};
 use crate::context::Context;
 use crate::tables;
+use crate::target::Target;
 
 pub async fn plan(
     context: &Context<'_>,
@@ -29,6 +32,14 @@ pub async fn plan(
     let Located { mut position, warning } =
         locate(context, kafka, &server, offset, &states).await?;
     context.history(&server).note(&mut position).await?;
+    // Any other halt has the same fix after the import as before it.
+    match check_readable(context, &server, position.done(), None).await.map_err(refuse_unknown) {
+        Ok(()) | Err(Failure::Halted(_)) => {}
+        Err(failure) => return Err(failure),
+    }
+    let mut resolver = Resolver::new(context.io, context.settings, &context.connection, &server);
+    let definitions = resolver.definitions_after(position.done(), states.keys()).await;
+    position.has_definitions = true;
     position.next_signal = stored.signal_offsets().next_signal;
     // The signals that are on Debezium's topic now were Debezium's to serve.
     if let Some((topic, settings)) = context.config.signal_source() {
@@ -41,13 +52,14 @@ pub async fn plan(
             .push("Debezium had not finished a blocking snapshot. Ask for it again.".into());
     }
     if let Some(old) = &stored.checkpoint {
-        consequences.push(format!("It replaces the checkpoint [{}].", old.gtid_set));
+        consequences
+            .push(format!("It replaces the checkpoint [{}].", old.done().unwrap_or_default()));
     }
     consequences.extend(warning);
     let may_be_purged = offset.has_open_transaction()
         && position.splits().is_empty()
-        && server.purged.contains_all(&offset.gtids()?)
-        && server.purged.contains_all(position.done());
+        && matches!(offset.target(&server)?, Target::Gtids(gtids) if server.purged.contains_all(&gtids))
+        && server.purged.contains_all(&position.done().gtids);
     let with_rows = states.iter().filter(|(_, state)| state.published || state.has_unread_rows);
     let recovered = Vec::from_iter(with_rows.filter(|_| may_be_purged).map(|it| it.0.clone()));
     if may_be_purged {
@@ -74,6 +86,7 @@ pub async fn plan(
         recovered,
         flag: "the transaction that Debezium stopped in may be purged",
         imported: Some(states),
+        definitions: Some(definitions?),
         consequences,
         ..Default::default()
     })

@@ -15,7 +15,7 @@ pub mod transactions;
 
 use std::path::Path;
 
-use rowcast_decoder::GtidSet;
+use rowcast_decoder::Gtid;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::offsets::{Move, store_move};
 use rowcast_engine::printable;
@@ -31,12 +31,13 @@ use crate::connections::Kafka;
 use crate::context::{Context, with_context};
 use crate::driver;
 use crate::prerequisites::state_prefix;
+use crate::target::Target;
 
 /// Where a user wants the checkpoint to be.
 #[derive(Clone, Copy)]
 pub enum MoveRequest<'a> {
-    /// After these transactions.
-    Set(&'a GtidSet),
+    /// After some transactions, or at a place.
+    Set(&'a Target),
     /// After the transaction that halted the connector.
     Skip,
     /// Nowhere, so that the next start is at the end of the binlog.
@@ -50,20 +51,24 @@ pub enum MoveRequest<'a> {
 /// `offsets show`. Cursors, filters, XA ids and the keys of cascades are left out, because they hold users' values.
 pub fn show(config: &Config) -> Result<(), Failure> {
     let stored = Kafka::connect(config)?.load_state(config)?;
+    let is_gtid = |id: &&String| id.parse::<Gtid>().is_ok();
     let checkpoint = stored.checkpoint.map(|checkpoint| {
         let owed = checkpoint.cascades.iter().flatten();
+        let (file, position) = checkpoint.file_and_offset();
         json!({
             "gtid_set": checkpoint.gtid_set,
-            "last_gtid": checkpoint.last.map(|last| last.gtid),
-            "file": checkpoint.file,
-            "position": checkpoint.position,
+            "last_gtid": checkpoint.last.as_ref().map(|last| &last.gtid).filter(is_gtid),
+            "file": file,
+            "position": position,
             "owed_cascades": Vec::from_iter(owed.map(|it| format!("{}.{}", it.database, it.table))),
         })
     });
     let captured = stored.tables.iter().filter(|(_, state)| !state.phase.is_uncaptured());
     let tables: Map<_, _> =
         captured.map(|(name, state)| (name.to_string(), show_table(state))).collect();
-    let halt = stored.halt.map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first()}));
+    let halt = stored
+        .halt
+        .map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first().filter(is_gtid)}));
     print(format_args!("{:#}", json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})))
 }
 
@@ -98,6 +103,11 @@ pub fn export(config: &Config) -> Result<(), Failure> {
     let Some(checkpoint) = &stored.checkpoint else {
         return Err(Failure::refused("the connector has no checkpoint"));
     };
+    if checkpoint.places.len() > 1 {
+        tracing::warn!(
+            "an XA transaction is prepared or a transaction was skipped, so Debezium will publish again what has followed it"
+        );
+    }
     for split in &checkpoint.splits {
         let gtid = &split.gtid;
         tracing::warn!("a part of {gtid} is published, and Debezium will publish all of it");
@@ -157,7 +167,7 @@ pub fn move_checkpoint(
     let kafka = Kafka::connect(config)?;
     refuse_if_running(config, &kafka)?;
     let stored = kafka.load_state(config)?;
-    let PlannedMove { to, flagged, recovered, flag, imported, consequences } =
+    let PlannedMove { to, flagged, recovered, flag, imported, definitions, consequences } =
         with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
     let is_first_import = imported.is_some() && stored.checkpoint.is_none();
     confirm(Preview { consequences: &consequences, is_first_import })?;
@@ -166,8 +176,16 @@ pub fn move_checkpoint(
     let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
     let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables);
     let earlier_hidden = earlier_tables.map(|(name, state)| (name, state.hidden)).collect();
-    let planned =
-        Move { from: stored.checkpoint, to, flagged, recovered, flag, imported, earlier_hidden };
+    let planned = Move {
+        from: stored.checkpoint,
+        to,
+        flagged,
+        recovered,
+        flag,
+        imported,
+        definitions,
+        earlier_hidden,
+    };
     driver::perform(config, async |io| store_move(io, &config.engine, planned).await)?;
     Ok(consequences)
 }
@@ -179,7 +197,7 @@ async fn plan(
     request: MoveRequest<'_>,
 ) -> Result<PlannedMove, Failure> {
     match request {
-        MoveRequest::Set(gtids) => moves::set(context, stored, gtids).await,
+        MoveRequest::Set(target) => moves::set(context, stored, target).await,
         MoveRequest::Skip => moves::skip(context, stored).await,
         MoveRequest::Reset => Ok(moves::reset(context, stored).await),
         MoveRequest::Import(file) => {
@@ -189,7 +207,7 @@ async fn plan(
             None => Ok(moves::reset(context, stored).await),
             // Only `set` flags the tables whose changes the move skips.
             Some(offset) if stored.checkpoint.is_some() && offset.is_between_transactions() => {
-                moves::set(context, stored, &offset.gtids()?).await
+                moves::set(context, stored, &offset.target(&context.server_state().await?)?).await
             }
             Some(offset) => import::plan(context, kafka, stored, &offset).await,
         },

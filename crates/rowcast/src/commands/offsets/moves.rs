@@ -4,15 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_decoder::{GtidSet, TransactionId};
+use rowcast_engine::definitions::DefinitionStore;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::mysql::ServerState;
-use rowcast_engine::position::Position;
+use rowcast_engine::mysql::{ServerState, TransactionSet};
+use rowcast_engine::position::{Position, Preceding};
 use rowcast_engine::state::{Reset, ResyncCause, StoredState, TableState};
 
 use super::{repairs, transactions};
 use crate::connections::connect_mysql;
 use crate::context::Context;
+use crate::target::Target;
 
 /// A move that is yet to be confirmed and stored.
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct PlannedMove {
     pub flag: &'static str,
     /// For an import, the state that each table gets.
     pub imported: Option<BTreeMap<TableName, TableState>>,
+    /// For an import, the tables' definitions at the new position.
+    pub definitions: Option<DefinitionStore>,
     /// Sentences that say what is lost or repeated.
     pub consequences: Vec<String>,
 }
@@ -43,11 +47,11 @@ pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<Planned
     let (Some(checkpoint), Some(halt)) = (&stored.checkpoint, &stored.halt) else {
         return Err(Failure::refused("the connector has not halted, so there is nothing to skip"));
     };
-    let (mut position, mut lost) = (Position::of(checkpoint.clone())?, GtidSet::new());
-    for gtid in halt.gtids.iter().filter_map(|gtid| gtid.parse::<Gtid>().ok()) {
-        if !position.done().contains(&gtid) {
-            lost.insert(&gtid);
-            position.skip(&gtid);
+    let (mut position, mut lost) = (Position::of(checkpoint.clone())?, TransactionSet::default());
+    for id in halt.gtids.iter().filter_map(|id| id.parse::<TransactionId>().ok()) {
+        if !position.done().contains(&id) {
+            lost.insert(&id);
+            position.skip(&id);
         }
     }
     if lost.is_empty() {
@@ -65,12 +69,12 @@ pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<Planned
 pub async fn set(
     context: &Context<'_>,
     stored: &StoredState,
-    wanted: &GtidSet,
+    target: &Target,
 ) -> Result<PlannedMove, Failure> {
     // Unlike a failure of the engine's connection, a failure of this one names the settings to check.
     connect_mysql(context.config)?;
     let server = context.server_state().await?;
-    check_in_binlog(&server, wanted)?;
+    let wanted = &transactions_before(context, &server, target).await?;
     let mut impact = Impact::default();
     let mut position = match stored.checkpoint.clone() {
         Some(checkpoint) => {
@@ -97,10 +101,10 @@ pub async fn set(
 pub async fn reset(context: &Context<'_>, stored: &StoredState) -> PlannedMove {
     let mut so_far = String::new();
     if let Some(checkpoint) = &stored.checkpoint
-        && let Ok(done) = checkpoint.gtid_set.parse()
+        && let Some(done) = checkpoint.done()
         && let Ok(server) = context.server_state().await
     {
-        so_far = format!(", so far [{}],", server.executed.difference(&done));
+        so_far = format!(", so far [{}],", done.lacks(&server.visible()));
     }
     let mut consequences = vec![format!(
         "The next start is at the server's present. The unpublished changes before it{so_far} are never published."
@@ -113,9 +117,31 @@ pub async fn reset(context: &Context<'_>, stored: &StoredState) -> PlannedMove {
     PlannedMove { to: None, consequences, ..PlannedMove::default() }
 }
 
+/// Fails unless the server can stream from the target.
+async fn transactions_before(
+    context: &Context<'_>,
+    server: &ServerState,
+    target: &Target,
+) -> Result<TransactionSet, Failure> {
+    match target {
+        Target::Gtids(_) if !server.has_gtids => Err(Failure::refused(
+            "the server's gtid_mode is not ON, so GTIDs do not name all its transactions. Fix: give a place as FILE:OFFSET",
+        )),
+        Target::Gtids(gtids) => check_in_binlog(server, gtids).map(|()| gtids.clone().into()),
+        Target::Place(place) => match context.history(server).preceding(*place).await? {
+            Preceding { done, is_boundary: true } => Ok(done),
+            Preceding { done, .. } => Err(Failure::refused(format!(
+                "{place} is not between two transactions. Fix: give the start of one, such as {}",
+                done.first_gap().unwrap_or_default()
+            ))),
+        },
+    }
+}
+
 /// Fails unless the server can stream from right after `wanted`.
 fn check_in_binlog(server: &ServerState, wanted: &GtidSet) -> Result<(), Failure> {
-    let (unknown, purged) = (wanted.difference(&server.logged()), server.purged.difference(wanted));
+    let (unknown, purged) =
+        (wanted.difference(&server.logged().gtids), server.purged.difference(wanted));
     if !unknown.is_empty() {
         return Err(Failure::refused(format!(
             "the server never executed {unknown}. Fix: give a part of its gtid_executed"
@@ -140,10 +166,13 @@ async fn has_diverged(
     server: &ServerState,
     position: &mut Position,
 ) -> Result<bool, Failure> {
-    if !server.logged().contains_all(position.done()) {
-        return Ok(true);
-    }
-    match context.history(server).check(position, false).await {
+    let history = context.history(server);
+    let outcome = match history.align(position).await {
+        Ok(()) if !server.logged().contains_all(position.done()) => return Ok(true),
+        Ok(()) => history.check(position, false).await,
+        failed => failed,
+    };
+    match outcome {
         Ok(()) => Ok(false),
         Err(Failure::Halted(_)) => Ok(true),
         Err(failure) => Err(failure),
@@ -162,10 +191,14 @@ impl Impact {
         stored: &StoredState,
         server: &ServerState,
         old: &mut Position,
-        wanted: &GtidSet,
+        wanted: &TransactionSet,
     ) -> Result<(), Failure> {
-        let (lost, repeated) = (wanted.difference(old.done()), old.done().difference(wanted));
         let has_diverged = has_diverged(context, server, old).await?;
+        let (lost, repeated) = (old.done().lacks(wanted), wanted.lacks(old.done()));
+        if old.done().has_places() && !wanted.has_places() {
+            self.say("Any change with no GTID that is not yet published never will be.");
+            self.tables.extend(known_tables(context, stored));
+        }
         if has_diverged {
             self.say("The topics hold transactions that this server does not have.");
             self.tables.extend(known_tables(context, stored));
@@ -198,10 +231,10 @@ impl Impact {
         &mut self,
         context: &Context<'_>,
         stored: &StoredState,
-        gtids: &GtidSet,
+        wanted: &TransactionSet,
     ) -> BTreeSet<TableName> {
         let known = known_tables(context, stored);
-        let cause = match transactions::changed_tables(context, gtids, &known).await {
+        let cause = match transactions::changed_tables(context, wanted, &known).await {
             Ok(changed) => return changed,
             Err(Failure::Halted(halt)) => halt.cause,
             Err(failure) => failure.to_string(),

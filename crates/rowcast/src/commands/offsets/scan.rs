@@ -2,32 +2,30 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use rowcast_casting::{
-    AsyncHandler, Change, Origin, Spool, Statement, Table, TableName, Transaction,
+    AsyncHandler, Change, Described, Origin, Spool, Statement, Table, TableName, Transaction,
+    Undescribed,
 };
-use rowcast_decoder::{Body, Event, Gtid, GtidSet};
+use rowcast_decoder::{Body, Event, TransactionId};
 use rowcast_engine::binlog::XA_MEMORY_BYTES;
+use rowcast_engine::definitions::Unknown;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::mysql::ServerState;
+use rowcast_engine::mysql::{ServerState, TransactionSet};
 use rowcast_engine::state::TableState;
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::{EventOrder, Plan};
 
-use super::debezium::DebeziumOffset;
+use super::debezium::{DebeziumOffset, refuse_unknown};
+use crate::commands::describer::Describer;
 use crate::context::Context;
 use crate::samples::Sample;
-
-const RECEIVE_WAIT: Duration = Duration::from_millis(100);
 
 /// The offset that is looked for, and the server whose binlog is searched.
 pub struct OffsetSearch<'a> {
     pub context: &'a Context<'a>,
     pub server: &'a ServerState,
     pub offset: &'a DebeziumOffset,
-    /// The offset's GTIDs. A scan ends after the first transaction that is not among them.
-    pub gtids: &'a GtidSet,
     pub states: &'a BTreeMap<TableName, TableState>,
 }
 
@@ -35,11 +33,14 @@ pub struct OffsetSearch<'a> {
 #[derive(Default)]
 pub struct Place {
     /// The transaction that the offset is in.
-    pub within: Option<Gtid>,
+    pub within: Option<TransactionId>,
     /// The XA transaction that the offset is in. There, Debezium's position is the end of a rows event.
-    pub within_xa: Option<Gtid>,
+    pub within_xa: Option<TransactionId>,
     /// The transaction that ends right at the offset.
-    pub at_end_of: Option<Gtid>,
+    pub at_end_of: Option<TransactionId>,
+    /// Whether the transaction that was read last may have been logged at the offset's time. On
+    /// another server, some transaction can begin at the same place by chance.
+    pub fits_time: bool,
 }
 
 /// How much Debezium published of the transaction that its offset is in.
@@ -66,38 +67,48 @@ impl Place {
 }
 
 impl OffsetSearch<'_> {
-    /// Looks for the offset in the transactions that are not `done`. It decodes no rows.
-    pub async fn find_place(&self, done: &GtidSet) -> Result<Place, Failure> {
-        Ok(self.scan(done, false).await?.place)
+    /// Looks for the offset in the transactions that are not `done`, up to the first that is not
+    /// among `earlier`. It decodes no rows.
+    pub async fn find_place(
+        &self,
+        done: &TransactionSet,
+        earlier: &TransactionSet,
+    ) -> Result<Place, Failure> {
+        Ok(self.scan(done, earlier, false).await?.place)
     }
 
     /// Reads the transaction that the offset is in, which must not be among `done`.
-    pub async fn count_published(&self, done: &GtidSet) -> Result<PublishedPart, Failure> {
-        Ok(self.scan(done, true).await?.published)
+    pub async fn count_published(&self, done: &TransactionSet) -> Result<PublishedPart, Failure> {
+        Ok(self.scan(done, &self.server.logged(), true).await?.published)
     }
 
-    async fn scan(&self, done: &GtidSet, reads_rows: bool) -> Result<Scanner<'_>, Failure> {
+    async fn scan(
+        &self,
+        done: &TransactionSet,
+        earlier: &TransactionSet,
+        reads_rows: bool,
+    ) -> Result<Scanner<'_>, Failure> {
         let mut scanner = Scanner {
             search: self,
             reads_rows,
+            describer: Describer::new(self.context, self.server, None),
             file: String::new(),
             current: CurrentTransaction::default(),
             place: Place::default(),
             published: PublishedPart::default(),
         };
-        let mut unread = self.server.logged().difference(done);
+        let mut unread = done.lacks(&self.server.logged());
         let mut stream = self.context.open_binlog(self.server, done).await?;
-        while !unread.is_empty() {
-            if !stream.take_one(&mut scanner).await? {
-                stream.receive(RECEIVE_WAIT).await?;
-            } else if stream.is_between_transactions()
-                && let Some(gtid) = scanner.current.gtid.take()
-            {
+        while !stream.has_passed(&unread) {
+            stream.step(&mut scanner).await?;
+            if let Some(open) = stream.transaction() {
+                scanner.begin_transaction(open);
+            } else if let Some(id) = scanner.current.id.take() {
                 let (file, position) = stream.file_and_offset();
                 scanner
-                    .end_transaction(gtid, file == self.offset.file && position == self.offset.pos);
-                unread.remove(&gtid);
-                if scanner.place.is_found() || !self.gtids.contains(&gtid) {
+                    .end_transaction(id, file == self.offset.file && position == self.offset.pos);
+                unread.remove(&id);
+                if scanner.place.is_found() || !earlier.contains(&id) {
                     break;
                 }
             }
@@ -110,7 +121,9 @@ impl OffsetSearch<'_> {
 #[derive(Default)]
 struct CurrentTransaction {
     /// `None` once the transaction has ended.
-    gtid: Option<Gtid>,
+    id: Option<TransactionId>,
+    /// The earliest and the latest time that its events have, in seconds since 1970.
+    seconds: Option<(u64, u64)>,
     /// How many events have followed its GTID event.
     events: u64,
     is_xa: bool,
@@ -122,6 +135,7 @@ struct Scanner<'a> {
     search: &'a OffsetSearch<'a>,
     /// Whether the published rows are decoded and counted.
     reads_rows: bool,
+    describer: Describer<'a>,
     /// The binlog file that is being read.
     file: String,
     current: CurrentTransaction,
@@ -146,9 +160,34 @@ impl Scanner<'_> {
         self.place.within.is_some() && self.current.events <= self.search.offset.event + 1
     }
 
-    fn end_transaction(&mut self, gtid: Gtid, ends_at_offset: bool) {
+    /// It does nothing if the transaction has begun before.
+    fn begin_transaction(&mut self, transaction: &Transaction) {
+        if self.current.id.is_none() {
+            let (id, offset) = (transaction.id(), self.search.offset);
+            self.current = CurrentTransaction { id: Some(id), ..Default::default() };
+            self.place.within =
+                (self.file == offset.file && transaction.begin_offset == offset.pos).then_some(id);
+            self.note_time(transaction.timestamp.into());
+            transaction
+                .original_commit_micros
+                .into_iter()
+                .for_each(|it| self.note_time(it / 1_000_000));
+        }
+    }
+
+    fn note_time(&mut self, time: u64) {
+        let (first, last) = self.current.seconds.unwrap_or((time, time));
+        self.current.seconds = Some((first.min(time), last.max(time)));
+    }
+
+    fn end_transaction(&mut self, id: TransactionId, ends_at_offset: bool) {
+        // Before the transaction's first row, the offset still has the time of an earlier one.
+        let (offset, (first, last)) =
+            (self.search.offset, self.current.seconds.unwrap_or_default());
+        self.place.fits_time =
+            offset.row == 0 || offset.ts_sec.is_none_or(|it| (first..=last).contains(&it));
         if self.current.has_committed {
-            self.place.at_end_of = ends_at_offset.then_some(gtid);
+            self.place.at_end_of = ends_at_offset.then_some(id);
         } else {
             // Only an XA prepare ends with no commit. Its rows count only once it is committed.
             self.place.within_xa = self.place.within.take().or(self.place.within_xa);
@@ -161,19 +200,18 @@ impl AsyncHandler for Scanner<'_> {
     type Error = Failure;
 
     fn observe(&mut self, event: &Event<'_>) {
+        if self.current.id.is_some() && event.header.timestamp != 0 {
+            self.note_time(event.header.timestamp.into());
+        }
         match &event.body {
             Body::Rotate { file, .. } => self.file = (*file).into(),
-            Body::Gtid(named) => {
-                self.current = CurrentTransaction { gtid: Some(named.gtid), ..Default::default() };
-                self.place.within = self.ends_at_offset(event).then_some(named.gtid);
-            }
             Body::Query(query) => {
                 let is_first = self.current.events == 0;
                 self.current.is_xa |= is_first && query.text.starts_with(b"XA START");
                 self.current.events += 1;
             }
             Body::Rows(_) if self.current.is_xa && self.ends_at_offset(event) => {
-                self.place.within_xa = self.current.gtid
+                self.place.within_xa = self.current.id
             }
             Body::Heartbeat => {}
             _ => self.current.events += 1,
@@ -184,6 +222,15 @@ impl AsyncHandler for Scanner<'_> {
         self.reads_rows
             && self.is_in_published_part()
             && self.search.context.rules.captures(&TableName::new(database, table))
+    }
+
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Option<Described>, Failure> {
+        let refusal = |unknown: Unknown| refuse_unknown(unknown.halt(&unnamed.table.name));
+        self.describer.describe(unnamed, origin).await?.map(Some).map_err(refusal)
     }
 
     async fn plan(&mut self, table: &Table) -> Result<TableEncoder, Failure> {

@@ -1,34 +1,34 @@
 //! Reads chosen transactions from the binlog, to learn what they changed.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use rowcast_casting::{
-    Blocking, Change, Fault, Handler, Origin, Spool, Statement, StreamError, Table, TableName,
-    Transaction,
+    AsyncHandler, Change, Described, Fault, Origin, Spool, Statement, StreamError, Table,
+    TableName, Transaction, Undescribed,
 };
-use rowcast_decoder::{Gtid, GtidSet};
+use rowcast_decoder::{Event, Gtid, TransactionId};
 use rowcast_engine::binlog::XA_MEMORY_BYTES;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::mysql::ServerState;
+use rowcast_engine::mysql::{ServerState, TransactionSet};
+use rowcast_engine::state::StoredDefinitions;
 use rowcast_engine::tables::{may_change_rows, may_reach};
 
+use crate::commands::describer::Describer;
 use crate::context::Context;
 
-const RECEIVE_WAIT: Duration = Duration::from_millis(100);
-
-/// The captured tables that `gtids` may have changed. Statements are matched against the `known`
+/// The captured tables that `wanted` may have changed. Statements are matched against the `known`
 /// tables. No row is decoded, so this gets through most of what halts a connector.
 pub async fn changed_tables(
     context: &Context<'_>,
-    gtids: &GtidSet,
+    wanted: &TransactionSet,
     known: &[TableName],
 ) -> Result<BTreeSet<TableName>, Failure> {
     let server = context.server_state().await?;
-    if !server.logged().difference(&server.purged).contains_all(gtids) {
+    let purged = context.history(&server).purged(wanted).await?;
+    if !server.logged().difference(&purged).contains_all(wanted) {
         return Err(Failure::refused("the server's binlog does not hold them"));
     }
-    Ok(read(context, &server, gtids, Depth::Names { known }).await?.changed_tables)
+    Ok(read(context, &server, wanted, Depth::Names { known }).await?.changed_tables)
 }
 
 /// Whether Debezium can have stopped in this transaction, after publishing `rows` rows of one event.
@@ -38,22 +38,29 @@ pub async fn may_hold_rows(
     gtid: Gtid,
     rows: u32,
 ) -> Result<bool, Failure> {
-    match read(context, server, &GtidSet::from_iter([gtid]), Depth::Rows).await {
+    let id = TransactionId::Gtid(gtid);
+    match read(context, server, &TransactionSet::from_iter([id]), Depth::Rows { definitions: None })
+        .await
+    {
         Err(Failure::Halted(_)) => Ok(true),
         Err(failure) => Err(failure),
         // The rows of a prepared XA transaction are not counted until it commits.
-        Ok(summary) if !summary.committed.contains(&gtid) => Ok(!summary.changed_tables.is_empty()),
+        Ok(summary) if !summary.has_committed => Ok(!summary.changed_tables.is_empty()),
         Ok(summary) => Ok(summary.changed_rows >= rows.max(1).into()),
     }
 }
 
-/// Fails if the captured tables' rows after `done` cannot be read, as when they lack full metadata.
+/// Fails if the captured tables' rows after `done` cannot be read, as when their columns' names are
+/// not certain. `definitions` are those right after `done`, if any are stored.
 pub async fn check_readable(
     context: &Context<'_>,
     server: &ServerState,
-    done: &GtidSet,
+    done: &TransactionSet,
+    definitions: Option<&StoredDefinitions>,
 ) -> Result<(), Failure> {
-    read(context, server, &server.executed.difference(done), Depth::Rows).await.map(drop)
+    read(context, server, &done.lacks(&server.visible()), Depth::Rows { definitions })
+        .await
+        .map(drop)
 }
 
 /// How much of each transaction is read.
@@ -62,13 +69,13 @@ enum Depth<'a> {
     /// Only the names of its tables. A statement counts as changing the `known` tables that it may reach.
     Names { known: &'a [TableName] },
     /// Also the rows of the captured tables.
-    Rows,
+    Rows { definitions: Option<&'a StoredDefinitions> },
 }
 
 /// What the transactions that were read have changed.
 #[derive(Default)]
 struct Summary {
-    committed: GtidSet,
+    has_committed: bool,
     changed_tables: BTreeSet<TableName>,
     changed_rows: u64,
 }
@@ -76,18 +83,21 @@ struct Summary {
 async fn read(
     context: &Context<'_>,
     server: &ServerState,
-    wanted: &GtidSet,
+    wanted: &TransactionSet,
     depth: Depth<'_>,
 ) -> Result<Summary, Failure> {
-    let mut stream = context.open_binlog(server, &server.logged().difference(wanted)).await?;
-    let mut reader = SummaryReader { context, depth, summary: Summary::default() };
-    // The server also sends newer transactions. So events are taken one at a time, to stop before those.
-    while !(stream.has_covered(wanted, &reader.summary.committed)
-        && stream.is_between_transactions())
-    {
-        if !stream.take_one(&mut Blocking(&mut reader)).await? {
-            stream.receive(RECEIVE_WAIT).await?;
-        }
+    let mut stream = context.open_binlog(server, &wanted.lacks(&server.logged())).await?;
+    let definitions = if let Depth::Rows { definitions } = depth { definitions } else { None };
+    let describer = Describer::new(context, server, definitions);
+    let mut reader = SummaryReader {
+        context,
+        depth,
+        describer,
+        unread: wanted.clone(),
+        summary: Summary::default(),
+    };
+    while !stream.has_passed(&reader.unread) {
+        stream.step(&mut reader).await?;
     }
     Ok(reader.summary)
 }
@@ -96,10 +106,13 @@ async fn read(
 struct SummaryReader<'a> {
     context: &'a Context<'a>,
     depth: Depth<'a>,
+    describer: Describer<'a>,
+    /// The wanted transactions, less the GTIDs that have been read.
+    unread: TransactionSet,
     summary: Summary,
 }
 
-impl Handler for SummaryReader<'_> {
+impl AsyncHandler for SummaryReader<'_> {
     type Plan = ();
     type Error = Failure;
 
@@ -107,19 +120,31 @@ impl Handler for SummaryReader<'_> {
         let name = TableName::new(database, table);
         let is_captured = self.context.rules.captures(&name);
         self.summary.changed_tables.extend(is_captured.then_some(name));
-        is_captured && matches!(self.depth, Depth::Rows)
+        is_captured && matches!(self.depth, Depth::Rows { .. })
     }
 
-    fn plan(&mut self, _: &Table) -> Result<(), Failure> {
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Option<Described>, Failure> {
+        let described = self.describer.describe(unnamed, origin).await?;
+        described.map(Some).map_err(|unknown| unknown.halt(&unnamed.table.name))
+    }
+
+    fn observe(&mut self, _: &Event<'_>) {}
+
+    async fn plan(&mut self, _: &Table) -> Result<(), Failure> {
         Ok(())
     }
 
-    fn change(&mut self, (): &(), _: &Origin<'_>, _: Change<'_>) -> Result<(), Failure> {
+    async fn change(&mut self, (): &(), _: &Origin<'_>, _: Change<'_>) -> Result<(), Failure> {
         self.summary.changed_rows += 1;
         Ok(())
     }
 
-    fn statement(&mut self, statement: &Statement) -> Result<(), Failure> {
+    async fn statement(&mut self, statement: &Statement, _: &Origin<'_>) -> Result<(), Failure> {
+        self.describer.follow(statement);
         if let Depth::Names { known } = self.depth {
             let may_change =
                 |name: &&TableName| may_change_rows(statement, name) || may_reach(statement, name);
@@ -128,10 +153,11 @@ impl Handler for SummaryReader<'_> {
         Ok(())
     }
 
-    fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
+    async fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
         for gtid in transaction.prepare.iter().chain([&transaction.gtid]) {
-            self.summary.committed.insert(gtid);
+            self.unread.gtids.remove(gtid);
         }
+        self.summary.has_committed = true;
         Ok(())
     }
 

@@ -4,28 +4,26 @@
 //! gigabyte. So one dump serves all the tables. See `many_tables_share_one_dump_or_need_none`.
 
 use std::cell::RefCell;
-use std::time::Duration;
 
 use rowcast_casting::{
-    AsyncHandler, Change, Origin, Spool, Statement, Table, TableName, Transaction,
+    AsyncHandler, Change, Described, Origin, Spool, Statement, Table, TableName, Transaction,
+    Undescribed,
 };
 use rowcast_decoder::Event;
-use rowcast_engine::binlog::{Stream, StreamOptions, XA_MEMORY_BYTES};
+use rowcast_engine::binlog::{RECEIVE_WAIT, Stream, StreamOptions, XA_MEMORY_BYTES};
 use rowcast_engine::comparison::Identity;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::foreign_keys::ForeignKeys;
 use rowcast_engine::halt::Code;
 use rowcast_engine::mysql::{LogPosition, ServerState};
 use rowcast_engine::position::Position;
-use rowcast_engine::state::TableState;
+use rowcast_engine::state::{StoredDefinitions, TableState};
 use rowcast_engine::tables::may_change_rows;
 use rowcast_records::decode::{Digester, Digests};
 
 use super::suspects::Suspects;
+use crate::commands::describer::Describer;
 use crate::context::Context;
-
-/// Where the last transactions are skipped as known, only a heartbeat tells how far the dump has come.
-const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The stretch of the binlog whose changes can explain the differences of one table.
 pub struct Stretch {
@@ -48,40 +46,37 @@ impl Stretch {
     /// Whether the event is in this stretch, and can still make a difference to the table's result.
     fn needs(&self, origin: &Origin<'_>) -> bool {
         !self.has_unknown_changes
-            && !self.start.done().contains(&origin.transaction.gtid)
-            && LogPosition::new(origin.file, origin.position) < self.end
+            && !self.start.done().contains(&origin.transaction.id())
+            && origin.place() < self.end
     }
 }
 
 /// Adds the rows that change in each of the `stretches` to the suspects. The stretches must be in
-/// the order in which their tables were read.
+/// the order in which their tables were read, and `definitions` are those at the start of the first.
 pub async fn read(
     context: &Context<'_>,
     server: &ServerState,
     keys: &ForeignKeys,
-    stretches: &mut [Stretch],
+    (stretches, definitions): (&mut [Stretch], Option<&StoredDefinitions>),
     suspects: &mut Suspects,
 ) -> Result<(), Failure> {
     let Some(Stretch { start, .. }) = stretches.first() else { return Ok(()) };
-    if !start.done().contains_all(&server.purged) {
+    if !start.done().contains_all(&context.history(server).purged(start.done()).await?) {
         let cause = "the server has purged changes after the checkpoint";
         return Err(Failure::halted(Code::PositionPurged, cause));
     }
-    let options = StreamOptions {
-        server,
-        done: start.done(),
-        last: start.last(),
-        is_auxiliary: true,
-        heartbeat_interval: HEARTBEAT_INTERVAL,
-    };
+    let options =
+        StreamOptions { last: start.last(), ..StreamOptions::auxiliary(server, start.done()) };
     let mut stream = Stream::open(context.io, context.settings, options).await?;
-    let mut reader = ChangeReader { context, keys, stretches, suspects, is_in_unknown_xa: false };
+    let describer = Describer::new(context, server, definitions);
+    let mut reader =
+        ChangeReader { context, keys, describer, stretches, suspects, is_in_unknown_xa: false };
     while reader.stretches.iter().any(|it| !it.has_unknown_changes && stream.position() < it.end) {
-        stream.receive(HEARTBEAT_INTERVAL).await?;
+        stream.receive(RECEIVE_WAIT).await?;
         stream.drain(&mut reader, false).await?;
     }
-    // The driver closes the dump only when it runs, and any further reads block it.
-    drop(stream);
+    // The driver closes the dumps only when it runs, and any further reads block it.
+    drop((stream, reader));
     context.io.let_driver_run().await;
     Ok(())
 }
@@ -89,6 +84,7 @@ pub async fn read(
 struct ChangeReader<'a> {
     context: &'a Context<'a>,
     keys: &'a ForeignKeys,
+    describer: Describer<'a>,
     stretches: &'a mut [Stretch],
     suspects: &'a mut Suspects,
     /// Whether the open transaction commits an XA transaction that was prepared before the dump.
@@ -121,6 +117,19 @@ impl AsyncHandler for ChangeReader<'_> {
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
         self.stretches.iter().any(|it| it.table.database == database && it.table.table == table)
+    }
+
+    async fn describe(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Option<Described>, Failure> {
+        let described = self.describer.describe(unnamed, origin).await?.ok();
+        let of_table = self.stretches.iter_mut().filter(|it| it.table == unnamed.table.name);
+        for stretch in of_table.filter(|it| described.is_none() && it.needs(origin)) {
+            stretch.has_unknown_changes = true;
+        }
+        Ok(described)
     }
 
     async fn plan(&mut self, table: &Table) -> Result<MappedTable, Failure> {
@@ -167,6 +176,7 @@ impl AsyncHandler for ChangeReader<'_> {
     }
 
     async fn statement(&mut self, statement: &Statement, at: &Origin<'_>) -> Result<(), Failure> {
+        self.describer.follow(statement);
         for stretch in self.stretches.iter_mut().filter(|stretch| stretch.needs(at)) {
             stretch.has_unknown_changes = may_change_rows(statement, &stretch.table);
         }
@@ -178,7 +188,7 @@ impl AsyncHandler for ChangeReader<'_> {
     async fn commit(&mut self, transaction: &Transaction) -> Result<(), Failure> {
         if std::mem::take(&mut self.is_in_unknown_xa) {
             for stretch in self.stretches.iter_mut() {
-                stretch.has_unknown_changes |= !stretch.start.done().contains(&transaction.gtid);
+                stretch.has_unknown_changes |= !stretch.start.done().contains(&transaction.id());
             }
         }
         Ok(())

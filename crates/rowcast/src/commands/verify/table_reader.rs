@@ -43,7 +43,7 @@ pub struct TableReader<'a> {
 }
 
 /// The connector's state, and when it was loaded.
-pub struct RecentState(StoredState, Instant);
+pub struct RecentState(pub StoredState, Instant);
 
 /// The result for one table.
 pub struct Outcome {
@@ -81,7 +81,8 @@ impl TableReader<'_> {
         let description = tables::describe(&mut self.mysql, name)?;
         let no_checkpoint =
             || Failure::refused("the connector has no checkpoint. Fix: run it first");
-        let start = Position::of(stored.checkpoint.clone().ok_or_else(no_checkpoint)?)?;
+        let mut start = Position::of(stored.checkpoint.clone().ok_or_else(no_checkpoint)?)?;
+        context.history(&self.mysql.state()?).align(&mut start).await?;
         let state = stored.tables.get(name).cloned().unwrap_or_default();
         let plan = context.present_plan(&description, Some(&state)).await?;
         let topic = planning::comparable_topic(context.io, context.rules, &plan, &self.published)
@@ -118,8 +119,7 @@ impl TableReader<'_> {
         if has_suspects && !is_keyed {
             tally.caveats.is_in_snapshot |= self.may_have_begun_snapshot(name, &state, &start)?;
         }
-        let needs_binlog =
-            has_suspects && !start.done().contains_all(&self.mysql.state()?.logged());
+        let needs_binlog = has_suspects && !start.done().covers(&self.mysql.state()?.logged());
         let stretch = needs_binlog.then(|| {
             let (table, state) = (name.clone(), state.clone());
             Stretch {

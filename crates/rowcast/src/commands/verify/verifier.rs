@@ -8,8 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::{Gtid, GtidSet};
 use rowcast_engine::failure::Failure;
+use rowcast_engine::mysql::TransactionSet;
 use rowcast_engine::position::Position;
 use rowcast_engine::state::{Cascade, Checkpoint};
 
@@ -53,7 +53,7 @@ pub async fn verify<'n>(
     let (mut results, mut suspects) =
         (BTreeMap::new(), Suspects::new(reader.context.io.sort_file()));
     while !tables.is_empty() {
-        let executed = reader.mysql.state()?.executed;
+        let executed = reader.mysql.state()?.visible();
         let mut outcomes = compare(reader, &tables, &mut suspects).await?;
         let (mut behind, mut unconfirmed) = (Vec::new(), Vec::new());
         for table in std::mem::take(&mut tables) {
@@ -113,17 +113,28 @@ async fn compare(
 ) -> Result<BTreeMap<usize, Outcome>, Failure> {
     let mut suspects = std::mem::replace(earlier, Suspects::new(reader.context.io.sort_file()));
     let (mut outcomes, mut stretches, mut last_state) = (BTreeMap::new(), Vec::new(), None);
+    let mut definitions = None;
     for &Unjudged { number, name, .. } in tables {
         let state = reader.recent_state(last_state)?;
         if let Some((outcome, stretch)) = reader.read((number, name), &state, &mut suspects).await?
         {
             outcomes.insert(number, outcome);
+            if stretches.is_empty() && stretch.as_ref().is_some_and(|it| it.start.has_definitions) {
+                definitions = Some(state.0.definitions.clone());
+            }
             stretches.extend(stretch);
         }
         last_state = Some(state);
     }
     let server = reader.mysql.state()?;
-    changes::read(reader.context, &server, &reader.keys, &mut stretches, &mut suspects).await?;
+    changes::read(
+        reader.context,
+        &server,
+        &reader.keys,
+        (&mut stretches, definitions.as_ref()),
+        &mut suspects,
+    )
+    .await?;
     for stretch in &stretches {
         if stretch.has_unknown_changes {
             outcomes.remove(&stretch.number);
@@ -145,17 +156,19 @@ async fn compare(
 }
 
 /// Whether these transactions are published, with all that they have cascaded.
-fn covers(checkpoint: Checkpoint, wanted: &GtidSet) -> Result<bool, Failure> {
+fn covers(checkpoint: Checkpoint, wanted: &TransactionSet) -> Result<bool, Failure> {
     let is_later = |Cascade { source, .. }: &Cascade| {
-        let gtid = source.as_ref().and_then(|(event, _)| event.gtid.parse::<Gtid>().ok());
-        gtid.is_some_and(|gtid| !wanted.contains(&gtid))
+        source
+            .as_ref()
+            .and_then(|(event, _)| event.transaction())
+            .is_some_and(|id| !wanted.contains(&id))
     };
     let are_later = checkpoint.cascades.iter().flatten().flat_map(|it| &it.cascades).all(is_later);
-    Ok(are_later && Position::of(checkpoint)?.done().contains_all(wanted))
+    Ok(are_later && Position::of(checkpoint)?.done().covers(wanted))
 }
 
 /// Returns whether the checkpoint came to cover these transactions in time.
-fn wait_for_checkpoint(reader: &TableReader<'_>, wanted: &GtidSet) -> Result<bool, Failure> {
+fn wait_for_checkpoint(reader: &TableReader<'_>, wanted: &TransactionSet) -> Result<bool, Failure> {
     let (config, kafka, began) = (reader.context.config, &reader.kafka, Instant::now());
     loop {
         if let Some(checkpoint) = kafka.load_state(config)?.checkpoint

@@ -46,7 +46,7 @@ async fn check_binlog(
     stored: &StoredState,
 ) -> Result<String, Failure> {
     let server = context.server_state().await?;
-    let Located { position, warning } = match (offset, stored.checkpoint.clone()) {
+    let Located { mut position, warning } = match (offset, stored.checkpoint.clone()) {
         (Some(offset), _) => locate(context, kafka, &server, &offset, states).await?,
         (None, Some(checkpoint)) => Located { position: Position::of(checkpoint)?, warning: None },
         (None, None) => {
@@ -54,7 +54,11 @@ async fn check_binlog(
             return Ok(note.into());
         }
     };
-    check_readable(context, &server, position.done()).await?;
+    if position.has_server() {
+        context.history(&server).align(&mut position).await?;
+    }
+    let stored = Some(&stored.definitions).filter(|_| position.has_definitions);
+    check_readable(context, &server, position.done(), stored).await?;
     let warning = warning.map_or(String::new(), |warning| format!(" {warning}"));
-    Ok(format!("after [{}] it has full metadata.{warning}", position.done()))
+    Ok(format!("after [{}] it can be read.{warning}", position.done()))
 }

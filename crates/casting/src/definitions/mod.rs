@@ -1,0 +1,16 @@
+//! The names, labels and keys of tables, for a binlog whose table maps leave them out.
+
+mod alter;
+mod indexes;
+mod lineage;
+mod schema;
+mod table_definition;
+#[cfg(test)]
+mod tests;
+mod text;
+mod undo;
+
+pub use lineage::Lineage;
+pub use schema::{Changed, Definitions};
+pub use table_definition::{Described, LabelIndex, TableDefinition};
+pub use text::InvalidDefinition;
