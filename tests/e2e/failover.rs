@@ -13,7 +13,7 @@ use crate::snapshot::{slowed, start_snapshot};
 /// A scenario on a primary, with its replica in step.
 fn with_replica(flags: &[&str], rows: usize) -> (Scenario, Mysql) {
     let [primary, replica] = Mysql::start_pair(flags).unwrap();
-    let s = Scenario::on(&Servers { mysql: primary.into(), ..Servers::shared().clone() });
+    let s = Scenario::on(&Servers::shared().with_mysql(primary));
     let s = s.with_snapshot().with_table("t", KEYED, rows);
     assert!(replica.catches_up_with(&s.connector.servers.mysql));
     (s, replica)

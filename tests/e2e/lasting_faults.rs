@@ -5,7 +5,6 @@
 use rowcast_tests::connector::Connector;
 use rowcast_tests::relay::Relay;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::Servers;
 
 use crate::scenario::{KEYED, Scenario};
 use crate::snapshot::{slowed, start_snapshot};
@@ -128,7 +127,7 @@ fn restore_from_backup(phase: Phase) {
     let running = begin(&mut s, &connector, phase);
 
     s.connector = connector;
-    s.connector.servers = Servers { mysql: restored.into(), ..s.connector.servers.clone() };
+    s.connector.servers = s.connector.servers.with_mysql(restored);
     s.session = s.new_session();
     s.sql("DELETE FROM t WHERE id = 2; UPDATE t SET version = 2 WHERE id = 1");
     let checkpoint = s.connector.checkpoint();

@@ -43,8 +43,7 @@ fn many_generated_schemas_do() {
 
 fn compare(schemas: usize) {
     let mut rng = seed::rng();
-    let newest =
-        Servers { mysql: Mysql::start_newest().unwrap().into(), ..Servers::shared().clone() };
+    let newest = Servers::shared().with_mysql(Mysql::start_newest().unwrap());
     for _ in 0..schemas {
         let mut twins = Twins([scenario(), Scenario::on(&newest)].map(|s| s.started("")));
         let tables = Vec::from_iter((0..TABLES).map(|number| twins.create(number, &mut rng)));

@@ -3,10 +3,10 @@
 //! The clauses do not take effect one after another. Each names a column or an index by the name
 //! that it had before the statement, which is how one statement can swap two names.
 
-use super::indexes::{Indexes, is_same};
+use super::indexes::Indexes;
 use super::table_definition::{ColumnDefinition, Labels, TableDefinition};
 use crate::Charset;
-use crate::sql::{Clause, ColumnClause, Place, Shape};
+use crate::sql::{Clause, ColumnClause, Place, Shape, is_alike};
 
 /// A column of the new definition, and the name by which the old indexes know it.
 struct NewColumn {
@@ -47,7 +47,7 @@ impl TableDefinition {
         let mut columns = Vec::new();
         for old in &self.columns {
             let names_it =
-                |clause: &&Clause| old_column(clause).is_some_and(|it| is_same(it, &old.name));
+                |clause: &&Clause| old_column(clause).is_some_and(|it| is_alike(it, &old.name));
             let column = match clauses.iter().find(names_it) {
                 Some(Clause::DropColumn(_)) => continue,
                 Some(Clause::ChangeColumn(_, new)) => defined(new, charsets),
@@ -59,7 +59,7 @@ impl TableDefinition {
             columns.push(NewColumn { column, old_name: old.name.clone() });
         }
         let position = |columns: &[NewColumn], name: &str| {
-            columns.iter().position(|it| is_same(&it.column.name, name))
+            columns.iter().position(|it| is_alike(&it.column.name, name))
         };
         for clause in clauses {
             old_column(clause).map_or(Some(0), |name| self.position(name))?;
@@ -105,9 +105,9 @@ impl TableDefinition {
         // their old lengths, so one on a string may have become a prefix, which is no key.
         let is_replaced_string = |name: &str| {
             let is_dropped =
-                |it: &Clause| matches!(it, Clause::DropColumn(it) if is_same(it, name));
+                |it: &Clause| matches!(it, Clause::DropColumn(it) if is_alike(it, name));
             let is_string =
-                |it: &NewColumn| is_same(&it.old_name, name) && can_have_prefix(&it.column.shape);
+                |it: &NewColumn| is_alike(&it.old_name, name) && can_have_prefix(&it.column.shape);
             clauses.iter().any(is_dropped) && columns.iter().any(is_string)
         };
         let mut candidates = indexes.0.iter().filter(|it| it.is_unique && !it.is_primary());
@@ -117,7 +117,7 @@ impl TableDefinition {
         for index in &mut indexes.0 {
             index.parts.retain_mut(|part| {
                 let Some(name) = &mut part.column else { return true };
-                let new = columns.iter().find(|it| is_same(&it.old_name, name));
+                let new = columns.iter().find(|it| is_alike(&it.old_name, name));
                 new.inspect(|it| name.clone_from(&it.column.name)).is_some()
             });
         }
@@ -137,7 +137,7 @@ impl TableDefinition {
             let is_primary = index.is_primary();
             for part in &mut index.parts {
                 let Some(name) = &part.column else { continue };
-                let column = columns.iter_mut().find(|it| is_same(&it.name, name))?;
+                let column = columns.iter_mut().find(|it| is_alike(&it.name, name))?;
                 column.is_nullable &= !is_primary;
                 part.prefix.take_if(|&mut prefix| match column.shape {
                     Shape::Char(size)
@@ -149,7 +149,7 @@ impl TableDefinition {
                 });
             }
         }
-        indexes.sort(|name| columns.iter().any(|it| it.is_nullable && is_same(&it.name, name)));
+        indexes.sort(|name| columns.iter().any(|it| it.is_nullable && is_alike(&it.name, name)));
         Some(())
     }
 }

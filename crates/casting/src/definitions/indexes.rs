@@ -3,7 +3,7 @@
 //! A table with no primary key has its first unique index over NOT NULL columns in place of one.
 //! So the order of the indexes matters, and so do the names by which they are dropped.
 
-use crate::sql::{IndexPart, PRIMARY};
+use crate::sql::{IndexPart, PRIMARY, is_alike};
 
 /// In the server's order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,18 +17,13 @@ pub(super) struct Index {
     pub parts: Vec<IndexPart>,
 }
 
-/// The server ignores the letter case of columns and indexes.
-pub(super) fn is_same(one: &str, other: &str) -> bool {
-    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
-}
-
 impl Index {
     pub fn is_primary(&self) -> bool {
-        is_same(&self.name, PRIMARY)
+        is_alike(&self.name, PRIMARY)
     }
 
     pub fn has_column(&self, name: &str) -> bool {
-        self.columns().any(|column| is_same(column, name))
+        self.columns().any(|column| is_alike(column, name))
     }
 
     pub fn columns(&self) -> impl Iterator<Item = &str> {
@@ -62,7 +57,7 @@ impl Indexes {
     /// Which number is not certain, since a foreign key can bring an index and take it away again.
     pub fn add(&mut self, name: Option<&str>, is_unique: bool, parts: Vec<IndexPart>) {
         let is_free = |name: &&str| {
-            !is_same(name, PRIMARY) && !self.0.iter().any(|it| is_same(&it.name, name))
+            !is_alike(name, PRIMARY) && !self.0.iter().any(|it| is_alike(&it.name, name))
         };
         let chosen = parts.first().and_then(|part| part.column.as_deref()).filter(is_free);
         let name = name.or(chosen).unwrap_or_default().into();
@@ -77,7 +72,7 @@ impl Indexes {
             let starts = |column: &String| name.to_lowercase().starts_with(&column.to_lowercase());
             index.is_unique && index.name.is_empty() && column.is_some_and(starts)
         };
-        let found = self.0.iter().position(|index| is_same(&index.name, name));
+        let found = self.0.iter().position(|index| is_alike(&index.name, name));
         (!self.0.iter().any(may_have_name)).then_some(found)
     }
 

@@ -2,7 +2,7 @@
 
 use super::table_definition::TableDefinition;
 use crate::TableName;
-use crate::sql::{Clause, SchemaChange};
+use crate::sql::{Clause, SchemaChange, is_alike};
 
 /// Internal to rowcast: the statements that alter one table, whatever it is called at the time.
 #[doc(hidden)]
@@ -59,16 +59,15 @@ impl<'a> Lineage<'a> {
 
     /// What a column of the first definition is called at the end, if it still has its labels.
     pub fn last_name_of(&self, column: &str) -> Option<String> {
-        let is_it = |name: &String, column: &String| super::indexes::is_same(name, column);
         self.steps.iter().try_fold(column.to_owned(), |column, clauses| {
             let mut new_name = None;
             for clause in (*clauses)? {
                 match clause {
-                    Clause::RenameColumn { from, to } if is_it(from, &column) => {
+                    Clause::RenameColumn { from, to } if is_alike(from, &column) => {
                         new_name = Some(to.clone())
                     }
                     Clause::DropColumn(name) | Clause::ChangeColumn(name, _)
-                        if is_it(name, &column) =>
+                        if is_alike(name, &column) =>
                     {
                         return None;
                     }

@@ -142,7 +142,9 @@ impl Definitions {
         }
     }
 
-    fn folded(&self, name: &str) -> String {
+    /// Internal to rowcast: a database's or a table's name as it is kept here.
+    #[doc(hidden)]
+    pub fn folded(&self, name: &str) -> String {
         if self.folds_names { name.to_lowercase() } else { name.into() }
     }
 }

@@ -1,7 +1,7 @@
 //! One table's definition, and how it completes a table map.
 
 use super::indexes::Indexes;
-use crate::sql::Shape;
+use crate::sql::{Shape, is_alike};
 use crate::{Charset, Column, ColumnMeta, Fault, StreamError, Table};
 
 /// What `binlog_row_metadata=MINIMAL` leaves out of a table's maps: the names of the columns, the
@@ -108,7 +108,7 @@ impl TableDefinition {
     }
 
     pub(super) fn position(&self, column: &str) -> Option<usize> {
-        self.columns.iter().position(|it| super::indexes::is_same(&it.name, column))
+        self.columns.iter().position(|it| is_alike(&it.name, column))
     }
 
     /// Internal to rowcast: whether both may be one definition, as far as each is known.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::indexes::Index;
 use super::table_definition::{ColumnDefinition, TableDefinition};
 use crate::Statement;
-use crate::sql::{IndexPart, Literals, Mode, SchemaChange, Shape, TableSource};
+use crate::sql::{IndexPart, Literals, Mode, SchemaChange, Shape, TableSource, quoted};
 
 /// The text is no `CREATE TABLE` that lists its columns, or it has a clause that is not understood.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -66,8 +66,4 @@ fn index(index: &Index) -> String {
     let unique = if index.is_unique { "UNIQUE " } else { "" };
     let parts = Vec::from_iter(index.parts.iter().map(part)).join(",");
     format!("{unique}KEY {} ({parts})", quoted(&index.name))
-}
-
-fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }

@@ -3,9 +3,8 @@
 //! That is possible only if the statement has destroyed nothing: the place of a column that it has
 //! dropped or moved is lost, and so are the labels that it has replaced.
 
-use super::indexes::is_same;
 use super::table_definition::TableDefinition;
-use crate::sql::{Clause, ColumnClause, PRIMARY, Shape};
+use crate::sql::{Clause, ColumnClause, PRIMARY, Shape, is_alike};
 
 impl TableDefinition {
     /// `None` if the names or the key before the statement are not certain.
@@ -27,7 +26,7 @@ impl TableDefinition {
                     inverse.push(Clause::RenameColumn { from: to.clone(), to: from.clone() });
                 }
                 Clause::AddIndex { is_unique: false, .. } => {}
-                Clause::AddIndex { name: Some(name), .. } if !is_same(name, PRIMARY) => {
+                Clause::AddIndex { name: Some(name), .. } if !is_alike(name, PRIMARY) => {
                     inverse.push(Clause::DropIndex(name.clone()));
                 }
                 Clause::AddIndex { name: None, .. }

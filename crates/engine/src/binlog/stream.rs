@@ -103,9 +103,7 @@ impl<P> Stream<P> {
         let prepared = || self.assembler.prepared().copied().collect();
         self.is_between_transactions()
             && self.has_compared_last()
-            && lacking
-                .last_cut()
-                .is_none_or(|cut| cut <= Cut { place: self.position(), is_after: false })
+            && lacking.last_cut().is_none_or(|cut| cut <= Cut::before(self.position()))
             && GtidSet::contains_all(&prepared(), &lacking.gtids)
     }
 }

@@ -79,13 +79,10 @@ impl<'a> Resolver<'a> {
         store: &DefinitionStore,
         is_read: impl Fn(&Table, usize) -> bool,
     ) -> Option<Described> {
-        let checked = self.checked.get(&unnamed.table.name)?;
+        let checked = self.checked.get(&unnamed.table.name).filter(|_| unnamed.label.is_none())?;
         let is_checked = checked.table_id == unnamed.table_id || place < checked.until;
         let known = store.get(&unnamed.table.name).filter(|it| is_checked && !it.is_derived)?;
-        known
-            .definition
-            .describe_columns(unnamed.table, is_read)
-            .filter(|_| unnamed.label.is_none())
+        known.definition.describe_columns(unnamed.table, is_read)
     }
 
     /// Describes the table of the rows at `place`, and stores its definition. Only the columns that

@@ -56,6 +56,11 @@ impl DefinitionStore {
         self.definitions.key(name)
     }
 
+    /// The same for a database's charset.
+    pub fn database_key(&self, name: &str) -> String {
+        self.definitions.folded(name)
+    }
+
     pub fn changes_of(&self, statement: &Statement) -> Vec<SchemaChange> {
         self.definitions.changes_of(statement)
     }
@@ -80,7 +85,7 @@ impl DefinitionStore {
 
     pub fn set_charset(&mut self, database: &str, charset: Charset) {
         self.definitions.set_charset(database, Some(charset));
-        self.unsaved_databases.insert(self.key(&TableName::new(database, "")).database);
+        self.unsaved_databases.insert(self.database_key(database));
     }
 
     /// For a reader that keeps every definition that it comes across.

@@ -35,10 +35,11 @@ impl Survey {
         let charsets = mysql.ask(MysqlRequest::DatabaseCharsets).await?.into_iter();
         let charsets =
             charsets.filter(|(name, _)| wants_database(name) && !store.has_charset(name));
-        let key = |(name, charset)| (store.key(&TableName::new(name, "")).database, charset);
         Ok(Self {
             tables: keys.into_iter().zip(listed).filter_map(table).collect(),
-            charsets: charsets.map(key).collect(),
+            charsets: charsets
+                .map(|(name, charset)| (store.database_key(&name), charset))
+                .collect(),
             server: mysql.ask(MysqlRequest::State).await?,
         })
     }

@@ -166,23 +166,21 @@ impl EventHandler<'_> {
         let is_known = writer.tables.definitions.get(name).is_some();
         if is_known || work.passing_over.get(name).is_none_or(|until| *until <= place) {
             work.passing_over.remove(name);
-            let mut described = work
-                .resolver
-                .describe_as_before(unnamed, place, &writer.tables.definitions, is_read)
-                .map(Ok);
-            if described.is_none() {
-                writer.notify(Occasion::SlowWork).await?;
-                work.last_asked = Some(self.io.now());
-                described = Some(
-                    work.resolver
+            let (resolver, store) = (&mut work.resolver, &writer.tables.definitions);
+            let described = match resolver.describe_as_before(unnamed, place, store, is_read) {
+                Some(described) => Ok(described),
+                None => {
+                    writer.notify(Occasion::SlowWork).await?;
+                    work.last_asked = Some(self.io.now());
+                    resolver
                         .describe(unnamed, place, &mut writer.tables.definitions, is_read)
-                        .await?,
-                );
-            }
-            let unknown = match described.transpose() {
+                        .await?
+                }
+            };
+            let unknown = match described {
                 Ok(described) => {
                     work.has_just_described = true;
-                    return Ok(described);
+                    return Ok(Some(described));
                 }
                 Err(unknown) => unknown,
             };

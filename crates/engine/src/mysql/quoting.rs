@@ -1,11 +1,7 @@
 //! Quotes identifiers for use in SQL.
 
 use rowcast_casting::TableName;
-
-/// The name of a database, table, column or index, in backticks.
-pub fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
+pub use rowcast_casting::sql::quoted;
 
 /// A table's full name, with the database and the table each in backticks.
 pub fn quoted_table(name: &TableName) -> String {

@@ -25,7 +25,7 @@ pub struct Cut {
 }
 
 impl Cut {
-    fn before(place: LogPosition) -> Self {
+    pub fn before(place: LogPosition) -> Self {
         Self { place, is_after: false }
     }
 }

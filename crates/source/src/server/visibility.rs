@@ -95,8 +95,7 @@ impl Mysql {
             let is_later = |event: &&Row| {
                 let place =
                     LogPosition::new(&file, field(event, "Pos").parse().unwrap_or_default());
-                field(event, "Event_type") == "Anonymous_Gtid"
-                    && Cut { place, is_after: false } >= cut
+                field(event, "Event_type") == "Anonymous_Gtid" && Cut::before(place) >= cut
             };
             count += events.iter().filter(is_later).count();
         }

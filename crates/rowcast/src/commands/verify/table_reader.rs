@@ -13,7 +13,7 @@ use rowcast_engine::kafka::Span;
 use rowcast_engine::mysql::{LogPosition, TableDescription};
 use rowcast_engine::planning::{self, ComparableTopic};
 use rowcast_engine::position::Position;
-use rowcast_engine::state::{StoredState, TableState};
+use rowcast_engine::state::{Checkpoint, StoredState, TableState};
 use rowcast_records::decode::Digester;
 use rowcast_source::Mysql;
 
@@ -42,8 +42,13 @@ pub struct TableReader<'a> {
     pub keeps_keys: bool,
 }
 
-/// The connector's state, and when it was loaded.
-pub struct RecentState(pub StoredState, Instant);
+/// The connector's state, which several tables are compared with.
+pub struct RecentState {
+    pub stored: StoredState,
+    /// The checkpoint, fitted to the server's `gtid_mode`.
+    start: Option<Checkpoint>,
+    loaded: Instant,
+}
 
 /// The result for one table.
 pub struct Outcome {
@@ -61,11 +66,19 @@ pub struct Outcome {
 
 impl TableReader<'_> {
     /// Returns `earlier` if it is still recent.
-    pub fn recent_state(&self, earlier: Option<RecentState>) -> Result<RecentState, Failure> {
-        match earlier.filter(|RecentState(_, loaded)| loaded.elapsed() < MAX_STATE_AGE) {
-            Some(state) => Ok(state),
-            None => Ok(RecentState(self.kafka.load_state(self.context.config)?, Instant::now())),
+    pub async fn recent_state(
+        &mut self,
+        earlier: Option<RecentState>,
+    ) -> Result<RecentState, Failure> {
+        if let Some(state) = earlier.filter(|it| it.loaded.elapsed() < MAX_STATE_AGE) {
+            return Ok(state);
         }
+        let (stored, loaded) = (self.kafka.load_state(self.context.config)?, Instant::now());
+        let mut start = stored.checkpoint.clone().map(Position::of).transpose()?;
+        if let Some(start) = &mut start {
+            self.context.history(&self.mysql.state()?).align(start).await?;
+        }
+        Ok(RecentState { stored, start: start.as_ref().map(Position::checkpoint), loaded })
     }
 
     /// Adds the rows that differ to the `suspects`, under the table's `number`. It also returns the
@@ -74,15 +87,14 @@ impl TableReader<'_> {
     pub async fn read(
         &mut self,
         (number, name): (usize, &TableName),
-        RecentState(stored, _): &RecentState,
+        RecentState { stored, start, .. }: &RecentState,
         suspects: &mut Suspects,
     ) -> Result<Option<(Outcome, Option<Stretch>)>, Failure> {
         let context = self.context;
         let description = tables::describe(&mut self.mysql, name)?;
         let no_checkpoint =
             || Failure::refused("the connector has no checkpoint. Fix: run it first");
-        let mut start = Position::of(stored.checkpoint.clone().ok_or_else(no_checkpoint)?)?;
-        context.history(&self.mysql.state()?).align(&mut start).await?;
+        let start = Position::of(start.clone().ok_or_else(no_checkpoint)?)?;
         let state = stored.tables.get(name).cloned().unwrap_or_default();
         let plan = context.present_plan(&description, Some(&state)).await?;
         let topic = planning::comparable_topic(context.io, context.rules, &plan, &self.published)

@@ -115,12 +115,12 @@ async fn compare(
     let (mut outcomes, mut stretches, mut last_state) = (BTreeMap::new(), Vec::new(), None);
     let mut definitions = None;
     for &Unjudged { number, name, .. } in tables {
-        let state = reader.recent_state(last_state)?;
+        let state = reader.recent_state(last_state).await?;
         if let Some((outcome, stretch)) = reader.read((number, name), &state, &mut suspects).await?
         {
             outcomes.insert(number, outcome);
             if stretches.is_empty() && stretch.as_ref().is_some_and(|it| it.start.has_definitions) {
-                definitions = Some(state.0.definitions.clone());
+                definitions = Some(state.stored.definitions.clone());
             }
             stretches.extend(stretch);
         }
