@@ -50,6 +50,30 @@ tests:
               summary: crm has failed
               description: *halted
 
+  - name: a held table at once, and its purge margin once that is short
+    interval: 1m
+    input_series:
+      - { series: 'rowcast_held_tables{connector="shop"}', values: 0 1x10 }
+      - { series: 'rowcast_held_tables{connector="crm"}', values: 0x11 }
+      - { series: 'rowcast_held_purge_margin_seconds{connector="shop"}', values: _ 86400 3600x9 }
+    alert_rule_test:
+      - { alertname: RowcastTableHeld, eval_time: 0m }
+      - alertname: RowcastTableHeld
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, connector: shop }
+            exp_annotations:
+              summary: shop has a held table
+              description: The other tables go on. `rowcast status` gives the table, the cause and the fix.
+      - { alertname: RowcastHeldPurgeNear, eval_time: 6m }
+      - alertname: RowcastHeldPurgeNear
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, connector: shop }
+            exp_annotations:
+              summary: shop could lose a held table's changes in 1h 0m 0s
+              description: Apply the table's fix, or raise binlog_expire_logs_seconds. After a purge it is only repaired from the present.
+
   - name: lasting retries with one brief success among them
     interval: 15s
     input_series:

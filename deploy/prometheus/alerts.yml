@@ -20,6 +20,23 @@ groups:
           summary: "{{ $labels.connector }} has {{ $labels.state }}"
           description: The connector publishes nothing. `rowcast status` gives the cause and the fix.
 
+      - alert: RowcastTableHeld
+        expr: max by (connector) (rowcast_held_tables) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.connector }} has a held table"
+          description: The other tables go on. `rowcast status` gives the table, the cause and the fix.
+
+      - alert: RowcastHeldPurgeNear
+        expr: min by (connector) (rowcast_held_purge_margin_seconds) < 6 * 3600
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.connector }} could lose a held table's changes in {{ $value | humanizeDuration }}"
+          description: Apply the table's fix, or raise binlog_expire_logs_seconds. After a purge it is only repaired from the present.
+
       # The rule uses an average, so that a brief successful connection does not restart the timer.
       - alert: RowcastRetrying
         expr: max by (connector) (avg_over_time(rowcast_state{state="retrying"}[2m])) > 0.5

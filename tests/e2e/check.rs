@@ -127,7 +127,7 @@ fn values_that_would_halt_are_found_and_not_shown() {
     let mut s = Scenario::new().with_snapshot();
     s.sql(&format!(
         "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, day DATE, body LONGTEXT);
-         INSERT INTO t VALUES (1, '{0}', NULL), (2, '{0}', NULL), (3, NULL, REPEAT('$secret', 150000)), (4, NULL, NULL)",
+         INSERT INTO t VALUES (1, '{0}', NULL), (2, '{0}', NULL), (3, NULL, REPEAT('$secret', 1000000)), (4, NULL, NULL)",
         secret::INVALID_DATE
     ));
     assert_finds(&findings(&s.connector, &[]), &[]);

@@ -21,8 +21,7 @@ fn halted_by_value(
         "INSERT /* $secret */ INTO t (id, culprit) VALUES (2, NULL), (3, {bad})"
     ));
     s.sql("INSERT INTO t (id) VALUES (4)");
-    let column = if code == "record_too_large" { "" } else { "culprit" };
-    s.connector.halts(code, &[&s.qualified("t"), column, &gtid, fix]);
+    s.connector.halts(code, &[&s.qualified("t"), "culprit", &gtid, fix]);
     assert_eq!(s.ids("t"), [1]);
     s
 }
@@ -122,7 +121,7 @@ fn tables_that_collide_even_across_a_restart() {
         s.sql(&format!(
             "CREATE TABLE `{second}` (id TEXT); INSERT INTO `{second}` VALUES ('$secret')"
         ));
-        s.connector.halts("name_collision", &[first, second, "topic.name.adjustment.mode"]);
+        s.connector.halts("name_collision", &[first, second, "rowcast migrate"]);
     }
 }
 

@@ -104,9 +104,9 @@ fn a_long_that_is_outgrown_halts_and_its_fix_works_at_once() {
         i64::MAX,
         secret::NUMBER
     ));
-    s.connector.halts("value_out_of_range", &["column: id", "topic.prefix"]);
+    s.connector.halts("value_out_of_range", &["column: id", "rowcast migrate"]);
     assert_eq!(s.ids("t"), [1, i64::MAX]);
-    s.connector.set("topic.prefix", &format!("{}_v2", s.connector.name));
+    s.connector.cli("migrate", &[&s.qualified("t"), "--yes"]).succeeds();
     s.connector.catch_up();
     let ids =
         BTreeSet::from_iter(s.tail().iter().map(|it| it["key"]["id"].as_str().unwrap().to_owned()));

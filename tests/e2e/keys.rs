@@ -123,7 +123,7 @@ fn another_mode_for_a_keys_text_is_a_new_key() {
     s.connector.catch_up();
     s.connector.set("binary.handling.mode", "hex");
     s.sql("UPDATE t SET v = 3 WHERE id = 'a'");
-    s.connector.run().halts("key_schema_changed", &[]);
+    s.connector.run().is_refused(&["key_schema_changed"]);
     s.connector.set(ACCEPT, &s.qualified("t"));
     s.connector.catch_up();
     assert_eq!(ids_in_sink(&s), ["61", "62"].map(String::from).into());

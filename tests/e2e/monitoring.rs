@@ -13,17 +13,17 @@ use serde_json::{Value, json};
 
 use crate::scenario::{KEYED, KEYLESS, Scenario};
 
-fn listening(s: Scenario) -> (Scenario, String) {
+pub fn listening(s: Scenario) -> (Scenario, String) {
     let url = format!("http://127.0.0.1:{}", free_port());
     (s.with(&[("listeners", &url)]), url)
 }
 
-fn get(url: &str, path: &str) -> (u16, String) {
+pub fn get(url: &str, path: &str) -> (u16, String) {
     http::send_with("GET", &format!("{url}{path}"), &[], None).unwrap()
 }
 
 /// The first sample of the metric that has `label` among its labels.
-fn sample(url: &str, name: &str, label: &str) -> Option<f64> {
+pub fn sample(url: &str, name: &str, label: &str) -> Option<f64> {
     let (_, text) = get(url, "/metrics");
     assert_eq!(secret::find_leak(&text), None);
     let line = text
@@ -32,7 +32,7 @@ fn sample(url: &str, name: &str, label: &str) -> Option<f64> {
     line.rsplit(' ').next()?.parse().ok()
 }
 
-fn status(connector: &Connector, arguments: &[&str], code: i32) -> String {
+pub fn status(connector: &Connector, arguments: &[&str], code: i32) -> String {
     Running::spawn(Command::new(&connector.binary).arg("status").args(arguments))
         .finish()
         .exits(code)

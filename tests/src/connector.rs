@@ -126,8 +126,11 @@ impl Connector {
 
     /// The settings as Kafka Connect's JSON.
     pub fn file(&self) -> PathBuf {
-        let json = json!({"name": self.name, "config": self.settings});
-        self.write("connector.json", &format!("{json:#}\n"))
+        self.write("connector.json", &self.json())
+    }
+
+    pub fn json(&self) -> String {
+        format!("{:#}\n", json!({"name": self.name, "config": self.settings}))
     }
 
     /// `rowcast SUBCOMMAND FILE ARGUMENTS`, run from outside the checkout.

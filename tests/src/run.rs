@@ -13,16 +13,16 @@ use crate::{secret, wait};
 pub struct Running {
     pub process: Process,
     started: Instant,
-    /// Whether the command is `tail` or `verify --show-keys`, which alone may print values.
+    /// Whether the command is `tail`, or has a flag that asks for keys or values.
     prints_values: bool,
 }
 
 impl Running {
     pub fn spawn(command: &mut Command) -> Self {
         Self {
-            prints_values: command
-                .get_args()
-                .any(|argument| argument == "tail" || argument == "--show-keys"),
+            prints_values: command.get_args().any(|argument| {
+                ["tail", "--show-keys", "--show-values"].iter().any(|it| argument == *it)
+            }),
             process: Process::spawn(command).expect("build rowcast, or set ROWCAST_BIN"),
             started: Instant::now(),
         }
@@ -125,8 +125,19 @@ impl Run {
     /// Expects exit 3, with a report that holds `code`, a fix and each of `names`.
     #[track_caller]
     pub fn halts(self, code: &str, names: &[&str]) -> Self {
+        self.reports("halted", code, names)
+    }
+
+    /// The same for a run that has ended with a table held.
+    #[track_caller]
+    pub fn holds(self, code: &str, names: &[&str]) -> Self {
+        self.reports("held", code, names)
+    }
+
+    #[track_caller]
+    fn reports(self, heading: &str, code: &str, names: &[&str]) -> Self {
         let run = self.exits(3);
-        let Some(start) = run.stderr.find(&format!("halted: {code}")) else {
+        let Some(start) = run.stderr.find(&format!("{heading}: {code}")) else {
             panic!("expected the halt {code}, but got {run}");
         };
         let report = without_diagnostics(&run.stderr[start..]);

@@ -7,13 +7,15 @@ use std::time::Instant;
 
 pub use crate::commit::BufferLimits;
 use crate::failure::Failure;
+use crate::fixes::Fixer;
+use crate::holds::Retries;
 use crate::io::Io;
-use crate::ownership;
 use crate::request::KafkaRequest;
 use crate::retry::Retry;
 use crate::session::{self, RunState};
 use crate::settings::EngineSettings;
 use crate::status::StatusEvent;
+use crate::{ownership, remedy};
 
 #[derive(Clone, Copy, Default)]
 pub struct RunOptions {
@@ -41,15 +43,27 @@ pub async fn run(io: &Io, settings: &EngineSettings, options: RunOptions) -> Res
         ends_when_caught_up: options.ends_when_caught_up,
         is_restart: false,
         first_server: None,
+        halt: None,
+        unsaved_holds: Default::default(),
+        has_no_remedy: false,
+        last_moved: None,
+        retries: Retries::default(),
     };
     loop {
         let began = io.now();
         match session::run(io, settings, &mut run).await {
             Ok(()) => return Ok(()),
             Err(Failure::SmallerBatches(bytes)) => run.batch_bytes = bytes,
+            Err(Failure::NewSession) => {}
+            // The next start applies the remedy, to the states as they were stored.
+            Err(Failure::Halted(halt))
+                if remedy::may_exist(&halt, settings) && !run.has_no_remedy =>
+            {
+                run.halt = Some(halt);
+            }
             Err(failure) => {
                 if let Err(lasting) = wait_to_retry(io, failure, began, &mut retry).await {
-                    return Err(end_with(io, lasting).await);
+                    return Err(end_with(io, settings, lasting).await);
                 }
             }
         }
@@ -61,13 +75,16 @@ pub async fn run(io: &Io, settings: &EngineSettings, options: RunOptions) -> Res
 ///
 /// A successor may have taken the connector over while this process was slow. Its records then look
 /// like another writer's. What this process found is void, and must not be stored as the successor's halt.
-async fn end_with(io: &Io, failure: Failure) -> Failure {
+async fn end_with(io: &Io, settings: &EngineSettings, mut failure: Failure) -> Failure {
     if matches!(failure, Failure::Halted(_) | Failure::Refused(_))
         && matches!(ownership::check_claim(io).await, Err(Failure::Fenced))
     {
         return Failure::Fenced;
     }
-    if let Failure::Halted(halt) = &failure {
+    if let Failure::Halted(halt) = &mut failure {
+        if halt.fix.is_empty() && !remedy::may_exist(halt, settings) {
+            Fixer { settings, captured: &[], is_held: false }.add_fix(halt);
+        }
         ownership::record_halt(io, halt).await;
     }
     failure

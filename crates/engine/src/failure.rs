@@ -6,7 +6,7 @@ use std::io;
 use rowcast_casting::StreamError;
 use rowcast_records::error::RecordError;
 
-use crate::halt::{Code, Halt};
+use crate::halt::{Code, Halt, HaltRecord};
 use crate::mysql::SourceError;
 use crate::printable;
 use crate::state::json::Unwritable;
@@ -19,6 +19,10 @@ pub enum Failure {
     /// The configuration is wrong, or prerequisites are unmet.
     Refused(Vec<String>),
     Halted(Box<Halt>),
+    /// A run that was to end has published all that it can, and these tables are held.
+    Held(Vec<HaltRecord>),
+    /// The session has stored a change that only a new session can follow.
+    NewSession,
     /// A newer process owns the connector.
     Fenced,
     /// The failure may pass. A running connector starts again from its checkpoint.
@@ -56,7 +60,7 @@ impl Failure {
             Self::Refused(problems) => {
                 problems.iter().for_each(|problem| tracing::error!("{problem}"))
             }
-            Self::Halted(halt) => tracing::error!(target: MULTILINE_TARGET, "{halt}"),
+            Self::Halted(_) | Self::Held(_) => tracing::error!(target: MULTILINE_TARGET, "{self}"),
             failure => tracing::error!("{failure}"),
         }
     }
@@ -64,8 +68,8 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Stopped => 0,
-            Self::Refused(_) | Self::Transient(_) | Self::SmallerBatches(_) => 2,
-            Self::Halted(_) | Self::Suspect(_) => 3,
+            Self::Refused(_) | Self::Transient(_) | Self::SmallerBatches(_) | Self::NewSession => 2,
+            Self::Halted(_) | Self::Held(_) | Self::Suspect(_) => 3,
             Self::Fenced => 4,
         }
     }
@@ -78,6 +82,10 @@ impl fmt::Display for Failure {
                 out.write_str(&Vec::from_iter(problems.iter().map(printable::line)).join("\n"))
             }
             Self::Halted(halt) => halt.fmt(out),
+            Self::Held(halts) => {
+                out.write_str(&Vec::from_iter(halts.iter().map(|it| it.report("held"))).join("\n"))
+            }
+            Self::NewSession => out.write_str("the connector must start again from its checkpoint"),
             Self::Fenced => out.write_str("fenced: a newer process has taken this connector over"),
             Self::Transient(cause) => out.write_str(&printable::line(cause)),
             Self::Suspect(halt) => out.write_str(&printable::line(&halt.cause)),
@@ -136,7 +144,11 @@ impl From<SourceError> for Failure {
             SourceError::Ahead => suspect(Code::PositionDiverged),
             SourceError::Evicted => suspect(Code::DuplicateServerId),
             SourceError::Unreadable => suspect(Code::BinlogUnreadable),
-            SourceError::GtidMode => suspect(Code::MissingGtid),
+            SourceError::GtidMode { is_anonymous } => {
+                let mode = if is_anonymous { "ON_PERMISSIVE" } else { "OFF_PERMISSIVE" };
+                let fix = vec![format!("SET GLOBAL gtid_mode = {mode};")];
+                Self::Suspect(Box::new(Halt { fix, ..Halt::new(Code::MissingGtid, &error) }))
+            }
             SourceError::Event(error) => StreamError::from(error).into(),
         }
     }

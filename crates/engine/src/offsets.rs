@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use rowcast_casting::TableName;
+use rowcast_decoder::TransactionId;
 
 use crate::commit::{BufferLimits, Committer};
 use crate::definitions::DefinitionStore;
 use crate::failure::Failure;
 use crate::io::Io;
 use crate::ownership;
-use crate::position::Position;
+use crate::position::{Holds, Position};
 use crate::request::KafkaRequest;
 use crate::settings::EngineSettings;
-use crate::state::{Checkpoint, Hidden, TableState, TopicsBaseline};
+use crate::state::{Checkpoint, TableState, TopicsBaseline};
 use crate::tables::TableStates;
 use crate::topics::{TopicResolver, TopicStates};
 use crate::writer::Writer;
@@ -22,6 +23,8 @@ pub struct Move {
     pub from: Option<Checkpoint>,
     /// `None` removes the checkpoint, so that the next start goes on from the server's present.
     pub to: Option<Position>,
+    /// `None` gives up the history of every held table. Otherwise they stay held.
+    pub skipped: Option<Skipped>,
     /// The tables whose changes a person chose to skip.
     pub flagged: Vec<TableName>,
     /// The tables that may have changes which the server has purged. They are resynced at once.
@@ -32,8 +35,15 @@ pub struct Move {
     pub imported: Option<BTreeMap<TableName, TableState>>,
     /// The tables' definitions at the new position, if they have been worked out.
     pub definitions: Option<DefinitionStore>,
-    /// What was hidden of each table while the connector had another `state.prefix`.
-    pub earlier_hidden: BTreeMap<TableName, Hidden>,
+    /// The states from when the connector had another `state.prefix`, for what is hidden and which tables have moved.
+    pub earlier_tables: BTreeMap<TableName, TableState>,
+}
+
+/// Transactions that held tables must pass over too.
+pub struct Skipped {
+    pub transactions: Vec<TransactionId>,
+    /// The one table that passes over them. `None` is every table.
+    pub table: Option<TableName>,
 }
 
 /// Takes the connector over, and stores the move in one Kafka transaction.
@@ -59,6 +69,21 @@ async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Resul
     let mut topics = TopicResolver::new(io, settings, TopicStates::new(stored.topics, io.now()));
     let (limits, timeout) = (BufferLimits::default(), settings.transaction_timeout);
     let mut committer = Committer::new(io, &take_over, planned.to, limits, timeout);
+    committer.holds = Holds::of(&stored.holds)?;
+    let mut given_up = Vec::new();
+    for name in committer.holds.stopped_tables() {
+        match &planned.skipped {
+            Some(Skipped { table: Some(table), .. }) if *table != name => {}
+            Some(Skipped { transactions, .. }) => {
+                let position = committer.holds.position_mut(&name);
+                position.into_iter().for_each(|it| transactions.iter().for_each(|id| it.skip(id)));
+            }
+            None => {
+                committer.holds.remove(&name);
+                given_up.push(name);
+            }
+        }
+    }
     let mut states = committer.state_writer();
     states.forget_halt()?;
     states.reset(reset.as_ref())?;
@@ -70,8 +95,14 @@ async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Resul
         // The new checkpoint would vouch for counts that a release which keeps none has outdated.
         states.baseline(None)?;
     }
-    planned.earlier_hidden.into_iter().for_each(|(name, hidden)| tables.keep_hidden(&name, hidden));
+    for (name, earlier) in planned.earlier_tables {
+        tables.keep_if_moved(&name, &earlier);
+        tables.keep_hidden(&name, earlier.hidden);
+    }
     planned.flagged.iter().for_each(|name| tables.flag_skipped(name, planned.flag));
+    given_up.iter().for_each(|name| {
+        tables.recover_or_flag(name, "the checkpoint was moved while it was held")
+    });
     planned.recovered.iter().for_each(|name| tables.recover(name, planned.flag));
     Writer::new(io, settings, tables, committer, topics, Vec::new()).commit_now().await
 }

@@ -10,7 +10,6 @@ use crate::halt::{Code, Halt};
 use crate::io::Io;
 use crate::request::{KafkaRequest, Request, TakeOver};
 use crate::settings::EngineSettings;
-use crate::state::HaltRecord;
 
 /// Fences every other producer, and reads what is stored. This process must have claimed the connector.
 pub(crate) async fn take_over(
@@ -38,14 +37,13 @@ pub(crate) async fn close_producer(io: &Io) {
     let _ = io.begin(|reply| Request::Kafka(KafkaRequest::CloseProducer(reply))).answer().await;
 }
 
-/// Stores the halt, so that `rowcast offsets skip` knows which transaction to skip.
+/// Stores the halt, for `status`, `check`, `inspect` and `offsets skip`.
 pub(crate) async fn record_halt(io: &Io, halt: &Halt) {
     if halt.code == Code::CheckpointLost {
         return;
     }
-    let gtids = halt.transactions.iter().map(ToString::to_string).collect();
-    let record = HaltRecord { code: halt.code.name().into(), gtids };
+    let record = halt.record();
     if let Err(error) = io.kafka(|reply| KafkaRequest::RecordHalt(record, reply)).await {
-        tracing::warn!("the halt could not be stored for `rowcast offsets skip`: {error}");
+        tracing::warn!("the halt could not be stored: {error}");
     }
 }

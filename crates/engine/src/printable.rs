@@ -16,6 +16,13 @@ pub fn lines(text: impl Display) -> String {
     escape(text.to_string(), |letter| letter != '\n' && is_unsafe(letter))
 }
 
+/// The text as one word of a shell's command line, in quotes if it needs them.
+pub fn shell_word(text: &str) -> String {
+    let is_plain =
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:,/".contains(&byte));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 /// Control characters, line and paragraph separators, and the marks that set text's direction.
 fn is_unsafe(letter: char) -> bool {
     letter.is_control()

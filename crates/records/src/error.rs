@@ -35,6 +35,34 @@ pub struct Unfit {
     pub table: Option<TableName>,
     pub column: Option<String>,
     pub cause: String,
+    pub detail: Detail,
+}
+
+/// What a fix depends on, beside the error's kind, table and column.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    #[default]
+    None,
+    /// The column is in the records' key.
+    InKey,
+    /// The column is masked, and is not text.
+    NotText,
+    /// The field is a `long`, and the column is BIGINT UNSIGNED.
+    Long,
+    /// The topic's schema has a boolean for an integer column.
+    Boolean,
+    /// The field's unit cannot hold every time.
+    Time,
+    /// Another table has the same topic.
+    SameTopic,
+    Topic(String),
+    Size {
+        topic: String,
+        bytes: usize,
+    },
+    Subject(String),
+    /// These further tables have the same fault.
+    Tables(Vec<TableName>),
 }
 
 /// Why a table or a value cannot be published. Each kind has a halt code of the same name.
@@ -76,6 +104,23 @@ impl RecordError {
         }
     }
 
+    /// A record of `bytes` is over the topic's `limit`.
+    pub fn too_large(table: Option<&TableName>, topic: &str, bytes: usize, limit: usize) -> Self {
+        let cause = format!("a record needs {bytes} bytes, and the topic {topic} takes {limit}");
+        let detail = Detail::Size { topic: topic.into(), bytes };
+        UnfitKind::RecordTooLarge.within(table, None, cause).with(detail)
+    }
+
+    /// Adds the detail, if this is an [`Unfit`].
+    #[cold]
+    #[must_use]
+    pub fn with(mut self, detail: Detail) -> Self {
+        if let Self::Unfit(unfit) = &mut self {
+            unfit.detail = detail;
+        }
+        self
+    }
+
     /// A record on a topic cannot be read with the connector's converter.
     pub(crate) fn foreign_record() -> Self {
         Self::Refused(
@@ -105,12 +150,19 @@ impl UnfitKind {
         cause: String,
     ) -> RecordError {
         let (table, column) = (table.cloned(), column.map(String::from));
-        RecordError::Unfit(Box::new(Unfit { kind: self, table, column, cause }))
+        RecordError::Unfit(Box::new(Unfit {
+            kind: self,
+            table,
+            column,
+            cause,
+            detail: Detail::None,
+        }))
     }
 
     /// An error of this kind in a field's column.
     #[cold]
     pub(crate) fn in_field(self, field: &Field, cause: impl Into<String>) -> RecordError {
-        self.at(&field.table, Some(&field.column.name), cause.into())
+        let detail = if field.is_in_key { Detail::InKey } else { Detail::None };
+        self.at(&field.table, Some(&field.column.name), cause.into()).with(detail)
     }
 }

@@ -1,11 +1,32 @@
 //! The topics that records go to, and the choice of a record's partition.
 
+use serde::{Deserialize, Serialize};
+
 /// The longest name that Kafka allows for a topic.
 pub(crate) const MAX_TOPIC_LENGTH: usize = 249;
 
 /// A topic's number. A producer numbers the topics that it has been given from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TopicIndex(pub u32);
+
+/// How often a table has moved to a new topic. Its second topic has `.v2` after the first one's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TopicVersion(u32);
+
+impl TopicVersion {
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn append_to(self, name: String) -> String {
+        if self.is_first() { name } else { format!("{name}.v{}", u64::from(self.0) + 1) }
+    }
+}
 
 /// What the encoder must know about a topic to write records for it.
 #[derive(Clone, Copy, Debug)]

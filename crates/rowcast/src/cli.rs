@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-
-use crate::target::Target;
+use rowcast_decoder::TransactionId;
 use tracing::Level;
 
+use crate::address::Address;
 use crate::logging::LogFormat;
+use crate::target::Target;
 
 /// Change data capture: streams MySQL's row changes to Kafka, exactly once.
 #[derive(Parser)]
@@ -24,7 +25,7 @@ Exit codes:
   0  done, or stopped by a signal
   1  verify found a difference, or could not compare some rows
   2  the configuration is wrong, or a prerequisite is not met
-  3  the connector halted
+  3  the connector halted, or a table is held
   4  a newer process has taken the connector over"
 )]
 pub struct Cli {
@@ -72,6 +73,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   rowcast check shop.json --data
   rowcast check shop.json --json --strict
+  rowcast check shop.json --schemas-from staging:3306
   rowcast check shop.json offsets.json --take-over --worker connect.properties")]
     Check(CheckArgs),
     /// Run connectors in a cluster, behind Kafka Connect's REST API
@@ -90,7 +92,7 @@ pub enum Command {
   ROWCAST_TOKEN=... rowcast status https://rowcast.internal:8083
   rowcast status shop.json                     ask Kafka and MySQL about one connector
 
-The exit code is 3 if a connector has halted, and 2 if a connector has failed.")]
+The exit code is 3 if a connector has halted or has a held table, and 2 if a connector has failed.")]
     Status {
         /// The URL of a running rowcast process, or a connector's configuration file
         #[arg(value_name = "URL|CONNECTOR")]
@@ -114,12 +116,31 @@ The exit code is 3 if a connector has halted, and 2 if a connector has failed.")
         #[arg(long, short)]
         follow: bool,
     },
-    /// Print the key and value schemas that a table would get, and register nothing
+    /// Print the key and value schemas that a table would get
     #[command(after_help = "Example:
   rowcast schema shop.json shop.orders")]
     Schema {
         #[command(flatten)]
         connector: ConnectorArgs,
+        /// The table, named as db.table
+        table: String,
+        /// Also register them, for a connector that has auto.register.schemas=false
+        #[arg(long)]
+        register: bool,
+    },
+    /// Show a transaction's tables, and which row, image and column cannot be published
+    #[command(after_help = "Examples:
+  rowcast inspect shop.json --show-keys          the transaction that halted, or that holds a table
+  rowcast inspect shop.json binlog.000042:1570")]
+    Inspect(InspectArgs),
+    /// Move a table to a new topic, after a change that would break its topic's readers
+    #[command(after_help = "Example:
+  rowcast migrate shop.json shop.orders
+
+The new topic has .v2 after the old one's name, and then .v3. The old topic is left as it is.")]
+    Migrate {
+        #[command(flatten)]
+        args: MoveArgs,
         /// The table, named as db.table
         table: String,
     },
@@ -179,10 +200,28 @@ pub struct CheckArgs {
     /// Also compare what rowcast would publish with what Debezium has put on the topics
     #[arg(long)]
     pub take_over: bool,
+    /// Instead, say what the tables of this server would do to the connector's topics. It is logged
+    /// in to with the connector's account
+    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["data", "take_over"])]
+    pub schemas_from: Option<Address>,
     /// A file with Kafka Connect's reply to GET /connectors/NAME/offsets. The binlog is checked
     /// from that offset, or by default from the checkpoint
     #[arg(requires = "take_over")]
     pub offsets: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    #[command(flatten)]
+    pub connector: ConnectorArgs,
+    /// The transaction, as its GTID or as a place in it, FILE:OFFSET
+    pub position: Option<TransactionId>,
+    /// Print the key of each row that is listed
+    #[arg(long)]
+    pub show_keys: bool,
+    /// Print the values of each row that is listed, but for those of hidden columns
+    #[arg(long)]
+    pub show_values: bool,
 }
 
 #[derive(Args)]
@@ -224,7 +263,12 @@ pub enum OffsetsCommand {
         position: Target,
     },
     /// Skip the transaction that halted the connector, and lose its changes
-    Skip(MoveArgs),
+    Skip {
+        #[command(flatten)]
+        args: MoveArgs,
+        /// Skip instead the transaction that holds this table, for this table alone
+        table: Option<String>,
+    },
     /// Forget the checkpoint, so that the next start is at the end of the binlog
     Reset(MoveArgs),
     /// Continue from where Debezium stopped. It asks first only if it would replace a checkpoint
@@ -238,7 +282,7 @@ pub enum OffsetsCommand {
     Export(ConnectorArgs),
 }
 
-// The arguments of each command that moves the checkpoint.
+// The arguments of each command that moves the checkpoint or a table.
 #[derive(Args)]
 pub struct MoveArgs {
     #[command(flatten)]

@@ -4,8 +4,10 @@
 //! engine against the real servers, once the [`prerequisites`] are met.
 #![forbid(unsafe_code)]
 
+mod address;
 mod cli;
 mod commands;
+mod compatibility;
 mod connections;
 mod context;
 mod driver;
@@ -26,7 +28,7 @@ use rowcast_settings::{Config, WorkerConfig};
 
 use crate::cli::{Cli, Command, ConnectorArgs, MoveArgs, OffsetsCommand};
 use crate::commands::offsets::{self, MoveRequest};
-use crate::commands::{check, output, run, schema, signal, status, tail, verify, worker};
+use crate::commands::{check, inspect, output, run, schema, signal, status, tail, verify, worker};
 
 /// librdkafka allocates each record on our thread and frees it on its own, which glibc does slowly.
 #[global_allocator]
@@ -50,7 +52,7 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Run { connector, until_caught_up } => {
             run::run(&load(&connector)?, until_caught_up)?
         }
-        Command::Check(args) => check::run(load(&args.connector), &args)?,
+        Command::Check(args) => check::run(|| load(&args.connector), &args)?,
         Command::Worker { file } => worker::run(WorkerConfig::load(&file)?)?,
         Command::Status { target, worker, json } => {
             return status::run(target.as_deref(), worker.as_deref(), json);
@@ -58,7 +60,13 @@ fn execute(command: Command) -> Result<u8, Failure> {
         Command::Tail { connector, table, follow } => {
             tail::run(&load(&connector)?, table.as_deref(), follow)?
         }
-        Command::Schema { connector, table } => schema::run(&load(&connector)?, &table)?,
+        Command::Schema { connector, table, register } => {
+            schema::run(&load(&connector)?, &table, register)?
+        }
+        Command::Inspect(args) => inspect::run(&load(&args.connector)?, &args)?,
+        Command::Migrate { args, table } => {
+            signal::migrate(&load(&args.connector)?, &table, args.yes)?
+        }
         Command::Verify(args) => {
             let is_equal = verify::run(&load(&args.connector)?, &args)?;
             return Ok(if is_equal { 0 } else { 1 });
@@ -87,7 +95,7 @@ fn execute_offsets(command: OffsetsCommand) -> Result<(), Failure> {
         OffsetsCommand::Show(connector) => offsets::show(&load(connector)?),
         OffsetsCommand::Export(connector) => offsets::export(&load(connector)?),
         OffsetsCommand::Set { args, position } => run_move(args, MoveRequest::Set(position)),
-        OffsetsCommand::Skip(args) => run_move(args, MoveRequest::Skip),
+        OffsetsCommand::Skip { args, table } => run_move(args, MoveRequest::Skip(table.as_deref())),
         OffsetsCommand::Reset(args) => run_move(args, MoveRequest::Reset),
         OffsetsCommand::Import { args, offsets } => run_move(args, MoveRequest::Import(offsets)),
     }

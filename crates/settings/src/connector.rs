@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rowcast_engine::failure::Failure;
+use rowcast_engine::printable::shell_word;
 use rowcast_engine::settings::EngineSettings;
 use rowcast_records::encode::MetadataEncoder;
 use rowcast_records::format::Release;
@@ -54,9 +55,16 @@ pub struct ProducerSettings {
 impl Config {
     /// Reads a connector's file, over its worker's if there is one. A refusal lists every mistake.
     pub fn load(connector: &Path, worker: Option<&Path>) -> Result<Self, Failure> {
+        let word = |path: &Path| shell_word(&path.to_string_lossy());
+        let arguments = word(connector)
+            + &worker.map(|it| format!(" --worker {}", word(it))).unwrap_or_default();
         let connector = file::read(connector)?;
         let worker = worker.map(file::read).transpose()?;
-        Self::from_pairs(connector, worker.unwrap_or_default(), Origin::File)
+        let mut config = Self::from_pairs(connector, worker.unwrap_or_default(), Origin::File)?;
+        if let Some(engine) = Arc::get_mut(&mut config.engine) {
+            engine.fixes.connector_arguments = arguments;
+        }
+        Ok(config)
     }
 
     /// Reads the text of a connector's `.properties` file. Like [`Self::load`], it connects to no
@@ -112,7 +120,13 @@ impl Config {
             security,
         };
         let store = Store::new(&format!("{state_prefix}{name}"));
-        let engine = engine::read(values, format, &mysql, &store, &state_prefix)?;
+        let server_id = match values.has(SERVER_ID) {
+            true => values.number(SERVER_ID),
+            // The top bit keeps the id clear of the low ids that people choose.
+            false => crc32fast::hash(name.as_bytes()) | 1 << 31,
+        };
+        let fixes = engine::fixes(values, &kafka, registry.as_ref(), server_id);
+        let engine = engine::read(values, format, &mysql, &store, &state_prefix, fixes)?;
         let signal_kafka = engine.debezium_signal_topic.is_some().then(|| KafkaSettings {
             bootstrap_servers: values
                 .given(SIGNAL_SERVERS)
@@ -124,11 +138,7 @@ impl Config {
             values.given(CASCADE_INDEX_DIR).map(|path| values.path(CASCADE_INDEX_DIR, path));
         Some(Self {
             index_dir: values.accept(CASCADE_INDEX_DIR, index_dir.transpose())?,
-            server_id: match values.has(SERVER_ID) {
-                true => values.number(SERVER_ID),
-                // The top bit keeps the id clear of the low ids that people choose.
-                false => crc32fast::hash(name.as_bytes()) | 1 << 31,
-            },
+            server_id,
             producer: ProducerSettings {
                 overrides: vec![
                     ("linger.ms".into(), values.text(LINGER).into()),
@@ -177,7 +187,9 @@ fn merged_values(
     }
     let defaults = if is_debezium { debezium::defaults(release) } else { Vec::new() };
     let entries = layers::merge(&worker, &connector, is_debezium, origin);
+    let form_checksum = engine::form_checksum(&entries);
     let mut values = Values::new(entries, &declarations::all(), providers, defaults);
+    values.form_checksum = form_checksum;
     if is_debezium {
         layers::warn_of_unused_options(&connector);
     }

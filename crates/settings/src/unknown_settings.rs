@@ -118,7 +118,6 @@ const UNSUPPORTED: &[Rule] = &[
 
 /// Settings that are accepted with a warning. The advice says why they have no effect.
 const NOT_OBEYED: &[Rule] = &[
-    Rule { keys: "errors.tolerance", harmless_values: "none", advice: HALTS },
     Rule {
         keys: "event.*.failure.handling.mode inconsistent.schema.handling.mode",
         harmless_values: "fail",

@@ -42,6 +42,8 @@ pub struct Values {
     providers: Providers,
     /// The entries that nothing has claimed so far, with their placeholders unresolved.
     pub unclaimed: Vec<Entry>,
+    /// As [`EngineSettings`](rowcast_engine::settings::EngineSettings) has it.
+    pub form_checksum: u32,
     /// A message for each mistake.
     pub problems: Vec<String>,
 }

@@ -71,6 +71,18 @@ cases! {
     XaBeforeFirstStart,
     /// The connector halts on a value that cannot be cast, and goes on after the fix.
     HaltedAndFixed,
+    /// A table's changes are held, while the checkpoint goes on.
+    ChangesHeld,
+    /// A table's snapshot or resync is held.
+    ReadHeld,
+    /// A held table catches up with the stream.
+    HeldTableReplayed,
+    /// A resync gives up the history of a held table.
+    HeldHistoryGivenUp,
+    /// A process is killed while a table is held.
+    CrashWhileHeld,
+    /// DDL changes a table that is held.
+    DdlWhileHeld,
     /// A hidden column gets a name that the settings do not hide.
     HiddenColumnRenamed,
     /// A table with a hidden column gets another name.

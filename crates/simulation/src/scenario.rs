@@ -16,8 +16,6 @@ use crate::workload::Action;
 
 const AVRO: &str = "io.confluent.connect.avro.AvroConverter";
 const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
-/// The fix that the halt `invalid_date` names.
-pub const NULL_INVALID_DATES: &str = "invalid.date.handling.mode=null";
 
 pub struct Scenario {
     /// The lines of the connector's file.
@@ -27,6 +25,7 @@ pub struct Scenario {
     /// The tables whose secret column the settings hide.
     pub hidden_tables: Vec<&'static str>,
     pub resyncs_automatically: bool,
+    pub holds_tables: bool,
     pub has_audits: bool,
     /// Whether the topics lose their oldest records.
     pub has_retention: bool,
@@ -57,6 +56,8 @@ pub enum Event {
     Freeze(Duration),
     /// Sends a signal for one of the tables.
     Signal(Signal),
+    /// Applies the fix of each held table.
+    FixHolds,
     /// Removes the oldest records of one of the topics.
     Expire,
     /// Changes `binlog_row_metadata` to its other value.
@@ -99,6 +100,7 @@ impl Scenario {
             expected: Expectations::default(),
             hidden_tables: Vec::new(),
             resyncs_automatically: random.percent(85),
+            holds_tables: false,
             has_audits,
             has_retention,
             has_foreign_keys: random.percent(30),
@@ -117,8 +119,23 @@ impl Scenario {
         let chance = if scenario.expected.declines_rows { 75 } else { 45 };
         if scenario.has_foreign_keys && !forces_splits && random.percent(chance) {
             scenario.favour_cascades(&mut random);
+        } else if random.percent(25) {
+            scenario.favour_holds(&mut random);
         }
         scenario
+    }
+
+    /// Invalid dates come early, so that much can happen to a table while it is held.
+    fn favour_holds(&mut self, random: &mut Random) {
+        let end = self.schedule.iter().map(|(time, _)| time.as_millis() as usize).max().unwrap();
+        for _ in 0..random.within(1..=3) {
+            self.schedule.push((random.millis(0..=end / 2), Event::Act(Action::InvalidWrite)));
+        }
+        self.schedule.extend(
+            random.percent(60).then(|| (random.millis(end / 2..=end - 1), Event::FixHolds)),
+        );
+        self.properties.push("halt.scope=table".into());
+        self.holds_tables = true;
     }
 
     /// DDL leads to resyncs, and those would repair whatever a cascade had missed. So this leaves
@@ -155,7 +172,7 @@ impl Scenario {
             Flaw::OwedCascadesForgotten => {
                 self.has_foreign_keys && !self.has_audits && self.crashes > 0
             }
-            _ => !self.has_foreign_keys,
+            _ => !self.has_foreign_keys && !self.holds_tables,
         }
     }
 

@@ -22,8 +22,9 @@ pub trait Program: Send + Sync + 'static {
         status: &ConnectorStatus,
     ) -> Result<(), Failure>;
 
-    /// Logs in to the connector's MySQL server, and disconnects.
-    fn check_mysql_login(&self, config: &Config) -> Result<(), Failure>;
+    /// Logs in to the connector's MySQL server. It also fails if the settings have changed so that a
+    /// table would halt at its next write.
+    fn check_settings(&self, config: &Config) -> Result<(), Failure>;
 
     /// The connector's checkpoint, in the shape of Connect's `GET /connectors/NAME/offsets`.
     fn offsets(&self, config: &Config) -> Result<Json, Failure>;

@@ -123,12 +123,18 @@ fn settings_that_differ<'a>(
     connector: &Connector,
     names: impl Iterator<Item = &'a String>,
 ) -> Vec<String> {
+    const SIZE_LIMIT: &str = "max.message.bytes";
     if !connector.settings.contains_key("topic.creation.groups") {
         return Vec::new();
     }
     let brokers = [connector.topics(), Topics::new(&KAFKA)];
     let line = |name: &String| {
-        let [ours, theirs] = brokers.each_ref().map(|it| (it.partitions(name), it.settings(name)));
+        let [mut ours, theirs] =
+            brokers.each_ref().map(|it| (it.partitions(name), it.settings(name)));
+        // Only rowcast makes room for a table's large values.
+        if ours.1[SIZE_LIMIT] == "8388608" && theirs.1[SIZE_LIMIT] == "1048588" {
+            ours.1.insert(SIZE_LIMIT.into(), "1048588".into());
+        }
         (ours != theirs)
             .then(|| format!("{name} was created as {ours:?}, and by Debezium as {theirs:?}"))
     };

@@ -95,7 +95,7 @@ fn five_files_run_and_three_are_refused_however_they_are_saved() {
         let catch_up = || run("run", name, &spellings[0], "--until-caught-up").succeeds();
         let log = catch_up();
         assert_eq!(log.stderr.matches("mean nothing here").count(), 1, "{log}");
-        assert_eq!(log.logs(&["WARN", "errors.tolerance", "halts"]), name.contains("tolerate"));
+        assert!(!log.logs(&["WARN", "errors.tolerance"]));
         assert_eq!(log.logs(&["WARN", "include.schema.comments"]), name.contains("signal"));
         s.sql(&format!("INSERT INTO customers VALUES ({id}, 'n{id}'); INSERT INTO orders VALUES ({id}, 1.5, NOW())"));
         catch_up();

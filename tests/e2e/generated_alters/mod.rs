@@ -3,6 +3,7 @@
 //!
 //! `ALTER_SEEDS=N` runs N rounds, each with a seed of its own. `SEED` repeats a round.
 
+mod new_topics;
 mod statements;
 mod tables;
 
@@ -94,13 +95,15 @@ struct Outcome {
     is_ordinary: bool,
 }
 
+fn rounds() -> usize {
+    env::var("ALTER_SEEDS").map_or(1, |it| it.parse().expect("ALTER_SEEDS must be a number"))
+}
+
 #[test]
 fn whatever_an_alter_changes_is_flagged_and_an_ordinary_one_is_not() {
-    let rounds =
-        env::var("ALTER_SEEDS").map_or(1, |it| it.parse().expect("ALTER_SEEDS must be a number"));
     let mut owner = Scenario::on_own_server(&[]);
     owner.unlogged(SUMMER_TIME_ZONE);
-    for _ in 0..rounds {
+    for _ in 0..rounds() {
         round(Scenario::on(&owner.connector.servers).with(SETTINGS).started(""), &mut seed::rng());
     }
 }

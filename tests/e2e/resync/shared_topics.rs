@@ -2,6 +2,8 @@
 //! came from this connector and this table.
 
 use super::fixture::{ALL_DELETED, DOUBT, Fixture, HIDDEN_CHANGES, KEYED, PLAIN_JSON, TRUNCATE};
+use crate::debezium::with_lines;
+use crate::scenario::Scenario;
 
 /// Gives a table the rows 3 to 6.
 const SHIFT: &str = "UPDATE $t SET id = id + 4 WHERE id < 3";
@@ -22,6 +24,25 @@ fn a_table_loses_only_its_own_keys_on_a_topic_of_several_tables() {
     f.publishes(&[("both", "d7 -7")]);
     assert_eq!(f.consumer.rows("both"), ["3:first", "4:first", "5:first", "6:first"]);
     f.assert_flagged(&[]);
+}
+
+#[test]
+fn a_table_keeps_the_keys_that_a_transform_has_put_on_its_own_topic() {
+    let mut s = Scenario::new().with_snapshot();
+    s.connector = with_lines(&s.connector, PLAIN_JSON).with(&[
+        ("transforms", "r"),
+        ("transforms.r.type", "RegexRouter"),
+        ("transforms.r.regex", "(.*)_old"),
+        ("transforms.r.replacement", "$1"),
+    ]);
+    s = s.started(
+        "CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE t_old LIKE t;
+         INSERT INTO t VALUES (1); INSERT INTO t_old VALUES (2)",
+    );
+    s.sql("TRUNCATE t");
+    s.connector.catch_up();
+    let deletes = s.tail().into_iter().filter(|it| it["value"]["op"] == "d");
+    assert_eq!(Vec::from_iter(deletes.map(|it| it["key"]["id"].clone())), [1]);
 }
 
 #[test]

@@ -106,6 +106,8 @@ pub fn converter<'a>(column: &'a Column<'_>) -> Box<dyn Fn(Vec<u8>) -> Datum + '
             let invalid_mode = column
                 .setting("invalid.date.handling.mode")
                 .filter(|_| column.is_in("invalid.date.columns") != Some(false));
+            let is_text = column.is_in("invalid.date.string.columns") == Some(true);
+            let invalid_mode = is_text.then_some("string").or(invalid_mode);
             from_text(move |text| calendar(text, &column.data_type, time_mode, invalid_mode))
         }
         Kind::Vector => Box::new(|bytes| {

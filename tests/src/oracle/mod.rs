@@ -28,12 +28,14 @@ pub struct Oracle<'a> {
 
 impl<'a> Oracle<'a> {
     /// Reads every row topic. A record's `source` names its table, so a topic's name is not
-    /// assumed.
+    /// assumed. Of a table that has moved, only the newest topic counts.
     pub fn read(connector: &'a Connector, database: &'a str) -> Self {
         let mut decoder = Decoder::new(&connector.servers.registry);
         let topics = connector.topics();
         let mut by_table = BTreeMap::new();
-        for topic in connector.topic_names() {
+        let (mut names, mut table_of) = (connector.topic_names(), BTreeMap::new());
+        names.sort_by_key(|topic| first_name_and_version(topic).1);
+        for topic in names {
             let mut records = Vec::new();
             topics.scan(&topic, |message| records.push(decoder.decode(message)));
             let mut sources =
@@ -43,11 +45,18 @@ impl<'a> Oracle<'a> {
                         change.source["table"].text().to_owned(),
                     )
                 });
-            let Some(first) = sources.next() else { continue };
+            let (first_name, version) = first_name_and_version(&topic);
+            let Some(first) = sources.next().or(table_of.get(first_name).cloned()) else {
+                continue;
+            };
+            table_of.insert(first_name.to_owned(), first.clone());
             assert!(sources.all(|source| source == first), "{topic} mixes tables");
             if first.0 == database {
                 let other = by_table.insert(first.1, records);
-                assert!(other.is_none(), "{topic} shares its table with another topic");
+                assert!(
+                    other.is_none() || version > 1,
+                    "{topic} shares its table with another topic"
+                );
             }
         }
         let mut session = connector.servers.mysql.session();
@@ -92,6 +101,12 @@ impl<'a> Oracle<'a> {
         }
         Ok(selected.values().sum::<usize>() * table.columns.len())
     }
+}
+
+fn first_name_and_version(topic: &str) -> (&str, u32) {
+    let moved =
+        topic.rsplit_once(".v").and_then(|(first, version)| Some((first, version.parse().ok()?)));
+    moved.unwrap_or((topic, 1))
 }
 
 fn surplus<'a>(rows: &'a Multiset, over: &Multiset) -> Vec<&'a Vec<Datum>> {

@@ -60,10 +60,12 @@ impl<P> Stream<P> {
     where
         H: AsyncHandler<Plan = P, Error = Failure>,
     {
-        match self.events.next(self.assembler.cursor_mut())? {
-            Some(event) => self.assembler.push_async(&event, handler).await,
-            None => self.receive(RECEIVE_WAIT).await.map(drop),
-        }
+        let outcome = match self.events.next(self.assembler.cursor_mut()) {
+            Ok(Some(event)) => self.assembler.push_async(&event, handler).await,
+            Ok(None) => return self.receive(RECEIVE_WAIT).await.map(drop),
+            Err(failure) => Err(failure),
+        };
+        outcome.map_err(|failure| self.name_transaction(failure))
     }
 
     /// `rowcast offsets skip` needs to know which transaction a halt is in.

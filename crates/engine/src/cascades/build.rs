@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rowcast_casting::TableName;
-use rowcast_records::decode::{RowExtractor, RowFormat};
+use rowcast_records::decode::{RowExtractor, RowFormat, Writers};
 use rowcast_records::encode::Plan;
 
 use super::error::JobError;
@@ -38,6 +38,7 @@ pub(super) struct Build {
     format: RowFormat,
     description: TableDescription,
     plan: Plan,
+    writers: Writers,
     /// The header of a new index, before it has read the topic.
     header: Header,
     topic: Option<(TopicFacts, Vec<Span>)>,
@@ -125,7 +126,8 @@ impl Build {
                 .then(|| *state.repair.index_scan.get_or_insert(io.micros_since_1970())),
             ..Header::default()
         };
-        Ok(Self { shape, format, description, plan, header, topic, keeps_rows })
+        let writers = planning::writers(&writer.settings.rules, &plan, &writer.tables.captured());
+        Ok(Self { shape, format, description, plan, writers, header, topic, keeps_rows })
     }
 
     pub async fn run(mut self, io: &Io, reader: &Reader<'_>) -> Result<Built, JobError> {
@@ -140,10 +142,11 @@ impl Build {
             (id, _) = io.index(|reply| IndexRequest::Open(name.clone(), reply)).await?;
         }
 
-        let Self { shape, format, description, plan, header, topic, keeps_rows } = self;
+        let Self { shape, format, description, plan, writers, header, topic, keeps_rows } = self;
         let (is_new, format, required_scan) = (stored.is_none(), Arc::new(format), header.scan);
         let mut header = Header { columns: format.signatures(), ..stored.unwrap_or(header) };
-        let extractor = io.with_registry(|| RowExtractor::new(&plan, format.clone())).await?;
+        let extractor =
+            io.with_registry(|| RowExtractor::new(&plan, writers, format.clone())).await?;
         let index = Rc::new(TableIndex {
             io: io.clone(),
             id,

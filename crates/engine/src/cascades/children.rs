@@ -173,6 +173,9 @@ impl Children {
         let Some(state) = state.filter(|it| !it.phase.is_dropped()) else {
             return Some("it is not captured");
         };
+        if writer.tables.is_held(name) {
+            return Some("it is held");
+        }
         // The old row of a derived change comes from the topic, and must not be known to be wrong.
         if state.phase.flag().is_some_and(|flag| flag.evidence >= Evidence::RowsChanged)
             || state.repair.shows_hidden_values && !state.repair.keeps_rows

@@ -7,14 +7,14 @@
 
 use std::time::{Duration, Instant};
 
-use rowcast_casting::Transaction;
+use rowcast_casting::{TableName, Transaction};
 use rowcast_records::buffer::RecordBuffer;
 use rowcast_records::topic::TopicIndex;
 
 use super::policy::{Action, BufferFill, BufferLimits, CommitPolicy, Occasion};
 use crate::failure::Failure;
 use crate::io::Io;
-use crate::position::Position;
+use crate::position::{Holds, Position};
 use crate::request::{KafkaRequest, TakeOver};
 use crate::state::StateWriter;
 use crate::status::{Operation, Reached, RowCounts, StatusEvent};
@@ -30,7 +30,12 @@ const TOPIC_CHECK_LIMIT: Duration = Duration::from_secs(1);
 pub(crate) struct Committer<'a> {
     io: &'a Io,
     policy: CommitPolicy,
+    /// The position that the open source transaction moves. During a replay, it has changed places
+    /// with that of the `replayed` table.
     position: Position,
+    /// Any commit stores them as they are then, like the position.
+    pub holds: Holds,
+    replayed: Option<TableName>,
     /// False only for `rowcast offsets reset`, which removes the checkpoint.
     stores_position: bool,
     buffer: RecordBuffer,
@@ -69,6 +74,8 @@ impl<'a> Committer<'a> {
             ),
             stores_position: position.is_some(),
             position: position.unwrap_or_default(),
+            holds: Holds::default(),
+            replayed: None,
             buffer: RecordBuffer::default(),
             complete_bytes: 0,
             priority: RecordBuffer::default(),
@@ -92,6 +99,52 @@ impl<'a> Committer<'a> {
     /// or unsaved table states, as the offset of a signal does, needs a boundary before the next `await`.
     pub fn position_mut(&mut self) -> &mut Position {
         &mut self.position
+    }
+
+    pub fn position_and_holds(&mut self) -> (&mut Position, &mut Holds) {
+        (&mut self.position, &mut self.holds)
+    }
+
+    /// Makes the source transactions that follow move the position of a held table.
+    pub fn begin_replay(&mut self, name: &TableName) -> Result<(), Failure> {
+        if self.holds.position_mut(name).is_none() {
+            return Err(Failure::internal("a table is replayed that has no position of its own"));
+        }
+        self.replayed = Some(name.clone());
+        self.swap_positions();
+        Ok(())
+    }
+
+    pub fn end_replay(&mut self) {
+        self.swap_positions();
+        self.replayed = None;
+    }
+
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.replayed.is_some()
+    }
+
+    fn swap_positions(&mut self) {
+        if let Some(other) = self.replayed.as_ref().and_then(|name| self.holds.position_mut(name)) {
+            std::mem::swap(&mut self.position, other);
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Gives up the records that are not complete. Those of an oversized transaction have been sent,
+    /// so that is split instead. A boundary must follow.
+    pub fn abandon_incomplete(&mut self, tables: &mut TableStates) -> Result<(), Failure> {
+        if self.policy.is_oversized() {
+            self.split(tables)?;
+        }
+        self.buffer.drop_incomplete();
+        self.incomplete_rows = RowCounts::default();
+        self.forget_transaction();
+        Ok(())
     }
 
     #[inline]
@@ -134,15 +187,22 @@ impl<'a> Committer<'a> {
     /// Moves the position past a whole source transaction. A boundary must follow.
     #[inline]
     pub fn end_transaction(&mut self, transaction: &Transaction) {
+        self.forget_transaction();
+        self.position.pass(transaction);
+        if !self.is_replaying() {
+            let by_header = u64::from(transaction.timestamp) * 1_000_000;
+            self.reached =
+                Some(Reached::commit(transaction.original_commit_micros.unwrap_or(by_header)));
+        }
+    }
+
+    #[inline]
+    fn forget_transaction(&mut self) {
         for table in self.changed_tables.drain(..) {
             let runtime = &mut *table.runtime.borrow_mut();
             (runtime.changes, runtime.events) = (0, 0);
         }
         self.transaction = None;
-        self.position.pass(transaction);
-        let by_header = u64::from(transaction.timestamp) * 1_000_000;
-        self.reached =
-            Some(Reached::commit(transaction.original_commit_micros.unwrap_or(by_header)));
     }
 
     /// The server has just said that it has nothing more, and will say so again within `interval`.
@@ -205,6 +265,10 @@ impl<'a> Committer<'a> {
         self.priority = RecordBuffer::default();
         if self.has_failed || self.policy.is_oversized() {
             return Ok(());
+        }
+        // That the connector has made a topic cannot be found out later.
+        if topics.has_unsaved() {
+            self.policy.note_complete(false, self.io.now());
         }
         self.commit(topics).await
     }
@@ -269,7 +333,13 @@ impl<'a> Committer<'a> {
         self.priority.mark_complete();
         topics.count(&self.priority);
         let writes = topics.end_transaction();
+        self.swap_positions();
         let checkpoint = self.stores_position.then(|| self.position.checkpoint());
+        let mut states =
+            StateWriter { buffer: &mut self.priority, offsets_topic: self.offsets_topic };
+        let saved = self.holds.save(&mut states);
+        self.swap_positions();
+        saved?;
         let mut states = self.state_writer();
         topics.save(|topic, state| states.topic(topic, state))?;
         states.checkpoint(checkpoint.as_ref())?;

@@ -14,6 +14,7 @@ const MAX_STORED_BYTES: usize = 512 << 10;
 #[derive(Default)]
 pub struct DefinitionStore {
     definitions: Definitions,
+    folds_names: bool,
     /// The tables whose definitions were worked out from DDL, and have not been confirmed since.
     derived: BTreeSet<TableName>,
     unsaved_tables: BTreeSet<TableName>,
@@ -29,7 +30,7 @@ pub struct Known<'a> {
 
 impl DefinitionStore {
     pub fn empty(folds_names: bool) -> Self {
-        Self { definitions: Definitions::new(folds_names), ..Self::default() }
+        Self { definitions: Definitions::new(folds_names), folds_names, ..Self::default() }
     }
 
     /// A stored definition that cannot be read counts as unknown.
@@ -43,6 +44,31 @@ impl DefinitionStore {
             store.definitions.set_charset(name, Charset::named(charset));
         }
         store
+    }
+
+    /// A store that has only this definition of the table, and the charset of its database.
+    pub fn for_replay(&self, name: &TableName, definition: Option<StoredDefinition>) -> Self {
+        let (key, mut stored) = (self.key(name), StoredDefinitions::default());
+        let database = self
+            .definitions
+            .charset(&key.database)
+            .map(|it| StoredDatabase { charset: it.name().into() });
+        stored.databases.extend(database.map(|it| (key.database.clone(), it)));
+        stored.tables.extend(definition.map(|it| (key, it)));
+        Self::new(&stored, self.folds_names)
+    }
+
+    /// The table's definition as it is stored, unless it is unknown or too long.
+    pub fn stored(&self, name: &TableName) -> Option<StoredDefinition> {
+        let Known { definition, is_derived } = self.get(name)?;
+        Some(StoredDefinition { sql: definition.to_string(), derived: is_derived })
+            .filter(|it| it.sql.len() <= MAX_STORED_BYTES)
+    }
+
+    /// For a store that is never saved: whether the table's definition has changed since the last call.
+    pub fn take_change_of(&mut self, name: &TableName) -> bool {
+        !self.unsaved_tables.is_empty()
+            && std::mem::take(&mut self.unsaved_tables).contains(&self.key(name))
     }
 
     /// These definitions are to be stored in place of all of `stored`.
@@ -125,12 +151,7 @@ impl DefinitionStore {
             return Ok(());
         }
         for name in std::mem::take(&mut self.unsaved_tables) {
-            let stored = self.get(&name).map(|Known { definition, is_derived }| StoredDefinition {
-                sql: definition.to_string(),
-                derived: is_derived,
-            });
-            states
-                .definition(&name, stored.filter(|it| it.sql.len() <= MAX_STORED_BYTES).as_ref())?;
+            states.definition(&name, self.stored(&name).as_ref())?;
         }
         for name in std::mem::take(&mut self.unsaved_databases) {
             let charset = self.definitions.charset(&name);

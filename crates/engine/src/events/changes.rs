@@ -50,7 +50,10 @@ impl EventHandler<'_> {
             self.writer.notify(Occasion::Busy).await?;
         }
         if table.runtime.borrow().changes == 0 {
-            if self.metadata_events.publishes_transactions() {
+            // The stream has written the transaction's metadata, without the table that is replayed.
+            if self.metadata_events.publishes_transactions()
+                && !self.writer.committer.is_replaying()
+            {
                 Box::pin(self.metadata_events.begin(
                     origin.transaction,
                     origin.file,

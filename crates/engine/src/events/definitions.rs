@@ -156,7 +156,7 @@ impl EventHandler<'_> {
     ) -> Result<Option<Described>, Failure> {
         let (name, place) = (&unnamed.table.name, origin.place());
         let (work, writer) = (&mut self.definitions, &mut self.writer);
-        let is_captured = writer.tables.captures(name);
+        let is_captured = writer.tables.streams(name);
         let is_read = |table: &Table, index| {
             is_captured && self.settings.rules.columns.are_read(table, index)
         };

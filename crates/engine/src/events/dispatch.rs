@@ -16,12 +16,55 @@ use crate::position::OlderXa;
 const ROWS_QUERY_EVENT: u8 = 29;
 const ROWS_QUERY_START: usize = 20;
 
+impl EventHandler<'_> {
+    /// Notes what an event says of where the following rows come from.
+    #[inline]
+    pub(super) fn observe_source(&mut self, event: &Event<'_>) {
+        let rules = &self.settings.rules;
+        match &event.body {
+            Body::Gtid(named) => {
+                // A tagged GTID's source has its tag after the server's UUID.
+                let is_admitted = |source: String| {
+                    source.split(':').next().is_some_and(|it| rules.sources.admits(it))
+                };
+                self.transaction.is_filtered_out =
+                    !rules.sources.admits_all() && !is_admitted(named.gtid.source().to_string());
+                self.source.query = None;
+            }
+            Body::AnonymousGtid => {
+                (self.transaction.is_filtered_out, self.source.query) = (false, None)
+            }
+            Body::Other if rules.includes_query && event.header.event_type == ROWS_QUERY_EVENT => {
+                let text = event.bytes.get(ROWS_QUERY_START..);
+                self.source.query = text.map(|text| String::from_utf8_lossy(text).into());
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub(super) async fn end_transaction(
+        &mut self,
+        transaction: &Transaction,
+    ) -> Result<(), Failure> {
+        self.transaction.events = 0;
+        for command in self.transaction.commands.drain(..) {
+            command.apply(&mut self.writer.tables);
+        }
+        if let Some(xid) = self.transaction.older_xid.take() {
+            self.writer.committer.position_mut().end_older_xa(&xid);
+        }
+        self.writer.committer.end_transaction(transaction);
+        self.writer.notify(Occasion::Boundary).await
+    }
+}
+
 impl AsyncHandler for EventHandler<'_> {
     type Plan = StreamedTable;
     type Error = Failure;
 
     fn captures(&mut self, database: &str, table: &str) -> bool {
-        self.writer.tables.captures(&TableName::new(database, table))
+        self.writer.tables.streams(&TableName::new(database, table))
     }
 
     fn watches(&mut self, database: &str, table: &str) -> bool {
@@ -47,7 +90,7 @@ impl AsyncHandler for EventHandler<'_> {
 
     async fn plan(&mut self, table: &Table) -> Result<StreamedTable, Failure> {
         self.compare_definition(table);
-        let captured = match self.writer.tables.captures(&table.name) {
+        let captured = match self.writer.tables.streams(&table.name) {
             true => Some(self.writer.bind(table, None, true).await?),
             false => None,
         };
@@ -75,31 +118,14 @@ impl AsyncHandler for EventHandler<'_> {
 
     #[inline]
     fn observe(&mut self, event: &Event<'_>) {
-        let rules = &self.settings.rules;
         self.noticed.heartbeat = matches!(event.body, Body::Heartbeat);
         match &event.body {
-            Body::Gtid(named) => {
-                // A tagged GTID's source has its tag after the server's UUID.
-                let is_admitted = |source: String| {
-                    source.split(':').next().is_some_and(|it| rules.sources.admits(it))
-                };
-                self.transaction.is_filtered_out =
-                    !rules.sources.admits_all() && !is_admitted(named.gtid.source().to_string());
-                self.source.query = None;
-            }
-            Body::AnonymousGtid => {
-                (self.transaction.is_filtered_out, self.source.query) = (false, None)
-            }
             Body::Rotate { file, .. } => (*file).clone_into(&mut self.file),
             Body::FormatDescription => {
                 self.writer.committer.position_mut().enter_file(&self.file, event.header.timestamp)
             }
             Body::Rows(rows) => self.parents.observe(rows),
-            Body::Other if rules.includes_query && event.header.event_type == ROWS_QUERY_EVENT => {
-                let text = event.bytes.get(ROWS_QUERY_START..);
-                self.source.query = text.map(|text| String::from_utf8_lossy(text).into());
-            }
-            _ => {}
+            _ => self.observe_source(event),
         }
     }
 
@@ -111,15 +137,7 @@ impl AsyncHandler for EventHandler<'_> {
         if self.parents.has_missed_keys() {
             Box::pin(self.parents.load_missed_keys(&mut self.writer)).await?;
         }
-        self.transaction.events = 0;
-        for command in self.transaction.commands.drain(..) {
-            command.apply(&mut self.writer.tables);
-        }
-        if let Some(xid) = self.transaction.older_xid.take() {
-            self.writer.committer.position_mut().end_older_xa(&xid);
-        }
-        self.writer.committer.end_transaction(transaction);
-        self.writer.notify(Occasion::Boundary).await
+        self.end_transaction(transaction).await
     }
 
     fn prepared(&mut self, transaction: &Transaction) {

@@ -33,8 +33,11 @@ impl EventHandler<'_> {
             }
         }
         self.parents.follow_statement(statement, origin, &mut self.writer).await?;
-        if let Some(name) = statement.truncated_table() {
-            self.write_truncation(name, origin).await?;
+        let canonical = |name| self.writer.tables.canonical_name(name, self.folds_names);
+        if let Some(name) =
+            statement.truncated_table().map(canonical).filter(|it| self.writer.tables.streams(it))
+        {
+            self.write_truncation(&name, origin).await?;
         }
         self.metadata_events.statement(statement.ddl.as_ref(), origin, &mut self.writer).await
     }
@@ -60,22 +63,18 @@ impl EventHandler<'_> {
         Ok(())
     }
 
-    async fn write_truncation(
+    pub(super) async fn write_truncation(
         &mut self,
         name: &TableName,
         origin: &Origin<'_>,
     ) -> Result<(), Failure> {
-        let name = self.writer.tables.canonical_name(name, self.folds_names);
-        if !self.writer.tables.captures(&name)
-            || self.settings.rules.format.skips('t')
-            || self.transaction.is_filtered_out
-        {
+        if self.settings.rules.format.skips('t') || self.transaction.is_filtered_out {
             return Ok(());
         }
         self.source.set_statement(origin, self.io.system_time());
-        let Some(plan) = self.plan_for_truncation(&name).await? else { return Ok(()) };
+        let Some(plan) = self.plan_for_truncation(name).await? else { return Ok(()) };
         if self.writer.encode(&self.source, |context| plan.write_truncation(context)).await? {
-            self.writer.tables.note_truncation(&name, plan.is_keyed());
+            self.writer.tables.note_truncation(name, plan.is_keyed());
         }
         Ok(())
     }

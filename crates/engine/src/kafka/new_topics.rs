@@ -3,6 +3,8 @@
 use rowcast_records::topic::TopicUse;
 
 const POLICY: &str = "cleanup.policy";
+/// The limit that a topic gets if its table can hold large values. Confluent Cloud takes no more.
+const LARGE_RECORD_BYTES: usize = 8 << 20;
 
 /// What one topic is created with.
 #[derive(Clone, Debug)]
@@ -94,6 +96,16 @@ impl TopicSpec {
     /// A spec with the same partitions and replicas, these settings alone, and no tuning.
     pub fn with(&self, settings: &[(&str, &str)]) -> Self {
         Self { settings: owned(settings), tuning: Vec::new(), ..*self }
+    }
+
+    /// The limit on a record's size, if the user has given one.
+    pub fn max_bytes(&self) -> Option<usize> {
+        self.settings.iter().rfind(|(name, _)| name == "max.message.bytes")?.1.parse().ok()
+    }
+
+    /// The least limit on a record's size that a topic should have, if rowcast makes it.
+    pub fn wanted_bytes(&self, has_large_rows: bool) -> usize {
+        self.max_bytes().unwrap_or(if has_large_rows { LARGE_RECORD_BYTES } else { 0 })
     }
 
     fn compacts(&self) -> bool {

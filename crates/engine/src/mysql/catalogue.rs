@@ -58,6 +58,11 @@ pub struct CatalogueColumn {
 }
 
 impl CatalogueColumn {
+    pub fn has_zero_date_default(&self) -> bool {
+        ["date", "timestamp"].iter().any(|it| self.declared.starts_with(it))
+            && self.default.as_ref().is_some_and(|it| it.starts_with("0000-00-00"))
+    }
+
     /// Whether the column is a `TINYINT(1)`, which is how MySQL stores a `BOOLEAN`.
     pub fn is_tinyint_1(&self) -> bool {
         self.declared.starts_with("tinyint(1)")

@@ -27,7 +27,7 @@ pub enum SourceError {
     #[error("the checkpoint holds transactions that this server never executed")]
     Ahead,
     #[error("the server will not send a transaction that was logged under another gtid_mode")]
-    GtidMode,
+    GtidMode { is_anonymous: bool },
     #[error("the server cannot read its own binlog; its error log says why")]
     Unreadable,
     /// A binlog event could not be received, because it is too large.

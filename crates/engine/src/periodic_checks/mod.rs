@@ -73,7 +73,8 @@ impl<'a> PeriodicChecks<'a> {
         }
         let Writer { committer, tables, .. } = events.writer();
         let signals = SignalTopics { io: self.io, settings: self.settings };
-        if signals.poll(committer.position_mut(), tables).await?
+        let (position, holds) = committer.position_and_holds();
+        if signals.poll(position, tables, holds).await?
             || self.older_xa.follow(committer.position_mut(), reached, tables).await?
         {
             return Ok(true);

@@ -65,6 +65,7 @@ pub async fn has_new_key(
 pub fn check_new_key(
     rules: &Rules,
     plan: &Plan,
+    state: Option<&TableState>,
     topic: Option<&TopicFacts>,
     captured: &[TableName],
 ) -> Result<(), RecordError> {
@@ -86,7 +87,14 @@ pub fn check_new_key(
         }
         _ => return Ok(()),
     };
-    let cause =
-        format!("the same row would get another key than its earlier records have{obstacle}");
+    let new = plan.layout.describe_key();
+    let change = match state.and_then(|state| state.key_text.as_ref()) {
+        Some(old) if *old != new => format!("its key changes from {old} to {new}"),
+        Some(_) => format!("its key {new} is written in another form"),
+        None => format!("it now has {new} for its key"),
+    };
+    let cause = format!(
+        "{change}, so the same row would get another key than its earlier records have{obstacle}"
+    );
     Err(UnfitKind::KeySchemaChanged.at(name, None, cause))
 }

@@ -1,10 +1,14 @@
 //! From a table's definition to its plan, and what that plan allows. Nothing here writes anywhere.
 
 mod compatibility;
+mod moves;
 mod plan;
 mod sharing;
 
 pub use compatibility::{check_meanings, check_new_key, has_new_key};
+pub use moves::{next_topic_version, obstacle_to_move};
 pub use plan::{dropped_plan, plan, present_plan};
 pub(crate) use plan::{plan_ahead, stored_meanings};
-pub use sharing::{ComparableTopic, TopicOwners, comparable_topic, digests, other_table_on_topic};
+pub use sharing::{
+    ComparableTopic, TopicOwners, comparable_topic, digests, other_table_on_topic, writers,
+};

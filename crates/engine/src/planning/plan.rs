@@ -57,6 +57,8 @@ async fn plan_after(
     let hidden = state.map(|it| it.hidden.clone()).unwrap_or_default();
     let make = |history: &FieldHistory, catalogue: &[CatalogueColumn]| {
         let layout = rules.layout_after(history, table, &hidden, definitions, catalogue)?;
+        let layout =
+            layout.on_topic(state.map(|it| it.topic_version).unwrap_or_default(), &rules.format);
         Plan::new(layout, &rules.format, hint.clone().unwrap_or_default())
     };
     let read_catalogue = async || {

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 use rowcast_casting::TableName;
-use rowcast_records::decode::Digests;
+use rowcast_records::decode::{Digests, Writers};
 use rowcast_records::encode::Plan;
-use rowcast_records::error::{RecordError, UnfitKind};
+use rowcast_records::error::{Detail, RecordError, UnfitKind};
 use rowcast_records::topic::TopicUse;
 use rowcast_records::transform::Route;
 
@@ -13,21 +13,26 @@ use crate::io::Io;
 use crate::settings::Rules;
 use crate::state::TableState;
 
-/// The table of each topic. Kafka takes `.` and `_` in a topic's name for the same character.
+/// The table of each topic.
 #[derive(Default)]
 pub struct TopicOwners(HashMap<String, TableName>);
 
 impl TopicOwners {
     /// Halts if another table already has the topic.
     pub fn claim(&mut self, name: &TableName, topic: &str) -> Result<(), RecordError> {
-        let owner = self.0.entry(topic.replace('.', "_")).or_insert_with(|| name.clone());
+        let owner = self.0.entry(as_kafka_spells(topic)).or_insert_with(|| name.clone());
         if owner == name {
             return Ok(());
         }
         let cause =
             format!("the tables {owner} and {name} both get the topic {topic}, as Kafka spells it");
-        Err(UnfitKind::NameCollision.at(name, None, cause))
+        Err(UnfitKind::NameCollision.at(name, None, cause).with(Detail::SameTopic))
     }
+}
+
+/// Kafka takes `.` and `_` in a topic's name for the same character.
+pub(super) fn as_kafka_spells(topic: &str) -> String {
+    topic.replace('.', "_")
 }
 
 /// Another of the `captured` tables that a transform puts on this table's topic.
@@ -72,7 +77,10 @@ pub async fn comparable_topic<'n>(
     let topic = ComparableTopic { name: topic.into(), is_shared };
     Ok(match plan.topic_use {
         TopicUse::Rows => Ok(topic),
-        TopicUse::Keyless if !plan.is_keyed() && digests(io, plan, None).await?.sees_old_rows() => {
+        TopicUse::Keyless
+            if !plan.is_keyed()
+                && digests(io, plan, Writers::TableAlone, None).await?.sees_old_rows() =>
+        {
             Ok(topic)
         }
         TopicUse::Keyless => Err("its records have no key, and no old rows"),
@@ -82,8 +90,25 @@ pub async fn comparable_topic<'n>(
     })
 }
 
+/// A table's own topic is not its alone if a transform routes one of the other `captured` tables there.
+pub fn writers<'n>(
+    rules: &Rules,
+    plan: &Plan,
+    captured: impl IntoIterator<Item = &'n TableName>,
+) -> Writers {
+    match (&plan.route, other_table_on_topic(rules, plan.table(), captured)) {
+        (Route::Own(_), None) => Writers::TableAlone,
+        _ => Writers::Any,
+    }
+}
+
 /// What digests the records on the topic of the plan's table.
-pub async fn digests(io: &Io, plan: &Plan, state: Option<&TableState>) -> Result<Digests, Failure> {
+pub async fn digests(
+    io: &Io,
+    plan: &Plan,
+    writers: Writers,
+    state: Option<&TableState>,
+) -> Result<Digests, Failure> {
     let may_show_hidden = state.is_some_and(|state| state.repair.shows_hidden_values);
-    io.with_registry(|| Digests::new(plan, may_show_hidden)).await
+    io.with_registry(|| Digests::new(plan, writers, may_show_hidden)).await
 }

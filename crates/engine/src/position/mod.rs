@@ -6,6 +6,7 @@
 mod change_place;
 mod gtid_mode;
 mod history;
+mod holds;
 mod owed_cascades;
 mod place;
 mod resume;
@@ -14,6 +15,7 @@ mod stream_position;
 
 pub(crate) use change_place::ChangePlace;
 pub use history::History;
+pub(crate) use holds::Holds;
 pub(crate) use owed_cascades::{OwedCascade, OwedCascades, Resume};
 pub use place::Preceding;
 pub use resume::check_position;

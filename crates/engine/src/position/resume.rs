@@ -98,6 +98,21 @@ pub async fn check_position(
     }
 }
 
+impl History<'_> {
+    /// For the position of a held table, which lies behind one that has been checked. Halts unless a
+    /// dump of this server can start from it.
+    pub(crate) async fn require_kept(&self, position: &mut Position) -> Result<(), Failure> {
+        position.last = None;
+        if !is_kept(self, position).await? {
+            return Err(Failure::halted(Code::PositionPurged, "the server has purged its changes"));
+        }
+        if position.binlog.take_if(|it| it.server_uuid != self.server.uuid).is_some() {
+            position.forget_file_and_offset();
+        }
+        Ok(())
+    }
+}
+
 /// Whether the server still has all that follows the position. If it does not, this halts unless
 /// the settings allow a resync in that case.
 async fn is_kept(history: &History<'_>, position: &mut Position) -> Result<bool, Failure> {

@@ -11,8 +11,9 @@ use rowcast_records::topic::{Destination, TopicIndex, partition_of};
 use super::reply::Reply;
 use crate::comparison::{Observation, Place, TopicDigester};
 use crate::failure::Failure;
+use crate::halt::HaltRecord;
 use crate::kafka::{Span, TopicEnds, TopicFacts, TopicSpec};
-use crate::state::{HaltRecord, StoredState};
+use crate::state::StoredState;
 
 pub type KafkaReply<T> = Reply<Result<T, Failure>>;
 
@@ -55,6 +56,9 @@ pub enum KafkaRequest {
     Spans(String, KafkaReply<Vec<Span>>),
     /// Creates the topic unless it exists, and reads its settings.
     EnsureTopic(String, TopicSpec, KafkaReply<TopicFacts>),
+    /// Raises the topic's limit on a record's size, and reads its settings. The limit stays as it is
+    /// if the brokers refuse.
+    RaiseSizeLimit(TopicFacts, usize, KafkaReply<TopicFacts>),
     /// Reads a topic's settings. `None` if it does not exist.
     DescribeTopic(String, KafkaReply<Option<TopicFacts>>),
     /// Counts the committed records within the spans, by topic.

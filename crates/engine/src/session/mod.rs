@@ -1,5 +1,6 @@
 //! One attempt at running: from the stored checkpoint until something fails or the work is done.
 
+mod remedies;
 mod run_state;
 mod start;
 mod streaming;
@@ -11,6 +12,7 @@ use crate::binlog::{Stream, StreamOptions};
 use crate::cascades::{Cascades, Parents};
 use crate::events::EventHandler;
 use crate::failure::Failure;
+use crate::holds::{HeldTables, Migrations};
 use crate::io::{Connection, Io};
 use crate::ownership;
 use crate::periodic_checks::PeriodicChecks;
@@ -68,6 +70,8 @@ async fn start_and_stream(
         stream,
         events,
         cascades: Cascades::new(io, settings, server.uuid.clone()),
+        held: HeldTables::new(io, server.uuid.clone(), &mut run.retries),
+        migrations: Migrations::new(metadata_connection),
         snapshots: Snapshots::new(io, settings, metadata_connection, server.uuid),
         checks: PeriodicChecks::new(io, settings),
         end: (is_snapshot_only || run.ends_when_caught_up).then_some(&*first_server),

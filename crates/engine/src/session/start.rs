@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
 
+use super::remedies;
 use super::run_state::RunState;
 use crate::commit::Committer;
 use crate::definitions::DefinitionStore;
 use crate::failure::Failure;
 use crate::io::{Connection, Io};
 use crate::mysql::ServerState;
-use crate::position::{self, History, Position};
+use crate::position::{self, History, Holds, Position};
 use crate::request::MysqlRequest;
 use crate::settings::{EngineSettings, Rules, SnapshotMode, Unmatched};
 use crate::signals::SignalTopics;
-use crate::state::{Reset, StoredState};
+use crate::state::{Reset, SettingsRecord, StoredState};
 use crate::status::{Reached, StatusEvent, TableSummary};
 use crate::tables::TableStates;
 use crate::topics::{TopicResolver, TopicStates};
@@ -40,7 +41,7 @@ struct ServerAtStart {
 pub(super) async fn start<'a>(
     io: &'a Io,
     settings: &'a EngineSettings,
-    run: &RunState,
+    run: &mut RunState,
 ) -> Result<Started<'a>, Failure> {
     let mut take_over = ownership::take_over(io, settings, run.batch_bytes).await?;
     let mut stored = std::mem::take(&mut take_over.stored);
@@ -62,7 +63,10 @@ pub(super) async fn start<'a>(
     if is_first_session && settings.snapshots.mode == SnapshotMode::Always {
         tables.snapshot_again(&present);
     }
-    SignalTopics { io, settings }.catch_up(&mut position, &mut tables).await?;
+    let mut holds = Holds::of(&stored.holds)?;
+    SignalTopics { io, settings }.catch_up(&mut position, &mut tables, &mut holds).await?;
+    remedies::apply(io, settings, run, &stored, &position, (&mut tables, &mut holds))?;
+    tables.hold(holds.stopped_tables(), |topic| topics.states_mut().get(topic).is_some());
     // A later session may have been caused by another writer that is still there, and must halt on it.
     let baseline = topics.check_at_start(&stored, &present, is_first_session, &mut tables).await?;
     // A start with no checkpoint, or after a gap, flags or copies every table anyway.
@@ -72,7 +76,12 @@ pub(super) async fn start<'a>(
 
     let timeout = settings.transaction_timeout;
     let mut committer = Committer::new(io, &take_over, Some(position), run.buffer_limits, timeout);
+    committer.holds = holds;
     let mut states = committer.state_writer();
+    let settings_record = Some(SettingsRecord { form: settings.form_checksum });
+    if stored.settings != settings_record {
+        states.settings(settings_record.as_ref())?;
+    }
     if stored.reset.is_some() {
         states.reset(None)?;
     }
@@ -84,6 +93,7 @@ pub(super) async fn start<'a>(
     }
     let mut writer = Writer::new(io, settings, tables, committer, topics, unmatched);
     writer.commit_now().await?;
+    run.unsaved_holds.clear();
     Ok(Started { writer, server })
 }
 
@@ -93,8 +103,7 @@ fn report_stored(io: &Io, settings: &EngineSettings, stored: &StoredState) {
     if let Some(last) = stored.checkpoint.as_ref().and_then(|checkpoint| checkpoint.last.as_ref()) {
         io.report(StatusEvent::Resumed(Reached::commit(last.commit_micros)));
     }
-    let summary =
-        TableSummary::of(stored.tables.iter(), settings.snapshots.resyncs_automatically, |_| 0);
+    let summary = TableSummary::of_stored(stored, settings.snapshots.resyncs_automatically);
     io.report(StatusEvent::Tables(summary.into()));
 }
 

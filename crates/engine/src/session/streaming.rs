@@ -7,12 +7,13 @@ use crate::cascades::Cascades;
 use crate::commit::Occasion;
 use crate::events::{EventHandler, StreamedTable};
 use crate::failure::Failure;
+use crate::holds::{HeldTables, Migrations};
 use crate::io::Io;
 use crate::mysql::ServerState;
 use crate::periodic_checks::PeriodicChecks;
 use crate::settings::EngineSettings;
 use crate::snapshot::Snapshots;
-use crate::status::{StatusEvent, TableSummary};
+use crate::status::{HoldSummary, StatusEvent, TableSummary};
 
 /// The longest wait for the server, and so for a signal to be noticed.
 const IDLE_WAIT: Duration = Duration::from_millis(200);
@@ -27,6 +28,8 @@ pub(super) struct Streaming<'a> {
     pub events: EventHandler<'a>,
     pub cascades: Cascades<'a>,
     pub snapshots: Snapshots<'a>,
+    pub held: HeldTables<'a>,
+    pub migrations: Migrations<'a>,
     pub checks: PeriodicChecks<'a>,
     /// If the run is to end, the server's state whose transactions it must publish first.
     pub end: Option<&'a ServerState>,
@@ -41,7 +44,10 @@ impl Streaming<'_> {
         self.report_tables();
         // A halt is reported only once all that came before it is published.
         match (self.events.into_writer().close().await, outcome) {
-            (Err(failure), Ok(()) | Err(Failure::Halted(_) | Failure::Stopped)) => Err(failure),
+            (
+                Err(failure),
+                Ok(()) | Err(Failure::Halted(_) | Failure::Held(_) | Failure::Stopped),
+            ) => Err(failure),
             (_, outcome) => outcome,
         }
     }
@@ -50,8 +56,10 @@ impl Streaming<'_> {
         loop {
             self.io.check_stop()?;
             // Under load the events received rarely end with a transaction, so ask for a pause.
-            let wants_pause =
-                self.snapshots.is_busy() || self.cascades.is_reading() || self.checks.are_due();
+            let wants_pause = self.snapshots.is_busy()
+                || self.cascades.is_reading()
+                || self.checks.are_due()
+                || self.held.wants_turn();
             let mut has_worked = false;
             if self.stream.drain(&mut self.events, wants_pause).await? {
                 has_worked = self.between_transactions().await?;
@@ -60,7 +68,11 @@ impl Streaming<'_> {
             if self.stream.is_between_transactions() {
                 has_worked |= self.between_transactions().await?;
                 if self.is_caught_up() {
-                    return self.snapshots.outcome();
+                    let holds = self.events.writer().committer.holds.iter();
+                    return match Vec::from_iter(holds.map(|(_, hold)| hold.halt.clone())) {
+                        halts if halts.is_empty() => self.snapshots.outcome(),
+                        halts => Err(Failure::Held(halts)),
+                    };
                 }
             }
             self.events.writer().check_topics_if_quiet().await?;
@@ -104,6 +116,13 @@ impl Streaming<'_> {
         if self.io.now() >= self.next_report {
             self.report_tables();
         }
+        // Before that, the place that the stream has reached says nothing.
+        if !self.stream.file_and_offset().0.is_empty() && self.stream.has_compared_last() {
+            self.migrations.advance(self.events.writer(), &mut self.held, reached).await?;
+            if !self.events.writer().committer.holds.is_empty() {
+                Box::pin(self.held.advance(&mut self.events, reached)).await?;
+            }
+        }
         // Cascades come first, so that a flag which they raise is served before the run can end.
         let (writer, parents) = self.events.writer_and_parents();
         let has_cascaded = self.cascades.advance(writer, parents, &self.snapshots, reached).await?;
@@ -112,7 +131,9 @@ impl Streaming<'_> {
 
     /// Waits for a snapshot's rows, for the binlog, or for the next commit to be due.
     async fn wait(&mut self, is_idle: bool) -> Result<(), Failure> {
-        let is_reading = self.snapshots.is_reading() || self.cascades.is_reading();
+        let is_reading = self.snapshots.is_reading()
+            || self.cascades.is_reading()
+            || self.held.replayed().is_some();
         if is_reading && self.stream.is_between_transactions() {
             return self.io.wait(SNAPSHOT_WAIT).await;
         }
@@ -131,6 +152,7 @@ impl Streaming<'_> {
             |name| self.snapshots.rows_left(name),
         );
         let (writer, parents) = self.events.writer_and_parents();
+        summary.held = HoldSummary::of(writer.committer.holds.iter(), self.held.replayed());
         self.cascades.summarise(&mut summary.cascades, writer, parents);
         self.io.report(StatusEvent::Tables(summary.into()));
     }
@@ -144,6 +166,8 @@ impl Streaming<'_> {
         let (writer, parents) = self.events.writer_and_parents();
         let serial = *self.ending_in.get_or_insert(writer.committer.position().serial() - 1);
         !self.snapshots.is_busy()
+            && !self.migrations.are_waiting()
+            && self.held.are_settled(writer)
             && self.cascades.are_done(serial, writer, parents)
             && !self.events.awaits_definitions()
     }

@@ -14,6 +14,8 @@ pub struct Columns {
     pub invalid_dates: InvalidDates,
     /// The columns that `invalid_dates` applies to. An empty list means every column.
     pub invalid_date_columns: Patterns,
+    /// The columns whose dates are published as text, whatever `invalid_dates` says.
+    pub string_date_columns: Patterns,
     pub as_bytes: Patterns,
     pub as_string: Patterns,
     /// The columns whose values may change their meaning, as by a new scale.
@@ -67,7 +69,9 @@ impl Columns {
             as_bytes: self.as_bytes.matches(&name),
             as_string: self.as_string.matches(&name),
             as_boolean: self.booleans.iter().any(is_boolean),
-            invalid_dates: if is_chosen(&self.invalid_date_columns) {
+            invalid_dates: if self.string_date_columns.matches(&name) {
+                InvalidDates::String
+            } else if is_chosen(&self.invalid_date_columns) {
                 self.invalid_dates
             } else {
                 InvalidDates::Fail

@@ -14,6 +14,7 @@ mod spelling;
 mod testing;
 mod unmatched;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,13 @@ pub struct EngineSettings {
     pub follows_cascades: bool,
     /// Whether the indexes of cascades outlive the process.
     pub keeps_indexes: bool,
+    /// Whether a fault that lies in one table holds only that table.
+    pub holds_tables: bool,
+    /// Whether a change that would break a topic's readers moves its table to a new topic.
+    pub moves_tables: bool,
+    pub fixes: FixSettings,
+    /// A checksum of the settings that decide the form of keys and fields.
+    pub form_checksum: u32,
     pub new_topics: NewTopics,
     /// How long the broker lets a Kafka transaction stay open.
     pub transaction_timeout: Duration,
@@ -62,6 +70,21 @@ pub struct EngineSettings {
     pub signals_topic: String,
     /// The start of the names of the topics that hold state.
     pub state_prefix: String,
+}
+
+/// What the fix of a halt must know to be pasted as it is.
+#[derive(Default)]
+pub struct FixSettings {
+    /// The arguments that name this connector to rowcast's commands.
+    pub connector_arguments: String,
+    /// The start of a command that changes a topic's settings.
+    pub kafka_configs: String,
+    /// The URL of one of the registry's nodes, without any login.
+    pub registry_url: Option<String>,
+    /// Another id than the one under which the connector is a replica now.
+    pub spare_server_id: u32,
+    /// The present text of each list that a fix may add to, by the setting's name.
+    pub lists: BTreeMap<&'static str, String>,
 }
 
 impl EngineSettings {

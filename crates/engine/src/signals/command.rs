@@ -156,6 +156,7 @@ impl Command {
                 resync: false,
                 filter,
                 is_dropped: false,
+                migration: None,
             },
             is_blocking,
         );

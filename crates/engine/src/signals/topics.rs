@@ -5,7 +5,7 @@ use super::command::Command;
 use crate::failure::Failure;
 use crate::io::Io;
 use crate::kafka::Span;
-use crate::position::Position;
+use crate::position::{Holds, Position};
 use crate::request::{KafkaRequest, SignalChannel, SignalRecord};
 use crate::settings::EngineSettings;
 use crate::state::json;
@@ -22,6 +22,7 @@ impl SignalTopics<'_> {
         &self,
         position: &mut Position,
         tables: &mut TableStates,
+        holds: &mut Holds,
     ) -> Result<(), Failure> {
         for (channel, topic) in self.channels() {
             let next = match (channel, &position.next_topic_signal) {
@@ -41,7 +42,9 @@ impl SignalTopics<'_> {
                     self.io.kafka(|reply| KafkaRequest::ReadSignals(channel, rest, reply)).await?;
                 let Some(last) = records.last() else { break };
                 next = last.offset + 1;
-                records.iter().for_each(|it| self.apply(channel, topic, it, position, tables));
+                records
+                    .iter()
+                    .for_each(|it| self.apply(channel, topic, it, position, tables, holds));
             }
             if channel == SignalChannel::Own {
                 position.next_signal = next;
@@ -56,12 +59,13 @@ impl SignalTopics<'_> {
         &self,
         position: &mut Position,
         tables: &mut TableStates,
+        holds: &mut Holds,
     ) -> Result<bool, Failure> {
         for (channel, topic) in self.channels() {
             if let Some(record) =
                 self.io.kafka(|reply| KafkaRequest::PollSignal(channel, reply)).await?
             {
-                self.apply(channel, topic, &record, position, tables);
+                self.apply(channel, topic, &record, position, tables, holds);
                 return Ok(true);
             }
         }
@@ -81,12 +85,16 @@ impl SignalTopics<'_> {
         record: &SignalRecord,
         position: &mut Position,
         tables: &mut TableStates,
+        holds: &mut Holds,
     ) {
         let (offset, value) = (record.offset, record.value.as_deref());
         match channel {
             SignalChannel::Own => {
                 match json::decode(value) {
-                    Ok(Some(signal)) => tables.request_snapshot(signal, false),
+                    Ok(Some(signal)) => {
+                        holds.follow_signal(&signal);
+                        tables.request_snapshot(signal, false);
+                    }
                     Ok(None) => {}
                     Err(error) => tracing::warn!(
                         "a signal is passed over: the record at offset {offset} of {topic} {error}"

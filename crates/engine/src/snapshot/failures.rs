@@ -7,9 +7,10 @@ use rowcast_casting::TableName;
 use super::job::Job;
 use super::scheduler::Snapshots;
 use super::step::Discarded;
-use crate::failure::Failure;
+use crate::failure::{Failure, MULTILINE_TARGET};
 use crate::halt::Halt;
 use crate::mysql::{SourceError, quoted_table};
+use crate::remedy::{self, Remedy};
 use crate::writer::Writer;
 
 /// Each unreadable table adds this to the wait, so that a thousand of them are no load on the server.
@@ -130,12 +131,40 @@ impl Snapshots<'_> {
     ) -> Result<(), Failure> {
         let (table, now) = (self.pending.entry(job.name().clone()).or_default(), self.io.now());
         let has_waited = now >= *table.breaking_since.get_or_insert(now) + MIGRATION_TIME;
-        if has_waited || !job.is_automatic || self.repairs.is_ending() {
-            return Err(Failure::Halted(halt));
+        let is_migrating = writer.tables.get(job.name()).is_some_and(|it| it.migration.is_some());
+        if has_waited || is_migrating || !job.is_automatic || self.repairs.is_ending() {
+            return self.after_halt(job, halt, writer);
         }
-        let cause =
-            format!("{}. The connector halts unless a further statement undoes that", halt.cause);
+        let cause = format!("{}. It halts unless a further statement undoes that", halt.cause);
         self.put_off(job, &cause, Cause::Transient, writer);
+        Ok(())
+    }
+
+    /// Holds the table's snapshot or resync if the settings allow that. Its changes go on, since they
+    /// are right with or without it. Otherwise the session ends.
+    pub(super) fn after_halt(
+        &mut self,
+        job: &Job<'_>,
+        mut halt: Box<Halt>,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Failure> {
+        let (name, record) = match remedy::choose(&mut halt, self.settings, &writer.tables) {
+            Some(Remedy::Hold(name, record))
+                if name == *job.name() && !writer.committer.has_failed() =>
+            {
+                (name, record)
+            }
+            _ => return Err(Failure::Halted(halt)),
+        };
+        writer.committer.abandon_incomplete(&mut writer.tables)?;
+        writer.forget_plans(&name, &halt.detail);
+        let cause = format!("it is held by {}", record.code);
+        if self.unreadable.get(&name) != Some(&cause) {
+            tracing::error!(target: MULTILINE_TARGET, "{}", record.report("held"));
+        }
+        let rows = writer.tables.snapshot_of(&name).map_or(0, |snapshot| snapshot.rows);
+        writer.committer.holds.hold_read(&name, record, rows);
+        self.after_obstruction(job, &cause, writer);
         Ok(())
     }
 

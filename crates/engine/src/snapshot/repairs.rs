@@ -59,7 +59,7 @@ impl<'a> Repairs<'a> {
         }
         while let Some((name, cause)) = self.queue.pop(now) {
             if tables.get(&name).is_some_and(|state| self.is_due(state, cause))
-                && tables.captures(&name)
+                && tables.streams(&name)
             {
                 tables.add_resync(&name, cause);
                 return true;

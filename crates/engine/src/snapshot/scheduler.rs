@@ -148,7 +148,10 @@ impl<'a> Snapshots<'a> {
         for _ in 0..self.jobs.len() {
             let is_allowed = self.next_rows.is_none_or(|next| next <= self.io.now());
             let Some(mut job) = self.jobs.pop_front_if(|_| is_allowed) else { break };
-            let step = job.step(writer, &mut self.markers, reached).await?;
+            let step = match job.step(writer, &mut self.markers, reached).await {
+                Err(Failure::Halted(halt)) => Step::Halted(halt),
+                step => step?,
+            };
             if matches!(step, Step::Waiting) {
                 self.jobs.push_back(job);
                 continue;
@@ -184,7 +187,12 @@ impl<'a> Snapshots<'a> {
                 self.unreadable.remove(&name);
                 self.waiting.retain(|waiting| *waiting != name);
             }
-            if writer.tables.snapshot_of(&name).is_some_and(|snapshot| !snapshot.paused) {
+            if writer.tables.snapshot_of(&name).is_none() {
+                writer.committer.holds.follow_read(&name, None);
+            }
+            if writer.tables.is_held(&name) {
+                continue;
+            } else if writer.tables.snapshot_of(&name).is_some_and(|snapshot| !snapshot.paused) {
                 self.pending.entry(name.clone()).or_default();
                 self.waiting.push_back(name);
             } else {
@@ -293,6 +301,7 @@ impl<'a> Snapshots<'a> {
             }
             Step::Obstructed(cause) => self.after_obstruction(&job, &cause, writer),
             Step::BreaksReaders(halt) => self.after_breaking_change(&job, halt, writer)?,
+            Step::Halted(halt) => self.after_halt(&job, halt, writer)?,
             Step::FilterFailed(error) => self.after_filter_failure(&job, &error, writer),
         }
         Ok(None)
@@ -305,6 +314,7 @@ impl<'a> Snapshots<'a> {
             self.pending.insert(name.clone(), PendingTable::default()).and_then(|it| it.began);
         let ended_millis = self.io.millis_since_1970();
         let resync = cause.map(|cause| ResyncResult { cause, ended_millis, rows, repaired });
+        writer.committer.holds.follow_read(&name, None);
         if ended.filter.is_none() {
             self.repairs.note_read(&name, resync, began, &mut writer.tables);
         }
@@ -337,6 +347,7 @@ impl<'a> Snapshots<'a> {
         table.attempts.note_progress();
         table.breaking_since = None;
         self.unreadable.remove(name);
+        writer.committer.holds.follow_read(name, writer.tables.snapshot_of(name).map(|it| it.rows));
         if writer.tables.snapshot_of(name).is_some_and(|snapshot| snapshot.deferred.is_some()) {
             writer.tables.edit_snapshot(name, |snapshot| snapshot.deferred = None);
         }

@@ -32,6 +32,8 @@ pub(super) enum Step {
     Obstructed(String),
     /// A resync has found the table with a key or a type that would break its readers.
     BreaksReaders(Box<Halt>),
+    /// The step has failed half-way, at something that no retry changes by itself.
+    Halted(Box<Halt>),
 }
 
 /// Why rows that were read cannot be used.

@@ -1,4 +1,4 @@
-//! The stored position, and the records of a reset and of a halt.
+//! The stored position, and the records of a reset and of the settings.
 
 use serde::{Deserialize, Serialize};
 
@@ -112,10 +112,9 @@ pub struct Reset {
     pub next_topic_signal: Option<(String, i64)>,
 }
 
-/// The last halt, kept so that `offsets skip` knows what it skips.
+/// What is kept of the settings that the connector last started with.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct HaltRecord {
-    pub code: String,
-    /// The transaction, and its XA prepare if it has one, each by its GTID or else its place.
-    pub gtids: Vec<String>,
+pub struct SettingsRecord {
+    /// A checksum of the settings that decide the form of keys and fields.
+    pub form: u32,
 }

@@ -11,10 +11,12 @@ pub const OWNER_KEY: &str = "owner";
 pub const CHECKPOINT_KEY: &str = "checkpoint";
 pub const HALT_KEY: &str = "halt";
 pub const RESET_KEY: &str = "reset";
+pub const SETTINGS_KEY: &str = "settings";
 pub const BASELINE_KEY: &str = "topics";
 /// Starts the key of a topic's state, and of the note of a topic in the signals topic.
 pub const TOPIC_KEY_PREFIX: &str = "topic:";
 pub const TABLE_KEY_PREFIX: &str = "table:";
+pub const HOLD_KEY_PREFIX: &str = "hold:";
 pub const DEFINITION_KEY_PREFIX: &str = "definition:";
 pub const DATABASE_KEY_PREFIX: &str = "database:";
 

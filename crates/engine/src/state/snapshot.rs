@@ -1,5 +1,6 @@
 //! The stored state of a table's snapshot, and the request for one.
 
+use rowcast_records::topic::TopicVersion;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::repair::{RepairedRows, ResyncCause};
@@ -82,7 +83,16 @@ fn unless_hidden<S: Serializer>(cursor: &Option<Cursor>, out: S) -> Result<S::Ok
     cursor.as_ref().filter(|cursor| !cursor.is_hidden).serialize(out)
 }
 
-/// A request for a snapshot or a resync, as the signals topic holds it.
+/// A request to move a table to a new topic.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Migration {
+    #[serde(rename = "moves")]
+    pub version: TopicVersion,
+    /// Whether the table moves even if its topic would take its rows.
+    pub is_forced: bool,
+}
+
+/// A request for a snapshot, a resync or a migration, as the signals topic holds it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signal {
     pub database: String,
@@ -93,4 +103,6 @@ pub struct Signal {
     /// Whether the table did not exist when the resync was asked for, so that its topic is to be emptied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_dropped: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub migration: Option<Migration>,
 }

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use rowcast_casting::TableName;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{Checkpoint, HaltRecord, Reset, StoredCheckpoint};
+use super::checkpoint::{Checkpoint, Reset, SettingsRecord, StoredCheckpoint};
 use super::definitions::StoredDefinitions;
+use super::hold::Hold;
 use super::json::{self, Unreadable, decode};
 use super::table::TableState;
 use super::topic::{TopicState, TopicsBaseline};
+use crate::halt::HaltRecord;
 
 #[derive(Default)]
 pub struct StoredState {
@@ -20,6 +22,8 @@ pub struct StoredState {
     /// `None` if the topics may hold records of this connector that their states do not count.
     pub baseline: Option<TopicsBaseline>,
     pub halt: Option<HaltRecord>,
+    pub holds: BTreeMap<TableName, Hold>,
+    pub settings: Option<SettingsRecord>,
     pub reset: Option<Reset>,
     /// After a claim, this is `None` only if the offsets topic has been deleted since.
     pub owner: Option<Owner>,
@@ -35,6 +39,11 @@ impl StoredState {
     /// Whether the connector has never had a checkpoint.
     pub fn is_first_start(&self) -> bool {
         self.checkpoint.is_none() && self.reset.is_none()
+    }
+
+    /// The checkpoint that says which of the table's changes are published.
+    pub fn checkpoint_of(&self, name: &TableName) -> Option<&Checkpoint> {
+        self.holds.get(name).and_then(|hold| hold.checkpoint.as_ref()).or(self.checkpoint.as_ref())
     }
 
     /// How far signals have been read. That outlasts a reset of the checkpoint.
@@ -59,12 +68,15 @@ impl StoredState {
             json::BASELINE_KEY => self.baseline = decode(value)?,
             json::OWNER_KEY => self.owner = decode(value)?,
             json::HALT_KEY => self.halt = decode(value)?,
+            json::SETTINGS_KEY => self.settings = decode(value)?,
             json::RESET_KEY => self.reset = decode(value)?,
             _ => {
                 if let Some(topic) = key.strip_prefix(json::TOPIC_KEY_PREFIX) {
                     put(&mut self.topics, topic.into(), decode(value)?);
                 } else if let Some(name) = json::table_of_key(json::TABLE_KEY_PREFIX, key) {
                     put(&mut self.tables, name, decode(value)?);
+                } else if let Some(name) = json::table_of_key(json::HOLD_KEY_PREFIX, key) {
+                    put(&mut self.holds, name, decode(value)?);
                 } else if let Some(name) = json::table_of_key(json::DEFINITION_KEY_PREFIX, key) {
                     put(&mut self.definitions.tables, name, decode(value)?);
                 } else if let Some(name) = key.strip_prefix(json::DATABASE_KEY_PREFIX) {

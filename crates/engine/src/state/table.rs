@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_records::schema::FieldHistory;
+use rowcast_records::topic::TopicVersion;
 use serde::{Deserialize, Serialize};
 
 use super::hidden::Hidden;
 use super::phase::Phase;
 use super::record_form::RecordForm;
 use super::repair::RepairState;
+use super::snapshot::Migration;
 
 /// What is known of one table and its topic.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +18,14 @@ use super::repair::RepairState;
 pub struct TableState {
     pub topic: Option<String>,
     pub topic_id: Option<String>,
+    #[serde(rename = "moves", skip_serializing_if = "TopicVersion::is_first")]
+    pub topic_version: TopicVersion,
+    /// A move to a new topic that has been asked for, and is yet to be made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub migration: Option<Migration>,
+    /// The columns and types of the topic's keys, for the message of a halt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_text: Option<String>,
     /// The registry's id of the key's schema. With another converter than Avro, it is a hash of
     /// what all keys have in common.
     pub key_schema_id: Option<u32>,

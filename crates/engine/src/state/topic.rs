@@ -12,6 +12,10 @@ pub struct TopicState {
     pub partitions: Option<i32>,
     /// Whether the connector has committed a record to it.
     pub is_written: bool,
+    /// Set if the connector made the topic: the highest limit on a record's size that it has asked
+    /// for, or 0. A limit that a person lowers afterwards is left alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_bytes: Option<usize>,
     /// The database and name of each table whose rows chose this topic.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub tables: BTreeSet<(String, String)>,

@@ -5,11 +5,13 @@ use rowcast_records::buffer::RecordBuffer;
 use rowcast_records::topic::TopicIndex;
 use serde::Serialize;
 
-use super::checkpoint::{Checkpoint, HaltRecord, Reset, StoredCheckpoint};
+use super::checkpoint::{Checkpoint, Reset, SettingsRecord, StoredCheckpoint};
 use super::definitions::{StoredDatabase, StoredDefinition};
+use super::hold::Hold;
 use super::json::{self, Unwritable};
 use super::table::TableState;
 use super::topic::{TopicState, TopicsBaseline};
+use crate::halt::HaltRecord;
 
 /// Each method writes a tombstone for `None`.
 pub struct StateWriter<'a> {
@@ -30,6 +32,14 @@ impl StateWriter<'_> {
         state: Option<&TableState>,
     ) -> Result<(), Unwritable> {
         self.put(&json::table_key(json::TABLE_KEY_PREFIX, name), state)
+    }
+
+    pub fn hold(&mut self, name: &TableName, hold: Option<&Hold>) -> Result<(), Unwritable> {
+        self.put(&json::table_key(json::HOLD_KEY_PREFIX, name), hold)
+    }
+
+    pub fn settings(&mut self, settings: Option<&SettingsRecord>) -> Result<(), Unwritable> {
+        self.put(json::SETTINGS_KEY, settings)
     }
 
     pub fn definition(

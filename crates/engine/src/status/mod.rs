@@ -3,6 +3,7 @@
 //! The workers' status topic stores the types here that can be serialized, so their field names never change.
 
 mod cascades;
+mod holds;
 pub(crate) mod lists;
 mod tables;
 
@@ -13,6 +14,7 @@ use rowcast_casting::TableName;
 use serde::{Deserialize, Serialize};
 
 pub use self::cascades::{CascadeCounts, CascadeSummary};
+pub use self::holds::{HeldTable, HoldSummary};
 pub use self::tables::{BlockedFlag, EndedResync, RunningResync, TableSummary};
 use crate::state::ResyncResult;
 

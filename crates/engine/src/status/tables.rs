@@ -7,8 +7,11 @@ use rowcast_casting::TableName;
 use serde::{Deserialize, Serialize};
 
 use super::cascades::CascadeSummary;
+use super::holds::HoldSummary;
 use super::lists::{MAX_NAMES, add_name, count_and_list};
-use crate::state::{Flag, Phase, RepairedRows, ResyncResult, SnapshotState, TableState};
+use crate::state::{
+    Flag, Phase, RepairedRows, ResyncResult, SnapshotState, StoredState, TableState,
+};
 
 const NOT_AUTOMATIC: &str = "resync.automatic is false. Fix: run `rowcast resync`";
 const PAUSED: &str = "a signal has paused the table's read. Fix: send the signal resume-snapshot";
@@ -47,6 +50,8 @@ pub struct TableSummary {
     pub dropped_tables: usize,
     pub dropped_names: Vec<String>,
     pub cascades: CascadeSummary,
+    #[serde(flatten)]
+    pub held: HoldSummary,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -83,6 +88,11 @@ pub struct EndedResync {
 }
 
 impl TableSummary {
+    pub fn of_stored(stored: &StoredState, resyncs_automatically: bool) -> Self {
+        let held = HoldSummary::of(stored.holds.iter(), None);
+        Self { held, ..Self::of(stored.tables.iter(), resyncs_automatically, |_| 0) }
+    }
+
     /// `rows_left` estimates how many rows a table's snapshot or resync has yet to read.
     pub fn of<'a>(
         states: impl Iterator<Item = (&'a TableName, &'a TableState)>,

@@ -26,7 +26,13 @@ impl TableStates {
     /// Only a statement tells a renamed column from another column that has become the key.
     ///
     /// Call it before the statement changes the stored columns, from which a history may be assumed.
-    pub(super) fn follow_key_columns(&mut self, statement: &Statement, folds_names: bool) {
+    /// A held table's history is followed only when it is `replayed`.
+    pub fn follow_key_columns(
+        &mut self,
+        statement: &Statement,
+        folds_names: bool,
+        replayed: Option<&TableName>,
+    ) {
         let (tables, alterations): (Vec<_>, Vec<_>) = statement
             .effects
             .iter()
@@ -38,6 +44,9 @@ impl TableStates {
         let Some(name) = tables.first().map(|it| self.canonical_name(it, folds_names)) else {
             return;
         };
+        if replayed != self.is_held(&name).then_some(&name) {
+            return;
+        }
         let Some(state) = self.get(&name).filter(|it| it.published || it.fields.is_some()) else {
             return;
         };

@@ -153,10 +153,15 @@ impl TableStates {
     pub fn recover_all(&mut self, reason: &str) {
         self.has_gap = true;
         for name in self.captured() {
-            match self.is_dropped(&name) {
-                true => self.flag(&name, reason, Evidence::ChangesMissed),
-                false => self.recover(&name, reason),
-            }
+            self.recover_or_flag(&name, reason);
+        }
+    }
+
+    /// Like [`recover`](Self::recover), but a dropped table stays dropped.
+    pub fn recover_or_flag(&mut self, name: &TableName, reason: &str) {
+        match self.is_dropped(name) {
+            true => self.flag(name, reason, Evidence::ChangesMissed),
+            false => self.recover(name, reason),
         }
     }
 

@@ -70,7 +70,10 @@ impl TableStates {
                     let own = format!("{name}.{column}");
                     hidden.columns.retain(|key, it| !(is_alike(key, column) && is_own(it, &own)));
                 }
-                self.store(name, hidden);
+                // The next step puts back what the settings still hide, so no record is judged yet.
+                if hidden != self.hidden(name) {
+                    self.edit_any(name).hidden = hidden;
+                }
                 self.learn_hidden(name, columns, self.is_first_start || self.has_gap);
             } else if let Some(exclusion) = self.rules.table_exclusion(name).or(hidden.table.take())
             {
@@ -106,7 +109,14 @@ impl TableStates {
             return;
         }
         let present = lower(columns);
-        if is_current {
+        let is_behind = is_current && self.is_held(name);
+        if is_behind {
+            // The stream has since followed DDL, so a published column may only seem to be new.
+            let known = self.get(name).into_iter().flat_map(|state| state.columns.keys());
+            let gone =
+                lower(&Vec::from_iter(known.cloned())).difference(&hidden.seen).cloned().collect();
+            hide_unannounced(&mut hidden, &present.difference(&gone).cloned().collect());
+        } else if is_current {
             hide_unannounced(&mut hidden, &present);
         }
         let found = columns.iter().filter_map(|column| {
@@ -118,7 +128,7 @@ impl TableStates {
             found.clear();
         }
         hidden.columns.extend(found);
-        if is_current {
+        if is_current && !is_behind {
             let seen = if hidden.columns.is_empty() { BTreeSet::new() } else { present };
             hidden =
                 Hidden { table: hidden.table, columns: hidden.columns, seen, ..Hidden::default() };

@@ -9,6 +9,7 @@ mod earlier_release;
 mod fields;
 mod flags;
 mod hiding;
+mod moves;
 mod record_form;
 mod requests;
 mod resyncs;

@@ -14,6 +14,9 @@ impl TableStates {
         if !self.captures(&name) {
             return tracing::warn!("a signal names {name}, which is not captured");
         }
+        if let Some(migration) = signal.migration {
+            return self.request_migration(&name, migration);
+        }
         self.edit(&name).snapshot_failed = false;
         let paused = self.iter().filter_map(|(_, it)| it.phase.snapshot()).any(|it| it.paused);
         let is_resyncing = self.is_resyncing(&name);

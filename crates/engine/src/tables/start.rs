@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
+use rowcast_records::topic::TopicVersion;
 
 use super::earlier_release;
 use super::table_states::TableStates;
@@ -60,10 +61,11 @@ impl TableStates {
     pub(super) fn follow_settings(&mut self, name: &TableName) {
         let Some(state) = self.get(name) else { return };
         let has_moved = state.topic.is_some()
-            && state.topic.as_deref() != self.rules.format.route(name).topic();
+            && state.topic.as_deref() != self.rules.route(name, Some(state)).topic();
         let (is_captured, was_captured) = (self.captures(name), !state.phase.is_uncaptured());
         match (is_captured, was_captured) {
             (true, _) if has_moved => {
+                self.edit(name).topic_version = TopicVersion::default();
                 self.forget(name);
                 self.flag_new_rows(name, "its topic's name has changed", Evidence::ChangesMissed);
             }

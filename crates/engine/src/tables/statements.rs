@@ -12,7 +12,7 @@ impl TableStates {
     pub fn apply(&mut self, statement: &Statement, folds_names: bool) -> Result<(), StreamError> {
         let canonical = |tables: &Self, name: &TableName| tables.canonical_name(name, folds_names);
         self.follow_column_names(statement, folds_names);
-        self.follow_key_columns(statement, folds_names);
+        self.follow_key_columns(statement, folds_names, None);
         for (index, effect) in statement.effects.iter().enumerate() {
             match effect {
                 Effect::Dml { target } => {

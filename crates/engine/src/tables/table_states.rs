@@ -20,6 +20,11 @@ pub struct TableStates {
     /// They are stored together with the states.
     pub definitions: DefinitionStore,
     invalidated: BTreeMap<TableName, Invalidated>,
+    /// The tables whose changes the stream leaves out.
+    pub(super) held: BTreeSet<TableName>,
+    pub(super) new_migrations: BTreeSet<TableName>,
+    /// The table that this process has moved to a new topic last, to get past a halt.
+    pub last_moved: Option<TableName>,
     /// Whether the stream starts at the time that the catalogue shows.
     pub(super) is_first_start: bool,
     /// Whether the stream has left transactions out, and goes on from the server's present.
@@ -52,6 +57,13 @@ impl TableStates {
             snapshots: settings.snapshots.clone(),
             unsaved: BTreeSet::new(),
             definitions: DefinitionStore::default(),
+            held: BTreeSet::new(),
+            new_migrations: tables
+                .iter()
+                .filter(|it| it.1.migration.is_some())
+                .map(|it| it.0.clone())
+                .collect(),
+            last_moved: None,
             is_first_start,
             has_gap: false,
             visible_databases: None,
@@ -140,13 +152,14 @@ impl TableStates {
         self.invalidate(name);
     }
 
-    /// Forgets all but what is hidden, which a new table of that name inherits.
+    /// Forgets all but what is hidden and which topic is the newest, which a new table of that name inherits.
     pub(super) fn forget(&mut self, name: &TableName) {
         let Some(state) = self.tables.remove(name) else { return };
         self.unsaved.insert(name.clone());
         self.invalidate(name);
-        if !state.hidden.is_empty() {
-            self.edit(name).hidden = state.hidden;
+        if !state.hidden.is_empty() || !state.topic_version.is_first() {
+            let kept = self.edit(name);
+            (kept.hidden, kept.topic_version) = (state.hidden, state.topic_version);
             if !self.captures(name) {
                 self.edit(name).phase.uncapture();
             }

@@ -324,6 +324,7 @@ fn filtered_snapshots_wait_their_turn_and_clear_no_flag() {
                 table: "t".into(),
                 resync: false,
                 is_dropped: false,
+                migration: None,
                 filter,
             },
             false,

@@ -27,9 +27,11 @@ impl TopicResolver<'_> {
         requests_accept_foreign: bool,
         tables: &mut TableStates,
     ) -> Result<TopicsBaseline, Failure> {
-        let format = &self.settings.rules.format;
-        let captured = present.iter().filter(|name| tables.captures(name));
-        let routes: Vec<_> = captured.map(|name| (name, format.route(name))).collect();
+        let rules = &self.settings.rules;
+        // The replay of a held table checks its topic.
+        let streamed = present.iter().filter(|name| tables.streams(name));
+        let routes: Vec<_> =
+            streamed.map(|name| (name, rules.route(name, tables.get(name)))).collect();
         let pairs: Vec<_> =
             routes.iter().filter_map(|(name, route)| TableTopic::of(name, route)).collect();
         let choosers = routes.iter().filter(|(_, route)| *route == Route::Varies).map(|it| it.0);

@@ -2,7 +2,7 @@
 
 use rowcast_casting::TableName;
 use rowcast_records::encode::Plan;
-use rowcast_records::error::{RecordError, UnfitKind};
+use rowcast_records::error::{Detail, RecordError, UnfitKind};
 use rowcast_records::format::{Converter, Format, Side};
 use rowcast_records::topic::TopicUse;
 use rowcast_records::transform::{Action, Merge, Route};
@@ -131,5 +131,5 @@ pub(super) fn check_chosen(
 fn collision(table: &TableName, other: &TableName, topic: &str) -> RecordError {
     let cause =
         format!("its keys can equal those of {other}, and their topic {topic} is compacted");
-    UnfitKind::SharedTopicCompacted.at(table, None, cause)
+    UnfitKind::SharedTopicCompacted.at(table, None, cause).with(Detail::Topic(topic.into()))
 }

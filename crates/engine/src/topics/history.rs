@@ -2,6 +2,7 @@
 //! table's own topic has gained none from another writer.
 
 use rowcast_casting::TableName;
+use rowcast_records::error::Detail;
 use rowcast_records::transform::Route;
 
 use super::reads::{self, Found, Growth};
@@ -179,5 +180,6 @@ pub(super) fn halt_for_all(
     if others.len() > MAX_NAMED {
         cause += &format!(", and for {} more", others.len() - MAX_NAMED);
     }
-    Err(Halt { table: Some(first.table.clone()), ..Halt::new(code, cause) }.into())
+    let detail = Detail::Tables(others.iter().take(MAX_NAMED).map(|it| it.table.clone()).collect());
+    Err(Halt { table: Some(first.table.clone()), detail, ..Halt::new(code, cause) }.into())
 }

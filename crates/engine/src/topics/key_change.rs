@@ -1,7 +1,7 @@
 //! Tells whether a topic holds records under another key than a plan would write.
 
 use rowcast_casting::TableName;
-use rowcast_records::decode::Verdict;
+use rowcast_records::decode::{Verdict, Writers};
 use rowcast_records::encode::Plan;
 use rowcast_records::format::Side;
 use rowcast_records::transform::Route;
@@ -31,11 +31,17 @@ pub async fn replaces_keys(
     if !has_new_key {
         return Ok(false);
     }
+    let captured = captured();
+    // Where the table has no keys of its own yet, those of a shared topic are another table's.
+    let has_own_keys = state.is_some_and(|state| state.published && state.topic.is_some());
+    if !has_own_keys && planning::writers(rules, plan, &captured) == Writers::Any {
+        return Ok(false);
+    }
     let has_records = match topic {
         Some(facts) => reads::holds_records(io, &facts.name).await?,
         None => false,
     };
-    planning::check_new_key(rules, plan, topic.filter(|_| has_records), &captured())?;
+    planning::check_new_key(rules, plan, state, topic.filter(|_| has_records), &captured)?;
     Ok(has_records)
 }
 

@@ -7,7 +7,7 @@ use rowcast_records::topic::{Destination, TopicUse};
 use rowcast_records::transform::Route;
 
 use super::history::TableTopic;
-use super::resolver::TopicResolver;
+use super::resolver::{Purpose, TopicResolver};
 use super::{compaction, reads};
 use crate::failure::Failure;
 use crate::kafka::TopicFacts;
@@ -26,7 +26,8 @@ impl TopicResolver<'_> {
         self.check_history(&pairs, &found, false, tables).await?;
         let topic_use =
             compaction::topic_use(self.settings, plan, self.states.shared.contains(topic));
-        let (facts, _) = self.open(topic, topic_use).await?;
+        let (is_new, has_large_rows) = (!found.contains_key(topic), plan.layout.can_be_large());
+        let (facts, _) = self.open(topic, Purpose { topic_use, is_new, has_large_rows }).await?;
         if facts.is_compacted {
             let others = tables.iter().filter(|(_, state)| state.topic.as_deref() == Some(topic));
             let others = others.map(|(name, state)| (name, state.key_schema_id));
@@ -39,7 +40,7 @@ impl TopicResolver<'_> {
     pub async fn answer(&mut self, need: TopicNeed) -> Result<(), Failure> {
         let (topic, format) = (need.topic.as_str(), &self.settings.rules.format);
         let chooser = need.table.as_ref().filter(|table| format.route(table) == Route::Varies);
-        let destination = match self.destination(topic) {
+        let destination = match self.destination(topic).filter(|_| !self.stale.contains(topic)) {
             Some(destination) => destination,
             None => self.open_other(topic, need.topic_use, chooser).await?,
         };
@@ -71,6 +72,12 @@ impl TopicResolver<'_> {
         if chooser.is_some() && topic_use == TopicUse::Rows {
             topic_use = TopicUse::Log;
         }
-        Ok(self.open(topic, topic_use).await?.1)
+        // Any table may come to choose the topic.
+        let purpose = Purpose {
+            topic_use,
+            is_new: !found.contains_key(topic),
+            has_large_rows: chooser.is_some(),
+        };
+        Ok(self.open(topic, purpose).await?.1)
     }
 }

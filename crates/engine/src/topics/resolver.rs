@@ -1,5 +1,7 @@
 //! Turns a topic's name into the destination that its records are buffered for.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use rowcast_records::error::UnfitKind;
 use rowcast_records::topic::{Destination, TopicUse};
@@ -16,11 +18,28 @@ pub(crate) struct TopicResolver<'a> {
     pub(super) settings: &'a EngineSettings,
     pub(super) states: TopicStates,
     opened: HashMap<String, Destination>,
+    /// The opened topics whose settings a person may have changed since, to fix a hold.
+    pub(super) stale: BTreeSet<String>,
+}
+
+/// What a topic is opened for.
+#[derive(Clone, Copy)]
+pub(super) struct Purpose {
+    pub topic_use: TopicUse,
+    /// Whether the topic did not exist just now.
+    pub is_new: bool,
+    /// Whether one row can outgrow Kafka's default limit on a record.
+    pub has_large_rows: bool,
 }
 
 impl<'a> TopicResolver<'a> {
     pub fn new(io: &'a Io, settings: &'a EngineSettings, states: TopicStates) -> Self {
-        Self { io, settings, states, opened: HashMap::default() }
+        Self { io, settings, states, opened: HashMap::default(), stale: BTreeSet::new() }
+    }
+
+    /// Has the topic's settings read again before its next record.
+    pub fn mark_stale(&mut self, topic: &str) {
+        self.stale.insert(topic.into());
     }
 
     #[inline]
@@ -38,11 +57,24 @@ impl<'a> TopicResolver<'a> {
     pub(super) async fn open(
         &mut self,
         topic: &str,
-        topic_use: TopicUse,
+        Purpose { topic_use, is_new, has_large_rows }: Purpose,
     ) -> Result<(TopicFacts, Destination), Failure> {
         self.refuse_state_topic(topic)?;
         let (io, spec) = (self.io, self.settings.new_topics.spec(topic, topic_use));
-        let facts = io.kafka(|reply| KafkaRequest::EnsureTopic(topic.into(), spec, reply)).await?;
+        let wanted_bytes = spec.wanted_bytes(has_large_rows);
+        let mut facts =
+            io.kafka(|reply| KafkaRequest::EnsureTopic(topic.into(), spec, reply)).await?;
+        self.stale.remove(topic);
+        // The limit is raised after the creation, since the brokers' default may be higher.
+        let requested = self.states.get(topic).and_then(|state| state.requested_bytes);
+        if is_new || requested.is_some_and(|bytes| bytes < wanted_bytes) {
+            self.states.edit(topic).requested_bytes = Some(wanted_bytes);
+            if facts.max_bytes < wanted_bytes {
+                facts = io
+                    .kafka(|reply| KafkaRequest::RaiseSizeLimit(facts, wanted_bytes, reply))
+                    .await?;
+            }
+        }
         let destination = io.kafka(|reply| KafkaRequest::OpenTopic(facts.clone(), reply)).await?;
         let destination = self.states.open(&facts, destination);
         self.opened.insert(topic.into(), destination);

@@ -191,6 +191,10 @@ impl TopicStates {
         writes
     }
 
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
     /// Gives `save` each state that has changed, or `None` for one that is gone.
     pub fn save<E>(
         &mut self,

@@ -42,7 +42,10 @@ impl Writer<'_> {
         if self.tables.get(name).is_none() {
             self.tables.add_existing(name);
         }
-        self.tables.revive(name);
+        // A held table's rows may be from before the stream saw it dropped.
+        if !self.tables.is_held(name) {
+            self.tables.revive(name);
+        }
         let columns = Vec::from_iter(table.columns.iter().map(|column| column.name.clone()));
         self.tables.learn_hidden(name, &columns, is_current);
         let plan = match self.plans.current(table, described_by, self.tables.get(name)) {
@@ -94,7 +97,13 @@ impl Writer<'_> {
                 let reinterpreted = io.with_registry(|| plan.reinterpreted_field()).await?;
                 self.tables.learn_fields(name, history, reinterpreted);
             }
-            let Some(new_key) = new_key else { return Ok(plan) };
+            let Some(new_key) = new_key else {
+                let key_text = Some(plan.layout.describe_key());
+                if self.tables.get(name).is_some_and(|state| state.key_text != key_text) {
+                    self.tables.edit(name).key_text = key_text;
+                }
+                return Ok(plan);
+            };
             self.delete_old_keys(&plan, &new_key.topic).await?;
             new_key.store(self.tables.edit(name));
             self.tables.republish(name);

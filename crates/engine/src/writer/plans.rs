@@ -104,6 +104,10 @@ impl Plans {
         self.runtimes.entry(name.clone()).or_default().clone()
     }
 
+    pub fn forget(&mut self, name: &TableName) {
+        self.compiled.retain(|(table, _), _| table != name);
+    }
+
     pub fn latest(&self, name: &TableName) -> Option<Rc<Plan>> {
         let of = |described_by| self.compiled.get(&(name.clone(), described_by));
         of(DescribedBy::TableMap).or(of(DescribedBy::Catalogue)).map(|found| found.plan.clone())

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rowcast_casting::TableName;
 use rowcast_records::decode::Digests;
 use rowcast_records::encode::{EncodeContext, Plan, SnapshotMarker, SourceInfo};
-use rowcast_records::error::RecordError;
+use rowcast_records::error::{Detail, RecordError};
 use rowcast_records::need::Need;
 
 use super::plans::Plans;
@@ -63,9 +63,27 @@ impl<'a> Writer<'a> {
         self.plans.latest(name)
     }
 
+    /// Makes the next attempt at a table ask Kafka and the registry anew, after a halt with this `detail`.
+    pub fn forget_plans(&mut self, name: &TableName, detail: &Detail) {
+        self.plans.forget(name);
+        if let Detail::Topic(topic) | Detail::Size { topic, .. } = detail {
+            self.topics.mark_stale(topic);
+        }
+    }
+
+    /// Lets the session go on after one table's work has failed half-way, unless Kafka has failed.
+    pub async fn abandon_incomplete(&mut self) -> Result<(), Failure> {
+        if self.committer.has_failed() {
+            return Ok(());
+        }
+        self.committer.abandon_incomplete(&mut self.tables)?;
+        self.notify(Occasion::Boundary).await
+    }
+
     /// What digests the records on the topic of the plan's table.
     pub async fn digests(&self, plan: &Plan) -> Result<Digests, Failure> {
-        planning::digests(self.io, plan, self.tables.get(plan.table())).await
+        let writers = planning::writers(&self.settings.rules, plan, &self.tables.captured());
+        planning::digests(self.io, plan, writers, self.tables.get(plan.table())).await
     }
 
     /// For records that come from a table or a topic, and not from the binlog.

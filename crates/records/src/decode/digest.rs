@@ -16,13 +16,12 @@ use super::dry_run::DryRun;
 use super::entry::Entry;
 use super::json;
 use super::place::RowPlace;
-use super::provenance::{Marks, Provenance};
+use super::provenance::{Marks, Provenance, Writers};
 use crate::encode::{Fitted, Plan};
 use crate::error::RecordError;
 use crate::format::{Converter, Side};
 use crate::schema::lookup::SchemaLookup;
 use crate::template::node::Node;
-use crate::transform::Route;
 use crate::value::avro::{Cursor, header, split_header};
 
 /// Digests the records on one table's topic. It can be sent to another thread.
@@ -78,10 +77,10 @@ impl Clone for Digests {
 impl Digests {
     /// `plan` is the plan of the table's present definition. `may_show_hidden` says that a column
     /// has been hidden since some records were written. It may need to read the registry.
-    pub fn new(plan: &Plan, may_show_hidden: bool) -> Result<Self, RecordError> {
+    pub fn new(plan: &Plan, writers: Writers, may_show_hidden: bool) -> Result<Self, RecordError> {
         let mut digests = Self::at(plan.format().value.clone(), RowPlace::of(plan)?);
         digests.may_show_hidden = may_show_hidden;
-        if !matches!(plan.route, Route::Own(_)) {
+        if writers == Writers::Any {
             digests.marks = Some(Marks::of(plan)?);
         }
         if let Some(Fitted { node, choice }) = plan.fitted(Side::Value)? {

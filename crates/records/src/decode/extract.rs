@@ -13,13 +13,12 @@ use serde_json::Value as Json;
 
 use super::avro::{FieldFinder, Kind, encoded};
 use super::json::member;
-use super::provenance::{Marks, Provenance};
+use super::provenance::{Marks, Provenance, Writers};
 use super::row_format::{RowFormat, SlotField, keep};
 use crate::encode::{Fitted, Plan};
 use crate::error::RecordError;
 use crate::format::{Converter, Side};
 use crate::schema::lookup::SchemaLookup;
-use crate::transform::Route;
 
 use crate::template::avro::base;
 use crate::template::node::{Node, Shape};
@@ -68,9 +67,8 @@ struct AvroField {
 
 impl RowExtractor {
     /// It may need to read the registry.
-    pub fn new(plan: &Plan, format: Arc<RowFormat>) -> Result<Self, RecordError> {
-        let is_own = matches!(plan.route, Route::Own(_));
-        let marks = (!is_own).then(|| Marks::of(plan)).transpose()?;
+    pub fn new(plan: &Plan, writers: Writers, format: Arc<RowFormat>) -> Result<Self, RecordError> {
+        let marks = (writers == Writers::Any).then(|| Marks::of(plan)).transpose()?;
         let mut schemas = HashMap::default();
         // The present schema may not be registered, so it cannot be looked up by its id later.
         if let Some(Fitted { node, choice: Some(choice) }) = plan.fitted(Side::Value)? {

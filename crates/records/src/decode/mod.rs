@@ -17,7 +17,7 @@ pub use self::digest::{Digester, Digests};
 pub use self::dry_run::DryRun;
 pub use self::entry::Entry;
 pub use self::extract::{Extracted, RowExtractor};
-pub use self::provenance::Provenance;
+pub use self::provenance::{Provenance, Writers};
 pub use self::readable::Readable;
 pub use self::row_format::RowFormat;
 pub use crate::encode::stale_key::StaleKey;

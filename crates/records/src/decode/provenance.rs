@@ -32,6 +32,14 @@ pub enum Provenance {
     Unknown,
 }
 
+/// Who may have written the records of a table's topic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writers {
+    TableAlone,
+    /// A transform names the topic, for this table or for another.
+    Any,
+}
+
 /// The fields of `source` that together name a table. Each is one bit of [`Mark::proves`].
 const SOURCE_FIELDS: [&str; 3] = ["name", "db", "table"];
 const ALL_FIELDS: u8 = 0b111;

@@ -23,7 +23,7 @@ use crate::schema::choice::{SchemaChoice, SchemaChooser};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::{Cell, Source};
-use crate::topic::{self, TopicUse};
+use crate::topic::{self, TopicUse, TopicVersion};
 use crate::transform::{self, Stop};
 use crate::value::datum::Datum;
 
@@ -36,6 +36,7 @@ pub(super) struct RecordEncoder {
     pub chooser: SchemaChooser,
     /// The indexes of the columns of the table's own key.
     pub primary: Vec<usize>,
+    pub topic_version: TopicVersion,
 }
 
 /// Supplies the template of one kind of record.
@@ -238,6 +239,7 @@ impl RecordEncoder {
                 Err(Stop::RoutedBy(cell)) => return Ok(Transformed::RoutedBy(cell)),
                 Err(Stop::Failed(cause)) => return Err(self.transform_failed(cause)),
             };
+        template.topic = self.topic_version.append_to(template.topic);
         if !topic::is_legal_name(&template.topic) {
             // The name may be a row's value, so the message does not show it.
             let cause = "the transforms give a topic a name that Kafka does not allow";

@@ -32,7 +32,12 @@ impl MetadataEncoder {
     /// Fails if a transform cannot take one of the kinds that are turned on. It raises no need.
     pub fn new(format: &Arc<Format>) -> Result<Self, RecordError> {
         let chooser = SchemaChooser::new(None, KeyHint::default(), format.modes.is_debezium, true);
-        let encoder = RecordEncoder { format: format.clone(), chooser, primary: Vec::new() };
+        let encoder = RecordEncoder {
+            format: format.clone(),
+            chooser,
+            primary: Vec::new(),
+            topic_version: Default::default(),
+        };
         let mut kinds = Vec::new();
         for (kind, topic) in &format.metadata_topics {
             let template =

@@ -16,7 +16,7 @@ use super::published_row::PublishedRow;
 use super::source_info::SourceInfo;
 use super::stale_key::{self, StaleKey};
 use crate::buffer::RecordBuffer;
-use crate::error::RecordError;
+use crate::error::{RecordError, UnfitKind};
 use crate::format::{Converter, Format, Side};
 use crate::schema::choice::{SchemaChoice, SchemaChooser};
 use crate::schema::envelope::{self, RecordKind};
@@ -141,7 +141,7 @@ impl TemplateProvider for RowTemplate<'_> {
 impl Plan {
     /// Fails if a transform cannot take the table's new rows. It raises no need.
     pub fn new(layout: Layout, format: &Arc<Format>, hint: KeyHint) -> Result<Self, RecordError> {
-        let route = format.route(&layout.table);
+        let route = format.route(&layout.table).to_version(layout.topic_version);
         let is_routed = !matches!(route, Route::Own(_));
         let chooser = SchemaChooser::new(
             Some(layout.table.clone()),
@@ -150,11 +150,12 @@ impl Plan {
             is_routed,
         );
         let primary = layout.primary.iter().map(|field| field.index).collect();
+        let topic_version = layout.topic_version;
         let mut plan = Self {
             layout,
             route,
             topic_use: TopicUse::Events,
-            encoder: RecordEncoder { format: format.clone(), chooser, primary },
+            encoder: RecordEncoder { format: format.clone(), chooser, primary, topic_version },
             encodings: Default::default(),
             derived_encodings: OnceCell::new(),
             identities: Default::default(),
@@ -250,12 +251,31 @@ impl Plan {
         buffer: &mut RecordBuffer,
         inputs: &Inputs<'_, R>,
     ) -> Result<(), RecordError> {
-        self.encoder.write(
-            encoding_of(&self.encodings, kind)?,
-            &RowTemplate { plan: self, kind, is_derived: false },
-            inputs,
-            buffer,
-        )
+        self.encoder
+            .write(
+                encoding_of(&self.encodings, kind)?,
+                &RowTemplate { plan: self, kind, is_derived: false },
+                inputs,
+                buffer,
+            )
+            .map_err(|error| self.name_largest_column(error, inputs.rows))
+    }
+
+    /// Says which column has made a record too large, and leaves any other error as it is.
+    #[cold]
+    pub fn name_largest_column<R: Row>(
+        &self,
+        mut error: RecordError,
+        rows: [Option<&R>; 2],
+    ) -> RecordError {
+        if let RecordError::Unfit(unfit) = &mut error
+            && unfit.kind == UnfitKind::RecordTooLarge
+            && let Some((column, bytes)) = self.layout.largest_column(rows)
+        {
+            unfit.cause += &format!(". Its largest column has {bytes} bytes");
+            unfit.column = Some(column.into());
+        }
+        error
     }
 
     /// Adds the records of one change to the buffer, and counts its events in `order`.

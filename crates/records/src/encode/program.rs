@@ -2,15 +2,16 @@
 
 use std::cell::RefCell;
 
-use rowcast_casting::{Fault, Row, StreamError, Value};
+use rowcast_casting::{ColumnMeta, Fault, Row, StreamError, Value};
 
 use super::event::EventData;
 use super::published_row::PublishedRow;
 use crate::buffer::Scratch;
-use crate::error::{RecordError, UnfitKind};
+use crate::error::{Detail, RecordError, UnfitKind};
 use crate::template::field::Field;
 use crate::template::source::{Cell, Side, Source};
 use crate::value::datum::{Datum, FormError};
+use crate::value::form::Form;
 use crate::value::java::{self, Logical};
 use crate::value::{avro, json, text};
 
@@ -278,7 +279,15 @@ fn does_not_fit(field: &Field, error: FormError) -> RecordError {
         FormError::InvalidDate => UnfitKind::InvalidDate
             .in_field(field, "the stored date has a zero month or day, or does not exist"),
         FormError::OutOfRange(range) => UnfitKind::ValueOutOfRange
-            .in_field(field, format!("the value does not fit its field: {range}")),
+            .in_field(field, format!("the value does not fit its field: {range}"))
+            .with(match field.column.meta {
+                ColumnMeta::Integer { bytes: 8 } if field.form == Form::Integer => Detail::Long,
+                ColumnMeta::Integer { .. } => Detail::Boolean,
+                ColumnMeta::Time { .. }
+                | ColumnMeta::DateTime { .. }
+                | ColumnMeta::Timestamp { .. } => Detail::Time,
+                _ => Detail::None,
+            }),
         FormError::WrongKind => cast_failed(field, Fault::ImpossibleValue("form for its field")),
     }
 }

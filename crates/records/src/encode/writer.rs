@@ -4,7 +4,7 @@ use rowcast_casting::{Row, TableName};
 
 use super::program::{Inputs, Program};
 use crate::buffer::{self, BAD_ENTRY, Entry, FRAMING_BYTES, RecordBuffer};
-use crate::error::{RecordError, UnfitKind};
+use crate::error::{Detail, RecordError, UnfitKind};
 use crate::template::source::Source;
 use crate::topic::Destination;
 use crate::value::datum::Datum;
@@ -55,7 +55,8 @@ impl Writer {
         }
         if key.is_none() && self.destination.is_compacted {
             let cause = format!("a record has no key, and its topic {} is compacted", self.topic);
-            return Err(UnfitKind::KeylessTopicCompacted.within(self.table.as_ref(), None, cause));
+            let error = UnfitKind::KeylessTopicCompacted.within(self.table.as_ref(), None, cause);
+            return Err(error.with(Detail::Topic(self.topic.clone())));
         }
         let mut number = |source: &Source| {
             inputs
@@ -95,8 +96,6 @@ impl Writer {
 
     #[cold]
     fn too_large(&self, size: usize) -> RecordError {
-        let (topic, limit) = (&self.topic, self.destination.max_bytes);
-        let cause = format!("a record needs {size} bytes, and the topic {topic} takes {limit}");
-        UnfitKind::RecordTooLarge.within(self.table.as_ref(), None, cause)
+        RecordError::too_large(self.table.as_ref(), &self.topic, size, self.destination.max_bytes)
     }
 }

@@ -23,7 +23,7 @@ use rowcast_casting::TableName;
 use serde_json::Value as Json;
 
 use super::evolve::{changes_meaning, describe};
-use crate::error::{RecordError, UnfitKind};
+use crate::error::{Detail, RecordError, UnfitKind};
 use crate::format::{AvroOptions, Side, Subjects};
 use crate::need::{RegistryAnswer, RegistryRequest, Slot, Version, hash_of_names};
 use crate::template::node::Node;
@@ -276,7 +276,8 @@ impl SchemaChooser {
             let cause = format!(
                 "its type changes from {old} to {new}, and a reader with the old schema would get wrong values"
             );
-            return Err(self.unfit(UnfitKind::SchemaMeaningChanged, Some(&column), cause));
+            let error = self.unfit(UnfitKind::SchemaMeaningChanged, Some(&column), cause);
+            return Err(error.with(Detail::Subject(wanted.subject.clone())));
         }
         Ok(SchemaChoice {
             subject: wanted.subject.clone(),
@@ -322,7 +323,7 @@ impl SchemaChooser {
         if !retyped.is_empty() {
             cause += &format!("; these columns changed: {}", retyped.join(", "));
         }
-        Err(self.unfit(kind, None, cause))
+        Err(self.unfit(kind, None, cause).with(Detail::Subject(subject.clone())))
     }
 
     /// An error in this chooser's table.

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use rowcast_casting::sql::{Definition, Shape};
-use rowcast_casting::{Column, ColumnMeta, Fault, StreamError, Table, TableName};
+use rowcast_casting::{Column, ColumnMeta, Fault, Row, StreamError, Table, TableName, Value};
 
 use super::column_rule::{ColumnRule, TableRule};
 use super::declared::DeclaredType;
 use super::history::{FieldHistory, KeyField, is_same};
 use super::{default_value, kept_type, types};
-use crate::error::{RecordError, UnfitKind};
-use crate::format::Format;
+use crate::error::{Detail, RecordError, UnfitKind};
 use crate::format::modes::InvalidDates;
+use crate::format::{Converter, Format, Subjects};
 use crate::template::avro::with_only;
 use crate::template::field::Field;
+use crate::topic::TopicVersion;
 use crate::value::form::Form;
 use crate::value::mask::Redaction;
 
@@ -24,6 +25,7 @@ pub struct Layout {
     pub table: TableName,
     /// The table's topic before any transform.
     pub(crate) topic: String,
+    pub(crate) topic_version: TopicVersion,
     /// The namespace of the key's and the value's schemas.
     pub(crate) namespace: String,
     pub(crate) key: Vec<Arc<Field>>,
@@ -82,6 +84,7 @@ impl Layout {
         Self {
             table: table.clone(),
             topic,
+            topic_version: TopicVersion::default(),
             namespace,
             key,
             value,
@@ -89,6 +92,64 @@ impl Layout {
             hides_values: false,
             earlier,
         }
+    }
+
+    /// These fields on a later topic of the table. The schemas keep their names, so that consumers can
+    /// keep their classes, unless a subject is named after its schema alone.
+    #[must_use]
+    pub fn on_topic(mut self, version: TopicVersion, format: &Format) -> Self {
+        let names_subject =
+            |it: &&Converter| matches!(it, Converter::Avro(it) if it.subjects == Subjects::Record);
+        if [&format.key, &format.value].iter().any(names_subject) {
+            self.namespace = version.append_to(self.namespace);
+        }
+        Self { topic_version: version, ..self }
+    }
+
+    /// The key's columns with their types, for people.
+    pub fn describe_key(&self) -> String {
+        let part = |it: &Arc<Field>| {
+            format!("{} {}", it.known_as.name, Definition::of(&it.known_as).shape())
+        };
+        match self.key.as_slice() {
+            [] => "no key".into(),
+            key => format!("({})", Vec::from_iter(key.iter().map(part)).join(", ")),
+        }
+    }
+
+    /// The indexes of the columns of the table's own key, or else of the records' key.
+    pub fn key_columns(&self) -> Vec<usize> {
+        let key = if self.primary.is_empty() { &self.key } else { &self.primary };
+        key.iter().map(|field| field.index).collect()
+    }
+
+    /// Whether one row can outgrow Kafka's default limit on a record.
+    pub fn can_be_large(&self) -> bool {
+        /// An update holds its row twice, and a converter can double each byte again.
+        const LARGE_ROW_BYTES: u64 = 250_000;
+        let most_bytes = |field: &Arc<Field>| match field.column.meta {
+            _ if field.redaction.is_some() => 0,
+            ColumnMeta::Blob { length_bytes } => 1u64 << (8 * u32::from(length_bytes.min(4))),
+            ColumnMeta::Json { .. } | ColumnMeta::Geometry { .. } => LARGE_ROW_BYTES,
+            _ => 0,
+        };
+        self.value.iter().map(most_bytes).sum::<u64>() >= LARGE_ROW_BYTES
+    }
+
+    /// The column that has the most bytes in any of the rows, and that number.
+    pub fn largest_column<R: Row>(&self, rows: [Option<&R>; 2]) -> Option<(&str, usize)> {
+        let mut scratch = Vec::new();
+        let shown = self.value.iter().filter(|field| field.redaction.is_none());
+        let cells = shown.flat_map(|field| rows.into_iter().flatten().map(move |row| (field, row)));
+        let sizes = cells.filter_map(|(field, row)| {
+            let size = match row.value(field.index, &field.column, &mut scratch).ok()? {
+                Value::Text(text) => text.len(),
+                Value::Bytes(bytes) | Value::Geometry { wkb: bytes, .. } => bytes.len(),
+                _ => return None,
+            };
+            Some((field.column.name.as_str(), size))
+        });
+        sizes.max_by_key(|(_, size)| *size)
     }
 
     /// Whether the records carry the whole value of the column at `index`.
@@ -247,6 +308,7 @@ impl Field {
                 || form == Form::Geometry && format.modes.is_debezium,
             default: default.and_then(|text| default_value::of(text, &column, form, &avro)),
             column,
+            is_in_key: in_key,
             known_as,
             form,
             redaction,
@@ -256,7 +318,7 @@ impl Field {
         };
         if rule.mask.is_some() && !in_key && !(is_string && form == Form::Text) {
             let cause = format!("it is masked, but only text can be, and it is {}", declared.name);
-            return Err(UnfitKind::MaskIneffective.in_field(&field, cause));
+            return Err(UnfitKind::MaskIneffective.in_field(&field, cause).with(Detail::NotText));
         }
         Ok(field)
     }

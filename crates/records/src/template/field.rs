@@ -16,6 +16,8 @@ pub(crate) struct Field {
     /// The column's index in its table.
     pub index: usize,
     pub column: Column,
+    /// Whether this is the key's field. The value has another for the same column.
+    pub is_in_key: bool,
     /// The column as the field's readers know it, with any earlier name or type that the field
     /// keeps. It has no labels.
     pub known_as: Column,

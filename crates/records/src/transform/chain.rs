@@ -9,6 +9,7 @@ use super::unwrap::Unwrap;
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::Side;
+use crate::topic::TopicVersion;
 
 /// One entry of a connector's `transforms`.
 pub struct Transform {
@@ -62,6 +63,17 @@ impl Route {
         match self {
             Self::Own(topic) | Self::Routed(topic) | Self::Merged(topic) => Some(topic),
             Self::Varies => None,
+        }
+    }
+
+    /// The route to a later topic of the table.
+    #[must_use]
+    pub fn to_version(self, version: TopicVersion) -> Self {
+        match self {
+            Self::Own(topic) => Self::Own(version.append_to(topic)),
+            Self::Routed(topic) => Self::Routed(version.append_to(topic)),
+            Self::Merged(topic) => Self::Merged(version.append_to(topic)),
+            Self::Varies => Self::Varies,
         }
     }
 }

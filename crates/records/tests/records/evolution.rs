@@ -8,7 +8,7 @@ use rowcast_casting::{
     Charset, Column, ColumnMeta, Date, DateTime, Decimal, Fault, Row, Table, TableName, Timestamp,
     Value,
 };
-use rowcast_records::decode::Digests;
+use rowcast_records::decode::{Digests, Writers};
 use rowcast_records::encode::Plan;
 use rowcast_records::error::UnfitKind;
 use rowcast_records::format::{Converter, Format, Side};
@@ -125,7 +125,8 @@ impl Topic {
     /// Whether a resync would take the record's value for the row.
     fn is_equal(&mut self, value: &[u8], columns: &str, row: &[Value<'static>]) -> bool {
         let plan = self.plan(columns);
-        let mut digests = self.caller.complete(|| Digests::new(&plan, false)).unwrap();
+        let mut digests =
+            self.caller.complete(|| Digests::new(&plan, Writers::TableAlone, false)).unwrap();
         let mut digester = digests.of_rows(self.plan(columns));
         let of_row = self.caller.complete(|| Ok(digester.row(&Values(row))?.map(|it| it.1)));
         self.caller.complete(|| digests.entry(value)).unwrap().after == of_row.unwrap()
@@ -223,7 +224,7 @@ fn a_long_ends_before_2_to_the_63_unless_a_decimal_is_accepted() {
         topic.publish("id int unsigned; c int unsigned", &[small; 2]);
         (topic.accepts_new_key, topic.rule.accepts_new_meaning) = (accepts_key, accepts_column);
         let plan = topic.plan("id bigint unsigned; c bigint unsigned");
-        let mut digester = Digests::new(&plan, false).unwrap().of_rows(plan);
+        let mut digester = Digests::new(&plan, Writers::TableAlone, false).unwrap().of_rows(plan);
         let expected = halts.then_some(UnfitKind::ValueOutOfRange);
         assert_eq!(unfit_kind(digester.row(&Values(&row))), expected);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowcast_casting::{ColumnMeta, Value};
 use rowcast_records::buffer::RecordBuffer;
-use rowcast_records::decode::{Digests, DryRun, Readable, StaleKey, Verdict};
+use rowcast_records::decode::{Digests, DryRun, Readable, StaleKey, Verdict, Writers};
 use rowcast_records::encode::{
     EncodeContext, EventOrder, MetadataEncoder, MetadataEvent, SourceInfo,
 };
@@ -141,7 +141,7 @@ fn each_reader_asks_for_a_schema_once() {
     let value = buffer.since(0).unwrap().next().unwrap().value.unwrap();
     let (format, wider) = (format(), plan(ColumnMeta::Integer { bytes: 8 }));
     let mut readable = Readable::new(&format);
-    let mut digests = caller.complete(|| Digests::new(&wider, false)).unwrap();
+    let mut digests = caller.complete(|| Digests::new(&wider, Writers::TableAlone, false)).unwrap();
     let mut digester = digests.of_rows(plan(INT));
     let digest = caller.complete(|| Ok(digester.row(&ROW)?.map(|(_, digest)| digest))).unwrap();
     assert!(digest.is_some());
@@ -161,7 +161,7 @@ fn the_delete_of_a_stale_key_repeats_its_last_row_after_a_need() {
     let (first, mut caller) = (plan(INT), Caller::default());
     let buffer = caller.records(|context| first.write_snapshot_row(context, &ROW));
     let record = buffer.since(0).unwrap().next().unwrap();
-    let mut digests = Digests::new(&first, false).unwrap();
+    let mut digests = Digests::new(&first, Writers::TableAlone, false).unwrap();
     let last = caller.complete(|| digests.entry(record.value.unwrap())).unwrap().last;
     let last = last.map(|(preamble, row)| (preamble.into(), row.into()));
     let stale = StaleKey { key: Some(record.key.unwrap().into()), last };

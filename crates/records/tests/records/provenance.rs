@@ -2,7 +2,7 @@
 
 use rowcast_casting::{TableName, Value};
 use rowcast_records::decode::Provenance::{Other, Own, Unknown};
-use rowcast_records::decode::{Digests, Provenance};
+use rowcast_records::decode::{Digests, Provenance, Writers};
 use rowcast_records::format::{Converter, Format};
 use rowcast_records::schema::Adjustment;
 use rowcast_records::transform::{Action, Deletes, Merge, Pattern, Rewrite, Transform, Unwrap};
@@ -52,7 +52,7 @@ fn provenances(converter: &Converter, words: &str) -> [Provenance; 4] {
         plan_of(TableName::new(database, table), format)
     };
     let (own, mut caller) = (plan(("p", "d", "t")), Caller::default());
-    let mut digests = caller.complete(|| Digests::new(&own, false)).unwrap();
+    let mut digests = caller.complete(|| Digests::new(&own, Writers::Any, false)).unwrap();
     [("p", "d", "t"), ("p", "d", "u"), ("p", "e", "t"), ("q", "d", "t")].map(plan).map(|writer| {
         let buffer = caller.records(|it| writer.write_snapshot_row(it, &TestRow(1, Value::Int(7))));
         let record = buffer.since(0).unwrap().next().unwrap();

@@ -3,6 +3,7 @@
 pub mod check;
 mod confirm;
 mod describer;
+pub mod inspect;
 pub mod offsets;
 pub mod output;
 mod rows;

@@ -39,7 +39,11 @@ struct SingleConnector(Arc<ConnectorStatus>);
 
 impl Service for SingleConnector {
     fn health(&self) -> Health {
-        match self.0.report().state {
+        let report = self.0.report();
+        match report.state {
+            State::Running if report.tables.held.held_tables > 0 => {
+                Health::Unhealthy("a table is held, and the others go on")
+            }
             State::Running => Health::Healthy,
             State::Starting => Health::Starting,
             State::Retrying => Health::Unhealthy(

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::state::StoredState;
 use rowcast_records::decode::Readable;
@@ -74,7 +75,11 @@ pub fn run(config: &Config, table: Option<&str>, follows: bool) -> Result<(), Fa
 /// The topics of one table, or of all. They come from the connector's state and not from its
 /// `topic.prefix`, because another connector's prefix may start with this one's.
 fn topics_of(stored: &StoredState, table: Option<&str>) -> BTreeSet<String> {
-    let tables = stored.tables.iter();
-    let wanted = tables.filter(|(name, _)| table.is_none_or(|table| name.to_string() == table));
-    wanted.filter_map(|(_, state)| state.topic.clone()).collect()
+    let is_wanted = |name: &TableName| table.is_none_or(|table| name.to_string() == table);
+    let named = stored.tables.iter().filter(|(name, _)| is_wanted(name));
+    let chosen = stored.topics.iter().filter(|(_, state)| {
+        state.tables.iter().any(|(database, table)| is_wanted(&TableName::new(database, table)))
+    });
+    let chosen = chosen.map(|(topic, _)| topic);
+    named.filter_map(|(_, state)| state.topic.as_ref()).chain(chosen).cloned().collect()
 }

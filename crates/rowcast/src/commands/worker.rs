@@ -34,8 +34,9 @@ impl Program for Rowcast {
         driver::run(config, &cluster, stop, status, false)
     }
 
-    fn check_mysql_login(&self, config: &Config) -> Result<(), Failure> {
-        connect_mysql(config).map(drop)
+    fn check_settings(&self, config: &Config) -> Result<(), Failure> {
+        connect_mysql(config)?;
+        prerequisites::changed_settings::refuse_breaking(config)
     }
 
     fn offsets(&self, config: &Config) -> Result<Json, Failure> {

@@ -107,6 +107,9 @@ impl<'a> Kafka<'a> {
                 let cluster = self.cluster.get()?;
                 cluster.topic_facts(&topic, cluster.ensure_topic(&topic, &spec)?)
             }),
+            RaiseSizeLimit(facts, bytes, reply) => {
+                answer(&reply, || self.cluster.get()?.raise_size_limit(facts, bytes))
+            }
             DescribeTopic(topic, reply) => answer(&reply, || {
                 let cluster = self.cluster.get()?;
                 cluster

@@ -1,5 +1,6 @@
 //! The checks that come before a connector runs. They report every unmet prerequisite at once.
 
+pub mod changed_settings;
 pub mod grants;
 pub mod hiding;
 pub mod state_prefix;
@@ -22,6 +23,7 @@ pub fn check(config: &Config) -> Result<Cluster, Failure> {
     warn_of_lossy_modes(config);
     let cluster = check_servers(config)?;
     state_prefix::refuse_if_changed(config, &cluster)?;
+    changed_settings::refuse_breaking(config)?;
     Ok(cluster)
 }
 

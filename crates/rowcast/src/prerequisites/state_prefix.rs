@@ -67,7 +67,7 @@ fn is_state_of(config: &Config, stored: &StoredState) -> Result<bool, Failure> {
     let Some(done) = checkpoint.done() else { return Ok(false) };
     let rules = &config.engine.rules;
     let has_other_topics = stored.tables.iter().any(|(name, state)| {
-        let route = rules.format.route(name);
+        let route = rules.route(name, Some(state));
         state.topic.as_deref().is_some_and(|topic| route.topic() != Some(topic))
     });
     let has_only_other_tables =

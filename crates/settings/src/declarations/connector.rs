@@ -200,12 +200,15 @@ settings! {
     /// What happens to a zero or impossible date, such as `0000-00-00`. `fail` halts the connector. `null`
     /// publishes null, and makes date fields nullable. `string` publishes every date, valid or not, as
     /// MySQL's text, and so changes the fields' type.
-    INVALID_DATE_MODE = "invalid.date.handling.mode", Kind::Choice(&["fail", "null", "string"]), Some("fail");
+    INVALID_DATE_MODE = names::INVALID_DATE_MODE, Kind::Choice(&["fail", "null", "string"]), Some("fail");
     /// The columns, as `db.table.column`, that `invalid.date.handling.mode` applies to. An invalid date in
     /// any other column halts the connector. If unset, the mode applies to every column.
-    INVALID_DATE_COLUMNS = "invalid.date.columns", Kind::List, Some("");
+    INVALID_DATE_COLUMNS = names::INVALID_DATE_COLUMNS, Kind::List, Some("");
+    /// The date columns, as `db.table.column`, to publish as MySQL's text whatever `invalid.date.handling.mode`
+    /// says. It is for a key with an invalid date, which cannot be null.
+    INVALID_DATE_STRING_COLUMNS = names::INVALID_DATE_STRING_COLUMNS, Kind::List, Some("");
     /// The text columns, as `db.table.column`, to publish as their stored bytes, with no charset conversion.
-    AS_BYTES = "column.as.bytes", Kind::List, Some("");
+    AS_BYTES = names::AS_BYTES, Kind::List, Some("");
     /// The binary columns, as `db.table.column`, to publish as strings. A value that is not valid UTF-8
     /// halts the connector.
     AS_STRING = "column.as.string", Kind::List, Some("");
@@ -226,10 +229,18 @@ settings! {
     /// The columns, as `db.table.column`, whose scale, time unit or meaning
     /// [may change](../guides/schema-changes.md) without halting the connector. With a converter other than
     /// Avro, their type may change too.
-    ACCEPT_COLUMN_CHANGES = "schema.change.accept.columns", Kind::List, Some("");
+    ACCEPT_COLUMN_CHANGES = names::ACCEPT_COLUMN_CHANGES, Kind::List, Some("");
     /// The tables, as `db.table`, whose record key [may change](../guides/schema-changes.md) without
     /// halting the connector. The table's topic must have one partition.
     ACCEPT_KEY_CHANGES = "schema.change.accept.keys", Kind::List, Some("");
+    /// What follows a [change that would break a topic's readers](../guides/schema-changes.md#changes-that-halt).
+    /// `halt` waits for `rowcast migrate`. `new_topic` moves the table to `<topic>.v2` unasked.
+    BREAKING_CHANGES = "schema.change.breaking", Kind::Choice(&["halt", "new_topic"]), Some("halt");
+    /// What stops at a fault that lies in one table, such as an invalid date. `connector` stops every table.
+    /// `table` [holds that table](../guides/held-tables.md), and gives up the atomicity of transactions that span it and others.
+    HALT_SCOPE = "halt.scope", Kind::Choice(&["connector", "table"]), Some("connector");
+    /// Kafka Connect's setting. `all` means `halt.scope=table`, unless that is set. No record is ever dropped.
+    ERRORS_TOLERANCE = "errors.tolerance", Kind::Choice(&["none", "all"]), Some("none");
 }
 
 settings! {

@@ -22,6 +22,7 @@ pub fn read(values: &mut Values) -> Option<Columns> {
         filter: values.filter(COLUMN_INCLUDE, COLUMN_EXCLUDE),
         invalid_dates: values.choice(INVALID_DATE_MODE, modes)?,
         invalid_date_columns: values.list(INVALID_DATE_COLUMNS),
+        string_date_columns: values.list(INVALID_DATE_STRING_COLUMNS),
         as_bytes: values.list(AS_BYTES),
         as_string: values.list(AS_STRING),
         accepted_changes: values.list(ACCEPT_COLUMN_CHANGES),

@@ -9,14 +9,18 @@ mod snapshots;
 mod topics;
 mod transforms;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rowcast_engine::settings::EngineSettings;
+use rowcast_engine::settings::{EngineSettings, FixSettings};
 use rowcast_records::format::Format;
+use rowcast_sink::kafka::KafkaSettings;
+use rowcast_sink::registry::Registry;
 use rowcast_sink::state::Store;
 use rowcast_source::Endpoint;
 
 use crate::declarations::connector::*;
+use crate::layers::Entry;
 use crate::values::Values;
 
 /// With no JVM, nothing can be sent by JMX, so that channel is accepted and ignored.
@@ -28,6 +32,7 @@ pub fn read(
     mysql: &Endpoint,
     store: &Store,
     state_prefix: &str,
+    fixes: FixSettings,
 ) -> Option<EngineSettings> {
     let new_topics = topics::read(values, format.modes.is_debezium);
     let snapshots = snapshots::read(values, &format)?;
@@ -36,6 +41,13 @@ pub fn read(
     Some(EngineSettings {
         follows_cascades: values.is_on(CASCADES),
         keeps_indexes: !values.text(CASCADE_INDEX_DIR).is_empty(),
+        holds_tables: match values.has(HALT_SCOPE) {
+            true => values.is(HALT_SCOPE, "table"),
+            false => values.is(ERRORS_TOLERANCE, "all"),
+        },
+        moves_tables: values.is(BREAKING_CHANGES, "new_topic"),
+        fixes,
+        form_checksum: values.form_checksum,
         rules,
         snapshots,
         new_topics,
@@ -51,6 +63,60 @@ pub fn read(
         signals_topic: store.signals_topic.clone(),
         state_prefix: state_prefix.into(),
     })
+}
+
+pub fn fixes(
+    values: &Values,
+    kafka: &KafkaSettings,
+    registry: Option<&Registry>,
+    server_id: u32,
+) -> FixSettings {
+    let lists = [
+        INVALID_DATE_COLUMNS,
+        INVALID_DATE_STRING_COLUMNS,
+        AS_BYTES,
+        COLUMN_EXCLUDE,
+        ACCEPT_COLUMN_CHANGES,
+    ];
+    FixSettings {
+        connector_arguments: "CONNECTOR".into(),
+        kafka_configs: kafka.tool("kafka-configs"),
+        registry_url: registry.and_then(Registry::url),
+        spare_server_id: crc32fast::hash(format!("{}{server_id}", kafka.client_id).as_bytes())
+            | 1 << 31,
+        lists: lists.map(|setting| (setting.name, values.text(setting).to_owned())).into(),
+    }
+}
+
+/// A checksum of the settings that can change the form of a key or a field. Masks cannot, and their
+/// names hold salts.
+pub fn form_checksum(entries: &[Entry]) -> u32 {
+    const STARTS: [&str; 10] = [
+        "transforms",
+        "predicates",
+        "converters",
+        "connector.class",
+        "debezium.version",
+        "message.key.columns",
+        "invalid.date.",
+        "column.as.",
+        "column.propagate.",
+        "datatype.propagate.",
+    ];
+    const ENDS: [&str; 7] = [
+        ".handling.mode",
+        ".precision.mode",
+        ".adjustment.mode",
+        ".converter",
+        ".schemas.enable",
+        ".decimal.format",
+        ".selector",
+    ];
+    let decides_form = |Entry { key, .. }: &&Entry| {
+        STARTS.iter().any(|it| key.starts_with(it)) || ENDS.iter().any(|it| key.ends_with(it))
+    };
+    let lines = entries.iter().filter(decides_form).map(|it| format!("{}={}\n", it.key, it.value));
+    crc32fast::hash(String::from_iter(BTreeSet::from_iter(lines)).as_bytes())
 }
 
 fn signal_channels(values: &mut Values) -> Vec<&'static str> {

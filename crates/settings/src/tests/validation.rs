@@ -76,7 +76,7 @@ fn what_would_change_the_output_or_the_security_is_refused_by_name() {
 #[test]
 fn what_means_nothing_here_is_accepted() {
     let inert = "schema.history.internal.producer.sasl.jaas.config=${vault:a:b} database.history.consumer.ssl.x=y \
-        max.queue.size=1 errors.tolerance=all event.processing.failure.handling.mode=skip database.useSSL=false \
+        max.queue.size=1 event.processing.failure.handling.mode=skip database.useSSL=false \
         include.schema.comments=true database.query.timeout.ms=0 transaction.topic=${database.server.name}.tx \
         sourceinfo.struct.maker=io.debezium.connector.mysql.MySqlSourceInfoStructMaker producer.override.acks=all";
     load(inert, "group.id=g plugin.path=/x offset.storage.topic=o").unwrap();

@@ -76,7 +76,7 @@ impl Dumps {
         {
             let has_gtids = servers.mysql.gtid_mode == GtidMode::On;
             if event[4] == ANONYMOUS_GTID && (has_gtids || open.dump.is_by_gtids()) {
-                return answer(reply, Err(SourceError::GtidMode));
+                return answer(reply, Err(SourceError::GtidMode { is_anonymous: true }));
             }
             bytes += event.len();
             batch.push(&event);

@@ -120,6 +120,8 @@ impl KafkaClient {
             Request::EnsureTopic(topic, spec, reply) => {
                 succeed(reply, ensure_topic(topic, &spec, servers), fault)
             }
+            // The model's broker refuses, as a managed one may.
+            Request::RaiseSizeLimit(facts, _, reply) => succeed(reply, facts, fault),
             Request::DescribeTopic(name, reply) => {
                 let facts = broker.topics.get(&name).map(|topic| {
                     let facts = facts(name, topic, MAX_MESSAGE_BYTES);

@@ -1,7 +1,8 @@
 //! Which of the server's changes are published, and whether the checkpoint says the same.
 //!
 //! Invariant: after every Kafka commit, a change is published exactly if the checkpoint covers it.
-//! So a loss or a repeat is found at the commit that makes it possible, with no crash needed.
+//! So a loss or a repeat is found at the commit that makes it possible, with no crash needed. A held
+//! table has a checkpoint of its own.
 
 use std::collections::BTreeMap;
 
@@ -35,6 +36,15 @@ pub struct Changes {
     pub start: usize,
     /// By transaction, with an entry for each of its changes.
     published: BTreeMap<usize, Vec<Published>>,
+}
+
+/// What one Kafka commit has done to the checkpoint of some tables.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    pub tables: &'a [&'a str],
+    pub from: &'a Checkpoint,
+    pub to: &'a Checkpoint,
+    pub stored: &'a Stored,
 }
 
 impl Place {
@@ -120,14 +130,9 @@ impl Changes {
         })
     }
 
-    /// Call it after each Kafka commit, with the checkpoint from before that commit.
-    pub fn check_against(
-        &self,
-        earlier: &Checkpoint,
-        stored: &Stored,
-        server: &Server,
-    ) -> Result<(), Violation> {
-        let checkpoint = stored.checkpoint.as_ref().unwrap_or(earlier);
+    /// Call it after each Kafka commit, so that every table is in one step.
+    pub fn check(&self, step: Step<'_>, server: &Server) -> Result<(), Violation> {
+        let Step { from: earlier, to: checkpoint, .. } = step;
         if let Some(number) = earlier.done.difference(&checkpoint.done).next() {
             return Repeated
                 .because(format!("the checkpoint went back before transaction {number}"));
@@ -137,7 +142,7 @@ impl Changes {
                 return Lost.because(format!("the checkpoint has {number}, which is yet to come"));
             }
             let is_new = |change: &Change, nth| nth >= earlier.changes_done(number, change.table);
-            if let Some(change) = self.first_missing(number, is_new, stored, server) {
+            if let Some(change) = self.first_missing(number, is_new, step, server) {
                 let is_invalid = change.rows().any(|row| row.has_invalid_date());
                 let why = if is_invalid { "cannot be cast" } else { "is not published" };
                 return Lost.because(format!(
@@ -145,9 +150,15 @@ impl Changes {
                 ));
             }
         }
-        let begun = self.published.keys().chain(checkpoint.splits.keys());
-        for &number in begun.filter(|number| !checkpoint.done.contains(number)) {
-            self.check_unfinished(number, checkpoint, earlier, stored, server)?;
+        let is_begun = |number: &&usize| {
+            !checkpoint.done.contains(number)
+                && self
+                    .with_progress(**number, step, server)
+                    .any(|(.., it)| it != Published::default())
+        };
+        let split = checkpoint.splits.keys().filter(|number| !checkpoint.done.contains(number));
+        for &number in self.published.keys().filter(is_begun).chain(split) {
+            self.check_unfinished(number, step, server)?;
         }
         Ok(())
     }
@@ -156,15 +167,14 @@ impl Changes {
     fn check_unfinished(
         &self,
         number: usize,
-        checkpoint: &Checkpoint,
-        earlier: &Checkpoint,
-        stored: &Stored,
+        step: Step<'_>,
         server: &Server,
     ) -> Result<(), Violation> {
+        let Step { from: earlier, to: checkpoint, .. } = step;
         let changes = &server.transactions[number].changes;
         let split = checkpoint.splits.get(&number);
         if split.is_none() || changes.len() < LARGE_TRANSACTION_CHANGES {
-            return match self.first_missing(number, |_, _| true, stored, server) {
+            return match self.first_missing(number, |_, _| true, step, server) {
                 Some(change) => Torn.because(format!(
                     "a part of transaction {number} is committed, without its change {change}"
                 )),
@@ -177,12 +187,12 @@ impl Changes {
         let is_newly_done = |change: &Change, nth: usize| {
             (count(earlier, change.table)..count(checkpoint, change.table)).contains(&nth)
         };
-        if let Some(change) = self.first_missing(number, is_newly_done, stored, server) {
+        if let Some(change) = self.first_missing(number, is_newly_done, step, server) {
             return Lost.because(format!(
                 "the split of transaction {number} has passed {change}, which is not published"
             ));
         }
-        let mut changes = self.with_progress(number, server);
+        let mut changes = self.with_progress(number, step, server);
         let is_ahead = |(change, nth, published): &(&Change, usize, Published)| {
             *published != Published::default() && *nth >= count(checkpoint, change.table)
         };
@@ -199,10 +209,10 @@ impl Changes {
         &self,
         number: usize,
         is_due: impl Fn(&Change, usize) -> bool,
-        stored: &Stored,
+        step: Step<'_>,
         server: &'s Server,
     ) -> Option<&'s Change> {
-        let logged_at = server.logged_at(number);
+        let (logged_at, stored) = (server.logged_at(number), step.stored);
         let needs_record = |change: &Change| {
             // A keyless table's change is dropped or held while the table awaits a snapshot.
             let is_in_snapshot = |table| {
@@ -214,28 +224,29 @@ impl Changes {
                     && !stored.settled_definitions.contains(table)
                     && stored.recent_status(table).work.is_some()
             };
-            logged_at > self.start
-                && !is_passed_over(change.table)
-                && tables::is_captured(change.table)
-                && !is_in_snapshot(change.table)
+            logged_at > self.start && !is_passed_over(change.table) && !is_in_snapshot(change.table)
         };
-        self.with_progress(number, server).find_map(|(change, nth, published)| {
+        self.with_progress(number, step, server).find_map(|(change, nth, published)| {
             (published != WHOLE && is_due(change, nth) && needs_record(change)).then_some(change)
         })
     }
 
-    /// Each change of the transaction, how many of its table's precede it, and what is published of
-    /// it.
+    /// Each change of the transaction to the step's tables, how many of its table's precede it, and
+    /// what is published of it.
     fn with_progress<'s>(
         &self,
         number: usize,
+        step: Step<'_>,
         server: &'s Server,
     ) -> impl Iterator<Item = (&'s Change, usize, Published)> {
         let (published, mut counts) = (self.published.get(&number), BTreeMap::<_, usize>::new());
-        server.transactions[number].changes.iter().enumerate().map(move |(index, change)| {
-            let count = counts.entry(change.table).or_default();
-            *count += 1;
-            (change, *count - 1, published.map(|all| all[index]).unwrap_or_default())
-        })
+        let changes = server.transactions[number].changes.iter().enumerate();
+        changes.filter(move |(_, change)| step.tables.contains(&change.table)).map(
+            move |(index, change)| {
+                let count = counts.entry(change.table).or_default();
+                *count += 1;
+                (change, *count - 1, published.map(|all| all[index]).unwrap_or_default())
+            },
+        )
     }
 }

@@ -107,7 +107,7 @@ impl Oracle {
             } else if has_expired
                 && row.is_some()
                 && !leeway.lacks_declined_rows
-                && self.resyncs.owes(name, &held)
+                && self.resyncs.owes(name, &held, server)
             {
                 return Some(format!(
                     "the expired row {id} is not published again, though rows have changed"

@@ -10,6 +10,7 @@ mod envelope;
 mod equality;
 mod held_row;
 mod history;
+mod holds;
 mod keyed;
 mod keyless;
 mod repairs;
@@ -65,6 +66,8 @@ pub struct Oracle {
     declined: BTreeMap<&'static str, BTreeSet<i64>>,
     /// The `TRUNCATE` statements whose `op=t` has come.
     truncations: BTreeSet<usize>,
+    /// The tables for which a person has asked for a resync.
+    pub resync_requests: BTreeSet<String>,
 }
 
 impl Oracle {
@@ -79,6 +82,7 @@ impl Oracle {
             resyncs: Resyncs::default(),
             declined: BTreeMap::new(),
             truncations: BTreeSet::new(),
+            resync_requests: BTreeSet::new(),
         }
     }
 
@@ -102,6 +106,7 @@ impl Oracle {
             trace.note(|| format!("kafka aborts {} records", transaction.records.len()));
             return Ok(());
         }
+        let earlier_holds = self.stored.own_checkpoints();
         let (earlier, states) = self.apply_state(transaction, server, trace)?;
         let mut states = states.into_iter();
         for (offset, record) in &transaction.records {
@@ -124,7 +129,7 @@ impl Oracle {
                 return Lost.because(format!("{table}: the delete of key {id} has no tombstone"));
             }
         }
-        self.changes.check_against(&earlier, &self.stored, server)
+        self.check_checkpoints(&earlier, &earlier_holds, server, trace)
     }
 
     /// A partition of the table's topic has lost its records before `start`.
@@ -135,6 +140,8 @@ impl Oracle {
     /// A resync has begun to compare the table with its topic.
     pub fn note_pass(&mut self, table: &str, session: SessionId) -> Result<(), Violation> {
         match &self.stored.checkpoint {
+            // A resync that has halted begins again at each attempt.
+            _ if self.stored.holds.contains_key(table) => Ok(()),
             // A scan cannot be resumed, so DDL or a fault makes its resync begin again.
             Some(checkpoint) if tables::key_of(table) == KeyKind::Primary => {
                 self.resyncs.begin_pass(table, session, checkpoint)

@@ -11,6 +11,8 @@ use super::topic::Starts;
 use super::violation::Violation;
 use super::violation::ViolationKind::Restarted;
 use crate::coverage::Case;
+use crate::mysql::server::{Server, TransactionKind};
+use crate::mysql::table::Change;
 use crate::trace::Trace;
 
 #[derive(Default)]
@@ -19,7 +21,8 @@ pub struct Resyncs {
     /// The tables of which a person has asked for every row.
     requested: BTreeSet<String>,
     /// For each table whose rows a resync has found changed, the records that had expired by then.
-    owed: BTreeMap<String, Starts>,
+    /// With them is the transaction at which that resync began.
+    owed: BTreeMap<String, (usize, Starts)>,
 }
 
 /// It lasts through restarts of the connector.
@@ -117,11 +120,21 @@ impl Resyncs {
 
     /// A flag's resync has found a row with other values, so the expired rows may have changed too.
     pub fn note_changed_rows(&mut self, table: &str) {
-        self.owed.insert(table.into(), self.running[table].starts.clone());
+        let Resync { began, starts, .. } = &self.running[table];
+        self.owed.insert(table.into(), (*began, starts.clone()));
     }
 
-    /// Whether an expired row must be published again.
-    pub fn owes(&self, table: &str, row: &HeldRow<'_>) -> bool {
-        self.owed.get(table).is_some_and(|starts| starts.has_expired(row.location))
+    /// Whether an expired row must be published again. A resync may not see a row that is written
+    /// unlogged while it runs.
+    pub fn owes(&self, table: &str, row: &HeldRow<'_>, server: &Server) -> bool {
+        self.owed.get(table).is_some_and(|(began, starts)| {
+            let is_it = |change: &Change| {
+                change.table == table && change.rows().any(|it| it.id() == row.image.id)
+            };
+            let is_written_unlogged = server.transactions[*began..].iter().any(
+                |it| matches!(&it.kind, TransactionKind::Unlogged(changes) if changes.iter().any(is_it)),
+            );
+            starts.has_expired(row.location) && !is_written_unlogged
+        })
     }
 }

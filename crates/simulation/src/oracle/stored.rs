@@ -12,6 +12,7 @@ use crate::mysql::server::Server;
 #[derive(Default)]
 pub struct Stored {
     pub checkpoint: Option<Checkpoint>,
+    pub holds: BTreeMap<String, Hold>,
     /// The tables that have a stored definition.
     pub defined: BTreeSet<String>,
     /// Those among them whose definitions the latest Kafka transaction has left as they were.
@@ -32,6 +33,14 @@ pub struct Checkpoint {
     /// Whether it goes by places in the binlog.
     pub has_places: bool,
     owes_cascades: bool,
+}
+
+#[derive(Clone)]
+pub struct Hold {
+    pub code: String,
+    /// The table's own checkpoint. `None` if only its snapshot or resync is held.
+    pub checkpoint: Option<Checkpoint>,
+    pub is_given_up: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -127,6 +136,12 @@ impl Stored {
         };
         if key == "checkpoint" {
             self.checkpoint = Some(Checkpoint::parse(&value()?, server)?);
+        } else if let Some(name) = key.strip_prefix("hold:") {
+            let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
+            match value()? {
+                Json::Null => self.holds.remove(&table),
+                hold => self.holds.insert(table, Hold::parse(&hold, server)?),
+            };
         } else if let Some(name) = key.strip_prefix("definition:") {
             let [_, table]: [String; 2] = serde_json::from_str(name).ok()?;
             self.settled_definitions.remove(&table);
@@ -146,6 +161,12 @@ impl Stored {
         recent.keeps_rows |= status.keeps_rows;
         self.tables.insert(table.clone(), status);
         Some(Some((table, status)))
+    }
+
+    /// The checkpoint of each table whose changes are held.
+    pub fn own_checkpoints(&self) -> BTreeMap<String, Checkpoint> {
+        let own = |(table, hold): (&String, &Hold)| Some((table.clone(), hold.checkpoint.clone()?));
+        self.holds.iter().filter_map(own).collect()
     }
 
     pub fn status(&self, table: &str) -> TableStatus {
@@ -168,6 +189,17 @@ impl Stored {
 
     pub fn has_resyncs(&self) -> bool {
         self.tables.values().any(|status| status.is_resyncing())
+    }
+}
+
+impl Hold {
+    fn parse(json: &Json, server: &Server) -> Option<Self> {
+        let checkpoint = match &json["checkpoint"] {
+            Json::Null => None,
+            checkpoint => Some(Checkpoint::parse(checkpoint, server)?),
+        };
+        let code = json["halt"]["code"].as_str()?.into();
+        Some(Self { code, checkpoint, is_given_up: json["is_given_up"] == true })
     }
 }
 

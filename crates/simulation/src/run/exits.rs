@@ -8,7 +8,6 @@ use crate::coverage::Case;
 use crate::driver::process::Exit;
 use crate::oracle::violation::Violation;
 use crate::oracle::violation::ViolationKind::WrongExit;
-use crate::scenario::NULL_INVALID_DATES;
 
 impl Run {
     /// A process can be killed at any step, and is more likely to be where that is most dangerous.
@@ -24,7 +23,7 @@ impl Run {
         let owes_cascades = stored.owes_cascades();
         let one_in = match is_split || process.is_committing() {
             true => 30,
-            false if owes_cascades => 150,
+            false if owes_cascades || !stored.holds.is_empty() => 150,
             false => 700,
         };
         if self.random.within(1..=one_in) > 1 {
@@ -38,6 +37,7 @@ impl Run {
             (Case::CrashInSnapshot, stored.has_snapshots()),
             (Case::CrashInResync, stored.has_resyncs()),
             (Case::CrashWithOwedCascade, owes_cascades),
+            (Case::CrashWhileHeld, !stored.holds.is_empty()),
             (Case::CrashWithPreparedXa, !self.servers.mysql.prepared.is_empty()),
             (
                 Case::CrashWithAnonymousXa,
@@ -63,6 +63,9 @@ impl Run {
                 self.servers.trace.reach(Case::GracefulStop);
             }
             Err(Failure::Fenced) if !is_owner => self.servers.trace.reach(Case::Fenced),
+            Err(Failure::Halted(_)) if self.scenario.holds_tables && is_owner => {
+                return WrongExit.because(format!("one table has stopped all: {message}"));
+            }
             Err(Failure::Halted(halt))
                 if halt.code == Code::InvalidDate && self.workload.has_written_invalid_date =>
             {
@@ -115,10 +118,7 @@ impl Run {
             return WrongExit.because(format!("the halt at {number} leaves {earlier} unpublished"));
         }
         self.servers.trace.reach(Case::HaltedAndFixed);
-        self.servers.trace.note(|| format!("the settings get {NULL_INVALID_DATES}"));
-        self.scenario.properties.push(NULL_INVALID_DATES.into());
-        self.settings = self.scenario.settings();
-        self.oracle.expected.values.nulls_invalid_dates = true;
+        self.null_invalid_dates();
         Ok(())
     }
 }

@@ -12,8 +12,12 @@ impl Run {
 
     /// As MySQL's manual says, the last step waits until no transaction without a GTID is unread.
     pub(super) fn step_gtid_mode(&mut self) {
-        let (mysql, checkpoint) = (&mut self.servers.mysql, &self.oracle.stored.checkpoint);
-        let is_read = |number| checkpoint.as_ref().is_some_and(|it| it.done.contains(&number));
+        let (mysql, stored) = (&mut self.servers.mysql, &self.oracle.stored);
+        let held = stored.own_checkpoints();
+        let is_read = |number| {
+            stored.checkpoint.as_ref().is_some_and(|it| it.done.contains(&number))
+                && held.values().all(|it| it.done.contains(&number))
+        };
         let mut numbered = mysql.transactions.iter().enumerate();
         let mode = match mysql.gtid_mode {
             GtidMode::Off => GtidMode::OnPermissive,

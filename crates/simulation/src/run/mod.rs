@@ -1,6 +1,7 @@
 //! Plays one seed: its schedule and its faults, and then a calm in which all must come to rest.
 
 mod exits;
+mod fixes;
 mod logging;
 mod rest;
 mod signals;
@@ -306,6 +307,7 @@ impl Run {
             (Event::SwitchMetadata, _) => self.switch_metadata(),
             (Event::StepGtidMode, _) => self.step_gtid_mode(),
             (Event::Expire, _) => self.expire(None),
+            (Event::FixHolds, _) => self.fix_holds()?,
             (Event::CalmDown, _) => {
                 self.servers.trace.note(|| "the faults end".into());
                 self.servers.network.calm_down();
@@ -318,6 +320,7 @@ impl Run {
             }
             (Event::CheckRest, _) => {
                 self.schedule(REST_CHECK_INTERVAL, Event::CheckRest);
+                self.fix_holds()?;
                 match self.unrest() {
                     None => self.judge_rest()?,
                     Some(cause) if now > TIME_LIMIT => return Stuck.because(cause),
@@ -338,6 +341,7 @@ impl Run {
             let is_keyless = tables::key_of(table) == KeyKind::None;
             trace.reach_if(status.is_published, case);
             trace.reach_if(status.has_snapshot, Case::DdlDuringSnapshot);
+            trace.reach_if(self.oracle.stored.holds.contains_key(table), Case::DdlWhileHeld);
             trace.reach_if(status.is_resyncing() && is_keyless, Case::KeylessDdlDuringResync);
         }
         self.processes.iter_mut().for_each(|process| process.notice_binlog(&mut self.servers));

@@ -26,6 +26,9 @@ impl Run {
         if let Some(number) = self.oracle.first_unfinished(server.last_logged() + 1, server) {
             return Some(format!("the checkpoint does not pass transaction {number}"));
         }
+        if let Some((table, hold)) = stored.holds.first_key_value() {
+            return Some(format!("{table} is held by {}", hold.code));
+        }
         if stored.owes_cascades() {
             return Some("the checkpoint still owes a cascade".into());
         }

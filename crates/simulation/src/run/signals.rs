@@ -27,6 +27,7 @@ impl Run {
             "version": 1, "database": DATABASE, "table": table, "resync": resync, "filter": filter,
             "is_dropped": resync && !self.servers.mysql.latest().contains_key(table),
         });
+        self.oracle.resync_requests.extend(resync.then(|| table.into()));
         let topic = self.settings.signals_topic.clone();
         self.append_signal(&topic, &format!("copy:{}", self.end_of(&topic)), &signal);
     }

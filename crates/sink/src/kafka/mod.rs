@@ -31,5 +31,5 @@ pub use membership::Membership;
 pub use producer::Producer;
 pub use reader::{Isolation, Reader, Received};
 pub use security::{Sasl, Security};
-pub use settings::{KafkaSettings, shell_quoted};
+pub use settings::KafkaSettings;
 pub use topics::FoundTopic;

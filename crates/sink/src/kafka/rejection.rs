@@ -1,7 +1,7 @@
 //! Decides what follows when the brokers do not take a batch of records.
 
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rowcast_records::error::UnfitKind;
+use rowcast_records::error::{Detail, UnfitKind};
 
 use super::errors::Acl;
 use crate::error::SinkError;
@@ -91,13 +91,18 @@ impl FailedBatch {
         let cause = format!(
             "the brokers refuse a record of {bytes} bytes as too large for the topic {topic}"
         );
-        UnfitKind::RecordTooLarge.within(None, None, cause).into()
+        let detail = Detail::Size { topic: topic.clone(), bytes: *bytes };
+        UnfitKind::RecordTooLarge.within(None, None, cause).with(detail).into()
     }
 
     /// The error for [`Cause::Rejected`] on a topic that is no state topic.
     pub fn rejected_error(&self, reason: &str) -> SinkError {
         let cause = format!("the brokers refuse a record for the topic {}: {reason}", self.topic);
-        UnfitKind::RecordRejected.within(None, None, cause).into()
+        let detail = match self.code {
+            Code::InvalidTimestamp => Detail::Topic(self.topic.clone()),
+            _ => Detail::None,
+        };
+        UnfitKind::RecordRejected.within(None, None, cause).with(detail).into()
     }
 
     /// The error for [`Cause::Rejected`] on a state topic.

@@ -24,20 +24,13 @@ pub struct KafkaSettings {
     pub security: Security,
 }
 
-/// The text as one word of a shell's command line, in quotes if it needs them.
-pub fn shell_quoted(text: &str) -> String {
-    let is_plain =
-        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:,".contains(&byte));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
 impl KafkaSettings {
     /// The start of a command that runs a Kafka tool, such as `kafka-acls`, on this cluster.
     pub fn tool(&self, name: &str) -> String {
         let is_secured = self.security.tls.is_some() || self.security.sasl.is_some();
         format!(
             "{name}.sh --bootstrap-server {}{}",
-            shell_quoted(&self.bootstrap_servers),
+            rowcast_engine::printable::shell_word(&self.bootstrap_servers),
             if is_secured { " --command-config admin.properties" } else { "" }
         )
     }

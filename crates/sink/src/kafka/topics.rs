@@ -89,6 +89,51 @@ impl Cluster {
         }
     }
 
+    /// Returns the topic's facts as they are then. It is no error if the brokers refuse.
+    pub fn raise_size_limit(
+        &self,
+        facts: TopicFacts,
+        bytes: usize,
+    ) -> Result<TopicFacts, SinkError> {
+        const SETTING: &str = "max.message.bytes";
+        let (name, value) = (&facts.name, bytes.to_string());
+        let doing = format!("raising {SETTING} of the topic {name}");
+        // A broker may not know a topic yet that has just been created.
+        let refusal = retry_for(REQUEST_TIMEOUT / 10, || {
+            match admin::set_setting(self.client(), name, [SETTING, &value], REQUEST_TIMEOUT) {
+                Ok(()) => Ok(None),
+                Err(
+                    code @ (Code::TopicAuthorizationFailed
+                    | Code::ClusterAuthorizationFailed
+                    | Code::InvalidConfig
+                    | Code::InvalidRequest
+                    | Code::PolicyViolation
+                    | Code::UnsupportedFeature
+                    | Code::UnsupportedVersion),
+                ) => Ok(Some(code)),
+                Err(code) => Err(failed(&doing, code)),
+            }
+        })?;
+        if let Some(code) = refusal {
+            tracing::info!(
+                "the topic {name} keeps its limit of {} bytes, since the brokers refuse {bytes}: {code}",
+                facts.max_bytes
+            );
+            return Ok(facts);
+        }
+        retry_for(REQUEST_TIMEOUT / 10, || {
+            let is_shown =
+                self.readable_settings(name)?.is_none_or(|it| it.get(SETTING) == Some(&value));
+            is_shown
+                .then_some(())
+                .ok_or_else(|| unavailable(&doing, "the new value has not appeared"))
+        })?;
+        self.topic_facts(
+            name,
+            FoundTopic { id: facts.id.clone(), partitions: facts.partitions as usize },
+        )
+    }
+
     /// The topic's settings, or `None` if the account may not read them.
     pub(super) fn readable_settings(
         &self,

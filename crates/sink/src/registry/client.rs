@@ -106,6 +106,11 @@ impl Registry {
         }
     }
 
+    /// The URL of the first node, without any login.
+    pub fn url(&self) -> Option<String> {
+        self.transport.url()
+    }
+
     /// Fails unless a registry answers.
     pub fn check(&self) -> Result<(), SinkError> {
         match self.transport.call_once("config", None)? {

@@ -71,6 +71,11 @@ impl Transport {
         Ok(Self { agent, nodes, current: 0.into(), login })
     }
 
+    /// The URL of the first node, without any login.
+    pub fn url(&self) -> Option<String> {
+        Some(self.nodes.first()?.as_ref()?.url_of("").trim_end_matches('/').into())
+    }
+
     pub fn has_login(&self) -> bool {
         !matches!(self.login, RegistryLogin::FromUrl)
             || self.nodes.iter().flatten().any(|node| node.user_info.is_some())

@@ -41,7 +41,7 @@ fn server_error(code: u16, message: &str) -> SourceError {
             SourceError::Ahead
         }
         1236 if message.contains("anonymous transaction") || message.contains("GTID_MODE") => {
-            SourceError::GtidMode
+            SourceError::GtidMode { is_anonymous: message.contains("anonymous transaction") }
         }
         // Aurora turns its binlog off for a moment while it promotes a replica.
         1236 if message.contains("not open") => SourceError::Unavailable(quoted()),

@@ -161,6 +161,9 @@ mod tests {
             "unindexed_tables": 1, "unindexed_causes": {"d.u": "c"},
             "unnamed_rows_tables": 1, "unnamed_rows_names": ["d.n"],
             "unfollowed_tables": 1, "unfollowed_names": ["d.f"]},
+        "held_tables": 1, "held_since_micros": 2, "held_purge_margin_seconds": 3.5,
+        "holds": {"d.h": {"reached_micros": 2, "is_recovering": true, "halt": {"code": "c",
+            "gtids": ["g"], "cause": "c", "table": "d.h", "column": "c", "fix": ["f"]}}},
         "cascaded": {"rows_read": 1, "changes": 2},
         "resyncs": {"read": {"table_rows": 1, "topic_records": 2},
             "ended": {"new": {"count": 1, "repaired": {"missing": 1, "different": 2, "extra": 3}}}}

@@ -14,6 +14,15 @@ pub const STATUS_PATH: &str = "/rowcast/status";
 
 pub(super) fn health(service: &dyn Service) -> Response {
     let (status, word, message) = match service.health() {
+        // A worker that failed this probe would lose the requests that fix its connectors.
+        Health::Healthy
+            if service
+                .local_statuses()
+                .iter()
+                .any(|it| it.report().tables.held.held_tables > 0) =>
+        {
+            (StatusCode::OK, "healthy", "rowcast is running, and a connector has a held table")
+        }
         Health::Healthy => (StatusCode::OK, "healthy", "rowcast is running"),
         Health::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting", "rowcast is starting"),
         Health::Unhealthy(cause) => (StatusCode::INTERNAL_SERVER_ERROR, "unhealthy", cause),

@@ -22,7 +22,7 @@ pub fn problems(
         return moved_secrets;
     }
     let config = worker.config.connector(settings);
-    let problems = match config.and_then(|config| worker.program.check_mysql_login(&config)) {
+    let problems = match config.and_then(|config| worker.program.check_settings(&config)) {
         Ok(()) => return Vec::new(),
         Err(Failure::Refused(problems)) => problems,
         Err(failure) => vec![failure.to_string()],

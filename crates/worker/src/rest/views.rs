@@ -50,10 +50,10 @@ fn task_state(connector: &Connector, status: &StatusRecord) -> Json {
     let mut task = Map::from_iter([("id".into(), 0.into())]);
     task.extend(state_fields(ConnectStates::of(connector, status).task, status));
     // The failure of an earlier revision says nothing about the present one.
-    if status.revision >= connector.revision
-        && let Some(cause) = &status.report.cause
-    {
-        task.insert("trace".into(), cause.as_str().into());
+    let holds = status.report.tables.held.holds.values().map(|it| it.halt.report("held"));
+    let trace = Vec::from_iter(status.report.cause.clone().into_iter().chain(holds));
+    if status.revision >= connector.revision && !trace.is_empty() {
+        task.insert("trace".into(), trace.join("\n").into());
     }
     task.into()
 }

@@ -54,9 +54,19 @@ impl ConnectorStatus {
     pub fn report(&self) -> Report {
         let mut inner = self.lock();
         let mut report = inner.report.clone();
-        let TableSummary { deferred_causes, blocked_flags, .. } = &mut report.tables;
+        let TableSummary { deferred_causes, blocked_flags, held, .. } = &mut report.tables;
+        let of_holds = held
+            .holds
+            .values_mut()
+            .flat_map(|it| it.halt.fix.iter_mut().chain([&mut it.halt.cause]));
         let obstacles = blocked_flags.values_mut().map(|flag| &mut flag.obstacle);
-        for cause in report.cause.iter_mut().chain(deferred_causes.values_mut()).chain(obstacles) {
+        for cause in report
+            .cause
+            .iter_mut()
+            .chain(deferred_causes.values_mut())
+            .chain(obstacles)
+            .chain(of_holds)
+        {
             *cause = inner.placeholders.undo(cause);
         }
         if let Some(cause) = inner.stall_cause() {

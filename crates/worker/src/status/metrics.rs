@@ -64,6 +64,21 @@ const METRICS: &[Metric] = &[
         read: |report| single(report.purge_margin_seconds),
     },
     Metric {
+        name: "rowcast_held_tables",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "Tables that a fault holds, while the other tables go on. `rowcast status` gives the fix.",
+        read: |report| single(report.tables.held.held_tables as f64),
+    },
+    Metric {
+        name: "rowcast_held_purge_margin_seconds",
+        kind: Kind::Gauge,
+        labels: &[],
+        help: "The least number of seconds before MySQL may purge changes that a held table has yet to \
+               catch up with. Absent if no table's changes are held, or MySQL never purges.",
+        read: |report| single(report.held_purge_margin_seconds),
+    },
+    Metric {
         name: "rowcast_rows_total",
         kind: Kind::Counter,
         labels: &["op"],

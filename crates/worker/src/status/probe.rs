@@ -68,14 +68,21 @@ impl Probe {
 
     /// The report has no counters, and its lag is an upper bound.
     pub fn report(&self, name: &str) -> Report {
-        let halt = self.stored.halt.as_ref().map(|halt| halt.code.clone());
+        let (halt, cause) =
+            self.stored.halt.as_ref().map(|it| (it.code.clone(), it.report("halted"))).unzip();
         let state = match halt {
             Some(_) => State::Halted,
             None if self.is_running => State::Running,
             None => State::Stopped,
         };
-        let report =
-            Report { name: name.into(), state, halt, tables: self.tables(), ..Report::default() };
+        let report = Report {
+            name: name.into(),
+            state,
+            halt,
+            cause,
+            tables: self.tables(),
+            ..Report::default()
+        };
         report.with_lag(self.reached(Duration::MAX), self.retention)
     }
 
@@ -90,8 +97,7 @@ impl Probe {
     }
 
     pub(super) fn tables(&self) -> TableSummary {
-        let mut summary =
-            TableSummary::of(self.stored.tables.iter(), self.resyncs_automatically, |_| 0);
+        let mut summary = TableSummary::of_stored(&self.stored, self.resyncs_automatically);
         summary.cascades.add_unfollowed(&self.unfollowed);
         summary
     }

@@ -24,6 +24,8 @@ pub struct Report {
     pub cause: Option<String>,
     /// The halt's code, if the connector has halted.
     pub halt: Option<String>,
+    /// The same as `purge_margin_seconds`, for the held table that is furthest behind.
+    pub held_purge_margin_seconds: Option<f64>,
     pub lag_seconds: Option<f64>,
     /// The least time that is left before the server may purge the connector's position.
     pub purge_margin_seconds: Option<f64>,
@@ -67,7 +69,11 @@ impl Report {
     pub(super) fn with_lag(self, reached: Option<Reached>, retention: Option<Duration>) -> Self {
         let lag = reached.map(|reached| reached.lag(now_micros()).as_secs_f64());
         let margin = retention.zip(lag).map(|(retention, lag)| retention.as_secs_f64() - lag);
-        Self { lag_seconds: lag, purge_margin_seconds: margin, ..self }
+        let held_lag =
+            self.tables.held.held_since_micros.map(|it| Reached::commit(it).lag(now_micros()));
+        let held_purge_margin_seconds =
+            retention.zip(held_lag).map(|(it, lag)| it.as_secs_f64() - lag.as_secs_f64());
+        Self { lag_seconds: lag, purge_margin_seconds: margin, held_purge_margin_seconds, ..self }
     }
 }
 

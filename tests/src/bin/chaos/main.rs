@@ -119,10 +119,13 @@ fn run(
             for (number, &(phase, Fault { name, inject })) in (1..).zip(scheduled) {
                 let place = format!("seed {seed}, fault {number}, {}: {name}", PHASES[phase]);
                 if phase == 0 { run.enter_snapshot() } else { run.enter_streaming() }?;
+                let holds = number % 2 == 1;
+                holds.then(|| run.hold_table()).transpose()?;
                 run.flag_tables();
                 let recovery =
                     inject(run).and_then(|()| run.recovery_time()).context(place.clone())?;
                 println!("{place}: flowing after {:.1} s", recovery.as_secs_f64());
+                holds.then(|| run.release_table());
                 let (counts, longest) = tally.entry(name).or_default();
                 counts[phase] += 1;
                 *longest = recovery.max(*longest);

@@ -21,7 +21,7 @@ use crate::auditor::Auditor;
 use crate::brokers::Brokers;
 use crate::mysql_pair::{MysqlPair, Setup};
 use crate::registry_proxy::RegistryProxy;
-use crate::workload::{self, AUDITED, COLD_ROWS, WRITERS, Writer};
+use crate::workload::{self, AUDITED, COLD_ROWS, HELD, WRITERS, Writer};
 use rowcast_tests::audit::JOURNAL;
 
 /// The servers that all seeds share.
@@ -68,6 +68,8 @@ pub struct SeedRun<'a> {
     auditor: &'a Auditor,
     /// How many snapshots of `accounts` there have been, with any that is under way.
     snapshots: usize,
+    /// The limit on a record's size that the topic of [`HELD`] has.
+    size_limit: usize,
 }
 
 struct SetOnDrop<'a>(&'a AtomicBool);
@@ -100,6 +102,7 @@ pub fn run(
         database,
         auditor,
         snapshots: 1,
+        size_limit: 1_048_588,
     };
     let [writing_is_over, is_over] = &[false, false].map(AtomicBool::new);
     let outcome = thread::scope(|scope| {
@@ -135,7 +138,8 @@ pub fn run(
     Ok(())
 }
 
-/// A connector with default settings, except for a slow snapshot and a short read time-out.
+/// A connector with default settings, except that it holds tables, and has a slow snapshot and a
+/// short read time-out.
 fn connector(deployment: &Deployment, database: &str) -> Connector {
     let mut connector = Connector::released(&deployment.servers(), database, database).with(&[
         ("database.port", &deployment.mysql.address.port().to_string()),
@@ -144,6 +148,7 @@ fn connector(deployment: &Deployment, database: &str) -> Connector {
         ("snapshot.max.rows.per.second", "400"),
         ("incremental.snapshot.chunk.size", "50"),
         ("database.read.timeout.ms", "4000"),
+        ("halt.scope", "table"),
     ]);
     if cfg!(debug_assertions) {
         connector.binary = connector::binary("debug");
@@ -188,6 +193,28 @@ impl SeedRun<'_> {
         self.session().run(&workload::flagging_statements(&mut self.rng));
     }
 
+    /// Returns once a table is held. No snapshot sees the large row, since one transaction also undoes it.
+    pub fn hold_table(&mut self) -> Result<()> {
+        let set = |bytes| {
+            format!(
+                "UPDATE {HELD} SET version = version + 1, body = REPEAT('x', {bytes}) WHERE id = 0"
+            )
+        };
+        self.session().run(&format!("BEGIN; {}; {}; COMMIT", set(self.size_limit), set(0)));
+        let name = format!("{}.{HELD}", self.database);
+        self.until("the hold", |run| run.connector.offsets()["tables"][&name]["held"].is_object())
+    }
+
+    /// Removes the hold's cause, so that the next fault may fall while the table catches up.
+    pub fn release_table(&mut self) {
+        self.size_limit += 10_000;
+        self.connector.topics().alter(
+            &self.topic(HELD),
+            "max.message.bytes",
+            &self.size_limit.to_string(),
+        );
+    }
+
     /// How long it takes from now until the auditor sees a transaction that has yet to be written,
     /// and more of any snapshot.
     pub fn recovery_time(&mut self) -> Result<Duration> {
@@ -224,12 +251,9 @@ impl SeedRun<'_> {
         self.until("the last commit", |run| {
             let offsets = run.connector.offsets();
             let done = offsets["checkpoint"]["gtid_set"].as_str().unwrap_or_default();
-            offsets["tables"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .all(|(_, table)| table["copy"].is_null() && table["needs_resync"].is_null())
-                && offsets["checkpoint"]["owed_cascades"][0].is_null()
+            offsets["tables"].as_object().into_iter().flatten().all(|(_, table)| {
+                ["copy", "needs_resync", "held"].iter().all(|it| table[it].is_null())
+            }) && offsets["checkpoint"]["owed_cascades"][0].is_null()
                 && match executed.is_empty() {
                     true => {
                         offsets["checkpoint"]["file"] == file

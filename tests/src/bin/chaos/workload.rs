@@ -12,7 +12,9 @@ use crate::mysql_pair::MysqlPair;
 use rowcast_tests::audit::JOURNAL;
 
 /// The tables whose versions are audited, and their topics' partitions.
-pub const AUDITED: [(&str, i32); 3] = [("accounts", 3), (JOURNAL, 1), ("bulk", 1)];
+pub const AUDITED: [(&str, i32); 4] = [("accounts", 3), (JOURNAL, 1), ("bulk", 1), (HELD, 1)];
+/// The table that is held now and then, by a row that is too large for its topic.
+pub const HELD: &str = "ledger";
 pub const WRITERS: i64 = 2;
 const ACCOUNTS: i64 = 8_000;
 /// One account in this many is written. The others show whether a snapshot has each row once.
@@ -49,12 +51,13 @@ pub fn create(session: &mut Session, database: &str) {
         ("accounts", "PRIMARY KEY", ACCOUNTS, 100),
         (JOURNAL, "PRIMARY KEY", WRITERS * 2, 0),
         ("bulk", "PRIMARY KEY", 100, 25_000),
+        (HELD, "PRIMARY KEY", 50, 0),
         ("notes", "INDEX", 300, 100),
         (TRUNCATED, "PRIMARY KEY", 400, 0),
         ("shapes", "PRIMARY KEY", 1, 0),
     ] {
         session.run(&format!(
-            "CREATE TABLE {table} (id BIGINT NOT NULL, version INT NOT NULL DEFAULT 0, body TEXT, {index} (id));
+            "CREATE TABLE {table} (id BIGINT NOT NULL, version INT NOT NULL DEFAULT 0, body MEDIUMTEXT, {index} (id));
              INSERT INTO {table} (id, body)
              WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {rows})
              SELECT i, RPAD('', {bytes}, SHA2(i, 256)) FROM n"
@@ -121,7 +124,7 @@ impl Writer<'_> {
             3 => raise("accounts", &format!("id = {own}")),
             6 => format!("DELETE FROM accounts WHERE id = {own};"),
             9 => raise("notes", &format!("id = {}", rng.random_range(0..150) * WRITERS + number)),
-            _ => String::new(),
+            _ => raise(HELD, &format!("id = {}", rng.random_range(1..50))),
         };
         let [begin, end] = [0, 1].map(|row| raise(JOURNAL, &format!("id = {}", number * 2 + row)));
         format!("USE {}; BEGIN; {begin} {middle} {end} COMMIT", self.database)

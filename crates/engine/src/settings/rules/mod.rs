@@ -10,12 +10,13 @@ use rowcast_casting::{Column, Table, TableName};
 use rowcast_records::error::{RecordError, UnfitKind};
 use rowcast_records::format::Format;
 use rowcast_records::schema::{FieldHistory, Layout, TableRule};
+use rowcast_records::transform::Route;
 
 use super::columns::Columns;
 use super::patterns::{Filter, Patterns};
 use super::{names, spelling};
 use crate::mysql::CatalogueColumn;
-use crate::state::{Concealment, Hidden};
+use crate::state::{Concealment, Hidden, TableState};
 
 const BUILT_IN_DATABASES: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
 
@@ -174,6 +175,11 @@ impl Rules {
             }
         }
         unmatched
+    }
+
+    /// Where the table's new rows go, after any moves to new topics.
+    pub fn route(&self, name: &TableName, state: Option<&TableState>) -> Route {
+        self.format.route(name).to_version(state.map(|it| it.topic_version).unwrap_or_default())
     }
 
     pub fn ignores_statements_on(&self, name: &TableName) -> bool {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use rowcast_records::decode::Provenance;
-use rowcast_records::transform::Route;
 
 use super::segments::Segments;
 use super::target::Target;
@@ -110,8 +109,7 @@ impl Findings {
     ) -> Result<(), Failure> {
         let record =
             row.live_record().ok_or_else(|| Failure::internal("an extra row has no record"))?;
-        let is_proven = matches!(target.plan.route, Route::Own(_))
-            || record.provenance == Provenance::Own
+        let is_proven = record.provenance == Provenance::Own
             || record.provenance == Provenance::Unknown && situation.may_delete_unproven();
         if !is_proven {
             self.tally.unproven += count;

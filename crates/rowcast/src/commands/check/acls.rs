@@ -1,9 +1,10 @@
 //! Checks the ACLs that a connector needs, and words the commands that would grant the missing ones.
 
 use rowcast_engine::kafka::TopicSpec;
+use rowcast_engine::printable::shell_word;
 use rowcast_settings::Config;
 use rowcast_sink::error::{AclResource, SinkError};
-use rowcast_sink::kafka::{Cluster, Sasl, TopicAccess, shell_quoted};
+use rowcast_sink::kafka::{Cluster, Sasl, TopicAccess};
 
 use super::findings::{Findings, KAFKA};
 
@@ -66,7 +67,7 @@ fn report_missing(
     findings: &mut Findings,
 ) {
     let principal = match &config.kafka.security.sasl {
-        Some(Sasl::Password { user, .. }) => shell_quoted(&format!("User:{user}")),
+        Some(Sasl::Password { user, .. }) => shell_word(&format!("User:{user}")),
         _ => "\"User:$PRINCIPAL\"".into(),
     };
     // One prefixed ACL serves all the tables' topics, and another serves the connector's own topics.

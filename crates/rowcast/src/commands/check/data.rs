@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowcast_engine::failure::Failure;
+use rowcast_engine::fixes;
 use rowcast_engine::mysql::{TableDescription, TransactionSet};
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::Plan;
@@ -12,9 +13,6 @@ use super::findings::Findings;
 use super::topics::SizeLimit;
 use crate::commands::rows;
 use crate::context::Context;
-
-/// The highest `max.message.bytes` that a fix proposes.
-const MAX_PROPOSED_BYTES: usize = 1_000_000_000;
 
 /// The sizes of a table's records.
 #[derive(Default)]
@@ -81,7 +79,7 @@ fn check_sizes(
     let Some(topic) = plan.route.topic().filter(|_| largest_update > limit.max_bytes) else {
         return;
     };
-    let proposed = largest_update.next_power_of_two().min(MAX_PROPOSED_BYTES);
+    let proposed = fixes::limit_for(sizes.largest);
     let fix = match limit.topic_exists {
         true => format!(
             "{} --alter --topic {topic} --add-config max.message.bytes={proposed}",

@@ -1,8 +1,13 @@
 //! What `check` has found, and how that is printed.
 
+use std::sync::Arc;
+
+use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::halt::Halt;
+use rowcast_engine::fixes::Fixer;
 use rowcast_engine::printable;
+use rowcast_engine::settings::EngineSettings;
+use rowcast_settings::Config;
 use serde::Serialize;
 use serde_json::json;
 
@@ -37,7 +42,12 @@ struct Finding {
 /// A finding's text may end in `. Fix: ` and a fix, as the text of every refusal does. The report
 /// prints that fix on a line of its own.
 #[derive(Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    all: Vec<Finding>,
+    /// What the fix of a halt is worked out from, once the settings have been read.
+    settings: Option<Arc<EngineSettings>>,
+    pub captured: Vec<TableName>,
+}
 
 impl Severity {
     fn name(self) -> &'static str {
@@ -50,6 +60,10 @@ impl Severity {
 }
 
 impl Findings {
+    pub fn use_settings(&mut self, config: &Config) {
+        self.settings = Some(config.engine.clone());
+    }
+
     /// Adds something that would stop rowcast, or move rows to other keys or partitions.
     pub fn problem(&mut self, subject: impl ToString, text: impl AsRef<str>) {
         self.add(Severity::Problem, subject.to_string(), text.as_ref());
@@ -69,7 +83,12 @@ impl Findings {
     pub fn failure(&mut self, subject: impl ToString, failure: impl Into<Failure>) {
         let texts = match failure.into() {
             Failure::Refused(problems) => problems,
-            Failure::Halted(halt) => vec![predict(&halt)],
+            Failure::Halted(mut halt) => {
+                if let Some(settings) = &self.settings {
+                    Fixer { settings, captured: &self.captured, is_held: false }.add_fix(&mut halt);
+                }
+                vec![halt.record().sentence("it would halt")]
+            }
             failure => vec![failure.to_string()],
         };
         texts.into_iter().for_each(|text| self.problem(subject.to_string(), text));
@@ -90,21 +109,22 @@ impl Findings {
             text.split_once(". Fix: ").map_or((text, None), |(message, fix)| (message, Some(fix)));
         let finding =
             Finding { severity, subject, message: message.into(), fix: fix.map(String::from) };
-        if !self.0.contains(&finding) {
-            self.0.push(finding);
+        if !self.all.contains(&finding) {
+            self.all.push(finding);
         }
     }
 
     /// Prints the report. Fails if it has a problem, or with `is_strict` a warning.
     pub fn print(mut self, is_json: bool, is_strict: bool) -> Result<(), Failure> {
-        self.0.sort_by_key(|finding| finding.severity);
-        let count = |severity| self.0.iter().filter(|finding| finding.severity == severity).count();
+        self.all.sort_by_key(|finding| finding.severity);
+        let count =
+            |severity| self.all.iter().filter(|finding| finding.severity == severity).count();
         let (problems, warnings) = (count(Severity::Problem), count(Severity::Warning));
         let is_ok = problems == 0 && (warnings == 0 || !is_strict);
         if is_json {
-            print(format_args!("{:#}", json!({"ok": is_ok, "findings": self.0})))?;
+            print(format_args!("{:#}", json!({"ok": is_ok, "findings": self.all})))?;
         } else {
-            for Finding { severity, subject, message, fix } in &self.0 {
+            for Finding { severity, subject, message, fix } in &self.all {
                 print(printable::line(format_args!(
                     "{:<8} {subject}: {message}",
                     severity.name()
@@ -124,10 +144,4 @@ impl Findings {
             ))),
         }
     }
-}
-
-/// Describes a halt that has not happened yet.
-fn predict(Halt { code, cause, column, .. }: &Halt) -> String {
-    let place = column.as_ref().map_or(String::new(), |column| format!(" at the column {column}"));
-    format!("it would halt with {}{place}: {cause}. Fix: {}", code.name(), code.fix())
 }

@@ -7,6 +7,7 @@ mod cascades;
 mod data;
 mod findings;
 mod mysql;
+mod staging;
 mod tables;
 mod take_over;
 mod topics;
@@ -23,14 +24,22 @@ use rowcast_source::Mysql;
 use self::cascades::CascadeCheck;
 use self::findings::{Findings, KAFKA, MYSQL, REGISTRY, SETTINGS};
 use self::topics::TopicChecker;
+use crate::address::Address;
 use crate::cli::CheckArgs;
 use crate::connections::{Kafka, connect_mysql};
 use crate::context::{Context, with_context};
 
-/// A `config` that could not be loaded is a finding like any other.
-pub fn run(config: Result<Config, Failure>, args: &CheckArgs) -> Result<(), Failure> {
+/// A configuration that cannot be loaded is a finding like any other.
+pub fn run(load: impl Fn() -> Result<Config, Failure>, args: &CheckArgs) -> Result<(), Failure> {
     let mut findings = Findings::default();
-    if let Some(config) = findings.ok_or_report(SETTINGS, config) {
+    let config = findings.ok_or_report(SETTINGS, load());
+    config.iter().for_each(|config| findings.use_settings(config));
+    if let (Some(config), Some(Address { host, port })) = (&config, &args.schemas_from) {
+        let mut staging = load()?;
+        (staging.mysql.host, staging.mysql.port) = (host.clone(), *port);
+        let outcome = staging::check(config, &staging, &mut findings);
+        findings.ok_or_report("the comparison", outcome);
+    } else if let Some(config) = config {
         with_context(&config, async |context| {
             check_all(context, args, &mut findings).await;
             Ok(())
@@ -60,7 +69,7 @@ async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findi
     let stored = stored.unwrap_or_default();
     let mut topics =
         kafka.as_ref().map(|kafka| TopicChecker::new(context, &kafka.cluster, must_be_empty));
-    tables::check_topic_names(context.rules, &captured, findings);
+    tables::check_topic_names(context.rules, &captured, &stored, findings);
     let cascades = CascadeCheck::begin(context, &mut mysql, &captured, findings);
     let check = TableCheck {
         context,

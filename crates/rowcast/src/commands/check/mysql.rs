@@ -6,10 +6,12 @@ use std::time::Duration;
 use rowcast_casting::TableName;
 use rowcast_engine::catalogue;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::halt::Code;
+use rowcast_engine::mysql::CatalogueColumn;
 use rowcast_engine::mysql::Retention;
 use rowcast_engine::position::{Position, check_position};
 use rowcast_engine::state::{StoredState, TableState};
+use rowcast_records::error::UnfitKind;
+use rowcast_records::schema::InvalidDates;
 use rowcast_source::Mysql;
 
 use super::findings::{Findings, MYSQL, SETTINGS};
@@ -29,6 +31,7 @@ pub async fn check(
     findings: &mut Findings,
 ) -> Result<BTreeSet<TableName>, Failure> {
     let TableList { captured, shadows } = TableList::read(context.rules, mysql)?;
+    findings.captured = captured.iter().cloned().collect();
     for problem in catalogue::unmet_prerequisites(&context.connection, &captured).await? {
         findings.problem(MYSQL, problem);
     }
@@ -109,6 +112,12 @@ fn check_connector_filters(
         );
     }
     let columns = mysql.columns(None)?;
+    let stored = BestEffortState::new(context.config);
+    for column in
+        columns.iter().filter(|it| it.has_zero_date_default() && captured.contains(&it.table))
+    {
+        check_zero_date(context, column, stored.get().tables.get(&column.table), findings);
+    }
     let columns: Vec<_> =
         columns.iter().map(|column| (&column.table, column.name.as_str())).collect();
     for (setting, pattern) in context.rules.unmatched(&columns) {
@@ -118,11 +127,29 @@ fn check_connector_filters(
         );
         findings.warning(setting, text);
     }
-    let stored = BestEffortState::new(context.config);
     for problem in hiding::problems(context.rules, mysql, captured, &stored)? {
         findings.problem(SETTINGS, problem);
     }
     Ok(())
+}
+
+/// Each row that is inserted without the column gets that date.
+fn check_zero_date(
+    context: &Context<'_>,
+    column: &CatalogueColumn,
+    state: Option<&TableState>,
+    findings: &mut Findings,
+) {
+    let (table, name) = (&column.table, &column.name);
+    let rule =
+        context.rules.column(table, name, &state.map(|it| it.hidden.clone()).unwrap_or_default());
+    if rule.included
+        && rule.invalid_dates == InvalidDates::Fail
+        && !context.rules.withholds(table, state)
+    {
+        let cause = "its default is the zero date, which no date type of Kafka's can hold".into();
+        findings.failure(table, UnfitKind::InvalidDate.at(table, Some(name), cause));
+    }
 }
 
 /// Reports what earlier runs have left behind: a halt, data that stays hidden, and flags.
@@ -133,10 +160,13 @@ fn check_earlier_runs(
     findings: &mut Findings,
 ) {
     if let Some(halt) = &stored.halt {
-        let for_unknown_code = "run `rowcast check` with the release of rowcast that halted";
-        let fix = Code::from_name(&halt.code).map_or(for_unknown_code, Code::fix);
-        let text = format!("its last run halted with {}. Fix: {fix}", halt.code);
-        findings.warning("the connector", text);
+        findings.warning(
+            halt.table.as_deref().unwrap_or("the connector"),
+            halt.sentence("its last run halted"),
+        );
+    }
+    for (name, hold) in &stored.holds {
+        findings.warning(name, hold.halt.sentence("it is held"));
     }
     for (name, state) in &stored.tables {
         for text in context.rules.inherited(name, &state.hidden) {

@@ -7,22 +7,27 @@ use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{TableDescription, quoted_table};
 use rowcast_engine::planning::{self, TopicOwners};
 use rowcast_engine::settings::Rules;
-use rowcast_engine::state::TableState;
-use rowcast_records::encode::{Plan, Schema};
-use rowcast_records::error::UnfitKind;
-use rowcast_records::format::{Converter, Side};
+use rowcast_engine::state::{StoredState, TableState};
+use rowcast_records::encode::Plan;
+use rowcast_records::format::Side;
 use rowcast_records::transform::Route;
 use rowcast_source::Mysql;
 
 use super::findings::Findings;
+use crate::compatibility::check_registration;
 use crate::context::Context;
 use crate::tables;
 
 /// Reports tables whose topics' names collide.
-pub fn check_topic_names(rules: &Rules, captured: &BTreeSet<TableName>, findings: &mut Findings) {
+pub fn check_topic_names(
+    rules: &Rules,
+    captured: &BTreeSet<TableName>,
+    stored: &StoredState,
+    findings: &mut Findings,
+) {
     let mut owners = TopicOwners::default();
     for name in captured {
-        if let Route::Own(topic) = rules.format.route(name) {
+        if let Route::Own(topic) = rules.route(name, stored.tables.get(name)) {
             findings.ok_or_report(name, owners.claim(name, &topic));
         }
     }
@@ -90,32 +95,6 @@ pub async fn check_repairs(
              until `rowcast snapshot`"
         );
         findings.note(name, text);
-    }
-    Ok(())
-}
-
-/// Fails if an Avro schema is not yet in the registry, and could not be registered.
-fn check_registration(
-    context: &Context<'_>,
-    name: &TableName,
-    side: Side,
-    schema: &Schema,
-) -> Result<(), Failure> {
-    let (Converter::Avro(options), Some(subject), None) =
-        (context.rules.format.converter(side), &schema.subject, schema.id)
-    else {
-        return Ok(());
-    };
-    if !options.registers {
-        let cause = format!("no version of the subject {subject} fits");
-        return Err(UnfitKind::SchemaNotRegistered.at(name, None, cause).into());
-    }
-    let registry = context.config.registry.as_ref();
-    let registry = registry.ok_or_else(|| Failure::internal("Avro is set with no registry"))?;
-    if !registry.would_take(subject, &schema.text)? {
-        let changed: String = schema.retyped.iter().map(|column| format!("; {column}")).collect();
-        let cause = format!("the registry would refuse the new schema of {subject}{changed}");
-        return Err(UnfitKind::SchemaIncompatible.at(name, None, cause).into());
     }
     Ok(())
 }

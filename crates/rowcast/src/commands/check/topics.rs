@@ -111,7 +111,12 @@ impl<'a> TopicChecker<'a> {
         self.check_once(topic, compaction::topic_use(context.settings, plan, false), findings)
             .await;
         let found = self.topics.get(topic)?;
-        let size_limit = found.size_limit()?;
+        let mut size_limit = found.size_limit()?;
+        let spec = context.settings.new_topics.spec(topic, plan.topic_use);
+        if !size_limit.topic_exists {
+            size_limit.max_bytes =
+                size_limit.max_bytes.max(spec.wanted_bytes(plan.layout.can_be_large()));
+        }
         if state.is_some_and(|state| has_lost_records(state, topic, found.facts())) {
             let cause = format!("its topic {topic} was deleted, and the records on it are lost");
             findings.failure(name, UnfitKind::TopicMissing.at(name, None, cause));
@@ -190,9 +195,7 @@ impl<'a> TopicChecker<'a> {
             return Ok(Topic::Unreadable);
         }
         let Some(found) = cluster.find_topic(topic)? else {
-            let given = spec.settings.iter().rfind(|(name, _)| name == "max.message.bytes");
-            let given = given.and_then(|(_, value)| value.parse().ok());
-            return Ok(Topic::Absent { max_bytes: given.unwrap_or(DEFAULT_MAX_BYTES) });
+            return Ok(Topic::Absent { max_bytes: spec.max_bytes().unwrap_or(DEFAULT_MAX_BYTES) });
         };
         let facts = cluster.topic_facts(topic, found)?;
         if facts.is_compacted && topic_use == TopicUse::Keyless {

@@ -19,7 +19,9 @@ use rowcast_decoder::Gtid;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::offsets::{Move, store_move};
 use rowcast_engine::printable;
-use rowcast_engine::state::{Phase, ResyncCause, StoredCascades, StoredState, TableState};
+use rowcast_engine::state::{
+    Checkpoint, Hold, Phase, ResyncCause, StoredCascades, StoredState, TableState,
+};
 use rowcast_settings::Config;
 use serde_json::{Map, Value as Json, json};
 
@@ -38,8 +40,8 @@ use crate::target::Target;
 pub enum MoveRequest<'a> {
     /// After some transactions, or at a place.
     Set(&'a Target),
-    /// After the transaction that halted the connector.
-    Skip,
+    /// After the transaction that halted the connector, or that holds this table.
+    Skip(Option<&'a str>),
     /// Nowhere, so that the next start is at the end of the binlog.
     Reset,
     /// At the offset of Debezium's that this file holds.
@@ -64,15 +66,23 @@ pub fn show(config: &Config) -> Result<(), Failure> {
         })
     });
     let captured = stored.tables.iter().filter(|(_, state)| !state.phase.is_uncaptured());
-    let tables: Map<_, _> =
-        captured.map(|(name, state)| (name.to_string(), show_table(state))).collect();
+    let tables: Map<_, _> = captured
+        .map(|(name, state)| (name.to_string(), show_table(state, stored.holds.get(name))))
+        .collect();
     let halt = stored
         .halt
         .map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first().filter(is_gtid)}));
     print(format_args!("{:#}", json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})))
 }
 
-fn show_table(state: &TableState) -> Json {
+fn show_table(state: &TableState, hold: Option<&Hold>) -> Json {
+    let own_position = |checkpoint: &Checkpoint| {
+        let (file, position) = checkpoint.file_and_offset();
+        json!({"gtid_set": checkpoint.gtid_set, "file": file, "position": position})
+    };
+    let held = hold.map(
+        |it| json!({"code": it.halt.code, "checkpoint": it.checkpoint.as_ref().map(own_position)}),
+    );
     let (snapshot, flag) = (state.phase.snapshot(), state.phase.flag());
     let phase = match state.phase {
         Phase::Streaming => "streaming",
@@ -85,6 +95,7 @@ fn show_table(state: &TableState) -> Json {
     json!({
         "topic": state.topic,
         "phase": phase,
+        "held": held,
         "needs_resync": flag.map(|flag| &flag.reason),
         "obstacle": flag.and_then(|flag| flag.obstacle.as_ref()),
         "copy": snapshot.map(|it| json!({"rows": it.rows, "resync": it.cause.is_some()})),
@@ -103,6 +114,19 @@ pub fn export(config: &Config) -> Result<(), Failure> {
     let Some(checkpoint) = &stored.checkpoint else {
         return Err(Failure::refused("the connector has no checkpoint"));
     };
+    if let Some(name) = stored.holds.keys().next() {
+        return Err(Failure::refused(format!(
+            "{name} is held, and Debezium would never publish what it lacks. Fix: apply the fix that `rowcast status` \
+             gives, and let the table catch up"
+        )));
+    }
+    for (name, state) in stored.tables.iter().filter(|(_, state)| !state.topic_version.is_first()) {
+        let topic =
+            config.engine.rules.route(name, Some(state)).topic().unwrap_or_default().to_owned();
+        tracing::warn!(
+            "{name} has moved to {topic}, and Debezium writes there only if a RegexRouter tells it to"
+        );
+    }
     if checkpoint.places.len() > 1 {
         tracing::warn!(
             "an XA transaction is prepared or a transaction was skipped, so Debezium will publish again what has followed it"
@@ -167,24 +191,39 @@ pub fn move_checkpoint(
     let kafka = Kafka::connect(config)?;
     refuse_if_running(config, &kafka)?;
     let stored = kafka.load_state(config)?;
-    let PlannedMove { to, flagged, recovered, flag, imported, definitions, consequences } =
-        with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
-    let is_first_import = imported.is_some() && stored.checkpoint.is_none();
-    confirm(Preview { consequences: &consequences, is_first_import })?;
-    // The connector may have been started while the user was reading.
-    refuse_if_running(config, &kafka)?;
-    let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
-    let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables);
-    let earlier_hidden = earlier_tables.map(|(name, state)| (name, state.hidden)).collect();
-    let planned = Move {
-        from: stored.checkpoint,
+    let PlannedMove {
         to,
+        skipped,
         flagged,
         recovered,
         flag,
         imported,
         definitions,
-        earlier_hidden,
+        mut consequences,
+    } = with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
+    for (name, _) in
+        stored.holds.iter().filter(|(_, hold)| hold.stops_changes() && skipped.is_none())
+    {
+        consequences.push(format!(
+            "{name} is held. Its changes since then are given up, and it is resynced."
+        ));
+    }
+    let is_first_import = imported.is_some() && stored.checkpoint.is_none();
+    confirm(Preview { consequences: &consequences, is_first_import })?;
+    // The connector may have been started while the user was reading.
+    refuse_if_running(config, &kafka)?;
+    let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
+    let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables).collect();
+    let planned = Move {
+        from: stored.checkpoint,
+        to,
+        skipped,
+        flagged,
+        recovered,
+        flag,
+        imported,
+        definitions,
+        earlier_tables,
     };
     driver::perform(config, async |io| store_move(io, &config.engine, planned).await)?;
     Ok(consequences)
@@ -198,7 +237,8 @@ async fn plan(
 ) -> Result<PlannedMove, Failure> {
     match request {
         MoveRequest::Set(target) => moves::set(context, stored, target).await,
-        MoveRequest::Skip => moves::skip(context, stored).await,
+        MoveRequest::Skip(None) => moves::skip(context, stored).await,
+        MoveRequest::Skip(Some(table)) => moves::skip_for_table(context, stored, table).await,
         MoveRequest::Reset => Ok(moves::reset(context, stored).await),
         MoveRequest::Import(file) => {
             import::plan(context, kafka, stored, &DebeziumOffset::read(context.rules, file)?).await

@@ -4,23 +4,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_casting::TableName;
-use rowcast_decoder::{GtidSet, TransactionId};
+use rowcast_decoder::GtidSet;
 use rowcast_engine::definitions::DefinitionStore;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{ServerState, TransactionSet};
+use rowcast_engine::offsets::Skipped;
 use rowcast_engine::position::{Position, Preceding};
-use rowcast_engine::state::{Reset, ResyncCause, StoredState, TableState};
+use rowcast_engine::state::{Hold, Reset, ResyncCause, StoredState, TableState};
 
 use super::{repairs, transactions};
 use crate::connections::connect_mysql;
 use crate::context::Context;
 use crate::target::Target;
 
+const SKIPPED: &str = "a transaction was skipped";
+
 /// A move that is yet to be confirmed and stored.
 #[derive(Default)]
 pub struct PlannedMove {
     /// `None` removes the checkpoint.
     pub to: Option<Position>,
+    /// `None` gives up the history of every held table.
+    pub skipped: Option<Skipped>,
     /// The tables whose changes the move skips.
     pub flagged: Vec<TableName>,
     /// The tables that may have changes which the server has purged.
@@ -45,10 +50,13 @@ struct Impact {
 
 pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<PlannedMove, Failure> {
     let (Some(checkpoint), Some(halt)) = (&stored.checkpoint, &stored.halt) else {
-        return Err(Failure::refused("the connector has not halted, so there is nothing to skip"));
+        let held = if stored.holds.is_empty() { "" } else { ". Fix: name the held table" };
+        return Err(Failure::refused(format!(
+            "the connector has not halted, so there is nothing to skip{held}"
+        )));
     };
     let (mut position, mut lost) = (Position::of(checkpoint.clone())?, TransactionSet::default());
-    for id in halt.gtids.iter().filter_map(|id| id.parse::<TransactionId>().ok()) {
+    for id in halt.transactions() {
         if !position.done().contains(&id) {
             lost.insert(&id);
             position.skip(&id);
@@ -63,7 +71,39 @@ pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<Planned
     let mut impact = Impact::default();
     impact.say(format!("The changes of {lost} are never published. Nothing is repeated."));
     impact.tables = impact.tables_changed_by(context, stored, &lost).await;
-    Ok(impact.into_move(context, stored, position, "a transaction was skipped").await)
+    let skipped = Some(Skipped { transactions: halt.transactions().collect(), table: None });
+    Ok(PlannedMove { skipped, ..impact.into_move(context, stored, position, SKIPPED).await })
+}
+
+/// The connector's own checkpoint stays where it is.
+pub async fn skip_for_table(
+    context: &Context<'_>,
+    stored: &StoredState,
+    table: &str,
+) -> Result<PlannedMove, Failure> {
+    let is_it = |(name, hold): &(&TableName, &Hold)| {
+        name.to_string() == table && hold.stops_changes() && !hold.halt.gtids.is_empty()
+    };
+    let (Some((name, hold)), Some(checkpoint)) =
+        (stored.holds.iter().find(is_it), &stored.checkpoint)
+    else {
+        return Err(Failure::refused(format!(
+            "no transaction holds {table}, so there is nothing to skip"
+        )));
+    };
+    let (lost, mut impact) =
+        (TransactionSet::from_iter(hold.halt.transactions()), Impact::default());
+    impact
+        .say(format!("The changes of {lost} to {name} are never published. Nothing is repeated."));
+    impact.tables.insert(name.clone());
+    let skipped = Some(Skipped {
+        transactions: hold.halt.transactions().collect(),
+        table: Some(name.clone()),
+    });
+    Ok(PlannedMove {
+        skipped,
+        ..impact.into_move(context, stored, Position::of(checkpoint.clone())?, SKIPPED).await
+    })
 }
 
 pub async fn set(

@@ -1,18 +1,22 @@
-//! `rowcast snapshot` and `rowcast resync`.
+//! `rowcast snapshot`, `rowcast resync` and `rowcast migrate`.
 //!
 //! Only the running connector may write its topics. So these commands store a signal, which asks the
 //! connector to do the work, and can then watch the connector's state until the work is done.
 
+mod migrate;
 mod wait;
 
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::TableDescription;
-use rowcast_engine::state::{Flag, RepairedRows, ResyncCause, ResyncResult, Signal, TableState};
+use rowcast_engine::state::{
+    Flag, Hold, RepairedRows, ResyncCause, ResyncResult, Signal, TableState,
+};
 use rowcast_engine::{planning, printable};
 use rowcast_settings::Config;
 use rowcast_source::Mysql;
 
+pub use self::migrate::migrate;
 use super::confirm::ask_on_terminal;
 use super::output::print;
 use crate::cli::SignalArgs;
@@ -65,6 +69,11 @@ pub fn resync(config: &Config, args: &SignalArgs, is_confirmed: bool) -> Result<
         tracing::warn!("this also deletes any rows that {name} has lost and {topic} has kept");
     }
 
+    if stored.get().holds.get(&name).is_some_and(Hold::stops_changes) {
+        tracing::warn!(
+            "{name} is held, so this gives up its changes since then, and repairs it from the present"
+        );
+    }
     let signal = Signal { resync: true, is_dropped, ..signal_for(&name) };
     match send(config, &name, &signal, args.wait, expected_rows)? {
         Some(state) => report_resync(config, &name, &earlier, &state),
@@ -75,7 +84,7 @@ pub fn resync(config: &Config, args: &SignalArgs, is_confirmed: bool) -> Result<
 /// A request for a snapshot of all the table's rows.
 fn signal_for(name: &TableName) -> Signal {
     let TableName { database, table } = name.clone();
-    Signal { database, table, resync: false, filter: None, is_dropped: false }
+    Signal { database, table, resync: false, filter: None, is_dropped: false, migration: None }
 }
 
 /// Stores the signal. If the command `waits`, it returns the table's state once the signal is served.

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::halt::Code;
-use rowcast_engine::state::{HaltRecord, ResyncCause, SnapshotState, StoredState};
+use rowcast_engine::halt::{Code, Halt, HaltRecord};
+use rowcast_engine::state::{ResyncCause, SnapshotState, StoredState};
 use rowcast_settings::Config;
 
 use crate::connections::{Kafka, update_state};
@@ -50,6 +50,10 @@ pub fn until_served(
         {
             return Err(connector_halted(halt));
         }
+        let hold = stored.holds.get(name).filter(|hold| !hold.is_given_up);
+        if let Some(hold) = hold.filter(|_| is_accepted) {
+            return Err(Failure::Held(vec![hold.halt.clone()]));
+        }
         if is_accepted {
             let Some(snapshot) = snapshot_of(&stored, name) else { return Ok(stored) };
             progress.advance(snapshot.rows.saturating_sub(progress.done()) as usize);
@@ -62,7 +66,11 @@ fn connector_halted(halt: &HaltRecord) -> Failure {
     let cause = "and its log says where. The request is stored, and is served when the \
         connector runs again";
     match Code::from_name(&halt.code) {
-        Some(code) => Failure::halted(code, format!("the connector has halted, {cause}")),
+        Some(code) => Halt {
+            fix: halt.fix.clone(),
+            ..Halt::new(code, format!("the connector has halted, {cause}"))
+        }
+        .into(),
         None => Failure::internal(format!(
             "the connector has halted with {}, which only another release of rowcast knows, {cause}",
             halt.code

@@ -42,6 +42,7 @@ fn exit_code(report: &Report) -> u8 {
     match report.state {
         State::Halted => 3,
         State::Failed => 2,
+        _ if report.tables.held.held_tables > 0 => 3,
         _ => 0,
     }
 }

@@ -4,7 +4,7 @@ use indicatif::HumanCount;
 use rowcast_engine::printable::line;
 use rowcast_engine::state::RepairedRows;
 use rowcast_engine::status::{
-    BlockedFlag, CascadeSummary, EndedResync, RunningResync, TableSummary,
+    BlockedFlag, CascadeSummary, EndedResync, HeldTable, RunningResync, TableSummary,
 };
 use rowcast_worker::status::Report;
 
@@ -15,7 +15,7 @@ const RESULT_LIFETIME: f64 = 86_400.0;
 const MAX_RESULTS: usize = 5;
 
 /// `now_millis` is the time since 1970.
-pub fn notes(Report { cause, halt, tables, .. }: &Report, now_millis: u64) -> Vec<String> {
+pub fn notes(report @ Report { cause, halt, tables, .. }: &Report, now_millis: u64) -> Vec<String> {
     let halted = |code| format!("halted: {}. `rowcast check` gives its fix", line(code));
     let failure = cause.clone().or(halt.as_ref().map(halted));
     let of_tables = [
@@ -25,7 +25,34 @@ pub fn notes(Report { cause, halt, tables, .. }: &Report, now_millis: u64) -> Ve
         cascades(&tables.cascades),
         topics_left_alone(tables),
     ];
-    failure.into_iter().chain(of_tables.into_iter().flatten().map(line)).collect()
+    let of_tables = of_tables.into_iter().flatten().map(line);
+    failure.into_iter().chain(holds(report, now_millis)).chain(of_tables).collect()
+}
+
+fn holds(
+    Report { tables, held_purge_margin_seconds, .. }: &Report,
+    now_millis: u64,
+) -> Vec<String> {
+    let note = |HeldTable { halt, reached_micros, is_recovering }: &HeldTable| {
+        let behind =
+            |micros: u64| duration(now_millis.saturating_sub(micros / 1000) as f64 / 1000.0);
+        let state = match (reached_micros.map(behind), is_recovering) {
+            (Some(lag), true) => format!("it is on its way back, and is {lag} behind"),
+            (Some(lag), false) => {
+                format!("none of its changes is published, and it is {lag} behind")
+            }
+            (None, _) => "its snapshot or resync waits, and its changes are still published".into(),
+        };
+        format!("{}\n  state:  {state}", halt.report("held"))
+    };
+    let mut notes = Vec::from_iter(tables.held.holds.values().map(note));
+    let unnamed = unnamed(tables.held.held_tables, tables.held.holds.len());
+    notes.extend(unnamed.map(|count| format!("{count} more tables are held")));
+    notes.extend(held_purge_margin_seconds.map(|seconds| match seconds > 0.0 {
+        true => format!("MySQL may purge the changes of a held table in {}", duration(seconds)),
+        false => "MySQL may purge the changes of a held table at any moment".into(),
+    }));
+    notes
 }
 
 fn flags(tables: &TableSummary) -> Vec<String> {

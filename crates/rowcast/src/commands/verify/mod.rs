@@ -16,7 +16,9 @@ mod verifier;
 
 use std::collections::BTreeSet;
 
+use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
+use rowcast_engine::state::Hold;
 use rowcast_records::decode::Readable;
 use rowcast_records::format::Side;
 use rowcast_settings::Config;
@@ -35,7 +37,7 @@ pub fn run(config: &Config, args: &VerifyArgs) -> Result<bool, Failure> {
     let rules = &config.engine.rules;
     let (mut mysql, stored) = (connect_mysql(config)?, BestEffortState::new(config));
     let published = tables::published(rules, &mut mysql, stored.get())?;
-    let names = match &args.table {
+    let mut names = match &args.table {
         Some(table) => BTreeSet::from([tables::find(rules, &mut mysql, &stored, table)?]),
         None => published.clone(),
     };
@@ -44,6 +46,9 @@ pub fn run(config: &Config, args: &VerifyArgs) -> Result<bool, Failure> {
             "no table is captured, so there is nothing to verify. Fix: check the lists, and the account's grants",
         ));
     }
+    // The topic of a held table lacks changes that the checkpoint has passed.
+    let is_held = |name: &TableName| stored.get().holds.get(name).is_some_and(Hold::stops_changes);
+    let held = Vec::from_iter(names.extract_if(.., is_held).map(|name| name.to_string()));
     let keys = tables::followed_keys(&config.engine, &mut mysql, &published)?;
     let kafka = Kafka::connect(config)?;
     let report = with_context(config, async |context| {
@@ -58,7 +63,7 @@ pub fn run(config: &Config, args: &VerifyArgs) -> Result<bool, Failure> {
         let reports = outcomes.into_iter().map(|(name, outcome)| {
             TableReport::new(name, outcome, args.show_keys.then_some(&mut decode_key))
         });
-        Ok(Report::new(reports.collect()))
+        Ok(Report::new(reports.collect(), held))
     })?;
     match args.json {
         true => print(format_args!("{:#}", json!(report)))?,

@@ -16,6 +16,9 @@ use super::table_reader::Outcome;
 pub struct Report {
     pub equal: bool,
     tables: Vec<TableReport>,
+    /// The tables that were not compared, because they are held.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held: Vec<String>,
 }
 
 /// The report on one table.
@@ -56,8 +59,10 @@ struct Difference {
 }
 
 impl Report {
-    pub fn new(tables: Vec<TableReport>) -> Self {
-        Self { equal: tables.iter().all(|table| !table.differs() && table.is_conclusive()), tables }
+    pub fn new(tables: Vec<TableReport>, held: Vec<String>) -> Self {
+        let equal =
+            held.is_empty() && tables.iter().all(|table| !table.differs() && table.is_conclusive());
+        Self { equal, tables, held }
     }
 }
 
@@ -108,8 +113,16 @@ impl TableReport {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.tables.iter().try_for_each(|table| table.fmt(out))?;
+        for table in &self.held {
+            writeln!(
+                out,
+                "{}: it is held, and was not compared. `rowcast status` gives the fix.",
+                line(table)
+            )?;
+        }
         let differing = self.tables.iter().filter(|table| table.differs()).count();
-        let inconclusive = self.tables.iter().filter(|table| !table.is_conclusive()).count();
+        let inconclusive =
+            self.tables.iter().filter(|table| !table.is_conclusive()).count() + self.held.len();
         let differ = format!(
             "Tables that differ from their topics: {differing}. `rowcast resync` repairs a table."
         );
@@ -162,7 +175,7 @@ impl fmt::Display for TableReport {
             writeln!(
                 out,
                 "  {misplaced} keys are on two partitions, or not on the one that their changes go to. A resync cannot \
-                 move them: delete the topic and then resync the table, or give the connector a new topic.prefix."
+                 move them: run `rowcast migrate`, or delete the topic and then resync the table."
             )?;
         }
         if deleted_by_old_key > 0 {

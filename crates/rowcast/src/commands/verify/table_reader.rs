@@ -101,8 +101,9 @@ impl TableReader<'_> {
             .await?
             .map_err(|reason| Failure::refused(format!("{name} cannot be verified: {reason}")))?;
         let (is_keyed, publishes_deletes) = (plan.is_keyed(), plan.publishes_deletes()?);
+        let writers = planning::writers(context.rules, &plan, &self.published);
         let mut digester = TopicDigester {
-            digests: planning::digests(context.io, &plan, Some(&state)).await?,
+            digests: planning::digests(context.io, &plan, writers, Some(&state)).await?,
             is_keyed,
             key_partitions: stored.topics.get(&topic.name).and_then(|topic| topic.partitions),
         };

@@ -73,6 +73,10 @@ pub const TABLES: &[Table<Config>] = &[
         ("schema.name.adjustment.mode=none", |c| format(c).schema_names == Adjustment::None),
         ("topic.name.adjustment.mode=avro_unicode", |c| format(c).topic_names == Adjustment::AvroUnicode),
         ("schema.change.accept.columns=d.t.a", |c| column(c, "a").accepts_new_meaning),
+        ("invalid.date.string.columns=d.t.a", |c| column(c, "a").invalid_dates == InvalidDates::String),
+        ("schema.change.breaking=new_topic", |c| c.engine.moves_tables),
+        ("halt.scope=table", |c| c.engine.holds_tables),
+        ("errors.tolerance=all", |c| c.engine.holds_tables),
         ("schema.change.accept.keys=d.t", |c| rules(c).accepts_new_key(&name())),
 
         ("snapshot.mode=initial_only", |c| snapshots(c).mode == SnapshotMode::Initial && !snapshots(c).streams),

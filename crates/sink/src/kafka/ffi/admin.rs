@@ -262,6 +262,51 @@ pub fn create_topic(
     }
 }
 
+/// Gives one of a topic's settings a value, and leaves the others as they are.
+pub fn set_setting(
+    client: &Client<Context>,
+    topic: &str,
+    [name, value]: [&str; 2],
+    wait: Duration,
+) -> Result<(), Code> {
+    let (topic, name, value) = (c_string(topic)?, c_string(name)?, c_string(value)?);
+    // SAFETY: as in `describe_topics`. The resource copies the texts, and an error is ours to destroy.
+    unsafe {
+        let kind = c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
+        let resource = c::rd_kafka_ConfigResource_new(kind, topic.as_ptr());
+        if resource.is_null() {
+            return Err(Code::InvalidArgument);
+        }
+        let set = c::rd_kafka_AlterConfigOpType_t::RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET;
+        let error = c::rd_kafka_ConfigResource_add_incremental_config(
+            resource,
+            name.as_ptr(),
+            set,
+            value.as_ptr(),
+        );
+        let reply = if error.is_null() {
+            request(client, wait, |client, queue| {
+                c::rd_kafka_IncrementalAlterConfigs(
+                    client,
+                    [resource].as_mut_ptr(),
+                    1,
+                    ptr::null(),
+                    queue,
+                );
+            })
+        } else {
+            c::rd_kafka_error_destroy(error);
+            Err(Code::InvalidArgument)
+        };
+        c::rd_kafka_ConfigResource_destroy(resource);
+        let (reply, mut count) = (reply?, 0);
+        let results =
+            c::rd_kafka_IncrementalAlterConfigs_result_resources(reply.0.as_ptr(), &mut count);
+        let result = if count == 1 { *results } else { return Err(Code::BadMessage) };
+        checked(c::rd_kafka_ConfigResource_error(result))
+    }
+}
+
 /// Raises a topic's number of partitions to `total`.
 pub fn create_partitions(
     client: &Client<Context>,

@@ -14,9 +14,10 @@ mod topics;
 
 use std::collections::BTreeSet;
 
+use rowcast_engine::halt::HaltRecord;
 use rowcast_engine::kafka::Span;
 use rowcast_engine::state::json::{self, CHECKPOINT_KEY, HALT_KEY, OWNER_KEY, TOPIC_KEY_PREFIX};
-use rowcast_engine::state::{HaltRecord, Owner, Signal, StoredState};
+use rowcast_engine::state::{Owner, Signal, StoredState};
 use rowcast_records::topic::TopicIndex;
 
 use super::record::{BARRIER_KEY, unreadable};

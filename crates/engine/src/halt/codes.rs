@@ -1,12 +1,7 @@
-//! Halts: faults that a replay would repeat. Each has a stable code and a fix.
+//! The stable code of each halt, with its meaning and all its fixes.
 
-use std::fmt;
-
-use rowcast_casting::{Fault, FaultKind, StreamError, TableName};
-use rowcast_decoder::TransactionId;
-use rowcast_records::error::{Unfit, UnfitKind};
-
-use crate::printable::line;
+use rowcast_casting::{Fault, FaultKind};
+use rowcast_records::error::UnfitKind;
 
 macro_rules! codes {
     ($($variant:ident = $name:literal, $meaning:literal, $fix:expr;)+) => {
@@ -49,31 +44,31 @@ macro_rules! skip {
 
 codes! {
     InvalidDate = "invalid_date", "A date has a zero month or day, or does not exist.",
-        "Set `invalid.date.handling.mode` to `null`, or to `string`, which also works for a key. `invalid.date.columns` limits that mode to some columns.";
+        "Set `invalid.date.handling.mode` to `null`. For a key, list the column in `invalid.date.string.columns` and run `rowcast migrate`. If the row has been corrected in MySQL and its table is held, run `rowcast resync`.";
     UnmappableText = "unmappable_text", "Text holds bytes that its charset does not map to Unicode.",
-        "List the column in `column.as.bytes`, or take it out of `column.as.string`, or exclude it. A new type on a topic that has a schema also needs `schema.change.accept.columns`.";
+        "List the column in `column.as.bytes`, or take it out of `column.as.string`, and run `rowcast migrate`, since its type changes. Or exclude it.";
     ValueOutOfRange = "value_out_of_range", "A value does not fit the form that a mode gives it or that its field has kept, or an SRID is 2^31 or more.",
-        "For a BIGINT UNSIGNED, set `bigint.unsigned.handling.mode` to `precise` and give the connector a new `topic.prefix`, since the field changes from a long to a decimal. For a time, set `time.precision.mode` to `avro`. Or exclude the column. If the column is a boolean under Debezium's class, list the column in `schema.change.accept.columns`.";
+        "For a BIGINT UNSIGNED, set `bigint.unsigned.handling.mode` to `precise`, and for a time set `time.precision.mode` to `avro`. Then run `rowcast migrate`, since the field's type changes. That alone is the fix for an integer that the topic has as a boolean. Or exclude the column.";
     UnsupportedColumnType = "unsupported_column_type", "A column has a type that rowcast does not know, or its stored bytes are not a valid value of its type.",
         skip!("Exclude the column or the table. Or");
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
-        "Raise the topic's `max.message.bytes` (for new topics, `topic.creation.default.max.message.bytes`), or exclude or truncate the large column.";
+        "Raise the topic's `max.message.bytes`, or `topic.creation.default.max.message.bytes`, which raises the topics that rowcast made. Or exclude or truncate the large column.";
     RecordRejected = "record_rejected", "A broker refuses a record for a reason that another try would not change, such as its timestamp.",
         skip!("Change the topic's setting or the transform that the cause names. For one bad row,");
     NameCollision = "name_collision", "Two columns get one field name, or two tables get one topic.",
-        "Set `field.name.adjustment.mode` (columns) or `topic.name.adjustment.mode` (tables) to `avro_unicode`, or exclude the table or column that the halt names.";
+        "For columns, set `field.name.adjustment.mode` to `avro_unicode`. For tables, `rowcast migrate` gives one of them another topic. Or exclude the table or column that the halt names.";
     SchemaIncompatible = "schema_incompatible", "The registry refuses a table's new schema.",
-        "Once your consumers are ready for the new schema, turn off the subject's compatibility check: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact). Or give the connector a new `topic.prefix`.";
+        "`rowcast migrate` moves the table to a new topic. Or, once your consumers are ready for the new schema, turn off the subject's compatibility check: `PUT /config/SUBJECT` with `{\"compatibility\": \"NONE\"}` on the registry (on Apicurio, add that rule to the artifact).";
     SchemaMeaningChanged = "schema_meaning_changed", "A field's scale, time unit or meaning changes so that old readers would misread it. Without Avro, so does any change of its type.",
-        "Once your consumers are ready for the new type, list the column in `schema.change.accept.columns`. Or give the connector a new `topic.prefix`.";
+        "`rowcast migrate` moves the table to a new topic. Or, once your consumers are ready for the new type, list the column in `schema.change.accept.columns`.";
     KeySchemaChanged = "key_schema_changed", "A table's key gets a new schema. Its id is part of each key's bytes, so every row would get a new key and partition.",
-        "Give the connector a new `topic.prefix`, which publishes every table to new topics. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
+        "`rowcast migrate` moves the table to a new topic. If the topic is shared, give the connector a new `topic.prefix`. Or, only if the topic has one partition and no other table's rows, list the table in `schema.change.accept.keys` and let the registry take the new key as for `schema_incompatible`: the old keys are then deleted, and the rows published again.";
     TopicMissing = "topic_missing", "A topic that the connector wrote was deleted, or deleted and created again.",
         "Run `rowcast resync` for each table that is named (`rowcast snapshot` if it cannot be resynced), and start the connector again. For a topic that rows choose, such as an outbox's, run `rowcast snapshot` with `--where FALSE`, which lets the connector continue and repeats no event.";
     ForeignWriter = "foreign_writer", "A table's own topic has records that the connector did not write.",
         "If another connector has this `topic.prefix` and must keep running, give this connector a prefix of its own. Otherwise stop the other writer, and run `rowcast resync` for each table that is named, or `rowcast offsets reset` for all. If Debezium ran in rowcast's place, `rowcast offsets import` takes over from it again.";
     KeylessTopicCompacted = "keyless_topic_compacted", "A record has no key and its topic is compacted, so Kafka would refuse it.",
-        "Set the topic's `cleanup.policy` to `delete`, or exclude the table.";
+        "Set the topic's `cleanup.policy` to `delete`. Or `rowcast migrate` moves the table to a new topic.";
     SharedTopicCompacted = "shared_topic_compacted", "Transforms put two tables whose keys can be equal on a compacted topic, which would keep only one table's row.",
         "Set the topic's `cleanup.policy` to `delete` and its `retention.ms` to `-1`. Or, if no two of the tables ever have one key, name the topic in a group of `topic.creation.groups` that has `cleanup.policy=compact`.";
     MaskIneffective = "mask_ineffective", "A masked or excluded column is in its table's key, a masked one is not text, or an exclusion is mistyped, so a value would show.",
@@ -81,7 +76,7 @@ codes! {
     TransformFailed = "transform_failed", "A transform or a converter cannot handle a record, or a row names an invalid topic or partition.",
         skip!("Correct the transform, or give it a predicate. For one bad row,");
     SchemaNotRegistered = "schema_not_registered", "`auto.register.schemas` is off, and no version of the subject fits.",
-        "Register what `rowcast schema` prints, and start again.";
+        "Register what `rowcast schema` prints. With `--register`, it does so itself.";
     StatementFormat = "statement_format", "A change that may concern a captured table was logged as SQL text.",
         skip!("Keep `binlog_format=ROW` in every session. If its table does not matter, list it in `statement.dml.ignore.tables`. If it is not captured and has no trigger, the `TRIGGER` privilege lets rowcast see that. Otherwise");
     PartialRowImage = "partial_row_image", "A row was logged without all of its columns.",
@@ -122,20 +117,51 @@ codes! {
         "Start the connector again. If the halt comes back, report it with its cause.";
 }
 
-/// A halt holds only names and facts of the schema, and never a value, a cursor or a statement.
-#[derive(Debug)]
-pub struct Halt {
-    pub code: Code,
-    pub cause: String,
-    pub table: Option<TableName>,
-    pub column: Option<String>,
-    /// The transaction, and then its XA prepare if it has one.
-    pub transactions: Vec<TransactionId>,
+impl Code {
+    /// Whether the stream can get past such a fault by leaving out the rows of one table.
+    pub fn can_lie_in_table(self) -> bool {
+        use Code::*;
+        matches!(
+            self,
+            InvalidDate
+                | UnmappableText
+                | ValueOutOfRange
+                | UnsupportedColumnType
+                | RecordTooLarge
+                | NameCollision
+                | SchemaIncompatible
+                | SchemaMeaningChanged
+                | KeySchemaChanged
+                | TopicMissing
+                | KeylessTopicCompacted
+                | SharedTopicCompacted
+                | MaskIneffective
+                | TransformFailed
+                | SchemaNotRegistered
+                | PartialRowImage
+                | DefinitionUnknown
+        )
+    }
 }
 
-impl Halt {
-    pub fn new(code: Code, cause: impl fmt::Display) -> Self {
-        Self { code, cause: cause.to_string(), table: None, column: None, transactions: Vec::new() }
+impl From<UnfitKind> for Code {
+    fn from(kind: UnfitKind) -> Self {
+        match kind {
+            UnfitKind::InvalidDate => Self::InvalidDate,
+            UnfitKind::ValueOutOfRange => Self::ValueOutOfRange,
+            UnfitKind::RecordTooLarge => Self::RecordTooLarge,
+            UnfitKind::RecordRejected => Self::RecordRejected,
+            UnfitKind::NameCollision => Self::NameCollision,
+            UnfitKind::SchemaIncompatible => Self::SchemaIncompatible,
+            UnfitKind::SchemaMeaningChanged => Self::SchemaMeaningChanged,
+            UnfitKind::KeySchemaChanged => Self::KeySchemaChanged,
+            UnfitKind::TopicMissing => Self::TopicMissing,
+            UnfitKind::KeylessTopicCompacted => Self::KeylessTopicCompacted,
+            UnfitKind::SharedTopicCompacted => Self::SharedTopicCompacted,
+            UnfitKind::MaskIneffective => Self::MaskIneffective,
+            UnfitKind::TransformFailed => Self::TransformFailed,
+            UnfitKind::SchemaNotRegistered => Self::SchemaNotRegistered,
+        }
     }
 }
 
@@ -158,56 +184,6 @@ impl From<Fault> for Code {
             FaultKind::UnknownXaCommit => Self::UnknownXaCommit,
             FaultKind::SpoolFailed => Self::SpoolFailed,
         }
-    }
-}
-
-impl From<StreamError> for Halt {
-    fn from(error: StreamError) -> Self {
-        Self {
-            table: error.table.map(|table| *table),
-            column: error.column.map(String::from),
-            ..Self::new(error.fault.into(), error.fault)
-        }
-    }
-}
-
-impl From<Unfit> for Halt {
-    fn from(unfit: Unfit) -> Self {
-        let code = match unfit.kind {
-            UnfitKind::InvalidDate => Code::InvalidDate,
-            UnfitKind::ValueOutOfRange => Code::ValueOutOfRange,
-            UnfitKind::RecordTooLarge => Code::RecordTooLarge,
-            UnfitKind::RecordRejected => Code::RecordRejected,
-            UnfitKind::NameCollision => Code::NameCollision,
-            UnfitKind::SchemaIncompatible => Code::SchemaIncompatible,
-            UnfitKind::SchemaMeaningChanged => Code::SchemaMeaningChanged,
-            UnfitKind::KeySchemaChanged => Code::KeySchemaChanged,
-            UnfitKind::TopicMissing => Code::TopicMissing,
-            UnfitKind::KeylessTopicCompacted => Code::KeylessTopicCompacted,
-            UnfitKind::SharedTopicCompacted => Code::SharedTopicCompacted,
-            UnfitKind::MaskIneffective => Code::MaskIneffective,
-            UnfitKind::TransformFailed => Code::TransformFailed,
-            UnfitKind::SchemaNotRegistered => Code::SchemaNotRegistered,
-        };
-        Self { table: unfit.table, column: unfit.column, ..Self::new(code, unfit.cause) }
-    }
-}
-
-impl fmt::Display for Halt {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "halted: {}\n  cause:  {}", self.code.name(), line(&self.cause))?;
-        if let Some(table) = &self.table {
-            writeln!(out, "  table:  {}", line(table))?;
-        }
-        if let Some(column) = &self.column {
-            writeln!(out, "  column: {}", line(column))?;
-        }
-        match self.transactions.first() {
-            Some(TransactionId::Gtid(gtid)) => writeln!(out, "  GTID:   {gtid}")?,
-            Some(TransactionId::Anonymous(start)) => writeln!(out, "  place:  {start}")?,
-            None => {}
-        }
-        write!(out, "  fix:    {}", self.code.fix())
     }
 }
 
