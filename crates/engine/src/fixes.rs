@@ -65,13 +65,14 @@ impl Fixer<'_> {
         use Code::*;
         let is_in_transaction = !halt.transactions.is_empty();
         Some(vec![match (halt.code, &halt.detail) {
-            (RecordTooLarge, Detail::Size { topic, bytes }) => {
-                self.alter_topic(topic, &format!("max.message.bytes={}", limit_for(*bytes)))
-            }
+            (RecordTooLarge, Detail::Size { topic, bytes }) => self
+                .settings
+                .fixes
+                .alter_topic(topic, &format!("max.message.bytes={}", limit_for(*bytes))),
             (RecordRejected, Detail::Topic(topic)) => {
                 let limits = ["after", "before"]
                     .map(|it| format!("message.timestamp.{it}.max.ms={}", i64::MAX));
-                self.alter_topic(topic, &limits.join(","))
+                self.settings.fixes.alter_topic(topic, &limits.join(","))
             }
             (
                 TransformFailed
@@ -108,7 +109,7 @@ impl Fixer<'_> {
             || listed(names::COLUMN_EXCLUDE).filter(|_| rules.columns.filter.include.is_empty());
         let step = match (halt.code, &halt.detail) {
             (KeylessTopicCompacted, Detail::Topic(topic)) => {
-                self.alter_topic(topic, "cleanup.policy=delete")
+                self.settings.fixes.alter_topic(topic, "cleanup.policy=delete")
             }
             _ if can_move && is_fixed_by_new_topic(halt, self.settings) => migrate?,
             (InvalidDate, Detail::InKey) => {
@@ -142,7 +143,7 @@ impl Fixer<'_> {
                 return and_migrate("field.name.adjustment.mode=avro_unicode".into());
             }
             (SharedTopicCompacted, Detail::Topic(topic)) => {
-                self.alter_topic(topic, "cleanup.policy=delete,retention.ms=-1")
+                self.settings.fixes.alter_topic(topic, "cleanup.policy=delete,retention.ms=-1")
             }
             (SchemaIncompatible, Detail::Subject(subject)) => self.allow_any_schema(subject)?,
             (SchemaMeaningChanged, detail) => {
@@ -175,13 +176,6 @@ impl Fixer<'_> {
     fn command(&self, command: &str, table: Option<&TableName>, flags: &str) -> String {
         let table = table.map(|it| format!(" {}", shell_word(&it.to_string()))).unwrap_or_default();
         format!("rowcast {command} {}{table}{flags}", self.settings.fixes.connector_arguments)
-    }
-
-    fn alter_topic(&self, topic: &str, setting: &str) -> String {
-        format!(
-            "{} --alter --topic {topic} --add-config {setting}",
-            self.settings.fixes.kafka_configs
-        )
     }
 
     /// The setting with one more item in its list.

@@ -18,6 +18,7 @@ use crate::tables::TableStates;
 use crate::topics::{TopicResolver, TopicStates};
 use crate::writer::Writer;
 
+#[derive(Default)]
 pub struct Move {
     /// The checkpoint that the move was planned from. Nothing is stored if it has changed since.
     pub from: Option<Checkpoint>,

@@ -37,12 +37,15 @@ pub async fn judge(
     Ok(())
 }
 
-/// The halt of a judgement, if a new topic is its fix. Any other halt is left to the connector.
-pub fn breaking_change(
+/// The halt of making or of judging a table's plan, if a new topic is its fix. Any other halt is left
+/// to the connector.
+pub async fn breaking_change(
     context: &Context<'_>,
-    judged: Result<(), Failure>,
+    planned: Result<Plan, Failure>,
+    state: &TableState,
+    captured: &[TableName],
 ) -> Result<Option<Box<Halt>>, Failure> {
-    match judged {
+    match async { judge(context, &planned?, Some(state), captured).await }.await {
         Err(Failure::Halted(halt)) => {
             Ok(Some(halt).filter(|it| fixes::is_fixed_by_new_topic(it, context.settings)))
         }

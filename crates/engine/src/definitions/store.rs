@@ -49,10 +49,7 @@ impl DefinitionStore {
     /// A store that has only this definition of the table, and the charset of its database.
     pub fn for_replay(&self, name: &TableName, definition: Option<StoredDefinition>) -> Self {
         let (key, mut stored) = (self.key(name), StoredDefinitions::default());
-        let database = self
-            .definitions
-            .charset(&key.database)
-            .map(|it| StoredDatabase { charset: it.name().into() });
+        let database = self.stored_database(&key.database);
         stored.databases.extend(database.map(|it| (key.database.clone(), it)));
         stored.tables.extend(definition.map(|it| (key, it)));
         Self::new(&stored, self.folds_names)
@@ -63,6 +60,10 @@ impl DefinitionStore {
         let Known { definition, is_derived } = self.get(name)?;
         Some(StoredDefinition { sql: definition.to_string(), derived: is_derived })
             .filter(|it| it.sql.len() <= MAX_STORED_BYTES)
+    }
+
+    fn stored_database(&self, name: &str) -> Option<StoredDatabase> {
+        self.definitions.charset(name).map(|it| StoredDatabase { charset: it.name().into() })
     }
 
     /// For a store that is never saved: whether the table's definition has changed since the last call.
@@ -154,11 +155,7 @@ impl DefinitionStore {
             states.definition(&name, self.stored(&name).as_ref())?;
         }
         for name in std::mem::take(&mut self.unsaved_databases) {
-            let charset = self.definitions.charset(&name);
-            states.database(
-                &name,
-                charset.map(|it| StoredDatabase { charset: it.name().into() }).as_ref(),
-            )?;
+            states.database(&name, self.stored_database(&name).as_ref())?;
         }
         Ok(())
     }

@@ -97,10 +97,8 @@ impl Streaming<'_> {
     async fn between_transactions(&mut self) -> Result<bool, Failure> {
         let ((file, offset), reached) = (self.stream.file_and_offset(), self.stream.position());
         // Until its last transaction is compared, the binlog may not be the position's own.
-        if !file.is_empty()
-            && self.stream.has_compared_last()
-            && self.events.writer().committer.position_mut().reach(file, offset)
-        {
+        let is_placed = !file.is_empty() && self.stream.has_compared_last();
+        if is_placed && self.events.writer().committer.position_mut().reach(file, offset) {
             self.events.writer().notify(Occasion::Boundary).await?;
         }
         self.checks.poll(self.events.writer(), reached)?;
@@ -116,8 +114,7 @@ impl Streaming<'_> {
         if self.io.now() >= self.next_report {
             self.report_tables();
         }
-        // Before that, the place that the stream has reached says nothing.
-        if !self.stream.file_and_offset().0.is_empty() && self.stream.has_compared_last() {
+        if is_placed {
             self.migrations.advance(self.events.writer(), &mut self.held, reached).await?;
             if !self.events.writer().committer.holds.is_empty() {
                 Box::pin(self.held.advance(&mut self.events, reached)).await?;

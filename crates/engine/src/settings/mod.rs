@@ -87,6 +87,13 @@ pub struct FixSettings {
     pub lists: BTreeMap<&'static str, String>,
 }
 
+impl FixSettings {
+    /// The command that gives a topic these settings.
+    pub fn alter_topic(&self, topic: &str, settings: &str) -> String {
+        format!("{} --alter --topic {topic} --add-config {settings}", self.kafka_configs)
+    }
+}
+
 impl EngineSettings {
     /// Whether any connector or worker may keep its state in the topic.
     pub fn is_state_topic(&self, topic: &str) -> bool {

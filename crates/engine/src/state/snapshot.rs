@@ -1,5 +1,6 @@
 //! The stored state of a table's snapshot, and the request for one.
 
+use rowcast_casting::TableName;
 use rowcast_records::topic::TopicVersion;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -105,4 +106,12 @@ pub struct Signal {
     pub is_dropped: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migration: Option<Migration>,
+}
+
+impl Signal {
+    /// A request for a snapshot of all the table's rows.
+    pub fn for_snapshot(name: &TableName) -> Self {
+        let TableName { database, table } = name.clone();
+        Self { database, table, resync: false, filter: None, is_dropped: false, migration: None }
+    }
 }

@@ -78,6 +78,11 @@ pub struct TableState {
 }
 
 impl TableState {
+    /// Whether no setting has left any of the table's rows off its topic.
+    pub fn wants_every_row(&self) -> bool {
+        !self.has_unread_rows && !self.repair.declines_rows
+    }
+
     /// An earlier release and an import store no history, so it is then assumed from the columns.
     pub fn field_history(&self) -> FieldHistory {
         self.fields.clone().unwrap_or_else(|| FieldHistory::assumed(&self.columns))

@@ -34,7 +34,7 @@ impl TableStates {
         }
         let is_requested =
             old.phase.snapshot().is_some_and(|it| it.requested && it.filter.is_none());
-        let had_every_row = !old.has_unread_rows && !old.repair.declines_rows;
+        let had_every_row = old.wants_every_row();
         let TableState { hidden, triggers, .. } = old;
         *self.edit(name) = TableState { topic_version, hidden, triggers, ..TableState::default() };
         self.invalidate(name);

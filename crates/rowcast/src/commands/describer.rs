@@ -37,6 +37,15 @@ impl<'a> Describer<'a> {
         self.store.follow(statement);
     }
 
+    /// For a reader that halts, as a connector would, on rows that it cannot name.
+    pub async fn describe_or_halt(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Described, Failure> {
+        self.describe(unnamed, origin).await?.map_err(|unknown| unknown.halt(&unnamed.table.name))
+    }
+
     pub async fn describe(
         &mut self,
         unnamed: Undescribed<'_>,

@@ -40,12 +40,13 @@ pub fn refuse_breaking(config: &Config) -> Result<(), Failure> {
             }
             // A table that cannot be read, or planned at all, is reported where it is read.
             let Ok(description) = mysql.describe(name) else { continue };
-            let judged = match context.present_plan(&description, Some(state)).await {
-                Ok(plan) => compatibility::judge(context, &plan, Some(state), &captured).await,
-                Err(halt @ Failure::Halted(_)) => Err(halt),
-                Err(_) => continue,
-            };
-            if let Some(mut halt) = compatibility::breaking_change(context, judged)? {
+            let planned = context.present_plan(&description, Some(state)).await;
+            if !matches!(planned, Ok(_) | Err(Failure::Halted(_))) {
+                continue;
+            }
+            if let Some(mut halt) =
+                compatibility::breaking_change(context, planned, state, &captured).await?
+            {
                 Fixer { settings, captured: &captured, is_held: false }.add_fix(&mut halt);
                 problems.push(
                     halt.record()

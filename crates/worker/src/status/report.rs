@@ -67,13 +67,16 @@ impl Report {
     /// Adds the lag and the purge margin. The server keeps a binlog file for `retention` after the
     /// file's last write, and the file with the next change was written no earlier than `reached`.
     pub(super) fn with_lag(self, reached: Option<Reached>, retention: Option<Duration>) -> Self {
-        let lag = reached.map(|reached| reached.lag(now_micros()).as_secs_f64());
-        let margin = retention.zip(lag).map(|(retention, lag)| retention.as_secs_f64() - lag);
-        let held_lag =
-            self.tables.held.held_since_micros.map(|it| Reached::commit(it).lag(now_micros()));
-        let held_purge_margin_seconds =
-            retention.zip(held_lag).map(|(it, lag)| it.as_secs_f64() - lag.as_secs_f64());
-        Self { lag_seconds: lag, purge_margin_seconds: margin, held_purge_margin_seconds, ..self }
+        let lag = |reached: Reached| reached.lag(now_micros()).as_secs_f64();
+        let margin = |lag: Option<f64>| Some(retention?.as_secs_f64() - lag?);
+        let lag_seconds = reached.map(lag);
+        let held_lag = self.tables.held.held_since_micros.map(Reached::commit).map(lag);
+        Self {
+            lag_seconds,
+            purge_margin_seconds: margin(lag_seconds),
+            held_purge_margin_seconds: margin(held_lag),
+            ..self
+        }
     }
 }
 

@@ -81,10 +81,7 @@ fn check_sizes(
     };
     let proposed = fixes::limit_for(sizes.largest);
     let fix = match limit.topic_exists {
-        true => format!(
-            "{} --alter --topic {topic} --add-config max.message.bytes={proposed}",
-            context.config.kafka.tool("kafka-configs")
-        ),
+        true => context.settings.fixes.alter_topic(topic, &format!("max.message.bytes={proposed}")),
         false => format!("topic.creation.default.max.message.bytes={proposed}"),
     };
     let cause = format!(

@@ -200,9 +200,8 @@ impl<'a> TopicChecker<'a> {
         let facts = cluster.topic_facts(topic, found)?;
         if facts.is_compacted && topic_use == TopicUse::Keyless {
             let text = format!(
-                "it would halt with keyless_topic_compacted: it is compacted, and its records have no key. \
-                 Fix: {} --alter --topic {topic} --add-config cleanup.policy=delete",
-                config.kafka.tool("kafka-configs")
+                "it would halt with keyless_topic_compacted: it is compacted, and its records have no key. Fix: {}",
+                config.engine.fixes.alter_topic(topic, "cleanup.policy=delete")
             );
             findings.problem(topic, text);
         }

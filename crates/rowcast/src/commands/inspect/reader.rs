@@ -181,8 +181,7 @@ impl AsyncHandler for Inspector<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        let described = self.describer.describe(unnamed, origin).await?;
-        described.map(Some).map_err(|unknown| unknown.halt(&unnamed.table.name))
+        self.describer.describe_or_halt(unnamed, origin).await.map(Some)
     }
 
     async fn plan(&mut self, table: &Table) -> Result<InspectedTable, Failure> {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rowcast_casting::TableName;
 use rowcast_engine::definitions::Resolver;
 use rowcast_engine::failure::Failure;
+use rowcast_engine::offsets::Move;
 use rowcast_engine::state::{ResyncCause, SnapshotState, StoredState, TableState};
 use rowcast_sink::kafka::Cluster;
 
@@ -81,15 +82,15 @@ pub async fn plan(
     consequences
         .push(format!("The stream goes on after [{}]{within}{snapshots}.", position.done()));
 
-    Ok(PlannedMove {
+    let change = Move {
         to: Some(position),
         recovered,
         flag: "the transaction that Debezium stopped in may be purged",
         imported: Some(states),
         definitions: Some(definitions?),
-        consequences,
-        ..Default::default()
-    })
+        ..Move::default()
+    };
+    Ok(PlannedMove { change, consequences })
 }
 
 /// The state of each published table, with the snapshots that Debezium has left undone.

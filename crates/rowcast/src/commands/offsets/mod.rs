@@ -191,40 +191,22 @@ pub fn move_checkpoint(
     let kafka = Kafka::connect(config)?;
     refuse_if_running(config, &kafka)?;
     let stored = kafka.load_state(config)?;
-    let PlannedMove {
-        to,
-        skipped,
-        flagged,
-        recovered,
-        flag,
-        imported,
-        definitions,
-        mut consequences,
-    } = with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
+    let PlannedMove { change, mut consequences } =
+        with_context(config, async |context| plan(context, &kafka, &stored, request).await)?;
     for (name, _) in
-        stored.holds.iter().filter(|(_, hold)| hold.stops_changes() && skipped.is_none())
+        stored.holds.iter().filter(|(_, hold)| hold.stops_changes() && change.skipped.is_none())
     {
         consequences.push(format!(
             "{name} is held. Its changes since then are given up, and it is resynced."
         ));
     }
-    let is_first_import = imported.is_some() && stored.checkpoint.is_none();
+    let is_first_import = change.imported.is_some() && stored.checkpoint.is_none();
     confirm(Preview { consequences: &consequences, is_first_import })?;
     // The connector may have been started while the user was reading.
     refuse_if_running(config, &kafka)?;
     let earlier = state_prefix::earlier_state(config, &kafka.cluster)?;
     let earlier_tables = earlier.into_iter().flat_map(|earlier| earlier.stored.tables).collect();
-    let planned = Move {
-        from: stored.checkpoint,
-        to,
-        skipped,
-        flagged,
-        recovered,
-        flag,
-        imported,
-        definitions,
-        earlier_tables,
-    };
+    let planned = Move { from: stored.checkpoint, earlier_tables, ..change };
     driver::perform(config, async |io| store_move(io, &config.engine, planned).await)?;
     Ok(consequences)
 }

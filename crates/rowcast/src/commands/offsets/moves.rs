@@ -1,16 +1,15 @@
 //! Works out what `offsets set`, `skip` and `reset` would store, and says what that means. Nothing
 //! here writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
 use rowcast_decoder::GtidSet;
-use rowcast_engine::definitions::DefinitionStore;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{ServerState, TransactionSet};
-use rowcast_engine::offsets::Skipped;
+use rowcast_engine::offsets::{Move, Skipped};
 use rowcast_engine::position::{Position, Preceding};
-use rowcast_engine::state::{Hold, Reset, ResyncCause, StoredState, TableState};
+use rowcast_engine::state::{Hold, Reset, ResyncCause, StoredState};
 
 use super::{repairs, transactions};
 use crate::connections::connect_mysql;
@@ -20,22 +19,9 @@ use crate::target::Target;
 const SKIPPED: &str = "a transaction was skipped";
 
 /// A move that is yet to be confirmed and stored.
-#[derive(Default)]
 pub struct PlannedMove {
-    /// `None` removes the checkpoint.
-    pub to: Option<Position>,
-    /// `None` gives up the history of every held table.
-    pub skipped: Option<Skipped>,
-    /// The tables whose changes the move skips.
-    pub flagged: Vec<TableName>,
-    /// The tables that may have changes which the server has purged.
-    pub recovered: Vec<TableName>,
-    /// The reason that the flags of all these tables give.
-    pub flag: &'static str,
-    /// For an import, the state that each table gets.
-    pub imported: Option<BTreeMap<TableName, TableState>>,
-    /// For an import, the tables' definitions at the new position.
-    pub definitions: Option<DefinitionStore>,
+    /// It lacks what it was planned from, which is added when it is stored.
+    pub change: Move,
     /// Sentences that say what is lost or repeated.
     pub consequences: Vec<String>,
 }
@@ -71,8 +57,10 @@ pub async fn skip(context: &Context<'_>, stored: &StoredState) -> Result<Planned
     let mut impact = Impact::default();
     impact.say(format!("The changes of {lost} are never published. Nothing is repeated."));
     impact.tables = impact.tables_changed_by(context, stored, &lost).await;
-    let skipped = Some(Skipped { transactions: halt.transactions().collect(), table: None });
-    Ok(PlannedMove { skipped, ..impact.into_move(context, stored, position, SKIPPED).await })
+    let mut planned = impact.into_move(context, stored, position, SKIPPED).await;
+    planned.change.skipped =
+        Some(Skipped { transactions: halt.transactions().collect(), table: None });
+    Ok(planned)
 }
 
 /// The connector's own checkpoint stays where it is.
@@ -96,14 +84,13 @@ pub async fn skip_for_table(
     impact
         .say(format!("The changes of {lost} to {name} are never published. Nothing is repeated."));
     impact.tables.insert(name.clone());
-    let skipped = Some(Skipped {
+    let mut planned =
+        impact.into_move(context, stored, Position::of(checkpoint.clone())?, SKIPPED).await;
+    planned.change.skipped = Some(Skipped {
         transactions: hold.halt.transactions().collect(),
         table: Some(name.clone()),
     });
-    Ok(PlannedMove {
-        skipped,
-        ..impact.into_move(context, stored, Position::of(checkpoint.clone())?, SKIPPED).await
-    })
+    Ok(planned)
 }
 
 pub async fn set(
@@ -154,7 +141,7 @@ pub async fn reset(context: &Context<'_>, stored: &StoredState) -> PlannedMove {
     });
     let tables = tables.map(|(name, state)| (name, Some(state)));
     consequences.extend(repairs::describe(context, ResyncCause::Recovery, tables).await);
-    PlannedMove { to: None, consequences, ..PlannedMove::default() }
+    PlannedMove { change: Move { to: None, ..Move::default() }, consequences }
 }
 
 /// Fails unless the server can stream from the target.
@@ -297,6 +284,9 @@ impl Impact {
         let tables = self.tables.iter().map(|name| (name, stored.tables.get(name)));
         self.consequences.extend(repairs::describe(context, ResyncCause::Flag, tables).await);
         let (flagged, consequences) = (self.tables.into_iter().collect(), self.consequences);
-        PlannedMove { to: Some(position), flagged, flag, consequences, ..PlannedMove::default() }
+        PlannedMove {
+            change: Move { to: Some(position), flagged, flag, ..Move::default() },
+            consequences,
+        }
     }
 }

@@ -9,7 +9,6 @@ use rowcast_casting::{
 };
 use rowcast_decoder::{Body, Event, TransactionId};
 use rowcast_engine::binlog::XA_MEMORY_BYTES;
-use rowcast_engine::definitions::Unknown;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{ServerState, TransactionSet};
 use rowcast_engine::state::TableState;
@@ -229,8 +228,7 @@ impl AsyncHandler for Scanner<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        let refusal = |unknown: Unknown| refuse_unknown(unknown.halt(&unnamed.table.name));
-        self.describer.describe(unnamed, origin).await?.map(Some).map_err(refusal)
+        self.describer.describe_or_halt(unnamed, origin).await.map(Some).map_err(refuse_unknown)
     }
 
     async fn plan(&mut self, table: &Table) -> Result<TableEncoder, Failure> {

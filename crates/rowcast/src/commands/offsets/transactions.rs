@@ -128,8 +128,7 @@ impl AsyncHandler for SummaryReader<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        let described = self.describer.describe(unnamed, origin).await?;
-        described.map(Some).map_err(|unknown| unknown.halt(&unnamed.table.name))
+        self.describer.describe_or_halt(unnamed, origin).await.map(Some)
     }
 
     fn observe(&mut self, _: &Event<'_>) {}

@@ -52,8 +52,7 @@ pub fn migrate(config: &Config, table: &str, is_confirmed: bool) -> Result<(), F
     let [old, new] = [state.topic_version, version].map(|version| {
         rules.format.route(&name).to_version(version).topic().unwrap_or_default().to_owned()
     });
-    let has_every_row = !config.engine.snapshots.declines_rows(&name)
-        || !(state.has_unread_rows || state.repair.declines_rows);
+    let has_every_row = !config.engine.snapshots.declines_rows(&name) || state.wants_every_row();
     let sentences = [
         change.iter().flatten().next().map(|halt| {
             format!("{name} cannot stay on its topic ({}): {}.", halt.code.name(), halt.cause)
@@ -76,10 +75,9 @@ pub fn migrate(config: &Config, table: &str, is_confirmed: bool) -> Result<(), F
         ask_on_terminal()?;
     }
     let migration = Some(Migration { version, is_forced: matches!(change, Some(None)) });
-    let TableName { database, table } = name.clone();
-    let signal =
-        Signal { database, table, resync: false, filter: None, is_dropped: false, migration };
-    config.store.send_signal(&kafka.cluster, &signal)?;
+    config
+        .store
+        .send_signal(&kafka.cluster, &Signal { migration, ..Signal::for_snapshot(&name) })?;
     tracing::info!("the connector is asked to move {name} to {new}, and does it whenever it runs");
     Ok(())
 }
@@ -91,10 +89,7 @@ fn breaking_change(
     captured: &[TableName],
 ) -> Result<Option<Box<Halt>>, Failure> {
     with_context(config, async |context| {
-        let judged = match context.present_plan(description, Some(state)).await {
-            Ok(plan) => compatibility::judge(context, &plan, Some(state), captured).await,
-            Err(failure) => Err(failure),
-        };
-        compatibility::breaking_change(context, judged)
+        let planned = context.present_plan(description, Some(state)).await;
+        compatibility::breaking_change(context, planned, state, captured).await
     })
 }

@@ -34,7 +34,7 @@ pub fn snapshot(config: &Config, args: &SignalArgs, filter: Option<String>) -> R
     }
     drop(mysql);
 
-    let signal = Signal { filter, ..signal_for(&name) };
+    let signal = Signal { filter, ..Signal::for_snapshot(&name) };
     if send(config, &name, &signal, args.wait, expected_rows)?.is_some() {
         tracing::info!("the snapshot of {name} is done");
     }
@@ -74,17 +74,11 @@ pub fn resync(config: &Config, args: &SignalArgs, is_confirmed: bool) -> Result<
             "{name} is held, so this gives up its changes since then, and repairs it from the present"
         );
     }
-    let signal = Signal { resync: true, is_dropped, ..signal_for(&name) };
+    let signal = Signal { resync: true, is_dropped, ..Signal::for_snapshot(&name) };
     match send(config, &name, &signal, args.wait, expected_rows)? {
         Some(state) => report_resync(config, &name, &earlier, &state),
         None => Ok(()),
     }
-}
-
-/// A request for a snapshot of all the table's rows.
-fn signal_for(name: &TableName) -> Signal {
-    let TableName { database, table } = name.clone();
-    Signal { database, table, resync: false, filter: None, is_dropped: false, migration: None }
 }
 
 /// Stores the signal. If the command `waits`, it returns the table's state once the signal is served.
