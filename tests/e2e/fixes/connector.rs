@@ -1,5 +1,6 @@
 //! The faults that halt the whole connector, whatever `halt.scope` says.
 
+use rowcast_tests::run::Running;
 use rowcast_tests::wait;
 
 use super::operator::Operator;
@@ -26,6 +27,35 @@ fn fix(mut operator: Operator, code: &str) {
 fn statement_format() {
     let cause = format!("SET binlog_format = STATEMENT; {WRITE}; SET binlog_format = ROW");
     fix(provoke(Scenario::new(), &cause), "statement_format");
+}
+
+/// The rows of a MyISAM table stay when their statement proves too large to log.
+#[test]
+fn incident() {
+    let s = Scenario::on_own_server(&[
+        "--binlog-stmt-cache-size=4096",
+        "--max-binlog-stmt-cache-size=4096",
+    ]);
+    let mut operator = provoke(s, "ALTER TABLE t ENGINE = MyISAM");
+    operator.run().succeeds();
+    let write = format!("INSERT INTO {}.t VALUES (2, REPEAT('x', 60000))", operator.s.db);
+    assert!(operator.s.connector.servers.mysql.session().try_run(&write).is_err());
+    operator.s.sql("ALTER TABLE t COMMENT = 'after the incident'");
+    fix(operator, "incident");
+}
+
+/// No command makes room on a disk, so this halt says its fix in a sentence.
+#[test]
+fn spool_failed() {
+    let cause = "XA START '$db'; INSERT INTO t SELECT id + 1, REPEAT('x', 60000) FROM t;
+        INSERT INTO t SELECT id + 10, note FROM t; INSERT INTO t SELECT id + 100, note FROM t;
+        INSERT INTO t SELECT id + 1000, note FROM t; XA END '$db'; XA PREPARE '$db'; XA COMMIT '$db'";
+    let operator = provoke(Scenario::new(), cause);
+    let (connector, file) = (&operator.s.connector, operator.s.connector.file());
+    let mut command = connector.command("run", &file, &["--until-caught-up"]);
+    let running = Running::spawn(command.env("TMPDIR", file.with_extension("absent")));
+    running.finish().halts("spool_failed", &["TMPDIR"]);
+    operator.ends_well(MORE);
 }
 
 #[test]
