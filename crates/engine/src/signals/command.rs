@@ -149,17 +149,7 @@ impl Command {
             })?;
         }
         tracing::info!("a signal asks for a snapshot of {name}");
-        states.request_snapshot(
-            Signal {
-                database: name.database,
-                table: name.table,
-                resync: false,
-                filter,
-                is_dropped: false,
-                migration: None,
-            },
-            is_blocking,
-        );
+        states.request_snapshot(Signal { filter, ..Signal::for_snapshot(&name) }, is_blocking);
         Some(())
     }
 }

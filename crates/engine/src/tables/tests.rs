@@ -318,17 +318,8 @@ fn filtered_snapshots_wait_their_turn_and_clear_no_flag() {
     run(&mut tables, "TRUNCATE t");
     for filter in ["a", "b", "c"] {
         let filter = Some(filter.into());
-        tables.request_snapshot(
-            Signal {
-                database: "d".into(),
-                table: "t".into(),
-                resync: false,
-                is_dropped: false,
-                migration: None,
-                filter,
-            },
-            false,
-        );
+        let signal = Signal { filter, ..Signal::for_snapshot(&TableName::new("d", "t")) };
+        tables.request_snapshot(signal, false);
     }
     for filter in ["a", "(b\n) OR (c\n)"] {
         assert_eq!(tables.snapshot_of(&table()).unwrap().filter.as_deref(), Some(filter));
