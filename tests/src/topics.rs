@@ -208,10 +208,15 @@ impl Topics {
     }
 
     pub fn delete_all(&self, topics: &[String]) {
+        self.request_deletion(topics);
+        wait::until("the topics to vanish", || topics.iter().all(|it| self.partitions(it) == 0));
+    }
+
+    /// It does not wait for the topics to vanish, since another client may create them again at once.
+    pub fn request_deletion(&self, topics: &[String]) {
         let names: Vec<_> = topics.iter().map(String::as_str).collect();
         let deleted = block_on(self.admin().delete_topics(&names, &AdminOptions::new()));
         deleted.unwrap().into_iter().for_each(|outcome| drop(outcome.unwrap()));
-        wait::until("the topics to vanish", || topics.iter().all(|it| self.partitions(it) == 0));
     }
 
     /// Deletes the start of the first partition, as retention would.

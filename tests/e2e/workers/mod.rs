@@ -123,10 +123,14 @@ fn of_two_workers_that_create_one_connector_at_once_one_wins() {
             );
         }
     }
-    assert_eq!(s.connector.topics().partitions(&format!("_rowcast.{group}.slots")), 12);
-    s.connector.topics().delete(&format!("_rowcast.{group}.slots"));
+    let (topics, slots) = (s.connector.topics(), format!("_rowcast.{group}.slots"));
+    assert_eq!(topics.partitions(&slots), 12);
+    // Only the old topic has this record, which tells it from the one that the workers create.
+    topics.send(&slots, b"old", Some("old"));
+    assert_eq!(topics.high_watermark(&slots, 0), 1);
+    topics.request_deletion(std::slice::from_ref(&slots));
     wait::until("the slots to return", || {
-        s.connector.topics().partitions(&format!("_rowcast.{group}.slots")) == 12
+        topics.partitions(&slots) == 12 && topics.high_watermark(&slots, 0) == 0
     });
 }
 
