@@ -79,8 +79,11 @@ fn a_hold_is_loud_and_ends_by_itself_once_its_cause_is_gone() {
     let mut s = s.started("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)");
     s.connector.topics().create(&s.topic("t"), 1, &[("max.message.bytes", "20000")]);
     let mut running = s.connector.stream();
-    running.until("the end of the start", |_| get(&url, "/health").0 == 200);
-    assert_eq!(sample(&url, "held_purge_margin_seconds", ""), None);
+    running.until("the end of the start", |_| get(&url, "/health").0 != 503);
+    assert_eq!(
+        (get(&url, "/health").0, sample(&url, "held_purge_margin_seconds", "")),
+        (200, None)
+    );
     s.sql("INSERT INTO t VALUES (1, REPEAT('$secret', 3000)), (2, '')");
     running.until("the hold", |_| {
         sample(&url, "held_tables", "") == Some(1.0) && get(&url, "/health").0 == 500
