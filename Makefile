@@ -31,7 +31,7 @@ simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs mo
 
 # Servers that are already up would be of one version, so these runs start their own.
 test-all: debug-build package ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
-	@unset ROWCAST_SERVERS; failed=; \
+	@unset ROWCAST_SERVERS; failed=; export SEED=$(or $(SEED),$$(date +%s)); \
 	for version in $(MYSQL_VERSIONS); do \
 		echo "MySQL $$version"; \
 		MYSQL_VERSION=$$version $(CARGO) test $(WORKSPACE) --no-fail-fast -- --include-ignored $(ARGS) \

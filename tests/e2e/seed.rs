@@ -1,4 +1,4 @@
-//! Randomness that `SEED` repeats.
+//! Randomness that is the same in every run, unless `SEED` says otherwise.
 
 use std::env;
 
@@ -9,7 +9,7 @@ use rand::rngs::StdRng;
 pub fn rng() -> StdRng {
     let seed = match env::var("SEED") {
         Ok(seed) if !seed.is_empty() => seed.parse().expect("SEED must be a number"),
-        _ => rand::random(),
+        _ => 1,
     };
     println!("SEED={seed}");
     StdRng::seed_from_u64(seed)

@@ -1,7 +1,7 @@
 //! Binlogs that a real server wrote for the benchmark's workloads, and two ways to process them.
 
 use std::hint::black_box;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use rowcast_casting::{Assembler, Change, Handler, Origin, Row, StreamError, Table, Transaction};
@@ -48,8 +48,9 @@ impl Recording {
             "{NO_SERVERS}name=rows\ntopic.prefix=rows\nkey.converter={converter}\nvalue.converter={converter}"
         );
         let Ok(config) = Config::from_properties(&settings) else { panic!("refused: {settings}") };
-        let mut replay =
-            Replay::new(config.engine, &self.binlog, BINLOG, SystemTime::now()).unwrap();
+        // A first start in the second in which the binlog was created waits, and so does more work.
+        let start = SystemTime::now() + Duration::from_secs(60);
+        let mut replay = Replay::new(config.engine, &self.binlog, BINLOG, start).unwrap();
         replay.discards_records = true;
         replay
     }

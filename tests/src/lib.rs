@@ -9,7 +9,7 @@
 //! | `MYSQL_VERSION` | `8.0`, `8.4` (the default) or `9` |
 //! | `SERVERS` | `local` (the default), or `docker`, which needs the cargo feature `docker` |
 //! | `ROWCAST_SERVERS` | servers to reuse, as the `servers` binary prints it |
-//! | `SEED` | repeats a run of the randomised tests |
+//! | `SEED` | the seed of the randomised tests; 1 by default, and a new one in each `make test-all` |
 
 pub mod audit;
 pub mod cache;

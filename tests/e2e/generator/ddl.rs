@@ -119,8 +119,10 @@ impl MigratedTable {
                         column.nullable = !column.nullable || !column.of.has_valid_zero()
                     }
                     _ => {
-                        // When MySQL rounds up a time in the year 0, it loses the date.
-                        let is_rounded = matches!(column.of, Type::DateTime(1..));
+                        // MySQL loses the date when it rounds up a time in the year 0, or the last
+                        // second that a TIMESTAMP can hold.
+                        let is_rounded =
+                            matches!(column.of, Type::DateTime(1..) | Type::Timestamp(1..));
                         self.justified_halts.extend(is_rounded.then_some("invalid_date"));
                         column.of.narrow(server, rng)
                     }

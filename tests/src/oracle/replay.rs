@@ -40,7 +40,8 @@ pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result
         );
     }
     let mut schema_ids = records.iter().filter_map(|it| Some(it.change.as_ref()?.schema_id));
-    let is_altered = schema_ids.next().is_some_and(|first| schema_ids.any(|id| id != first));
+    let is_altered = schema_ids.next().is_some_and(|first| schema_ids.any(|id| id != first))
+        || history == History::Repaired;
     let mut state = State { history, is_altered, ..State::default() };
     let truncates = records.iter().filter(|record| record.op() == "t");
     let cleared: HashMap<_, _> = truncates.map(|t| (t.partition, t.offset)).collect();
@@ -73,7 +74,8 @@ pub fn replay(table: &Table<'_>, records: &[Record], history: History) -> Result
 #[derive(Default)]
 struct State<'a> {
     history: History,
-    /// Whether the records have several schemas. Only then can a key's columns have been renamed.
+    /// Whether a key's columns can have been renamed. Several schemas show that, but a repair that
+    /// only deletes rows needs no new schema.
     is_altered: bool,
     keyless: Multiset,
     keyed: HashMap<&'a [u8], Live<'a>>,
