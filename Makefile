@@ -52,7 +52,7 @@ soak: needs ## Watch memory, threads and file descriptors over twenty minutes of
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin chaos
 	@$(TARGET)/release/chaos --soak $(or $(MINUTES),20)
 
-bench: needs ## Compare with a tuned Debezium (ARGS='--workload NAME --rows N --skip-debezium --baseline PATH --stock')
+bench: needs ## Compare with a tuned Debezium (ARGS=--help lists the workloads and options)
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench $(ARGS)
 

@@ -95,7 +95,7 @@ fn offsets_topic_deleted(phase: Phase) {
 
 /// The limit is lowered under the running producer, so the broker is the one that refuses.
 fn record_too_large(phase: Phase) {
-    let mut s = with_rows(Scenario::new());
+    let mut s = with_rows(Scenario::new()).with(&[("producer.override.compression.type", "none")]);
     let connector = s.connector.clone();
     let running = begin(&mut s, &connector, phase);
     connector.topics().alter(&s.topic("t"), "max.message.bytes", "30000");

@@ -149,7 +149,7 @@ fn keys_go_where_a_java_producer_would_put_them() {
 #[test]
 fn producer_overrides_keep_the_records() {
     let mut s = Scenario::new().started("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)");
-    let duplicates = ["gzip", "lz4", "zstd"].map(|codec| {
+    let duplicates = ["none", "gzip", "zstd"].map(|codec| {
         s.started_duplicate(&[
             ("producer.override.compression.type", codec),
             ("producer.override.linger.ms", "20"),

@@ -1,13 +1,13 @@
 //! What a change costs on one core, with no I/O. Each step includes those before it.
 //!
-//! `encode` is the real engine, from its start to its last commit. The model servers are not timed.
+//! A step that is named after a form of record is the real engine, from its start to its last commit. The model servers are not timed.
 
 mod recording;
 
 use std::time::{Duration, Instant};
 
 use criterion::{Bencher, BenchmarkId, Criterion, Throughput};
-use recording::{AVRO, Depth, Recording, record};
+use recording::{Depth, FORMS, Recording, record};
 use rowcast_tests::servers::Mysql;
 
 fn main() -> anyhow::Result<()> {
@@ -26,17 +26,18 @@ fn main() -> anyhow::Result<()> {
         };
         bench("decode", &|bencher| bencher.iter(|| recording.read(Depth::Decode)));
         bench("cast", &|bencher| bencher.iter(|| recording.read(Depth::Cast)));
-        bench("encode", &|bencher| {
-            bencher.iter_custom(|rounds| (0..rounds).map(|_| time_in_engine(recording)).sum());
-        });
+        for (name, form) in FORMS {
+            let time = |rounds| (0..rounds).map(|_| time_in_engine(recording, form)).sum();
+            bench(name, &|bencher| bencher.iter_custom(time));
+        }
     }
     criterion.final_summary();
     Ok(())
 }
 
-fn time_in_engine(recording: &Recording) -> Duration {
+fn time_in_engine(recording: &Recording, form: &str) -> Duration {
     let mut total = Duration::ZERO;
-    recording.finish(recording.replay(AVRO), |step| {
+    recording.finish(recording.replay(form), |step| {
         let start = Instant::now();
         step();
         total += start.elapsed();

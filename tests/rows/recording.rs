@@ -10,9 +10,21 @@ use rowcast_settings::Config;
 use rowcast_simulation::replay::Replay;
 use rowcast_tests::golden::{BINLOG, NO_SERVERS};
 use rowcast_tests::servers::Mysql;
-use rowcast_tests::workload::{BULK, Kind, WORKLOADS, Workload};
+use rowcast_tests::workload::{BLOBS, BULK, DOCUMENTS, Kind, SINGLE, UPDATES, WIDE, Workload};
 
-pub const AVRO: &str = "io.confluent.connect.avro.AvroConverter";
+/// The forms of record, each with the settings that choose it.
+pub const FORMS: [(&str, &str); 4] = [
+    ("avro", ""),
+    ("json", "key.converter=$json\nvalue.converter=$json"),
+    ("debezium-avro", "$debezium\nkey.converter=$avro\nvalue.converter=$avro"),
+    (
+        "debezium-json",
+        "$debezium\nkey.converter=$json\nvalue.converter=$json
+         key.converter.schemas.enable=false\nvalue.converter.schemas.enable=false",
+    ),
+];
+const DEBEZIUM: &str = "connector.class=io.debezium.connector.mysql.MySqlConnector
+    debezium.version=3.6\ninclude.schema.changes=false\ndatabase.connectionTimeZone=UTC";
 
 /// The binlog of one workload's changes, with no other statement.
 pub struct Recording {
@@ -24,7 +36,6 @@ pub struct Recording {
 /// Records each workload that streams a single table, with as many changes as `changes` gives it.
 pub fn record(mysql: &Mysql, changes: impl Fn(&Workload) -> u64) -> Result<Vec<Recording>> {
     let mut session = mysql.session();
-    let is_streamed = |it: &&Workload| it.kind != Kind::Snapshot && it.tables == 1;
     let record = |workload: &Workload| {
         let (name, changes) = (workload.name, workload.whole(changes(workload)));
         session.run(&format!("DROP DATABASE IF EXISTS {name}"));
@@ -38,15 +49,16 @@ pub fn record(mysql: &Mysql, changes: impl Fn(&Workload) -> u64) -> Result<Vec<R
         }
         Ok(Recording { name, changes, binlog: mysql.first_binlog()? })
     };
-    WORKLOADS.iter().filter(is_streamed).map(record).collect()
+    [BULK, SINGLE, UPDATES, WIDE, BLOBS, DOCUMENTS].iter().map(record).collect()
 }
 
 impl Recording {
-    /// Prepares the real engine to stream the binlog, with default settings and this converter.
-    pub fn replay(&self, converter: &str) -> Replay {
-        let settings = format!(
-            "{NO_SERVERS}name=rows\ntopic.prefix=rows\nkey.converter={converter}\nvalue.converter={converter}"
-        );
+    /// Prepares the real engine to stream the binlog, with the settings of one of [`FORMS`].
+    pub fn replay(&self, form: &str) -> Replay {
+        let settings = format!("{NO_SERVERS}name=rows\ntopic.prefix=rows\n{form}")
+            .replace("$debezium", DEBEZIUM)
+            .replace("$avro", "io.confluent.connect.avro.AvroConverter")
+            .replace("$json", "org.apache.kafka.connect.json.JsonConverter");
         let Ok(config) = Config::from_properties(&settings) else { panic!("refused: {settings}") };
         // A first start in the second in which the binlog was created waits, and so does more work.
         let start = SystemTime::now() + Duration::from_secs(60);

@@ -70,6 +70,17 @@ impl Topics {
         end(&self.committed, topic, partition)
     }
 
+    /// Whether the first partition of each topic has a transaction that has ended. It takes one request.
+    pub fn have_commits(&self, topics: &[String]) -> bool {
+        let mut ends = TopicPartitionList::new();
+        for topic in topics {
+            ends.add_partition_offset(topic, 0, Offset::End).unwrap();
+        }
+        self.committed.offsets_for_times(ends, TIMEOUT).is_ok_and(|ends| {
+            ends.elements().iter().all(|end| matches!(end.offset(), Offset::Offset(1..)))
+        })
+    }
+
     /// Visits every committed record, after waiting for the transactions that are open now.
     ///
     /// The broker acknowledges a commit before it writes the markers, so without that wait the

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::sql::Session;
 
 /// One benchmark: its tables, and the changes that are timed.
+#[derive(Clone, Copy)]
 pub struct Workload {
     pub name: &'static str,
     pub description: &'static str,
@@ -14,9 +15,6 @@ pub struct Workload {
     pub shape: Shape,
     /// How many tables share the rows. They take turns, a transaction at a time.
     pub tables: u64,
-    /// The multiples of Debezium's rows a second, and of its rows a CPU second, that rowcast must
-    /// reach.
-    pub goals: [f64; 2],
     pub rows_per_transaction: u64,
 }
 
@@ -45,68 +43,61 @@ pub const BULK: Workload = Workload {
     kind: Kind::Inserts,
     shape: Shape::Orders,
     tables: 1,
-    goals: [10.0, 15.0],
     rows_per_transaction: 1_000,
 };
 
-const OTHER: Workload = Workload { goals: [1.0, 5.0], ..BULK };
+pub const SINGLE: Workload = Workload {
+    name: "single",
+    description: "one-row transactions",
+    rows: 600_000,
+    rows_per_transaction: 1,
+    ..BULK
+};
 
-pub const WORKLOADS: &[Workload] = &[
-    BULK,
-    Workload {
-        name: "single",
-        description: "one-row transactions",
-        rows: 600_000,
-        rows_per_transaction: 1,
-        ..BULK
-    },
-    Workload {
-        name: "snapshot",
-        description: "snapshot",
-        rows: 1_500_000,
-        kind: Kind::Snapshot,
-        goals: [6.0, 10.0],
-        ..BULK
-    },
-    Workload {
-        name: "updates",
-        description: "updates",
-        rows: 600_000,
-        kind: Kind::Updates,
-        ..OTHER
-    },
-    Workload {
-        name: "wide",
-        description: "100 columns",
-        rows: 150_000,
-        shape: Shape::Wide,
-        ..OTHER
-    },
-    Workload {
-        name: "blobs",
-        description: "100 KB blobs",
-        rows: 6_000,
-        shape: Shape::Blob,
-        rows_per_transaction: 10,
-        ..OTHER
-    },
-    Workload {
-        name: "json",
-        description: "20 KB JSON",
-        rows: 12_000,
-        shape: Shape::Document,
-        rows_per_transaction: 10,
-        ..OTHER
-    },
-    Workload {
-        name: "tables",
-        description: "500 tables at once",
-        rows: 600_000,
-        tables: 500,
-        rows_per_transaction: 20,
-        ..OTHER
-    },
-];
+pub const SNAPSHOT: Workload =
+    Workload { name: "snapshot", description: "snapshot", kind: Kind::Snapshot, ..BULK };
+
+pub const UPDATES: Workload = Workload {
+    name: "updates",
+    description: "updates",
+    rows: 600_000,
+    kind: Kind::Updates,
+    ..BULK
+};
+
+pub const WIDE: Workload = Workload {
+    name: "wide",
+    description: "100 columns",
+    rows: 200_000,
+    shape: Shape::Wide,
+    ..BULK
+};
+
+pub const BLOBS: Workload = Workload {
+    name: "blobs",
+    description: "100 KB blobs",
+    rows: 6_000,
+    shape: Shape::Blob,
+    rows_per_transaction: 10,
+    ..BULK
+};
+
+pub const DOCUMENTS: Workload = Workload {
+    name: "json",
+    description: "20 KB JSON",
+    rows: 12_000,
+    shape: Shape::Document,
+    ..BLOBS
+};
+
+pub const TABLES: Workload = Workload {
+    name: "tables",
+    description: "500 tables at once",
+    rows: 600_000,
+    tables: 500,
+    rows_per_transaction: 20,
+    ..BULK
+};
 
 /// This table gets one row after each backlog. Once that row is committed to Kafka, so is the
 /// backlog. It also gets one row before, so that preparing its topic and schemas is part of the start.
@@ -132,7 +123,9 @@ const ORDERS: [(&str, &str); 11] = [
         "IF(n % 10 = 0, NULL, JSON_OBJECT('channel', 'web', 'tags', JSON_ARRAY(n % 9, 'a')))",
     ),
 ];
-const BLOB: (&str, &str) = ("image MEDIUMBLOB", "REPEAT(RANDOM_BYTES(1000), 100)");
+/// Like an image, it cannot be compressed.
+const BLOB: (&str, &str) =
+    ("image MEDIUMBLOB", "AES_ENCRYPT(REPEAT('x', 99990), 'key', RANDOM_BYTES(16))");
 const DOCUMENT: (&str, &str) = (
     "document JSON",
     r#"CONCAT('[', REPEAT(CONCAT('{"id": ', n, ', "price": 12.5, "tags": ["a", "b"], "gift": true, "note": "',
@@ -163,6 +156,7 @@ impl Workload {
         session.run(&format!(
             "CREATE DATABASE {database}; USE {database}; CREATE TABLE {END_TABLE} (id INT AUTO_INCREMENT PRIMARY KEY)"
         ));
+        session.run("SET block_encryption_mode = 'aes-128-cbc'");
         let columns: String =
             self.columns().iter().map(|(column, _)| format!(", {column}")).collect();
         for table in self.table_names() {

@@ -20,7 +20,7 @@ pub fn cast<'a: 'v, 'v>(
 }
 
 /// Casts exactly one value's bytes, without their length.
-#[inline]
+#[inline(always)]
 pub(crate) fn cast_stored<'v>(
     column: &'v Column,
     stored: &'v [u8],

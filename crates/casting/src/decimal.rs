@@ -113,6 +113,12 @@ impl Decimal {
 
     /// The number without its point, as the shortest big-endian two's complement: Avro's form.
     pub fn unscaled_bytes<'b>(&self, buffer: &'b mut [u8; 40]) -> &'b [u8] {
+        if let [low @ 0..=0x7fff_ffff_ffff_ffff, 0, 0, 0, 0] = self.magnitude {
+            let number = if self.negative { -(low as i64) } else { low as i64 };
+            let spare_bits = (number ^ number >> 63).leading_zeros() as usize - 1;
+            buffer[32..].copy_from_slice(&number.to_be_bytes());
+            return buffer.get(32 + spare_bits / 8..).unwrap_or_default();
+        }
         let mut carry = self.negative;
         let slots = buffer.as_chunks_mut::<8>().0.iter_mut().rev();
         for (slot, &limb) in slots.zip(&self.magnitude) {
@@ -121,8 +127,7 @@ impl Decimal {
             (sum, carry) = word.overflowing_add(carry.into());
             *slot = sum.to_be_bytes();
         }
-        let small = matches!(self.magnitude, [0..=0x7fff_ffff_ffff_ffff, 0, 0, 0, 0]);
-        let mut bytes = if small { &buffer[32..] } else { &buffer[..] };
+        let mut bytes = &buffer[..];
         while let [0x00, 0..=0x7f, ..] | [0xff, 0x80..=0xff, ..] = bytes {
             bytes = bytes.get(1..).unwrap_or_default();
         }
@@ -131,6 +136,12 @@ impl Decimal {
 
     #[inline]
     fn push_digits(&mut self, factor: u64, digits: u64) {
+        if let [low, 0, 0, 0, 0] = self.magnitude
+            && let Some(low) = low.checked_mul(factor).and_then(|it| it.checked_add(digits))
+        {
+            self.magnitude[0] = low;
+            return;
+        }
         let mut carry = digits;
         for limb in &mut self.magnitude {
             let wide = u128::from(*limb) * u128::from(factor) + u128::from(carry);

@@ -89,6 +89,8 @@ pub use definitions::{Definitions, InvalidDefinition, TableDefinition};
 pub use error::FaultKind;
 pub use error::{Fault, StreamError};
 pub use handler::{Change, Handler, Origin, Spool, Transaction};
+#[doc(hidden)]
+pub use json::split_at_escape;
 pub use meta::{ColumnMeta, parse_col_meta};
 pub use registry::TableRegistry;
 pub use row::{Row, RowImage};

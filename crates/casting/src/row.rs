@@ -63,7 +63,7 @@ impl RowImage<'_> {
 }
 
 impl Row for RowImage<'_> {
-    #[inline]
+    #[inline(always)]
     fn value<'v>(
         &'v self,
         index: usize,
@@ -139,16 +139,19 @@ impl Cutter {
         cells: &mut Vec<Cell>,
     ) -> Result<(), DecodeError> {
         let nulls = reader.take(self.extents.len().div_ceil(8))?;
-        cells.clear();
-        for (index, extent) in self.extents.iter().enumerate() {
-            cells.push(if bit(nulls, index) {
+        cells.resize(self.extents.len(), Cell::Null);
+        // A copy of the cursor stays in registers.
+        let mut rest = *reader;
+        for (index, (cell, extent)) in cells.iter_mut().zip(&self.extents).enumerate() {
+            *cell = if bit(nulls, index) {
                 Cell::Null
             } else {
-                let length = extent.take(reader)?.len();
-                let end = total - reader.rest().len();
+                let length = extent.take(&mut rest)?.len();
+                let end = total - rest.rest().len();
                 Cell::Stored((end - length) as u32, end as u32)
-            });
+            };
         }
+        *reader = rest;
         Ok(())
     }
 

@@ -60,7 +60,14 @@ impl<'a> Reader<'a> {
     /// A little-endian integer of at most eight bytes.
     #[inline]
     pub fn uint_le(&mut self, width: usize) -> Result<u64, DecodeError> {
-        Ok(self.take(width)?.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        // The usual widths are each one load.
+        Ok(match *self.take(width)? {
+            [a] => a.into(),
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+            ref bytes => bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        })
     }
 
     /// A big-endian integer of at most eight bytes.

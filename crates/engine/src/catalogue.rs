@@ -11,6 +11,9 @@ use crate::mysql::{ReadRequest, SourceError, TransactionSet};
 use crate::request::MysqlRequest;
 use crate::settings::{EngineSettings, Rules};
 
+/// Rows of about this size fit the processor's cache together with their records.
+const CHUNK_BYTES: usize = 512 << 10;
+
 /// The tables that the account can see and the settings capture.
 pub async fn captured_tables(
     mysql: &Connection,
@@ -70,8 +73,10 @@ pub fn first_rows(
         lookup: None,
         columns: Arc::new(move |table, index| rules.columns.are_read(table, index)),
         progress: None,
+        readers: 1,
         max_rows,
         max_bytes: settings.snapshots.chunk_bytes,
+        chunk_bytes: CHUNK_BYTES,
         is_paced: false,
     }
 }

@@ -53,7 +53,7 @@ pub async fn run(io: &Io, settings: &EngineSettings, options: RunOptions) -> Res
         let began = io.now();
         match session::run(io, settings, &mut run).await {
             Ok(()) => return Ok(()),
-            Err(Failure::SmallerBatches(bytes)) => run.batch_bytes = bytes,
+            Err(Failure::SmallerBatches(bytes)) => run.batch_bytes = Some(bytes),
             Err(Failure::NewSession) => {}
             // The next start applies the remedy, to the states as they were stored.
             Err(Failure::Halted(halt))

@@ -67,7 +67,12 @@ async fn commit_move(io: &Io, settings: &EngineSettings, planned: Move) -> Resul
         tables.definitions = definitions;
         tables.definitions.replace(&stored.definitions);
     }
-    let mut topics = TopicResolver::new(io, settings, TopicStates::new(stored.topics, io.now()));
+    let mut topics = TopicResolver::new(
+        io,
+        settings,
+        TopicStates::new(stored.topics, io.now()),
+        take_over.has_large_batches,
+    );
     let (limits, timeout) = (BufferLimits::default(), settings.transaction_timeout);
     let mut committer = Committer::new(io, &take_over, planned.to, limits, timeout);
     committer.holds = Holds::of(&stored.holds)?;

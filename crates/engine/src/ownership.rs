@@ -15,7 +15,7 @@ use crate::settings::EngineSettings;
 pub(crate) async fn take_over(
     io: &Io,
     settings: &EngineSettings,
-    batch_bytes: usize,
+    batch_bytes: Option<usize>,
 ) -> Result<TakeOver, Failure> {
     let take_over = io.kafka(|reply| KafkaRequest::TakeOver { batch_bytes, reply }).await?;
     if take_over.stored.owner.is_none() {

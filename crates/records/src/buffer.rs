@@ -75,11 +75,10 @@ pub struct Records<'a> {
     bytes: &'a [u8],
 }
 
-/// Consecutive records that a producer can take in one call.
+/// Consecutive records of one topic, which a producer can take in the same way.
 pub struct Run<'a> {
     pub topic: TopicIndex,
-    /// Whether the records have only keys and values. A record that has headers or a timestamp is
-    /// alone in its run.
+    /// Whether the records have only keys and values. Otherwise each has headers or a timestamp.
     pub is_bare: bool,
     pub records: Records<'a>,
 }
@@ -164,7 +163,7 @@ impl<'a> Records<'a> {
     /// Splits the records into the longest possible runs, in order.
     pub fn runs(&self) -> impl Iterator<Item = Run<'a>> + use<'a> {
         let Self { entries, bytes } = *self;
-        let runs = entries.chunk_by(|a, b| a.topic == b.topic && a.is_bare() && b.is_bare());
+        let runs = entries.chunk_by(|a, b| a.topic == b.topic && a.is_bare() == b.is_bare());
         runs.filter_map(move |entries| {
             let first = entries.first()?;
             Some(Run {
@@ -395,16 +394,16 @@ mod tests {
     }
 
     #[test]
-    fn a_run_is_bare_records_of_one_topic_or_one_other_record() {
-        let mut buffer = buffer_of("abCDEf");
-        buffer.entries[3].timestamp = Some(1);
+    fn a_run_has_one_topic_and_is_bare_throughout_or_nowhere() {
+        let mut buffer = buffer_of("abCDEFg");
+        buffer.entries[3..5].iter_mut().for_each(|entry| entry.timestamp = Some(1));
         buffer.mark_complete();
-        buffer.push(TopicIndex(0), b"g", None);
+        buffer.push(TopicIndex(0), b"h", None);
         let runs = buffer.complete().unwrap().runs();
         let runs = Vec::from_iter(runs.map(|run| format!("{} {}", keys(run.records), run.is_bare)));
-        assert_eq!(runs, ["ab true", "C true", "D false", "E true", "f true"]);
+        assert_eq!(runs, ["ab true", "C true", "DE false", "F true", "g true"]);
         buffer.drop_complete();
-        assert_eq!(keys(buffer.since(0).unwrap()), "g");
+        assert_eq!(keys(buffer.since(0).unwrap()), "h");
     }
 
     #[test]

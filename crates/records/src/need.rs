@@ -5,6 +5,7 @@
 //! with the object that raised it, so the answer can be given later and on any thread. A need that
 //! is dropped without an answer is raised again. One call may raise several needs, one at a time.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -58,6 +59,8 @@ pub enum RegistryRequest {
     Confirm { subject: String, version: Version },
     /// Register the schema, which is JSON text, under the subject.
     Register { subject: String, schema: String, normalizes: bool },
+    /// List the names of all the subjects.
+    Subjects,
     /// Fetch the schema that has this id.
     Schema { id: u32 },
 }
@@ -70,6 +73,7 @@ pub enum RegistryAnswer {
     Confirmed(bool),
     /// The schema's id, or `None` if the registry refuses the schema as incompatible.
     Registered(Option<u32>),
+    Subjects(BTreeSet<String>),
     /// The schema, with every type that it refers to defined in place.
     Schema(Json),
 }

@@ -4,7 +4,6 @@
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::halt::Halt;
-use rowcast_engine::request::KafkaRequest;
 use rowcast_engine::state::TableState;
 use rowcast_engine::{fixes, planning, topics};
 use rowcast_records::encode::{Plan, Schema};
@@ -23,7 +22,7 @@ pub async fn judge(
     let Context { io, rules, .. } = context;
     let mut replaces_keys = false;
     if let Some(topic) = plan.route.topic() {
-        let facts = io.kafka(|reply| KafkaRequest::DescribeTopic(topic.into(), reply)).await?;
+        let facts = topics::reads::describe(io, topic).await?;
         replaces_keys =
             topics::replaces_keys(io, rules, plan, facts.as_ref(), state, || captured.into())
                 .await?;

@@ -35,6 +35,7 @@ use crate::commands::{check, inspect, output, run, schema, signal, status, tail,
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
+    rowcast_sink::kafka::return_freed_memory_soon();
     let cli = Cli::parse();
     logging::start(cli.log_level, cli.log_format);
     let exit_code = execute(cli.command).unwrap_or_else(|failure| {

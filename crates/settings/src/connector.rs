@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowcast_engine::failure::Failure;
 use rowcast_engine::printable::shell_word;
@@ -48,8 +49,9 @@ pub struct Config {
 
 /// The producer's settings that the engine has no need of.
 pub struct ProducerSettings {
-    /// Keys and values under librdkafka's names.
-    pub overrides: Vec<(String, String)>,
+    pub linger: Duration,
+    /// The codec of compression, under librdkafka's name.
+    pub codec: String,
 }
 
 impl Config {
@@ -140,10 +142,8 @@ impl Config {
             index_dir: values.accept(CASCADE_INDEX_DIR, index_dir.transpose())?,
             server_id,
             producer: ProducerSettings {
-                overrides: vec![
-                    ("linger.ms".into(), values.text(LINGER).into()),
-                    ("compression.type".into(), values.text(COMPRESSION).into()),
-                ],
+                linger: values.duration(LINGER),
+                codec: values.text(COMPRESSION).into(),
             },
             listeners: Listeners::new(values),
             engine: Arc::new(engine),

@@ -30,6 +30,9 @@ impl Registry {
             RegistryRequest::Register { subject, schema, .. } => {
                 RegistryAnswer::Registered(Some(self.register(subject, schema)))
             }
+            RegistryRequest::Subjects => {
+                RegistryAnswer::Subjects(self.subjects.keys().cloned().collect())
+            }
             RegistryRequest::Schema { id } => {
                 RegistryAnswer::Schema(self.schema(*id).expect("the id was given out").clone())
             }

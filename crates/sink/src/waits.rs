@@ -1,4 +1,4 @@
-//! Shows other threads how long a connector's thread has been waiting for Kafka or the registry.
+//! Shows other threads how long a connector has been waiting for Kafka or the registry.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,12 +16,14 @@ pub enum Awaited {
     Registry,
 }
 
-/// What one thread is waiting for, and since when.
+/// What one connector's threads are waiting for, and since when. The oldest wait comes first.
 #[derive(Clone, Default)]
-pub struct Waits(Arc<Mutex<Option<(Awaited, Instant)>>>);
+pub struct Waits(Arc<Mutex<Vec<Wait>>>);
+
+type Wait = (Awaited, Instant);
 
 /// Marks a wait, until it is dropped. It does nothing on a thread that has no [`Waits`].
-pub(crate) struct Waiting(Option<Waits>);
+pub(crate) struct Waiting(Option<(Waits, Wait)>);
 
 impl Waits {
     /// Shows the waits of the calling thread from now on.
@@ -31,31 +33,39 @@ impl Waits {
         waits
     }
 
-    /// What the thread is waiting for, if that wait has lasted longer than `limit`.
-    pub fn longer_than(&self, limit: Duration) -> Option<Awaited> {
-        self.current().filter(|(_, since)| since.elapsed() > limit).map(|(awaited, _)| awaited)
+    /// Wraps work for another thread, whose waits then count as those of the calling thread.
+    pub fn shared_with(work: impl FnOnce() + Send) -> impl FnOnce() + Send {
+        let waits = THIS_THREAD.with_borrow(Clone::clone);
+        move || {
+            THIS_THREAD.set(waits);
+            work();
+        }
     }
 
-    fn current(&self) -> MutexGuard<'_, Option<(Awaited, Instant)>> {
+    /// What the oldest wait is for, if it has lasted longer than `limit`.
+    pub fn longer_than(&self, limit: Duration) -> Option<Awaited> {
+        self.current().first().filter(|(_, since)| since.elapsed() > limit).map(|wait| wait.0)
+    }
+
+    fn current(&self) -> MutexGuard<'_, Vec<Wait>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Waiting {
-    /// A wait within another counts as a part of the outer one.
     pub(crate) fn begin(awaited: Awaited) -> Self {
-        let waits = THIS_THREAD.with_borrow(Clone::clone).filter(|waits| waits.current().is_none());
-        if let Some(waits) = &waits {
-            *waits.current() = Some((awaited, Instant::now()));
-        }
-        Self(waits)
+        Self(THIS_THREAD.with_borrow(Clone::clone).map(|waits| {
+            let wait = *waits.current().push_mut((awaited, Instant::now()));
+            (waits, wait)
+        }))
     }
 }
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        if let Some(waits) = &self.0 {
-            *waits.current() = None;
+        if let Some((waits, wait)) = &self.0 {
+            let mut current = waits.current();
+            current.iter().rposition(|other| other == wait).map(|index| current.remove(index));
         }
     }
 }

@@ -4,29 +4,38 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, Params, Row};
+use mysql_common::params::Params;
+use mysql_common::row::Row;
+use mysql_common::row::convert::FromRow;
+use mysql_common::value::Value;
 use rowcast_engine::mysql::{SourceError, TableDescription};
 
 use crate::endpoint::Endpoint;
-use crate::error::WireError;
-use crate::login;
+use crate::protocol::connection::Connection;
+use crate::protocol::handshake::Version;
 use crate::read_options::ReadOptions;
-use crate::runner::{QueryRunner, within};
 use crate::session::{self, SessionDefaults};
+
+/// A connection that reads one of a table's ranges after the first.
+#[derive(Default)]
+pub(crate) enum OtherReader {
+    #[default]
+    Unconnected,
+    Connected(Box<Mysql>),
+    /// The server has refused the connection, so the table is read without it.
+    Refused,
+}
 
 /// One connection for queries. Its calls block, and each has a time limit.
 pub struct Mysql {
-    /// `None` once the connection has been closed.
-    connection: Option<Conn>,
-    runner: QueryRunner,
-    /// The major, minor and patch numbers.
-    pub(crate) version: (u16, u16, u16),
+    pub(crate) connection: Connection,
     pub(crate) defaults: SessionDefaults,
     pub(crate) opened: Instant,
     pub(crate) read_options: ReadOptions,
     /// A second connection, which ends a read of this one that blocks the application.
     pub(crate) watcher: Option<Box<Self>>,
+    /// The connections that read the further ranges of this one's chunks.
+    pub(crate) other_readers: Vec<OtherReader>,
     pub(crate) kept_description: Option<KeptDescription>,
 }
 
@@ -39,24 +48,14 @@ pub(crate) struct KeptDescription {
 impl Mysql {
     /// Connects, logs in, and sets the session up.
     pub fn connect(endpoint: &Endpoint) -> Result<Self, SourceError> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(WireError::from)?;
-        let (connection, connection_id, defaults) =
-            runtime.block_on(within(endpoint.connect_timeout, async {
-                let mut connection = login::open(endpoint).await?;
-                let (id, defaults) = session::set_up(&mut connection).await?;
-                Ok((connection, id, defaults))
-            }))?;
+        let mut connection = Connection::open(endpoint)?;
         Ok(Self {
-            version: connection.server_version(),
-            connection: Some(connection),
-            runner: QueryRunner { runtime, endpoint: endpoint.clone(), connection_id },
-            defaults,
+            defaults: session::set_up(&mut connection)?,
+            connection,
             opened: Instant::now(),
             read_options: ReadOptions::default(),
             watcher: None,
+            other_readers: Vec::new(),
             kept_description: None,
         })
     }
@@ -70,33 +69,22 @@ impl Mysql {
     /// Replaces the connection, which may be closed, in a transaction, or in the middle of a
     /// result. If this fails, so does every other call until a later `reconnect` succeeds.
     pub(crate) fn reconnect(&mut self) -> Result<(), SourceError> {
-        self.close();
+        self.connection.close();
         *self = Self::connect(self.endpoint())?.with_read_options(self.read_options.clone());
         Ok(())
     }
 
-    /// Sends `COM_QUIT`, so that the server does not count an aborted client.
-    fn close(&mut self) {
-        if let Some(connection) = self.connection.take() {
-            let quit = async { Ok(connection.disconnect().await?) };
-            let _ = self.runner.runtime.block_on(within(Duration::from_millis(200), quit));
-        }
+    pub(crate) fn endpoint(&self) -> &Endpoint {
+        &self.connection.endpoint
     }
 
-    pub(crate) fn endpoint(&self) -> &Endpoint {
-        &self.runner.endpoint
+    pub(crate) fn version(&self) -> Version {
+        self.connection.version
     }
 
     /// This connection's id, as `KILL` takes it.
     pub(crate) fn id(&self) -> u64 {
-        self.runner.connection_id
-    }
-
-    /// The driver's connection and the runner of its futures, for work that takes several steps.
-    pub(crate) fn parts(&mut self) -> Result<(&mut Conn, &QueryRunner), SourceError> {
-        let closed = || SourceError::Unavailable("connection closed".into());
-        let connection = self.connection.as_mut().ok_or_else(closed)?;
-        Ok((connection, &self.runner))
+        self.connection.id.unwrap_or_default()
     }
 
     /// Runs a statement, and discards any rows.
@@ -104,9 +92,10 @@ impl Mysql {
         self.query::<Row>(sql).map(drop)
     }
 
+    /// Runs one or more statements, and returns the rows of them all.
     pub(crate) fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>, SourceError> {
-        let (connection, runner) = self.parts()?;
-        typed(runner.run(async { Ok(connection.query(sql).await?) })?)
+        let results = self.connection.query(sql, self.endpoint().query_timeout)?;
+        results.into_iter().flatten().map(typed).collect()
     }
 
     /// Each `?` in `sql` stands for one of `values`. The values are written into the text, so that
@@ -123,41 +112,29 @@ impl Mysql {
         if values.len() != sql.matches('?').count() {
             return Err(SourceError::Rejected("it has the wrong number of parameters".into()));
         }
-        let literals = values.iter().map(|value| value.as_sql(false)).chain([String::new()]);
+        let literals = values.iter().map(|it: &Value| it.as_sql(false)).chain([String::new()]);
         let pieces = sql.split('?').zip(literals).map(|(text, literal)| format!("{text}{literal}"));
         self.query(&pieces.collect::<String>())
     }
 
-    /// Sends several statements at once, and returns the rows of them all.
-    pub(crate) fn query_all<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>, SourceError> {
-        let (connection, runner) = self.parts()?;
-        typed(runner.run(async {
-            let (mut results, mut rows) = (connection.query_iter(sql).await?, Vec::new());
-            while !results.is_empty() {
-                rows.extend(results.collect::<Row>().await?);
-            }
-            // The results also look empty when a later statement has failed. This returns that error.
-            results.drop_result().await?;
-            Ok(rows)
-        })?)
-    }
-
-    /// Runs a statement, and returns false if a time limit on the server ended it. No answer within
-    /// `timeout` is an error, after which the connection cannot be used.
-    pub(crate) fn completes(&mut self, sql: &str, timeout: Duration) -> Result<bool, SourceError> {
+    /// Like [`query`](Self::query), but it returns `None` if a time limit on the server ended a
+    /// statement. No answer within `timeout` is an error, after which the connection cannot be used.
+    pub(crate) fn query_in_time(
+        &mut self,
+        sql: &str,
+        timeout: Duration,
+    ) -> Result<Option<Vec<Row>>, SourceError> {
         const LOCK_WAIT_TIMEOUT: u16 = 1205;
         const QUERY_TIMEOUT: u16 = 3024;
-        let (connection, runner) = self.parts()?;
-        Ok(runner.runtime.block_on(within(timeout, async {
-            match connection.query_drop(sql).await {
-                Err(mysql_async::Error::Server(error))
-                    if matches!(error.code, LOCK_WAIT_TIMEOUT | QUERY_TIMEOUT) =>
-                {
-                    Ok(false)
-                }
-                outcome => Ok(outcome.map(|()| true)?),
-            }
-        }))?)
+        match self.connection.query(sql, timeout) {
+            Err(error) if matches!(error.code, Some(LOCK_WAIT_TIMEOUT | QUERY_TIMEOUT)) => Ok(None),
+            results => Ok(Some(results?.into_iter().flatten().collect())),
+        }
+    }
+
+    /// Whether [`query_in_time`](Self::query_in_time) came to the statement's end.
+    pub(crate) fn completes(&mut self, sql: &str, timeout: Duration) -> Result<bool, SourceError> {
+        Ok(self.query_in_time(sql, timeout)?.is_some())
     }
 
     /// Runs `work`, in which each `SELECT` fails after `limit`, even one that only waits for a
@@ -178,15 +155,8 @@ impl Mysql {
     }
 }
 
-impl Drop for Mysql {
-    fn drop(&mut self) {
-        self.close();
-    }
-}
-
-fn typed<T: FromRow>(rows: Vec<Row>) -> Result<Vec<T>, SourceError> {
-    let convert = |row| T::from_row_opt(row).map_err(|_| SourceError::unexpected_reply());
-    rows.into_iter().map(convert).collect()
+pub(crate) fn typed<T: FromRow>(row: Row) -> Result<T, SourceError> {
+    T::from_row_opt(row).map_err(|_| SourceError::unexpected_reply())
 }
 
 /// A field of a row, as text. It is empty if it is NULL, or if this version of the server's `SHOW`

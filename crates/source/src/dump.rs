@@ -1,7 +1,4 @@
 //! The binlog dump, in which the server sends its binlog to a replica.
-//!
-//! It runs on our own protocol client, because the driver's stream copies each event twice,
-//! verifies no checksum, and inflates each compressed transaction whole.
 
 use std::time::{Duration, Instant};
 
@@ -44,7 +41,8 @@ impl Dump {
         Ok(Self::new(packets, server_uuid, endpoint))
     }
 
-    fn new(packets: Packets, server_uuid: String, endpoint: &Endpoint) -> Self {
+    fn new(mut packets: Packets, server_uuid: String, endpoint: &Endpoint) -> Self {
+        packets.has_events = true;
         let read_timeout = endpoint.read_timeout;
         Self { packets, server_uuid, read_timeout, silent_since: None, deferred_error: None }
     }
@@ -161,7 +159,7 @@ fn dump_at(file: &str, offset: u32, server_id: u32) -> Vec<u8> {
 
 /// A connection that is ready for a dump, and the UUID of its server.
 fn connect(endpoint: &Endpoint) -> Result<(Packets, String), WireError> {
-    let mut packets = handshake::connect(endpoint).map_err(|error| error.during_login(endpoint))?;
+    let (mut packets, _) = handshake::connect(endpoint)?;
     let period = endpoint.heartbeat_interval.as_nanos();
     // Naming any checksum tells the server that we read them; NONE keeps the first ROTATE,
     // which precedes the format description, free of one. The long write time-out lets us

@@ -1,8 +1,7 @@
 //! Talks to MySQL: the prerequisites, the catalogue, snapshot reads and the binlog dump.
 //!
-//! [`Mysql`] is a connection for queries, made by the `mysql_async` driver. [`Dump`] is a
-//! replica's connection, which speaks the protocol itself. Both block, and both answer with the
-//! types of `rowcast_engine::mysql`.
+//! [`Mysql`] is a connection for queries, and [`Dump`] is a replica's connection. Both block, and
+//! both answer with the types of `rowcast_engine::mysql`.
 //!
 //! Internal to rowcast. Its API may change in any release.
 #![forbid(unsafe_code)]
@@ -12,10 +11,8 @@ mod client;
 mod dump;
 mod endpoint;
 mod error;
-mod login;
 mod protocol;
 mod read_options;
-mod runner;
 mod server;
 mod session;
 mod snapshot;

@@ -1,18 +1,21 @@
 //! The session variables of a connection for queries. They override the server's defaults and its
 //! `init_connect`, except for the settings that a virtual column's value depends on.
 
-use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Value};
+use mysql_common::row::convert::from_row_opt;
+use mysql_common::value::Value;
 
 use crate::error::WireError;
+use crate::protocol::connection::Connection;
 
 /// Values arrive in their column's own charset. Each statement gets a fresh read view, and no
-/// server default refuses a statement, cuts a result short or changes what a condition means.
+/// server default refuses a statement, cuts a result short or changes what a condition means. A table's
+/// statistics come from its engine, which spares the server storing them.
 const SETTINGS: &str = "character_set_client = utf8mb4, character_set_connection = utf8mb4, \
     character_set_results = NULL, autocommit = 1, completion_type = 'NO_CHAIN', \
     sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, \
     sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, lock_wait_timeout = 30 \
     /*!80000 , transaction_isolation = 'READ-COMMITTED', range_optimizer_max_mem_size = 67108864 */ \
+    /*!80003 , information_schema_stats_expiry = 0 */ \
     /*!80016 , use_secondary_engine = OFF */ \
     /*!80030 , show_gipk_in_create_table_and_information_schema = ON */";
 
@@ -30,17 +33,21 @@ pub(crate) struct SessionDefaults {
     sql_mode: String,
 }
 
-/// Sets a new session up. Returns its defaults and the connection's id, which is queried because a
-/// proxy may give another id in its greeting.
-pub(crate) async fn set_up(connection: &mut Conn) -> Result<(u64, SessionDefaults), WireError> {
+/// Sets a new session up, and returns its defaults. The connection's id is queried, because a proxy
+/// may give another id in its greeting.
+pub(crate) fn set_up(connection: &mut Connection) -> Result<SessionDefaults, WireError> {
+    let limit = connection.endpoint.connect_timeout;
     // `init_connect` may have begun a transaction, which would keep its view and its locks.
-    connection.query_drop(format!("SET SESSION {SETTINGS}, {LONG_TIMEOUTS}; COMMIT")).await?;
-    let found = connection.query_first("SELECT CONNECTION_ID(), @@time_zone, @@sql_mode").await?;
-    let found = found.and_then(|row| mysql_async::from_row_opt(row).ok());
+    let sql = format!(
+        "SET SESSION {SETTINGS}, {LONG_TIMEOUTS}; COMMIT; SELECT CONNECTION_ID(), @@time_zone, @@sql_mode"
+    );
+    let found =
+        connection.query(&sql, limit)?.concat().pop().and_then(|row| from_row_opt(row).ok());
     let (id, time_zone, sql_mode) = found.ok_or_else(WireError::unexpected_reply)?;
     let defaults = SessionDefaults { time_zone, sql_mode };
-    connection.query_drop(format!("SET SESSION {}", defaults.own_settings())).await?;
-    Ok((id, defaults))
+    connection.query(&format!("SET SESSION {}", defaults.own_settings()), limit)?;
+    connection.id = Some(id);
+    Ok(defaults)
 }
 
 impl SessionDefaults {

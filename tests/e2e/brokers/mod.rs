@@ -1,5 +1,6 @@
 //! Brokers and registries that behave differently from the ones that the tests start.
 
+mod distance;
 mod elections;
 mod managed;
 mod registries;

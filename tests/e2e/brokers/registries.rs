@@ -4,25 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use rowcast_tests::connector::Connector;
-use rowcast_tests::http::{self, Received, Reply};
-use rowcast_tests::relay::Listener;
+use rowcast_tests::http;
 use serde_json::{Value, json};
 
 use super::TABLE;
 use crate::check::findings;
+use crate::registry_proxy::intercepted;
 use crate::scenario::Scenario;
-
-/// A connector whose requests get what `answer` gives, or else go on to the real registry.
-fn intercepted(
-    s: &Scenario,
-    answer: impl Fn(&Received) -> Option<Reply> + Send + Sync + 'static,
-) -> (Connector, Listener) {
-    let registry = &s.connector.servers.registry;
-    let port = registry.port;
-    let proxy = http::serve(move |request| answer(request).or_else(|| request.pass_to(port)));
-    let url = registry.url().replace(&format!(":{port}/"), &format!(":{}/", proxy.port()));
-    (s.connector.with(&[("schema.registry.url", &url)]), proxy)
-}
 
 /// Adds a column and a row for each of `ids`.
 fn change_schema(s: &mut Scenario, ids: impl Iterator<Item = usize>) {

@@ -2,7 +2,7 @@
 
 use rdkafka::Message;
 use rdkafka::message::Headers;
-use rowcast_tests::relay::{Api, KafkaProxy};
+use rowcast_tests::relay::{Api, KafkaProxy, Request};
 use rowcast_tests::wait;
 
 use super::{TABLE, behind, offsets_topic, run_fixes};
@@ -59,6 +59,38 @@ fn a_record_that_the_broker_rejects_halts_at_its_transaction() {
     assert_eq!(keys(), "125678");
 }
 
+/// The reply to a Produce request of version 3, for a topic's first partition.
+fn refusal(request: &Request<'_>, topic: &str, error: i16) -> Option<Vec<u8>> {
+    let (one, length) = (1i32.to_be_bytes(), (topic.len() as i16).to_be_bytes());
+    let error = error.to_be_bytes();
+    request.answer(&[&one, &length, topic.as_bytes(), &one, &[0; 4], &error, &[0xff; 16], &[0; 4]])
+}
+
+/// Event Hubs, for one, does not take the default codec.
+#[test]
+fn brokers_that_refuse_the_codec_get_batches_with_none() {
+    const UNSUPPORTED_FOR_MESSAGE_FORMAT: i16 = 43;
+    let mut s = Scenario::new().started(TABLE);
+    let proxy = KafkaProxy::start(&s.connector.servers.kafka, &[(Api::Produce, 3)], |request| {
+        let mut fields = request.body();
+        // Only the transactional producer has an id, and only it compresses.
+        if !request.is(Api::Produce) || fields.0.starts_with(&[0xff, 0xff]) {
+            return request.pass();
+        }
+        let (_id, _acks_timeout_and_count, topic) = (fields.text(), fields.take(10), fields.text());
+        let (_up_to_attributes, attributes) = (fields.take(12 + 21), fields.number(2));
+        match attributes & 7 {
+            0 => request.pass(),
+            _ => refusal(request, topic, UNSUPPORTED_FOR_MESSAGE_FORMAT),
+        }
+    });
+    let connector = behind(&s, &proxy);
+    s.fill("t", 30, 1_000);
+    let run = connector.run().succeeds();
+    assert!(run.stderr.contains("batches are no longer compressed"), "{run}");
+    s.assert_exact_with(&connector);
+}
+
 /// Some managed services have a size limit that no topic's settings show.
 #[test]
 fn a_hidden_size_limit_gets_smaller_batches_or_a_halt() {
@@ -72,18 +104,7 @@ fn a_hidden_size_limit_gets_smaller_batches_or_a_halt() {
             {
                 return request.pass();
             }
-            let (one, length) = (1i32.to_be_bytes(), (topic.len() as i16).to_be_bytes());
-            let error = MESSAGE_TOO_LARGE.to_be_bytes();
-            request.answer(&[
-                &one,
-                &length,
-                topic.as_bytes(),
-                &one,
-                &[0; 4],
-                &error,
-                &[0xff; 16],
-                &[0; 4],
-            ])
+            refusal(request, &topic, MESSAGE_TOO_LARGE)
         });
     let connector = behind(&s, &proxy);
     s.fill("t", 30, 10_000);

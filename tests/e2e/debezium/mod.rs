@@ -82,7 +82,7 @@ fn on_debeziums_broker(connector: &Connector) -> Connector {
 /// Maven Central, so Apicurio's port of it stands in, with the same wire format.
 fn start_debezium(connector: &Connector) {
     let (name, mut settings) = (&connector.name, connector.settings.clone());
-    let registry = format!("http://127.0.0.1:{}/apis/registry/v2", connector.servers.registry.port);
+    let registry = format!("127.0.0.1:{}", connector.servers.registry.port);
     for side in ["key", "value"] {
         let converter = format!("{side}.converter");
         if settings[&converter] != AVRO {
@@ -94,19 +94,7 @@ fn start_debezium(connector: &Connector) {
             "RecordNameStrategy" => "avro.strategy.RecordIdStrategy",
             _ => "strategy.TopicIdStrategy",
         };
-        let strategy = format!("io.apicurio.registry.serde.{strategy}");
-        let options = [
-            ("url", registry.as_str()),
-            ("auto-register", "true"),
-            ("as-confluent", "true"),
-            ("use-id", "contentId"),
-            ("headers.enabled", "false"),
-            ("artifact-resolver-strategy", &strategy),
-        ];
-        settings.extend(options.map(|(option, value)| {
-            (format!("{converter}.apicurio.registry.{option}"), value.into())
-        }));
-        settings.insert(converter, "io.apicurio.registry.utils.converter.AvroConverter".into());
+        settings.extend(connect::avro_converter(side, &registry, strategy));
     }
     for key in ["bootstrap.servers", "debezium.version", "schema.registry.url"] {
         settings.remove(key);

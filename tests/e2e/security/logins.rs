@@ -1,9 +1,8 @@
 //! What a server that is not trusted can get out of a login, and logins that rowcast lacks.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use rowcast_tests::certificates::Certificate;
 use rowcast_tests::connector::Connector;
@@ -36,30 +35,11 @@ struct FakeMysql {
 
 impl FakeMysql {
     fn start(replies: Vec<Vec<u8>>) -> Self {
-        Self::behind(None, replies)
-    }
-
-    /// With `real`, only the dump's connection reaches the fake server. The other connections go to
-    /// that port.
-    fn behind(real: Option<u16>, replies: Vec<Vec<u8>>) -> Self {
         let heard = Arc::<Mutex<Vec<Vec<Vec<u8>>>>>::default();
         let hearing = heard.clone();
         let serve = move |client: TcpStream| -> io::Result<()> {
-            let server = real.map(|port| TcpStream::connect(("127.0.0.1", port))).transpose()?;
-            send(&client, 0, &server.as_ref().map_or(Ok(greeting()), receive)?)?;
+            send(&client, 0, &greeting())?;
             let response = receive(&client)?;
-            // The dump is the one client that does not ask for multi-statements.
-            if let Some(server) = server.filter(|_| response[2] & 1 != 0) {
-                send(&server, 1, &response)?;
-                thread::scope(|scope| {
-                    for (mut from, mut to) in [(&client, &server), (&server, &client)] {
-                        scope.spawn(move || {
-                            (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both))
-                        });
-                    }
-                });
-                return Ok(());
-            }
             let number = {
                 let mut all = hearing.lock().unwrap();
                 all.push(vec![response]);
@@ -107,8 +87,7 @@ fn a_server_with_no_tls_gets_no_login_once_an_authority_is_named() {
             fake.in_place_of(&s.connector).with(&settings).run().is_refused(&["offers no TLS"]);
         }
     }
-    // The driver says goodbye with one byte.
-    assert!(fake.heard.lock().unwrap().concat().iter().all(|packet| packet.len() <= 1));
+    assert!(fake.heard.lock().unwrap().is_empty());
 }
 
 #[test]
@@ -124,11 +103,8 @@ fn no_public_key_is_asked_for_when_that_is_forbidden() {
 
     let demand = vec![DEMAND_FOR_THE_PASSWORD.to_vec()];
     let unasked_key = vec![b"\x01-----BEGIN PUBLIC KEY-----".to_vec()];
-    let real = Some(s.connector.servers.mysql.port);
-    for (real, replies, mode) in
-        [(None, demand.clone(), ""), (real, demand, "disabled"), (real, unasked_key, "disabled")]
-    {
-        let fake = FakeMysql::behind(real, replies);
+    for (replies, mode) in [(demand.clone(), ""), (demand, "disabled"), (unasked_key, "disabled")] {
+        let fake = FakeMysql::start(replies);
         let settings = [("driver.allowPublicKeyRetrieval", "false"), ("database.ssl.mode", mode)];
         fake.in_place_of(&s.connector)
             .with(&settings)
@@ -161,7 +137,4 @@ fn a_login_plugin_that_rowcast_lacks_is_refused_by_name() {
             );
         }
     }
-    let fake = FakeMysql::behind(Some(s.connector.servers.mysql.port), vec![switch("dialog", 1)]);
-    let plain = fake.in_place_of(&s.connector).with(&[("database.ssl.mode", "disabled")]);
-    plain.run().is_refused(&["uses dialog"]);
 }

@@ -1,6 +1,6 @@
 //! A chunked snapshot runs beside the stream, takes no lock, and resumes where it stopped.
 
-use rowcast_tests::run::lines_with;
+use rdkafka::Message;
 use rowcast_tests::servers::mysql::GRANTS;
 use serde_json::json;
 
@@ -77,22 +77,15 @@ fn a_snapshot_needs_no_lock_and_waits_for_no_writer() {
 #[test]
 fn as_many_tables_are_snapshotted_at_once_as_the_setting_allows() {
     let s = Scenario::new().with_snapshot().with_table("a", KEYED, 200).with_table("b", KEYED, 200);
-    for (threads, expected) in
-        [("1", [true, false, true, false]), ("2", [true, true, false, false])]
-    {
+    for (threads, overlaps) in [("1", false), ("2", true)] {
         let connector = slowed(&s.connector.duplicate(&[("snapshot.max.threads", threads)]), 200);
         let run = s.assert_exact_with(&connector);
-        let (start, end) = (format!("copying {}.", s.db), format!("copied {}.", s.db));
-        let mut seen = Vec::new();
-        for line in lines_with(&run.stderr, &[&s.db]) {
-            let table = line.contains(&s.qualified("a"));
-            let event = (table, line.contains(&start));
-            if (event.1 || line.contains(&end)) && !seen.contains(&event) {
-                seen.push(event);
-            }
-        }
-        let starts: Vec<_> = seen.iter().map(|(_, is_start)| *is_start).collect();
-        assert_eq!(starts, expected, "with {threads} at once: {run}");
+        let [a, b] = ["a", "b"].map(|table| {
+            let (topic, mut times) = (format!("{}.{}", connector.name, s.qualified(table)), vec![]);
+            connector.topics().scan(&topic, |it| times.extend(it.timestamp().to_millis()));
+            times
+        });
+        assert_eq!(b[0] < a[199], overlaps, "with {threads} at once: {run}");
     }
 }
 

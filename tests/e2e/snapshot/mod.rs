@@ -7,6 +7,7 @@ mod hidden_keys;
 mod keyless;
 mod keys;
 mod modes;
+mod ranges;
 mod sessions;
 mod signals;
 mod unreadable;

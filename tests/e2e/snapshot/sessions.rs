@@ -61,7 +61,8 @@ fn a_virtual_column_is_what_the_application_sees_and_a_timestamp_is_exact() {
                ADD parsed CHAR(20) AS (DAYNAME(CAST(typed AS DATE)))"
         ));
     }
-    s.sql("TRUNCATE performance_schema.table_io_waits_summary_by_table");
+    // The server keeps a table open with this session's precision of division, which is not the new default.
+    s.sql("FLUSH TABLES; TRUNCATE performance_schema.table_io_waits_summary_by_table");
     s.connector.catch_up();
     // If each chunk scanned from the start, this would be over 1,100.
     let fetched = "SELECT MAX(count_fetch) FROM performance_schema.table_io_waits_summary_by_table

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -31,6 +32,7 @@ pub(super) const SETTINGS: &[(&str, &str)] = &[
 /// A broker's process, which can be killed and started again.
 pub struct Broker {
     pub daemon: Daemon,
+    pub(super) data: PathBuf,
     port: u16,
     _files: TempDir,
 }
@@ -46,12 +48,17 @@ pub struct Setup<'a> {
     pub jvm_flags: &'a [&'a str],
 }
 
+/// Returns the directory of the broker's jars.
+pub(super) fn install() -> Result<PathBuf> {
+    cache::entry(&format!("kafka-{VERSION}"), |dir| {
+        install::jars(dir, &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER], &[])
+    })
+}
+
 impl Broker {
     /// Returns at once, since the nodes of a cluster start only together.
     pub fn launch(setup: &Setup<'_>) -> Result<Self> {
-        let jars = cache::entry(&format!("kafka-{VERSION}"), |dir| {
-            install::jars(dir, &[&format!("org.apache.kafka:kafka_2.13:{VERSION}"), LOGGER], &[])
-        })?;
+        let jars = install()?;
         let java = |tuning: Tuning| -> Result<Command> {
             let mut java = install::java()?;
             java.args(tuning.jvm_options())
@@ -71,7 +78,7 @@ impl Broker {
             .args(setup.format_flags))?;
         let mut command = java(setup.tuning)?;
         command.arg("kafka.Kafka").arg(&file);
-        Ok(Self { daemon: Daemon::start(command)?, port: setup.port, _files: files })
+        Ok(Self { daemon: Daemon::start(command)?, data, port: setup.port, _files: files })
     }
 
     pub fn await_listening(&self) -> Result<()> {

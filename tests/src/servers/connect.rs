@@ -24,22 +24,43 @@ pub struct Connect {
     files: TempDir,
 }
 
+/// Returns the directories of Connect's jars and of its plug-ins.
+pub fn install() -> Result<(PathBuf, PathBuf)> {
+    let jars = cache::entry(&format!("connect-with-transforms-{CONNECT}"), |dir| {
+        let [runtime, json, transforms] = ["runtime", "json", "transforms"]
+            .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
+        install::jars(dir, &[&runtime, &json, &transforms, broker::LOGGER], &[])
+    })?;
+    let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-apicurio-{APICURIO}"), |dir| {
+        let provided = ["org.apache.kafka", "org.slf4j"];
+        let debezium = format!("io.debezium:debezium-connector-mysql:{DEBEZIUM}");
+        install::jars(&dir.join("mysql"), &[&debezium], &provided)?;
+        let converter = format!("io.apicurio:apicurio-registry-utils-converter:{APICURIO}");
+        install::jars(&dir.join("avro"), &[&converter], &provided)
+    })?;
+    Ok((jars, plugins))
+}
+
+/// The settings that make Apicurio's converter write Confluent's format. `side` is `key` or `value`,
+/// and `registry` is the registry's `HOST:PORT`.
+pub fn avro_converter(side: &str, registry: &str, strategy: &str) -> Vec<(String, String)> {
+    let options = [
+        ("url", &*format!("http://{registry}/apis/registry/v2")),
+        ("auto-register", "true"),
+        ("as-confluent", "true"),
+        ("use-id", "contentId"),
+        ("headers.enabled", "false"),
+        ("artifact-resolver-strategy", &format!("io.apicurio.registry.serde.{strategy}")),
+    ]
+    .map(|(option, value)| (format!("{side}.converter.apicurio.registry.{option}"), value.into()));
+    let class = "io.apicurio.registry.utils.converter.AvroConverter";
+    [(format!("{side}.converter"), class.into())].into_iter().chain(options).collect()
+}
+
 impl Connect {
     /// `settings` are further lines of the worker's file.
     pub fn start(kafka: &Kafka, tuning: Tuning, settings: &str) -> Result<Self> {
-        let jars = cache::entry(&format!("connect-with-transforms-{CONNECT}"), |dir| {
-            let [runtime, json, transforms] = ["runtime", "json", "transforms"]
-                .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
-            install::jars(dir, &[&runtime, &json, &transforms, broker::LOGGER], &[])
-        })?;
-        let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-apicurio-{APICURIO}"), |dir| {
-            let provided = ["org.apache.kafka", "org.slf4j"];
-            let debezium = format!("io.debezium:debezium-connector-mysql:{DEBEZIUM}");
-            install::jars(&dir.join("mysql"), &[&debezium], &provided)?;
-            let converter = format!("io.apicurio:apicurio-registry-utils-converter:{APICURIO}");
-            install::jars(&dir.join("avro"), &[&converter], &provided)
-        })?;
-
+        let (jars, plugins) = install()?;
         let url = format!("http://127.0.0.1:{}", free_port());
         let group = names::unique_name("connect");
         let mut properties = format!(

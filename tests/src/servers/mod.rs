@@ -31,6 +31,14 @@ pub struct Servers {
 }
 
 impl Servers {
+    /// Fetches what [`Self::start`] needs, for a process that will have no network.
+    pub fn install() -> Result<()> {
+        crate::install::java()?;
+        mysql::install(mysql::version()?)?;
+        broker::install()?;
+        registry::install().map(drop)
+    }
+
     /// Starts all three, or reuses those that `ROWCAST_SERVERS` names.
     pub fn start(tuning: Tuning) -> Result<Self> {
         Self::start_with(tuning, Mysql::start)

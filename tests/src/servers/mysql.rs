@@ -56,6 +56,11 @@ struct Local {
     flags: Vec<String>,
 }
 
+/// Returns the prefix that the server is installed under.
+pub(super) fn install(version: &str) -> Result<PathBuf> {
+    install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])
+}
+
 impl Mysql {
     /// The flag that [`Self::first_binlog`] needs.
     pub const READABLE_BINLOG: &str = "--secure-file-priv=";
@@ -97,8 +102,7 @@ impl Mysql {
     }
 
     fn start_local(version: &str, flags: &[&str], backup: Option<PathBuf>) -> Result<Self> {
-        let prefix =
-            install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])?;
+        let prefix = install(version)?;
         let scratch = TempDir::new()?;
         let data = scratch.join("data");
         run(Command::new("cp")
@@ -193,7 +197,7 @@ impl Mysql {
     }
 }
 
-fn version() -> Result<&'static str> {
+pub(super) fn version() -> Result<&'static str> {
     Ok(match env::var("MYSQL_VERSION").unwrap_or_default().as_str() {
         "8.0" => "8.0.33",
         "8.4" | "" => "8.4.2",

@@ -1,5 +1,7 @@
 //! Apicurio, serving Confluent's schema registry API with Confluent's default compatibility rule.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -43,13 +45,7 @@ impl Registry {
     }
 
     fn start_local() -> Result<Self> {
-        let dir = cache::entry(&format!("apicurio-{VERSION}"), |dir| {
-            install::maven_archive(
-                dir,
-                &format!("io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"),
-            )
-        })?;
-        let port = free_port();
+        let (dir, port) = (install()?, free_port());
         let mut process = Process::spawn(
             install::java()?
                 .envs([ONE_THREAD])
@@ -88,6 +84,14 @@ impl Registry {
             http::call("GET", &format!("{}/subjects/{subject}/versions", self.url()), None)?;
         Ok(reply.as_array().context("a reply with no list")?.len())
     }
+}
+
+/// Returns the directory of the registry's jars.
+pub(super) fn install() -> Result<PathBuf> {
+    cache::entry(&format!("apicurio-{VERSION}"), |dir| {
+        let archive = format!("io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all");
+        install::maven_archive(dir, &archive)
+    })
 }
 
 fn url(port: u16) -> String {

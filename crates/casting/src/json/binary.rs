@@ -36,7 +36,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(kind: u8, bytes: &'a [u8]) -> Result<Self, Fault> {
         let mut reader = Reader::new(bytes);
         Ok(match kind {
@@ -76,7 +76,7 @@ impl<'a> Container<'a> {
         Ok(self.at(offset as usize)?.take(length.into())?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, index: usize) -> Result<Node<'a>, Fault> {
         let keys = if self.is_object { self.count * (self.width + 2) } else { 0 };
         let mut entry = self.at(2 * self.width + keys + index * (self.width + 1))?;

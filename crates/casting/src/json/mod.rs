@@ -2,11 +2,13 @@
 
 mod binary;
 mod diff;
+mod escapes;
 mod limits;
 mod path;
 mod text;
 
 pub(crate) use diff::write_patched_text;
+pub use escapes::split_at_escape;
 pub(crate) use text::write_text;
 
 #[cfg(test)]

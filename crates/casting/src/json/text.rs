@@ -6,7 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rowcast_decoder::Reader;
 
-use super::binary::Node;
+use super::binary::{Container, Node};
+use super::escapes::split_at_escape;
 use super::limits::{DAMAGED, MAX_DEPTH};
 use crate::temporal::{Clock, clock};
 use crate::{DateTime, Decimal, Fault};
@@ -23,6 +24,8 @@ pub(super) fn text_limit(stored: usize) -> usize {
     stored.saturating_mul(8).saturating_add(64)
 }
 
+/// It is inlined into the loop over a container, where most values are scalars that need no call.
+#[inline(always)]
 pub(super) fn write_node(
     node: Node<'_>,
     depth: usize,
@@ -33,15 +36,7 @@ pub(super) fn write_node(
         return Err(DAMAGED);
     }
     match node {
-        Node::Container(container) => {
-            out.push(if container.is_object { b'{' } else { b'[' });
-            for index in 0..container.count {
-                let key = container.is_object.then(|| container.key(index)).transpose()?;
-                write_member_start(index, key, out);
-                write_node(container.value(index)?, depth + 1, limit, out)?;
-            }
-            out.push(if container.is_object { b'}' } else { b']' });
-        }
+        Node::Container(container) => write_container(container, depth, limit, out)?,
         Node::Literal(word) => out.extend_from_slice(word.as_bytes()),
         Node::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
         Node::UInt(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
@@ -49,6 +44,22 @@ pub(super) fn write_node(
         Node::String(text) => write_quoted(text, out),
         Node::Opaque(wire_type, bytes) => write_opaque(wire_type, bytes, out)?,
     }
+    Ok(())
+}
+
+fn write_container(
+    container: Container<'_>,
+    depth: usize,
+    limit: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
+    out.push(if container.is_object { b'{' } else { b'[' });
+    for index in 0..container.count {
+        let key = container.is_object.then(|| container.key(index)).transpose()?;
+        write_member_start(index, key, out);
+        write_node(container.value(index)?, depth + 1, limit, out)?;
+    }
+    out.push(if container.is_object { b'}' } else { b']' });
     Ok(())
 }
 
@@ -63,16 +74,13 @@ pub(super) fn write_member_start(index: usize, key: Option<&[u8]>, out: &mut Vec
     }
 }
 
-fn write_quoted(text: &[u8], out: &mut Vec<u8>) {
-    let needs_escape = |byte: &u8| matches!(byte, 0..0x20 | b'"' | b'\\');
+fn write_quoted(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for piece in text.split_inclusive(needs_escape) {
-        let Some((&special, plain)) = piece.split_last().filter(|(last, _)| needs_escape(last))
-        else {
-            out.extend_from_slice(piece);
-            continue;
-        };
+    loop {
+        let (plain, rest) = split_at_escape(text);
         out.extend_from_slice(plain);
+        let Some((&special, rest)) = rest.split_first() else { break };
+        text = rest;
         match special {
             b'"' | b'\\' => out.extend([b'\\', special]),
             0x08 => out.extend(b"\\b"),
@@ -80,7 +88,8 @@ fn write_quoted(text: &[u8], out: &mut Vec<u8>) {
             b'\n' => out.extend(b"\\n"),
             b'\r' => out.extend(b"\\r"),
             b'\t' => out.extend(b"\\t"),
-            _ => append(out, format_args!("\\u{special:04x}")),
+            ..0x20 => append(out, format_args!("\\u{special:04x}")),
+            _ => out.push(special),
         }
     }
     out.push(b'"');

@@ -25,6 +25,7 @@ use crate::kafka::{Span, TopicEnds, TopicFacts, is_same_topic};
 use crate::mysql::{LogPosition, TableDescription};
 use crate::planning;
 use crate::request::{IndexRequest, KafkaRequest};
+use crate::topics::reads;
 use crate::writer::Writer;
 
 /// Compaction removes a delete after `delete.retention.ms`, which is a day by default. An index that
@@ -65,12 +66,8 @@ pub(super) async fn needs_early_index(
     {
         return Ok(true);
     }
-    let Some(topic) = state.topic.clone() else { return Ok(false) };
-    Ok(writer
-        .io
-        .kafka(|reply| KafkaRequest::DescribeTopic(topic, reply))
-        .await?
-        .is_some_and(|it| it.expires))
+    let Some(topic) = &state.topic else { return Ok(false) };
+    Ok(reads::describe(writer.io, topic).await?.is_some_and(|it| it.expires))
 }
 
 impl Build {
@@ -101,9 +98,7 @@ impl Build {
             return Err(JobError::Obstacle(cause.clone()));
         }
         let mut topic = None;
-        if let Some(facts) =
-            io.kafka(|reply| KafkaRequest::DescribeTopic(shape.topic.clone(), reply)).await?
-        {
+        if let Some(facts) = reads::describe(io, &shape.topic).await? {
             topic = Some((
                 facts,
                 io.kafka(|reply| KafkaRequest::Spans(shape.topic.clone(), reply)).await?,

@@ -70,15 +70,15 @@ impl Reader<'_> {
         let first =
             catalogue::first_rows(self.settings, &table.name, server_uuid, visible, max_rows);
         let max_bytes = first.max_bytes.min(MAX_BYTES);
-        let request =
-            ReadRequest { is_paced: lookup.is_none(), lookup, progress, max_bytes, ..first };
+        let (is_paced, chunk_bytes) = (lookup.is_none(), usize::MAX);
+        let request = ReadRequest { is_paced, lookup, progress, max_bytes, chunk_bytes, ..first };
         let ask = |reply| MysqlRequest::ReadChunk {
             request: request.clone(),
             may_store: Arc::new(|_, _| true),
             reply,
         };
         match self.mysql.ask_or_reconnect(ask).await? {
-            ChunkOutcome::Chunk(chunk) if chunk.description.table == *table => Ok(chunk),
+            ChunkOutcome::Chunks(chunk, _) if chunk.description.table == *table => Ok(chunk),
             _ => Err(JobError::Outdated),
         }
     }

@@ -52,6 +52,7 @@ pub(crate) struct Committer<'a> {
     /// How far the complete records reach, if that has moved since the last commit.
     reached: Option<Reached>,
     last_commit: Instant,
+    commits: u64,
     /// Whether a request to the producer has failed, after which nothing may be committed.
     has_failed: bool,
 }
@@ -86,6 +87,7 @@ impl<'a> Committer<'a> {
             complete_rows: RowCounts::default(),
             reached: None,
             last_commit: io.now(),
+            commits: 0,
             has_failed: false,
         }
     }
@@ -129,6 +131,11 @@ impl<'a> Committer<'a> {
         if let Some(other) = self.replayed.as_ref().and_then(|name| self.holds.position_mut(name)) {
             std::mem::swap(&mut self.position, other);
         }
+    }
+
+    /// Changes with each commit. `None` if nothing waits for one.
+    pub fn open_commit(&self) -> Option<u64> {
+        self.policy.has_uncommitted().then_some(self.commits)
     }
 
     pub fn has_failed(&self) -> bool {
@@ -290,8 +297,12 @@ impl<'a> Committer<'a> {
         tables.definitions.save(&mut states)?;
         self.buffer.mark_complete();
         self.complete_bytes = self.buffer.size();
-        self.complete_rows += std::mem::take(&mut self.incomplete_rows);
-        self.policy.note_complete(!self.buffer.is_empty(), self.io.now());
+        let (rows, now) = (std::mem::take(&mut self.incomplete_rows), self.io.now());
+        self.complete_rows += rows;
+        self.policy.note_complete(!self.buffer.is_empty(), now);
+        if rows.rows.create + rows.rows.update + rows.rows.delete > 0 {
+            self.policy.note_change(now);
+        }
         Ok(())
     }
 
@@ -349,7 +360,7 @@ impl<'a> Committer<'a> {
         let checking = self.check_topics(topics, &writes).await?;
         let commits_singly = self.io.kafka(KafkaRequest::Commit).await?;
 
-        self.last_commit = self.io.now();
+        (self.last_commit, self.commits) = (self.io.now(), self.commits + 1);
         let duration = self.last_commit - start;
         self.policy.note_commit(
             self.last_commit,

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 const BATCH_PER_COMMIT_TIME: u32 = 10;
 const SHORTEST_BATCH: Duration = Duration::from_millis(400);
 const LONGEST_BATCH: Duration = Duration::from_secs(2);
+/// A change waits only this long for a snapshot's rows to share its commit.
+const CHANGE_WAIT: Duration = Duration::from_millis(200);
 /// The brokers go on writing a commit's markers after they have answered. A transaction that begins
 /// meanwhile is refused, and librdkafka then waits 20 ms. So a gap follows each commit, of a third
 /// of what the commit took and within these bounds.
@@ -46,6 +48,8 @@ pub(crate) enum Occasion {
     BufferGrew,
     /// Time has passed, and more work is waiting.
     Busy,
+    /// Time has passed, and the binlog has nothing more, but tables are being read.
+    CaughtUp,
     /// Time has passed, and no work is waiting.
     Idle,
     /// Requests follow that could outlast an open Kafka transaction, and would do so again after
@@ -88,6 +92,8 @@ pub(super) struct CommitPolicy {
 struct Uncommitted {
     since: Instant,
     has_records: bool,
+    /// When the first change of the binlog among them became complete.
+    first_change: Option<Instant>,
 }
 
 impl CommitPolicy {
@@ -133,7 +139,8 @@ impl CommitPolicy {
             }
             Occasion::BufferGrew => false,
             Occasion::SlowWork if self.open_since.is_some() => true,
-            Occasion::SlowWork | Occasion::Busy | Occasion::Idle => {
+            Occasion::CaughtUp if self.has_waiting_change(now) => true,
+            Occasion::SlowWork | Occasion::Busy | Occasion::CaughtUp | Occasion::Idle => {
                 self.deadline(occasion == Occasion::Idle).is_some_and(|deadline| deadline <= now)
             }
         };
@@ -153,9 +160,14 @@ impl CommitPolicy {
         fill.total >= least && fill.total > fill.incomplete
     }
 
+    fn has_waiting_change(&self, now: Instant) -> bool {
+        self.uncommitted.and_then(|it| it.first_change).is_some_and(|it| now >= it + CHANGE_WAIT)
+    }
+
     /// When the next commit is due, if anything waits for one.
     pub fn deadline(&self, is_idle: bool) -> Option<Instant> {
-        let Uncommitted { since, has_records } = self.uncommitted.filter(|_| !self.is_oversized)?;
+        let Uncommitted { since, has_records, .. } =
+            self.uncommitted.filter(|_| !self.is_oversized)?;
         Some(match (has_records, is_idle) {
             (true, true) => self.gap_end,
             (true, false) => since + self.batch,
@@ -173,8 +185,14 @@ impl CommitPolicy {
 
     #[inline]
     pub fn note_complete(&mut self, has_records: bool, now: Instant) {
-        self.uncommitted.get_or_insert(Uncommitted { since: now, has_records }).has_records |=
-            has_records;
+        let first = Uncommitted { since: now, has_records, first_change: None };
+        self.uncommitted.get_or_insert(first).has_records |= has_records;
+    }
+
+    /// Some of the complete records are of changes in the binlog.
+    #[inline]
+    pub fn note_change(&mut self, now: Instant) {
+        self.uncommitted.iter_mut().for_each(|it| _ = it.first_change.get_or_insert(now));
     }
 
     pub fn note_send(&mut self, now: Instant) {
@@ -229,6 +247,18 @@ mod tests {
         assert_eq!(policy.decide(Occasion::Busy, SMALL, later + LONGEST_GAP), Action::Wait);
         assert_eq!(policy.decide(Occasion::Idle, SMALL, later + LONGEST_GAP), Action::Commit);
         assert_eq!(policy.decide(Occasion::Busy, SMALL, later + SHORTEST_BATCH), Action::Commit);
+    }
+
+    #[test]
+    fn a_change_does_not_wait_for_a_snapshots_long_batch() {
+        let now = Instant::now();
+        let (mut policy, later) = (policy(now), now + CHANGE_WAIT);
+        policy.note_commit(now, Duration::from_secs(1), false);
+        policy.note_complete(true, now);
+        assert_eq!(policy.decide(Occasion::CaughtUp, SMALL, later), Action::Wait);
+        policy.note_change(now);
+        assert_eq!(policy.decide(Occasion::Busy, SMALL, later), Action::Wait);
+        assert_eq!(policy.decide(Occasion::CaughtUp, SMALL, later), Action::Commit);
     }
 
     #[test]

@@ -122,10 +122,6 @@ impl<'a> EventHandler<'a> {
         &mut self.writer
     }
 
-    pub fn into_writer(self) -> Writer<'a> {
-        self.writer
-    }
-
     pub fn writer_and_parents(&mut self) -> (&mut Writer<'a>, &mut Parents<'a>) {
         (&mut self.writer, &mut self.parents)
     }

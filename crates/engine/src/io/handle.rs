@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rowcast_casting::Spool;
 use rowcast_records::error::RecordError;
-use rowcast_records::need::{Need, RegistryNeed};
+use rowcast_records::need::{Need, RegistryAnswer, RegistryNeed, RegistryRequest};
 
 use crate::failure::Failure;
 use crate::request::{
@@ -149,9 +149,16 @@ impl Io {
     }
 
     pub(crate) async fn ask_registry(&self, need: RegistryNeed) -> Result<(), Failure> {
-        let mut pending = self.begin(|reply| Request::Registry(need.request.clone(), reply));
-        need.answer(pending.answer().await??);
+        let answer = self.registry(need.request.clone()).await?;
+        need.answer(answer);
         Ok(())
+    }
+
+    pub(crate) async fn registry(
+        &self,
+        request: RegistryRequest,
+    ) -> Result<RegistryAnswer, Failure> {
+        self.begin(|reply| Request::Registry(request, reply)).answer().await?
     }
 
     /// Returns after at most `longest`, or as soon as any answer has come.

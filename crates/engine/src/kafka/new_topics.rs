@@ -3,7 +3,7 @@
 use rowcast_records::topic::TopicUse;
 
 const POLICY: &str = "cleanup.policy";
-/// The limit that a topic gets if its table can hold large values. Confluent Cloud takes no more.
+/// The limit that a topic gets for large values or batches. Confluent Cloud takes no more.
 const LARGE_RECORD_BYTES: usize = 8 << 20;
 
 /// What one topic is created with.
@@ -104,8 +104,9 @@ impl TopicSpec {
     }
 
     /// The least limit on a record's size that a topic should have, if rowcast makes it.
-    pub fn wanted_bytes(&self, has_large_rows: bool) -> usize {
-        self.max_bytes().unwrap_or(if has_large_rows { LARGE_RECORD_BYTES } else { 0 })
+    /// `is_large` says that its rows, or the producer's batches, can outgrow Kafka's default limit.
+    pub fn wanted_bytes(&self, is_large: bool) -> usize {
+        self.max_bytes().unwrap_or(if is_large { LARGE_RECORD_BYTES } else { 0 })
     }
 
     fn compacts(&self) -> bool {

@@ -1,7 +1,8 @@
 //! The request for a table's rows, and its answers.
 //!
-//! A table with a suitable unique index is read in chunks, each by a short transaction. Any other
-//! table is read by a scan, which is one `SELECT` whose result arrives in parts.
+//! A table with a suitable unique index is read in ranges, each by a short transaction, and their rows
+//! arrive as chunks. Any other table is read by a scan, which is one `SELECT` whose result arrives in
+//! parts.
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use super::transaction_set::TransactionSet;
 /// A test on the column at a position in a table.
 pub type ColumnChoice = Arc<dyn Fn(&Table, usize) -> bool + Send + Sync>;
 
-/// Asks for one chunk of a table, or for a scan of all of it.
+/// Asks for the next chunks of a table, or for a scan of all of it.
 #[derive(Clone)]
 pub struct ReadRequest {
     pub table: TableName,
@@ -32,10 +33,15 @@ pub struct ReadRequest {
     pub columns: ColumnChoice,
     /// Where the previous chunk ended. `None` starts at the first row.
     pub progress: Option<ReadProgress>,
-    /// The most rows in a chunk.
+    /// How many consecutive ranges may be read side by side, each on a connection of its own.
+    pub readers: usize,
+    /// The most rows in a range.
     pub max_rows: usize,
-    /// A chunk, or a part of a scan, ends with the row that takes it to this size.
+    /// A range ends with the row that takes it to this size.
     pub max_bytes: usize,
+    /// A chunk, or a part of a scan, ends with the row that takes it to this size. Its records are
+    /// buffered all at once, and the stream has a turn after it.
+    pub chunk_bytes: usize,
     /// Whether the connection rests after each chunk or part for as long as it took to read it.
     pub is_paced: bool,
 }
@@ -56,16 +62,17 @@ pub struct ReadProgress {
     /// The last key that was read. If it is empty, the read starts at the first row.
     pub cursor: Vec<String>,
     /// The last key that the table had when the read began. Later keys come through the binlog.
+    /// If it is empty, the read goes on to the table's end.
     pub end: Vec<String>,
 }
 
-/// The answer to a request for a chunk.
+/// The answer to a request for chunks.
+#[expect(clippy::large_enum_variant, reason = "there is only one for each read")]
 pub enum ChunkOutcome {
-    Chunk(Chunk),
+    /// The next chunk, and those after it that were read with it.
+    Chunks(Chunk, Vec<Chunk>),
     /// The table has no index along which it can be read in chunks, so it must be scanned.
-    NeedsScan {
-        has_key: bool,
-    },
+    NeedsScan { has_key: bool },
 }
 
 /// Consecutive rows of a table, in the order of one of its indexes.

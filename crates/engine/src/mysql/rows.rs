@@ -156,7 +156,7 @@ impl<'a> SnapshotRow<'a> {
 }
 
 impl Row for SnapshotRow<'_> {
-    #[inline]
+    #[inline(always)]
     fn value<'v>(
         &'v self,
         index: usize,

@@ -1,10 +1,13 @@
 //! Makes a table's plan from its definition, the settings and its stored state.
 
+use std::rc::Rc;
+
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
 use rowcast_records::encode::Plan;
+use rowcast_records::error::RecordError;
 use rowcast_records::format::Converter;
-use rowcast_records::schema::{FieldHistory, KeyHint, Meaning};
+use rowcast_records::schema::{FieldHistory, KeyHint, KnownSchemas, Meaning};
 
 use crate::catalogue;
 use crate::failure::Failure;
@@ -13,6 +16,20 @@ use crate::mysql::{CatalogueColumn, TableDescription};
 use crate::request::MysqlRequest;
 use crate::settings::EngineSettings;
 use crate::state::TableState;
+
+/// Where a plan gets what its table's definition and state do not say.
+#[derive(Clone)]
+pub(crate) struct Sources {
+    /// The schemas that the registry need not be asked about.
+    pub schemas: KnownSchemas,
+    pub catalogue: Rc<Connection>,
+}
+
+impl Sources {
+    fn new(io: &Io) -> Self {
+        Self { schemas: KnownSchemas::new(), catalogue: Connection::new(io).into() }
+    }
+}
 
 /// The plan of a definition that the table has at the stream's position.
 ///
@@ -24,8 +41,20 @@ pub async fn plan(
     definitions: Option<&[Definition]>,
     state: Option<&TableState>,
 ) -> Result<Plan, Failure> {
+    plan_from(&Sources::new(io), io, settings, table, definitions, state).await
+}
+
+/// Like [`plan`], for a caller that makes many.
+pub(crate) async fn plan_from(
+    sources: &Sources,
+    io: &Io,
+    settings: &EngineSettings,
+    table: &Table,
+    definitions: Option<&[Definition]>,
+    state: Option<&TableState>,
+) -> Result<Plan, Failure> {
     let history = state.map(TableState::field_history).unwrap_or_default();
-    plan_after(history, io, settings, table, definitions, state).await
+    plan_after(history, sources, io, settings, table, definitions, state).await
 }
 
 /// Like [`plan`], for a definition that may be ahead of the stream, and so of a key's rename.
@@ -38,13 +67,14 @@ pub(crate) async fn plan_ahead(
 ) -> Result<Plan, Failure> {
     let mut history = state.map(TableState::field_history).unwrap_or_default();
     history.presume_renames(table, &settings.rules.columns.key(table));
-    plan_after(history, io, settings, table, definitions, state).await
+    plan_after(history, &Sources::new(io), io, settings, table, definitions, state).await
 }
 
 /// Most plans need neither the catalogue nor a corrected history. Only a first plan can tell, so a
 /// plan that needs them is made again.
 async fn plan_after(
     mut history: FieldHistory,
+    sources: &Sources,
     io: &Io,
     settings: &EngineSettings,
     table: &Table,
@@ -59,10 +89,13 @@ async fn plan_after(
         let layout = rules.layout_after(history, table, &hidden, definitions, catalogue)?;
         let layout =
             layout.on_topic(state.map(|it| it.topic_version).unwrap_or_default(), &rules.format);
-        Plan::new(layout, &rules.format, hint.clone().unwrap_or_default())
+        let mut plan = Plan::new(layout, &rules.format, hint.clone().unwrap_or_default())?;
+        plan.assume_schemas(sources.schemas.clone());
+        Ok::<_, RecordError>(plan)
     };
     let read_catalogue = async || {
-        Connection::new(io).ask(|reply| MysqlRequest::Columns(table.name.clone(), reply)).await
+        let request = |reply| MysqlRequest::Columns(table.name.clone(), reply);
+        sources.catalogue.ask_or_reconnect(request).await
     };
 
     let mut catalogue = Vec::new();

@@ -26,7 +26,8 @@ pub enum KafkaRequest {
     IsLatestClaim(KafkaReply<bool>),
     /// Makes a producer, which fences every earlier one, and only then reads what is stored.
     TakeOver {
-        batch_bytes: usize,
+        /// With `None`, the driver chooses a size by the brokers' distance.
+        batch_bytes: Option<usize>,
         reply: KafkaReply<TakeOver>,
     },
     /// Stores a halt, outside any transaction.
@@ -46,7 +47,8 @@ pub enum KafkaRequest {
     CloseProducer(Reply<()>),
 
     TopicNames(KafkaReply<Vec<String>>),
-    /// In the order of `topics`, with `None` for a topic that does not exist.
+    /// In the order of `topics`, with `None` for a topic that does not exist. Later requests need
+    /// not wait for this one.
     TopicEnds {
         topics: Vec<String>,
         time_limit: Duration,
@@ -54,13 +56,14 @@ pub enum KafkaRequest {
     },
     /// Where each partition starts and ends. A topic that does not exist has no spans.
     Spans(String, KafkaReply<Vec<Span>>),
-    /// Creates the topic unless it exists, and reads its settings.
-    EnsureTopic(String, TopicSpec, KafkaReply<TopicFacts>),
-    /// Raises the topic's limit on a record's size, and reads its settings. The limit stays as it is
+    /// Creates those of the topics that do not exist, and reads the settings of all, in their order.
+    /// In this request and the next two the topics must all differ, and later requests need not wait.
+    EnsureTopics(Vec<(String, TopicSpec)>, KafkaReply<Vec<TopicFacts>>),
+    /// Raises each topic's limit on a record's size, and reads its settings. A limit stays as it is
     /// if the brokers refuse.
-    RaiseSizeLimit(TopicFacts, usize, KafkaReply<TopicFacts>),
-    /// Reads a topic's settings. `None` if it does not exist.
-    DescribeTopic(String, KafkaReply<Option<TopicFacts>>),
+    RaiseSizeLimits(Vec<(TopicFacts, usize)>, KafkaReply<Vec<TopicFacts>>),
+    /// Reads the settings of those of the topics that exist.
+    DescribeTopics(Vec<String>, KafkaReply<Vec<TopicFacts>>),
     /// Counts the committed records within the spans, by topic.
     CountRecords(Vec<(String, Span)>, KafkaReply<BTreeMap<String, RecordTally>>),
     /// Shows the key of each committed record within the spans to its topic's [`KeyPartitions`].
@@ -106,6 +109,8 @@ pub struct TakeOver {
     /// Whether each source transaction must be committed alone, because a broker has rejected a
     /// record and it is not known whose that was.
     pub commits_singly: bool,
+    /// Whether the producer's batches are too large for a topic with Kafka's default limit.
+    pub has_large_batches: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -107,12 +107,12 @@ pub enum MysqlRequest {
     IsDenied(TableName, MysqlReply<bool>),
 
     EstimateRows(TableName, MysqlReply<u64>),
-    /// Whether one of the tables has a row. A table that cannot be read within the time limit
+    /// The first of the tables that has a row. A table that cannot be read within the time limit
     /// counts as having one, and a table that is gone as having none.
-    AnyHasRows {
+    FirstWithRows {
         tables: Vec<TableName>,
         time_limit: Duration,
-        reply: MysqlReply<bool>,
+        reply: MysqlReply<Option<TableName>>,
     },
     /// `may_store` says which columns' values a stored cursor may hold.
     ReadChunk {

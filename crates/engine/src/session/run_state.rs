@@ -10,8 +10,8 @@ use crate::holds::Retries;
 use crate::mysql::ServerState;
 
 pub(crate) struct RunState {
-    /// The producer's batch size, which shrinks if a topic takes less.
-    pub batch_bytes: usize,
+    /// The producer's batch size, if the user has set it or a topic has needed a smaller one.
+    pub batch_bytes: Option<usize>,
     pub buffer_limits: BufferLimits,
     pub ends_when_caught_up: bool,
     /// Whether a session has gone before, so that the servers may have changed since they were checked.

@@ -50,7 +50,7 @@ pub(super) async fn start<'a>(
     let mut tables =
         TableStates::new(settings, std::mem::take(&mut stored.tables), stored.is_first_start());
     let topic_states = TopicStates::new(std::mem::take(&mut stored.topics), io.now());
-    let mut topics = TopicResolver::new(io, settings, topic_states);
+    let mut topics = TopicResolver::new(io, settings, topic_states, take_over.has_large_batches);
 
     let ServerAtStart { mut position, was_moved, server, present } =
         find_position(io, settings, &stored, run.is_restart, &mut tables).await?;

@@ -43,7 +43,9 @@ impl Streaming<'_> {
         let outcome = self.run_loop().await;
         self.report_tables();
         // A halt is reported only once all that came before it is published.
-        match (self.events.into_writer().close().await, outcome) {
+        let closed = self.events.writer().close().await;
+        self.snapshots.announce_committed(self.events.writer());
+        match (closed, outcome) {
             (
                 Err(failure),
                 Ok(()) | Err(Failure::Halted(_) | Failure::Held(_) | Failure::Stopped),
@@ -83,10 +85,12 @@ impl Streaming<'_> {
             }
             let has_nothing_to_do = is_drained && !has_worked;
             let is_idle = has_nothing_to_do && !self.snapshots.is_reading();
-            self.events
-                .writer()
-                .notify(if is_idle { Occasion::Idle } else { Occasion::Busy })
-                .await?;
+            let occasion = match (is_idle, is_drained) {
+                (true, _) => Occasion::Idle,
+                (false, true) => Occasion::CaughtUp,
+                (false, false) => Occasion::Busy,
+            };
+            self.events.writer().notify(occasion).await?;
             if has_nothing_to_do {
                 self.wait(is_idle).await?;
             }

@@ -50,8 +50,8 @@ pub struct EngineSettings {
     pub new_topics: NewTopics,
     /// How long the broker lets a Kafka transaction stay open.
     pub transaction_timeout: Duration,
-    /// The most bytes in one of the producer's batches.
-    pub batch_bytes: usize,
+    /// The most bytes in one of the producer's batches, if the user has set that.
+    pub batch_bytes: Option<usize>,
     /// How often a heartbeat record is published. Zero turns heartbeat records off.
     pub heartbeat_interval: Duration,
     /// SQL that runs on MySQL with each heartbeat record.

@@ -16,7 +16,7 @@ pub struct SnapshotSettings {
     pub streams: bool,
     /// Whether a position that MySQL has purged is given up for the server's present position.
     pub heals_purges: bool,
-    /// How many tables are read at once.
+    /// How many connections read tables at once.
     pub threads: usize,
     /// The limit on the rate of all snapshots together.
     pub rows_per_second: Option<NonZero<usize>>,
@@ -77,6 +77,11 @@ impl SnapshotSettings {
     /// How many of the `wanted` rows one chunk may hold: under a rate limit, a second's worth at most.
     pub fn rows_in_chunk(&self, wanted: usize) -> usize {
         wanted.min(self.chunk_rows).min(self.rows_per_second.map_or(usize::MAX, NonZero::get))
+    }
+
+    /// How many connections read each of so many tables. Under a rate limit one is enough.
+    pub fn readers_for_each(&self, tables: usize) -> usize {
+        if self.rows_per_second.is_some() { 1 } else { (self.threads / tables.max(1)).max(1) }
     }
 
     /// How long reading `rows` must take to stay within the rate limit.

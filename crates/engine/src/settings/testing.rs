@@ -29,7 +29,7 @@ impl EngineSettings {
             form_checksum: 0,
             new_topics: NewTopics { default, groups: Vec::new(), are_plain: false },
             transaction_timeout: Duration::from_secs(60),
-            batch_bytes: 1_000_000,
+            batch_bytes: None,
             heartbeat_interval: Duration::ZERO,
             heartbeat_query: None,
             dump_heartbeat_interval: Duration::from_secs(1),

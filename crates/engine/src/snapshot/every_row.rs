@@ -5,7 +5,7 @@ use super::publish::Publisher;
 use super::reader::{Answer, FIRST_CHUNK_ROWS, TableReader};
 use super::step::Step;
 use crate::failure::Failure;
-use crate::mysql::{ChunkOutcome, LogPosition, ReadProgress, SourceError, TableDescription};
+use crate::mysql::{LogPosition, ReadProgress, SourceError, TableDescription};
 use crate::planning;
 use crate::state::{Cursor, Evidence};
 use crate::window::{ChangedKeys, HeldRecords, Window};
@@ -14,12 +14,13 @@ use crate::writer::Writer;
 const REPEATED_ROWS_OBSTACLE: &str =
     "no record can withdraw its earlier rows. Fix: delete the topic, and run `rowcast snapshot`";
 
-/// `reached` is how far the stream has come.
+/// `reached` is how far the stream has come. Rows wait unless it `is_next` to publish.
 pub(super) async fn step<'a>(
     reader: &mut TableReader<'a>,
     writer: &mut Writer<'a>,
     markers: &mut MarkerChoice<'a>,
     reached: LogPosition,
+    is_next: bool,
 ) -> Result<Step, Failure> {
     // The next chunk is read while the one that has just come is published.
     if let Some(next) = reader.receive_chunk() {
@@ -29,6 +30,13 @@ pub(super) async fn step<'a>(
         reader.read_chunk(writer, Some(next.progress), next.rows);
         writer.io.let_driver_run().await;
     }
+    // The stream and the other tables go on while this table's topic and schemas are made.
+    if let Some((description, rows)) = reader.due_answer(reached).and_then(Answer::rows)
+        && !rows.is_empty()
+        && !(writer.prepare_for_snapshot(description) && is_next)
+    {
+        return Ok(Step::Waiting);
+    }
     let Some(answer) = reader.take_answer(reached) else { return Ok(Step::Waiting) };
     let mut publisher = Publisher { name: reader.table(), writer, markers };
     let (published, rows, ended) = match answer {
@@ -36,10 +44,10 @@ pub(super) async fn step<'a>(
             begin_reading(reader, writer);
             return Ok(Step::Began { expected_rows: rows });
         }
-        Answer::Read(ChunkOutcome::NeedsScan { has_key }) => {
+        Answer::NeedsScan { has_key } => {
             return Ok(scan(reader, writer, has_key));
         }
-        Answer::Read(ChunkOutcome::Chunk(chunk)) => {
+        Answer::Read(chunk) => {
             let ended = chunk.next.is_none().then(|| chunk.description.clone());
             (publisher.chunk(&chunk).await?, chunk.rows.len(), ended)
         }

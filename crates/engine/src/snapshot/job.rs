@@ -36,16 +36,23 @@ impl<'a> Job<'a> {
         self.reader.table()
     }
 
-    /// `reached` is how far the stream has come. A boundary must follow every step but `Waiting`.
+    /// The size of the rows that the job holds, if it has read all that it ever will.
+    pub fn size_if_read(&self) -> Option<usize> {
+        self.reader.size_of_last_rows().filter(|_| self.resync.is_none())
+    }
+
+    /// `reached` is how far the stream has come. A snapshot's rows wait unless it `is_next` to publish.
+    /// A boundary must follow every step but `Waiting`.
     pub async fn step(
         &mut self,
         writer: &mut Writer<'a>,
         markers: &mut MarkerChoice<'a>,
         reached: LogPosition,
+        is_next: bool,
     ) -> Result<Step, Failure> {
         match &mut self.resync {
             Some(resync) => resync.step(&mut self.reader, writer, reached).await,
-            None => every_row::step(&mut self.reader, writer, markers, reached).await,
+            None => every_row::step(&mut self.reader, writer, markers, reached, is_next).await,
         }
     }
 

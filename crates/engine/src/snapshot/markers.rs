@@ -12,6 +12,8 @@ use crate::tables::TableStates;
 
 /// The stream waits while the other tables are asked for a row, and one of them may be locked.
 const TIME_LIMIT: Duration = Duration::from_millis(50);
+/// With more tables to come than this, the one that was found to have rows is not asked again.
+const FEW_TABLES: usize = 16;
 
 /// Chooses the markers of all of a session's snapshots.
 pub(super) struct MarkerChoice<'a> {
@@ -19,6 +21,8 @@ pub(super) struct MarkerChoice<'a> {
     is_debezium: bool,
     /// Whether a row has been marked as the first of all, and none since as the last of all.
     has_marked_first: bool,
+    /// A table near the end of the queue that has rows.
+    late_table: Option<TableName>,
 }
 
 /// The markers for the rows of one read.
@@ -30,7 +34,7 @@ pub(super) struct Markers {
 
 impl<'a> MarkerChoice<'a> {
     pub fn new(metadata_connection: &'a Connection, is_debezium: bool) -> Self {
-        Self { metadata_connection, is_debezium, has_marked_first: false }
+        Self { metadata_connection, is_debezium, has_marked_first: false, late_table: None }
     }
 
     pub async fn choose(
@@ -61,7 +65,11 @@ impl<'a> MarkerChoice<'a> {
 
     /// Whether rows of another table's initial snapshot are still to come. A table that cannot be
     /// read now counts as having rows.
-    async fn others_have_rows(&self, name: &TableName, tables: &TableStates) -> bool {
+    async fn others_have_rows(&mut self, name: &TableName, tables: &TableStates) -> bool {
+        let late = self.late_table.as_ref().filter(|late| *late != name);
+        if late.and_then(|late| initial_snapshot(&tables.get(late)?.phase)).is_some() {
+            return true;
+        }
         let others = tables.iter().filter(|(other, _)| *other != name);
         let others =
             others.filter_map(|(other, state)| Some((other, initial_snapshot(&state.phase)?)));
@@ -69,12 +77,16 @@ impl<'a> MarkerChoice<'a> {
         if others.is_empty() || others.iter().any(|(_, snapshot)| snapshot.deferred.is_some()) {
             return !others.is_empty();
         }
-        let request = |reply| MysqlRequest::AnyHasRows {
-            tables: others.iter().map(|(other, _)| (*other).clone()).collect(),
+        let request = |reply| MysqlRequest::FirstWithRows {
+            tables: others.iter().rev().map(|(other, _)| (*other).clone()).collect(),
             time_limit: TIME_LIMIT,
             reply,
         };
-        !matches!(self.metadata_connection.ask_or_reconnect(request).await, Ok(false))
+        let Ok(found) = self.metadata_connection.ask_or_reconnect(request).await else {
+            return true;
+        };
+        self.late_table = found.clone().filter(|_| others.len() > FEW_TABLES);
+        found.is_some()
     }
 }
 

@@ -4,6 +4,7 @@
 //! They move on only between two of the stream's transactions. The [window](crate::window) of each
 //! table keeps a snapshot's rows and the stream's changes in order.
 
+mod announcements;
 mod attempts;
 mod every_row;
 mod failures;

@@ -1,5 +1,6 @@
 //! Makes one table's slow requests, one at a time, so that the stream never waits for them.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,10 +8,10 @@ use rowcast_casting::{Table, TableName};
 
 use crate::catalogue;
 use crate::failure::Failure;
-use crate::io::{Connection, Task};
+use crate::io::{Connection, Io, Task};
 use crate::mysql::{
-    ChunkOutcome, LogPosition, ReadProgress, ReadRequest, ScanPart, SourceError, TableDescription,
-    TransactionSet, ViewOpening,
+    Chunk, ChunkOutcome, LogPosition, ReadProgress, ReadRequest, Rows, ScanPart, SourceError,
+    TableDescription, TransactionSet, ViewOpening,
 };
 use crate::request::{MysqlRequest, Pending};
 use crate::writer::Writer;
@@ -25,7 +26,11 @@ pub(super) enum Answer {
         rows: u64,
         description: Option<Arc<TableDescription>>,
     },
-    Read(ChunkOutcome),
+    Read(Chunk),
+    /// The table has no index along which it can be read in chunks.
+    NeedsScan {
+        has_key: bool,
+    },
     Scanned {
         part: ScanPart,
         is_first: bool,
@@ -37,7 +42,7 @@ pub(super) enum Answer {
     Failed(Failure),
 }
 
-/// Where the chunk after one that has just come starts, and how many rows it should have.
+/// Where the read after one that has just come starts, and how many rows it should have.
 pub(super) struct NextChunk {
     pub progress: ReadProgress,
     pub rows: usize,
@@ -45,19 +50,22 @@ pub(super) struct NextChunk {
 
 /// Dropping it ends its read, also on the server.
 pub(super) struct TableReader<'a> {
-    connection: Rc<Connection>,
+    /// `None` once it has been passed on to the next table.
+    connection: Option<Rc<Connection>>,
+    /// How many connections may read the table side by side.
+    pub readers: usize,
     table: TableName,
     server_uuid: String,
     /// How a keyless table's view is opened.
     opening: ViewOpening,
     awaited: Awaited<'a>,
-    /// An answer that waits for the stream to reach its high watermark.
-    answer: Option<Answer>,
+    /// The answers to one request, which wait for the stream to reach their high watermarks.
+    answers: VecDeque<Answer>,
     /// The last request for a chunk or a scan, if that had a filter.
     filtered: Option<ReadRequest>,
     has_scanned: bool,
     /// The stream's [serial](crate::position::Position::serial) when the awaited rows were asked
-    /// for, and when those in `answer` were.
+    /// for, and when those in `answers` were.
     asked_in: u64,
     answer_asked_in: u64,
 }
@@ -76,16 +84,16 @@ impl<'a> TableReader<'a> {
         server_uuid: String,
         opening: ViewOpening,
     ) -> Self {
-        let (awaited, answer, filtered, has_scanned) = (Awaited::Nothing, None, None, false);
         Self {
-            connection,
+            connection: Some(connection),
+            readers: 1,
             table,
             server_uuid,
             opening,
-            awaited,
-            answer,
-            filtered,
-            has_scanned,
+            awaited: Awaited::Nothing,
+            answers: VecDeque::new(),
+            filtered: None,
+            has_scanned: false,
             asked_in: 0,
             answer_asked_in: 0,
         }
@@ -102,22 +110,37 @@ impl<'a> TableReader<'a> {
 
     /// Whether the rows that are on their way contain the transaction with this serial.
     pub fn has_only_rows_after(&self, serial: u64) -> bool {
-        match (&self.answer, &self.awaited) {
+        match (self.answers.front(), &self.awaited) {
             (Some(Answer::Read(_) | Answer::Scanned { .. }), _) => self.answer_asked_in > serial,
             (_, Awaited::Chunk(_) | Awaited::Scan(_)) => self.asked_in > serial,
             _ => true,
         }
     }
 
-    /// The connection, for the next table.
-    pub fn into_connection(self) -> Rc<Connection> {
-        self.connection
+    pub fn has_connection(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    /// Gives up the connection, for the next table. No further request may be made.
+    pub fn take_connection(&mut self) -> Option<Rc<Connection>> {
+        self.connection.take()
+    }
+
+    /// The size of the table's last rows, if they have come and wait to be taken.
+    pub fn size_of_last_rows(&self) -> Option<usize> {
+        let size = |answer: &Answer| answer.rows().map_or(0, |(_, rows)| rows.size());
+        let is_last = matches!(self.answers.back()?, Answer::Read(Chunk { next: None, .. }));
+        is_last.then(|| self.answers.iter().map(size).sum())
+    }
+
+    fn connection(&self, io: &Io) -> Rc<Connection> {
+        self.connection.clone().unwrap_or_else(|| Connection::new(io).into())
     }
 
     /// With `describes` it also reads the table's definition, as of the stream's position or later.
     pub fn survey(&mut self, writer: &Writer<'_>, describes: bool) {
         let described_after = describes.then(|| writer.committer.position().done().clone());
-        let (mysql, table) = (self.connection.clone(), self.table.clone());
+        let (mysql, table) = (self.connection(writer.io), self.table.clone());
         let server_uuid = self.server_uuid.clone();
         self.awaited = Awaited::Task(Task::new(async move {
             match mysql.ask(MysqlRequest::Connect).await {
@@ -142,9 +165,11 @@ impl<'a> TableReader<'a> {
         let visible = writer.committer.position().done().clone();
         let (settings, server_uuid) = (writer.settings, self.server_uuid.clone());
         let max_rows = settings.snapshots.rows_in_chunk(rows);
+        let is_paced = writer.tables.snapshot_of(&self.table).is_some_and(|it| it.is_automatic());
         ReadRequest {
             filter: self.filter(writer),
-            is_paced: writer.tables.snapshot_of(&self.table).is_some_and(|it| it.is_automatic()),
+            is_paced,
+            readers: if is_paced { 1 } else { self.readers },
             ..catalogue::first_rows(settings, &self.table, server_uuid, visible, max_rows)
         }
     }
@@ -157,8 +182,8 @@ impl<'a> TableReader<'a> {
             rules.layout(table, &hidden, None, &[]).is_ok_and(|layout| layout.shows_column(index))
         });
         self.filtered = request.filter.is_some().then(|| request.clone());
-        let pending =
-            self.connection.begin(|reply| MysqlRequest::ReadChunk { request, may_store, reply });
+        let mysql = self.connection(writer.io);
+        let pending = mysql.begin(|reply| MysqlRequest::ReadChunk { request, may_store, reply });
         self.awaited = Awaited::Chunk(pending);
     }
 
@@ -168,46 +193,59 @@ impl<'a> TableReader<'a> {
         let opening = if needs_exact_view { self.opening } else { ViewOpening::AtOnce };
         (self.filtered, self.has_scanned) =
             (request.filter.is_some().then(|| request.clone()), false);
-        let pending = self.connection.begin(|reply| MysqlRequest::Scan { request, opening, reply });
+        let mysql = self.connection(writer.io);
+        let pending = mysql.begin(|reply| MysqlRequest::Scan { request, opening, reply });
         self.awaited = Awaited::Scan(pending);
     }
 
     /// Forgets the read that is under way, and any rows that have not been taken.
     pub fn discard(&mut self) {
-        (self.awaited, self.answer) = (Awaited::Nothing, None);
+        self.awaited = Awaited::Nothing;
+        self.answers.clear();
     }
 
-    /// Receives the next answer, unless one is waiting to be taken. If that has just brought a chunk
-    /// which is not the last, it returns the next chunk, which can then be asked for at once.
+    /// Receives the next answers, unless some are waiting to be taken. If that has just brought chunks
+    /// which do not end the table, it returns the next read, which can then be asked for at once.
     pub fn receive_chunk(&mut self) -> Option<NextChunk> {
-        if self.answer.is_some() {
+        if !self.answers.is_empty() {
             return None;
         }
-        (self.answer, self.answer_asked_in) = (self.poll(), self.asked_in);
-        let Some(Answer::Read(ChunkOutcome::Chunk(chunk))) = &self.answer else { return None };
+        self.answer_asked_in = self.asked_in;
+        self.receive();
+        let Answer::Read(chunk) = self.answers.back()? else { return None };
         Some(NextChunk { progress: chunk.next.clone()?, rows: chunk.next_rows })
     }
 
-    /// The answer that was received, once the stream has `reached` all the changes that it shows.
-    pub fn take_answer(&mut self, reached: LogPosition) -> Option<Answer> {
-        let answer = self.answer.take_if(|answer| match answer {
+    /// The next answer that was received, once the stream has `reached` all the changes that it shows.
+    pub fn due_answer(&self, reached: LogPosition) -> Option<&Answer> {
+        self.answers.front().filter(|answer| match answer {
             // Far from the binlog's end, a window would only fill up. And the stream may yet show
             // that the table needs no snapshot.
             Answer::Surveyed { log_end, .. } => *log_end <= reached,
-            Answer::Read(ChunkOutcome::Chunk(chunk)) => chunk.high_watermark <= reached,
+            Answer::Read(chunk) => chunk.high_watermark <= reached,
             Answer::Scanned { part, .. } => part.high_watermark <= reached,
             _ => true,
-        });
-        self.has_scanned |= matches!(answer, Some(Answer::Scanned { .. }));
-        answer
+        })
     }
 
-    fn poll(&mut self) -> Option<Answer> {
-        let is_first = !self.has_scanned;
+    /// Removes the [`due_answer`](Self::due_answer).
+    pub fn take_answer(&mut self, reached: LogPosition) -> Option<Answer> {
+        self.has_scanned |= matches!(self.due_answer(reached)?, Answer::Scanned { .. });
+        self.answers.pop_front()
+    }
+
+    fn receive(&mut self) -> Option<()> {
+        let (is_first, mut following) = (!self.has_scanned, Vec::new());
         let answer = match &mut self.awaited {
             Awaited::Nothing => return None,
             Awaited::Task(task) => Ok(task.poll()?),
-            Awaited::Chunk(pending) => pending.try_take()?.map(Answer::Read),
+            Awaited::Chunk(pending) => pending.try_take()?.map(|outcome| match outcome {
+                ChunkOutcome::NeedsScan { has_key } => Answer::NeedsScan { has_key },
+                ChunkOutcome::Chunks(first, others) => {
+                    following = others;
+                    Answer::Read(first)
+                }
+            }),
             Awaited::Scan(pending) => {
                 pending.try_take()?.map(|part| Answer::Scanned { part, is_first })
             }
@@ -216,19 +254,21 @@ impl<'a> TableReader<'a> {
             self.awaited = Awaited::Nothing;
         }
         match answer {
-            Ok(answer) => Some(answer),
+            Ok(answer) => self.answers.push_back(answer),
             Err(error) => self.probe_filter(error),
         }
+        self.answers.extend(following.into_iter().map(Answer::Read));
+        Some(())
     }
 
     /// Reads one row with no filter, to tell a fault of the filter from a fault of the table.
-    fn probe_filter(&mut self, error: SourceError) -> Option<Answer> {
+    fn probe_filter(&mut self, error: SourceError) {
         let is_refusal = matches!(error, SourceError::Rejected(_) | SourceError::Denied(_));
-        let Some(request) = self.filtered.take().filter(|_| is_refusal) else {
-            return Some(Answer::ReadFailed(error));
+        let request = self.filtered.take().filter(|_| is_refusal);
+        let Some((request, mysql)) = request.zip(self.connection.clone()) else {
+            return self.answers.push_back(Answer::ReadFailed(error));
         };
-        let (mysql, request) =
-            (self.connection.clone(), ReadRequest { filter: None, max_rows: 1, ..request });
+        let request = ReadRequest { filter: None, readers: 1, max_rows: 1, ..request };
         self.awaited = Awaited::Task(Task::new(async move {
             let may_store = request.columns.clone();
             match mysql.ask(|reply| MysqlRequest::ReadChunk { request, may_store, reply }).await {
@@ -236,7 +276,18 @@ impl<'a> TableReader<'a> {
                 Err(error) => Answer::ReadFailed(error),
             }
         }));
-        self.poll()
+        self.receive();
+    }
+}
+
+impl Answer {
+    /// The rows that the answer brings, and their definition.
+    pub fn rows(&self) -> Option<(&Arc<TableDescription>, &Rows)> {
+        match self {
+            Self::Read(chunk) => Some((&chunk.description, &chunk.rows)),
+            Self::Scanned { part, .. } => Some((&part.description, &part.rows)),
+            _ => None,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rowcast_casting::TableName;
 
+use super::announcements::{Announcements, Ended};
 use super::attempts::Attempts;
 use super::job::Job;
 use super::markers::MarkerChoice;
@@ -20,12 +21,15 @@ use crate::io::{Connection, Io};
 use crate::mysql::{LogPosition, ViewOpening};
 use crate::settings::EngineSettings;
 use crate::state::{RepairedRows, ResyncResult, SnapshotState};
-use crate::status::StatusEvent;
 use crate::tables::Invalidated;
 use crate::writer::Writer;
 
 /// Under a limit on rows a second, a delay of the loop up to this long is made up for.
 const MAX_CATCH_UP: Duration = Duration::from_millis(100);
+/// A small table is read at once, and then waits for its topic and schemas while the next is read.
+/// These are the limits on such tables, and on all their rows.
+const MAX_READ_TABLES: usize = 256;
+const MAX_READ_BYTES: usize = 8 << 20;
 
 pub(crate) struct Snapshots<'a> {
     pub(super) io: &'a Io,
@@ -44,6 +48,7 @@ pub(crate) struct Snapshots<'a> {
     idle_connections: Vec<Rc<Connection>>,
     /// When the limit on rows a second allows more.
     next_rows: Option<Instant>,
+    announcements: Announcements,
 }
 
 /// What outlasts one attempt at a table.
@@ -59,13 +64,6 @@ pub(super) struct PendingTable<'a> {
     pub is_written_often: bool,
     /// Since when the table's definition has been one that would break its readers.
     pub breaking_since: Option<Instant>,
-}
-
-/// A snapshot or a resync that has just ended.
-struct Ended {
-    name: TableName,
-    rows: u64,
-    resync: Option<ResyncResult>,
 }
 
 impl<'a> Snapshots<'a> {
@@ -90,12 +88,15 @@ impl<'a> Snapshots<'a> {
             repairs: Repairs::new(io, &settings.snapshots),
             idle_connections: Vec::new(),
             next_rows: None,
+            announcements: Announcements::default(),
         }
     }
 
     /// Whether a snapshot or a resync is to come that can end with nobody's help.
     pub fn is_busy(&self) -> bool {
-        self.pending.len() > self.unreadable.len() || self.repairs.are_waiting()
+        self.pending.len() > self.unreadable.len()
+            || self.repairs.are_waiting()
+            || !self.announcements.is_empty()
     }
 
     /// The run is to end as soon as its tables are repaired, even if flags keep coming.
@@ -138,6 +139,7 @@ impl<'a> Snapshots<'a> {
         if writer.committer.position().awaits_older_xa() {
             return Ok(false);
         }
+        writer.advance_preparations();
         self.start_jobs(writer)?;
         let mut has_worked =
             self.has_room_for_repair() && self.repairs.start_next(&mut writer.tables);
@@ -145,26 +147,73 @@ impl<'a> Snapshots<'a> {
             writer.notify(Occasion::Boundary).await?;
             self.follow_table_states(writer);
         }
+        let readers = self.settings.snapshots.readers_for_each(self.reading() + self.waiting.len());
+        let mut first_read = self.first_read_table();
         for _ in 0..self.jobs.len() {
             let is_allowed = self.next_rows.is_none_or(|next| next <= self.io.now());
             let Some(mut job) = self.jobs.pop_front_if(|_| is_allowed) else { break };
-            let step = match job.step(writer, &mut self.markers, reached).await {
+            job.reader.readers = readers;
+            let is_next = first_read.as_ref().is_none_or(|first| job.name() <= first);
+            if !is_next && !job.reader.has_connection() {
+                self.jobs.push_back(job);
+                continue;
+            }
+            let step = match job.step(writer, &mut self.markers, reached, is_next).await {
                 Err(Failure::Halted(halt)) => Step::Halted(halt),
                 step => step?,
             };
             if matches!(step, Step::Waiting) {
+                // Once its rows are due, the table's topic and schemas are being made.
+                let is_prepared = job.reader.due_answer(reached).is_some();
+                if job.reader.has_connection() && is_prepared && self.has_room_for(&job) {
+                    self.idle_connections.extend(job.reader.take_connection());
+                    has_worked = true;
+                }
                 self.jobs.push_back(job);
                 continue;
             }
             has_worked = true;
             let ended = self.follow_step(job, step, writer)?;
             writer.notify(Occasion::Boundary).await?;
-            if let Some(ended) = ended {
-                self.announce(ended, writer).await?;
-            }
+            ended.into_iter().for_each(|ended| self.announcements.add(ended, writer));
             self.follow_table_states(writer);
+            first_read = self.first_read_table();
         }
+        // While more tables follow at once, they share the next commit.
+        if !self.announcements.is_empty() && self.jobs.is_empty() && !self.has_due_table() {
+            writer.notify(Occasion::Barrier).await?;
+        }
+        self.announce_committed(writer);
         Ok(has_worked)
+    }
+
+    pub fn announce_committed(&mut self, writer: &Writer<'_>) {
+        self.announcements.make_committed(writer);
+    }
+
+    /// How many jobs have a connection.
+    fn reading(&self) -> usize {
+        self.jobs.iter().filter(|job| job.reader.has_connection()).count()
+    }
+
+    /// The first of the tables that have given up their connections. Later tables do not overtake it,
+    /// so with one reader the tables end in the order of their names, as Debezium's do.
+    fn first_read_table(&self) -> Option<TableName> {
+        self.jobs.iter().filter(|job| !job.reader.has_connection()).map(Job::name).min().cloned()
+    }
+
+    /// Whether the job has read its table, and may wait with those rows while another table is read.
+    fn has_room_for(&self, job: &Job<'_>) -> bool {
+        job.size_if_read().is_some_and(|size| {
+            let held: usize = self.jobs.iter().filter_map(Job::size_if_read).sum();
+            self.jobs.len() < MAX_READ_TABLES && held + size <= MAX_READ_BYTES
+        })
+    }
+
+    fn has_due_table(&self) -> bool {
+        let is_due =
+            |name| self.pending.get(name).is_some_and(|it| it.attempts.is_due(self.io.now()));
+        self.waiting.iter().any(is_due)
     }
 
     /// Drops the job of each table whose snapshot has changed, and queues the snapshot as it is now.
@@ -177,6 +226,7 @@ impl<'a> Snapshots<'a> {
                     continue;
                 }
                 index.and_then(|index| self.jobs.remove(index));
+                writer.cancel_preparation(&name);
                 match invalidated {
                     Invalidated::Reads => {
                         table.pass.iter_mut().for_each(|pass| _ = pass.follow_ddl(false))
@@ -207,18 +257,16 @@ impl<'a> Snapshots<'a> {
 
     /// Automatic work reads one table at a time, and only while no other work could use its place.
     fn has_room_for_repair(&self) -> bool {
-        let is_due =
-            |name| self.pending.get(name).is_some_and(|it| it.attempts.is_due(self.io.now()));
         self.jobs.len() < self.settings.snapshots.threads
             && !self.jobs.iter().any(|job| job.is_automatic)
-            && !self.waiting.iter().any(is_due)
+            && !self.has_due_table()
     }
 
     fn start_jobs(&mut self, writer: &mut Writer<'a>) -> Result<(), Failure> {
         let settings = &self.settings.snapshots;
         loop {
             let automatic = self.jobs.iter().position(|job| job.is_automatic);
-            let is_full = self.jobs.len() >= settings.threads;
+            let is_full = self.reading() >= settings.threads;
             let Some(name) = self.waiting.pop_front_if(|_| !is_full || automatic.is_some()) else {
                 return Ok(());
             };
@@ -256,7 +304,7 @@ impl<'a> Snapshots<'a> {
     /// Returns the table's work, if the step has ended it.
     fn follow_step(
         &mut self,
-        job: Job<'a>,
+        mut job: Job<'a>,
         step: Step,
         writer: &mut Writer<'_>,
     ) -> Result<Option<Ended>, Failure> {
@@ -289,7 +337,7 @@ impl<'a> Snapshots<'a> {
             Step::Resynced(resync) => return Ok(Some(self.end(job, *resync, writer))),
             Step::NotResynced => {
                 self.repairs.note_read(&name, None, None, &mut writer.tables);
-                self.idle_connections.push(job.reader.into_connection());
+                self.idle_connections.extend(job.reader.take_connection());
             }
             Step::Discarded(reason) => {
                 self.after_discard(&job, &reason, writer);
@@ -308,37 +356,20 @@ impl<'a> Snapshots<'a> {
     }
 
     /// `ended` is the state that the snapshot or the resync had at its end.
-    fn end(&mut self, job: Job<'a>, ended: SnapshotState, writer: &mut Writer<'_>) -> Ended {
+    fn end(&mut self, mut job: Job<'a>, ended: SnapshotState, writer: &mut Writer<'_>) -> Ended {
         let (name, &SnapshotState { cause, rows, repaired, .. }) = (job.name().clone(), &ended);
-        let began =
-            self.pending.insert(name.clone(), PendingTable::default()).and_then(|it| it.began);
+        let began = self.pending.remove(&name).and_then(|it| it.began);
+        writer.runtime(&name).borrow_mut().window = None;
+        writer.cancel_preparation(&name);
+        self.unreadable.remove(&name);
         let ended_millis = self.io.millis_since_1970();
         let resync = cause.map(|cause| ResyncResult { cause, ended_millis, rows, repaired });
         writer.committer.holds.follow_read(&name, None);
         if ended.filter.is_none() {
             self.repairs.note_read(&name, resync, began, &mut writer.tables);
         }
-        self.idle_connections.push(job.reader.into_connection());
+        self.idle_connections.extend(job.reader.take_connection());
         Ended { name, rows, resync }
-    }
-
-    async fn announce(&self, ended: Ended, writer: &mut Writer<'_>) -> Result<(), Failure> {
-        let Ended { name, rows, resync } = ended;
-        // Whoever reads the line below may expect to find the rows on the topic.
-        if writer.tables.is_published(&name) {
-            writer.notify(Occasion::Barrier).await?;
-        }
-        match resync {
-            None => tracing::info!("copied {name}: {rows} rows"),
-            Some(resync) => {
-                let RepairedRows { missing, different, extra } = resync.repaired;
-                tracing::info!(
-                    "resynced {name}: {rows} rows read, and {missing} missing, {different} different and {extra} extra rows repaired"
-                );
-                self.io.report(StatusEvent::Resynced(resync));
-            }
-        }
-        Ok(())
     }
 
     fn count_rows(&mut self, name: &TableName, rows: usize, writer: &mut Writer<'_>) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_records::schema::FieldHistory;
+use rowcast_records::schema::{FieldHistory, KnownSchemas};
 use rowcast_records::topic::TopicVersion;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,9 @@ pub struct TableState {
     /// The registry's id of the key's schema. With another converter than Avro, it is a hash of
     /// what all keys have in common.
     pub key_schema_id: Option<u32>,
+    /// The Avro schemas of the table's last plan. Only a connector of many tables stores them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub schemas: KnownSchemas,
     /// The defaults that Debezium wrote into the schema of each JSON key, by field.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub key_defaults: BTreeMap<String, serde_json::Value>,

@@ -83,6 +83,10 @@ impl TableStates {
         self.tables.iter()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.tables.len()
+    }
+
     pub fn names(&self) -> Vec<TableName> {
         self.tables.keys().cloned().collect()
     }

@@ -6,6 +6,7 @@ use rowcast_records::need::TopicNeed;
 use rowcast_records::topic::{Destination, TopicUse};
 use rowcast_records::transform::Route;
 
+use super::descriptions::Description;
 use super::history::TableTopic;
 use super::resolver::{Purpose, TopicResolver};
 use super::{compaction, reads};
@@ -22,12 +23,16 @@ impl TopicResolver<'_> {
         tables: &mut TableStates,
     ) -> Result<TopicFacts, Failure> {
         let pairs = Vec::from_iter(TableTopic::of(plan.table(), &plan.route));
-        let found = reads::find_known(self.io, &[topic], &self.states).await?;
+        self.await_creation(topic).await;
+        let (found, described) = match self.take_description(topic).await {
+            Some(Description { facts, ends }) => ([(topic.into(), ends)].into(), Some(facts)),
+            None => (reads::find_known(self.io, &[topic], &self.states).await?, None),
+        };
         self.check_history(&pairs, &found, false, tables).await?;
-        let topic_use =
-            compaction::topic_use(self.settings, plan, self.states.shared.contains(topic));
+        let topic_use = compaction::topic_use(self.settings, plan, self.is_shared(topic));
         let (is_new, has_large_rows) = (!found.contains_key(topic), plan.layout.can_be_large());
-        let (facts, _) = self.open(topic, Purpose { topic_use, is_new, has_large_rows }).await?;
+        let purpose = Purpose { topic_use, is_new, has_large_rows };
+        let (facts, _) = self.open(topic, purpose, described).await?;
         if facts.is_compacted {
             let others = tables.iter().filter(|(_, state)| state.topic.as_deref() == Some(topic));
             let others = others.map(|(name, state)| (name, state.key_schema_id));
@@ -62,6 +67,7 @@ impl TopicResolver<'_> {
         chooser: Option<&TableName>,
     ) -> Result<Destination, Failure> {
         self.refuse_state_topic(topic)?;
+        self.await_creation(topic).await;
         let found = reads::find_known(self.io, &[topic], &self.states).await?;
         if let Some(table) = chooser {
             self.admit_chosen(table, topic, found.get(topic)).await?;
@@ -78,6 +84,6 @@ impl TopicResolver<'_> {
             is_new: !found.contains_key(topic),
             has_large_rows: chooser.is_some(),
         };
-        Ok(self.open(topic, purpose).await?.1)
+        Ok(self.open(topic, purpose, None).await?.1)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::states::TopicStates;
 use crate::failure::Failure;
 use crate::io::Io;
-use crate::kafka::{Span, TopicEnds};
+use crate::kafka::{Span, TopicEnds, TopicFacts};
 use crate::request::{KafkaRequest, KeyPartitions, RecordTally};
 use crate::state::RecordCounts;
 
@@ -36,6 +36,11 @@ pub async fn find<'t>(io: &Io, names: impl IntoIterator<Item = &'t str>) -> Resu
     let (topics, time_limit) = (names.clone(), TIME_LIMIT);
     let ends = io.kafka(|reply| KafkaRequest::TopicEnds { topics, time_limit, reply }).await?;
     Ok(names.into_iter().zip(ends).filter_map(|(name, ends)| Some((name, ends?))).collect())
+}
+
+/// The topic's settings, or `None` if it does not exist.
+pub async fn describe(io: &Io, topic: &str) -> Result<Option<TopicFacts>, Failure> {
+    Ok(io.kafka(|reply| KafkaRequest::DescribeTopics(vec![topic.into()], reply)).await?.pop())
 }
 
 /// Like [`find`], but it asks twice before it says that a known topic is gone.

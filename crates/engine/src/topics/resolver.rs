@@ -6,6 +6,8 @@ use foldhash::HashMap;
 use rowcast_records::error::UnfitKind;
 use rowcast_records::topic::{Destination, TopicUse};
 
+use super::creation::Creations;
+use super::descriptions::Descriptions;
 use super::states::TopicStates;
 use crate::failure::Failure;
 use crate::io::Io;
@@ -20,6 +22,10 @@ pub(crate) struct TopicResolver<'a> {
     opened: HashMap<String, Destination>,
     /// The opened topics whose settings a person may have changed since, to fix a hold.
     pub(super) stale: BTreeSet<String>,
+    pub(super) descriptions: Descriptions,
+    pub(super) creations: Creations<'a>,
+    /// The topics that did not exist before a request to create them failed.
+    pub(super) perhaps_made: BTreeSet<String>,
 }
 
 /// What a topic is opened for.
@@ -33,8 +39,15 @@ pub(super) struct Purpose {
 }
 
 impl<'a> TopicResolver<'a> {
-    pub fn new(io: &'a Io, settings: &'a EngineSettings, states: TopicStates) -> Self {
-        Self { io, settings, states, opened: HashMap::default(), stale: BTreeSet::new() }
+    pub fn new(
+        io: &'a Io,
+        settings: &'a EngineSettings,
+        states: TopicStates,
+        has_large_batches: bool,
+    ) -> Self {
+        let (opened, stale, descriptions, perhaps_made) = Default::default();
+        let creations = Creations::new(has_large_batches);
+        Self { io, settings, states, opened, stale, descriptions, creations, perhaps_made }
     }
 
     /// Has the topic's settings read again before its next record.
@@ -52,27 +65,38 @@ impl<'a> TopicResolver<'a> {
         self.opened.get(topic).copied()
     }
 
-    /// Creates the topic unless it exists, and reads its settings anew. The caller must have checked
-    /// the topic's history.
+    /// Unless the topic has just been `described`, it creates the topic if need be and reads its
+    /// settings anew. The caller must have checked the topic's history.
     pub(super) async fn open(
         &mut self,
         topic: &str,
         Purpose { topic_use, is_new, has_large_rows }: Purpose,
+        described: Option<TopicFacts>,
     ) -> Result<(TopicFacts, Destination), Failure> {
         self.refuse_state_topic(topic)?;
         let (io, spec) = (self.io, self.settings.new_topics.spec(topic, topic_use));
-        let wanted_bytes = spec.wanted_bytes(has_large_rows);
-        let mut facts =
-            io.kafka(|reply| KafkaRequest::EnsureTopic(topic.into(), spec, reply)).await?;
+        let wanted_bytes = self.creations.queue.wanted_bytes(&spec, has_large_rows);
+        let only = |mut all: Vec<TopicFacts>| {
+            all.pop()
+                .ok_or_else(|| Failure::internal("a topic that was asked for is not described"))
+        };
+        let mut facts = match described {
+            Some(facts) => facts,
+            None => {
+                let topics = vec![(topic.into(), spec)];
+                only(io.kafka(|reply| KafkaRequest::EnsureTopics(topics, reply)).await?)?
+            }
+        };
         self.stale.remove(topic);
+        let is_new = self.perhaps_made.remove(topic) || is_new;
         // The limit is raised after the creation, since the brokers' default may be higher.
         let requested = self.states.get(topic).and_then(|state| state.requested_bytes);
         if is_new || requested.is_some_and(|bytes| bytes < wanted_bytes) {
             self.states.edit(topic).requested_bytes = Some(wanted_bytes);
             if facts.max_bytes < wanted_bytes {
-                facts = io
-                    .kafka(|reply| KafkaRequest::RaiseSizeLimit(facts, wanted_bytes, reply))
-                    .await?;
+                let limits = vec![(facts, wanted_bytes)];
+                facts =
+                    only(io.kafka(|reply| KafkaRequest::RaiseSizeLimits(limits, reply)).await?)?;
             }
         }
         let destination = io.kafka(|reply| KafkaRequest::OpenTopic(facts.clone(), reply)).await?;

@@ -82,6 +82,13 @@ impl TopicStates {
         self.states.iter().map(|(topic, state)| (topic.as_str(), state))
     }
 
+    /// The names of all the topics, from `first` on and then from the beginning.
+    pub fn starting_at(&self, first: &str) -> impl Iterator<Item = &str> {
+        let later = self.states.range::<str, _>((Bound::Included(first), Bound::Unbounded));
+        let earlier = self.states.range::<str, _>((Bound::Unbounded, Bound::Excluded(first)));
+        later.chain(earlier).map(|(topic, _)| topic.as_str())
+    }
+
     pub fn edit(&mut self, topic: &str) -> &mut TopicState {
         self.unsaved.insert(topic.into());
         self.states.entry(topic.into()).or_default()

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Table, TableName};
@@ -17,11 +18,48 @@ use crate::commit::Occasion;
 use crate::failure::Failure;
 use crate::kafka::TopicFacts;
 use crate::mysql::TableDescription;
+use crate::planning::Sources;
 use crate::table_runtime::BoundTable;
 use crate::tables::PublishedColumn;
 use crate::{planning, topics};
 
 impl Writer<'_> {
+    /// Says whether [`bind_for_snapshot`](Self::bind_for_snapshot) should be called now. If not, the
+    /// slow part of that work goes on beside the stream, and the question must be asked again.
+    pub fn prepare_for_snapshot(&mut self, description: &Arc<TableDescription>) -> bool {
+        if let Some(has_ended) = self.preparations.has_ended(description) {
+            return has_ended;
+        }
+        let (table, name) = (&description.table, &description.table.name);
+        let (columns, sources) = (self.note_definition(table, true), self.sources(name));
+        let Some(state) = self.tables.get(name) else { return true };
+        // The schemas on a shared topic depend on each other, so they are chosen one table at a time.
+        let route = self.settings.rules.route(name, Some(state));
+        if self.plans.current(table, DescribedBy::Catalogue, Some(state)).is_some()
+            || route.topic().is_none_or(|topic| self.topics.is_shared(topic))
+            || self.check_unmatched(name, &columns).is_err()
+        {
+            return true;
+        }
+        let topics = self.topics.creation_queue();
+        self.preparations.begin(self.io, self.settings, (description, state), sources, topics);
+        false
+    }
+
+    fn sources(&mut self, name: &TableName) -> Sources {
+        let schemas = self.schema_memory.recall(name, &self.tables, self.io.now());
+        Sources { schemas, catalogue: self.preparations.catalogue(self.io) }
+    }
+
+    pub fn advance_preparations(&mut self) {
+        self.preparations.advance();
+        self.topics.advance_creations();
+    }
+
+    pub fn cancel_preparation(&mut self, name: &TableName) {
+        self.preparations.cancel(name);
+    }
+
     /// For rows that were read from the table, once the stream has passed their view.
     pub async fn bind_for_snapshot(
         &mut self,
@@ -39,15 +77,7 @@ impl Writer<'_> {
         is_current: bool,
     ) -> Result<BoundTable, Failure> {
         let (name, described_by) = (&table.name, DescribedBy::of(definitions));
-        if self.tables.get(name).is_none() {
-            self.tables.add_existing(name);
-        }
-        // A held table's rows may be from before the stream saw it dropped.
-        if !self.tables.is_held(name) {
-            self.tables.revive(name);
-        }
-        let columns = Vec::from_iter(table.columns.iter().map(|column| column.name.clone()));
-        self.tables.learn_hidden(name, &columns, is_current);
+        let columns = self.note_definition(table, is_current);
         let plan = match self.plans.current(table, described_by, self.tables.get(name)) {
             Some(plan) => plan,
             None => {
@@ -73,6 +103,21 @@ impl Writer<'_> {
         Ok(BoundTable { plan, runtime: self.runtime(name), signal_table })
     }
 
+    /// Brings the table's state up to date with a definition. Returns the names of its columns.
+    fn note_definition(&mut self, table: &Table, is_current: bool) -> Vec<String> {
+        let name = &table.name;
+        if self.tables.get(name).is_none() {
+            self.tables.add_existing(name);
+        }
+        // A held table's rows may be from before the stream saw it dropped.
+        if !self.tables.is_held(name) {
+            self.tables.revive(name);
+        }
+        let columns = Vec::from_iter(table.columns.iter().map(|column| column.name.clone()));
+        self.tables.learn_hidden(name, &columns, is_current);
+        columns
+    }
+
     /// A plan with a new key is made twice, since the second knows the key that has been stored.
     async fn compile(
         &mut self,
@@ -82,15 +127,21 @@ impl Writer<'_> {
     ) -> Result<Plan, Failure> {
         let (name, io, settings) = (&table.name, self.io, self.settings);
         loop {
-            let state = self.tables.get(name);
+            let (sources, state) = (self.sources(name), self.tables.get(name));
             // A definition that is ahead of the stream must not replace what the stream will need.
             let sets_history =
                 is_current || state.is_none_or(|it| !it.published && it.fields.is_none());
-            let plan = match is_current {
-                true => planning::plan(io, settings, table, definitions, state).await?,
-                false => planning::plan_ahead(io, settings, table, definitions, state).await?,
+            let plan = match (is_current, self.preparations.take(table, definitions, state)) {
+                (true, Some(plan)) => plan,
+                (true, None) => {
+                    planning::plan_from(&sources, io, settings, table, definitions, state).await?
+                }
+                (false, _) => planning::plan_ahead(io, settings, table, definitions, state).await?,
             };
-            let new_key = self.prepare(&plan).await?;
+            let new_key = self.open_and_register(&plan).await?;
+            if let Some(schemas) = io.with_registry(|| plan.known_schemas(false)).await? {
+                self.schema_memory.learn(io, name, schemas, &mut self.tables).await;
+            }
             self.tables.learn_meanings(name, plan.meanings()?);
             if sets_history {
                 let history = io.with_registry(|| plan.history()).await?;
@@ -112,7 +163,7 @@ impl Writer<'_> {
 
     /// Opens the topic and registers the schemas. If the topic holds records under another key, it
     /// returns the plan's key. Otherwise it stores that key.
-    async fn prepare(&mut self, plan: &Plan) -> Result<Option<KeyOnTopic>, Failure> {
+    async fn open_and_register(&mut self, plan: &Plan) -> Result<Option<KeyOnTopic>, Failure> {
         let name = plan.table();
         let Some(topic) = plan.route.topic() else {
             planning::check_meanings(plan, self.tables.get(name), false)?;

@@ -4,6 +4,8 @@
 mod binding;
 mod key_change;
 mod plans;
+mod preparations;
+mod schema_memory;
 mod table_writer;
 
 pub(crate) use table_writer::Writer;

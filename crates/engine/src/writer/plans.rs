@@ -105,7 +105,9 @@ impl Plans {
     }
 
     pub fn forget(&mut self, name: &TableName) {
-        self.compiled.retain(|(table, _), _| table != name);
+        for described_by in [DescribedBy::TableMap, DescribedBy::Catalogue] {
+            self.compiled.remove(&(name.clone(), described_by));
+        }
     }
 
     pub fn latest(&self, name: &TableName) -> Option<Rc<Plan>> {

@@ -10,6 +10,8 @@ use rowcast_records::error::{Detail, RecordError};
 use rowcast_records::need::Need;
 
 use super::plans::Plans;
+use super::preparations::Preparations;
+use super::schema_memory::SchemaMemory;
 use crate::commit::{Action, Committer, Occasion};
 use crate::failure::Failure;
 use crate::io::Io;
@@ -28,6 +30,8 @@ pub(crate) struct Writer<'a> {
     pub watches: TopicWatches,
     pub(super) topics: TopicResolver<'a>,
     pub(super) plans: Plans,
+    pub(super) preparations: Preparations<'a>,
+    pub(super) schema_memory: SchemaMemory,
     /// The masks and exclusions that matched nothing at the start.
     pub(super) unmatched: Vec<Unmatched>,
 }
@@ -50,6 +54,8 @@ impl<'a> Writer<'a> {
             watches: TopicWatches::default(),
             topics,
             plans,
+            preparations: Preparations::default(),
+            schema_memory: SchemaMemory::default(),
             unmatched,
         }
     }
@@ -66,6 +72,7 @@ impl<'a> Writer<'a> {
     /// Makes the next attempt at a table ask Kafka and the registry anew, after a halt with this `detail`.
     pub fn forget_plans(&mut self, name: &TableName, detail: &Detail) {
         self.plans.forget(name);
+        self.cancel_preparation(name);
         if let Detail::Topic(topic) | Detail::Size { topic, .. } = detail {
             self.topics.mark_stale(topic);
         }
@@ -157,8 +164,9 @@ impl<'a> Writer<'a> {
         self.committer.check_topics_if_quiet(self.topics.states_mut()).await
     }
 
-    /// Commits every whole source transaction, and nothing of the open one.
-    pub async fn close(mut self) -> Result<(), Failure> {
+    /// Commits every whole source transaction, and nothing of the open one. Nothing may be written
+    /// afterwards.
+    pub async fn close(&mut self) -> Result<(), Failure> {
         self.committer.commit_last(self.topics.states_mut()).await
     }
 }

@@ -139,6 +139,9 @@ impl Steps {
             (Source::Cell(cell), Style::Avro { null_branch }) => {
                 Step::AvroCell(cell.clone(), null_branch)
             }
+            (Source::Cell(cell), Style::Json(Logical::None | Logical::Temporal(_))) => {
+                Step::JsonCell(cell.clone())
+            }
             (_, style) => Step::Value(source.clone(), style),
         });
     }

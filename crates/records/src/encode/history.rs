@@ -26,6 +26,9 @@ impl Plan {
     /// would see other values in the earlier records. It may need to read the registry.
     pub fn reinterpreted_field(&self) -> Result<Option<String>, RecordError> {
         let earlier = &self.layout.earlier.checksums;
+        if earlier.is_empty() {
+            return Ok(None);
+        }
         let differs = |(name, new): &(String, u32)| earlier.get(name).is_some_and(|old| old != new);
         Ok(self.checksums()?.into_iter().find(differs).map(|(name, _)| name))
     }

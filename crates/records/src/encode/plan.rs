@@ -21,7 +21,7 @@ use crate::format::{Converter, Format, Side};
 use crate::schema::choice::{SchemaChoice, SchemaChooser};
 use crate::schema::envelope::{self, RecordKind};
 use crate::schema::lookup::SchemaLookup;
-use crate::schema::{KeyHint, Layout};
+use crate::schema::{KeyHint, KnownSchema, KnownSchemas, Layout};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::Image;
@@ -224,6 +224,29 @@ impl Plan {
             is_change: choice.is_change,
             retyped: choice.retyped.clone(),
         }))
+    }
+
+    /// Lets the plan use these schemas without asking the registry. The caller vouches that the
+    /// registry still has them.
+    pub fn assume_schemas(&mut self, known: KnownSchemas) {
+        self.encoder.chooser.known = known;
+    }
+
+    /// The Avro schemas of new rows, or `None` unless all of them are registered. With `registers`
+    /// it registers those that are new.
+    pub fn known_schemas(&self, registers: bool) -> Result<Option<KnownSchemas>, RecordError> {
+        let mut known = KnownSchemas::new();
+        for side in [Side::Key, Side::Value] {
+            let Converter::Avro(options) = self.format().converter(side) else { continue };
+            let Some(Fitted { node, choice: Some(choice) }) = self.fitted(side)? else { continue };
+            let id = match choice.id.get() {
+                Some(id) => id,
+                None if registers => self.encoder.chooser.register(&choice, options)?,
+                None => return Ok(None),
+            };
+            known.insert(choice.subject.clone(), KnownSchema::new(id, &node.to_avro().to_string()));
+        }
+        Ok(Some(known))
     }
 
     /// The Avro schema that a subject with no versions would get. It does not need the registry.

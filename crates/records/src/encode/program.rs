@@ -33,6 +33,8 @@ pub(super) enum Step {
     /// A column in Avro, with the index of null in its union. This is the most common step, and is
     /// a variant of its own for speed.
     AvroCell(Cell, Option<u8>),
+    /// A column in JSON, unless it is a decimal that is written as a number. It too is for speed.
+    JsonCell(Cell),
     Value(Source, Style),
     /// Steps that depend only on the `SourceInfo`, with its serial and their bytes from the last
     /// run.
@@ -114,23 +116,15 @@ impl<'a, R: Row> Inputs<'a, R> {
 
     /// Writes what [`cell`](Self::cell) gives. A value with no redaction is written as it is converted.
     #[inline(always)]
-    fn write_avro_cell(
+    fn write_cell(
         &self,
         cell: &Cell,
-        null_branch: Option<u8>,
         scratch: &mut Scratch,
-        out: &mut Vec<u8>,
+        write: impl FnMut(Datum<'_>),
     ) -> Result<(), RecordError> {
         match self.row_of(cell).filter(|_| cell.field.redaction.is_none()) {
-            Some(row) => convert(
-                row,
-                cell,
-                &mut scratch.cast,
-                &mut scratch.form,
-                #[inline(always)]
-                |datum| avro::field(out, datum, null_branch),
-            ),
-            None => Style::Avro { null_branch }.write(out, self.cell(cell, scratch)?),
+            Some(row) => convert(row, cell, &mut scratch.cast, &mut scratch.form, write),
+            None => self.cell(cell, scratch).map(write),
         }
     }
 
@@ -210,9 +204,18 @@ fn run<R: Row>(
     for step in steps {
         match step {
             Step::Literal(bytes) => out.extend_from_slice(bytes),
-            Step::AvroCell(cell, null_branch) => {
-                inputs.write_avro_cell(cell, *null_branch, scratch, out)?
-            }
+            Step::AvroCell(cell, null_branch) => inputs.write_cell(
+                cell,
+                scratch,
+                #[inline(always)]
+                |datum| avro::field(out, datum, *null_branch),
+            )?,
+            Step::JsonCell(cell) => inputs.write_cell(
+                cell,
+                scratch,
+                #[inline(always)]
+                |datum| json::datum(out, datum),
+            )?,
             Step::Value(Source::Event(field), Style::Avro { null_branch }) => {
                 avro::field(out, inputs.event.datum(*field), *null_branch)
             }

@@ -6,7 +6,8 @@
 //! wins, because Debezium's versions differ in defaults that a table map does not show, and its
 //! readers have the newest.
 //!
-//! A choice takes these requests to the registry, each raised as a need:
+//! Unless the caller vouches for a [`KnownSchema`], a choice takes these requests to the registry,
+//! each raised as a need:
 //!
 //! 1. `Versions` lists the subject.
 //! 2. `Confirm` checks the best version, unless it is the newest, since an older version may have
@@ -23,6 +24,7 @@ use rowcast_casting::TableName;
 use serde_json::Value as Json;
 
 use super::evolve::{changes_meaning, describe};
+use super::known::{KnownSchema, KnownSchemas};
 use crate::error::{Detail, RecordError, UnfitKind};
 use crate::format::{AvroOptions, Side, Subjects};
 use crate::need::{RegistryAnswer, RegistryRequest, Slot, Version, hash_of_names};
@@ -46,6 +48,8 @@ pub struct KeyHint {
 pub(crate) struct SchemaChooser {
     pub table: Option<TableName>,
     pub hint: KeyHint,
+    /// The schemas that the registry need not be asked about.
+    pub known: KnownSchemas,
     prefers_newest: bool,
     /// Whether the topic may hold other tables' records, and its subjects their schemas.
     is_routed: bool,
@@ -94,8 +98,8 @@ impl SchemaChooser {
         prefers_newest: bool,
         is_routed: bool,
     ) -> Self {
-        let (chosen, searches, listing) = Default::default();
-        Self { table, hint, prefers_newest, is_routed, chosen, searches, listing }
+        let (known, chosen, searches, listing) = Default::default();
+        Self { table, hint, known, prefers_newest, is_routed, chosen, searches, listing }
     }
 
     /// Chooses a schema for `node`, and changes `node` to match it. It registers nothing.
@@ -163,14 +167,19 @@ impl SchemaChooser {
 
     /// Returns an earlier choice, or takes the search for this one a step further.
     fn choose(&self, wanted: &Wanted<'_>) -> Result<Rc<SchemaChoice>, RecordError> {
-        let mut hasher = DefaultHasher::new();
-        (&wanted.subject, wanted.node.to_avro().to_string()).hash(&mut hasher);
+        let (mut hasher, text) = (DefaultHasher::new(), wanted.node.to_avro().to_string());
+        (&wanted.subject, &text).hash(&mut hasher);
         let hash = hasher.finish();
         if let Some(choice) = self.chosen.borrow().get(&hash) {
             return Ok(choice.clone());
         }
         let mut searches = self.searches.borrow_mut();
-        let result = self.advance(searches.entry(hash).or_default(), wanted);
+        // Where a person registers the schemas, a restart must notice what that person has changed.
+        let known = self.known.get(&wanted.subject).filter(|_| wanted.options.registers);
+        let result = match known.filter(|known| **known == KnownSchema::new(known.id, &text)) {
+            Some(known) => Ok(SchemaChoice::existing(wanted.subject.clone(), known.id, text)),
+            None => self.advance(searches.entry(hash).or_default(), wanted),
+        };
         // A search that has failed is forgotten too, so that the next call reads the subject anew.
         if !matches!(result, Err(RecordError::Needs(_))) {
             searches.remove(&hash);
@@ -198,12 +207,12 @@ impl SchemaChooser {
                 };
                 // Records will carry the version's id, so the id is never taken from a cache alone.
                 if versions.last().is_some_and(|newest| newest.number == best.number) {
-                    return Ok(SchemaChoice::existing(subject, best));
+                    return Ok(SchemaChoice::existing(subject, best.id, best.text.clone()));
                 }
                 search.candidate = Some(best.clone());
             }
             (Some(RegistryAnswer::Confirmed(true)), Some(version)) => {
-                return Ok(SchemaChoice::existing(subject, version));
+                return Ok(SchemaChoice::existing(subject, version.id, version.text.clone()));
             }
             (Some(RegistryAnswer::Confirmed(false)), Some(_)) => {
                 search.candidate = None;
@@ -336,11 +345,11 @@ impl SchemaChoice {
     /// The id that a dry run's records carry if their schema is not registered.
     pub const UNREGISTERED_ID: u32 = 0;
 
-    fn existing(subject: String, version: &Version) -> Self {
+    fn existing(subject: String, id: u32, text: String) -> Self {
         Self {
             subject,
-            text: version.text.clone(),
-            id: Cell::new(Some(version.id)),
+            text,
+            id: Cell::new(Some(id)),
             is_change: false,
             retyped: Vec::new(),
             registration: Slot::default(),

@@ -9,6 +9,7 @@ pub(crate) mod envelope;
 mod evolve;
 mod history;
 mod kept_type;
+mod known;
 mod layout;
 pub(crate) mod lookup;
 pub(crate) mod meaning;
@@ -19,6 +20,7 @@ mod types;
 pub use self::choice::KeyHint;
 pub use self::column_rule::{ColumnRule, TableRule};
 pub use self::history::FieldHistory;
+pub use self::known::{KnownSchema, KnownSchemas};
 pub use self::layout::Layout;
 pub use self::meaning::Meaning;
 pub use crate::format::modes::{

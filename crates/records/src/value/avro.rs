@@ -20,17 +20,31 @@ pub fn split_header(record: &[u8]) -> Option<(u32, &[u8])> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn long(out: &mut Vec<u8>, number: i64) {
-    let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
-    while zigzag > 0x7f {
-        out.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
+    match ((number << 1) ^ (number >> 63)) as u64 {
+        zigzag @ ..0x80 => out.push(zigzag as u8),
+        zigzag => varint(out, zigzag),
     }
-    out.push(zigzag as u8);
 }
 
-#[inline]
+/// Appends the most bytes that a number can take and cuts them back, which tests the room only once.
+fn varint(out: &mut Vec<u8>, number: u64) {
+    let start = out.len();
+    out.extend_from_slice(&[0; 10]);
+    let (mut rest, mut end) = (number, start);
+    for byte in out.iter_mut().skip(start) {
+        (*byte, end) = (rest as u8, end + 1);
+        rest >>= 7;
+        if rest == 0 {
+            break;
+        }
+        *byte |= 0x80;
+    }
+    out.truncate(end);
+}
+
+#[inline(always)]
 pub fn bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     long(out, bytes.len() as i64);
     out.extend_from_slice(bytes);

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use rowcast_casting::{DateTime, Decimal, Timestamp, Value};
 
@@ -158,8 +157,15 @@ impl Form {
                 let all = bits.to_le_bytes();
                 Datum::Bytes(copy_to(scratch, all.get(..bytes.into()).ok_or(FormError::WrongKind)?))
             }
-            (Value::Bytes(bytes), Self::Base64) => text(scratch, STANDARD.encode(bytes)),
-            (Value::Bytes(bytes), Self::Base64UrlSafe) => text(scratch, URL_SAFE.encode(bytes)),
+            (Value::Bytes(bytes), Self::Base64 | Self::Base64UrlSafe) => {
+                scratch.clear();
+                json::base64(
+                    scratch,
+                    if self == Self::Base64 { &STANDARD } else { &URL_SAFE },
+                    bytes,
+                );
+                Datum::Text(scratch)
+            }
             (Value::Bytes(bytes), Self::Hex) => text(scratch, hex::encode(bytes)),
             (Value::Time(micros), Self::MillisOfDay) => Datum::Long(within_a_day(micros)? / 1000),
             (Value::Time(micros), Self::Iso) => {

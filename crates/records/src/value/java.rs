@@ -1,6 +1,6 @@
 //! Prints numbers and dates as Java does, so that their text is the same as Debezium's.
 
-use std::fmt::{Display, UpperExp};
+use std::fmt::UpperExp;
 use std::io::Write;
 
 use rowcast_casting::{DateTime, Decimal};
@@ -47,11 +47,13 @@ pub(crate) fn double(out: &mut Vec<u8>, number: f64) {
 
 /// Java's `Double.toString`: it has no exponent from a thousandth to ten million, and always has a
 /// point.
-fn floating_point(out: &mut Vec<u8>, number: impl UpperExp + Display, size: f64) {
+fn floating_point(out: &mut Vec<u8>, number: impl UpperExp + ryu::Float, size: f64) {
     let start = out.len();
     let _ = match size.abs() {
         f64::INFINITY => write!(out, "{}Infinity", if size < 0.0 { "-" } else { "" }),
-        0.0 | 1e-3..1e7 => write!(out, "{number}"),
+        0.0 | 1e-3..1e7 => {
+            return out.extend_from_slice(ryu::Buffer::new().format_finite(number).as_bytes());
+        }
         _ => write!(out, "{number:E}"),
     };
     let digits = out.iter().skip(start).take_while(|&&byte| byte != b'E');
@@ -118,6 +120,8 @@ mod tests {
             assert_eq!(written(|out| double(out, number)), expected);
         }
         assert_eq!(written(|out| float(out, 0.1)), "0.1");
+        // Two texts of this length are equally near, and Java takes the one that ends even.
+        assert_eq!(written(|out| float(out, 2_097_152.0 + 0.25)), "2097152.2");
         for (unscaled, scale, expected) in [
             (0, 10, "0E-10"),
             (-12, 8, "-1.2E-7"),

@@ -4,8 +4,9 @@
 
 use std::io::Write;
 
-use base64::engine::general_purpose::STANDARD;
-use base64::write::EncoderWriter;
+use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, STANDARD};
+use rowcast_casting::split_at_escape;
 use serde_json::value::RawValue;
 
 use super::datum::Datum;
@@ -15,14 +16,23 @@ use super::members::Members;
 /// How many levels of a payload are compacted. Deeper levels are copied as they are.
 const MAX_DEPTH: usize = 64;
 
+#[inline(always)]
 pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
+    match datum {
+        Datum::Long(number) => java::long(out, number),
+        Datum::Text(text) => string(out, text),
+        _ => any_datum(out, datum),
+    }
+}
+
+fn any_datum(out: &mut Vec<u8>, datum: Datum<'_>) {
     match datum {
         Datum::Null => out.extend(b"null"),
         Datum::Text(text) => string(out, text),
         Datum::Json(text) | Datum::Encoded(text) => out.extend_from_slice(text),
         Datum::Bytes(bytes) => {
             out.push(b'"');
-            base64(out, bytes);
+            base64(out, &STANDARD, bytes);
             out.push(b'"');
         }
         Datum::Geometry { point, wkb, srid } => {
@@ -56,9 +66,11 @@ pub(crate) fn datum(out: &mut Vec<u8>, datum: Datum<'_>) {
     }
 }
 
-pub(crate) fn base64(out: &mut Vec<u8>, bytes: &[u8]) {
-    // Writing to a vector cannot fail. The encoder writes its last bytes when it is dropped.
-    let _ = EncoderWriter::new(out, &STANDARD).write_all(bytes);
+pub(crate) fn base64(out: &mut Vec<u8>, alphabet: &GeneralPurpose, bytes: &[u8]) {
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    // Encoding fails only for want of room.
+    let _ = alphabet.encode_slice(bytes, out.split_at_mut(start).1);
 }
 
 /// Writes a member's name and its colon.
@@ -71,14 +83,13 @@ pub(crate) fn label(out: &mut Vec<u8>, name: &str) {
 /// Multilingual Plane as two UTF-16 units.
 fn string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
-    let is_escaped = |byte: &u8| !matches!(byte, 0x20..0xf0) || b"\"\\".contains(byte);
-    while let Some((plain, rest)) =
-        text.iter().position(is_escaped).and_then(|at| text.split_at_checked(at))
-    {
+    loop {
+        let (plain, rest) = split_at_escape(text);
         out.extend_from_slice(plain);
         let length = if matches!(rest, [0xf0..=0xff, ..]) { 4 } else { 1 };
         let (character, rest) = rest.split_at_checked(length).unwrap_or((rest, &[]));
         match *character {
+            [] => break,
             [byte @ (b'"' | b'\\')] => out.extend([b'\\', byte]),
             [0x08] => out.extend(br"\b"),
             [b'\t'] => out.extend(br"\t"),
@@ -93,7 +104,6 @@ fn string(out: &mut Vec<u8>, mut text: &[u8]) {
         }
         text = rest;
     }
-    out.extend_from_slice(text);
     out.push(b'"');
 }
 

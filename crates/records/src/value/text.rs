@@ -1,5 +1,7 @@
 //! Values as unquoted text, for the String converter and for headers.
 
+use base64::engine::general_purpose::STANDARD;
+
 use super::datum::Datum;
 use super::java::{self, Logical};
 use super::json;
@@ -36,7 +38,7 @@ pub(crate) fn in_header(
         }
         (Datum::Bytes(bytes), _) => {
             out.extend(quote);
-            json::base64(out, bytes);
+            json::base64(out, &STANDARD, bytes);
             out.extend(quote);
         }
         (Datum::Text(text), _) if is_embedded => {

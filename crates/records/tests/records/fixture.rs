@@ -197,6 +197,10 @@ impl Caller {
                 });
                 (format!("register {subject}"), RegistryAnswer::Registered(id))
             }
+            RegistryRequest::Subjects => {
+                let subjects = self.schemas.iter().map(|(subject, _)| subject.clone());
+                ("subjects".into(), RegistryAnswer::Subjects(subjects.collect()))
+            }
             RegistryRequest::Schema { id } => {
                 let (_, schema) = &self.schemas[*id as usize - 1];
                 (format!("schema {id}"), RegistryAnswer::Schema(schema.clone()))

@@ -1,5 +1,6 @@
 //! Reads a table's rows as a snapshot would, for the commands that only look at them.
 
+use std::panic::resume_unwind;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -48,9 +49,11 @@ pub fn first_records(
         TransactionSet::default(),
         max_rows,
     );
-    let ChunkOutcome::Chunk(chunk) = mysql.read_chunk(&request)? else { return Ok(Vec::new()) };
+    let ChunkOutcome::Chunks(first, following) = mysql.read_chunks(&request)? else {
+        return Ok(Vec::new());
+    };
     let (mut dry_run, mut records) = (DryRun::default(), Vec::new());
-    for row in chunk.rows.iter() {
+    for row in [&first].into_iter().chain(&following).flat_map(|chunk| chunk.rows.iter()) {
         let write = || dry_run.run(|context| plan.write_snapshot_row(context, &row));
         if registry::resolve(config.registry.as_ref(), write).is_ok() {
             records.extend(dry_run.records()?.map(|(topic, record)| ExpectedRecord {
@@ -79,22 +82,32 @@ pub fn read_all(
     let mut progress = ProgressBar::new(format!("reading {name}"), 0, mysql.estimate_rows(name)?);
     let (server_uuid, max_rows) = (mysql.state()?.uuid, snapshots.rows_in_chunk(FIRST_CHUNK_ROWS));
     let mut request = catalogue::first_rows(&config.engine, name, server_uuid, visible, max_rows);
+    request.readers = snapshots.readers_for_each(1);
     let mut take_rows = |rows: &Rows| {
         rows.iter().try_for_each(|row| each(&row))?;
         progress.advance(rows.len());
         thread::sleep(snapshots.time_for(rows.len()));
         Ok(())
     };
-    while let ChunkOutcome::Chunk(chunk) = with_retries(name, || mysql.read_chunk(&request))? {
-        if *chunk.description != *description {
+    let mut outcome = with_retries(name, || mysql.read_chunks(&request))?;
+    while let ChunkOutcome::Chunks(first, following) = outcome {
+        if *first.description != *description {
             return Ok(None);
         }
-        take_rows(&chunk.rows)?;
-        if chunk.next.is_none() {
-            return Ok(Some(chunk.high_watermark));
-        }
-        request.progress = chunk.next;
-        request.max_rows = snapshots.rows_in_chunk(chunk.next_rows);
+        let last = following.last().unwrap_or(&first);
+        let high_watermark =
+            following.iter().fold(first.high_watermark, |end, it| end.max(it.high_watermark));
+        request.progress = last.next.clone();
+        request.max_rows = snapshots.rows_in_chunk(last.next_rows);
+        // The next chunks are read while these are taken.
+        let next = thread::scope(|scope| {
+            let read = || with_retries(name, || mysql.read_chunks(&request));
+            let next = request.progress.is_some().then(|| scope.spawn(read));
+            [first].into_iter().chain(following).try_for_each(|chunk| take_rows(&chunk.rows))?;
+            next.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
+        })?;
+        let Some(next) = next else { return Ok(Some(high_watermark)) };
+        outcome = next;
     }
     with_retries(name, || scan(config, description, &request, &mut take_rows))?
 }

@@ -1,4 +1,5 @@
-//! The requests to Kafka. All but the long reads of a topic are carried out on the engine's thread, in order.
+//! The requests to Kafka. The long reads of a topic, and the requests about many topics, get threads of
+//! their own. All others are carried out on the engine's thread, in order.
 
 use std::cell::OnceCell;
 
@@ -11,7 +12,7 @@ use rowcast_sink::state::Claim;
 
 use super::batched_reads::IdleReaders;
 use super::signals::SignalReaders;
-use super::{batched_reads, topic_reads};
+use super::{background, batched_reads, topic_reads};
 
 pub struct Kafka<'a> {
     config: &'a Config,
@@ -98,25 +99,21 @@ impl<'a> Kafka<'a> {
             }
 
             TopicNames(reply) => answer(&reply, || self.cluster.get()?.topic_names()),
-            TopicEnds { topics, time_limit, reply } => answer(&reply, || {
-                let names = Vec::from_iter(topics.iter().map(String::as_str));
-                self.cluster.get()?.topic_ends(&names, time_limit)
-            }),
-            Spans(topic, reply) => answer(&reply, || self.cluster.get()?.spans(&topic)),
-            EnsureTopic(topic, spec, reply) => answer(&reply, || {
-                let cluster = self.cluster.get()?;
-                cluster.topic_facts(&topic, cluster.ensure_topic(&topic, &spec)?)
-            }),
-            RaiseSizeLimit(facts, bytes, reply) => {
-                answer(&reply, || self.cluster.get()?.raise_size_limit(facts, bytes))
+            TopicEnds { topics, time_limit, reply } => {
+                self.ask_cluster(reply, move |it| it.topic_ends(&borrowed(&topics), time_limit))
             }
-            DescribeTopic(topic, reply) => answer(&reply, || {
-                let cluster = self.cluster.get()?;
-                cluster
-                    .find_topic(&topic)?
-                    .map(|found| cluster.topic_facts(&topic, found))
-                    .transpose()
+            Spans(topic, reply) => answer(&reply, || self.cluster.get()?.spans(&topic)),
+            EnsureTopics(topics, reply) => self.ask_cluster(reply, move |cluster| {
+                let topics =
+                    Vec::from_iter(topics.iter().map(|(name, spec)| (name.as_str(), spec)));
+                cluster.topic_facts(cluster.ensure_topics(&topics)?)
             }),
+            RaiseSizeLimits(limits, reply) => {
+                self.ask_cluster(reply, move |cluster| cluster.raise_size_limits(&limits))
+            }
+            DescribeTopics(topics, reply) => {
+                self.ask_cluster(reply, move |cluster| cluster.describe_topics(&borrowed(&topics)))
+            }
             CountRecords(spans, reply) => answer(&reply, || topic_reads::count(config, &spans)),
             SampleKeys { spans, samples, reply } => {
                 answer(&reply, || topic_reads::sample_keys(config, &spans, samples))
@@ -157,16 +154,29 @@ impl<'a> Kafka<'a> {
         }
     }
 
-    fn take_over(&mut self, batch_bytes: usize) -> Result<TakeOver, SinkError> {
+    fn ask_cluster<T: Send + 'static>(
+        &self,
+        reply: KafkaReply<T>,
+        ask: impl FnOnce(&Cluster) -> Result<T, SinkError> + Send + 'static,
+    ) {
+        let cluster = self.cluster.get().cloned();
+        background::answer(reply, move || Ok(ask(&cluster?)?));
+    }
+
+    fn take_over(&mut self, batch_bytes: Option<usize>) -> Result<TakeOver, SinkError> {
         let Config { kafka, store, engine, producer: settings, .. } = self.config;
         let (cluster, reader) = (self.cluster.get()?, Reader::new(kafka, Isolation::Committed)?);
         let (id, timeout) = (&store.transactional_id, engine.transaction_timeout);
-        let mut producer = Producer::fence(cluster, id, timeout, batch_bytes, &settings.overrides)?;
+        let batch_bytes =
+            batch_bytes.unwrap_or_else(|| cluster.suitable_batch_bytes(&store.offsets_topic));
+        let mut producer =
+            Producer::fence(cluster, id, timeout, batch_bytes, settings.linger, &settings.codec)?;
         let (stored, _) = store.load_as_owner(cluster, &reader)?;
         let take_over = TakeOver {
             is_latest_claim: self.claim()?.is_latest_in(&stored),
             offsets_topic: store.open_offsets_topic(&mut producer)?,
             commits_singly: producer.is_isolating(),
+            has_large_batches: producer.has_large_batches(),
             stored,
         };
         self.producer = Some(producer);
@@ -188,6 +198,10 @@ impl<'a> Kafka<'a> {
 }
 
 const NO_TAKE_OVER: SinkError = SinkError::Internal("the connector has not been taken over");
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
+}
 
 fn answer<T>(reply: &KafkaReply<T>, work: impl FnOnce() -> Result<T, SinkError>) {
     reply.send(work().map_err(Failure::from));

@@ -1,6 +1,7 @@
 //! Connects the engine to the world. It owns the sockets, the threads and the clocks, and carries
 //! out the engine's requests. What is published, and when, is decided only by the engine.
 
+mod background;
 mod batched_reads;
 mod dumps;
 mod index_store;
@@ -19,7 +20,6 @@ use rowcast_engine::failure::Failure;
 use rowcast_engine::io::{Io, Time};
 use rowcast_engine::machine::Machine;
 use rowcast_engine::request::Request;
-use rowcast_records::need::{RegistryAnswer, RegistryRequest};
 use rowcast_settings::Config;
 use rowcast_sink::kafka::Cluster;
 use rowcast_worker::status::ConnectorStatus;
@@ -112,18 +112,19 @@ impl<'a> Driver<'a> {
             }
             Request::Kafka(request) => self.kafka.serve(request),
             Request::Index(request) => self.indexes.serve(request),
-            Request::Registry(request, reply) => _ = reply.send(self.ask_registry(&request)),
+            Request::Registry(request, reply) => {
+                let registry = self.config.registry.clone();
+                let unset = || Failure::internal("a record needs a registry, and none is set");
+                background::answer(reply, move || {
+                    Ok(registry.ok_or_else(unset)?.answer(&request)?)
+                });
+            }
             Request::Wait(longest, reply) => {
                 thread::park_timeout(longest);
                 reply.send(());
             }
             Request::Report(event) => self.reports.show(event, self.kafka.take_written_topics()),
         }
-    }
-
-    fn ask_registry(&self, request: &RegistryRequest) -> Result<RegistryAnswer, Failure> {
-        let unset = || Failure::internal("a record needs a registry, and none is set");
-        Ok(self.config.registry.as_ref().ok_or_else(unset)?.answer(request)?)
     }
 }
 

@@ -164,15 +164,15 @@ impl Client {
             ReadsAllOf(database, reply) => self.ask(&reply, |it| it.reads_all_of(&database)),
             IsDenied(table, reply) => self.ask(&reply, |it| it.is_denied(&table)),
             EstimateRows(table, reply) => self.ask(&reply, |it| it.estimate_rows(&table)),
-            AnyHasRows { tables, time_limit, reply } => self.ask(&reply, |it| {
+            FirstWithRows { tables, time_limit, reply } => self.ask(&reply, |it| {
                 it.with_time_limit(time_limit, |it| {
-                    tables.iter().any(|table| may_have_rows(it, table))
+                    tables.into_iter().find(|table| may_have_rows(it, table))
                 })
             }),
             ReadChunk { request, may_store, reply } => {
                 self.options.may_store = may_store;
                 let start = Instant::now();
-                self.ask(&reply, |it| it.read_chunk(&request));
+                self.ask(&reply, |it| it.read_chunks(&request));
                 self.rest_if_paced(request.is_paced, &self.pace, start);
             }
             Scan { request, opening, reply } => {

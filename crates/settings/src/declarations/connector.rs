@@ -267,16 +267,16 @@ settings! {
     /// Comma-separated tables, as `db.table`, whose initial snapshot takes only some rows. Give each
     /// table's `SELECT * FROM db.table WHERE ...` in `snapshot.select.statement.overrides.db.table`.
     SELECT_OVERRIDES = "snapshot.select.statement.overrides", Kind::Text, Some("");
-    /// How many tables are read for snapshots at once. Each takes two MySQL connections.
+    /// How many readers the snapshots, repairs and `rowcast verify` use at once. They take a table each, or
+    /// share a large table by ranges of its key. Each takes two MySQL connections.
     SNAPSHOT_THREADS = "snapshot.max.threads", Kind::Number { min: 1, max: 64 }, Some("2");
     /// The most rows per second that all snapshots together read. 0 means no limit.
     SNAPSHOT_RATE = "snapshot.max.rows.per.second", Kind::Number { min: 0, max: i32::MAX as i64 }, Some("0");
-    /// The most rows in one chunk, which is the range of a table that a snapshot reads with one query. It
-    /// applies to initial and requested snapshots alike.
-    CHUNK_ROWS = "incremental.snapshot.chunk.size", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("8192");
-    /// The size in bytes at which a snapshot's chunk ends, even if it has fewer rows than
+    /// The most rows that a snapshot reads with one query. It applies to initial and requested snapshots alike.
+    CHUNK_ROWS = "incremental.snapshot.chunk.size", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("65536");
+    /// The size in bytes at which a snapshot's query ends, even if it has read fewer rows than
     /// `incremental.snapshot.chunk.size`.
-    CHUNK_BYTES = "snapshot.chunk.max.bytes", Kind::Number { min: 1024, max: 1 << 30 }, Some("2097152");
+    CHUNK_BYTES = "snapshot.chunk.max.bytes", Kind::Number { min: 1024, max: 1 << 30 }, Some("4194304");
     /// Whether the snapshot of a table with no key may take a brief `LOCK TABLES ... READ`, when the table
     /// is written too often to do without or is not InnoDB. `none` forbids the lock, and every other value
     /// allows it.
@@ -369,10 +369,12 @@ settings! {
     /// How long the Kafka producer waits to fill a batch. A commit sends its batches at once, so a lower value
     /// costs CPU and does not lower latency.
     LINGER = "producer.override.linger.ms", Kind::Number { min: 0, max: 900_000 }, Some("500");
-    /// The most bytes in one of the Kafka producer's batches. rowcast lowers it to the smallest
-    /// `max.message.bytes` among the topics that it writes to.
-    BATCH_SIZE = "producer.override.batch.size", Kind::Number { min: 1, max: 1 << 29 }, Some("1000000");
-    /// The codec that compresses the Kafka producer's batches.
+    /// The most bytes in one of the Kafka producer's batches, before compression. If unset, it is 1,000,000, or
+    /// 6,000,000 if the brokers are 5 ms or more away. rowcast lowers it to the smallest `max.message.bytes`
+    /// among the topics that it writes to.
+    BATCH_SIZE = "producer.override.batch.size", Kind::Number { min: 1, max: 1 << 29 }, Some("");
+    /// The codec that compresses the Kafka producer's batches. If the brokers refuse it, rowcast says so and
+    /// goes on without compression.
     COMPRESSION = "producer.override.compression.type",
-        Kind::Choice(&["none", "gzip", "snappy", "lz4", "zstd"]), Some("none");
+        Kind::Choice(&["none", "gzip", "snappy", "lz4", "zstd"]), Some("lz4");
 }

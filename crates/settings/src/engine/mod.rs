@@ -52,7 +52,7 @@ pub fn read(
         snapshots,
         new_topics,
         transaction_timeout: values.duration(TRANSACTION_TIMEOUT),
-        batch_bytes: values.number(BATCH_SIZE),
+        batch_bytes: values.has(BATCH_SIZE).then(|| values.number(BATCH_SIZE)),
         heartbeat_interval: values.duration(HEARTBEAT_INTERVAL),
         heartbeat_query: values.given(HEARTBEAT_QUERY).map(String::from),
         dump_heartbeat_interval: mysql.heartbeat_interval,

@@ -117,17 +117,21 @@ impl KafkaClient {
                 }
                 succeed(reply, spans, fault)
             }
-            Request::EnsureTopic(topic, spec, reply) => {
-                succeed(reply, ensure_topic(topic, &spec, servers), fault)
+            Request::EnsureTopics(topics, reply) => {
+                let facts =
+                    topics.into_iter().map(|(topic, spec)| ensure_topic(topic, &spec, servers));
+                succeed(reply, facts.collect(), fault)
             }
             // The model's broker refuses, as a managed one may.
-            Request::RaiseSizeLimit(facts, _, reply) => succeed(reply, facts, fault),
-            Request::DescribeTopic(name, reply) => {
-                let facts = broker.topics.get(&name).map(|topic| {
-                    let facts = facts(name, topic, MAX_MESSAGE_BYTES);
-                    TopicFacts { expires: facts.expires || servers.has_retention, ..facts }
+            Request::RaiseSizeLimits(limits, reply) => {
+                succeed(reply, limits.into_iter().map(|(facts, _)| facts).collect(), fault)
+            }
+            Request::DescribeTopics(names, reply) => {
+                let facts = names.into_iter().filter_map(|name| {
+                    let facts = facts(name.clone(), broker.topics.get(&name)?, MAX_MESSAGE_BYTES);
+                    Some(TopicFacts { expires: facts.expires || servers.has_retention, ..facts })
                 });
-                succeed(reply, facts, fault)
+                succeed(reply, facts.collect(), fault)
             }
             Request::CountRecords(spans, reply) => {
                 let Some(records) = read(broker, &spans) else {
@@ -228,7 +232,13 @@ impl KafkaClient {
             stored.checkpoint.iter_mut().flat_map(|it| &mut it.cascades).for_each(Vec::clear);
         }
         let is_latest_claim = self.is_latest_claim(&servers.broker);
-        TakeOver { stored, is_latest_claim, offsets_topic: OFFSETS_TOPIC, commits_singly: false }
+        TakeOver {
+            stored,
+            is_latest_claim,
+            offsets_topic: OFFSETS_TOPIC,
+            commits_singly: false,
+            has_large_batches: false,
+        }
     }
 
     fn topic_of(&self, channel: SignalChannel) -> &str {

@@ -113,9 +113,9 @@ pub fn carry_out(
         EstimateRows(name, reply) => {
             succeed(reply, table(&name).map_or(0, |table| table.rows.len() as u64), fault)
         }
-        AnyHasRows { tables, reply, .. } => {
-            let has_rows = |name| table(name).is_some_and(|table| !table.rows.is_empty());
-            succeed(reply, tables.iter().any(has_rows), fault)
+        FirstWithRows { tables, reply, .. } => {
+            let has_rows = |name: &&_| table(name).is_some_and(|table| !table.rows.is_empty());
+            succeed(reply, tables.iter().find(has_rows).cloned(), fault)
         }
         ReadChunk { request, may_store, reply } => match reads::is_ready(&request, servers) {
             true => reads::chunk(&request, reply, fault, servers),

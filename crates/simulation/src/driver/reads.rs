@@ -111,16 +111,22 @@ pub fn chunk<R>(
         None => (0, table.rows.keys().next_back().copied().unwrap_or(0)),
     };
     let in_range = selected(&table, request).filter(|row| row.id() > after && row.id() <= end);
-    let read = Vec::from_iter(in_range.take(request.max_rows).cloned());
-    let cursor = read.last().map(|row| row.id());
-    let next = cursor.filter(|&id| read.len() == request.max_rows && id != end).map(|id| {
-        let (cursor, end) = (vec![id.to_string()], vec![end.to_string()]);
-        ReadProgress { fingerprint: "id".into(), cursor, end }
-    });
+    let max_rows = request.max_rows * request.readers;
+    let read = Vec::from_iter(in_range.take(max_rows).cloned());
     servers.trace.note(|| format!("mysql reads a chunk of {name} at {number}: {}", list(&read)));
 
     let description = Arc::new(describe(&request.table, &table));
-    let (rows, next_rows) = (cells(&read, &description, request), request.max_rows);
+    let (next_rows, mut parts) = (request.max_rows, Vec::from_iter(read.chunks(request.max_rows)));
+    parts.resize(parts.len().max(1), &[]);
+    let has_more =
+        |id: i64| id != end && (read.len() == max_rows || read.iter().any(|it| it.id() > id));
+    let parts = Vec::from_iter(parts.into_iter().map(|part| {
+        let next = part.last().map(|row| row.id()).filter(|&id| has_more(id)).map(|id| {
+            let (cursor, end) = (vec![id.to_string()], vec![end.to_string()]);
+            ReadProgress { fingerprint: "id".into(), cursor, end }
+        });
+        (cells(part, &description, request), next)
+    }));
     // The high watermark is read by a later query, so more may be logged before it.
     let finish = move |servers: &mut Servers| {
         let latest = servers.mysql.latest().get(name.as_str());
@@ -133,9 +139,11 @@ pub fn chunk<R>(
         };
         case.into_iter().for_each(|case| servers.trace.reach(case));
         let high_watermark = servers.mysql.binlog.end();
-        let cursor_columns = vec![0];
-        let chunk = Chunk { description, rows, next, cursor_columns, next_rows, high_watermark };
-        Ok(ChunkOutcome::Chunk(chunk))
+        let mut chunks = parts.into_iter().map(|(rows, next)| {
+            let (description, cursor_columns) = (description.clone(), vec![0]);
+            Chunk { description, rows, next, cursor_columns, next_rows, high_watermark }
+        });
+        Ok(ChunkOutcome::Chunks(chunks.next().unwrap(), chunks.collect()))
     };
     match servers.network.random.percent(50) {
         true => answer_late(reply, finish),

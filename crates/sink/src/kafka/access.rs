@@ -45,7 +45,7 @@ impl Cluster {
 
     /// Whether the topic's settings may be read. The topic need not exist.
     pub fn may_read_settings(&self, topic: &str) -> bool {
-        admin::describe_settings(self.client(), topic, REQUEST_TIMEOUT)
+        admin::settings_of(self.client(), topic, REQUEST_TIMEOUT)
             != Err(Code::TopicAuthorizationFailed)
     }
 

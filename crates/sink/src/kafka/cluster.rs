@@ -2,7 +2,7 @@
 //!
 //! Other files add the requests: about topics, partitions' ends, groups and ACLs.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,18 +16,21 @@ use super::retry::{LoggedWait, REQUEST_TIMEOUT};
 use super::settings::{KafkaSettings, MAX_RECORD_BYTES};
 use crate::error::SinkError;
 
-/// A connection to a Kafka cluster, which threads may share.
+/// A connection to a Kafka cluster, which threads may share. Clones share it too.
+#[derive(Clone)]
 pub struct Cluster {
     pub(super) settings: KafkaSettings,
     /// It has no transactions. Its client also makes the admin requests.
     producer: Arc<BaseProducer<Context>>,
     /// Held during a write, since a delivery report does not say which write it belongs to.
-    writing: Mutex<()>,
+    writing: Arc<Mutex<()>>,
     /// The tuning of new topics that the brokers have refused, which is not asked for again.
-    pub(super) refused_tuning: Mutex<Vec<(String, String)>>,
+    pub(super) refused_tuning: Arc<Mutex<Vec<(String, String)>>>,
     /// For how many more commits a transactional producer is isolating. It is kept here because the
     /// producer that sets it is finished, and the next producer obeys it.
     pub(super) isolated_commits: Arc<AtomicU32>,
+    /// Whether the brokers have refused a compressed batch, so that later producers do not compress.
+    pub(super) refuses_codec: Arc<AtomicBool>,
 }
 
 impl Cluster {
@@ -44,9 +47,10 @@ impl Cluster {
         let cluster = Self {
             settings: settings.clone(),
             producer,
-            writing: Mutex::default(),
-            refused_tuning: Mutex::default(),
+            writing: Arc::default(),
+            refused_tuning: Arc::default(),
             isolated_commits: Arc::default(),
+            refuses_codec: Arc::default(),
         };
         let start = Instant::now();
         while cluster.client().fetch_cluster_id(Duration::from_millis(200)).is_none() {

@@ -7,7 +7,7 @@ use rowcast_engine::kafka::TopicSpec;
 
 use super::cluster::Cluster;
 use super::errors::{Acl, ClientError, is_denial, unavailable};
-use super::ffi::admin::{self, NewTopic};
+use super::ffi::alter::{self, NewTopic};
 use super::retry::REQUEST_TIMEOUT;
 use crate::error::SinkError;
 
@@ -15,6 +15,25 @@ use crate::error::SinkError;
 type Setting = (String, String);
 
 impl Cluster {
+    /// Asks for all the topics in one request. One that is refused is then asked for alone, which
+    /// finds out why.
+    pub(super) fn create_topics(&self, topics: &[(&str, &TopicSpec)]) -> Result<(), SinkError> {
+        let new =
+            topics.iter().map(|(name, spec)| new_topic(name, spec, &self.tuning_to_try(spec)));
+        let outcomes =
+            alter::create_topics(self.client(), &Vec::from_iter(new), false, REQUEST_TIMEOUT);
+        let is_created =
+            |name: &str| outcomes.iter().any(|it| matches!(it.get(name), Some(Ok(()))));
+        let mut refused = topics.iter().filter(|(name, _)| !is_created(name));
+        refused.try_for_each(|(name, spec)| self.create_topic(name, spec, false))
+    }
+
+    fn tuning_to_try<'s>(&self, spec: &'s TopicSpec) -> Vec<&'s Setting> {
+        let refused = self.refused_tuning.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_given = |name: &String| spec.settings.iter().any(|(given, _)| given == name);
+        spec.tuning.iter().filter(|it| !is_given(&it.0) && !refused.contains(it)).collect()
+    }
+
     /// Succeeds if the topic already exists. With `validates_only` it creates nothing.
     pub(super) fn create_topic(
         &self,
@@ -23,24 +42,17 @@ impl Cluster {
         validates_only: bool,
     ) -> Result<(), SinkError> {
         let request = |tuning: &[&Setting], validates_only| {
-            // If a name is repeated, its last value wins.
-            let all = tuning.iter().copied().chain(&spec.settings);
-            let settings = all.map(|(name, value)| (name.as_str(), value.as_str())).collect();
-            let TopicSpec { partitions, replicas, .. } = *spec;
-            let topic = NewTopic { name, partitions, replicas, settings };
-            match admin::create_topic(self.client(), &topic, validates_only, REQUEST_TIMEOUT) {
+            let topic = [new_topic(name, spec, tuning)];
+            let mut outcomes =
+                alter::create_topics(self.client(), &topic, validates_only, REQUEST_TIMEOUT)?;
+            match outcomes.remove(name).unwrap_or_else(|| Err(Code::BadMessage.into())) {
                 Err(ClientError { code: Code::TopicAlreadyExists, .. }) => Ok(()),
                 outcome => outcome,
             }
         };
-        // The lock is not held during the requests, so that topics can be created side by side.
-        let refused = || self.refused_tuning.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_given = |name: &String| spec.settings.iter().any(|(given, _)| given == name);
-        let tuning: Vec<_> =
-            spec.tuning.iter().filter(|it| !is_given(&it.0) && !refused().contains(it)).collect();
-        let dropped = with_fallback(&tuning, validates_only, request)
+        let dropped = with_fallback(&self.tuning_to_try(spec), validates_only, request)
             .map_err(|error| creation_failed(name, &error))?;
-        let mut refused = refused();
+        let mut refused = self.refused_tuning.lock().unwrap_or_else(PoisonError::into_inner);
         for (setting @ (key, value), reason) in dropped {
             if !refused.contains(setting) {
                 tracing::warn!(
@@ -51,6 +63,13 @@ impl Cluster {
         }
         Ok(())
     }
+}
+
+fn new_topic<'a>(name: &'a str, spec: &'a TopicSpec, tuning: &[&'a Setting]) -> NewTopic<'a> {
+    // If a name is repeated, its last value wins.
+    let all = tuning.iter().copied().chain(&spec.settings);
+    let settings = all.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    NewTopic { name, partitions: spec.partitions, replicas: spec.replicas, settings }
 }
 
 /// Makes the request with all of the tuning, and if that is refused, with the part that is not.

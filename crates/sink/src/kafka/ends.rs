@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use rdkafka::client::Client;
-use rdkafka::types::RDKafkaErrorCode as Code;
 use rowcast_engine::kafka::{Span, TopicEnds, id_from_end, is_zero_id};
 
 use super::cluster::Cluster;
@@ -15,7 +14,7 @@ use super::ffi::admin;
 use super::retry::{ATTEMPT_TIMEOUT, REQUEST_TIMEOUT, retry_for};
 use crate::error::SinkError;
 
-const TOPICS_PER_REQUEST: usize = 500;
+pub(super) const TOPICS_PER_REQUEST: usize = 500;
 
 impl Cluster {
     /// The ends of many topics, in the order of `names`, with `None` for a topic that does not exist.
@@ -41,22 +40,11 @@ impl Cluster {
         names: &[&'n str],
         wait: impl Fn() -> Duration,
     ) -> Result<Vec<(&'n str, TopicEnds)>, SinkError> {
-        let mut described = admin::describe_topics(self.client(), names, false, wait())
-            .map_err(|code| failed("describing topics", code))?;
-        let (mut existing, mut partitions) = (Vec::new(), Vec::new());
-        for &name in names {
-            match described.remove(name).unwrap_or(Err(Code::BadMessage)) {
-                Ok(topic) => {
-                    partitions.extend((0..topic.partitions as i32).map(|it| (name, it)));
-                    existing.push((name, topic));
-                }
-                Err(Code::UnknownTopicOrPartition) => {}
-                Err(code) => {
-                    let doing = format!("describing the topic {name}");
-                    return Err(Acl::Topic("Describe", name).failed(&doing, code));
-                }
-            }
-        }
+        let existing = self.describe_existing(names, wait())?;
+        let partitions = existing
+            .iter()
+            .flat_map(|(name, topic)| (0..topic.partitions as i32).map(|it| (*name, it)));
+        let partitions = Vec::from_iter(partitions);
         let mut all_ends = partition_ends(self.client(), &partitions, wait())?.into_iter();
         let with_ends = existing.into_iter().map(|(name, topic)| {
             let ends: Vec<_> = all_ends.by_ref().take(topic.partitions).collect();

@@ -15,11 +15,18 @@ const RECORD_OVERHEAD: usize = 200;
 const MIN_BATCH_BYTES: usize = 1 << 20;
 /// How many requests can be on their way to one broker at once.
 const MAX_REQUESTS: usize = 5;
-/// Room for so many more batches lets rows be encoded while a broker pauses.
-const SPARE_BATCHES: usize = 5;
+/// So much more room lets rows be encoded while a broker pauses.
+const SPARE_BYTES: usize = 10 << 20;
+/// The most room that large batches get.
+const MAX_BATCHES_BYTES: usize = 19 << 20;
 /// A request carries one partition's records, so more partitions need more room to fill requests.
 const BYTES_PER_PARTITION: usize = 64 << 10;
 const MAX_BYTES: usize = 40 << 20;
+
+/// The most records in a batch, which bounds the memory that a batch of small records takes.
+pub(super) fn batch_records(batch_bytes: usize) -> usize {
+    (batch_bytes / RECORD_OVERHEAD).clamp(10_000, 1_000_000)
+}
 
 /// The sends of the open transaction that may not yet be acknowledged.
 #[derive(Default)]
@@ -79,9 +86,10 @@ impl InFlight {
         let held: usize =
             self.sends.iter().map(|sent| sent.bytes + sent.records * RECORD_OVERHEAD).sum();
         // Each batch counts twice, to allow for its records' overhead.
-        let batches = 2 * (self.partitions.min(MAX_REQUESTS) + SPARE_BATCHES);
+        let requests =
+            2 * self.partitions.min(MAX_REQUESTS) * self.batch_bytes.max(MIN_BATCH_BYTES);
         let room =
-            batches * self.batch_bytes.max(MIN_BATCH_BYTES) + self.partitions * BYTES_PER_PARTITION;
+            (requests + SPARE_BYTES).min(MAX_BATCHES_BYTES) + self.partitions * BYTES_PER_PARTITION;
         held > room.min(MAX_BYTES)
     }
 

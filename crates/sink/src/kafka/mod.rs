@@ -4,6 +4,7 @@
 //! [`Reader`] reads them back.
 
 mod access;
+mod batching;
 mod bearer;
 mod cluster;
 mod context;
@@ -21,11 +22,13 @@ mod retry;
 mod security;
 mod settings;
 pub(crate) mod state_topics;
+mod topic_settings;
 mod topics;
 
 pub use access::TopicAccess;
 pub use bearer::Bearer;
 pub use cluster::Cluster;
+pub use ffi::allocator::return_freed_memory_soon;
 pub use liveness::Liveness;
 pub use membership::Membership;
 pub use producer::Producer;

@@ -15,7 +15,7 @@
 //! `a_record_that_the_broker_rejects_halts_at_its_transaction`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -24,11 +24,12 @@ use rowcast_engine::kafka::TopicFacts;
 use rowcast_records::buffer::{RecordBuffer, Run};
 use rowcast_records::topic::{Destination, TopicIndex};
 
+use super::batching::NEAR_BATCH_BYTES;
 use super::cluster::Cluster;
 use super::errors::{Acl, ClientError, failed, is_denial, unavailable};
 use super::ffi::produce::TopicHandles;
 use super::ffi::transactions::TransactionalClient;
-use super::in_flight::{InFlight, Sent};
+use super::in_flight::{InFlight, Sent, batch_records};
 use super::rejection::{Cause, FailedBatch};
 use super::retry::{ATTEMPT_TIMEOUT, LoggedWait, REQUEST_TIMEOUT};
 use super::settings::{KafkaSettings, MAX_RECORD_BYTES};
@@ -64,6 +65,8 @@ pub struct Producer {
     finished: Option<&'static str>,
     /// For how many more commits the producer is isolating. The cluster keeps it across producers.
     isolated_commits: Arc<AtomicU32>,
+    /// Set when the brokers refuse the codec, for the next producer. `None` if this one has no codec.
+    refuses_codec: Option<Arc<AtomicBool>>,
 
     settings: KafkaSettings,
     transactional_id: String,
@@ -78,21 +81,27 @@ struct OpenTopic {
 
 impl Producer {
     /// Makes a producer. That fences every earlier producer with this id, and ends the transaction
-    /// that such a producer left open. `overrides` are settings of librdkafka.
+    /// that such a producer left open.
     pub fn fence(
         cluster: &Cluster,
         transactional_id: &str,
         transaction_timeout: Duration,
         batch_bytes: usize,
-        overrides: &[(String, String)],
+        linger: Duration,
+        codec: &str,
     ) -> Result<Self, SinkError> {
         let _waiting = Waiting::begin(Awaited::Kafka);
-        let numbers = [transaction_timeout.as_millis() as usize, batch_bytes, MAX_RECORD_BYTES];
-        let [timeout_ms, batch_size, max_record] = numbers.map(|number| number.to_string());
-        let mut settings = vec![
+        let [timeout_ms, linger_ms] =
+            [transaction_timeout, linger].map(|time| time.as_millis().to_string());
+        let [batch_size, max_record] = [batch_bytes, MAX_RECORD_BYTES].map(|it| it.to_string());
+        let codec = if cluster.refuses_codec.load(Relaxed) { "none" } else { codec };
+        let settings = [
             ("transactional.id", transactional_id),
             ("transaction.timeout.ms", &timeout_ms),
+            ("linger.ms", &linger_ms),
+            ("compression.type", codec),
             ("batch.size", &batch_size),
+            ("batch.num.messages", &batch_records(batch_bytes).to_string()),
             ("message.max.bytes", &max_record),
             ("delivery.report.only.error", "true"),
             ("topic.metadata.propagation.max.ms", "5000"),
@@ -100,7 +109,6 @@ impl Producer {
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", "2147483647"),
         ];
-        settings.extend(overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let client: Arc<TransactionalClient> = cluster.settings.client(&settings)?;
         client.init(REQUEST_TIMEOUT).map_err(|error| match error.cause.code {
             Code::InvalidTransactionTimeout => SinkError::Refused(format!(
@@ -121,11 +129,17 @@ impl Producer {
             in_flight: InFlight::new(batch_bytes),
             finished: None,
             isolated_commits: cluster.isolated_commits.clone(),
+            refuses_codec: (codec != "none").then(|| cluster.refuses_codec.clone()),
             settings: cluster.settings.clone(),
             transactional_id: transactional_id.into(),
             transaction_timeout,
             batch_bytes,
         })
+    }
+
+    /// Whether a topic with Kafka's default limit is too small for the batches.
+    pub fn has_large_batches(&self) -> bool {
+        self.batch_bytes > NEAR_BATCH_BYTES
     }
 
     /// Opens a topic for records. A topic that is opened again keeps its index.
@@ -263,7 +277,7 @@ impl Producer {
     }
 
     fn produce(&mut self, run: Run<'_>) -> Result<(), SinkError> {
-        let Run { topic, is_bare, mut records } = run;
+        let Run { topic, is_bare, records } = run;
         let Some(OpenTopic { name, partitions }) = self.topics.get(topic.0 as usize) else {
             return Err(SinkError::Internal("a record's topic was not opened by this producer"));
         };
@@ -271,7 +285,7 @@ impl Producer {
         self.in_flight.add_to_topic(topic.0, *partitions, records.key_and_value_size());
         let queued = match is_bare {
             true => self.handles.produce_bare(topic, records),
-            false => records.try_for_each(|record| self.handles.produce_one(&record)),
+            false => self.handles.produce_each(topic, records),
         };
         queued.map_err(|code| match is_denial(code) {
             true => Acl::Topic("Write", name).missing(),
@@ -329,6 +343,12 @@ impl Producer {
 
     /// The error for a failed batch. A first rejection also makes the next producer isolate.
     fn handle_failed_batch(&self, batch: &FailedBatch) -> SinkError {
+        if let Some(refuses_codec) = self.refuses_codec.as_ref().filter(|_| batch.blames_codec()) {
+            refuses_codec.store(true, Relaxed);
+            let cause = "the brokers refuse the codec of producer.override.compression.type, so \
+                         batches are no longer compressed";
+            return unavailable(&format!("writing to {}", batch.topic), cause);
+        }
         let is_state = self.state_topic.as_ref() == Some(&batch.topic);
         let rejection = match batch.cause(self.batch_bytes, is_state) {
             Cause::Transient => return batch.transient_error(),

@@ -48,6 +48,11 @@ impl FailedBatch {
         self.cause(0, false) == Cause::Transient
     }
 
+    /// Whether the same records may be taken if they are not compressed.
+    pub fn blames_codec(&self) -> bool {
+        matches!(self.code, Code::UnsupportedCompressionType | Code::UnsupportedForMessageFormat)
+    }
+
     /// `batch_bytes` is the producer's batch size. `is_state` says that the topic is a state topic.
     pub fn cause(&self, batch_bytes: usize, is_state: bool) -> Cause {
         Cause::Rejected(match self.code {
@@ -67,12 +72,8 @@ impl FailedBatch {
                  message.timestamp.after.max.ms or message.timestamp.before.max.ms, no key under \
                  cleanup.policy=compact, or a schema that the brokers validate and do not know"
             }
-            Code::UnsupportedCompressionType => {
-                "they do not support the codec in producer.override.compression.type"
-            }
-            Code::UnsupportedForMessageFormat => {
-                "the topic's message.format.version, or the brokers, do not support its format or \
-                 the codec in producer.override.compression.type"
+            Code::UnsupportedCompressionType | Code::UnsupportedForMessageFormat => {
+                "the topic's message.format.version, or the brokers, do not support its format"
             }
             Code::PolicyViolation => "a policy of the brokers forbids it",
             Code::InvalidTopic => "clients may not write to that topic",

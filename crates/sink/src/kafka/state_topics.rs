@@ -58,7 +58,8 @@ impl Cluster {
     }
 
     pub(crate) fn retention(&self, topic: &str) -> Result<Retention, SinkError> {
-        let Some(settings) = self.readable_settings(topic)? else { return Ok(Retention::Unknown) };
+        let settings = self.readable_settings(&[topic])?.pop().flatten();
+        let Some(settings) = settings else { return Ok(Retention::Unknown) };
         Ok(expiry(&settings).map_or(Retention::Keeps, Retention::Expires))
     }
 
@@ -102,7 +103,7 @@ pub(super) fn state_too_large(
     let limit = (bytes * 2).next_power_of_two().max(1 << 20);
     let mut settings = format!("max.message.bytes={limit}");
     // A batch must also fit in one segment, and no segment is smaller than 1 MiB by default.
-    let known = admin::describe_settings(client, topic, ATTEMPT_TIMEOUT).ok();
+    let known = admin::settings_of(client, topic, ATTEMPT_TIMEOUT).ok();
     let segment = known.and_then(|known| known.get("segment.bytes")?.parse().ok());
     if segment.unwrap_or(1 << 20) < limit {
         settings += &format!(",segment.bytes={}", limit.max(MIN_SEGMENT_BYTES));

@@ -102,6 +102,9 @@ impl Registry {
             RegistryRequest::Register { subject, schema, normalizes } => {
                 self.register(subject, schema, *normalizes).map(RegistryAnswer::Registered)
             }
+            RegistryRequest::Subjects => {
+                Ok(RegistryAnswer::Subjects(self.get("subjects")?.unwrap_or_default()))
+            }
             RegistryRequest::Schema { id } => self.schema(*id).map(RegistryAnswer::Schema),
         }
     }

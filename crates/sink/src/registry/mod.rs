@@ -3,6 +3,7 @@
 mod cache;
 mod client;
 mod node;
+mod pace;
 mod references;
 mod transport;
 

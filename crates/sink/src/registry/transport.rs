@@ -4,11 +4,11 @@
 //! The retries are made here and not by starting the connector again, because a start repeats the
 //! requests of every table, and under a rate limit would never get further.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rowcast_engine::backoff::Backoff;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,7 @@ use ureq::Agent;
 use ureq::http::Request;
 
 use super::node::Node;
+use super::pace::Pace;
 use crate::auth::http::{basic_authorization, is_certificate_refusal};
 use crate::auth::{Tls, Tokens};
 use crate::error::SinkError;
@@ -48,6 +49,8 @@ pub(super) struct Transport {
     /// The index of the node that answered last, which is tried first.
     current: AtomicUsize,
     login: RegistryLogin,
+    /// Of reads and of writes. A registry may limit each by itself.
+    paces: [Mutex<Pace>; 2],
 }
 
 /// An HTTP response of the registry.
@@ -68,7 +71,7 @@ impl Transport {
     ) -> Result<Self, SinkError> {
         let nodes: Vec<_> = urls.iter().map(|url| Node::parse(url)).collect();
         let agent = tls.agent(connect_timeout, nodes.iter().flatten().all(Node::is_https))?;
-        Ok(Self { agent, nodes, current: 0.into(), login })
+        Ok(Self { agent, nodes, current: 0.into(), login, paces: Default::default() })
     }
 
     /// The URL of the first node, without any login.
@@ -119,7 +122,7 @@ impl Transport {
             self.nodes.iter().enumerate().cycle().skip(first).take(self.nodes.len())
         {
             let node = node.as_ref().ok_or_else(invalid_request)?;
-            failure = Some(match warning_if_slow(|| self.call_node(node, path, body)) {
+            failure = Some(match self.call_at_pace(node, path, body) {
                 Ok(reply) if matches!(reply.status, 408 | 429 | 500..) => {
                     *retry_after = reply.retry_after.unwrap_or(Duration::ZERO);
                     unavailable(&format!("it answered {}", reply.status))
@@ -142,6 +145,27 @@ impl Transport {
             });
         }
         Err(failure.unwrap_or_else(|| refused("it has no URL")))
+    }
+
+    fn call_at_pace(
+        &self,
+        node: &Node,
+        path: &str,
+        body: Option<&str>,
+    ) -> Result<Reply, SinkError> {
+        let [reads, writes] = &self.paces;
+        let pace = || -> MutexGuard<'_, Pace> {
+            body.map_or(reads, |_| writes).lock().unwrap_or_else(PoisonError::into_inner)
+        };
+        let reserved = Instant::now();
+        let turn = pace().reserve(reserved);
+        thread::sleep(turn - reserved);
+        let reply = warning_if_slow(|| self.call_node(node, path, body))?;
+        match reply.status {
+            429 => pace().note_refusal(reserved, Instant::now()),
+            _ => pace().note_answer(),
+        }
+        Ok(reply)
     }
 
     fn call_node(&self, node: &Node, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {

@@ -54,10 +54,11 @@ impl<S: JournalState> Journal<S> {
     pub fn open(kafka: &KafkaSettings, topic: &str, replicas: i32) -> Result<Self, SinkError> {
         let cluster = Cluster::connect(kafka)?;
         let reader = Reader::new(kafka, Isolation::Committed)?;
-        let found = cluster.ensure_topic(topic, &TopicSpec::for_state(replicas))?;
+        let found = cluster.ensure_topics(&[(topic, &TopicSpec::for_state(replicas))])?;
         let (shared, spans) = (Arc::<Shared<S>>::default(), cluster.spans(topic)?);
         reader.read(topic, &spans, |record| shared.apply(&record))?;
-        let facts = cluster.topic_facts(topic, found)?;
+        let facts = cluster.topic_facts(found)?.pop();
+        let facts = facts.ok_or(SinkError::Internal("a topic that was made is not described"))?;
         if facts.partitions != 1 {
             return Err(SinkError::Refused(format!(
                 "the topic {topic} has {} partitions, and must have one. Fix: name a new topic in config.storage.topic \

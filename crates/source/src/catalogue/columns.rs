@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{Charset, Column, ColumnMeta, TableName};
-use rowcast_engine::mysql::{SourceError, quoted, quoted_table};
+use rowcast_engine::mysql::{SourceError, quoted};
 
 use crate::client::{Mysql, field};
 use crate::protocol::field_list;
@@ -20,8 +20,13 @@ pub(super) struct Entry {
 }
 
 impl Mysql {
-    /// All of the table's columns, in order.
-    pub(super) fn column_entries(&mut self, name: &TableName) -> Result<Vec<Entry>, SourceError> {
+    /// All of the table's columns, in order. `statement` is its [`create_statement`](Self::create_statement),
+    /// which counts them. `SELECT *` could not, since it leaves out the invisible ones.
+    pub(super) fn column_entries(
+        &mut self,
+        name: &TableName,
+        statement: Option<&[u8]>,
+    ) -> Result<Vec<Entry>, SourceError> {
         let rows: Vec<Row> = self.query_with(
             "SELECT column_name AS name, data_type AS type, column_type AS declared, is_nullable AS nullable, \
              character_set_name AS charset, collation_name AS collation, column_key AS role, \
@@ -32,7 +37,8 @@ impl Mysql {
             (&name.database, &name.table),
         )?;
         let listed = rows.into_iter().map(Entry::listed).collect::<Result<Vec<_>, _>>()?;
-        if self.count_columns(name)? == Some(listed.len()) {
+        let lines = statement.map(|text| text.split(|&byte| byte == b'\n'));
+        if lines.is_some_and(|it| it.filter(|it| it.starts_with(b"  `")).count() == listed.len()) {
             return Ok(listed);
         }
         // The catalogue hides some columns. This connection idles while another asks for their
@@ -49,21 +55,6 @@ impl Mysql {
             Some(_) => {
                 Err(SourceError::Unavailable(format!("{name} changed while it was described")))
             }
-        }
-    }
-
-    /// The number of the table's columns, or `None` if the account has grants only on single
-    /// columns. `SELECT *` cannot detect that case: it needs no grant on an invisible column.
-    fn count_columns(&mut self, name: &TableName) -> Result<Option<usize>, SourceError> {
-        match self
-            .query_one::<(Vec<u8>, Vec<u8>)>(&format!("SHOW CREATE TABLE {}", quoted_table(name)))
-        {
-            Ok((_, text)) => {
-                let lines = text.split(|&byte| byte == b'\n');
-                Ok(Some(lines.filter(|line| line.starts_with(b"  `")).count()))
-            }
-            Err(SourceError::Denied(_)) => Ok(None),
-            Err(error) => Err(error),
         }
     }
 }

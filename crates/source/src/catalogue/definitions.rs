@@ -28,7 +28,7 @@ impl Mysql {
     fn statement_from_columns(&mut self, name: &TableName) -> Result<String, SourceError> {
         let table = self.describe(name)?.table;
         let mut elements =
-            Vec::from_iter(self.column_entries(name)?.iter().map(|entry| entry.as_sql()));
+            Vec::from_iter(self.column_entries(name, None)?.iter().map(|entry| entry.as_sql()));
         let key =
             table.key.iter().filter_map(|&index| Some(quoted(&table.columns.get(index)?.name)));
         let key = Vec::from_iter(key).join(", ");

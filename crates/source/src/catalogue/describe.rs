@@ -4,7 +4,7 @@
 //! has the same key bytes in a snapshot as in the stream. ENUM and SET labels are left out: the
 //! catalogue damages some labels, and `SELECT` gives each value's label anyway.
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_casting::sql::Shape;
 use rowcast_casting::{Table, TableName};
 use rowcast_engine::mysql::{Index, IndexPart, SourceError, TableDescription, quoted_table};
@@ -25,10 +25,20 @@ impl Mysql {
     /// A view counts as no table, since it could show what the column lists and masks hide.
     pub fn describe(&mut self, name: &TableName) -> Result<TableDescription, SourceError> {
         self.engine_of_base_table(name)?;
+        let statement = self.create_statement(name)?;
+        self.describe_base_table(name, statement.as_deref())
+    }
+
+    /// `statement` is the table's [`create_statement`](Self::create_statement).
+    pub(super) fn describe_base_table(
+        &mut self,
+        name: &TableName,
+        statement: Option<&[u8]>,
+    ) -> Result<TableDescription, SourceError> {
         // Unlike `information_schema`, this tells a table that is gone from one that is not
         // granted.
         let parts: Vec<Row> = self.query(&format!("SHOW INDEX FROM {}", quoted_table(name)))?;
-        let entries = self.column_entries(name)?;
+        let entries = self.column_entries(name, statement)?;
         let positions = |is_chosen: fn(&Entry) -> bool| -> Vec<usize> {
             (0..).zip(&entries).filter(|(_, entry)| is_chosen(entry)).map(|(at, _)| at).collect()
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_casting::TableName;
 use rowcast_engine::mysql::{ForeignKey, ForeignKeyAction, SourceError, quoted, quoted_text};
 

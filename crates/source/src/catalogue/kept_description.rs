@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_casting::TableName;
 use rowcast_engine::mysql::{SourceError, TableDescription, quoted_table};
 
@@ -17,17 +17,22 @@ impl Mysql {
         self.kept_description.as_ref().is_some_and(|kept| kept.description.table.name == *name)
     }
 
-    /// Like [`describe`](Self::describe). The caller must hold the table's metadata lock.
+    /// Like [`describe`](Self::describe). The caller must hold the table's metadata lock, and must
+    /// have read the table's `statement` under it.
     pub(crate) fn describe_locked(
         &mut self,
         name: &TableName,
+        statement: Option<Vec<u8>>,
     ) -> Result<Arc<TableDescription>, SourceError> {
         let kept = self.kept_description.take().filter(|it| it.description.table.name == *name);
-        let Some(statement) = self.create_statement(name)? else {
+        let Some(statement) = statement else {
             return self.describe(name).map(Arc::new);
         };
         let description = match kept.filter(|kept| kept.create_statement == statement) {
             Some(kept) => kept.description,
+            None if statement.starts_with(b"CREATE TABLE") => {
+                Arc::new(self.describe_base_table(name, Some(&statement))?)
+            }
             None => Arc::new(self.describe(name)?),
         };
         self.kept_description =
@@ -36,18 +41,24 @@ impl Mysql {
     }
 
     /// `None` if the account has grants only on single columns, and so may not see it.
-    pub(super) fn create_statement(
+    pub(crate) fn create_statement(
         &mut self,
         name: &TableName,
     ) -> Result<Option<Vec<u8>>, SourceError> {
-        let rows: Vec<Row> = match self.query(&format!("SHOW CREATE TABLE {}", quoted_table(name)))
-        {
-            Err(SourceError::Denied(_)) => return Ok(None),
-            rows => rows?,
-        };
-        let text = rows.first().and_then(|row| row.get_opt::<Vec<u8>, _>(1)?.ok());
-        Ok(text.map(|text| without_counter(&text)))
+        match self.query(&show_create(name)) {
+            Err(SourceError::Denied(_)) => Ok(None),
+            rows => Ok(rows?.first().and_then(statement_in)),
+        }
     }
+}
+
+pub(crate) fn show_create(name: &TableName) -> String {
+    format!("SHOW CREATE TABLE {}", quoted_table(name))
+}
+
+/// Reads the answer to [`show_create`].
+pub(crate) fn statement_in(row: &Row) -> Option<Vec<u8>> {
+    Some(without_counter(&row.get_opt::<Vec<u8>, _>(1)?.ok()?))
 }
 
 /// The table's options, which start with `)`, include a counter that every insert moves.

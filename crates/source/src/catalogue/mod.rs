@@ -6,6 +6,6 @@ mod columns;
 mod definitions;
 mod describe;
 mod foreign_keys;
-mod kept_description;
+pub(crate) mod kept_description;
 mod stored_programs;
 mod tables;

@@ -3,8 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use mysql_async::Error;
-use mysql_async::prelude::Queryable;
 use rowcast_engine::mysql::{SourceError, Triggers};
 
 use crate::client::Mysql;
@@ -82,16 +80,13 @@ impl Mysql {
         if !word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return Ok(true);
         }
-        let (connection, runner) = self.parts()?;
-        runner.run(async {
-            match connection.prep(format!("SELECT {word}()")).await {
-                Ok(statement) => Ok(connection.close(statement).await.map(|()| false)?),
-                Err(Error::Server(error)) if error.code == NO_DATABASE => Ok(true),
-                Err(Error::Server(error)) if [SYNTAX, PARAMETER_COUNT].contains(&error.code) => {
-                    Ok(false)
-                }
-                Err(error) => Err(error.into()),
-            }
-        })
+        match self.connection.check_statement(&format!("SELECT {word}()")) {
+            Ok(()) => Ok(false),
+            Err(error) => match error.code {
+                Some(NO_DATABASE) => Ok(true),
+                Some(SYNTAX | PARAMETER_COUNT) => Ok(false),
+                _ => Err(error.into()),
+            },
+        }
     }
 }

@@ -1,9 +1,10 @@
-//! Sorts the errors of the server, the network, TLS and the driver into a [`SourceError`].
+//! Sorts the errors of the server, the network and TLS into a [`SourceError`].
 
 mod server_codes;
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
+use std::time::Duration;
 
 use rowcast_decoder::DecodeError;
 use rowcast_engine::mysql::SourceError;
@@ -16,6 +17,8 @@ use crate::endpoint::{Endpoint, SslMode};
 pub(crate) struct WireError {
     error: SourceError,
     origin: Origin,
+    /// The code of the error packet, if one came.
+    pub code: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +34,20 @@ enum Origin {
 impl WireError {
     /// An error that follows from what the server said.
     pub fn server(error: SourceError) -> Self {
-        Self { error, origin: Origin::Server }
+        Self { error, origin: Origin::Server, code: None }
     }
 
     /// A transient failure that does not show whether the server is alive.
     pub fn network(cause: impl Into<String>) -> Self {
-        Self { error: SourceError::Unavailable(cause.into()), origin: Origin::Network }
+        Self { error: SourceError::Unavailable(cause.into()), origin: Origin::Network, code: None }
     }
 
     pub fn unexpected_reply() -> Self {
-        Self { error: SourceError::unexpected_reply(), origin: Origin::Network }
+        Self { error: SourceError::unexpected_reply(), origin: Origin::Network, code: None }
+    }
+
+    pub fn timed_out(limit: Duration) -> Self {
+        Self::network(format!("timed out: no answer within {limit:?}"))
     }
 
     pub fn no_tls() -> Self {
@@ -118,7 +125,7 @@ impl WireError {
                 )
             });
         let origin = if is_disconnect { Origin::Disconnect } else { Origin::Network };
-        Self { error: SourceError::Unavailable(cause), origin }
+        Self { error: SourceError::Unavailable(cause), origin, code: None }
     }
 }
 
@@ -143,26 +150,6 @@ impl From<DecodeError> for WireError {
     }
 }
 
-impl From<mysql_async::Error> for WireError {
-    fn from(error: mysql_async::Error) -> Self {
-        use mysql_async::{DriverError, Error, IoError};
-        match error {
-            Error::Server(error) => Self::from_code(error.code, &error.message),
-            Error::Io(IoError::Io(error)) => error.into(),
-            Error::Io(IoError::Tls(error)) => Self::tls(error),
-            Error::Driver(DriverError::NoClientSslFlagFromServer) => Self::no_tls(),
-            Error::Driver(DriverError::UnknownAuthPlugin { name }) => {
-                Self::unsupported_plugin(&name)
-            }
-            Error::Driver(DriverError::ConnectionClosed) => {
-                Self { origin: Origin::Disconnect, ..Self::network("connection closed") }
-            }
-            // The driver's other errors can quote a row or a packet.
-            _ => Self::unexpected_reply(),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -179,7 +166,7 @@ mod tests {
             (io(ErrorKind::TimedOut), Origin::Network),
             (io(ErrorKind::BrokenPipe), Origin::Disconnect),
             (io(ErrorKind::UnexpectedEof), Origin::Disconnect),
-            (WireError::tls(mysql_async::Error::from(reset)), Origin::Disconnect),
+            (WireError::tls(reset), Origin::Disconnect),
         ] {
             assert_eq!(error.origin, origin, "{error:?}");
         }

@@ -10,7 +10,7 @@ use super::WireError;
 impl WireError {
     /// The error that an error packet with this code and message stands for.
     pub fn from_code(code: u16, message: &str) -> Self {
-        match code {
+        let error = match code {
             1184 => Self::network(
                 "the server ended the login with error 1184, as it does when init_connect fails",
             ),
@@ -23,7 +23,8 @@ impl WireError {
                 Self::network(format!("a proxy could not reach the server, and gave error {code}"))
             }
             _ => Self::server(server_error(code, message)),
-        }
+        };
+        Self { code: Some(code), ..error }
     }
 }
 

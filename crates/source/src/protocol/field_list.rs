@@ -1,8 +1,8 @@
-//! `COM_FIELD_LIST`, which the driver lacks. The `mysql` client uses it to complete names.
+//! `COM_FIELD_LIST`, which the `mysql` client uses to complete names.
 
 use rowcast_casting::TableName;
-use rowcast_decoder::Reader;
 
+use super::connection::column;
 use super::handshake;
 use crate::endpoint::Endpoint;
 use crate::error::WireError;
@@ -17,7 +17,7 @@ pub(crate) fn column_names(
     const COM_INIT_DB: u8 = 2;
     const COM_FIELD_LIST: u8 = 4;
     const END: u8 = 0xfe;
-    let mut packets = handshake::connect(endpoint)?;
+    let (mut packets, _) = handshake::connect(endpoint)?;
     packets.execute("SET NAMES utf8mb4")?;
     packets.command(&[&[COM_INIT_DB], name.database.as_bytes()].concat())?;
     packets.reply()?;
@@ -28,12 +28,7 @@ pub(crate) fn column_names(
         if definition.first() == Some(&END) {
             break;
         }
-        let mut fields = Reader::new(&definition);
-        // The catalogue, the database and two names of the table come first.
-        for _ in 0..4 {
-            fields.packed_bytes()?;
-        }
-        names.push(String::from_utf8_lossy(fields.packed_bytes()?).into_owned());
+        names.push(column(&definition)?.name_str().into_owned());
     }
     // A functional index has a column of its own, which neither a table map nor `SELECT` shows.
     names.retain(|name| !name.starts_with("!hidden!"));

@@ -9,16 +9,32 @@ use super::socket::Socket;
 use crate::endpoint::{Endpoint, SslMode};
 use crate::error::WireError;
 
-/// LONG_PASSWORD, PROTOCOL_41, TRANSACTIONS, SECURE_CONNECTION and PLUGIN_AUTH.
-const CAPABILITIES: u32 = 0x1 | 0x200 | 0x2000 | 0x8000 | 0x8_0000;
+/// LONG_PASSWORD, LONG_FLAG, PROTOCOL_41, TRANSACTIONS, SECURE_CONNECTION, MULTI_STATEMENTS,
+/// MULTI_RESULTS and PLUGIN_AUTH.
+const CAPABILITIES: u32 = 0x1 | 0x4 | 0x200 | 0x2000 | 0x8000 | 0x1_0000 | 0x2_0000 | 0x8_0000;
 const CLIENT_SSL: u32 = 0x800;
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const CACHING_SHA2: &[u8] = b"caching_sha2_password";
 
+/// The major, minor and patch numbers of a server.
+pub(crate) type Version = (u16, u16, u16);
+
+/// What a server says first.
+struct Greeting {
+    version: Version,
+    offers_tls: bool,
+    /// The proof of the password is made with it.
+    nonce: Vec<u8>,
+}
+
 /// Connects and logs in.
-pub(crate) fn connect(endpoint: &Endpoint) -> Result<Packets, WireError> {
+pub(crate) fn connect(endpoint: &Endpoint) -> Result<(Packets, Version), WireError> {
+    log_in(endpoint).map_err(|error| error.during_login(endpoint))
+}
+
+fn log_in(endpoint: &Endpoint) -> Result<(Packets, Version), WireError> {
     let mut packets = Packets::new(Socket::connect(endpoint)?, endpoint.connect_timeout);
-    let (offers_tls, nonce) = read_greeting(&packets.reply()?)?;
+    let Greeting { version, offers_tls, nonce } = read_greeting(&packets.reply()?)?;
     let use_tls = match endpoint.ssl_mode {
         SslMode::Disabled => false,
         SslMode::Preferred => offers_tls,
@@ -40,19 +56,25 @@ pub(crate) fn connect(endpoint: &Endpoint) -> Result<Packets, WireError> {
     );
     packets.send(&response)?;
     authenticate(&mut packets, nonce, endpoint)?;
-    Ok(packets)
+    Ok((packets, version))
 }
 
-/// Returns whether the server offers TLS, and the nonce for the password.
-fn read_greeting(greeting: &[u8]) -> Result<(bool, Vec<u8>), WireError> {
+fn read_greeting(greeting: &[u8]) -> Result<Greeting, WireError> {
     let mut reader = Reader::new(greeting);
     if reader.u8()? != 10 {
         return Err(WireError::unexpected_reply());
     }
-    let (_version, _connection_id) = (reader.until_nul()?, reader.u32()?);
+    let (version, _connection_id) = (String::from_utf8_lossy(reader.until_nul()?), reader.u32()?);
     let (nonce_start, _filler, capabilities) = (reader.take(8)?, reader.u8()?, reader.u16()?);
     let (_status_and_reserved, nonce_end) = (reader.take(16)?, reader.take(12)?);
-    Ok((u32::from(capabilities) & CLIENT_SSL != 0, [nonce_start, nonce_end].concat()))
+    // MariaDB puts this before its own version.
+    let mut numbers = version.trim_start_matches("5.5.5-").split(|it: char| !it.is_ascii_digit());
+    let mut number = || numbers.next().and_then(|digits| digits.parse().ok()).unwrap_or(0);
+    Ok(Greeting {
+        version: (number(), number(), number()),
+        offers_tls: u32::from(capabilities) & CLIENT_SSL != 0,
+        nonce: [nonce_start, nonce_end].concat(),
+    })
 }
 
 fn authenticate(

@@ -26,6 +26,8 @@ pub(crate) struct Packets {
     /// A message too long for the buffer is gathered here, and then moved to the caller.
     long: Vec<u8>,
     gathering: Option<Gathering>,
+    /// Whether the messages are binlog events, each of which says how long it is.
+    pub has_events: bool,
 }
 
 /// Where a message that has been received is.
@@ -53,6 +55,7 @@ impl Packets {
             end: 0,
             long: Vec::new(),
             gathering: None,
+            has_events: false,
         }
     }
 
@@ -104,10 +107,7 @@ impl Packets {
                 return check(bytes).map(|()| bytes.to_vec());
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Err(WireError::network(format!(
-                    "no answer within {:?}",
-                    self.reply_timeout
-                )));
+                return Err(WireError::timed_out(self.reply_timeout));
             };
             self.receive(left)?;
         }
@@ -183,12 +183,13 @@ impl Packets {
         Ok(Some(Message::Long(std::mem::take(&mut self.long))))
     }
 
-    /// Reserves memory for a packet of `length` bytes. From the second packet on, the event's
+    /// Reserves memory for a packet of `length` bytes. From the second packet on, an event's
     /// header gives the size of the whole message. Reserving that at once avoids the copies, and
     /// the doubled memory, of a growing buffer.
     fn make_room(&mut self, length: usize) -> Result<(), WireError> {
         // The event's size follows the message's status byte and nine bytes of the event's header.
-        let event_size = self.long.get(10..).and_then(|size| Reader::new(size).u32().ok());
+        let header = self.long.get(10..).filter(|_| self.has_events);
+        let event_size = header.and_then(|size| Reader::new(size).u32().ok());
         let needed = self.long.len() + length;
         let size = event_size.map_or(needed, |event_size| needed.max(event_size as usize + 1));
         if size > MAX_EVENT_SIZE + 1 || self.long.try_reserve_exact(size - self.long.len()).is_err()
@@ -218,6 +219,7 @@ impl Packets {
 }
 
 /// Fails if the message is an error packet.
+#[inline]
 pub(crate) fn check(message: &[u8]) -> Result<(), WireError> {
     let [0xff, low, high, text @ ..] = message else { return Ok(()) };
     // A `#` and the five characters of an SQL state may come before the text.

@@ -1,13 +1,17 @@
 //! A TCP connection, with or without TLS.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use native_tls::{Certificate, Identity, TlsConnector, TlsStream};
+use socket2::{SockRef, TcpKeepalive};
 
 use crate::endpoint::{Endpoint, SslMode};
 use crate::error::WireError;
+
+/// A connection that idles for this long is probed, so that no firewall forgets it.
+const KEEPALIVE: Duration = Duration::from_secs(60);
 
 /// A connection whose writes block, and whose reads wait only for as long as the caller says.
 pub(crate) struct Socket {
@@ -26,6 +30,7 @@ impl Socket {
         }
         let tcp = attempt?;
         tcp.set_nodelay(true)?;
+        SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         tcp.set_write_timeout(Some(endpoint.connect_timeout))?;
         Ok(Self { tcp, tls: None, blocking: true })
     }
@@ -34,9 +39,11 @@ impl Socket {
         let mut builder = TlsConnector::builder();
         builder
             .danger_accept_invalid_certs(endpoint.ssl_mode < SslMode::VerifyCa)
-            .danger_accept_invalid_hostnames(endpoint.ssl_mode < SslMode::VerifyIdentity);
+            .danger_accept_invalid_hostnames(endpoint.ssl_mode < SslMode::VerifyIdentity)
+            .disable_built_in_roots(
+                endpoint.ssl_mode < SslMode::VerifyCa || endpoint.ssl_ca.is_some(),
+            );
         if let Some(pem) = &endpoint.ssl_ca {
-            builder.disable_built_in_roots(true);
             for certificate in Certificate::stack_from_pem(pem).map_err(WireError::tls)? {
                 builder.add_root_certificate(certificate);
             }
@@ -50,6 +57,10 @@ impl Socket {
         self.tls =
             Some(connector.connect(&endpoint.host, self.tcp.try_clone()?).map_err(WireError::tls)?);
         Ok(())
+    }
+
+    pub fn shut_down(&self) {
+        let _ = self.tcp.shutdown(Shutdown::Both);
     }
 
     pub fn is_encrypted(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The server's binlog files, and which transactions each one holds.
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_decoder::GtidSet;
 use rowcast_engine::mysql::{ServerState, SourceError};
 

@@ -1,6 +1,6 @@
 //! Reads the server's binlog filter and replication filters.
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_engine::mysql::{ChannelFilters, ServerFilters, SourceError};
 
 use crate::client::{Mysql, field};

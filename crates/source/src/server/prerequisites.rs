@@ -40,7 +40,7 @@ impl Mysql {
             let fix = Hosting::of(&variables).fix(name, present, wanted);
             format!("{name} is {present}, and must be {wanted}. Fix: {fix}")
         };
-        if self.version < (8, 0, 1) || variable("version").contains("MariaDB") {
+        if self.version() < (8, 0, 1) || variable("version").contains("MariaDB") {
             return Ok(vec![format!(
                 "the server is version {}, and rowcast needs MySQL 8.0 or later",
                 variable("version")
@@ -59,7 +59,7 @@ impl Mysql {
         };
         // Trying a statement that needs the grant also covers roles.
         let replicas =
-            if self.version >= (8, 0, 22) { "SHOW REPLICAS" } else { "SHOW SLAVE HOSTS" };
+            if self.version() >= (8, 0, 22) { "SHOW REPLICAS" } else { "SHOW SLAVE HOSTS" };
         if permitted(self.execute(replicas))?.is_none() {
             unmet.push(lacks("REPLICATION SLAVE"));
         }

@@ -1,10 +1,10 @@
 //! How far the server has come: its GTID sets, the end of its binlog, and its XA transactions.
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_engine::mysql::{LogPosition, ServerState, SourceError};
 
 use super::gtids::{gtid_set, owned_gtids};
-use crate::client::{Mysql, field};
+use crate::client::{Mysql, field, typed};
 
 impl Mysql {
     /// The server's identity, the end of its binlog and its GTID sets, as they are now.
@@ -17,8 +17,7 @@ impl Mysql {
             self.show_log_status()
         );
         let unexpected = |_| SourceError::unexpected_reply();
-        let [mode, status, rest]: [Row; 3] =
-            self.query_all(&sql)?.try_into().map_err(unexpected)?;
+        let [mode, status, rest]: [Row; 3] = self.query(&sql)?.try_into().map_err(unexpected)?;
         let (uuid, owned, executed, purged, folding, now_seconds): (
             _,
             String,
@@ -26,7 +25,7 @@ impl Mysql {
             String,
             u8,
             _,
-        ) = mysql_async::from_row_opt(rest).map_err(|_| SourceError::unexpected_reply())?;
+        ) = typed(rest)?;
         Ok(ServerState {
             uuid,
             has_gtids: field(&mode, "mode") == "ON",
@@ -67,7 +66,7 @@ impl Mysql {
 
     /// The status of each replication channel.
     pub(super) fn replica_status(&mut self) -> Result<Vec<Row>, SourceError> {
-        let is_old = self.version < (8, 0, 22);
+        let is_old = self.version() < (8, 0, 22);
         self.query(if is_old { "SHOW SLAVE STATUS" } else { "SHOW REPLICA STATUS" })
     }
 
@@ -91,7 +90,7 @@ impl Mysql {
     }
 
     pub(crate) fn show_log_status(&self) -> &'static str {
-        if self.version >= (8, 2, 0) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
+        if self.version() >= (8, 2, 0) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
     }
 }
 

@@ -10,7 +10,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_decoder::{GtidSet, LogPosition};
 use rowcast_engine::mysql::{Cut, FIRST_OFFSET, SourceError, TransactionSet};
 
@@ -31,6 +31,23 @@ pub(crate) fn unfinished(row: &Row) -> Result<usize, SourceError> {
     field(row, "Value").parse().map_err(|_| SourceError::unexpected_reply())
 }
 
+/// Queries that do not wait, and from whose rows [`is_all_visible`] tells whether the server shows
+/// all of `set`.
+pub(crate) fn visibility_queries(set: &TransactionSet) -> String {
+    let gtids = is_executed(&set.gtids);
+    if set.has_places() { format!("{gtids}; {SHOW_UNFINISHED}") } else { gtids }
+}
+
+/// False means only that [`Mysql::has_executed`] must be asked.
+pub(crate) fn is_all_visible(rows: &[Row]) -> Result<bool, SourceError> {
+    let (gtids, count) = rows.split_first().ok_or_else(SourceError::unexpected_reply)?;
+    Ok(field(gtids, "shown") == "1" && count.first().map_or(Ok(0), unfinished)? == 0)
+}
+
+fn is_executed(set: &GtidSet) -> String {
+    format!("SELECT GTID_SUBSET('{set}', @@GLOBAL.gtid_executed) AS shown")
+}
+
 impl Mysql {
     /// Waits a few seconds for all of `set` to be visible on the server, and returns whether it is.
     /// It waits longer for transactions that the server is committing.
@@ -41,8 +58,7 @@ impl Mysql {
 
     fn shows_gtids(&mut self, set: &GtidSet) -> Result<bool, SourceError> {
         // With `gtid_mode=OFF`, the server refuses to wait even for what it has executed.
-        let is_executed = format!("SELECT GTID_SUBSET('{set}', @@GLOBAL.gtid_executed)");
-        if set.is_empty() || self.query_one::<u8>(&is_executed)? == 1 {
+        if set.is_empty() || self.query_one::<u8>(&is_executed(set))? == 1 {
             return Ok(true);
         }
         let wait = format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{set}', {})", WAIT.as_secs());

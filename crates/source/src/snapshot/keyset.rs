@@ -85,10 +85,22 @@ impl<'a> Keyset<'a> {
     /// The expressions that [`Self::key_of`] expects at the end of a row.
     pub fn select_list(&self, is_local: bool) -> String {
         self.joined(|part| match part.column.meta {
-            ColumnMeta::Enum { .. } | ColumnMeta::Bit { .. } => {
-                format!("CAST({} AS UNSIGNED)", part.name())
-            }
+            ColumnMeta::Enum { .. } | ColumnMeta::Bit { .. } => part.as_number(),
             _ => exact_value(part.column, is_local),
+        })
+    }
+
+    /// The expressions that give a key as a cursor's text, in a session that is in UTC. `None` if a
+    /// column has no exact text.
+    pub fn text_list(&self) -> Option<String> {
+        let is_exact =
+            |part: &Part<'_>| !matches!(part.column.meta, ColumnMeta::Float | ColumnMeta::Double);
+        self.parts.iter().all(is_exact).then(|| {
+            self.joined(|part| match part.column.meta {
+                ColumnMeta::Enum { .. } | ColumnMeta::Bit { .. } => part.as_number(),
+                _ if part.is_string() => format!("LOWER(HEX({}))", part.name()),
+                _ => part.name(),
+            })
         })
     }
 
@@ -129,7 +141,8 @@ impl<'a> Keyset<'a> {
         self.beyond(key, true, is_local)
     }
 
-    /// Writes `(a > 1 OR a = 1 AND b > 2)`, with each comparison in the direction of its column.
+    /// Writes `(a > 1 OR a = 1 AND b > 2)`, with each comparison in the direction of its column. An
+    /// empty key sets no bound.
     fn beyond(
         &self,
         key: &[String],
@@ -138,7 +151,9 @@ impl<'a> Keyset<'a> {
     ) -> Result<String, SourceError> {
         let damaged =
             || SourceError::Rejected("the stored cursor does not fit the table's key".into());
-        if key.len() != self.parts.len() {
+        if key.is_empty() {
+            return Ok("TRUE".into());
+        } else if key.len() != self.parts.len() {
             return Err(damaged());
         }
         let (mut equal, mut alternatives) = (Vec::new(), Vec::new());
@@ -183,6 +198,10 @@ impl<'a> Keyset<'a> {
 impl Part<'_> {
     fn name(&self) -> String {
         quoted(&self.column.name)
+    }
+
+    fn as_number(&self) -> String {
+        format!("CAST({} AS UNSIGNED)", self.name())
     }
 
     fn is_timestamp(&self) -> bool {

@@ -3,10 +3,11 @@
 //! The values must equal those that the binlog would give. So rows are read by prepared statements,
 //! in each column's own charset, and in a read-only transaction.
 
-mod cells;
+mod begin;
 mod chunk;
 mod keyset;
 mod lookup;
+mod range;
 mod scan;
 mod select;
 mod selection;

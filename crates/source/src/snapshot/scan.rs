@@ -37,7 +37,7 @@ impl Mysql {
         };
         let (shown, mut is_whole) = (Arc::new(shown), false);
         let outcome = self.watched(request, options, |mysql, is_ended| {
-            mysql.take_metadata_lock(request, options)?;
+            mysql.take_metadata_lock(request, options, ["", ""])?;
             let description = Arc::new(mysql.describe(&request.table)?);
             let selection = Selection::new(&description, request)?;
             mysql.evaluate_as_application(&selection, true)?;
@@ -46,9 +46,7 @@ impl Mysql {
             let mut high_watermark = mysql.log_end()?;
             // The first part is one row, so that the high watermark is read, and any table lock
             // is released, as early as possible.
-            let mut part_size = [1].into_iter();
-            let max_bytes = || part_size.next().unwrap_or(request.max_bytes);
-            mysql.select(&sql, max_bytes, |rows, is_last| {
+            mysql.select(&sql, 1, |rows, is_last| {
                 if let Some(mut second) = second.take() {
                     high_watermark = second.log_end()?;
                     second.execute("UNLOCK TABLES")?;
@@ -66,7 +64,7 @@ impl Mysql {
                     return Err(SourceError::Unavailable("the scan was given up".into()));
                 }
                 is_whole = is_last;
-                Ok(true)
+                Ok(Some(request.chunk_bytes.min(request.max_bytes)))
             })
         });
         // The connection may have been ended after its last row, which loses nothing.

@@ -1,14 +1,10 @@
 //! What a chunk and a scan have in common: the checks before the `SELECT`, and running it.
 
-use mysql_async::Row;
-use mysql_async::prelude::Queryable;
 use rowcast_casting::TableName;
 use rowcast_engine::mysql::{ReadRequest, Rows, SourceError, quoted_table};
 
-use super::cells::cells;
 use super::selection::{Selection, condition};
 use crate::client::Mysql;
-use crate::error::WireError;
 
 impl Mysql {
     /// Has the server check a filter, without reading a row.
@@ -19,7 +15,7 @@ impl Mysql {
             condition(Some(filter))?
         );
         self.execute("START TRANSACTION READ ONLY")?;
-        self.select(&sql, || usize::MAX, |_, _| Ok(true))?;
+        self.select(&sql, 1, |_, _| Ok(None))?;
         self.execute("COMMIT")
     }
 
@@ -59,44 +55,27 @@ impl Mysql {
         Ok(())
     }
 
-    /// Runs `sql` and gives `each` its rows in parts of about `max_bytes`, with a flag that marks
-    /// the last part. If `each` returns false, the other rows are read and dropped.
+    /// Runs `sql` and gives `each` its rows in parts, with a flag that marks the last part. The first
+    /// part has about `first_bytes`. `each` returns the size of the next, or `None` if the other rows
+    /// are to be dropped.
     pub(super) fn select(
         &mut self,
         sql: &str,
-        mut max_bytes: impl FnMut() -> usize,
-        mut each: impl FnMut(Rows, bool) -> Result<bool, SourceError>,
+        first_bytes: usize,
+        mut each: impl FnMut(Rows, bool) -> Result<Option<usize>, SourceError>,
     ) -> Result<(), SourceError> {
-        let (connection, runner) = self.parts()?;
-        let statement = match runner.run(async { Ok(connection.prep(sql).await?) }) {
+        let mut execution = match self.connection.execute(sql).map_err(SourceError::from) {
             // We hold the lock of the table itself, so the missing table is one that the filter
             // names.
             Err(SourceError::NoSuchTable(cause)) => return Err(SourceError::Rejected(cause)),
-            prepared => prepared?,
+            execution => execution?,
         };
-        let mut result = runner.run(async { Ok(connection.exec_iter(&statement, ()).await?) })?;
-        // One row is read ahead, so that the last part is known as such while it has rows.
-        let mut next = runner.run(async { Ok(result.next().await?) })?;
-        loop {
-            let mut rows = next.as_ref().map(Row::len).map_or_else(Rows::default, Rows::new);
-            let max_bytes = max_bytes();
-            let is_last = runner.run(async {
-                while let Some(row) = next.take() {
-                    rows.push(cells(&row)).map_err(WireError::server)?;
-                    rows.reserve_for(max_bytes);
-                    drop(row);
-                    next = result.next().await?;
-                    if rows.size() >= max_bytes {
-                        return Ok(next.is_none());
-                    }
-                }
-                Ok(true)
-            })?;
-            if !each(rows, is_last)? || is_last {
-                break;
-            }
+        let mut next_bytes = Some(first_bytes);
+        while let Some(bytes) = next_bytes {
+            let rows = self.connection.fetch(&mut execution, bytes)?;
+            let has_more = execution.has_rows_left();
+            next_bytes = each(rows, !has_more)?.filter(|_| has_more);
         }
-        runner.run(async { Ok(result.drop_result().await?) })?;
-        runner.run(async { Ok(connection.close(statement).await?) })
+        Ok(self.connection.finish(execution)?)
     }
 }

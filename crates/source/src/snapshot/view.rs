@@ -11,7 +11,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mysql_async::Row;
+use mysql_common::row::Row;
 use rowcast_engine::mysql::{ReadRequest, SourceError, TransactionSet, ViewOpening, quoted_table};
 
 use crate::client::{Mysql, field};
@@ -88,10 +88,8 @@ impl Mysql {
             SELECT @@GLOBAL.gtid_owned AS gtids; SELECT @@GLOBAL.gtid_executed AS gtids";
         let (status, known) = (self.show_log_status(), visible.last_cut());
         let rows: Vec<Row> = match known {
-            Some(_) => {
-                self.query_all(&format!("{status}; {SHOW_UNFINISHED}; {START}; {status}"))?
-            }
-            None => self.query_all(START)?,
+            Some(_) => self.query(&format!("{status}; {SHOW_UNFINISHED}; {START}; {status}"))?,
+            None => self.query(START)?,
         };
         let (gtids, places) = match (rows.as_slice(), known) {
             ([first_end, count, before, owned, after, last_end], Some(known)) => {

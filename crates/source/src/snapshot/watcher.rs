@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use mysql_common::row::Row;
 use rowcast_engine::mysql::{ReadRequest, SourceError, quoted_table};
 
 use super::selection::condition;
@@ -67,19 +68,21 @@ impl Mysql {
         Ok(())
     }
 
-    /// Takes the table's metadata lock for the open transaction.
+    /// Takes the table's metadata lock for the open transaction. The statements `before` and `after`
+    /// go in the same command, and their rows are returned. `before` must end in a semicolon.
     pub(super) fn take_metadata_lock(
         &mut self,
         request: &ReadRequest,
         options: &ReadOptions,
-    ) -> Result<(), SourceError> {
+        [before, after]: [&str; 2],
+    ) -> Result<Vec<Row>, SourceError> {
         let wait = (options.probe_time() * 2).min(LONGEST_LOCK_WAIT);
-        match self.completes(&select_nothing(request, "TRUE", wait), wait + NETWORK_MARGIN)? {
-            true => Ok(()),
-            false => Err(SourceError::Unavailable(
+        let sql = format!("{before} {}; {after}", select_nothing(request, "TRUE", wait));
+        self.query_in_time(&sql, wait + NETWORK_MARGIN)?.ok_or_else(|| {
+            SourceError::Unavailable(
                 "another session has locked the table, or is waiting to".into(),
-            )),
-        }
+            )
+        })
     }
 
     /// Runs `read` under the watcher, and fails if the watcher ended it. `read` is given a flag

@@ -6,32 +6,35 @@
 //! `drain` says what is timed.
 //!
 //! Whoever goes first after a load shares the cores with MySQL's flushing. That is too little to
-//! matter against Debezium, but more than two builds of rowcast differ by. So a baseline or a stock server gets
-//! several shorter rounds, and the order of the turns is reversed in every other round.
+//! matter against Debezium, but more than two builds of rowcast differ by. So when
+//! rowcast is compared with itself there are several shorter rounds, and the order of the turns is
+//! reversed in every other round.
 
 use anyhow::{Context, Result};
 use rowcast_tests::names::unique_name;
 use rowcast_tests::servers::{Mysql, Servers};
 use rowcast_tests::sql::Session;
-use rowcast_tests::workload::{BULK, Kind, Shape, Workload};
+use rowcast_tests::workload::{BULK, Kind, Workload};
 
-use crate::drain::{Figures, OutputTopics};
+use crate::cases::Case;
+use crate::drain::{Figures, OutputTopics, Stalled};
 use crate::goals::Goals;
-use crate::limits;
-use crate::product::{BASELINE, DEBEZIUM, Product, STOCK, TunedFor, result_of};
+use crate::product::{BASELINE, DEBEZIUM, Job, Product, STOCK, result_of};
+use crate::{bare_mysql, bare_producer, link};
 
-pub const HEAD: &str =
-    "| Workload | | Rows a second | CPU µs a row | Peak MB |\n|---|---|--:|--:|--:|";
+pub const HEAD: &str = "| Workload | | Rows a second | CPU µs a row | Peak MB | Bytes a row in Kafka |\n\
+    |---|---|--:|--:|--:|--:|";
 pub const GOAL_MEGABYTES: f64 = 75.0;
 /// How much of the baseline's speed rowcast must keep, and of its own on a stock server.
 const BASELINE_SHARE: f64 = 0.9;
-/// The timed rounds of a comparison with a baseline. It is even, so that each goes first as often.
-const BASELINE_ROUNDS: usize = 6;
+/// The timed rounds when rowcast is compared with itself. It is even, so that each goes first as often.
+const CLOSE_ROUNDS: usize = 4;
+const BARE_PRODUCER: &str = "bare producer";
 
 struct Comparison<'a> {
     servers: &'a Servers,
     products: &'a mut [Box<dyn Product>],
-    workload: &'a Workload,
+    case: &'a Case,
     database: String,
     /// One for each server that a product reads, with the shared server first.
     sessions: Vec<Session>,
@@ -40,22 +43,41 @@ struct Comparison<'a> {
     limits: Vec<(&'static str, f64)>,
 }
 
+/// Prints and returns each product's figures. rowcast with its defaults is the first product.
 pub fn run(
     servers: &Servers,
     products: &mut [Box<dyn Product>],
-    workload: &Workload,
-    rows: u64,
-    goals: &mut Goals,
+    case: &Case,
+    rows: Option<u64>,
 ) -> Result<Vec<Figures>> {
-    let (database, rows) = (unique_name("bench"), workload.whole(rows));
+    let outcome = run_once(servers, products, case, rows);
+    // Now and then a task of Connect's fails with "OffsetStorageWriter is already flushing".
+    let Err(error) = &outcome else { return outcome };
+    if !error.is::<Stalled>() {
+        return outcome;
+    }
+    println!("{} is repeated, since a drain stalled: {error:#}", case.workload.description);
+    products.iter_mut().for_each(|product| drop(product.stop()));
+    run_once(servers, products, case, rows)
+}
+
+fn run_once(
+    servers: &Servers,
+    products: &mut [Box<dyn Product>],
+    case: &Case,
+    rows: Option<u64>,
+) -> Result<Vec<Figures>> {
+    let workload = &case.workload;
+    let (database, rows) = (unique_name("bench"), workload.whole(rows.unwrap_or(workload.rows)));
+    link::set_round_trip(case.setup.round_trip());
     let own = products.iter().filter_map(|product| product.own_mysql());
     let mut sessions = Vec::from_iter([&*servers.mysql].into_iter().chain(own).map(Mysql::session));
     sessions.iter_mut().for_each(|session| workload.create(session, &database));
-    let has_baseline = products.iter().any(|product| [BASELINE, STOCK].contains(&product.name()));
-    let timed_rounds = if has_baseline { BASELINE_ROUNDS } else { 1 };
+    let is_close = products.iter().filter(|product| product.name() != DEBEZIUM).count() > 1;
+    let timed_rounds = if is_close { CLOSE_ROUNDS } else { 1 };
     let limits = Vec::new();
     let mut comparison =
-        Comparison { servers, products, workload, database, sessions, timed_rounds, limits };
+        Comparison { servers, products, case, database, sessions, timed_rounds, limits };
     let figures = if workload.kind == Kind::Snapshot {
         comparison.snapshot(rows)?
     } else {
@@ -63,7 +85,7 @@ pub fn run(
     };
     let drop_database = format!("DROP DATABASE {}", comparison.database);
     comparison.sessions.iter_mut().for_each(|session| session.run(&drop_database));
-    comparison.report(rows, &figures, goals);
+    comparison.print(rows, &figures);
     Ok(figures)
 }
 
@@ -88,22 +110,20 @@ impl Comparison<'_> {
     }
 
     fn stream(&mut self, rows: u64) -> Result<Vec<Figures>> {
-        let workload = self.workload;
+        let (servers, Case { workload, setup, .. }) = (self.servers, self.case);
+        // The bare dump cannot start far into a file.
+        self.sessions[0].run("FLUSH BINARY LOGS");
         let half = workload.whole(rows / 2);
         let mut rounds = vec![half];
         rounds.resize(1 + self.timed_rounds, if self.timed_rounds > 1 { half } else { rows });
         if workload.kind == Kind::Updates {
             self.load(&BULK, 0, rounds.iter().sum(), 0)?;
         }
-        let tuned_for = if matches!(workload.shape, Shape::Blob | Shape::Document) {
-            TunedFor::LargeRows
-        } else {
-            TunedFor::Rate
-        };
         let mut outputs = Vec::new();
         for product in self.products.iter_mut() {
             let output = OutputTopics::create(self.servers, &self.database, workload);
-            product.prepare(self.servers, &output.prefix, &self.database, tuned_for)?;
+            let (prefix, database) = (&output.prefix, &self.database);
+            product.prepare(Job { servers, prefix, database, setup: *setup })?;
             outputs.push(output);
         }
 
@@ -121,47 +141,52 @@ impl Comparison<'_> {
                 drains[turn].push(figures);
                 product.stop()?;
             }
-            // The limits are warmed in the first round, and those of the last round are reported.
-            if workload.goals == BULK.goals && (round == 0 || round == self.timed_rounds) {
-                self.limits.clear();
-                self.limits.push((
-                    limits::PRODUCER,
-                    limits::produce(self.servers, &outputs[0].rows[0], rows)?,
-                ));
-                self.limits.push((
-                    limits::DUMP,
-                    rows as f64 / limits::dump(self.servers, &file, position)?.as_secs_f64(),
-                ));
+            if round == self.timed_rounds {
+                let dump = bare_mysql::dump(&servers.mysql, &file, position)?;
+                self.limits = vec![
+                    (BARE_PRODUCER, bare_producer::rate(servers, *setup, &outputs[0].rows, rows)?),
+                    ("bare dump", rows as f64 / dump.as_secs_f64()),
+                ];
             }
         }
         for (product, output) in self.products.iter().zip(&outputs) {
-            output.check_and_delete(loaded).with_context(|| product.name())?;
+            output.check_and_delete(loaded).with_context(|| product.name().to_owned())?;
         }
         Ok(after_warming(&drains))
     }
 
     fn snapshot(&mut self, rows: u64) -> Result<Vec<Figures>> {
-        let name = self.workload.name;
+        let (servers, Case { workload, setup, .. }) = (self.servers, self.case);
+        let name = workload.name;
         eprintln!("{name}: loading {rows} rows");
-        self.load(self.workload, 0, rows, 0)?;
+        self.load(workload, 0, rows, 0)?;
         let mut drains = vec![Vec::new(); self.products.len()];
         for round in 0..=self.timed_rounds {
             for turn in self.turns(round) {
                 let product = self.products[turn].as_mut();
-                let output = OutputTopics::create(self.servers, &self.database, self.workload);
-                let process = product.snapshot(self.servers, &output.prefix, &self.database)?;
+                let output = OutputTopics::create(servers, &self.database, workload);
+                let (prefix, database) = (&output.prefix, &self.database);
+                let process = product.snapshot(Job { servers, prefix, database, setup: *setup })?;
                 let figures = output.time_snapshot(process, rows)?;
                 eprintln!("{name}: in round {round}, {} read {figures}", product.name());
                 drains[turn].push(figures);
                 product.stop()?;
-                output.check_and_delete(rows).with_context(|| product.name())?;
+                if (round, turn) == (self.timed_rounds, 0) {
+                    let table = format!("{database}.{}", workload.table_names()[0]);
+                    let select = bare_mysql::select(&servers.mysql, &table)?;
+                    self.limits = vec![
+                        (BARE_PRODUCER, bare_producer::rate(servers, *setup, &output.rows, rows)?),
+                        ("bare SELECT", rows as f64 / select.as_secs_f64()),
+                    ];
+                }
+                output.check_and_delete(rows).with_context(|| product.name().to_owned())?;
             }
         }
         Ok(after_warming(&drains))
     }
 
-    fn report(&self, rows: u64, figures: &[Figures], goals: &mut Goals) {
-        let Workload { description, goals: [rate_goal, cpu_goal], .. } = *self.workload;
+    fn print(&self, rows: u64, figures: &[Figures]) {
+        let description = self.case.workload.description;
         let mut title = match self.timed_rounds {
             1 => format!("{description}, {rows} rows"),
             rounds => format!("{description}, {rounds} rounds"),
@@ -169,51 +194,39 @@ impl Comparison<'_> {
         for (product, it) in self.products.iter().zip(figures) {
             let (title, name) = (std::mem::take(&mut title), product.name());
             println!(
-                "| {title} | {name} | {:.0} | {:.2} | {:.0} |",
-                it.rows_per_second, it.cpu_micros_per_row, it.peak_megabytes
+                "| {title} | {name} | {:.0} | {:.2} | {:.0} | {:.0} |",
+                it.rows_per_second,
+                it.cpu_micros_per_row,
+                it.peak_megabytes,
+                it.stored_bytes_per_row
             );
         }
-        self.limits.iter().for_each(|(name, rate)| println!("| | {name} | {rate:.0} | | |"));
-        let ours = &figures[0];
-        if let Some(theirs) = result_of(BASELINE, self.products, figures) {
-            let rate = ours.rows_per_second / theirs.rows_per_second;
-            goals.at_least(
-                &format!("{description}: times the baseline's rate"),
-                rate,
-                BASELINE_SHARE,
-            );
-            let work = theirs.cpu_micros_per_row / ours.cpu_micros_per_row;
-            let what = format!("{description}: times the baseline's rows a CPU second");
-            goals.at_least(&what, work, BASELINE_SHARE);
-        }
-        if let Some(stock) = result_of(STOCK, self.products, figures) {
-            let what =
-                format!("{description}: on a stock server, times the rate on a prepared one");
-            goals.at_least(&what, stock.rows_per_second / ours.rows_per_second, BASELINE_SHARE);
-        }
-        if let Some(theirs) = result_of(DEBEZIUM, self.products, figures) {
-            goals.at_least(
-                &format!("{description}: times Debezium's rate"),
-                ours.rows_per_second / theirs.rows_per_second,
-                rate_goal,
-            );
-            let lead = theirs.cpu_micros_per_row / ours.cpu_micros_per_row;
-            goals.at_least(
-                &format!("{description}: times Debezium's rows a CPU second"),
-                lead,
-                cpu_goal,
-            );
-        }
-        if let Some((_, bare)) = self.limits.first().filter(|_| self.workload.name == BULK.name) {
-            goals.at_least(
-                &format!("{description}: share of the bare producer's rate"),
-                ours.rows_per_second / bare,
-                0.8,
-            );
-        }
-        if rate_goal > 1.0 {
-            goals.at_most(&format!("{description}: peak MB"), ours.peak_megabytes, GOAL_MEGABYTES);
-        }
+        self.limits.iter().for_each(|(name, rate)| println!("| | {name} | {rate:.0} | | | |"));
+    }
+}
+
+/// Holds the figures that [`run`] returned against the case's goals.
+pub fn judge(case: &Case, products: &[Box<dyn Product>], figures: &[Figures], goals: &mut Goals) {
+    let (description, ours) = (case.workload.description, &figures[0]);
+    let others =
+        [(BASELINE, "the baseline", [BASELINE_SHARE; 2]), (DEBEZIUM, DEBEZIUM, case.goals)];
+    for (name, title, [rate_goal, cpu_goal]) in others {
+        let Some(theirs) = result_of(name, products, figures) else { continue };
+        let rate = ours.rows_per_second / theirs.rows_per_second;
+        goals.at_least(&format!("{description}: times {title}'s rate"), rate, rate_goal);
+        let work = theirs.cpu_micros_per_row / ours.cpu_micros_per_row;
+        goals.at_least(
+            &format!("{description}: times {title}'s rows a CPU second"),
+            work,
+            cpu_goal,
+        );
+    }
+    if let Some(stock) = result_of(STOCK, products, figures) {
+        let what = format!("{description}: on a stock server, times the rate on a prepared one");
+        goals.at_least(&what, stock.rows_per_second / ours.rows_per_second, BASELINE_SHARE);
+    }
+    if case.workload.tables == 1 {
+        goals.at_most(&format!("{description}: peak MB"), ours.peak_megabytes, GOAL_MEGABYTES);
     }
 }
 

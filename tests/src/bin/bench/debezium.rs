@@ -1,7 +1,8 @@
 //! Debezium under Kafka Connect, exactly once, in the fastest set-up that we have found.
 //!
-//! It writes JSON with no schemas, since with Apicurio's Avro converter it runs at under half the
-//! rate. The worker stays up throughout, so that what its JVM has compiled is kept.
+//! Unless it is asked for Avro it writes JSON with no schemas, since with Apicurio's Avro converter
+//! it runs at under half the rate. The worker stays up throughout, so that what its JVM has compiled
+//! is kept.
 
 use anyhow::Result;
 use rowcast_tests::process::Process;
@@ -10,9 +11,10 @@ use rowcast_tests::servers::connect::{self, Connect};
 use rowcast_tests::servers::{Servers, Tuning, mysql};
 use serde_json::json;
 
-use crate::product::{DEBEZIUM, Product, TunedFor};
+use crate::product::{DEBEZIUM, Job, Product};
+use crate::setup::{Records, Server, TunedFor};
 
-const WORKER: &str = "plugin.discovery=service_load\nexactly.once.source.support=enabled\n\
+const WORKER: &str = "plugin.discovery=hybrid_warn\nexactly.once.source.support=enabled\n\
     producer.batch.size=1000000\n\
     key.converter.schemas.enable=false\nvalue.converter.schemas.enable=false";
 
@@ -28,19 +30,14 @@ impl Debezium {
         Ok(Self { connect, connector: String::new() })
     }
 
-    fn create(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-        snapshot_mode: &str,
-        tuned_for: TunedFor,
-    ) -> Result<()> {
+    fn create(&mut self, job: Job<'_>, snapshot_mode: &str) -> Result<()> {
+        let Job { servers, prefix, database, setup } = job;
+        let tuned_for = setup.tuned_for;
         self.connector = prefix.into();
-        let config = json!({
+        let mut config = json!({
             "connector.class": connect::CLASS,
             "exactly.once.support": "required",
-            "database.hostname": "127.0.0.1",
+            "database.hostname": setup.host(Server::Mysql),
             "database.port": servers.mysql.port.to_string(),
             "database.user": mysql::USER,
             "database.password": PASSWORD,
@@ -61,25 +58,36 @@ impl Debezium {
             "producer.override.linger.ms": if tuned_for == TunedFor::Latency { "0" } else { "10" },
             // A full queue of large rows would not fit the heap.
             "max.queue.size.in.bytes": if tuned_for == TunedFor::LargeRows { "67108864" } else { "0" },
-            "extended.headers.enabled": "false",
+            "extended.headers.enabled": (setup.records == Records::Debeziums).to_string(),
+            "topic.creation.default.partitions": "1",
+            "topic.creation.default.replication.factor": "1",
         });
+        if setup.is_far(Server::Kafka) {
+            config["producer.override.bootstrap.servers"] =
+                setup.bootstrap_servers(servers)?.into();
+            config["producer.override.compression.type"] = "zstd".into();
+            config["producer.override.send.buffer.bytes"] = "-1".into();
+        }
+        if setup.records == Records::Avro {
+            config["include.schema.changes"] = "false".into();
+            let registry = format!("{}:{}", setup.host(Server::Registry), servers.registry.port);
+            for side in ["key", "value"] {
+                let settings = connect::avro_converter(side, &registry, "strategy.TopicIdStrategy");
+                settings.into_iter().for_each(|(key, value)| config[key] = value.into());
+            }
+        }
         self.connect.call("PUT", prefix, "config", Some(&config)).map(drop)
     }
 }
 
 impl Product for Debezium {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         DEBEZIUM
     }
 
-    fn prepare(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-        tuned_for: TunedFor,
-    ) -> Result<()> {
-        self.create(servers, prefix, database, "no_data", tuned_for)?;
+    fn prepare(&mut self, job: Job<'_>) -> Result<()> {
+        let Job { servers, prefix, database, .. } = job;
+        self.create(job, "no_data")?;
         // From a position that Debezium stored while it read the schema, it would read the schema
         // again.
         let mut session = servers.mysql.session();
@@ -94,13 +102,8 @@ impl Product for Debezium {
         Ok(&mut self.connect.worker)
     }
 
-    fn snapshot(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-    ) -> Result<&mut Process> {
-        self.create(servers, prefix, database, "initial", TunedFor::Rate)?;
+    fn snapshot(&mut self, job: Job<'_>) -> Result<&mut Process> {
+        self.create(job, "initial")?;
         Ok(&mut self.connect.worker)
     }
 

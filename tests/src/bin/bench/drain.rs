@@ -5,6 +5,7 @@
 //! only the ends of topics are asked for: records are read afterwards.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -12,16 +13,31 @@ use anyhow::{Context, Result, ensure};
 use rdkafka::Message;
 use rowcast_tests::names::unique_name;
 use rowcast_tests::process::Process;
-use rowcast_tests::servers::Servers;
+use rowcast_tests::servers::{Kafka, Servers};
 use rowcast_tests::topics::Topics;
 use rowcast_tests::wait::TIMEOUT;
 use rowcast_tests::workload::{END_TABLE, Workload};
 
 use crate::product::Product;
 
-const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+/// The limit that rowcast gives its own topics when the brokers are far.
+pub const LARGE_BATCHES: (&str, &str) = ("max.message.bytes", "8388608");
+const SAMPLE_EVERY: Duration = Duration::from_millis(20);
 /// How long a topic that may hold a whole snapshot must stand still to be taken as finished.
 const STILL_TIME: Duration = Duration::from_secs(3);
+
+/// A drain that writes nothing for so long has failed.
+const STALL_TIME: Duration = Duration::from_secs(30);
+
+/// The error of a drain that has stopped short of its end.
+#[derive(Debug)]
+pub struct Stalled;
+
+impl fmt::Display for Stalled {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "nothing was written for {STALL_TIME:?}")
+    }
+}
 
 /// What was measured of one drain.
 #[derive(Clone, Copy)]
@@ -30,6 +46,8 @@ pub struct Figures {
     /// The CPU time of the connector's process alone.
     pub cpu_micros_per_row: f64,
     pub peak_megabytes: f64,
+    /// What a row takes on the wire, and on the broker's disk.
+    pub stored_bytes_per_row: f64,
 }
 
 impl Figures {
@@ -40,6 +58,7 @@ impl Figures {
             rows_per_second: mean(|drain| drain.rows_per_second.recip()).recip(),
             cpu_micros_per_row: mean(|drain| drain.cpu_micros_per_row),
             peak_megabytes: drains.iter().map(|drain| drain.peak_megabytes).fold(0.0, f64::max),
+            stored_bytes_per_row: mean(|drain| drain.stored_bytes_per_row),
         }
     }
 }
@@ -61,6 +80,7 @@ struct Moment {
 /// The topics that one product writes to.
 pub struct OutputTopics {
     pub prefix: String,
+    kafka: Arc<Kafka>,
     topics: Topics,
     /// The topic of each table.
     pub rows: Vec<String>,
@@ -83,9 +103,9 @@ impl OutputTopics {
         let topic = |table: &str| format!("{prefix}.{database}.{table}");
         let (rows, end) =
             (Vec::from_iter(workload.table_names().iter().map(|it| topic(it))), topic(END_TABLE));
-        topics.create_all(&rows, partitions, &[]);
-        topics.create(&end, 1, &[]);
-        Self { prefix, topics, rows, partitions, end }
+        topics.create_all(&rows, partitions, &[LARGE_BATCHES]);
+        topics.create(&end, 1, &[LARGE_BATCHES]);
+        Self { prefix, kafka: servers.kafka.clone(), topics, rows, partitions, end }
     }
 
     /// The topic that is the last to get its first rows.
@@ -125,13 +145,23 @@ impl OutputTopics {
         process: &mut Process,
         offset_before: i64,
         rows: u64,
-        ended: impl FnMut(Moment) -> Option<Moment>,
+        mut ended: impl FnMut(Moment) -> Option<Moment>,
     ) -> Result<Figures> {
         let (start, untimed) = sample(process, TIMEOUT, |now| {
             let written = self.written() - offset_before;
             (written > 0).then_some((now, written))
         })?;
-        let end = sample(process, TIMEOUT + Duration::from_millis(rows), ended)?;
+        let mut checked = (start.at, untimed + offset_before);
+        let end = sample(process, Duration::MAX, |now| {
+            if now.at > checked.0 + STALL_TIME {
+                let before = std::mem::replace(&mut checked, (now.at, self.written()));
+                if checked.1 == before.1 {
+                    return Some(None);
+                }
+            }
+            ended(now).map(Some)
+        })?;
+        let end = end.with_context(|| process.output_tail()).context(Stalled)?;
         let peak = process.peak_memory().context("cannot read the peak memory")?;
 
         let timed = rows as f64 - untimed as f64 * self.rows.len() as f64;
@@ -141,6 +171,9 @@ impl OutputTopics {
             rows_per_second: timed / seconds,
             cpu_micros_per_row: (end.cpu - start.cpu).as_secs_f64() * 1e6 / timed,
             peak_megabytes: peak as f64 / 1e6,
+            stored_bytes_per_row: self.kafka.stored_bytes(self.last()).map_or(f64::NAN, |bytes| {
+                bytes as f64 / self.topics.high_watermark(self.last(), 0) as f64
+            }),
         })
     }
 

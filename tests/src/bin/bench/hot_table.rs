@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
+use rowcast_tests::connector::Connector;
 use rowcast_tests::servers::Servers;
 use rowcast_tests::topics::reader_config;
 
@@ -24,7 +25,11 @@ pub struct HotTable {
 }
 
 impl HotTable {
-    pub fn follow(servers: &Servers, database: &str, topic: &str) -> Result<Self> {
+    /// Runs the connector on this table alone, so that each later row gives exactly one record.
+    pub fn begin(connector: &Connector, database: &str) -> Result<Self> {
+        let (servers, topic) = (&connector.servers, &format!("{}.{database}.hot", connector.name));
+        connector.topics().create(topic, 1, &[]);
+        connector.with(&[("table.include.list", &format!("{database}.hot"))]).catch_up();
         let consumer: BaseConsumer = reader_config(servers.kafka.client()).create()?;
         let mut partitions = TopicPartitionList::new();
         partitions.add_partition_offset(topic, 0, Offset::Offset(0))?;

@@ -7,23 +7,26 @@ use anyhow::{Context, Result};
 use rowcast_tests::connector::Connector;
 use rowcast_tests::process::Process;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::{Mysql, Servers};
+use rowcast_tests::servers::{Mysql, Servers, connect};
+
+use crate::setup::{Records, Server, Setup};
 
 pub const BASELINE: &str = "baseline";
 pub const STOCK: &str = "rowcast on a stock MySQL";
 pub const DEBEZIUM: &str = "Debezium";
 
-/// What a product may tune itself for. rowcast keeps its defaults.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TunedFor {
-    Rate,
-    LargeRows,
-    Latency,
+/// What a connector reads, and where it writes.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub servers: &'a Servers,
+    pub prefix: &'a str,
+    pub database: &'a str,
+    pub setup: Setup,
 }
 
 /// A program that is measured: a build of rowcast, or Debezium.
 pub trait Product {
-    fn name(&self) -> &'static str;
+    fn name(&self) -> &str;
 
     /// The server that it reads, if that is not the one which the others read.
     fn own_mysql(&self) -> Option<&Mysql> {
@@ -31,21 +34,14 @@ pub trait Product {
     }
 
     /// Creates a connector with a position at the binlog's end, and leaves it stopped.
-    fn prepare(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-        tuned_for: TunedFor,
-    ) -> Result<()>;
+    fn prepare(&mut self, job: Job<'_>) -> Result<()>;
 
     /// Starts the prepared connector, and returns the process that does the work.
     fn resume(&mut self) -> Result<&mut Process>;
 
     /// Starts a new connector that snapshots the database, and returns the process that does the
     /// work.
-    fn snapshot(&mut self, servers: &Servers, prefix: &str, database: &str)
-    -> Result<&mut Process>;
+    fn snapshot(&mut self, job: Job<'_>) -> Result<&mut Process>;
 
     fn stop(&mut self) -> Result<()>;
 }
@@ -53,60 +49,77 @@ pub trait Product {
 /// The release build of this checkout, or another `rowcast` binary.
 #[derive(Default)]
 pub struct Rowcast {
-    baseline: Option<PathBuf>,
+    name: Option<String>,
+    binary: Option<PathBuf>,
     stock: Option<Arc<Mysql>>,
+    settings: Vec<(String, String)>,
     connector: Option<Connector>,
     running: Option<Running>,
 }
 
 impl Rowcast {
     pub fn baseline(binary: PathBuf) -> Self {
-        Self { baseline: Some(binary), ..Self::default() }
+        Self { name: Some(BASELINE.into()), binary: Some(binary), ..Self::default() }
     }
 
     pub fn on_stock_server() -> Result<Self> {
-        Ok(Self { stock: Some(Mysql::start_stock(&[])?.into()), ..Self::default() })
+        let stock = Some(Mysql::start_stock(&[])?.into());
+        Ok(Self { name: Some(STOCK.into()), stock, ..Self::default() })
+    }
+
+    /// `settings` are `KEY=VALUE`, separated by commas.
+    pub fn variant(settings: &str) -> Option<Self> {
+        let pair = |it: &str| it.split_once('=').map(|(key, value)| (key.into(), value.into()));
+        Some(Self {
+            name: Some(format!("rowcast with {settings}")),
+            settings: settings.split(',').map(pair).collect::<Option<_>>()?,
+            ..Self::default()
+        })
     }
 
     pub fn connector(servers: &Servers, prefix: &str, database: &str) -> Connector {
         Connector::released(servers, prefix, database).with(&[("database.ssl.mode", "disabled")])
     }
 
-    fn own_connector(&self, servers: &Servers, prefix: &str, database: &str) -> Connector {
+    fn own_connector(&self, job: Job<'_>) -> Result<Connector> {
+        const JSON: &str = "org.apache.kafka.connect.json.JsonConverter";
+        let Job { servers, prefix, database, setup } = job;
         let servers = servers.with_mysql(self.stock.clone().unwrap_or(servers.mysql.clone()));
-        let mut connector = Self::connector(&servers, prefix, database);
-        connector.binary = self.baseline.clone().unwrap_or(connector.binary);
-        connector
-    }
-
-    /// Changes a setting of the connector that is prepared.
-    pub fn set(&mut self, key: &str, value: &str) {
-        self.connector.iter_mut().for_each(|connector| connector.set(key, value));
+        let registry = servers.registry.url().replace("127.0.0.1", setup.host(Server::Registry));
+        let mut connector = Self::connector(&servers, prefix, database).with(&[
+            ("database.hostname", setup.host(Server::Mysql)),
+            ("bootstrap.servers", &setup.bootstrap_servers(&servers)?),
+            ("schema.registry.url", &registry),
+        ]);
+        if setup.records == Records::Debeziums {
+            connector = connector.with(&[
+                ("connector.class", connect::CLASS),
+                ("debezium.version", "3.6"),
+                ("database.connectionTimeZone", "UTC"),
+                ("key.converter", JSON),
+                ("key.converter.schemas.enable", "false"),
+                ("value.converter", JSON),
+                ("value.converter.schemas.enable", "false"),
+                ("include.schema.changes", "false"),
+            ]);
+        }
+        connector.settings.extend(self.settings.iter().cloned());
+        connector.binary = self.binary.clone().unwrap_or(connector.binary);
+        Ok(connector)
     }
 }
 
 impl Product for Rowcast {
-    fn name(&self) -> &'static str {
-        match (&self.baseline, &self.stock) {
-            (Some(_), _) => BASELINE,
-            (_, Some(_)) => STOCK,
-            _ => "rowcast",
-        }
+    fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("rowcast")
     }
 
     fn own_mysql(&self) -> Option<&Mysql> {
         self.stock.as_deref()
     }
 
-    fn prepare(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-        _: TunedFor,
-    ) -> Result<()> {
-        let connector =
-            self.own_connector(servers, prefix, database).with(&[("snapshot.mode", "no_data")]);
+    fn prepare(&mut self, job: Job<'_>) -> Result<()> {
+        let connector = self.own_connector(job)?.with(&[("snapshot.mode", "no_data")]);
         self.connector.insert(connector).catch_up();
         Ok(())
     }
@@ -116,13 +129,8 @@ impl Product for Rowcast {
         Ok(&mut self.running.insert(running).process)
     }
 
-    fn snapshot(
-        &mut self,
-        servers: &Servers,
-        prefix: &str,
-        database: &str,
-    ) -> Result<&mut Process> {
-        self.connector = Some(self.own_connector(servers, prefix, database));
+    fn snapshot(&mut self, job: Job<'_>) -> Result<&mut Process> {
+        self.connector = Some(self.own_connector(job)?);
         self.resume()
     }
 

@@ -70,10 +70,7 @@ fn measure(servers: &Servers, rows: u64) -> Result<[Step; 5]> {
     let connector = Rowcast::connector(servers, &unique_name("p"), &database);
     let (topics, table) = (connector.topics(), format!("{database}.t"));
     let [topic, hot_topic] = ["t", "hot"].map(|it| format!("{}.{database}.{it}", connector.name));
-    topics.create(&hot_topic, 1, &[]);
-    // The hot table's stream begins first, so that each of its rows gives exactly one record.
-    connector.with(&[("table.include.list", &format!("{database}.hot"))]).catch_up();
-    let mut hot = HotTable::follow(servers, &database, &hot_topic)?;
+    let mut hot = HotTable::begin(&connector, &database)?;
     let mut timed = |name: &'static str, subcommand, arguments: &[&str]| {
         eprintln!("{rows} rows: {name}");
         let limit = TIMEOUT + Duration::from_micros(rows * 200);

@@ -6,7 +6,7 @@ use super::beginning;
 use super::pass::{AfterDdl, Pass, Stage};
 use crate::failure::Failure;
 use crate::halt::Code;
-use crate::mysql::{Chunk, ChunkOutcome, LogPosition, ScanPart, SourceError, TableDescription};
+use crate::mysql::{Chunk, LogPosition, ScanPart, SourceError, TableDescription};
 use crate::snapshot::reader::{Answer, FIRST_CHUNK_ROWS, TableReader};
 use crate::snapshot::step::{Discarded, Step};
 use crate::writer::Writer;
@@ -100,10 +100,8 @@ impl<'a> ResyncJob<'a> {
             Some(Answer::Surveyed { rows, description, .. }) => {
                 self.begin(reader, writer, description.as_ref(), rows).await
             }
-            Some(Answer::Read(ChunkOutcome::Chunk(chunk))) => {
-                self.take_chunk(reader, writer, &chunk).await
-            }
-            Some(Answer::Read(ChunkOutcome::NeedsScan { has_key })) => {
+            Some(Answer::Read(chunk)) => self.take_chunk(reader, writer, &chunk).await,
+            Some(Answer::NeedsScan { has_key }) => {
                 let pass = self.pass()?;
                 pass.is_scanned = true;
                 if !has_key {

@@ -194,10 +194,9 @@ impl<'a> TopicChecker<'a> {
         if !acls::check_topic(config, cluster, topic, &spec, &needed, findings)? {
             return Ok(Topic::Unreadable);
         }
-        let Some(found) = cluster.find_topic(topic)? else {
+        let Some(facts) = cluster.describe_topics(&[topic])?.pop() else {
             return Ok(Topic::Absent { max_bytes: spec.max_bytes().unwrap_or(DEFAULT_MAX_BYTES) });
         };
-        let facts = cluster.topic_facts(topic, found)?;
         if facts.is_compacted && topic_use == TopicUse::Keyless {
             let text = format!(
                 "it would halt with keyless_topic_compacted: it is compacted, and its records have no key. Fix: {}",

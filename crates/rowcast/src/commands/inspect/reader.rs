@@ -10,8 +10,8 @@ use rowcast_decoder::Event;
 use rowcast_engine::binlog::XA_MEMORY_BYTES;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::halt::Halt;
-use rowcast_engine::request::KafkaRequest;
 use rowcast_engine::state::StoredState;
+use rowcast_engine::topics::reads;
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::{EventOrder, Plan};
 use rowcast_records::error::RecordError;
@@ -189,8 +189,7 @@ impl AsyncHandler for Inspector<'_> {
         let (mut plan, mut max_bytes) =
             (self.note(context.binlog_plan(table, state).await)?, usize::MAX);
         if let Some(topic) = plan.as_ref().and_then(|plan| plan.route.topic()) {
-            let facts =
-                context.io.kafka(|reply| KafkaRequest::DescribeTopic(topic.into(), reply)).await?;
+            let facts = reads::describe(context.io, topic).await?;
             max_bytes = facts.map_or(max_bytes, |facts| facts.max_bytes);
         }
         if let Some(judged) = &plan

@@ -30,6 +30,10 @@ use crate::tables;
 /// How long a loaded state is used for further tables. An older checkpoint is as sound as a newer
 /// one, and only leaves more rows pending.
 const MAX_STATE_AGE: Duration = Duration::from_secs(5);
+/// The state of many tables takes long to load, so it may get this old for each of its tables.
+const STATE_AGE_PER_TABLE: Duration = Duration::from_millis(5);
+/// librdkafka remembers every topic that it has read, and searches them all at each fetch.
+const TABLES_PER_READER: usize = 250;
 
 /// Reads one table after another, over the same connections.
 pub struct TableReader<'a> {
@@ -47,7 +51,7 @@ pub struct RecentState {
     pub stored: StoredState,
     /// The checkpoint, fitted to the server's `gtid_mode`.
     start: Option<Checkpoint>,
-    loaded: Instant,
+    expires: Instant,
 }
 
 /// The result for one table.
@@ -70,15 +74,17 @@ impl TableReader<'_> {
         &mut self,
         earlier: Option<RecentState>,
     ) -> Result<RecentState, Failure> {
-        if let Some(state) = earlier.filter(|it| it.loaded.elapsed() < MAX_STATE_AGE) {
+        if let Some(state) = earlier.filter(|it| Instant::now() < it.expires) {
             return Ok(state);
         }
-        let (stored, loaded) = (self.kafka.load_state(self.context.config)?, Instant::now());
+        let stored = self.kafka.load_state(self.context.config)?;
+        let age = MAX_STATE_AGE.max(STATE_AGE_PER_TABLE * stored.tables.len() as u32);
+        let expires = Instant::now() + age;
         let mut start = stored.checkpoint.clone().map(Position::of).transpose()?;
         if let Some(start) = &mut start {
             self.context.history(&self.mysql.state()?).align(start).await?;
         }
-        Ok(RecentState { stored, start: start.as_ref().map(Position::checkpoint), loaded })
+        Ok(RecentState { stored, start: start.as_ref().map(Position::checkpoint), expires })
     }
 
     /// Adds the rows that differ to the `suspects`, under the table's `number`. It also returns the
@@ -90,6 +96,9 @@ impl TableReader<'_> {
         RecentState { stored, start, .. }: &RecentState,
         suspects: &mut Suspects,
     ) -> Result<Option<(Outcome, Option<Stretch>)>, Failure> {
+        if (number + 1).is_multiple_of(TABLES_PER_READER) {
+            self.kafka = Kafka::connect(self.context.config)?;
+        }
         let context = self.context;
         let description = tables::describe(&mut self.mysql, name)?;
         let no_checkpoint =

@@ -112,9 +112,9 @@ pub const TABLES: &[Table<Config>] = &[
         ("topic.creation.default.replication.factor=7", |c| c.engine.new_topics.default.replicas == 7),
         ("topic.creation.default.retention.ms=7", |c| c.engine.new_topics.default.settings == [("retention.ms".into(), "7".into())]),
         ("producer.override.transaction.timeout.ms=7000", |c| c.engine.transaction_timeout == ms(7000)),
-        ("producer.override.linger.ms=7", |c| c.producer.overrides.contains(&("linger.ms".into(), "7".into()))),
-        ("producer.override.batch.size=7", |c| c.engine.batch_bytes == 7),
-        ("producer.override.compression.type=ZSTD", |c| c.producer.overrides.contains(&("compression.type".into(), "zstd".into()))),
+        ("producer.override.linger.ms=7", |c| c.producer.linger == ms(7)),
+        ("producer.override.batch.size=7", |c| c.engine.batch_bytes == Some(7)),
+        ("producer.override.compression.type=ZSTD", |c| c.producer.codec == "zstd"),
     ] },
     Table { context: &["key.converter=JsonConverter value.converter=JsonConverter"], rows: &[
         ("connector.class=MySqlConnector", |c| format(c).modes.is_debezium && c.engine.new_topics.are_plain),

@@ -1,4 +1,4 @@
-//! Admin requests about topics and groups, each of which blocks until it is answered.
+//! Admin requests that ask about topics and groups, each of which blocks until it is answered.
 //!
 //! librdkafka copies a request's arguments, so they are freed as soon as the request is sent.
 
@@ -15,11 +15,47 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::convert::{checked, millis, owned};
 use crate::kafka::context::Context;
-use crate::kafka::errors::ClientError;
 use crate::waits::{Awaited, Waiting};
 
 /// A request's successful result, which owns all that is read from it.
-struct Reply(NonNull<c::rd_kafka_event_t>);
+pub(super) struct Reply(NonNull<c::rd_kafka_event_t>);
+
+/// Topics, as the requests about settings take them.
+pub(super) struct Resources(pub Vec<*mut c::rd_kafka_ConfigResource_t>);
+
+/// What a request gave for each topic that it named.
+pub type ByTopic<T, E> = HashMap<String, Result<T, E>>;
+
+/// A topic's settings by name.
+pub type Settings = HashMap<String, String>;
+
+impl Reply {
+    pub fn event(&self) -> *mut c::rd_kafka_event_t {
+        self.0.as_ptr()
+    }
+}
+
+impl Resources {
+    pub fn of(topics: &[&str]) -> Result<Self, Code> {
+        let mut resources = Self(Vec::new());
+        for topic in topics {
+            let (kind, name) =
+                (c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, c_string(topic)?);
+            // SAFETY: the name is copied.
+            let resource =
+                NonNull::new(unsafe { c::rd_kafka_ConfigResource_new(kind, name.as_ptr()) });
+            resources.0.push(resource.ok_or(Code::InvalidArgument)?.as_ptr());
+        }
+        Ok(resources)
+    }
+}
+
+impl Drop for Resources {
+    fn drop(&mut self) {
+        // SAFETY: each resource is ours, and is freed only here.
+        unsafe { c::rd_kafka_ConfigResource_destroy_array(self.0.as_mut_ptr(), self.0.len()) };
+    }
+}
 
 impl Drop for Reply {
     fn drop(&mut self) {
@@ -29,7 +65,7 @@ impl Drop for Reply {
 }
 
 /// Sends a request and waits for its reply. `send` gets the client and the queue for the reply.
-fn request(
+pub(super) fn request(
     client: &Client<Context>,
     wait: Duration,
     send: impl FnOnce(*mut c::rd_kafka_t, *mut c::rd_kafka_queue_t),
@@ -46,7 +82,18 @@ fn request(
     }
 }
 
-fn c_string(text: &str) -> Result<CString, Code> {
+/// The elements of the array that `get` returns. It writes their number to its argument.
+///
+/// # Safety
+/// The array must have that many elements, and must outlive the slice.
+pub(super) unsafe fn elements<'a, T>(get: impl FnOnce(*mut usize) -> *mut T) -> &'a [T] {
+    let mut count = 0;
+    let start = get(&mut count);
+    // SAFETY: see above. An empty array may be null.
+    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(start, count) } }
+}
+
+pub(super) fn c_string(text: &str) -> Result<CString, Code> {
     CString::new(text).map_err(|_| Code::InvalidArgument)
 }
 
@@ -75,7 +122,7 @@ pub fn describe_topics(
     names: &[&str],
     asks_operations: bool,
     wait: Duration,
-) -> Result<HashMap<String, Result<TopicDescription, Code>>, Code> {
+) -> Result<ByTopic<TopicDescription, Code>, Code> {
     let names = names.iter().map(|name| c_string(name)).collect::<Result<Vec<_>, _>>()?;
     let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     // SAFETY: see `request` and `Reply`. The result is of this request's kind, and each array has
@@ -95,17 +142,17 @@ pub fn describe_topics(
         })?;
         let describe = |topic| {
             checked(c::rd_kafka_error_code(c::rd_kafka_TopicDescription_error(topic)))?;
-            let (mut count, mut partitions) = (0, 0);
+            let mut partitions = 0;
             c::rd_kafka_TopicDescription_partitions(topic, &mut partitions);
             let id = c::rd_kafka_Uuid_base64str(c::rd_kafka_TopicDescription_topic_id(topic));
-            let allowed = c::rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
-            let allowed = if count == 0 { &[] } else { slice::from_raw_parts(allowed, count) };
+            let allowed = elements(|count| {
+                c::rd_kafka_TopicDescription_authorized_operations(topic, count).cast_mut()
+            });
             let operations = allowed.iter().map(|&it| owned(c::rd_kafka_AclOperation_name(it)));
             Ok(TopicDescription { id: owned(id), partitions, operations: operations.collect() })
         };
-        let mut count = 0;
-        let topics = c::rd_kafka_DescribeTopics_result_topics(reply.0.as_ptr(), &mut count);
-        let topics = if count == 0 { &[] } else { slice::from_raw_parts(topics, count) };
+        let topics =
+            elements(|count| c::rd_kafka_DescribeTopics_result_topics(reply.event(), count));
         Ok(topics
             .iter()
             .map(|&it| (owned(c::rd_kafka_TopicDescription_name(it)), describe(it)))
@@ -141,35 +188,43 @@ pub fn list_ends(
     Ok(ends.collect())
 }
 
-/// All of a topic's settings by name, defaults included.
+/// The settings of each topic by name, defaults included. `topics` must all differ.
 pub fn describe_settings(
     client: &Client<Context>,
-    topic: &str,
+    topics: &[&str],
     wait: Duration,
-) -> Result<HashMap<String, String>, Code> {
-    let name = c_string(topic)?;
+) -> Result<ByTopic<Settings, Code>, Code> {
+    let mut resources = Resources::of(topics)?;
     // SAFETY: as in `describe_topics`.
     unsafe {
         let reply = request(client, wait, |client, queue| {
-            let kind = c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
-            let resource = c::rd_kafka_ConfigResource_new(kind, name.as_ptr());
-            c::rd_kafka_DescribeConfigs(client, [resource].as_mut_ptr(), 1, ptr::null(), queue);
-            c::rd_kafka_ConfigResource_destroy(resource);
+            let (list, count) = (resources.0.as_mut_ptr(), topics.len());
+            c::rd_kafka_DescribeConfigs(client, list, count, ptr::null(), queue);
         })?;
-        let mut count = 0;
-        let resources = c::rd_kafka_DescribeConfigs_result_resources(reply.0.as_ptr(), &mut count);
-        let resource = if count == 1 { *resources } else { return Err(Code::BadMessage) };
-        checked(c::rd_kafka_ConfigResource_error(resource))?;
-        let entries = c::rd_kafka_ConfigResource_configs(resource, &mut count);
-        let entries = if count == 0 { &[] } else { slice::from_raw_parts(entries, count) };
-        let pair = |&entry| {
-            (
-                owned(c::rd_kafka_ConfigEntry_name(entry)),
-                owned(c::rd_kafka_ConfigEntry_value(entry)),
-            )
+        let settings = |resource| {
+            checked(c::rd_kafka_ConfigResource_error(resource))?;
+            let entries = elements(|count| c::rd_kafka_ConfigResource_configs(resource, count));
+            let pair = |&it| {
+                (owned(c::rd_kafka_ConfigEntry_name(it)), owned(c::rd_kafka_ConfigEntry_value(it)))
+            };
+            Ok(entries.iter().map(pair).collect())
         };
-        Ok(entries.iter().map(pair).collect())
+        let results =
+            elements(|count| c::rd_kafka_DescribeConfigs_result_resources(reply.event(), count));
+        Ok(results
+            .iter()
+            .map(|&it| (owned(c::rd_kafka_ConfigResource_name(it)), settings(it)))
+            .collect())
     }
+}
+
+/// Like [`describe_settings`], for one topic.
+pub fn settings_of(
+    client: &Client<Context>,
+    topic: &str,
+    wait: Duration,
+) -> Result<Settings, Code> {
+    describe_settings(client, &[topic], wait)?.remove(topic).unwrap_or(Err(Code::BadMessage))
 }
 
 /// The state of a consumer group.
@@ -200,140 +255,5 @@ pub fn describe_group(
             members: c::rd_kafka_ConsumerGroupDescription_member_count(group),
             is_stable: c::rd_kafka_ConsumerGroupDescription_state(group) == STABLE,
         })
-    }
-}
-
-/// A topic to create. For either count, -1 is the broker's default.
-pub struct NewTopic<'a> {
-    pub name: &'a str,
-    pub partitions: i32,
-    pub replicas: i32,
-    pub settings: HashMap<&'a str, &'a str>,
-}
-
-/// An error's text is the broker's reason, if a broker gave one.
-pub fn create_topic(
-    client: &Client<Context>,
-    topic: &NewTopic<'_>,
-    validates_only: bool,
-    wait: Duration,
-) -> Result<(), ClientError> {
-    let invalid = |text: String| ClientError { code: Code::InvalidRequest, text };
-    let c_string = |text: &str| CString::new(text).map_err(|error| invalid(error.to_string()));
-    let mut settings = Vec::new();
-    for (name, value) in &topic.settings {
-        settings.push((c_string(name)?, c_string(value)?));
-    }
-    let (name, mut reason) = (c_string(topic.name)?, [0; 256]);
-    let (reason, room) = (reason.as_mut_ptr(), reason.len());
-    // SAFETY: as in `describe_topics`. `reason` has `room` bytes, and always holds a C string.
-    unsafe {
-        let new =
-            c::rd_kafka_NewTopic_new(name.as_ptr(), topic.partitions, topic.replicas, reason, room);
-        if new.is_null() {
-            return Err(invalid(owned(reason)));
-        }
-        for (name, value) in &settings {
-            c::rd_kafka_NewTopic_set_config(new, name.as_ptr(), value.as_ptr());
-        }
-        let reply = request(client, wait, |client, queue| {
-            let kind = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
-            let options = c::rd_kafka_AdminOptions_new(client, kind);
-            c::rd_kafka_AdminOptions_set_validate_only(
-                options,
-                validates_only.into(),
-                reason,
-                room,
-            );
-            c::rd_kafka_AdminOptions_set_request_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_AdminOptions_set_operation_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_CreateTopics(client, [new].as_mut_ptr(), 1, options, queue);
-            c::rd_kafka_AdminOptions_destroy(options);
-        });
-        c::rd_kafka_NewTopic_destroy(new);
-        let unanswered = |code| ClientError { code, text: "no broker gave a result".into() };
-        let (reply, mut count) = (reply.map_err(unanswered)?, 0);
-        let results = c::rd_kafka_CreateTopics_result_topics(reply.0.as_ptr(), &mut count);
-        let result = if count == 1 { *results } else { return Err(unanswered(Code::BadMessage)) };
-        checked(c::rd_kafka_topic_result_error(result)).map_err(|code| ClientError {
-            code,
-            text: owned(c::rd_kafka_topic_result_error_string(result)),
-        })
-    }
-}
-
-/// Gives one of a topic's settings a value, and leaves the others as they are.
-pub fn set_setting(
-    client: &Client<Context>,
-    topic: &str,
-    [name, value]: [&str; 2],
-    wait: Duration,
-) -> Result<(), Code> {
-    let (topic, name, value) = (c_string(topic)?, c_string(name)?, c_string(value)?);
-    // SAFETY: as in `describe_topics`. The resource copies the texts, and an error is ours to destroy.
-    unsafe {
-        let kind = c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
-        let resource = c::rd_kafka_ConfigResource_new(kind, topic.as_ptr());
-        if resource.is_null() {
-            return Err(Code::InvalidArgument);
-        }
-        let set = c::rd_kafka_AlterConfigOpType_t::RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET;
-        let error = c::rd_kafka_ConfigResource_add_incremental_config(
-            resource,
-            name.as_ptr(),
-            set,
-            value.as_ptr(),
-        );
-        let reply = if error.is_null() {
-            request(client, wait, |client, queue| {
-                c::rd_kafka_IncrementalAlterConfigs(
-                    client,
-                    [resource].as_mut_ptr(),
-                    1,
-                    ptr::null(),
-                    queue,
-                );
-            })
-        } else {
-            c::rd_kafka_error_destroy(error);
-            Err(Code::InvalidArgument)
-        };
-        c::rd_kafka_ConfigResource_destroy(resource);
-        let (reply, mut count) = (reply?, 0);
-        let results =
-            c::rd_kafka_IncrementalAlterConfigs_result_resources(reply.0.as_ptr(), &mut count);
-        let result = if count == 1 { *results } else { return Err(Code::BadMessage) };
-        checked(c::rd_kafka_ConfigResource_error(result))
-    }
-}
-
-/// Raises a topic's number of partitions to `total`.
-pub fn create_partitions(
-    client: &Client<Context>,
-    topic: &str,
-    total: usize,
-    wait: Duration,
-) -> Result<(), Code> {
-    let (name, mut reason) = (c_string(topic)?, [0; 256]);
-    let (reason, room) = (reason.as_mut_ptr(), reason.len());
-    // SAFETY: as in `describe_topics`. `reason` has `room` bytes.
-    unsafe {
-        let new = c::rd_kafka_NewPartitions_new(name.as_ptr(), total, reason, room);
-        if new.is_null() {
-            return Err(Code::InvalidArgument);
-        }
-        let reply = request(client, wait, |client, queue| {
-            let kind = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATEPARTITIONS;
-            let options = c::rd_kafka_AdminOptions_new(client, kind);
-            c::rd_kafka_AdminOptions_set_request_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_AdminOptions_set_operation_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_CreatePartitions(client, [new].as_mut_ptr(), 1, options, queue);
-            c::rd_kafka_AdminOptions_destroy(options);
-        });
-        c::rd_kafka_NewPartitions_destroy(new);
-        let (reply, mut count) = (reply?, 0);
-        let results = c::rd_kafka_CreatePartitions_result_topics(reply.0.as_ptr(), &mut count);
-        let result = if count == 1 { *results } else { return Err(Code::BadMessage) };
-        checked(c::rd_kafka_topic_result_error(result))
     }
 }

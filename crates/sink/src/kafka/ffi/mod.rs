@@ -1,6 +1,6 @@
-//! The calls into librdkafka that the rdkafka crate lacks. This is rowcast's only unsafe code.
+//! The calls into librdkafka and its allocator that their crates lack. This is rowcast's only unsafe code.
 //!
-//! The crate looks a topic up by name for each record, flushes in steps of 100 ms, takes no
+//! The rdkafka crate looks a topic up by name for each record, flushes in steps of 100 ms, takes no
 //! interceptor, renews a token only in a client that is polled, and needs a second client and an
 //! executor for admin requests. It cannot tell a topic's id, why a topic's settings were withheld or
 //! its creation was refused, or at which offset a partition ended.
@@ -10,6 +10,8 @@
 #![allow(unsafe_code)]
 
 pub(super) mod admin;
+pub(super) mod allocator;
+pub(super) mod alter;
 mod convert;
 pub(super) mod events;
 pub(super) mod produce;

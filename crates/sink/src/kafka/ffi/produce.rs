@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use rdkafka::bindings as c;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr as Status};
@@ -76,12 +77,22 @@ impl TopicHandles {
         Ok(())
     }
 
-    /// Queues one record, with its headers and any timestamp.
-    pub fn produce_one(&self, record: &BufferedRecord<'_>) -> Result<(), Code> {
+    /// Queues records with their headers and timestamps. librdkafka takes those only one at a time.
+    pub fn produce_each(&self, topic: TopicIndex, mut records: Records<'_>) -> Result<(), Code> {
+        let topic = self.handle(topic)?;
+        // librdkafka would read the clock for each record. To it, 0 means the present time.
+        let now = UNIX_EPOCH.elapsed().map_or(0, |it| it.as_millis() as i64);
+        records.try_for_each(|it| self.produce_one(topic, &it, it.timestamp.unwrap_or(now)))
+    }
+
+    /// `topic` is one of `handles`.
+    fn produce_one(
+        &self,
+        topic: *mut c::rd_kafka_topic_t,
+        record: &BufferedRecord<'_>,
+        timestamp: i64,
+    ) -> Result<(), Code> {
         use c::rd_kafka_vtype_t::*;
-        let topic = self.handle(record.topic)?;
-        // To librdkafka, 0 means the present time.
-        let timestamp: i64 = record.timestamp.unwrap_or(0);
         // SAFETY: each tag is followed by the types that librdkafka reads for it. It copies names,
         // keys and values before it returns, and owns the headers only if it succeeds.
         unsafe {
