@@ -74,6 +74,6 @@ fn measure(tables: u64) -> Result<Vec<Step>> {
     steps.push(Step { lag: None, ..backlog });
     let verify = timed("`verify`", "verify", &[])?;
     steps.push(verify);
-    ensure!(connector.topic_names().len() as u64 == tables + 2, "some table has no topic");
+    ensure!(connector.topic_names().len() as u64 == tables + 1, "some table has no topic");
     Ok(steps)
 }
