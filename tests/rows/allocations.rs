@@ -48,7 +48,7 @@ fn a_row_of_a_snapshot_allocates_nothing() {
         let request = first_rows(&config.engine, &table, server.clone(), Default::default(), rows);
         let request = ReadRequest { max_bytes: 1 << 23, chunk_bytes: 1 << 23, ..request };
         let allocations = measure(|| match reader.read_chunks(&request) {
-            Ok(ChunkOutcome::Chunks(chunk, _)) => assert_eq!(chunk.rows.len(), rows),
+            Ok(ChunkOutcome::Chunks(chunks)) => assert_eq!(chunks[0].rows.len(), rows),
             _ => panic!("the table was not read"),
         });
         allocations.count_total

@@ -77,10 +77,11 @@ impl Reader<'_> {
             may_store: Arc::new(|_, _| true),
             reply,
         };
-        match self.mysql.ask_or_reconnect(ask).await? {
-            ChunkOutcome::Chunks(chunk, _) if chunk.description.table == *table => Ok(chunk),
-            _ => Err(JobError::Outdated),
-        }
+        let ChunkOutcome::Chunks(chunks) = self.mysql.ask_or_reconnect(ask).await? else {
+            return Err(JobError::Outdated);
+        };
+        let first = chunks.into_iter().next();
+        first.filter(|chunk| chunk.description.table == *table).ok_or(JobError::Outdated)
     }
 }
 

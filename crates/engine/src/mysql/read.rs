@@ -67,10 +67,9 @@ pub struct ReadProgress {
 }
 
 /// The answer to a request for chunks.
-#[expect(clippy::large_enum_variant, reason = "there is only one for each read")]
 pub enum ChunkOutcome {
-    /// The next chunk, and those after it that were read with it.
-    Chunks(Chunk, Vec<Chunk>),
+    /// Consecutive chunks of one definition. There is at least one.
+    Chunks(Vec<Chunk>),
     /// The table has no index along which it can be read in chunks, so it must be scanned.
     NeedsScan { has_key: bool },
 }

@@ -28,6 +28,9 @@ pub use self::reply::{Pending, Reply, Unanswered, reply_channel};
 use crate::failure::Failure;
 use crate::status::StatusEvent;
 
+/// How many requests the engine may have under way at the registry.
+pub const MAX_REGISTRY_REQUESTS: usize = 16;
+
 pub enum Request {
     Mysql(ConnectionId, MysqlRequest),
     Dump(ConnectionId, DumpRequest),

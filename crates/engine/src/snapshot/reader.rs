@@ -121,7 +121,7 @@ impl<'a> TableReader<'a> {
         self.connection.is_some()
     }
 
-    /// Gives up the connection, for the next table. No further request may be made.
+    /// Gives up the connection, for the next table.
     pub fn take_connection(&mut self) -> Option<Rc<Connection>> {
         self.connection.take()
     }
@@ -133,6 +133,7 @@ impl<'a> TableReader<'a> {
         is_last.then(|| self.answers.iter().map(size).sum())
     }
 
+    /// A reader that has given its connection up needs another only if its last rows are discarded.
     fn connection(&self, io: &Io) -> Rc<Connection> {
         self.connection.clone().unwrap_or_else(|| Connection::new(io).into())
     }
@@ -235,29 +236,25 @@ impl<'a> TableReader<'a> {
     }
 
     fn receive(&mut self) -> Option<()> {
-        let (is_first, mut following) = (!self.has_scanned, Vec::new());
-        let answer = match &mut self.awaited {
+        let is_first = !self.has_scanned;
+        let answers = match &mut self.awaited {
             Awaited::Nothing => return None,
-            Awaited::Task(task) => Ok(task.poll()?),
+            Awaited::Task(task) => Ok(vec![task.poll()?]),
             Awaited::Chunk(pending) => pending.try_take()?.map(|outcome| match outcome {
-                ChunkOutcome::NeedsScan { has_key } => Answer::NeedsScan { has_key },
-                ChunkOutcome::Chunks(first, others) => {
-                    following = others;
-                    Answer::Read(first)
-                }
+                ChunkOutcome::NeedsScan { has_key } => vec![Answer::NeedsScan { has_key }],
+                ChunkOutcome::Chunks(chunks) => chunks.into_iter().map(Answer::Read).collect(),
             }),
             Awaited::Scan(pending) => {
-                pending.try_take()?.map(|part| Answer::Scanned { part, is_first })
+                pending.try_take()?.map(|part| vec![Answer::Scanned { part, is_first }])
             }
         };
-        if !matches!(answer, Ok(Answer::Scanned { part: ScanPart { is_last: false, .. }, .. })) {
+        if !matches!(answers.as_deref(), Ok([Answer::Scanned { part, .. }]) if !part.is_last) {
             self.awaited = Awaited::Nothing;
         }
-        match answer {
-            Ok(answer) => self.answers.push_back(answer),
+        match answers {
+            Ok(answers) => self.answers.extend(answers),
             Err(error) => self.probe_filter(error),
         }
-        self.answers.extend(following.into_iter().map(Answer::Read));
         Some(())
     }
 

@@ -17,12 +17,10 @@ use rowcast_records::encode::Plan;
 use crate::io::{Connection, Io, Task};
 use crate::mysql::TableDescription;
 use crate::planning::{self, Sources};
+use crate::request::MAX_REGISTRY_REQUESTS;
 use crate::settings::EngineSettings;
 use crate::state::{Phase, TableState};
 use crate::topics::{CreationQueue, NewTopic, compaction};
-
-/// How many tables may wait for the registry at once.
-const SIDE_BY_SIDE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Preparations<'a> {
@@ -141,8 +139,10 @@ async fn prepare(
 
 impl Turns {
     async fn take(&self) -> Turn<'_> {
-        poll_fn(|_| if self.0.get() < SIDE_BY_SIDE { Poll::Ready(()) } else { Poll::Pending })
-            .await;
+        poll_fn(
+            |_| if self.0.get() < MAX_REGISTRY_REQUESTS { Poll::Ready(()) } else { Poll::Pending },
+        )
+        .await;
         self.0.update(|taken| taken + 1);
         Turn(self)
     }

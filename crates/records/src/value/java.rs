@@ -1,6 +1,5 @@
 //! Prints numbers and dates as Java does, so that their text is the same as Debezium's.
 
-use std::fmt::UpperExp;
 use std::io::Write;
 
 use rowcast_casting::{DateTime, Decimal};
@@ -47,20 +46,28 @@ pub(crate) fn double(out: &mut Vec<u8>, number: f64) {
 
 /// Java's `Double.toString`: it has no exponent from a thousandth to ten million, and always has a
 /// point.
-fn floating_point(out: &mut Vec<u8>, number: impl UpperExp + ryu::Float, size: f64) {
-    let start = out.len();
-    let _ = match size.abs() {
-        f64::INFINITY => write!(out, "{}Infinity", if size < 0.0 { "-" } else { "" }),
-        0.0 | 1e-3..1e7 => {
-            return out.extend_from_slice(ryu::Buffer::new().format_finite(number).as_bytes());
-        }
-        _ => write!(out, "{number:E}"),
-    };
-    let digits = out.iter().skip(start).take_while(|&&byte| byte != b'E');
-    if size.is_finite() && digits.clone().all(|&byte| byte != b'.') {
-        let end = start + digits.count();
-        out.splice(end..end, *b".0");
+fn floating_point(out: &mut Vec<u8>, number: impl ryu::Float, size: f64) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format(number);
+    match size.abs() {
+        f64::INFINITY => out.extend(text.replace("inf", "Infinity").bytes()),
+        0.0 | 1e-3..1e7 => out.extend_from_slice(text.as_bytes()),
+        _ if size.is_nan() => out.extend_from_slice(text.as_bytes()),
+        _ => with_exponent(out, text),
     }
+}
+
+/// Rewrites a number other than zero, such as `0.00015` or `15e-5`, as `1.5E-4`.
+fn with_exponent(out: &mut Vec<u8>, text: &str) {
+    let (number, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let size = number.trim_start_matches('-');
+    let point = size.find('.').unwrap_or(size.len());
+    let zeros = size.bytes().filter(u8::is_ascii_digit).take_while(|&it| it == b'0').count();
+    let mut digits = size.trim_matches(['0', '.']).bytes().filter(u8::is_ascii_digit);
+    out.extend(number.starts_with('-').then_some(b'-'));
+    out.extend([digits.next().unwrap_or(b'0'), b'.', digits.next().unwrap_or(b'0')]);
+    out.extend(digits.chain([b'E']));
+    long(out, exponent.parse().unwrap_or(0) + point as i64 - zeros as i64 - 1);
 }
 
 /// Java's `BigDecimal.toString`, which has an exponent below a millionth. Returns `None` if the
@@ -114,6 +121,9 @@ mod tests {
             (-5.0, "-5.0"),
             (1e7, "1.0E7"),
             (1.5e-4, "1.5E-4"),
+            (-10_203_040.5, "-1.02030405E7"),
+            (1e100, "1.0E100"),
+            (-1.25e-300, "-1.25E-300"),
             (f64::NEG_INFINITY, "-Infinity"),
             (f64::NAN, "NaN"),
         ] {
@@ -122,6 +132,7 @@ mod tests {
         assert_eq!(written(|out| float(out, 0.1)), "0.1");
         // Two texts of this length are equally near, and Java takes the one that ends even.
         assert_eq!(written(|out| float(out, 2_097_152.0 + 0.25)), "2097152.2");
+        assert_eq!(written(|out| double(out, 2_f64.powi(50) + 0.25)), "1.1258999068426242E15");
         for (unscaled, scale, expected) in [
             (0, 10, "0E-10"),
             (-12, 8, "-1.2E-7"),

@@ -49,11 +49,11 @@ pub fn first_records(
         TransactionSet::default(),
         max_rows,
     );
-    let ChunkOutcome::Chunks(first, following) = mysql.read_chunks(&request)? else {
+    let ChunkOutcome::Chunks(chunks) = mysql.read_chunks(&request)? else {
         return Ok(Vec::new());
     };
     let (mut dry_run, mut records) = (DryRun::default(), Vec::new());
-    for row in [&first].into_iter().chain(&following).flat_map(|chunk| chunk.rows.iter()) {
+    for row in chunks.iter().flat_map(|chunk| chunk.rows.iter()) {
         let write = || dry_run.run(|context| plan.write_snapshot_row(context, &row));
         if registry::resolve(config.registry.as_ref(), write).is_ok() {
             records.extend(dry_run.records()?.map(|(topic, record)| ExpectedRecord {
@@ -90,20 +90,19 @@ pub fn read_all(
         Ok(())
     };
     let mut outcome = with_retries(name, || mysql.read_chunks(&request))?;
-    while let ChunkOutcome::Chunks(first, following) = outcome {
-        if *first.description != *description {
+    while let ChunkOutcome::Chunks(chunks) = outcome {
+        let Some(last) = chunks.last().filter(|it| *it.description == *description) else {
             return Ok(None);
-        }
-        let last = following.last().unwrap_or(&first);
+        };
         let high_watermark =
-            following.iter().fold(first.high_watermark, |end, it| end.max(it.high_watermark));
+            chunks.iter().fold(last.high_watermark, |end, it| end.max(it.high_watermark));
         request.progress = last.next.clone();
         request.max_rows = snapshots.rows_in_chunk(last.next_rows);
         // The next chunks are read while these are taken.
         let next = thread::scope(|scope| {
             let read = || with_retries(name, || mysql.read_chunks(&request));
             let next = request.progress.is_some().then(|| scope.spawn(read));
-            [first].into_iter().chain(following).try_for_each(|chunk| take_rows(&chunk.rows))?;
+            chunks.into_iter().try_for_each(|chunk| take_rows(&chunk.rows))?;
             next.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
         })?;
         let Some(next) = next else { return Ok(Some(high_watermark)) };

@@ -139,11 +139,11 @@ pub fn chunk<R>(
         };
         case.into_iter().for_each(|case| servers.trace.reach(case));
         let high_watermark = servers.mysql.binlog.end();
-        let mut chunks = parts.into_iter().map(|(rows, next)| {
+        let chunks = parts.into_iter().map(|(rows, next)| {
             let (description, cursor_columns) = (description.clone(), vec![0]);
             Chunk { description, rows, next, cursor_columns, next_rows, high_watermark }
         });
-        Ok(ChunkOutcome::Chunks(chunks.next().unwrap(), chunks.collect()))
+        Ok(ChunkOutcome::Chunks(chunks.collect()))
     };
     match servers.network.random.percent(50) {
         true => answer_late(reply, finish),

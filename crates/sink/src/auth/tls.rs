@@ -5,12 +5,12 @@ use std::time::Duration;
 use ureq::Agent;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
+use rowcast_engine::request::MAX_REGISTRY_REQUESTS;
+
 use crate::error::SinkError;
 
 /// A whole HTTP request may take this long, or as long as connecting may if that is longer.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-/// As many connections are kept open as the engine uses side by side.
-const IDLE_CONNECTIONS: usize = 16;
 
 /// Whom a client trusts, and who it says it is. The default trusts the system's authorities.
 #[derive(Clone, Default)]
@@ -46,8 +46,8 @@ impl Tls {
             .https_only(https_only)
             .timeout_connect(Some(connect_timeout))
             .timeout_global(Some(connect_timeout.max(REQUEST_TIMEOUT)))
-            .max_idle_connections(IDLE_CONNECTIONS)
-            .max_idle_connections_per_host(IDLE_CONNECTIONS)
+            .max_idle_connections(MAX_REGISTRY_REQUESTS)
+            .max_idle_connections_per_host(MAX_REGISTRY_REQUESTS)
             .http_status_as_error(false)
             .proxy(None);
         Ok(config.build().into())

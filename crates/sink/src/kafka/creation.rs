@@ -7,6 +7,7 @@ use rowcast_engine::kafka::TopicSpec;
 
 use super::cluster::Cluster;
 use super::errors::{Acl, ClientError, is_denial, unavailable};
+use super::ffi::admin::outcome_for;
 use super::ffi::alter::{self, NewTopic};
 use super::retry::REQUEST_TIMEOUT;
 use crate::error::SinkError;
@@ -22,9 +23,7 @@ impl Cluster {
             topics.iter().map(|(name, spec)| new_topic(name, spec, &self.tuning_to_try(spec)));
         let outcomes =
             alter::create_topics(self.client(), &Vec::from_iter(new), false, REQUEST_TIMEOUT);
-        let is_created =
-            |name: &str| outcomes.iter().any(|it| matches!(it.get(name), Some(Ok(()))));
-        let mut refused = topics.iter().filter(|(name, _)| !is_created(name));
+        let mut refused = topics.iter().filter(|(name, _)| outcome_for(name, &outcomes).is_err());
         refused.try_for_each(|(name, spec)| self.create_topic(name, spec, false))
     }
 
@@ -43,9 +42,9 @@ impl Cluster {
     ) -> Result<(), SinkError> {
         let request = |tuning: &[&Setting], validates_only| {
             let topic = [new_topic(name, spec, tuning)];
-            let mut outcomes =
-                alter::create_topics(self.client(), &topic, validates_only, REQUEST_TIMEOUT)?;
-            match outcomes.remove(name).unwrap_or_else(|| Err(Code::BadMessage.into())) {
+            let outcomes =
+                alter::create_topics(self.client(), &topic, validates_only, REQUEST_TIMEOUT);
+            match outcome_for(name, &outcomes) {
                 Err(ClientError { code: Code::TopicAlreadyExists, .. }) => Ok(()),
                 outcome => outcome,
             }

@@ -8,7 +8,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use crate::error::{AclResource, SinkError};
 
 /// An error of librdkafka. Decisions use the code, and the text is only shown.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct ClientError {
     pub code: Code,
     pub text: String,

@@ -4,6 +4,7 @@
 //! report a lower end than its predecessor did, so an end that a fetch reports counts only if it
 //! reaches the span's end. See `a_leader_that_is_behind_never_gives_an_older_checkpoint`.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,6 +24,9 @@ use crate::error::SinkError;
 
 /// An open transaction can hold readers back for its whole time-out, which is at most this.
 const LONGEST_TRANSACTION: Duration = Duration::from_secs(16 * 60);
+/// librdkafka remembers every topic that it has read, and searches them all at each fetch. So a
+/// consumer is replaced once it has read this many.
+const TOPICS_PER_CONSUMER: usize = 250;
 
 /// Kafka's `isolation.level`: whether the records of open and aborted transactions are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +47,12 @@ pub struct Received<'a> {
 
 /// A consumer that reads the offsets that it is told to read, and commits none.
 pub struct Reader {
-    consumer: Arc<BaseConsumer<Context>>,
+    consumer: RefCell<Arc<BaseConsumer<Context>>>,
+    /// The topics that `consumer` has read.
+    topics: RefCell<BTreeSet<String>>,
+    settings: KafkaSettings,
+    isolation: Isolation,
+    wait_millis: &'static str,
 }
 
 impl Reader {
@@ -64,7 +73,7 @@ impl Reader {
     fn with_fetch_wait(
         settings: &KafkaSettings,
         isolation: Isolation,
-        wait_millis: &str,
+        wait_millis: &'static str,
     ) -> Result<Self, SinkError> {
         let is_committed = isolation == Isolation::Committed;
         let consumer = settings.client(&[
@@ -82,7 +91,22 @@ impl Reader {
             ("fetch.max.bytes", "2097152"),
             ("receive.message.max.bytes", "2147483647"),
         ])?;
-        Ok(Self { consumer })
+        let (consumer, settings) = (RefCell::new(consumer), settings.clone());
+        Ok(Self { consumer, topics: RefCell::default(), settings, isolation, wait_millis })
+    }
+
+    fn consumer(&self) -> Arc<BaseConsumer<Context>> {
+        self.consumer.borrow().clone()
+    }
+
+    fn renew_before(&self, spans: &[(&str, Span)]) -> Result<(), SinkError> {
+        if self.topics.borrow().len() >= TOPICS_PER_CONSUMER {
+            let new = Self::with_fetch_wait(&self.settings, self.isolation, self.wait_millis)?;
+            self.consumer.swap(&new.consumer);
+            self.topics.take();
+        }
+        self.topics.borrow_mut().extend(spans.iter().map(|(topic, _)| topic.to_string()));
+        Ok(())
     }
 
     /// Gives `each` the records that the spans cover, and perhaps a few later ones, in each
@@ -106,12 +130,13 @@ impl Reader {
     ) -> Result<(), E> {
         let spans: Vec<_> =
             spans.iter().copied().filter(|(_, span)| span.start < span.end).collect();
+        self.renew_before(&spans)?;
         self.await_transactions(&spans)?;
         self.assign(spans.iter().map(|(topic, span)| (*topic, span.partition, span.start)))?;
         let read = self.fetch_to_ends(&spans, each);
         // A partition that stayed assigned after a failure would fail the next read of it.
-        let unassigned =
-            self.consumer.assignment().and_then(|all| self.consumer.incremental_unassign(&all));
+        let consumer = self.consumer();
+        let unassigned = consumer.assignment().and_then(|all| consumer.incremental_unassign(&all));
         read?;
         Ok(unassigned.map_err(|error| failed("ending a read", error))?)
     }
@@ -127,7 +152,7 @@ impl Reader {
         for (topic, span) in spans {
             unread.entry(topic).or_default().insert(span.partition, span.end);
         }
-        let (mut last_progress, mut last_error) = (Instant::now(), None);
+        let (consumer, mut last_progress, mut last_error) = (self.consumer(), Instant::now(), None);
         while let Some((&first, _)) = unread.first_key_value() {
             let take = |fetched: Fetched<'_>| {
                 let (topic, partition, next) = match &fetched {
@@ -158,7 +183,7 @@ impl Reader {
                 }
                 Ok(())
             };
-            fetch(&self.consumer, Duration::from_millis(100), take).transpose()?;
+            fetch(&consumer, Duration::from_millis(100), take).transpose()?;
             if last_progress.elapsed() >= REQUEST_TIMEOUT {
                 let doing = format!("reading {first}");
                 return Err(E::from(match last_error {
@@ -173,7 +198,7 @@ impl Reader {
     /// Waits until each partition's last stable offset has reached the end of its span.
     fn await_transactions(&self, spans: &[(&str, Span)]) -> Result<(), SinkError> {
         let partitions: Vec<_> = spans.iter().map(|(topic, it)| (*topic, it.partition)).collect();
-        let stable_ends = || partition_ends(self.consumer.client(), &partitions, ATTEMPT_TIMEOUT);
+        let stable_ends = || partition_ends(self.consumer().client(), &partitions, ATTEMPT_TIMEOUT);
         // Only an open transaction is worth the long wait, so the request's own failure is wrapped
         // in `Ok`, which ends the outer retries.
         retry_for(LONGEST_TRANSACTION, || {
@@ -208,7 +233,7 @@ impl Reader {
             let added = list.add_partition(topic, partition).set_offset(Offset::Offset(at));
             added.map_err(|error| failed(&format!("reading {topic}"), error))?;
         }
-        self.consumer.incremental_assign(&list).map_err(|error| failed("beginning a read", error))
+        self.consumer().incremental_assign(&list).map_err(|error| failed("beginning a read", error))
     }
 
     /// Gives `each` the next record, if one comes within `wait`, and says whether one did.
@@ -223,12 +248,12 @@ impl Reader {
             Fetched::Error(Code::TopicAuthorizationFailed) => Err(self.missing_acl().into()),
             _ => Ok(false),
         };
-        fetch(&self.consumer, wait, take).unwrap_or(Ok(false))
+        fetch(&self.consumer(), wait, take).unwrap_or(Ok(false))
     }
 
     /// librdkafka's error does not say which topic may not be read, so this names all of them.
     fn missing_acl(&self) -> SinkError {
-        let all = match self.consumer.assignment() {
+        let all = match self.consumer().assignment() {
             Ok(assignment) => assignment.to_topic_map(),
             Err(_) => return failed("reading", Code::TopicAuthorizationFailed),
         };

@@ -7,7 +7,7 @@ use rowcast_engine::kafka::TopicFacts;
 use super::cluster::Cluster;
 use super::ends::TOPICS_PER_REQUEST;
 use super::errors::{Acl, failed, unavailable};
-use super::ffi::admin::{self, Settings};
+use super::ffi::admin::{self, Settings, outcome_for};
 use super::ffi::alter;
 use super::retry::{REQUEST_TIMEOUT, retry_for};
 use super::topics::FoundTopic;
@@ -92,14 +92,6 @@ impl Cluster {
             .map(|((name, found), it)| facts_of(name, found, it))
             .collect()
     }
-}
-
-/// A failure of the whole request counts for each of its topics.
-fn outcome_for<T: Clone>(
-    topic: &str,
-    outcomes: &Result<admin::ByTopic<T, Code>, Code>,
-) -> Result<T, Code> {
-    outcomes.as_ref().map_err(|code| *code)?.get(topic).cloned().unwrap_or(Err(Code::BadMessage))
 }
 
 fn is_refusal(code: Code) -> bool {

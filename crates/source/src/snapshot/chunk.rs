@@ -73,16 +73,18 @@ fn joined(
     (first, mut reaches_next): (ChunkOutcome, bool),
     later: impl Iterator<Item = (ChunkOutcome, bool)>,
 ) -> ChunkOutcome {
-    let ChunkOutcome::Chunks(first, mut following) = first else { return first };
-    let is_alike = |chunk: &Chunk| chunk.description == first.description;
+    let ChunkOutcome::Chunks(mut chunks) = first else { return first };
+    let definition = |chunks: &[Chunk]| chunks.first().map(|it| it.description.clone());
     for (outcome, reaches) in later {
         match outcome {
-            ChunkOutcome::Chunks(chunk, more) if reaches_next && is_alike(&chunk) => {
-                following.extend([chunk].into_iter().chain(more));
+            ChunkOutcome::Chunks(more)
+                if reaches_next && definition(&more) == definition(&chunks) =>
+            {
+                chunks.extend(more);
             }
             _ => break,
         }
         reaches_next = reaches;
     }
-    ChunkOutcome::Chunks(first, following)
+    ChunkOutcome::Chunks(chunks)
 }

@@ -104,7 +104,7 @@ impl Mysql {
         let next_rows =
             fitting.unwrap_or(request.max_rows).clamp(1, request.max_rows.saturating_mul(8));
         let high_watermark = end_of(&status)?;
-        let mut chunks = parts.into_iter().map(|(rows, next)| Chunk {
+        let chunks = parts.into_iter().map(|(rows, next)| Chunk {
             description: Arc::clone(&description),
             rows,
             next,
@@ -112,8 +112,7 @@ impl Mysql {
             next_rows,
             high_watermark,
         });
-        let first = chunks.next().ok_or_else(SourceError::unexpected_reply)?;
-        Ok((ChunkOutcome::Chunks(first, chunks.collect()), reaches_next))
+        Ok((ChunkOutcome::Chunks(chunks.collect()), reaches_next))
     }
 
     fn select_range(

@@ -32,8 +32,6 @@ use crate::tables;
 const MAX_STATE_AGE: Duration = Duration::from_secs(5);
 /// The state of many tables takes long to load, so it may get this old for each of its tables.
 const STATE_AGE_PER_TABLE: Duration = Duration::from_millis(5);
-/// librdkafka remembers every topic that it has read, and searches them all at each fetch.
-const TABLES_PER_READER: usize = 250;
 
 /// Reads one table after another, over the same connections.
 pub struct TableReader<'a> {
@@ -96,9 +94,6 @@ impl TableReader<'_> {
         RecentState { stored, start, .. }: &RecentState,
         suspects: &mut Suspects,
     ) -> Result<Option<(Outcome, Option<Stretch>)>, Failure> {
-        if (number + 1).is_multiple_of(TABLES_PER_READER) {
-            self.kafka = Kafka::connect(self.context.config)?;
-        }
         let context = self.context;
         let description = tables::describe(&mut self.mysql, name)?;
         let no_checkpoint =

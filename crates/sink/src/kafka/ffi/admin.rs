@@ -97,7 +97,17 @@ pub(super) fn c_string(text: &str) -> Result<CString, Code> {
     CString::new(text).map_err(|_| Code::InvalidArgument)
 }
 
+/// A failure of the whole request counts for each of its topics.
+pub fn outcome_for<T: Clone, E: Clone + From<Code>>(
+    topic: &str,
+    outcomes: &Result<ByTopic<T, E>, E>,
+) -> Result<T, E> {
+    let outcome = outcomes.as_ref().map_err(E::clone)?.get(topic).cloned();
+    outcome.unwrap_or_else(|| Err(Code::BadMessage.into()))
+}
+
 /// What the brokers' metadata says of a topic.
+#[derive(Clone)]
 pub struct TopicDescription {
     pub id: String,
     pub partitions: usize,
@@ -112,8 +122,7 @@ pub fn describe_topic(
     asks_operations: bool,
     wait: Duration,
 ) -> Result<TopicDescription, Code> {
-    let mut all = describe_topics(client, &[name], asks_operations, wait)?;
-    all.remove(name).unwrap_or(Err(Code::BadMessage))
+    outcome_for(name, &describe_topics(client, &[name], asks_operations, wait))
 }
 
 /// Describes many topics in one request. `names` must all differ.
@@ -224,7 +233,7 @@ pub fn settings_of(
     topic: &str,
     wait: Duration,
 ) -> Result<Settings, Code> {
-    describe_settings(client, &[topic], wait)?.remove(topic).unwrap_or(Err(Code::BadMessage))
+    outcome_for(topic, &describe_settings(client, &[topic], wait))
 }
 
 /// The state of a consumer group.
@@ -247,9 +256,10 @@ pub fn describe_group(
             let mut names = [name.as_ptr()];
             c::rd_kafka_DescribeConsumerGroups(client, names.as_mut_ptr(), 1, ptr::null(), queue);
         })?;
-        let mut count = 0;
-        let groups = c::rd_kafka_DescribeConsumerGroups_result_groups(reply.0.as_ptr(), &mut count);
-        let group = if count == 1 { *groups } else { return Err(Code::BadMessage) };
+        let groups = elements(|count| {
+            c::rd_kafka_DescribeConsumerGroups_result_groups(reply.event(), count)
+        });
+        let &[group] = groups else { return Err(Code::BadMessage) };
         checked(c::rd_kafka_error_code(c::rd_kafka_ConsumerGroupDescription_error(group)))?;
         Ok(GroupDescription {
             members: c::rd_kafka_ConsumerGroupDescription_member_count(group),

@@ -1,6 +1,5 @@
 //! Admin requests that create or change topics, each of which blocks until it is answered.
 
-use std::ffi::CString;
 use std::ptr;
 use std::time::Duration;
 
@@ -27,8 +26,6 @@ struct NewTopics(Vec<*mut c::rd_kafka_NewTopic_t>);
 
 impl NewTopics {
     fn add(&mut self, topic: &NewTopic<'_>) -> Result<(), ClientError> {
-        let invalid = |text: String| ClientError { code: Code::InvalidRequest, text };
-        let c_string = |text: &str| CString::new(text).map_err(|error| invalid(error.to_string()));
         let (name, mut reason) = (c_string(topic.name)?, [0; 256]);
         let (reason, room) = (reason.as_mut_ptr(), reason.len());
         // SAFETY: the texts are copied. `reason` has `room` bytes, and always holds a C string.
@@ -41,7 +38,7 @@ impl NewTopics {
                 room,
             );
             if new.is_null() {
-                return Err(invalid(owned(reason)));
+                return Err(ClientError { code: Code::InvalidRequest, text: owned(reason) });
             }
             self.0.push(new);
             for (name, value) in &topic.settings {
@@ -63,6 +60,29 @@ impl Drop for NewTopics {
     }
 }
 
+/// Calls `send` with the options of a request that changes topics.
+///
+/// # Safety
+/// The client must be alive.
+unsafe fn with_options(
+    client: *mut c::rd_kafka_t,
+    kind: c::rd_kafka_admin_op_t,
+    (validates_only, wait): (bool, Duration),
+    send: impl FnOnce(*const c::rd_kafka_AdminOptions_t),
+) {
+    let mut reason = [0; 256];
+    let (reason, room) = (reason.as_mut_ptr(), reason.len());
+    // SAFETY: `reason` has `room` bytes, and a request copies its options.
+    unsafe {
+        let options = c::rd_kafka_AdminOptions_new(client, kind);
+        c::rd_kafka_AdminOptions_set_validate_only(options, validates_only.into(), reason, room);
+        c::rd_kafka_AdminOptions_set_request_timeout(options, millis(wait), reason, room);
+        c::rd_kafka_AdminOptions_set_operation_timeout(options, millis(wait), reason, room);
+        send(options);
+        c::rd_kafka_AdminOptions_destroy(options);
+    }
+}
+
 /// The names must all differ. An error's text is the broker's reason, if a broker gave one.
 pub fn create_topics(
     client: &Client<Context>,
@@ -70,24 +90,15 @@ pub fn create_topics(
     validates_only: bool,
     wait: Duration,
 ) -> Result<ByTopic<(), ClientError>, ClientError> {
-    let (mut new, mut reason) = (NewTopics(Vec::new()), [0; 256]);
+    let mut new = NewTopics(Vec::new());
     topics.iter().try_for_each(|topic| new.add(topic))?;
-    let (reason, room) = (reason.as_mut_ptr(), reason.len());
-    // SAFETY: see `request`. The result is of this request's kind, and `reason` has `room` bytes.
+    // SAFETY: see `request`. The result is of this request's kind.
     unsafe {
         let reply = request(client, wait, |client, queue| {
             let kind = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATETOPICS;
-            let options = c::rd_kafka_AdminOptions_new(client, kind);
-            c::rd_kafka_AdminOptions_set_validate_only(
-                options,
-                validates_only.into(),
-                reason,
-                room,
-            );
-            c::rd_kafka_AdminOptions_set_request_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_AdminOptions_set_operation_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_CreateTopics(client, new.0.as_mut_ptr(), new.0.len(), options, queue);
-            c::rd_kafka_AdminOptions_destroy(options);
+            with_options(client, kind, (validates_only, wait), |options| {
+                c::rd_kafka_CreateTopics(client, new.0.as_mut_ptr(), new.0.len(), options, queue);
+            });
         });
         let reply =
             reply.map_err(|code| ClientError { code, text: "no broker gave a result".into() })?;
@@ -164,16 +175,15 @@ pub fn create_partitions(
         }
         let reply = request(client, wait, |client, queue| {
             let kind = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_CREATEPARTITIONS;
-            let options = c::rd_kafka_AdminOptions_new(client, kind);
-            c::rd_kafka_AdminOptions_set_request_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_AdminOptions_set_operation_timeout(options, millis(wait), reason, room);
-            c::rd_kafka_CreatePartitions(client, [new].as_mut_ptr(), 1, options, queue);
-            c::rd_kafka_AdminOptions_destroy(options);
+            with_options(client, kind, (false, wait), |options| {
+                c::rd_kafka_CreatePartitions(client, [new].as_mut_ptr(), 1, options, queue);
+            });
         });
         c::rd_kafka_NewPartitions_destroy(new);
-        let (reply, mut count) = (reply?, 0);
-        let results = c::rd_kafka_CreatePartitions_result_topics(reply.event(), &mut count);
-        let result = if count == 1 { *results } else { return Err(Code::BadMessage) };
+        let reply = reply?;
+        let results =
+            elements(|count| c::rd_kafka_CreatePartitions_result_topics(reply.event(), count));
+        let &[result] = results else { return Err(Code::BadMessage) };
         checked(c::rd_kafka_topic_result_error(result))
     }
 }
