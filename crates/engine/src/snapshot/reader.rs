@@ -167,7 +167,10 @@ impl<'a> TableReader<'a> {
         let (settings, server_uuid) = (writer.settings, self.server_uuid.clone());
         let max_rows = settings.snapshots.rows_in_chunk(rows);
         let is_paced = writer.tables.snapshot_of(&self.table).is_some_and(|it| it.is_automatic());
+        // Far brokers' batches need the memory, and smaller reads still keep up with those brokers.
+        let parts = if writer.has_large_batches() { 4 } else { 1 };
         ReadRequest {
+            max_bytes: settings.snapshots.chunk_bytes / parts,
             filter: self.filter(writer),
             is_paced,
             readers: if is_paced { 1 } else { self.readers },

@@ -16,6 +16,11 @@ impl TopicResolver<'_> {
         self.creations.queue.clone()
     }
 
+    /// Whether the producer makes the large batches that far brokers need.
+    pub fn has_large_batches(&self) -> bool {
+        self.creations.queue.has_large_batches
+    }
+
     /// Whether several of the tables that were present at the start go to the topic.
     pub fn is_shared(&self, topic: &str) -> bool {
         self.states.shared.contains(topic)

@@ -30,7 +30,7 @@ type Asked = Vec<(NewTopic, Reply<()>)>;
 #[derive(Clone)]
 pub(crate) struct CreationQueue {
     asked: Rc<RefCell<Asked>>,
-    has_large_batches: bool,
+    pub(super) has_large_batches: bool,
 }
 
 pub(super) struct Creations<'a> {

@@ -64,6 +64,10 @@ impl<'a> Writer<'a> {
         self.plans.runtime(name)
     }
 
+    pub fn has_large_batches(&self) -> bool {
+        self.topics.has_large_batches()
+    }
+
     /// The plan that the table's rows were last written with.
     pub fn latest_plan(&self, name: &TableName) -> Option<Rc<Plan>> {
         self.plans.latest(name)

@@ -61,6 +61,16 @@ pub const CASES: &[Case] = &[
     FAR_KAFKA,
     Case {
         workload: Workload {
+            name: "far-snapshot",
+            description: "snapshot, Kafka 20 ms away",
+            rows: 400_000,
+            ..SNAPSHOT
+        },
+        near: None,
+        ..FAR_KAFKA
+    },
+    Case {
+        workload: Workload {
             name: "far-mysql",
             description: "snapshot, MySQL 5 ms away",
             ..SNAPSHOT

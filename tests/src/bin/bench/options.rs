@@ -10,8 +10,8 @@ use crate::cases::CASES;
 pub const USAGE: &str = "\
 usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH] [--variant SETTINGS]... [--stock]
        bench scale|cascades [--rows N]...
-NAME: bulk, single, debezium-class, snapshot, updates, wide, blobs, json, tables, far-kafka, far-mysql,
-      latency, first-start, compression, window, footprint, starts, many-tables
+NAME: bulk, single, debezium-class, snapshot, updates, wide, blobs, json, tables, far-kafka, far-snapshot,
+      far-mysql, latency, first-start, compression, window, footprint, starts, many-tables
 PATH: another rowcast binary, which is given the same rows
 SETTINGS: KEY=VALUE,... for one more rowcast, which is given the same rows
 --stock also gives them to rowcast on a MySQL with no GTIDs and minimal row metadata";
