@@ -72,26 +72,33 @@ fn stored_schema_ids_are_not_used_with_another_registry() {
     let mut s = with_tables(Scenario::new().with(&keys), TABLES);
     s.connector.catch_up();
 
-    // The new registry gives the same subjects other ids, as one does that has lost its data.
-    let registry = Registry::start().unwrap();
-    let (old, url) = (s.connector.servers.registry.url(), registry.url());
-    for n in (0..TABLES).rev() {
-        let subject = format!("subjects/{}-value/versions", s.topic(&format!("t{n}")));
-        let schema = &http::call("GET", &format!("{old}/{subject}/1"), None).unwrap()["schema"];
-        http::call("POST", &format!("{url}/{subject}"), Some(&json!({"schema": schema}))).unwrap();
-    }
-    s.connector.set("schema.registry.url", &url);
-    insert_into_each(&mut s, TABLES, 2);
-    s.connector.catch_up();
+    // A new registry gives the same subjects other ids, as one does that has lost its data. In the
+    // second, the tables that change first keep their ids, so only the newest id shows the loss.
+    let backwards = Vec::from_iter((0..TABLES).rev());
+    let half_as_before = Vec::from_iter((TABLES / 2..TABLES).rev().chain(0..TABLES / 2));
+    let old = s.connector.servers.registry.url();
+    for (id, order) in [(2, backwards), (3, half_as_before)] {
+        let registry = Registry::start().unwrap();
+        let url = registry.url();
+        for n in order {
+            let subject = format!("subjects/{}-value/versions", s.topic(&format!("t{n}")));
+            let schema = &http::call("GET", &format!("{old}/{subject}/1"), None).unwrap()["schema"];
+            http::call("POST", &format!("{url}/{subject}"), Some(&json!({"schema": schema})))
+                .unwrap();
+        }
+        s.connector.set("schema.registry.url", &url);
+        (0..TABLES).rev().for_each(|n| s.sql(&format!("INSERT INTO t{n} (id) VALUES ({id})")));
+        s.connector.catch_up();
 
-    for n in 0..TABLES {
-        let (topic, mut id) = (s.topic(&format!("t{n}")), 0);
-        s.connector.topics().scan(&topic, |message| {
-            let value = rdkafka::Message::payload(message).unwrap();
-            id = u32::from_be_bytes(value[1..5].try_into().unwrap());
-        });
-        let latest = format!("{url}/subjects/{topic}-value/versions/latest");
-        assert_eq!(http::call("GET", &latest, None).unwrap()["id"], id, "in {topic}");
+        for n in 0..TABLES {
+            let (topic, mut id) = (s.topic(&format!("t{n}")), 0);
+            s.connector.topics().scan(&topic, |message| {
+                let value = rdkafka::Message::payload(message).unwrap();
+                id = u32::from_be_bytes(value[1..5].try_into().unwrap());
+            });
+            let latest = format!("{url}/subjects/{topic}-value/versions/latest");
+            assert_eq!(http::call("GET", &latest, None).unwrap()["id"], id, "in {topic}");
+        }
     }
 }
 

@@ -81,6 +81,15 @@ fn a_snapshot_that_is_killed_in_any_range_gives_each_row_once() {
 }
 
 #[test]
+fn a_range_that_ends_early_by_its_size_leaves_no_gap() {
+    let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, 2_000);
+    s.sql("UPDATE t SET body = REPEAT('x', 60000) WHERE id % 170 < 3");
+    s.connector = in_small_ranges(&s.connector).with(&[("snapshot.chunk.max.bytes", "16384")]);
+    s.assert_exact();
+    assert_eq!(s.snapshot_ids("t"), Vec::from_iter(1..=2_000));
+}
+
+#[test]
 fn ranges_that_are_read_under_writes_and_ddl_end_equal_to_the_table() {
     let mut rng = seed::rng();
     let mut s = Scenario::new().with_snapshot().with_table("t", KEYED, load::ROWS);
