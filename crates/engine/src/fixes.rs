@@ -204,15 +204,19 @@ impl Fixer<'_> {
     }
 }
 
-/// A regular expression for the column. It has no backslash, which each kind of file would want escaped.
 fn column_pattern(table: &TableName, column: &str) -> String {
+    literal_pattern(&format!("{table}.{column}"))
+}
+
+/// A regular expression for the name. It has no backslash, which each kind of file would want escaped.
+pub fn literal_pattern(name: &str) -> String {
     let escaped = |character: char| match character {
         '_' | '.' | '-' => character.to_string(),
         '$' | '(' | ')' | '*' | '+' | '?' | '|' | '{' | '}' | ' ' => format!("[{character}]"),
         _ if character.is_alphanumeric() => character.to_string(),
         _ => ".".into(),
     };
-    format!("{table}.{column}").chars().map(escaped).collect()
+    name.chars().map(escaped).collect()
 }
 
 #[cfg(test)]

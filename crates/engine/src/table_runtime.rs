@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use rowcast_casting::Table;
+use rowcast_casting::{Table, TableName};
 use rowcast_records::encode::Plan;
 
+use crate::status::TableCounts;
 use crate::window::Window;
 
 /// What the stream and a snapshot share of one table, whatever its definition.
-#[derive(Default)]
 pub(crate) struct TableRuntime {
+    pub counts: Rc<TableCounts>,
     /// How many changes the open source transaction has made to the table.
     pub changes: u64,
     /// How many of that transaction's changes are not to be published.
@@ -30,6 +31,24 @@ pub(crate) struct TableRuntime {
     pub moved_in: u64,
     /// Whether the table has records that its index of cascades has yet to read.
     pub has_unindexed_records: bool,
+}
+
+impl TableRuntime {
+    pub fn new(name: &TableName) -> Self {
+        Self {
+            counts: TableCounts::new(name).into(),
+            changes: 0,
+            changes_to_skip: 0,
+            records_to_skip: 0,
+            events: 0,
+            repeats_rows: false,
+            window: None,
+            written_in: 0,
+            cascaded_in: 0,
+            moved_in: 0,
+            has_unindexed_records: false,
+        }
+    }
 }
 
 /// One definition of a table, ready to be written.

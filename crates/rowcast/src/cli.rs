@@ -2,20 +2,21 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
 use clap_complete::Shell;
 use rowcast_decoder::TransactionId;
 use tracing::Level;
 
 use crate::address::Address;
 use crate::logging::LogFormat;
-use crate::target::Target;
+use crate::moment::Moment;
 
 /// Change data capture: streams MySQL's row changes to Kafka, exactly once.
 #[derive(Parser)]
 #[command(
     version,
     after_help = "Examples:
+  rowcast init mysql://cdc@db/shop --kafka kafka:9092 --registry http://registry:8081 > shop.json
   rowcast check shop.json             find what is wrong, and how to fix it
   rowcast run shop.json               snapshot the tables, and follow the binlog
   rowcast status shop.json            show whether the connector keeps up
@@ -48,16 +49,23 @@ pub struct Cli {
 // The files that configure a connector.
 #[derive(Args)]
 pub struct ConnectorArgs {
-    /// The connector's configuration file: Kafka Connect's JSON, or .properties
+    /// The connector's configuration file: Kafka Connect's JSON, or .properties. Most commands also
+    /// take the URL of a listener and then the connector's name, as in http://127.0.0.1:8083 shop
     #[arg(value_name = "CONNECTOR")]
     pub file: PathBuf,
-    /// A Kafka Connect worker's file, which gives defaults for the connector's settings
+    /// A Kafka Connect worker's file, which gives defaults for the connector's settings, or the
+    /// credentials for a URL
     #[arg(long, value_name = "FILE")]
     pub worker: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Look at the servers, and print a connector file with the settings that their tables need
+    #[command(after_help = "Example:
+  export MYSQL_PASSWORD=...
+  rowcast init mysql://cdc@db:3306/shop --kafka kafka:9092 --registry http://registry:8081 > shop.json")]
+    Init(InitArgs),
     /// Run one connector in the foreground
     #[command(after_help = "Examples:
   rowcast run shop.json
@@ -91,31 +99,15 @@ pub enum Command {
   rowcast status --worker worker.properties    ask that file's listener, with its credentials
   ROWCAST_TOKEN=... rowcast status https://rowcast.internal:8083
   rowcast status shop.json                     ask Kafka and MySQL about one connector
+  rowcast status --tables                      list every table, with those in trouble first
 
 The exit code is 3 if a connector has halted or has a held table, and 2 if a connector has failed.")]
-    Status {
-        /// The URL of a running rowcast process, or a connector's configuration file
-        #[arg(value_name = "URL|CONNECTOR")]
-        target: Option<String>,
-        /// A worker's file, which gives the listener and credentials, or the connector's defaults
-        #[arg(long, value_name = "FILE")]
-        worker: Option<PathBuf>,
-        /// Print the status as JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Status(StatusArgs),
     /// Print the published records, decoded, as one line of JSON each
-    #[command(after_help = "Example:
-  rowcast tail shop.json shop.orders --follow")]
-    Tail {
-        #[command(flatten)]
-        connector: ConnectorArgs,
-        /// Print only the topic of this table, named as db.table
-        table: Option<String>,
-        /// Keep printing new records
-        #[arg(long, short)]
-        follow: bool,
-    },
+    #[command(after_help = "Examples:
+  rowcast tail shop.json shop.orders -n 0 --follow    only what comes from now on
+  rowcast tail shop.json shop.orders --since 15m --key id=7")]
+    Tail(TailArgs),
     /// Print the key and value schemas that a table would get
     #[command(after_help = "Example:
   rowcast schema shop.json shop.orders")]
@@ -148,9 +140,10 @@ The new topic has .v2 after the old one's name, and then .v3. The old topic is l
     #[command(after_help = "Example:
   rowcast verify shop.json shop.orders --show-keys")]
     Verify(VerifyArgs),
-    /// Ask the connector to publish a table's rows again
-    #[command(after_help = "Example:
-  rowcast snapshot shop.json shop.orders --where 'id > 1000' --wait")]
+    /// Ask the connector to publish tables' rows again
+    #[command(after_help = r"Examples:
+  rowcast snapshot shop.json shop.orders --where 'id > 1000' --wait
+  rowcast snapshot http://127.0.0.1:8083 shop 'shop\.order.*'")]
     Snapshot {
         #[command(flatten)]
         signal: SignalArgs,
@@ -161,6 +154,7 @@ The new topic has .v2 after the old one's name, and then .v3. The old topic is l
     /// Ask the connector to compare a topic with its table, and to publish only what differs
     #[command(after_help = "Examples:
   rowcast resync shop.json shop.orders --wait    repair the topic, and print how many rows differed
+  rowcast resync shop.json --flagged             repair every table that is flagged
   rowcast resync shop.json shop.dropped --yes    delete every row of a table that no longer exists
 
 The connector resyncs a flagged table by itself. Unlike that resync, this one also publishes the rows
@@ -172,6 +166,18 @@ that the snapshot settings left out or that have expired, and deletes the rows t
         #[arg(long)]
         yes: bool,
     },
+    /// Stop the snapshot or the resync of tables
+    #[command(after_help = "Example:
+  rowcast cancel shop.json shop.orders
+
+Through a listener's URL, it also stops a verification that was started there.")]
+    Cancel {
+        #[command(flatten)]
+        connector: ConnectorArgs,
+        /// Each is a table, named as db.table, or a regular expression for such names
+        #[arg(value_name = "TABLE", required = true)]
+        tables: Vec<String>,
+    },
     /// Show or move the connector's checkpoint, which is its position in the binlog
     #[command(after_help = "Examples:
   rowcast offsets show shop.json
@@ -182,6 +188,65 @@ that the snapshot settings left out or that have expired, and deletes the rows t
     #[command(after_help = "Example:
   rowcast completions bash > ~/.local/share/bash-completion/completions/rowcast")]
     Completions { shell: Shell },
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// The database to capture. The password comes from the environment variable MYSQL_PASSWORD
+    #[arg(value_name = "mysql://USER@HOST:PORT/DB")]
+    pub url: String,
+    /// The Kafka brokers, separated by commas
+    #[arg(long, value_name = "HOST:PORT")]
+    pub kafka: String,
+    /// The schema registry
+    #[arg(long, value_name = "URL")]
+    pub registry: String,
+    /// The connector's name, which also starts its topics' names. By default it is the database's
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Also read every row, and choose the settings that the values need
+    #[arg(long)]
+    pub data: bool,
+    /// A further setting, such as one that Kafka needs for a login. It may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub settings: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The URL of a running rowcast process, which a connector's name may follow, or a connector's
+    /// configuration file
+    #[arg(value_name = "URL|CONNECTOR")]
+    pub target: Option<String>,
+    /// A worker's file, which gives the listener and credentials, or the connector's defaults
+    #[arg(long, value_name = "FILE")]
+    pub worker: Option<PathBuf>,
+    /// Also list each table, with those in trouble first
+    #[arg(long)]
+    pub tables: bool,
+    /// Print the status as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct TailArgs {
+    #[command(flatten)]
+    pub connector: ConnectorArgs,
+    /// Print only the topic of this table, named as db.table
+    pub table: Option<String>,
+    /// Keep printing new records
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Print only the last N of the records that are already there
+    #[arg(short = 'n', long = "lines", value_name = "N", value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub last: Option<u32>,
+    /// Print only what was published since a time, such as 2026-03-01T12:00:00Z, or 15m for 15 minutes ago
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<Moment>,
+    /// Print only the records with this key: a value, FIELD=VALUE pairs between commas, or JSON
+    #[arg(long, allow_hyphen_values = true)]
+    pub key: Option<String>,
 }
 
 #[derive(Args)]
@@ -228,8 +293,12 @@ pub struct InspectArgs {
 pub struct VerifyArgs {
     #[command(flatten)]
     pub connector: ConnectorArgs,
-    /// Compare only this table, named as db.table
-    pub table: Option<String>,
+    /// Compare only these tables. Each is named as db.table, or is a regular expression for such names
+    #[arg(value_name = "TABLE")]
+    pub tables: Vec<String>,
+    /// Compare the tables that are flagged as needs_resync
+    #[arg(long)]
+    pub flagged: bool,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
@@ -243,9 +312,13 @@ pub struct VerifyArgs {
 pub struct SignalArgs {
     #[command(flatten)]
     pub connector: ConnectorArgs,
-    /// The table, named as db.table
-    pub table: String,
-    /// Wait until the connector has finished the table
+    /// Each is a table, named as db.table, or a regular expression for such names
+    #[arg(value_name = "TABLE", required_unless_present = "flagged")]
+    pub tables: Vec<String>,
+    /// Take the tables that are flagged as needs_resync
+    #[arg(long)]
+    pub flagged: bool,
+    /// Wait until the connector has finished the tables
     #[arg(long)]
     pub wait: bool,
 }
@@ -260,7 +333,12 @@ pub enum OffsetsCommand {
         args: MoveArgs,
         /// The transactions to count as published, in the form of MySQL's gtid_executed. Or the place
         /// to go on from, as FILE:OFFSET
-        position: Target,
+        #[arg(required_unless_present = "time")]
+        position: Option<String>,
+        /// Instead, go on from the first transaction that was committed at this time or later, such
+        /// as 2026-03-01T12:00:00Z
+        #[arg(long, conflicts_with = "position")]
+        time: Option<String>,
     },
     /// Skip the transaction that halted the connector, and lose its changes
     Skip {

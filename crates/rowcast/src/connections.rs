@@ -74,10 +74,16 @@ pub fn update_state(stored: &mut StoredState, record: &Received<'_>) -> Result<(
     stored.apply(key, value).map_err(refused)
 }
 
-/// The connector's state, for work that should go on without Kafka. It is read at its first use.
-///
-/// The state is empty if Kafka does not answer. The read does not wait for a transaction that a
-/// killed process left open, so the state may show what that process never committed.
+/// The read does not wait for a transaction that a killed process left open, so the state may show
+/// what that process never committed.
+pub fn load_latest_state(config: &Config) -> Result<StoredState, Failure> {
+    let cluster = Cluster::connect(&config.kafka)?;
+    let reader = Reader::for_many_reads(&config.kafka, Isolation::Uncommitted)?;
+    Ok(load_state(config, &cluster, &reader)?)
+}
+
+/// The connector's [latest state](load_latest_state), for work that should go on without Kafka. It is
+/// read at its first use, and is empty if Kafka does not answer.
 pub struct BestEffortState<'a> {
     config: &'a Config,
     stored: OnceCell<StoredState>,
@@ -89,12 +95,6 @@ impl<'a> BestEffortState<'a> {
     }
 
     pub fn get(&self) -> &StoredState {
-        self.stored.get_or_init(|| self.load().unwrap_or_default())
-    }
-
-    fn load(&self) -> Result<StoredState, SinkError> {
-        let cluster = Cluster::connect(&self.config.kafka)?;
-        let reader = Reader::for_many_reads(&self.config.kafka, Isolation::Uncommitted)?;
-        load_state(self.config, &cluster, &reader)
+        self.stored.get_or_init(|| load_latest_state(self.config).unwrap_or_default())
     }
 }

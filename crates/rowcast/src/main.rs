@@ -4,8 +4,10 @@
 //! engine against the real servers, once the [`prerequisites`] are met.
 #![forbid(unsafe_code)]
 
+mod access;
 mod address;
 mod cli;
+mod client;
 mod commands;
 mod compatibility;
 mod connections;
@@ -14,21 +16,29 @@ mod driver;
 #[cfg(test)]
 mod example_envelope;
 mod logging;
+mod moment;
 mod prerequisites;
+mod program;
 mod progress;
 mod samples;
 mod tables;
 mod target;
 
+use std::env;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use rowcast_engine::failure::Failure;
-use rowcast_settings::{Config, WorkerConfig};
+use rowcast_settings::WorkerConfig;
+use rowcast_worker::api::{Action, CheckpointMove, MoveOptions, TableRequest};
 
-use crate::cli::{Cli, Command, ConnectorArgs, MoveArgs, OffsetsCommand};
-use crate::commands::offsets::{self, MoveRequest};
-use crate::commands::{check, inspect, output, run, schema, signal, status, tail, verify, worker};
+use crate::access::{Access, load};
+use crate::cli::{Cli, Command, MoveArgs, OffsetsCommand, SignalArgs};
+use crate::commands::{
+    actions, check, init, inspect, offsets, output, run, schema, status, tail, verify,
+};
+use crate::program::Rowcast;
 
 /// librdkafka allocates each record on our thread and frees it on its own, which glibc does slowly.
 #[global_allocator]
@@ -36,7 +46,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     rowcast_sink::kafka::return_freed_memory_soon();
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(access::join_url_and_name(env::args_os().collect()));
     logging::start(cli.log_level, cli.log_format);
     let exit_code = execute(cli.command).unwrap_or_else(|failure| {
         failure.log();
@@ -50,33 +60,43 @@ fn main() {
 /// Returns the exit code.
 fn execute(command: Command) -> Result<u8, Failure> {
     match command {
+        Command::Init(args) => init::run(&args)?,
         Command::Run { connector, until_caught_up } => {
-            run::run(&load(&connector)?, until_caught_up)?
+            run::run(load(&connector, "run")?.into(), Arc::new(Rowcast), until_caught_up)?
         }
-        Command::Check(args) => check::run(|| load(&args.connector), &args)?,
-        Command::Worker { file } => worker::run(WorkerConfig::load(&file)?)?,
-        Command::Status { target, worker, json } => {
-            return status::run(target.as_deref(), worker.as_deref(), json);
+        Command::Check(args) => check::run(&args)?,
+        Command::Worker { file } => {
+            progress::hide_bars();
+            rowcast_worker::run(WorkerConfig::load(&file)?, Arc::new(Rowcast))?
         }
-        Command::Tail { connector, table, follow } => {
-            tail::run(&load(&connector)?, table.as_deref(), follow)?
+        Command::Status(args) => return status::run(&args),
+        Command::Tail(args) => {
+            tail::run(&load(&args.connector, "tail, which shows rows,")?, &args)?
         }
         Command::Schema { connector, table, register } => {
-            schema::run(&load(&connector)?, &table, register)?
+            schema::run(&Access::of(&connector)?, &table, register)?
         }
-        Command::Inspect(args) => inspect::run(&load(&args.connector)?, &args)?,
+        Command::Inspect(args) => {
+            inspect::run(&load(&args.connector, "inspect, which can show rows,")?, &args)?
+        }
         Command::Migrate { args, table } => {
-            signal::migrate(&load(&args.connector)?, &table, args.yes)?
+            let (tables, confirm) = (vec![table], args.yes);
+            let request = TableRequest { tables, confirm, ..Default::default() };
+            actions::run(&Access::of(&args.connector)?, Action::Migrate, request, false)?
         }
         Command::Verify(args) => {
-            let is_equal = verify::run(&load(&args.connector)?, &args)?;
+            let is_equal = verify::run(&Access::of(&args.connector)?, &args)?;
             return Ok(if is_equal { 0 } else { 1 });
         }
-        Command::Snapshot { signal: args, filter } => {
-            signal::snapshot(&load(&args.connector)?, &args, filter)?
+        Command::Snapshot { signal, filter } => {
+            read_tables(Action::Snapshot, signal, TableRequest { filter, ..Default::default() })?
         }
-        Command::Resync { signal: args, yes } => {
-            signal::resync(&load(&args.connector)?, &args, yes)?
+        Command::Resync { signal, yes: confirm } => {
+            read_tables(Action::Resync, signal, TableRequest { confirm, ..Default::default() })?
+        }
+        Command::Cancel { connector, tables } => {
+            let request = TableRequest { tables, ..Default::default() };
+            actions::run(&Access::of(&connector)?, Action::Cancel, request, false)?
         }
         Command::Offsets(command) => execute_offsets(command)?,
         Command::Completions { shell } => {
@@ -88,20 +108,33 @@ fn execute(command: Command) -> Result<u8, Failure> {
     Ok(0)
 }
 
-fn execute_offsets(command: OffsetsCommand) -> Result<(), Failure> {
-    let run_move = |args: &MoveArgs, request: MoveRequest<'_>| {
-        offsets::run_move(&load(&args.connector)?, request, args.yes)
-    };
-    match &command {
-        OffsetsCommand::Show(connector) => offsets::show(&load(connector)?),
-        OffsetsCommand::Export(connector) => offsets::export(&load(connector)?),
-        OffsetsCommand::Set { args, position } => run_move(args, MoveRequest::Set(position)),
-        OffsetsCommand::Skip { args, table } => run_move(args, MoveRequest::Skip(table.as_deref())),
-        OffsetsCommand::Reset(args) => run_move(args, MoveRequest::Reset),
-        OffsetsCommand::Import { args, offsets } => run_move(args, MoveRequest::Import(offsets)),
-    }
+fn read_tables(action: Action, args: SignalArgs, options: TableRequest) -> Result<(), Failure> {
+    let SignalArgs { connector, tables, flagged, wait } = args;
+    actions::run(
+        &Access::of(&connector)?,
+        action,
+        TableRequest { tables, flagged, ..options },
+        wait,
+    )
 }
 
-fn load(connector: &ConnectorArgs) -> Result<Config, Failure> {
-    Config::load(&connector.file, connector.worker.as_deref())
+fn execute_offsets(command: OffsetsCommand) -> Result<(), Failure> {
+    let run_move = |MoveArgs { connector, yes }, kind, options| {
+        offsets::run_move(&Access::of(&connector)?, (kind, options), yes)
+    };
+    let none = MoveOptions::default();
+    match command {
+        OffsetsCommand::Show(connector) => offsets::show(&Access::of(&connector)?),
+        OffsetsCommand::Export(connector) => offsets::export(&load(&connector, "an export")?),
+        OffsetsCommand::Set { args, position, time } => {
+            run_move(args, CheckpointMove::Set, MoveOptions { position, time, ..none })
+        }
+        OffsetsCommand::Skip { args, table } => {
+            run_move(args, CheckpointMove::Skip, MoveOptions { table, ..none })
+        }
+        OffsetsCommand::Reset(args) => run_move(args, CheckpointMove::Reset, none),
+        OffsetsCommand::Import { args, offsets } => {
+            offsets::run_import(&load(&args.connector, "an import")?, &offsets, args.yes)
+        }
+    }
 }

@@ -11,8 +11,6 @@ use rowcast_engine::settings::{EngineSettings, Rules};
 use rowcast_engine::state::StoredState;
 use rowcast_source::Mysql;
 
-use crate::connections::BestEffortState;
-
 /// The tables that the account can see and the filters select.
 pub struct TableList {
     pub captured: BTreeSet<TableName>,
@@ -41,22 +39,20 @@ pub fn published(
     Ok(tables)
 }
 
-/// The published table that a user has named as `db.table`. The text is compared with whole names,
-/// because a database's or a table's name may itself hold a dot.
-pub fn find(
+/// The published table that a user has named as `db.table`, among `all` that the account can see. The
+/// text is compared with whole names, because a database's or a table's name may itself hold a dot.
+pub fn find_among(
+    all: &[TableName],
     rules: &Rules,
-    mysql: &mut Mysql,
-    stored: &BestEffortState<'_>,
+    stored: &StoredState,
     given: &str,
 ) -> Result<TableName, Failure> {
-    let matching: Vec<_> =
-        mysql.tables()?.into_iter().filter(|name| name.to_string() == given).collect();
-    let problem = match matching.as_slice() {
+    let problem = match Vec::from_iter(all.iter().filter(|name| name.to_string() == given))[..] {
         [] => "does not exist, or the account has no grant on it. A table is named as db.table",
         [name] if !rules.captures(name) => {
             "is not captured. Fix: change the database and table lists"
         }
-        [name] if rules.withholds(name, stored.get().tables.get(name)) => {
+        [name] if rules.withholds(name, stored.tables.get(name)) => {
             "is not captured, since it was excluded under another name. Fix: name it in hiding.release.list"
         }
         [name] => return Ok(name.clone()),

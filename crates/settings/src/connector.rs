@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rowcast_engine::failure::Failure;
 use rowcast_engine::printable::shell_word;
-use rowcast_engine::settings::EngineSettings;
+use rowcast_engine::settings::{EngineSettings, Patterns};
 use rowcast_records::encode::MetadataEncoder;
 use rowcast_records::format::Release;
 use rowcast_sink::kafka::KafkaSettings;
@@ -17,6 +17,7 @@ use rowcast_source::{Endpoint, Secret};
 use crate::debezium::{self, Compatibility};
 use crate::declarations::connector::*;
 use crate::declarations::security::PUBLIC_KEY_RETRIEVAL;
+use crate::declarations::serving::METRICS_TABLES;
 use crate::file::{self, Pairs};
 use crate::layers::{self, Layer};
 use crate::listeners::Listeners;
@@ -30,6 +31,8 @@ use crate::{aliases, declarations, engine, secret_destinations, security, topic_
 pub struct Config {
     pub name: String,
     pub listeners: Listeners,
+    /// The tables that have metrics of their own.
+    pub labelled_tables: Patterns,
     pub mysql: Endpoint,
     /// The id under which the connector is a replica of MySQL.
     pub server_id: u32,
@@ -62,11 +65,21 @@ impl Config {
             + &worker.map(|it| format!(" --worker {}", word(it))).unwrap_or_default();
         let connector = file::read(connector)?;
         let worker = worker.map(file::read).transpose()?;
-        let mut config = Self::from_pairs(connector, worker.unwrap_or_default(), Origin::File)?;
-        if let Some(engine) = Arc::get_mut(&mut config.engine) {
+        let config = Self::from_pairs(connector, worker.unwrap_or_default(), Origin::File)?;
+        Ok(config.called(arguments))
+    }
+
+    /// Reads settings that would be in a connector's file.
+    pub fn from_settings(settings: Vec<(String, String)>) -> Result<Self, Failure> {
+        Self::from_pairs(settings, Pairs::new(), Origin::File)
+    }
+
+    /// Sets the words that name this connector in a command, for the fixes of halts.
+    pub(crate) fn called(mut self, arguments: String) -> Self {
+        if let Some(engine) = Arc::get_mut(&mut self.engine) {
             engine.fixes.connector_arguments = arguments;
         }
-        Ok(config)
+        self
     }
 
     /// Reads the text of a connector's `.properties` file. Like [`Self::load`], it connects to no
@@ -146,6 +159,7 @@ impl Config {
                 codec: values.text(COMPRESSION).into(),
             },
             listeners: Listeners::new(values),
+            labelled_tables: values.list(METRICS_TABLES),
             engine: Arc::new(engine),
             name,
             mysql,

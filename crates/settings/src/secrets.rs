@@ -109,7 +109,7 @@ pub(crate) fn kept(
 }
 
 /// A connector's placeholders, each with the text that it resolves to.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Resolved(pub(crate) Vec<(String, String)>);
 
 impl Resolved {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rowcast_engine::failure::Failure;
+use rowcast_engine::printable::shell_word;
 use rowcast_sink::kafka::KafkaSettings;
 
 use crate::connector::Config;
@@ -150,11 +151,19 @@ impl WorkerConfig {
         settings: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Result<Config, Failure> {
         let pairs = settings.into_iter().map(|(key, value)| (key.clone(), value.clone()));
-        Config::from_pairs(
-            pairs.collect(),
-            self.defaults.clone().into_iter().collect(),
-            Origin::Rest,
-        )
+        let defaults = self.defaults.clone().into_iter().collect();
+        let config = Config::from_pairs(pairs.collect(), defaults, Origin::Rest)?;
+        let arguments = format!("{} {}", shell_word(&self.url()), config.name);
+        Ok(config.called(arguments))
+    }
+
+    /// Where a command reaches this worker. A listener on every address has the worker's own name.
+    fn url(&self) -> String {
+        match self.listeners.all.first() {
+            Some(first) if !first.address.ip().is_unspecified() => first.url(),
+            Some(first) if first.is_secure => format!("https://{}", self.id),
+            _ => format!("http://{}", self.id),
+        }
     }
 }
 

@@ -76,6 +76,10 @@ impl Service for WorkerService {
         self.worker.get().map_or_else(Vec::new, |worker| worker.reports())
     }
 
+    fn workers(&self) -> Vec<String> {
+        self.worker.get().map_or_else(Vec::new, |worker| worker.statuses.live_workers())
+    }
+
     fn handle(&self, request: &Request) -> Result<Response, HttpError> {
         match self.worker.get() {
             Some(worker) => self.api.handle(worker, request),

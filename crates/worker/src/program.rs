@@ -7,7 +7,8 @@ use rowcast_settings::Config;
 use serde_json::Value as Json;
 use tracing::level_filters::LevelFilter;
 
-use crate::status::ConnectorStatus;
+use crate::api::{Action, CheckpointMove, MoveOptions, Refusal, TableReply, TableRequest};
+use crate::status::{ConnectorStatus, Verification};
 use crate::stop::Stop;
 
 /// The work that a worker shares with rowcast's other commands. The `rowcast` crate implements it.
@@ -35,6 +36,41 @@ pub trait Program: Send + Sync + 'static {
 
     /// Removes a stopped connector's checkpoint. Returns sentences that say what that leads to.
     fn reset_offsets(&self, config: &Config) -> Result<Vec<String>, Failure>;
+
+    /// What `rowcast offsets show` prints.
+    fn checkpoint(&self, config: &Config) -> Result<Json, Failure>;
+
+    /// Does what `rowcast offsets set`, `skip` or `reset` does. Returns sentences that say which
+    /// changes are lost or repeated.
+    fn move_checkpoint(
+        &self,
+        config: &Config,
+        kind: CheckpointMove,
+        options: &MoveOptions,
+    ) -> Result<Vec<String>, Failure>;
+
+    /// Finds the request's tables, and stores the signals that ask the connector for the action.
+    /// A verification needs no signal.
+    fn act(
+        &self,
+        config: &Config,
+        action: Action,
+        request: &TableRequest,
+    ) -> Result<TableReply, Refusal>;
+
+    /// Compares the tables with their topics. Both they and the results are named as `db.table`.
+    fn verify(
+        &self,
+        config: &Config,
+        tables: &[String],
+        stop: &Stop,
+    ) -> Result<BTreeMap<String, Verification>, Failure>;
+
+    /// What `rowcast schema` prints.
+    fn schema(&self, config: &Config, table: &str, registers: bool) -> Result<Json, Refusal>;
+
+    /// What `rowcast check --json` prints.
+    fn check(&self, config: &Config) -> Result<Json, Failure>;
 
     /// The root logger, and each logger whose level has been set, by name.
     fn loggers(&self) -> BTreeMap<String, Logger>;

@@ -12,12 +12,17 @@ use signal_hook::iterator::Signals;
 /// How long a connector may take to stop. A connector loses nothing if it ends at any moment, so
 /// one that is still waiting for a dead server after this time is abandoned.
 pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(15);
+/// For a thread that does a command's work. It is the same as a main thread's.
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 /// How often a sleep looks whether a stop was requested.
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A flag that asks work to end. All clones share one flag.
 #[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct Stop {
+    flag: Arc<AtomicBool>,
+    parent: Option<Arc<Stop>>,
+}
 
 impl Stop {
     /// A stop that SIGTERM or SIGINT requests. If the process still runs after the grace period, it
@@ -37,13 +42,18 @@ impl Stop {
         Ok(stop)
     }
 
+    /// A stop that is requested with this one, and can also be requested alone.
+    pub fn child(&self) -> Self {
+        Self { flag: Arc::default(), parent: Some(self.clone().into()) }
+    }
+
     pub fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     #[inline]
     pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.flag.load(Ordering::Relaxed) || self.parent.as_deref().is_some_and(Self::is_requested)
     }
 
     /// Fails with [`Failure::Stopped`] if a stop was requested.

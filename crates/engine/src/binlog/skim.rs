@@ -58,6 +58,21 @@ impl<'a> Skim<'a> {
         self.find(end, |event, place| Some((place, skimmed(event, place)?))).await
     }
 
+    /// The place of the next transaction that starts before `end`, and was committed at `micros` since
+    /// 1970 or later.
+    pub async fn first_since(
+        &mut self,
+        micros: u64,
+        end: LogPosition,
+    ) -> Result<Option<LogPosition>, Failure> {
+        let is_since = |event: &Event<'_>, place| {
+            let committed = event.transaction_start().ok()??.original_commit_micros;
+            let by_header = u64::from(event.header.timestamp) * 1_000_000;
+            (committed.unwrap_or(by_header) >= micros).then_some(place)
+        };
+        self.find(end, is_since).await
+    }
+
     /// Whether no transaction is open at the present position, in a binlog that ends at `end`. This
     /// takes the next event.
     pub async fn is_between_transactions(&mut self, end: LogPosition) -> Result<bool, Failure> {

@@ -106,7 +106,8 @@ impl Children {
         let scan = child.scan;
         child.index.take_if(|_| {
             state.is_some_and(|it| {
-                scan.map_or(it.repair.keeps_rows, |_| scan != it.repair.index_scan)
+                let needs_scan = it.repair.keeps_rows || it.repair.declines_rows;
+                scan.map_or(needs_scan, |_| scan != it.repair.index_scan)
             })
         });
         child

@@ -184,7 +184,7 @@ impl<'p> Publisher<'p, '_> {
                             Operation::Update
                         }
                     };
-                    self.writer.committer.count(operation, has_records.into(), bytes);
+                    self.writer.count(plan.table(), operation, has_records.into(), bytes);
                     return Ok(has_records);
                 }
                 Ok(None) | Err(_) => {

@@ -5,6 +5,7 @@
 //! oversized transaction, whose records are complete as they come, and which commits only at its
 //! end or with a count of its changes. See `the_checkpoint_follows_the_cast`.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rowcast_casting::{TableName, Transaction};
@@ -17,7 +18,7 @@ use crate::io::Io;
 use crate::position::{Holds, Position};
 use crate::request::{KafkaRequest, TakeOver};
 use crate::state::StateWriter;
-use crate::status::{Operation, Reached, RowCounts, StatusEvent};
+use crate::status::{Operation, Reached, RowCounter, StatusEvent, TableCounts};
 use crate::table_runtime::BoundTable;
 use crate::tables::TableStates;
 use crate::topics::{TopicStates, TransactionWrites};
@@ -47,8 +48,9 @@ pub(crate) struct Committer<'a> {
     /// The open source transaction, once it has changed a captured table, and the tables that it has changed.
     transaction: Option<Transaction>,
     changed_tables: Vec<BoundTable>,
-    incomplete_rows: RowCounts,
-    complete_rows: RowCounts,
+    rows: RowCounter,
+    /// When the source transaction that has just ended was committed, in microseconds since 1970.
+    ended_micros: Option<u64>,
     /// How far the complete records reach, if that has moved since the last commit.
     reached: Option<Reached>,
     last_commit: Instant,
@@ -83,8 +85,8 @@ impl<'a> Committer<'a> {
             offsets_topic: take_over.offsets_topic,
             transaction: None,
             changed_tables: Vec::new(),
-            incomplete_rows: RowCounts::default(),
-            complete_rows: RowCounts::default(),
+            rows: RowCounter::default(),
+            ended_micros: None,
             reached: None,
             last_commit: io.now(),
             commits: 0,
@@ -149,7 +151,7 @@ impl<'a> Committer<'a> {
             self.split(tables)?;
         }
         self.buffer.drop_incomplete();
-        self.incomplete_rows = RowCounts::default();
+        self.rows.drop_incomplete();
         self.forget_transaction();
         Ok(())
     }
@@ -171,8 +173,14 @@ impl<'a> Committer<'a> {
 
     /// Counts buffered rows, which are reported once they are committed.
     #[inline]
-    pub fn count(&mut self, operation: Operation, rows: u64, bytes: usize) {
-        self.incomplete_rows.count(operation, rows, bytes);
+    pub fn count(
+        &mut self,
+        table: &Rc<TableCounts>,
+        operation: Operation,
+        rows: u64,
+        bytes: usize,
+    ) {
+        self.rows.count(table, operation, rows, bytes);
     }
 
     #[inline]
@@ -196,10 +204,10 @@ impl<'a> Committer<'a> {
     pub fn end_transaction(&mut self, transaction: &Transaction) {
         self.forget_transaction();
         self.position.pass(transaction);
+        let by_header = u64::from(transaction.timestamp) * 1_000_000;
+        self.ended_micros = Some(transaction.original_commit_micros.unwrap_or(by_header));
         if !self.is_replaying() {
-            let by_header = u64::from(transaction.timestamp) * 1_000_000;
-            self.reached =
-                Some(Reached::commit(transaction.original_commit_micros.unwrap_or(by_header)));
+            self.reached = self.ended_micros.map(Reached::commit);
         }
     }
 
@@ -297,10 +305,10 @@ impl<'a> Committer<'a> {
         tables.definitions.save(&mut states)?;
         self.buffer.mark_complete();
         self.complete_bytes = self.buffer.size();
-        let (rows, now) = (std::mem::take(&mut self.incomplete_rows), self.io.now());
-        self.complete_rows += rows;
+        let (ended_micros, now) = (self.ended_micros.take(), self.io.now());
         self.policy.note_complete(!self.buffer.is_empty(), now);
-        if rows.rows.create + rows.rows.update + rows.rows.delete > 0 {
+        // Cascades, repairs and the parts of an oversized transaction have no time of their own.
+        if self.rows.mark_complete(|| ended_micros.unwrap_or_else(|| self.io.micros_since_1970())) {
             self.policy.note_change(now);
         }
         Ok(())
@@ -367,8 +375,8 @@ impl<'a> Committer<'a> {
             duration.saturating_sub(checking),
             commits_singly,
         );
-        let rows = std::mem::take(&mut self.complete_rows);
-        self.io.report(StatusEvent::Committed { rows, duration });
+        let (rows, tables) = self.rows.take_complete();
+        self.io.report(StatusEvent::Committed { rows, tables, duration });
         if let Some(reached) = self.reached.take() {
             self.io.report(StatusEvent::Reached(reached));
         }

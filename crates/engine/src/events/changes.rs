@@ -168,7 +168,7 @@ impl EventHandler<'_> {
             [_, None] => Operation::Delete,
             _ => Operation::Update,
         };
-        self.writer.committer.count(operation, has_records.into(), bytes);
+        self.writer.committer.count(&runtime.counts, operation, has_records.into(), bytes);
         Ok(None)
     }
 }

@@ -29,6 +29,11 @@ impl HaltRecord {
         self.gtids.iter().filter_map(|id| id.parse().ok())
     }
 
+    /// Each text that can quote the value of a setting.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.fix.iter_mut().chain([&mut self.cause])
+    }
+
     /// All the fixes of its code, in words.
     pub fn advice(&self) -> &'static str {
         let for_unknown_code = "Run `rowcast check` with the release of rowcast that halted.";

@@ -140,7 +140,7 @@ impl History<'_> {
         self.mysql.ask(|reply| MysqlRequest::NeverLogged(self.server.clone(), reply)).await
     }
 
-    async fn file_created(&self, file: &str) -> Result<u32, SourceError> {
+    pub(super) async fn file_created(&self, file: &str) -> Result<u32, SourceError> {
         let (file, server_uuid) = (file.into(), self.server.uuid.clone());
         self.mysql.ask(|reply| MysqlRequest::FileCreated { file, server_uuid, reply }).await
     }

@@ -1,4 +1,5 @@
-//! Finds out what lies before a place in the binlog that a person, or Debezium, has named.
+//! Finds out what lies before a place in the binlog that a person, or Debezium, has named, and which
+//! place a time stands for.
 
 use rowcast_decoder::{LogPosition, TransactionId};
 
@@ -16,6 +17,34 @@ pub struct Preceding {
 }
 
 impl History<'_> {
+    /// Where the first transaction starts that was committed at `micros` since 1970 or later. If there
+    /// is none, it is the binlog's end.
+    pub async fn place_at(&self, micros: u64) -> Result<LogPosition, Failure> {
+        let (server, seconds) = (self.server, micros / 1_000_000);
+        if seconds > server.now_seconds.into() {
+            return Err(Failure::refused("by the server's clock, that time is in the future"));
+        }
+        let files = self.mysql.ask(MysqlRequest::BinlogFiles).await?;
+        // A file's time has whole seconds, so a file of that very second may begin too late.
+        let mut rest = files.as_slice();
+        while let [earlier @ .., file] = rest
+            && u64::from(self.file_created(file).await?) >= seconds
+        {
+            rest = earlier;
+        }
+        let is_whole =
+            server.purged.is_empty() && files.first().is_some_and(|file| file.ends_with(".000001"));
+        let Some(file) = rest.last().or(files.first().filter(|_| is_whole)) else {
+            return Err(Failure::refused(format!(
+                "the server has purged the changes of that time. Fix: give a later time, or the start of its binlog, {}:{FIRST_OFFSET}",
+                files.first().map_or("", String::as_str)
+            )));
+        };
+        let done = TransactionSet::before(LogPosition::new(file, FIRST_OFFSET));
+        let mut skim = Skim::open(self.io, self.settings, server, &done).await?;
+        Ok(skim.first_since(micros, server.end).await?.unwrap_or(server.end))
+    }
+
     /// The server would start a dump at any event, even in the middle of a transaction. So this reads
     /// the place's file from its beginning.
     pub async fn preceding(&self, place: LogPosition) -> Result<Preceding, Failure> {

@@ -1,6 +1,7 @@
 //! One attempt at running: from the stored checkpoint until something fails or the work is done.
 
 mod remedies;
+mod reports;
 mod run_state;
 mod start;
 mod streaming;
@@ -76,7 +77,7 @@ async fn start_and_stream(
         checks: PeriodicChecks::new(io, settings),
         end: (is_snapshot_only || run.ends_when_caught_up).then_some(&*first_server),
         ending_in: None,
-        next_report: io.now(),
+        reports: Default::default(),
     };
     streaming.run().await
 }

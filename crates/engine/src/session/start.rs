@@ -105,6 +105,7 @@ fn report_stored(io: &Io, settings: &EngineSettings, stored: &StoredState) {
     }
     let summary = TableSummary::of_stored(stored, settings.snapshots.resyncs_automatically);
     io.report(StatusEvent::Tables(summary.into()));
+    io.report(StatusEvent::tables_loaded(settings, stored));
 }
 
 async fn find_position(

@@ -1,7 +1,8 @@
 //! The session's loop: read the binlog, do the work that belongs between two transactions, commit, wait.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::reports::TableReports;
 use crate::binlog::Stream;
 use crate::cascades::Cascades;
 use crate::commit::Occasion;
@@ -19,7 +20,6 @@ use crate::status::{HoldSummary, StatusEvent, TableSummary};
 const IDLE_WAIT: Duration = Duration::from_millis(200);
 /// While tables are read, the loop waits for their rows, and looks at the binlog this often.
 const SNAPSHOT_WAIT: Duration = Duration::from_millis(5);
-const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Streaming<'a> {
     pub io: &'a Io,
@@ -35,7 +35,7 @@ pub(super) struct Streaming<'a> {
     pub end: Option<&'a ServerState>,
     /// The serial of the last transaction that had passed when the stream had reached `end`.
     pub ending_in: Option<u64>,
-    pub next_report: Instant,
+    pub reports: TableReports,
 }
 
 impl Streaming<'_> {
@@ -115,7 +115,7 @@ impl Streaming<'_> {
         if self.checks.beat(&mut self.events).await? {
             self.events.writer().notify(Occasion::Boundary).await?;
         }
-        if self.io.now() >= self.next_report {
+        if self.reports.are_due(self.io.now()) {
             self.report_tables();
         }
         if is_placed {
@@ -146,11 +146,11 @@ impl Streaming<'_> {
     }
 
     fn report_tables(&mut self) {
-        self.next_report = self.io.now() + REPORT_INTERVAL;
+        self.reports.send(self.events.writer(), &self.snapshots, self.held.replayed());
         let mut summary = TableSummary::of(
             self.events.writer().tables.iter(),
             self.settings.snapshots.resyncs_automatically,
-            |name| self.snapshots.rows_left(name),
+            |name| self.snapshots.estimate(name).rows_left.unwrap_or(0),
         );
         let (writer, parents) = self.events.writer_and_parents();
         summary.held = HoldSummary::of(writer.committer.holds.iter(), self.held.replayed());

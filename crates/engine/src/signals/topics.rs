@@ -1,6 +1,8 @@
 //! Reads signals from Kafka. How far each topic has been read is a part of the position, so a
 //! signal takes effect exactly once.
 
+use rowcast_casting::TableName;
+
 use super::command::Command;
 use crate::failure::Failure;
 use crate::io::Io;
@@ -8,7 +10,7 @@ use crate::kafka::Span;
 use crate::position::{Holds, Position};
 use crate::request::{KafkaRequest, SignalChannel, SignalRecord};
 use crate::settings::EngineSettings;
-use crate::state::json;
+use crate::state::{SignalMessage, json};
 use crate::tables::TableStates;
 
 pub(crate) struct SignalTopics<'a> {
@@ -91,9 +93,13 @@ impl SignalTopics<'_> {
         match channel {
             SignalChannel::Own => {
                 match json::decode(value) {
-                    Ok(Some(signal)) => {
+                    Ok(Some(SignalMessage::Request(signal))) => {
                         holds.follow_signal(&signal);
                         tables.request_snapshot(signal, false);
+                    }
+                    Ok(Some(SignalMessage::Cancellation { cancel: (database, table) })) => {
+                        tables
+                            .cancel(&TableName::new(database, table), self.io.millis_since_1970());
                     }
                     Ok(None) => {}
                     Err(error) => tracing::warn!(

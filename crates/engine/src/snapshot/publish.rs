@@ -149,7 +149,7 @@ impl Publisher<'_, '_> {
             writer.encode(&source, |context| plan.write_snapshot_row(context, &row)).await?;
         }
         let bytes = writer.committer.buffer().content_size() - size_before;
-        writer.committer.count(Operation::Read, published, bytes);
+        writer.count(self.name, Operation::Read, published, bytes);
         Ok(())
     }
 

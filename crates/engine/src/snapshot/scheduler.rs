@@ -21,6 +21,7 @@ use crate::io::{Connection, Io};
 use crate::mysql::{LogPosition, ViewOpening};
 use crate::settings::EngineSettings;
 use crate::state::{RepairedRows, ResyncResult, SnapshotState};
+use crate::status::Estimate;
 use crate::tables::Invalidated;
 use crate::writer::Writer;
 
@@ -123,9 +124,13 @@ impl<'a> Snapshots<'a> {
         }
     }
 
-    /// An estimate, which is 0 until the table's snapshot or resync has begun.
-    pub fn rows_left(&self, name: &TableName) -> u64 {
-        self.pending.get(name).and_then(|it| it.progress.as_ref()).map_or(0, Progress::rows_left)
+    pub fn estimate(&self, name: &TableName) -> Estimate {
+        let progress = self.pending.get(name).and_then(|table| table.progress.as_ref());
+        progress.map(Progress::estimate).unwrap_or_default()
+    }
+
+    pub fn being_read(&self) -> impl Iterator<Item = &TableName> {
+        self.jobs.iter().map(Job::name)
     }
 
     /// Gives each job one step. Call it between transactions, with the place that the stream has

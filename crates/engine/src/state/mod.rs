@@ -30,7 +30,7 @@ pub use hold::Hold;
 pub use phase::Phase;
 pub use record_form::RecordForm;
 pub use repair::{RepairState, RepairedRows, ResyncCause, ResyncResult};
-pub use snapshot::{Cursor, Migration, Signal, SnapshotState};
+pub use snapshot::{Cursor, Migration, Signal, SignalMessage, SnapshotState};
 pub use stored_state::{Owner, StoredState};
 pub use table::TableState;
 pub use topic::{RecordCounts, TopicState, TopicsBaseline};

@@ -41,6 +41,25 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// What a status shows in place of the phase of a held table.
+    pub const HELD: &str = "held";
+    /// What a status shows in place of the phase of the table at which the connector has halted.
+    pub const HALTED: &str = "halted";
+    /// Every phase that a status can show.
+    pub const SHOWN: [&str; 7] =
+        ["streaming", "snapshotting", "resyncing", "flagged", Self::HELD, Self::HALTED, "dropped"];
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Streaming => "streaming",
+            Self::Flagged { .. } => "flagged",
+            Self::Snapshotting { .. } => "snapshotting",
+            Self::Resyncing { .. } => "resyncing",
+            Self::Dropped { .. } => "dropped",
+            Self::Uncaptured { .. } => "uncaptured",
+        }
+    }
+
     /// A dropped table shows no flag, since there is nothing that its topic could equal.
     pub fn flag(&self) -> Option<&Flag> {
         match self {

@@ -39,6 +39,9 @@ pub struct SnapshotState {
     /// of an initial snapshot are.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blocking: bool,
+    /// Whether nobody asked for the snapshot, and yet it is not the table's first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
     /// Whether the topic would be wrong without the snapshot, so that no signal may stop it.
     #[serde(rename = "binding", skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
@@ -106,6 +109,23 @@ pub struct Signal {
     pub is_dropped: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migration: Option<Migration>,
+}
+
+/// A record of the signals topic.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum SignalMessage {
+    Request(Signal),
+    /// It has none of a request's fields, so that an earlier release cannot take it for one.
+    Cancellation {
+        cancel: (String, String),
+    },
+}
+
+impl SignalMessage {
+    pub fn cancellation(name: &TableName) -> Self {
+        Self::Cancellation { cancel: (name.database.clone(), name.table.clone()) }
+    }
 }
 
 impl Signal {

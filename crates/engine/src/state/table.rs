@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_records::schema::{FieldHistory, KnownSchemas};
+use rowcast_records::schema::{FieldHistory, KnownSchemas, SchemaVersion};
 use rowcast_records::topic::TopicVersion;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ pub struct TableState {
     /// The Avro schemas of the table's last plan. Only a connector of many tables stores them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub schemas: KnownSchemas,
+    /// The Avro schema of the table's latest values. Only statuses use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_schema: Option<SchemaVersion>,
     /// The defaults that Debezium wrote into the schema of each JSON key, by field.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub key_defaults: BTreeMap<String, serde_json::Value>,

@@ -19,7 +19,7 @@ pub struct HoldSummary {
     pub held_since_micros: Option<u64>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HeldTable {
     pub halt: HaltRecord,
@@ -27,6 +27,16 @@ pub struct HeldTable {
     pub reached_micros: Option<u64>,
     /// Whether it is on its way back, by a replay or by a repair.
     pub is_recovering: bool,
+}
+
+impl HeldTable {
+    pub fn of<P>(hold: &Hold<P>, is_replayed: bool) -> Self {
+        Self {
+            halt: hold.halt.clone(),
+            reached_micros: hold.stops_changes().then_some(hold.reached_micros),
+            is_recovering: hold.is_given_up || is_replayed,
+        }
+    }
 }
 
 impl HoldSummary {
@@ -41,8 +51,7 @@ impl HoldSummary {
             summary.held_since_micros =
                 summary.held_since_micros.into_iter().chain(reached_micros).min();
             if count_and_list(&mut summary.held_tables) {
-                let is_recovering = hold.is_given_up || replayed == Some(name);
-                let table = HeldTable { halt: hold.halt.clone(), reached_micros, is_recovering };
+                let table = HeldTable::of(hold, replayed == Some(name));
                 summary.holds.insert(name.to_string(), table);
             }
         }

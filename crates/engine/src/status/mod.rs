@@ -3,20 +3,28 @@
 //! The workers' status topic stores the types here that can be serialized, so their field names never change.
 
 mod cascades;
+mod counts;
 mod holds;
 pub(crate) mod lists;
+mod row_counter;
+mod table;
 mod tables;
 
 use std::ops::AddAssign;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rowcast_casting::TableName;
 use serde::{Deserialize, Serialize};
 
 pub use self::cascades::{CascadeCounts, CascadeSummary};
+pub use self::counts::{ByOperation, Operation, RowCounts};
 pub use self::holds::{HeldTable, HoldSummary};
+pub(crate) use self::row_counter::{RowCounter, TableCounts};
+pub use self::table::{Estimate, LastResync, TableActivity, TableFlag, TableProgress, TableStatus};
 pub use self::tables::{BlockedFlag, EndedResync, RunningResync, TableSummary};
-use crate::state::ResyncResult;
+use crate::settings::EngineSettings;
+use crate::state::{ResyncResult, StoredState};
 
 pub enum StatusEvent {
     /// The start has succeeded, and the binlog is being read.
@@ -25,6 +33,7 @@ pub enum StatusEvent {
     Retrying(String),
     Committed {
         rows: RowCounts,
+        tables: Vec<(Arc<TableName>, TableActivity)>,
         duration: Duration,
     },
     Reached(Reached),
@@ -33,6 +42,10 @@ pub enum StatusEvent {
     /// How long the server keeps a binlog file. `None` if it never purges.
     Retention(Option<Duration>),
     Tables(Box<TableSummary>),
+    /// The status of every table, as it is stored.
+    TablesLoaded(Vec<(TableName, TableStatus)>),
+    /// The new statuses of some tables. A table that is no longer captured has none.
+    TablesChanged(Vec<(TableName, Option<TableStatus>)>),
     /// An attempt at a snapshot or a resync has begun, after `done` rows of about `expected`.
     SnapshotBegan {
         table: TableName,
@@ -53,6 +66,15 @@ pub enum StatusEvent {
     Resynced(ResyncResult),
     /// Cascades have done this much more.
     Cascaded(CascadeCounts),
+}
+
+impl StatusEvent {
+    pub fn tables_loaded(settings: &EngineSettings, stored: &StoredState) -> Self {
+        let status = |name: &TableName| {
+            Some((name.clone(), TableStatus::of_stored(settings, stored, name)?))
+        };
+        Self::TablesLoaded(stored.tables.keys().filter_map(status).collect())
+    }
 }
 
 /// A moment up to which all of the server's changes are published.
@@ -87,78 +109,6 @@ impl AddAssign for ResyncReads {
     fn add_assign(&mut self, Self { table_rows, topic_records }: Self) {
         self.table_rows += table_rows;
         self.topic_records += topic_records;
-    }
-}
-
-/// Published rows, and the bytes of their records.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RowCounts {
-    pub rows: ByOperation,
-    pub bytes: ByOperation,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ByOperation {
-    pub create: u64,
-    pub update: u64,
-    pub delete: u64,
-    pub read: u64,
-}
-
-#[derive(Clone, Copy)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-    Read,
-}
-
-impl RowCounts {
-    #[inline]
-    pub fn count(&mut self, operation: Operation, rows: u64, bytes: usize) {
-        *self.rows.of(operation) += rows;
-        *self.bytes.of(operation) += bytes as u64;
-    }
-}
-
-impl AddAssign for RowCounts {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.bytes += other.bytes;
-    }
-}
-
-impl ByOperation {
-    #[inline]
-    fn of(&mut self, operation: Operation) -> &mut u64 {
-        match operation {
-            Operation::Create => &mut self.create,
-            Operation::Update => &mut self.update,
-            Operation::Delete => &mut self.delete,
-            Operation::Read => &mut self.read,
-        }
-    }
-
-    pub fn named(self) -> [(&'static str, u64); 4] {
-        [
-            ("create", self.create),
-            ("update", self.update),
-            ("delete", self.delete),
-            ("read", self.read),
-        ]
-    }
-}
-
-impl AddAssign for ByOperation {
-    #[inline]
-    fn add_assign(&mut self, Self { create, update, delete, read }: Self) {
-        self.create += create;
-        self.update += update;
-        self.delete += delete;
-        self.read += read;
     }
 }
 

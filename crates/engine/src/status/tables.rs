@@ -168,7 +168,7 @@ impl TableSummary {
 }
 
 /// Why the flag stays until a person acts, if it does. `read` is the table's snapshot or resync.
-fn obstacle<'a>(
+pub(super) fn obstacle<'a>(
     flag: &'a Flag,
     read: Option<&SnapshotState>,
     resyncs_automatically: bool,

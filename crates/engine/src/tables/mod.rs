@@ -4,6 +4,7 @@
 //! states as they were, and decides the same again.
 
 mod alterations;
+mod cancellations;
 mod columns;
 mod earlier_release;
 mod fields;

@@ -145,7 +145,10 @@ impl TableStates {
         self.block_flag(name, obstacle);
         match ended.is_automatic() {
             true => self.start_next(name, ended),
-            false => self.set_snapshot(name, Some(SnapshotState { cause: None, ..ended })),
+            false => {
+                let snapshot = SnapshotState { cause: None, is_repeat: !ended.requested, ..ended };
+                self.set_snapshot(name, Some(snapshot))
+            }
         }
     }
 

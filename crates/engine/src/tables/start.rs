@@ -90,7 +90,8 @@ impl TableStates {
     pub fn snapshot_again(&mut self, present: &BTreeSet<TableName>) {
         for name in present {
             if self.snapshot_of(name).is_none() && self.snapshots_unasked(name) {
-                self.set_snapshot(name, Some(SnapshotState::default()));
+                let is_repeat = self.get(name).is_some_and(|state| state.wants_every_row());
+                self.set_snapshot(name, Some(SnapshotState { is_repeat, ..Default::default() }));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rowcast_casting::TableName;
-use rowcast_records::schema::Mask;
+use rowcast_records::schema::{Mask, SchemaVersion};
 
 use super::earlier_release;
 use crate::definitions::DefinitionStore;
@@ -17,6 +17,8 @@ pub struct TableStates {
     pub(super) snapshots: SnapshotSettings,
     tables: BTreeMap<TableName, TableState>,
     unsaved: BTreeSet<TableName>,
+    /// The tables whose states have been saved since the last report.
+    unreported: BTreeSet<TableName>,
     /// They are stored together with the states.
     pub definitions: DefinitionStore,
     invalidated: BTreeMap<TableName, Invalidated>,
@@ -56,6 +58,7 @@ impl TableStates {
             rules: settings.rules.clone(),
             snapshots: settings.snapshots.clone(),
             unsaved: BTreeSet::new(),
+            unreported: BTreeSet::new(),
             definitions: DefinitionStore::default(),
             held: BTreeSet::new(),
             new_migrations: tables
@@ -178,8 +181,21 @@ impl TableStates {
     ) -> Result<(), E> {
         while let Some(name) = self.unsaved.pop_first() {
             save(&name, self.tables.get(&name))?;
+            self.unreported.insert(name);
         }
         Ok(())
+    }
+
+    pub fn take_unreported(&mut self) -> BTreeSet<TableName> {
+        std::mem::take(&mut self.unreported)
+    }
+
+    /// A schema that was recalled by its id comes with no version, and keeps the one that is known.
+    pub fn learn_schema(&mut self, name: &TableName, schema: Option<SchemaVersion>) {
+        let known = self.get(name).and_then(|state| state.value_schema);
+        if schema != known && schema != known.map(|it| SchemaVersion { version: None, ..it }) {
+            self.edit(name).value_schema = schema;
+        }
     }
 
     pub(super) fn invalidate(&mut self, name: &TableName) {

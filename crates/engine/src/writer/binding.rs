@@ -147,6 +147,7 @@ impl Writer<'_> {
                 let history = io.with_registry(|| plan.history()).await?;
                 let reinterpreted = io.with_registry(|| plan.reinterpreted_field()).await?;
                 self.tables.learn_fields(name, history, reinterpreted);
+                self.tables.learn_schema(name, io.with_registry(|| plan.value_version()).await?);
             }
             let Some(new_key) = new_key else {
                 let key_text = Some(plan.layout.describe_key());

@@ -101,7 +101,8 @@ impl Plans {
     }
 
     pub fn runtime(&mut self, name: &TableName) -> Rc<RefCell<TableRuntime>> {
-        self.runtimes.entry(name.clone()).or_default().clone()
+        let new = || RefCell::new(TableRuntime::new(name)).into();
+        self.runtimes.entry(name.clone()).or_insert_with(new).clone()
     }
 
     pub fn forget(&mut self, name: &TableName) {

@@ -17,6 +17,7 @@ use crate::failure::Failure;
 use crate::io::Io;
 use crate::planning;
 use crate::settings::{EngineSettings, Unmatched};
+use crate::status::Operation;
 use crate::table_runtime::TableRuntime;
 use crate::tables::TableStates;
 use crate::topics::TopicResolver;
@@ -62,6 +63,12 @@ impl<'a> Writer<'a> {
 
     pub fn runtime(&mut self, name: &TableName) -> Rc<RefCell<TableRuntime>> {
         self.plans.runtime(name)
+    }
+
+    /// Counts buffered rows that do not come from the stream.
+    pub fn count(&mut self, name: &TableName, operation: Operation, rows: u64, bytes: usize) {
+        let runtime = self.runtime(name);
+        self.committer.count(&runtime.borrow().counts, operation, rows, bytes);
     }
 
     pub fn has_large_batches(&self) -> bool {

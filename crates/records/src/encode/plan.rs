@@ -21,7 +21,7 @@ use crate::format::{Converter, Format, Side};
 use crate::schema::choice::{SchemaChoice, SchemaChooser};
 use crate::schema::envelope::{self, RecordKind};
 use crate::schema::lookup::SchemaLookup;
-use crate::schema::{KeyHint, KnownSchema, KnownSchemas, Layout};
+use crate::schema::{KeyHint, KnownSchema, KnownSchemas, Layout, SchemaVersion};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::Image;
@@ -247,6 +247,12 @@ impl Plan {
             known.insert(choice.subject.clone(), KnownSchema::new(id, &node.to_avro().to_string()));
         }
         Ok(Some(known))
+    }
+
+    /// `None` unless new rows' values have an Avro schema that is registered.
+    pub fn value_version(&self) -> Result<Option<SchemaVersion>, RecordError> {
+        let choice = self.fitted(Side::Value)?.and_then(|fitted| fitted.choice);
+        Ok(choice.and_then(|it| Some(SchemaVersion { id: it.id.get()?, version: it.version })))
     }
 
     /// The Avro schema that a subject with no versions would get. It does not need the registry.

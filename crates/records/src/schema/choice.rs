@@ -67,6 +67,8 @@ pub(crate) struct SchemaChoice {
     pub text: String,
     /// `None` until the schema is registered.
     pub id: Cell<Option<u32>>,
+    /// The number that it has in its subject, or will get there. `None` if the registry was not asked.
+    pub version: Option<u32>,
     /// Whether the subject has versions, and none of them fits.
     pub is_change: bool,
     /// The columns whose types differ from those in earlier versions, each with both types.
@@ -207,12 +209,12 @@ impl SchemaChooser {
                 };
                 // Records will carry the version's id, so the id is never taken from a cache alone.
                 if versions.last().is_some_and(|newest| newest.number == best.number) {
-                    return Ok(SchemaChoice::existing(subject, best.id, best.text.clone()));
+                    return Ok(SchemaChoice::of_version(subject, best));
                 }
                 search.candidate = Some(best.clone());
             }
             (Some(RegistryAnswer::Confirmed(true)), Some(version)) => {
-                return Ok(SchemaChoice::existing(subject, version.id, version.text.clone()));
+                return Ok(SchemaChoice::of_version(subject, version));
             }
             (Some(RegistryAnswer::Confirmed(false)), Some(_)) => {
                 search.candidate = None;
@@ -292,6 +294,7 @@ impl SchemaChooser {
             subject: wanted.subject.clone(),
             text: derived.to_avro().to_string(),
             id: Cell::new(None),
+            version: Some(versions.last().map_or(1, |newest| newest.number.saturating_add(1))),
             is_change: !olds.is_empty(),
             retyped,
             registration: Slot::default(),
@@ -345,11 +348,17 @@ impl SchemaChoice {
     /// The id that a dry run's records carry if their schema is not registered.
     pub const UNREGISTERED_ID: u32 = 0;
 
+    fn of_version(subject: String, version: &Version) -> Self {
+        let existing = Self::existing(subject, version.id, version.text.clone());
+        Self { version: Some(version.number), ..existing }
+    }
+
     fn existing(subject: String, id: u32, text: String) -> Self {
         Self {
             subject,
             text,
             id: Cell::new(Some(id)),
+            version: None,
             is_change: false,
             retyped: Vec::new(),
             registration: Slot::default(),

@@ -17,6 +17,13 @@ pub struct KnownSchema {
     hash: String,
 }
 
+/// Where the registry has a schema, for people to look it up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SchemaVersion {
+    pub id: u32,
+    pub version: Option<u32>,
+}
+
 impl KnownSchema {
     /// `text` is the schema as [`Node::to_avro`] writes it.
     pub(crate) fn new(id: u32, text: &str) -> Self {

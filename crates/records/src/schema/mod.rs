@@ -20,7 +20,7 @@ mod types;
 pub use self::choice::KeyHint;
 pub use self::column_rule::{ColumnRule, TableRule};
 pub use self::history::FieldHistory;
-pub use self::known::{KnownSchema, KnownSchemas};
+pub use self::known::{KnownSchema, KnownSchemas, SchemaVersion};
 pub use self::layout::Layout;
 pub use self::meaning::Meaning;
 pub use crate::format::modes::{

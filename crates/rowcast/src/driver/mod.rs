@@ -44,6 +44,7 @@ pub fn run(
     status: &ConnectorStatus,
     ends_when_caught_up: bool,
 ) -> Result<(), Failure> {
+    status.label_tables(&config.labelled_tables);
     let options = RunOptions { ends_when_caught_up, ..RunOptions::default() };
     Driver::new(config, Some(cluster), Some(status))
         .drive(stop, async |io| connector::run(io, &config.engine, options).await)

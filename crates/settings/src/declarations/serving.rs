@@ -25,6 +25,9 @@ settings! {
     /// Whether a listener that is not on a loopback address may run with neither `rest.auth.user` nor
     /// `rest.auth.token`.
     REST_ALLOW_UNAUTHENTICATED = "rest.allow.unauthenticated", BOOLEAN, Some("false");
+    /// The tables, as `db.table`, that have [metrics](metrics.md) with a `table` label. Each adds up to 15 series.
+    /// If unset, no table has them.
+    METRICS_TABLES = "metrics.tables.list", Kind::List, Some("");
     /// A PEM or PKCS#12 file with the server certificate and private key of the `https` listeners. Required if
     /// any listener is `https`.
     REST_KEYSTORE = "listeners.https.ssl.keystore.location", Kind::Text, Some("");

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 use rowcast_engine::kafka::Span;
@@ -213,6 +214,32 @@ impl Reader {
                 None => Ok(Ok(())),
             }
         })?
+    }
+
+    /// The parts of the spans from the first record on whose time is `millis` since 1970 or later.
+    pub fn spans_since(
+        &self,
+        topic: &str,
+        spans: &[Span],
+        millis: i64,
+    ) -> Result<Vec<Span>, SinkError> {
+        let search = |span: &Span| {
+            let mut list = TopicPartitionList::new();
+            list.add_partition_offset(topic, span.partition, Offset::Offset(millis.max(0)))?;
+            let found = self.consumer().offsets_for_times(list, ATTEMPT_TIMEOUT)?;
+            let mut start = span.end;
+            for element in found.elements() {
+                element.error()?;
+                if let Offset::Offset(offset) = element.offset() {
+                    start = offset.clamp(span.start, span.end.max(span.start));
+                }
+            }
+            Ok::<_, KafkaError>(Span { start, ..*span })
+        };
+        let doing = format!("searching {topic} by time");
+        let retried =
+            |span| retry_for(REQUEST_TIMEOUT, || search(span).map_err(|it| failed(&doing, it)));
+        spans.iter().map(retried).collect()
     }
 
     /// Adds partitions, each from an offset, to those that [`poll`](Self::poll) reads.

@@ -43,6 +43,21 @@ impl Mysql {
         Ok(rows.into_iter().flatten().sum())
     }
 
+    /// The columns whose default is a date with a zero month or day, each with its table.
+    pub fn zero_date_defaults(
+        &mut self,
+        database: &str,
+    ) -> Result<Vec<(TableName, String)>, SourceError> {
+        let columns: Vec<(String, String, String)> = self.query_with(
+            "SELECT table_schema, table_name, column_name FROM information_schema.columns \
+             WHERE table_schema = ? AND data_type IN ('date', 'datetime', 'timestamp') \
+             AND (column_default LIKE '____-00-%' OR column_default LIKE '____-__-00%') \
+             ORDER BY table_name, ordinal_position",
+            (database,),
+        )?;
+        Ok(columns.into_iter().map(|(db, table, it)| (TableName::new(db, table), it)).collect())
+    }
+
     /// Whether the table has at least one row.
     pub fn has_rows(&mut self, name: &TableName) -> Result<bool, SourceError> {
         Ok(!self.query::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", quoted_table(name)))?.is_empty())

@@ -13,15 +13,13 @@ use super::config_store::{Connector, TargetState};
 use super::status_store::StatusRecord;
 use crate::program::Program;
 use crate::status::{ConnectorStatus, Report, State, now_micros};
-use crate::stop::{GRACE_PERIOD, Stop};
+use crate::stop::{GRACE_PERIOD, STACK_BYTES, Stop};
 
 /// The first wait before a restart. It also gives a worker that was fenced the time to learn that
 /// the connector has moved to another worker.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
 /// The longest wait before a restart. After a run that lasted longer, the waits start again.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// The same as a main thread's, on which `rowcast run` runs a connector.
-const STACK_BYTES: usize = 8 << 20;
 /// Lower than every revision that is stored, since those start at 1.
 const NO_REVISION: u64 = 0;
 
@@ -105,6 +103,13 @@ impl ConnectorTask {
     }
 }
 
+/// Nobody could see the results of a connector that has left this worker.
+impl Drop for ConnectorTask {
+    fn drop(&mut self) {
+        self.status.verifications().cancel(|_| true);
+    }
+}
+
 /// Runs one revision of a connector, on the connector's own thread.
 struct Supervisor {
     connector: Arc<Connector>,
@@ -169,6 +174,7 @@ impl Supervisor {
 
     /// Finds the lag of a connector that is not running, if its settings are valid.
     fn probe_status(&self) {
+        self.status.redact(self.worker_config.resolved(self.connector.settings()));
         if let Ok(config) = self.worker_config.connector(self.connector.settings()) {
             self.status.fill_from_probe(&config);
         }

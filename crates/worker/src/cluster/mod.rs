@@ -12,4 +12,6 @@ pub mod config_store;
 mod connector_task;
 pub mod status_publisher;
 pub mod status_store;
+mod table_exchange;
+mod table_relay;
 pub mod worker;

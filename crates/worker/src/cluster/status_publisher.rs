@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rowcast_sink::error::SinkError;
 
 use super::status_store::StatusRecord;
+use super::table_relay::TableRelay;
 use super::worker::Worker;
 use crate::stop::Stop;
 
@@ -25,11 +26,13 @@ pub struct StatusPublisher {
     /// The connectors whose statuses this process has written, and has not yet withdrawn.
     published: BTreeSet<String>,
     last_kafka_check: Instant,
+    relay: TableRelay,
 }
 
 impl StatusPublisher {
     pub fn new(worker: Arc<Worker>, stop: Stop) -> Self {
-        Self { worker, stop, published: BTreeSet::new(), last_kafka_check: Instant::now() }
+        let (published, relay) = Default::default();
+        Self { worker, stop, published, last_kafka_check: Instant::now(), relay }
     }
 
     /// Publishes until it is stopped, and then once more. The worker has stopped its connectors by
@@ -65,6 +68,14 @@ impl StatusPublisher {
         for (record, status) in &tasks {
             self.publish_status(record)?;
             self.publish_topics(&record.report.name, &status.take_topics())?;
+            if let Err(error) = self.relay.serve(&self.worker, &record.report.name, status) {
+                tracing::warn!("the tables of {} could not be shared: {error}", record.report.name);
+            }
+        }
+        let Worker { statuses, config, .. } = &*self.worker;
+        match self.stop.is_requested() {
+            true => statuses.remove_worker(&config.id)?,
+            false => statuses.renew_worker(&config.id, RENEWAL_INTERVAL * 2)?,
         }
         self.withdraw_statuses(|name| tasks.iter().all(|(record, _)| record.report.name != name))
     }

@@ -1,4 +1,5 @@
-//! Each connector's status and the topics that it has written to, as the status topic stores them.
+//! What the status topic stores: each connector's status and the topics that it has written to,
+//! the workers that are alive, and the [exchanges](super::table_exchange) about tables.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use rowcast_sink::kafka::Received;
 use rowcast_sink::state::{Journal, JournalState};
 use serde::{Deserialize, Serialize};
 
+use super::table_exchange::{Exchange, Part, Stamp, put};
 use crate::status::{Report, State, now_micros};
 
 /// An older status means that its worker is gone. A live worker renews it several times within this.
@@ -16,6 +18,7 @@ const STATUS_LIFETIME: Duration = Duration::from_secs(30);
 
 const STATUS_KEY_PREFIX: &str = "status:";
 const TOPIC_KEY_PREFIX: &str = "topic:";
+const WORKER_KEY_PREFIX: &str = "worker:";
 
 /// What a worker last wrote about one of its connectors.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,11 +40,14 @@ pub struct StatusStore {
     journal: Journal<Statuses>,
 }
 
-/// What the records of the status topic add up to. Both maps are keyed by the connector's name.
+/// What the records of the status topic add up to. The maps are keyed by connectors' names, but for `workers`.
 #[derive(Default)]
 struct Statuses {
     records: BTreeMap<String, StatusRecord>,
     topics: BTreeMap<String, BTreeSet<String>>,
+    exchanges: BTreeMap<String, Exchange>,
+    /// When each worker last said that it is alive, by its id.
+    workers: BTreeMap<String, Stamp>,
 }
 
 impl StatusRecord {
@@ -81,6 +87,55 @@ impl StatusStore {
         self.journal.remove(&status_key(connector))
     }
 
+    /// The ids of the workers that have lately said that they are alive.
+    pub fn live_workers(&self) -> Vec<String> {
+        self.workers(|age| age < STATUS_LIFETIME)
+    }
+
+    /// Says that this worker is alive, unless it has within `interval`. It also removes the records of
+    /// workers that have died.
+    pub fn renew_worker(&self, id: &str, interval: Duration) -> Result<(), SinkError> {
+        if self.workers(|age| age < interval).iter().all(|renewed| renewed != id) {
+            self.journal.put(&format!("{WORKER_KEY_PREFIX}{id}"), &Stamp::now())?;
+        }
+        self.workers(|age| age > STATUS_LIFETIME * 2)
+            .iter()
+            .try_for_each(|it| self.remove_worker(it))
+    }
+
+    pub fn remove_worker(&self, id: &str) -> Result<(), SinkError> {
+        self.journal.remove(&format!("{WORKER_KEY_PREFIX}{id}"))
+    }
+
+    fn workers(&self, has_age: impl Fn(Duration) -> bool) -> Vec<String> {
+        self.journal.read(|statuses| {
+            let wanted = statuses.workers.iter().filter(|(_, stamp)| has_age(stamp.age()));
+            wanted.map(|(id, _)| id.clone()).collect()
+        })
+    }
+
+    pub(super) fn exchange<T>(&self, connector: &str, look: impl FnOnce(&Exchange) -> T) -> T {
+        self.journal.read(|it| look(it.exchanges.get(connector).unwrap_or(&Exchange::default())))
+    }
+
+    pub(super) fn put_part(
+        &self,
+        connector: &str,
+        part: &Part,
+        content: &impl Serialize,
+    ) -> Result<(), SinkError> {
+        self.journal.put(&part.key(connector), content)
+    }
+
+    pub(super) fn remove_part(&self, connector: &str, part: &Part) -> Result<(), SinkError> {
+        self.journal.remove(&part.key(connector))
+    }
+
+    pub fn clear_exchange(&self, connector: &str) -> Result<(), SinkError> {
+        let parts = self.exchange(connector, Exchange::parts);
+        parts.iter().try_for_each(|part| self.remove_part(connector, part))
+    }
+
     /// The topics that the connector has written to since they were last reset.
     pub fn topics_of(&self, connector: &str) -> BTreeSet<String> {
         self.journal.read(|statuses| statuses.topics.get(connector).cloned().unwrap_or_default())
@@ -108,10 +163,11 @@ fn topic_key(connector: &str, topic: &str) -> String {
 impl JournalState for Statuses {
     fn apply(&mut self, key: &str, record: &Received<'_>) -> Result<(), SinkError> {
         if let Some(connector) = key.strip_prefix(STATUS_KEY_PREFIX) {
-            match record.content()? {
-                Some(status) => self.records.insert(connector.into(), status),
-                None => self.records.remove(connector),
-            };
+            put(&mut self.records, connector.into(), record)?;
+        } else if let Some(id) = key.strip_prefix(WORKER_KEY_PREFIX) {
+            put(&mut self.workers, id.into(), record)?;
+        } else if let Some((connector, part)) = Part::of_key(key) {
+            self.exchanges.entry(connector.into()).or_default().apply(part, record)?;
         } else if let Some(names) = key.strip_prefix(TOPIC_KEY_PREFIX)
             && let Some((connector, topic)) = names.split_once(':')
         {
@@ -147,6 +203,7 @@ mod tests {
 
     /// The fields that the report has gained since. The cause `new` stands for a later release's.
     const ADDED: &str = r#"{
+        "halted_table": "d.t", "fix": ["f"], "taken_millis": 1,
         "waiting_tables": 1, "waiting_reasons": {"d.t": "r"},
         "blocked_tables": 1, "blocked_flags": {"d.b": {"reason": "r", "obstacle": "o"}},
         "resync_tables": 1, "resync_rows": 2, "resync_expected_rows": 3,

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use hyper::header::{AUTHORIZATION, HOST, HeaderName, ORIGIN};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderName, ORIGIN};
 use hyper::http::uri::Authority;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Method, StatusCode};
 use openssl::memcmp;
 use openssl::sha::sha256;
 use rowcast_settings::listeners::Listeners;
@@ -41,14 +41,26 @@ impl Authorizer {
         }
     }
 
-    pub fn authorize(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+    /// A browser cannot send a token for a page that it opens. So where only a token is accepted, the
+    /// status page's files are served to anyone, and the page asks for the token.
+    pub fn authorize_page(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+        match self.credentials.first() {
+            Some(preferred) if preferred.scheme == "Bearer" => Ok(()),
+            _ => self.authorize(&Method::GET, headers),
+        }
+    }
+
+    pub fn authorize(&self, method: &Method, headers: &HeaderMap) -> Result<(), HttpError> {
+        if may_be_forged(method, headers) {
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "another site may change nothing"));
+        }
         match self.credentials.first() {
             Some(_) if self.has_valid_credentials(headers) => Ok(()),
             Some(preferred) => Err(HttpError::unauthorized(preferred.scheme)),
-            None if self.allows_unauthenticated || !self.may_be_from_web_page(headers) => Ok(()),
+            None if self.allows_unauthenticated || !self.may_be_from_other_site(headers) => Ok(()),
             None => Err(HttpError::new(
                 StatusCode::FORBIDDEN,
-                "with no credentials, no web page is answered, and no other host name. Fix: set rest.auth.*",
+                "with no credentials, no other site is answered, and no other host name. Fix: set rest.auth.*",
             )),
         }
     }
@@ -63,9 +75,9 @@ impl Authorizer {
     }
 
     /// A web page can make a browser on this machine call a loopback address. The browser then sends
-    /// an `Origin`, or, after DNS rebinding, the page's own name as the `Host`.
-    fn may_be_from_web_page(&self, headers: &HeaderMap) -> bool {
-        headers.contains_key(ORIGIN)
+    /// that page's `Origin`, or, after DNS rebinding, the page's own name as the `Host`.
+    fn may_be_from_other_site(&self, headers: &HeaderMap) -> bool {
+        has_other_origin(headers)
             || header(headers, HOST).is_some_and(|host| !self.is_expected_host(host))
     }
 
@@ -78,6 +90,21 @@ impl Authorizer {
         // An authority may start with a user's name, which a `Host` header never has.
         (is_address || is_our_name) && !host_header.contains('@')
     }
+}
+
+/// A browser adds a password that it remembers to any site's request, and with no credentials it needs
+/// none. Of the requests that change something, another site can send only a POST that is not JSON.
+/// For any other the browser asks this server first, which never agrees.
+fn may_be_forged(method: &Method, headers: &HeaderMap) -> bool {
+    let is_json =
+        header(headers, CONTENT_TYPE).is_some_and(|it| it.starts_with("application/json"));
+    method == Method::POST && !is_json && has_other_origin(headers)
+}
+
+fn has_other_origin(headers: &HeaderMap) -> bool {
+    let origin = header(headers, ORIGIN).and_then(|origin| Some(origin.split_once("://")?.1));
+    let is_own = origin.zip(header(headers, HOST)).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b));
+    headers.contains_key(ORIGIN) && !is_own
 }
 
 fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -104,7 +131,27 @@ mod tests {
             ("", false),
         ] {
             let headers = HeaderMap::from_iter([(HOST, host.parse().unwrap())]);
-            assert_eq!(authorizer.authorize(&headers).is_ok(), is_allowed, "{host}");
+            assert_eq!(authorizer.authorize(&Method::GET, &headers).is_ok(), is_allowed, "{host}");
+        }
+    }
+
+    #[test]
+    fn another_site_changes_nothing_whatever_the_credentials() {
+        let password = Listeners { credentials: vec![("Basic", "a".into())], ..Default::default() };
+        let open = Listeners { are_open: true, ..Default::default() };
+        for listeners in [Listeners::default(), password, open] {
+            for (origin, is_allowed) in [
+                ("http://localhost:8083", true),
+                ("http://localhost:8084", false),
+                ("https://example.com", false),
+                ("null", false),
+            ] {
+                let headers =
+                    [(HOST, "localhost:8083"), (ORIGIN, origin), (AUTHORIZATION, "Basic a")];
+                let headers = HeaderMap::from_iter(headers.map(|it| (it.0, it.1.parse().unwrap())));
+                let outcome = Authorizer::new(&listeners).authorize(&Method::POST, &headers);
+                assert_eq!(outcome.is_ok(), is_allowed, "{origin}");
+            }
         }
     }
 }

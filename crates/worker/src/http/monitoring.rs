@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::response::{HttpError, Response};
 use super::service::{Health, Service};
-use crate::status::metrics;
+use crate::status::{metrics, now_micros};
 
 pub(super) const HEALTH_PATH: &str = "/health";
 pub(super) const METRICS_PATH: &str = "/metrics";
@@ -31,7 +31,12 @@ pub(super) fn health(service: &dyn Service) -> Response {
 }
 
 pub(super) fn status(service: &dyn Service) -> Response {
-    Response::ok(json!({"connectors": service.reports()}))
+    Response::ok(json!({
+        "connectors": service.reports(),
+        "workers": service.workers(),
+        "read_only": service.is_read_only(),
+        "now_millis": now_micros() / 1000,
+    }))
 }
 
 pub(super) fn metrics(service: &dyn Service) -> Result<Response, HttpError> {

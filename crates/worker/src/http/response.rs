@@ -3,9 +3,10 @@
 use http_body_util::Full;
 use hyper::StatusCode;
 use hyper::body::Bytes;
-use hyper::header::{CONTENT_TYPE, HeaderName, WWW_AUTHENTICATE};
+use hyper::header::{CONTENT_TYPE, HeaderName, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use rowcast_engine::printable;
-use serde_json::{Value as Json, json};
+use serde::Serialize;
+use serde_json::json;
 
 /// A response with its whole body.
 pub struct Response {
@@ -29,17 +30,22 @@ impl Response {
     }
 
     /// A 200 with a JSON body.
-    pub fn ok(body: Json) -> Self {
+    pub fn ok(body: impl Serialize) -> Self {
         Self::json(StatusCode::OK, body)
     }
 
     /// Characters that could control a terminal are escaped, which keeps the JSON's meaning.
-    pub fn json(status: StatusCode, body: Json) -> Self {
-        Self::with_body(status, "application/json", printable::line(body))
+    pub fn json(status: StatusCode, body: impl Serialize) -> Self {
+        match serde_json::to_string(&body) {
+            Ok(text) => Self::with_body(status, "application/json", printable::line(text)),
+            Err(_) => Self::empty(StatusCode::INTERNAL_SERVER_ERROR),
+        }
     }
 
     pub(super) fn with_body(status: StatusCode, content_type: &str, body: String) -> Self {
-        Self { status, headers: vec![(CONTENT_TYPE, content_type.into())], body }
+        let headers =
+            vec![(CONTENT_TYPE, content_type.into()), (X_CONTENT_TYPE_OPTIONS, "nosniff".into())];
+        Self { status, headers, body }
     }
 
     pub fn with_header(mut self, name: HeaderName, value: String) -> Self {
@@ -72,6 +78,10 @@ impl HttpError {
 
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+
+    pub fn map_message(self, change: impl FnOnce(&str) -> String) -> Self {
+        Self { message: change(&self.message), ..self }
     }
 
     pub fn no_such_route() -> Self {

@@ -19,11 +19,11 @@ use tokio::time::{sleep, timeout};
 use tokio_native_tls::TlsAcceptor;
 
 use super::auth::Authorizer;
-use super::body;
 use super::monitoring::{self, HEALTH_PATH, METRICS_PATH, STATUS_PATH};
 use super::request::Request;
 use super::response::{HttpError, Response};
 use super::service::Service;
+use super::{body, page};
 
 /// The limit on a request line and its headers together.
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -125,14 +125,17 @@ impl Server {
         }
     }
 
-    /// Only `/health` is answered with no authorization, and no body is read before that check.
+    /// No data is given with no authorization, and no body is read before that check.
     async fn respond(&self, request: hyper::Request<Incoming>) -> Result<Response, HttpError> {
         let (head, body) = request.into_parts();
         let is_read = head.method == Method::GET || head.method == Method::HEAD;
         if is_read && head.uri.path() == HEALTH_PATH {
             return Ok(monitoring::health(&*self.service));
         }
-        self.authorizer.authorize(&head.headers)?;
+        if let Some(file) = page::file(head.uri.path()).filter(|_| is_read) {
+            return self.authorizer.authorize_page(&head.headers).map(|()| file);
+        }
+        self.authorizer.authorize(&head.method, &head.headers)?;
         match head.uri.path() {
             STATUS_PATH if is_read => return Ok(monitoring::status(&*self.service)),
             METRICS_PATH if is_read => return monitoring::metrics(&*self.service),

@@ -27,8 +27,16 @@ pub trait Service: Send + Sync + 'static {
         self.local_statuses().iter().map(|status| status.report()).collect()
     }
 
-    /// Answers an authorized request for any other route.
-    fn handle(&self, _: &Request) -> Result<Response, HttpError> {
-        Err(HttpError::no_such_route())
+    /// The ids of the cluster's workers.
+    fn workers(&self) -> Vec<String> {
+        Vec::new()
     }
+
+    /// Whether every request for a change is refused.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    /// Answers an authorized request for any other route.
+    fn handle(&self, request: &Request) -> Result<Response, HttpError>;
 }

@@ -6,10 +6,10 @@ use rowcast_settings::secrets::Settings;
 use super::bodies::{CreateRequest, SettingsUpdate};
 use super::connectors::update_existing;
 use super::context::{Context, HandlerResult};
-use super::errors::unknown_connector;
 use super::{validation, views};
 use crate::cluster::config_store::{Connector, TargetState};
 use crate::cluster::worker::Worker;
+use crate::http::unknown_connector;
 use crate::http::{HttpError, Response, StatusCode};
 
 /// How a request's settings combine with a connector that may already exist.

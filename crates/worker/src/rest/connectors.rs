@@ -3,16 +3,16 @@
 use serde_json::{Map, json};
 
 use super::context::{Context, HandlerResult};
-use super::errors::unknown_connector;
 use super::views;
 use crate::cluster::config_store::{Connector, TargetState};
 use crate::cluster::worker::Worker;
+use crate::http::unknown_connector;
 use crate::http::{HttpError, Response, StatusCode};
 
 pub fn list(Context { worker, request, .. }: &Context<'_>) -> HandlerResult {
     let connectors = worker.configs.connectors();
     if !request.has_query("expand") {
-        return Ok(Response::ok(connectors.iter().map(|it| it.name.as_str()).collect()));
+        return Ok(Response::ok(Vec::from_iter(connectors.iter().map(|it| &it.name))));
     }
     let mut expanded = Map::new();
     for connector in connectors {
@@ -25,7 +25,7 @@ pub fn list(Context { worker, request, .. }: &Context<'_>) -> HandlerResult {
         }
         expanded.insert(connector.name.clone(), parts.into());
     }
-    Ok(Response::ok(expanded.into()))
+    Ok(Response::ok(expanded))
 }
 
 pub fn get(context: &Context<'_>) -> HandlerResult {
@@ -100,6 +100,7 @@ pub fn delete(context: &Context<'_>) -> HandlerResult {
     update_existing(worker, name, |connector| Ok(Some(Connector { config: None, ..connector })))?;
     worker.statuses.remove_status(name)?;
     worker.statuses.reset_topics(name)?;
+    worker.statuses.clear_exchange(name)?;
     Ok(Response::empty(StatusCode::NO_CONTENT))
 }
 

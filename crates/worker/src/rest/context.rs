@@ -1,17 +1,15 @@
 //! What a handler is given, and what it returns.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::errors::unknown_connector;
 use crate::cluster::config_store::{Connector, TargetState};
 use crate::cluster::worker::Worker;
-use crate::http::{HttpError, Request, Response};
+use crate::http::unknown_connector;
+use crate::http::{HttpError, PathParams, Request, Response};
 
 pub type HandlerResult = Result<Response, HttpError>;
 
-/// The decoded parameters of a route's path, by name.
-pub type PathParams = BTreeMap<String, String>;
+pub type Handler = fn(&Context<'_>) -> HandlerResult;
 
 /// One request that has matched a route.
 pub struct Context<'a> {
@@ -23,8 +21,7 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The part of the path that matched `{name}` in the route.
     pub fn param(&self, name: &str) -> Result<&str, HttpError> {
-        let value = self.params.get(name).map(String::as_str);
-        value.ok_or_else(|| HttpError::internal(format!("the route has no parameter {name}")))
+        self.params.get(name)
     }
 
     /// The connector's name in the path. The connector need not exist.

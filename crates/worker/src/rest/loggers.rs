@@ -12,7 +12,7 @@ const MAX_NAME_BYTES: usize = 200;
 
 pub fn list(context: &Context<'_>) -> HandlerResult {
     let loggers = context.worker.program.loggers().into_iter();
-    Ok(Response::ok(loggers.map(|(name, logger)| (name, view(&logger))).collect()))
+    Ok(Response::ok(Json::from_iter(loggers.map(|(name, logger)| (name, view(&logger))))))
 }
 
 pub fn get(context: &Context<'_>) -> HandlerResult {

@@ -22,7 +22,7 @@ pub fn list(context: &Context<'_>) -> HandlerResult {
     let plugins = definitions::plugins()
         .filter(|(kind, _)| lists_all || *kind == CONNECTOR_TYPE)
         .map(|(kind, class)| json!({"class": class, "type": kind, "version": VERSION}));
-    Ok(Response::ok(plugins.collect()))
+    Ok(Response::ok(Json::from_iter(plugins)))
 }
 
 pub fn definitions(context: &Context<'_>) -> HandlerResult {

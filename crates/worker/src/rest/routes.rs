@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use rowcast_engine::failure::Failure;
 
-use super::context::{Context, HandlerResult};
-use super::router::{Route, Router};
+use super::context::{Context, Handler, HandlerResult};
 use super::{configs, connectors, loggers, offsets, plugins, views};
 use crate::cluster::worker::Worker;
-use crate::http::{Method, Request, Response};
+use crate::http::{self, Method, Request, Response, Router};
+use crate::steering::SteeringApi;
+
+type Route = http::Route<Handler>;
 
 /// How long a request about connectors waits for the worker to read the config topic to its end.
 /// After that, a read is answered from what the worker last knew, and a change is refused.
@@ -66,14 +68,15 @@ fn routes() -> Vec<Route> {
     ]
 }
 
-/// Answers the requests that Kafka Connect's clients send.
+/// Answers the requests that Kafka Connect's clients send, and those for rowcast's own routes.
 pub struct RestApi {
-    router: Router,
+    router: Router<Handler>,
+    steering: SteeringApi,
 }
 
 impl RestApi {
     pub fn new() -> Result<Self, Failure> {
-        Ok(Self { router: Router::new(routes()).map_err(Failure::internal)? })
+        Ok(Self { router: Router::new(routes())?, steering: SteeringApi::new()? })
     }
 
     pub fn handle(&self, worker: &Worker, request: &Request) -> HandlerResult {
@@ -82,6 +85,9 @@ impl RestApi {
             && request.method != Method::GET
         {
             return Err(error.into());
+        }
+        if self.steering.has_path_of(request) {
+            return self.steering.handle(worker, request);
         }
         let (handler, params) = self.router.find(request)?;
         handler(&Context { worker, request, params })
@@ -103,7 +109,7 @@ mod tests {
         let (method, uri) = call.split_once(' ').unwrap();
         let request = Request::new(method.parse().unwrap(), &uri.parse().unwrap(), String::new());
         match Router::new(routes()).unwrap().find(&request) {
-            Ok((_, params)) => Vec::from_iter(params.into_values()).join(" "),
+            Ok((_, params)) => params.values().join(" "),
             Err(error) => error.status.as_u16().to_string(),
         }
     }

@@ -1,11 +1,14 @@
 //! The live status of a connector in this process.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
-use rowcast_engine::status::{Reached, StatusEvent, TableSummary};
+use rowcast_engine::settings::Patterns;
+use rowcast_engine::state::Phase;
+use rowcast_engine::status::{Reached, StatusEvent, TableStatus, TableSummary};
 use rowcast_settings::Config;
 use rowcast_settings::secrets::Resolved;
 use rowcast_sink::waits::{Awaited, Waits};
@@ -13,6 +16,8 @@ use rowcast_sink::waits::{Awaited, Waits};
 use super::commit_durations::CommitDurations;
 use super::probe::Probe;
 use super::report::{Report, State};
+use super::table_list::TableEntry;
+use super::verifications::Verifications;
 
 /// A longer wait is a stall. A healthy broker or registry answers sooner, even on a busy machine.
 const STALL_THRESHOLD: Duration = Duration::from_secs(5);
@@ -21,6 +26,7 @@ const STALL_THRESHOLD: Duration = Duration::from_secs(5);
 /// read them.
 pub struct ConnectorStatus {
     inner: Mutex<Inner>,
+    verifications: Mutex<Verifications>,
     pub(super) commit_durations: CommitDurations,
 }
 
@@ -29,6 +35,9 @@ struct Inner {
     /// The report, without its lag and its purge margin, and with causes that are not yet redacted.
     report: Report,
     reached: Option<Reached>,
+    tables: BTreeMap<TableName, TableStatus>,
+    /// The tables that have metrics of their own.
+    labelled_tables: Patterns,
     /// How long the server keeps a binlog file.
     retention: Option<Duration>,
     /// The topics that the connector has written to since they were last taken.
@@ -46,6 +55,7 @@ impl ConnectorStatus {
         let report = Report { name: name.into(), ..Report::default() };
         Self {
             inner: Inner { report, ..Inner::default() }.into(),
+            verifications: Mutex::default(),
             commit_durations: CommitDurations::new(name),
         }
     }
@@ -55,14 +65,12 @@ impl ConnectorStatus {
         let mut inner = self.lock();
         let mut report = inner.report.clone();
         let TableSummary { deferred_causes, blocked_flags, held, .. } = &mut report.tables;
-        let of_holds = held
-            .holds
-            .values_mut()
-            .flat_map(|it| it.halt.fix.iter_mut().chain([&mut it.halt.cause]));
+        let of_holds = held.holds.values_mut().flat_map(|it| it.halt.texts_mut());
         let obstacles = blocked_flags.values_mut().map(|flag| &mut flag.obstacle);
         for cause in report
             .cause
             .iter_mut()
+            .chain(&mut report.fix)
             .chain(deferred_causes.values_mut())
             .chain(obstacles)
             .chain(of_holds)
@@ -74,6 +82,41 @@ impl ConnectorStatus {
             report.cause = Some(cause.into());
         }
         report.with_lag(inner.reached, inner.retention)
+    }
+
+    /// Every captured table, in the order of their names.
+    pub fn tables(&self) -> Vec<TableEntry> {
+        self.tables_where(|_| true)
+    }
+
+    /// The tables that have metrics of their own.
+    pub(super) fn labelled_tables(&self) -> Vec<TableEntry> {
+        let labelled = self.lock().labelled_tables.clone();
+        if labelled.is_empty() { Vec::new() } else { self.tables_where(|it| labelled.matches(it)) }
+    }
+
+    pub fn label_tables(&self, tables: &Patterns) {
+        self.lock().labelled_tables = tables.clone();
+    }
+
+    /// The connector's thread waits only while the statuses are copied.
+    fn tables_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<TableEntry> {
+        let (statuses, placeholders) = {
+            let inner = self.lock();
+            (Vec::from_iter(inner.tables.values().cloned()), inner.placeholders.clone())
+        };
+        let verifications = self.verifications();
+        let entry = |mut status: TableStatus| {
+            let mut verification = verifications.get(&status.table).cloned();
+            let message = verification.iter_mut().flat_map(|it| &mut it.message);
+            status.causes_mut().chain(message).for_each(|it| *it = placeholders.undo(it));
+            TableEntry { verification, ..status.into() }
+        };
+        statuses.into_iter().filter(|status| is_wanted(&status.table)).map(entry).collect()
+    }
+
+    pub(crate) fn verifications(&self) -> MutexGuard<'_, Verifications> {
+        self.verifications.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Why a running connector is stalled, if Kafka or the registry has kept it waiting for long.
@@ -92,7 +135,13 @@ impl ConnectorStatus {
         match event {
             StatusEvent::Running => inner.set_state(State::Running),
             StatusEvent::Retrying(cause) => inner.record_retry(cause),
-            StatusEvent::Committed { rows, duration } => {
+            StatusEvent::Committed { rows, tables, duration } => {
+                for (name, activity) in tables {
+                    match inner.tables.get_mut(&name) {
+                        Some(table) => table.activity.add(activity),
+                        None => inner.add_table(&name).activity = activity,
+                    }
+                }
                 self.commit_durations.observe(duration);
                 inner.report.published += rows;
                 inner.report.commits += 1;
@@ -111,6 +160,18 @@ impl ConnectorStatus {
             }
             StatusEvent::Retention(retention) => inner.retention = retention,
             StatusEvent::Tables(tables) => inner.report.tables = *tables,
+            StatusEvent::TablesLoaded(tables) => {
+                let earlier = std::mem::replace(&mut inner.tables, BTreeMap::from_iter(tables));
+                for (name, table) in &mut inner.tables {
+                    table.activity = earlier.get(name).map(|it| it.activity).unwrap_or_default();
+                }
+            }
+            StatusEvent::TablesChanged(tables) => {
+                for (name, status) in tables {
+                    let activity = inner.tables.remove(&name).unwrap_or_default().activity;
+                    inner.tables.extend(status.map(|it| (name, TableStatus { activity, ..it })));
+                }
+            }
             StatusEvent::ResyncRead(reads) => inner.report.resyncs.read += reads,
             StatusEvent::Cascaded(counts) => inner.report.cascaded += counts,
             StatusEvent::Resynced(result) => inner.report.resyncs.add(&result),
@@ -133,10 +194,13 @@ impl ConnectorStatus {
 
     /// Notes that the connector has halted or failed.
     pub fn record_failure(&self, failure: &Failure) {
-        let report = &mut self.lock().report;
-        report.state = State::Failed;
+        let mut inner = self.lock();
+        inner.set_state(State::Failed);
+        let report = &mut inner.report;
         report.cause = Some(failure.to_string());
         if let Failure::Halted(halt) = failure {
+            report.halted_table = halt.table.as_ref().map(ToString::to_string);
+            report.fix.clone_from(&halt.fix);
             report.state = State::Halted;
             report.halt = Some(halt.code.name().into());
             *report.halts.entry(halt.code.name().into()).or_default() += 1;
@@ -154,6 +218,7 @@ impl ConnectorStatus {
             }
             self.apply(StatusEvent::Retention(probe.retention));
             self.apply(StatusEvent::Tables(probe.tables().into()));
+            self.apply(StatusEvent::tables_loaded(&config.engine, &probe.stored));
         }
     }
 
@@ -178,10 +243,22 @@ impl ConnectorStatus {
 }
 
 impl Inner {
+    /// A new table's first rows can be committed before its status is reported.
+    fn add_table(&mut self, name: &TableName) -> &mut TableStatus {
+        let (table, phase) = (name.to_string(), Phase::Streaming.name().into());
+        self.tables.entry(name.clone()).or_insert(TableStatus {
+            table,
+            phase,
+            ..Default::default()
+        })
+    }
+
     fn set_state(&mut self, state: State) {
         self.report.state = state;
         self.report.cause = None;
         self.report.halt = None;
+        self.report.halted_table = None;
+        self.report.fix.clear();
         self.stalled_on = None;
     }
 
@@ -214,7 +291,7 @@ mod tests {
     fn a_restart_clears_the_cause_and_keeps_the_counters() {
         let status = ConnectorStatus::new("a");
         let duration = Duration::from_millis(500);
-        status.apply(StatusEvent::Committed { rows: Default::default(), duration });
+        status.apply(StatusEvent::Committed { rows: Default::default(), tables: vec![], duration });
         status.apply(StatusEvent::Retrying("no broker".into()));
         let report = status.report();
         assert_eq!((report.state, report.cause.as_deref()), (State::Retrying, Some("no broker")));

@@ -1,43 +1,27 @@
 //! Renders connectors' statuses in Prometheus's text format.
 //!
-//! A label's value is a connector's name, or comes from a fixed set. No label names a table, so the
-//! number of series does not grow with the database.
+//! A label names a table only if the user has listed that table, so by default the number of series
+//! does not grow with the database.
 
 use std::sync::Arc;
 
-use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
 use rowcast_engine::status::ResyncReads;
 
 use super::connector::ConnectorStatus;
+use super::metric::{Kind, Metric, Sample, labelled, single};
 use super::report::{Report, State};
+use super::table_list::{TableList, TableQuery};
+use super::table_metrics::TABLE_METRICS;
 
-/// A metric that is read from each connector's report, and has the label `connector`.
-struct Metric {
-    name: &'static str,
-    kind: Kind,
-    /// The names of the metric's other labels.
-    labels: &'static [&'static str],
-    /// This is also the metric's row in the manual, so it must be clear by itself.
-    help: &'static str,
-    read: fn(&Report) -> Vec<Sample>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Kind {
-    Counter,
-    Gauge,
-}
-
-struct Sample {
-    /// The values of the metric's other labels.
-    labels: Vec<String>,
-    value: f64,
-}
+/// The labels that name a connector, and those that name a table.
+const OF_CONNECTOR: [&str; 1] = ["connector"];
+const OF_TABLE: [&str; 2] = ["connector", "table"];
 
 const BUILD_INFO_NAME: &str = "rowcast_build_info";
 const BUILD_INFO_HELP: &str = "Always 1. The label gives rowcast's version.";
 
-const METRICS: &[Metric] = &[
+const METRICS: &[Metric<Report>] = &[
     Metric {
         name: "rowcast_state",
         kind: Kind::Gauge,
@@ -263,60 +247,24 @@ fn repaired_rows(report: &Report) -> Vec<Sample> {
     samples.collect()
 }
 
-/// One sample with no second label, or no sample for `None`.
-fn single(value: impl Into<Option<f64>>) -> Vec<Sample> {
-    Vec::from_iter(value.into().map(|value| Sample { labels: Vec::new(), value }))
-}
-
-/// One sample for each value of the second label.
-fn labelled<L: ToString>(values: impl IntoIterator<Item = (L, u64)>) -> Vec<Sample> {
-    let samples = values.into_iter();
-    samples.map(|(label, n)| Sample { labels: vec![label.to_string()], value: n as f64 }).collect()
-}
-
 /// The body of `/metrics`.
 pub fn render(statuses: &[Arc<ConnectorStatus>]) -> prometheus::Result<String> {
     let registry = Registry::new();
     let build_info = GaugeVec::new(Opts::new(BUILD_INFO_NAME, BUILD_INFO_HELP), &["version"])?;
     build_info.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
     registry.register(Box::new(build_info))?;
+    let (mut reports, mut tables) = (Vec::new(), Vec::new());
     for status in statuses {
         status.commit_durations.register(&registry)?;
+        let report = status.report();
+        let list = TableList::new(status.labelled_tables(), &report, &TableQuery::default());
+        let entries = list.tables.into_iter();
+        tables.extend(entries.map(|it| ([report.name.clone(), it.status.table.clone()], it)));
+        reports.push(([report.name.clone()], report));
     }
-    let reports = Vec::from_iter(statuses.iter().map(|status| status.report()));
-    for metric in METRICS {
-        metric.register(&registry, &reports)?;
-    }
+    METRICS.iter().try_for_each(|metric| metric.register(&registry, OF_CONNECTOR, &reports))?;
+    TABLE_METRICS.iter().try_for_each(|metric| metric.register(&registry, OF_TABLE, &tables))?;
     TextEncoder::new().encode_to_string(&registry.gather())
-}
-
-impl Metric {
-    fn register(&self, registry: &Registry, reports: &[Report]) -> prometheus::Result<()> {
-        let options = Opts::new(self.name, self.help);
-        let label_names = [&["connector"], self.labels].concat();
-        let series = reports.iter().flat_map(|report| {
-            (self.read)(report).into_iter().map(|sample| {
-                let labels = [report.name.clone()].into_iter().chain(sample.labels);
-                (Vec::from_iter(labels), sample.value)
-            })
-        });
-        match self.kind {
-            Kind::Counter => {
-                let counters = CounterVec::new(options, &label_names)?;
-                for (labels, value) in series {
-                    counters.get_metric_with_label_values(&labels)?.inc_by(value);
-                }
-                registry.register(Box::new(counters))
-            }
-            Kind::Gauge => {
-                let gauges = GaugeVec::new(options, &label_names)?;
-                for (labels, value) in series {
-                    gauges.get_metric_with_label_values(&labels)?.set(value);
-                }
-                registry.register(Box::new(gauges))
-            }
-        }
-    }
 }
 
 #[cfg(test)]
@@ -351,8 +299,10 @@ mod tests {
             table += &format!("| `{name}` | {kind} | `{}` | {help} |\n", labels.join("`, `"));
         };
         for Metric { name, kind, labels, help, .. } in METRICS {
-            let labels = [&["connector"], *labels].concat();
-            add_row(name, &format!("{kind:?}"), &labels, help);
+            add_row(name, &format!("{kind:?}"), &[&OF_CONNECTOR[..], labels].concat(), help);
+        }
+        for Metric { name, kind, labels, help, .. } in TABLE_METRICS {
+            add_row(name, &format!("{kind:?}"), &[&OF_TABLE[..], labels].concat(), help);
         }
         add_row(commit_durations::NAME, "Histogram", &["connector", "le"], commit_durations::HELP);
         add_row(BUILD_INFO_NAME, "Gauge", &["version"], BUILD_INFO_HELP);

@@ -10,12 +10,18 @@
 mod clock;
 mod commit_durations;
 mod connector;
+mod metric;
 pub(crate) mod metrics;
 mod probe;
 mod report;
 mod resync_counts;
+mod table_list;
+mod table_metrics;
+mod verifications;
 
 pub use self::clock::now_micros;
 pub use self::connector::ConnectorStatus;
-pub use self::probe::Probe;
+pub use self::probe::{Probe, committed_tables};
 pub use self::report::{Report, State};
+pub use self::table_list::{TableEntry, TableList, TableQuery};
+pub use self::verifications::{Verdict, Verification};

@@ -9,13 +9,14 @@ use rowcast_engine::failure::Failure;
 use rowcast_engine::foreign_keys::ForeignKeys;
 use rowcast_engine::mysql::{SourceError, TransactionSet};
 use rowcast_engine::state::StoredState;
-use rowcast_engine::status::{Reached, TableSummary};
+use rowcast_engine::status::{Reached, TableStatus, TableSummary};
 use rowcast_settings::Config;
 use rowcast_sink::kafka::{Cluster, Isolation, Reader};
 use rowcast_source::Mysql;
 
 use super::clock::now_micros;
 use super::report::{Report, State};
+use crate::api::CommittedTables;
 
 /// A running connector moves its checkpoint within this, even past changes that it does not capture.
 const COMMIT_WAIT: Duration = Duration::from_millis(1500);
@@ -23,7 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 /// A connector's stored state, compared with its MySQL server's at one moment.
 pub struct Probe {
-    stored: StoredState,
+    pub stored: StoredState,
     is_running: bool,
     resyncs_automatically: bool,
     /// When the server was asked, if every transaction that it had then is published.
@@ -39,6 +40,33 @@ struct Binlog {
     retention: Option<Duration>,
     /// The captured tables whose cascades it leaves out, if the settings turn cascades off.
     unfollowed: Vec<TableName>,
+}
+
+/// Reads the connector's tables from Kafka.
+pub fn committed_tables(config: &Config) -> Result<CommittedTables, Failure> {
+    let cluster = Cluster::connect(&config.kafka)?;
+    let reader = Reader::for_many_reads(&config.kafka, Isolation::Committed)?;
+    let (stored, _) = config.store.load(&cluster, &reader)?;
+    let is_running = config.store.seems_to_run(&cluster).ok();
+    Ok(CommittedTables { is_running, ..CommittedTables::of(config, &stored, stored.tables.keys()) })
+}
+
+impl CommittedTables {
+    /// It has only the tables `names`, and does not know whether the connector is running.
+    pub fn of<'n>(
+        config: &Config,
+        stored: &StoredState,
+        names: impl IntoIterator<Item = &'n TableName>,
+    ) -> Self {
+        let status = |name| TableStatus::of_stored(&config.engine, stored, name);
+        Self {
+            next_signal: stored.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.next_signal),
+            halt: stored.halt.clone(),
+            is_running: None,
+            resyncs_automatically: config.engine.snapshots.resyncs_automatically,
+            tables: names.into_iter().filter_map(status).collect(),
+        }
+    }
 }
 
 impl Probe {
@@ -80,6 +108,8 @@ impl Probe {
             state,
             halt,
             cause,
+            halted_table: self.stored.halt.as_ref().and_then(|halt| halt.table.clone()),
+            fix: self.stored.halt.iter().flat_map(|halt| halt.fix.clone()).collect(),
             tables: self.tables(),
             ..Report::default()
         };

@@ -24,6 +24,12 @@ pub struct Report {
     pub cause: Option<String>,
     /// The halt's code, if the connector has halted.
     pub halt: Option<String>,
+    /// The table at which it has halted, as `db.table`.
+    pub halted_table: Option<String>,
+    /// The steps of the halt's first fix. Each is a command or a setting to paste.
+    pub fix: Vec<String>,
+    /// When the figures were taken, in milliseconds since 1970.
+    pub taken_millis: u64,
     /// The same as `purge_margin_seconds`, for the held table that is furthest behind.
     pub held_purge_margin_seconds: Option<f64>,
     pub lag_seconds: Option<f64>,
@@ -72,6 +78,7 @@ impl Report {
         let lag_seconds = reached.map(lag);
         let held_lag = self.tables.held.held_since_micros.map(Reached::commit).map(lag);
         Self {
+            taken_millis: now_micros() / 1000,
             lag_seconds,
             purge_margin_seconds: margin(lag_seconds),
             held_purge_margin_seconds: margin(held_lag),

@@ -107,7 +107,7 @@ impl<'a> Publishing<'a> {
             }
         }
         let bytes = writer.committer.buffer().content_size() - size_before;
-        writer.committer.count(Operation::Read, repaired.missing + repaired.different, bytes);
+        writer.count(&target.name, Operation::Read, repaired.missing + repaired.different, bytes);
         writer.tables.edit_snapshot(&target.name, |resync| resync.repaired += repaired);
         writer.note_written(&plan, Author::Read, mark).await
     }
@@ -173,7 +173,7 @@ pub(super) async fn delete(
         extra += 1;
     }
     let bytes = writer.committer.buffer().content_size() - size_before;
-    writer.committer.count(Operation::Delete, extra, bytes);
+    writer.count(&target.name, Operation::Delete, extra, bytes);
     writer.tables.edit_snapshot(&target.name, |resync| resync.repaired.extra += extra);
     writer.note_written(plan, Author::Read, mark).await
 }

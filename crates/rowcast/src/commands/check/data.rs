@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rowcast_engine::failure::Failure;
 use rowcast_engine::fixes;
+use rowcast_engine::halt::{Code, Halt};
 use rowcast_engine::mysql::{TableDescription, TransactionSet};
 use rowcast_records::decode::DryRun;
 use rowcast_records::encode::Plan;
@@ -89,6 +90,10 @@ fn check_sizes(
         sizes.largest, limit.max_bytes
     );
     let name = plan.table();
+    let largest =
+        format!("its largest record has {} bytes, and an update holds two", sizes.largest);
+    let halt = Halt::new(Code::RecordTooLarge, largest);
+    findings.halts.push(Halt { table: Some(name.clone()), fix: vec![fix.clone()], ..halt });
     match sizes.oversized_rows {
         0 => findings.warning(name, format!("an update may halt with {cause}. Fix: {fix}")),
         rows => {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::fixes::Fixer;
+use rowcast_engine::halt::Halt;
 use rowcast_engine::printable;
 use rowcast_engine::settings::EngineSettings;
 use rowcast_settings::Config;
-use serde::Serialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
 use crate::commands::output::print;
 
@@ -19,7 +20,7 @@ pub const KAFKA: &str = "Kafka";
 pub const REGISTRY: &str = "the registry";
 pub const SETTINGS: &str = "settings";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Severity {
     Problem,
@@ -28,7 +29,7 @@ enum Severity {
 }
 
 /// One entry of the report. The fields are those of `check --json`.
-#[derive(PartialEq, Serialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Finding {
     severity: Severity,
     /// A server, a table, a topic or a setting.
@@ -41,12 +42,18 @@ struct Finding {
 ///
 /// A finding's text may end in `. Fix: ` and a fix, as the text of every refusal does. The report
 /// prints that fix on a line of its own.
-#[derive(Default)]
+#[derive(Default, Deserialize)]
 pub struct Findings {
+    #[serde(rename = "findings")]
     all: Vec<Finding>,
     /// What the fix of a halt is worked out from, once the settings have been read.
+    #[serde(skip)]
     settings: Option<Arc<EngineSettings>>,
+    #[serde(skip)]
     pub captured: Vec<TableName>,
+    /// The halts behind the findings, each with its fix, from which `init` chooses settings.
+    #[serde(skip)]
+    pub halts: Vec<Halt>,
 }
 
 impl Severity {
@@ -87,7 +94,7 @@ impl Findings {
                 if let Some(settings) = &self.settings {
                     Fixer { settings, captured: &self.captured, is_held: false }.add_fix(&mut halt);
                 }
-                vec![halt.record().sentence("it would halt")]
+                vec![self.halts.push_mut(*halt).record().sentence("it would halt")]
             }
             failure => vec![failure.to_string()],
         };
@@ -114,30 +121,50 @@ impl Findings {
         }
     }
 
-    /// Prints the report. Fails if it has a problem, or with `is_strict` a warning.
-    pub fn print(mut self, is_json: bool, is_strict: bool) -> Result<(), Failure> {
-        self.all.sort_by_key(|finding| finding.severity);
-        let count =
-            |severity| self.all.iter().filter(|finding| finding.severity == severity).count();
-        let (problems, warnings) = (count(Severity::Problem), count(Severity::Warning));
-        let is_ok = problems == 0 && (warnings == 0 || !is_strict);
+    fn count(&self, severity: Severity) -> usize {
+        self.all.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn has_problems(&self) -> bool {
+        self.count(Severity::Problem) > 0
+    }
+
+    /// With `is_strict`, a warning fails the check too.
+    fn is_ok(&self, is_strict: bool) -> bool {
+        !self.has_problems() && (!is_strict || self.count(Severity::Warning) == 0)
+    }
+
+    fn by_severity(&self) -> Vec<&Finding> {
+        let mut sorted = Vec::from_iter(&self.all);
+        sorted.sort_by_key(|finding| finding.severity);
+        sorted
+    }
+
+    pub fn to_json(&self, is_strict: bool) -> Json {
+        json!({"ok": self.is_ok(is_strict), "findings": self.by_severity()})
+    }
+
+    /// A line for each finding, and another for its fix.
+    pub fn lines(&self) -> Vec<String> {
+        let lines = |Finding { severity, subject, message, fix }: &Finding| {
+            let first = format!("{:<8} {subject}: {message}", severity.name());
+            [first].into_iter().chain(fix.as_ref().map(|fix| format!("    fix: {fix}")))
+        };
+        self.by_severity().into_iter().flat_map(lines).map(printable::line).collect()
+    }
+
+    /// Prints the report, and fails unless the check is passed.
+    pub fn print(&self, is_json: bool, is_strict: bool) -> Result<(), Failure> {
+        let (problems, warnings) = (self.count(Severity::Problem), self.count(Severity::Warning));
         if is_json {
-            print(format_args!("{:#}", json!({"ok": is_ok, "findings": self.all})))?;
+            print(format_args!("{:#}", self.to_json(is_strict)))?;
         } else {
-            for Finding { severity, subject, message, fix } in &self.all {
-                print(printable::line(format_args!(
-                    "{:<8} {subject}: {message}",
-                    severity.name()
-                )))?;
-                if let Some(fix) = fix {
-                    print(format_args!("    fix: {}", printable::line(fix)))?;
-                }
-            }
+            self.lines().iter().try_for_each(print)?;
             if problems == 0 {
                 print("No problems found.")?;
             }
         }
-        match is_ok {
+        match self.is_ok(is_strict) {
             true => Ok(()),
             false => Err(Failure::refused(format!(
                 "the check failed. Problems: {problems}. Warnings: {warnings}"

@@ -13,6 +13,7 @@ mod take_over;
 mod topics;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use rowcast_casting::TableName;
 use rowcast_engine::failure::Failure;
@@ -22,15 +23,39 @@ use rowcast_sink::registry::Registry;
 use rowcast_source::Mysql;
 
 use self::cascades::CascadeCheck;
-use self::findings::{Findings, KAFKA, MYSQL, REGISTRY, SETTINGS};
+pub use self::findings::Findings;
+use self::findings::{KAFKA, MYSQL, REGISTRY, SETTINGS};
 use self::topics::TopicChecker;
+use crate::access::{self, Access};
 use crate::address::Address;
 use crate::cli::CheckArgs;
 use crate::connections::{Kafka, connect_mysql};
 use crate::context::{Context, with_context};
 
+/// What is checked beyond the settings, the servers and the tables' definitions.
+pub struct Scope<'a> {
+    /// Whether a table's rows are read.
+    pub reads_rows: &'a dyn Fn(&TableName) -> bool,
+    pub takes_over: bool,
+    /// The file with Debezium's offsets, for a take-over.
+    pub offsets: Option<&'a Path>,
+}
+
+impl Scope<'_> {
+    pub const USUAL: Self = Self { reads_rows: &|_| false, takes_over: false, offsets: None };
+}
+
 /// A configuration that cannot be loaded is a finding like any other.
-pub fn run(load: impl Fn() -> Result<Config, Failure>, args: &CheckArgs) -> Result<(), Failure> {
+pub fn run(args: &CheckArgs) -> Result<(), Failure> {
+    let is_usual = !args.data && !args.take_over && args.schemas_from.is_none();
+    if access::url_of(&args.connector).is_some_and(|_| is_usual)
+        && let Access::Remote(remote) = Access::of(&args.connector)?
+    {
+        let findings: Findings = remote.post("check", &serde_json::json!({}))?;
+        return findings.print(args.json, args.strict);
+    }
+    let load =
+        || access::load(&args.connector, "a check with --data, --take-over or --schemas-from");
     let mut findings = Findings::default();
     let config = findings.ok_or_report(SETTINGS, load());
     config.iter().for_each(|config| findings.use_settings(config));
@@ -40,15 +65,22 @@ pub fn run(load: impl Fn() -> Result<Config, Failure>, args: &CheckArgs) -> Resu
         let outcome = staging::check(config, &staging, &mut findings);
         findings.ok_or_report("the comparison", outcome);
     } else if let Some(config) = config {
-        with_context(&config, async |context| {
-            check_all(context, args, &mut findings).await;
-            Ok(())
-        })?;
+        let (takes_over, offsets) = (args.take_over, args.offsets.as_deref());
+        findings = find(&config, &Scope { reads_rows: &|_| args.data, takes_over, offsets })?;
     }
     findings.print(args.json, args.strict)
 }
 
-async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findings) {
+pub fn find(config: &Config, scope: &Scope<'_>) -> Result<Findings, Failure> {
+    let mut findings = Findings::default();
+    findings.use_settings(config);
+    with_context(config, async |context| {
+        check_all(context, scope, &mut findings).await;
+        Ok(findings)
+    })
+}
+
+async fn check_all(context: &Context<'_>, scope: &Scope<'_>, findings: &mut Findings) {
     let config = context.config;
     let registry = config.registry.as_ref().map_or(Ok(()), Registry::check);
     let can_check_schemas = findings.ok_or_report(REGISTRY, registry).is_some();
@@ -65,7 +97,8 @@ async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findi
         findings.note(REGISTRY, "schemas and data are checked once it answers");
     }
 
-    let must_be_empty = stored.as_ref().is_some_and(StoredState::is_first_start) && !args.take_over;
+    let must_be_empty =
+        stored.as_ref().is_some_and(StoredState::is_first_start) && !scope.takes_over;
     let stored = stored.unwrap_or_default();
     let mut topics =
         kafka.as_ref().map(|kafka| TopicChecker::new(context, &kafka.cluster, must_be_empty));
@@ -77,7 +110,7 @@ async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findi
         stored: &stored,
         cascades: findings.ok_or_report(MYSQL, cascades),
         can_check_schemas,
-        reads_rows: args.data,
+        reads_rows: scope.reads_rows,
     };
     for name in &captured {
         check.run(name, &mut mysql, topics.as_mut(), findings).await;
@@ -86,8 +119,8 @@ async fn check_all(context: &Context<'_>, args: &CheckArgs, findings: &mut Findi
         topics.finish(findings).await;
     }
 
-    if let Some(kafka) = kafka.as_ref().filter(|_| args.take_over && can_check_schemas) {
-        let offsets = args.offsets.as_deref();
+    if let Some(kafka) = kafka.as_ref().filter(|_| scope.takes_over && can_check_schemas) {
+        let offsets = scope.offsets;
         let outcome =
             take_over::check(context, &mut mysql, kafka, &captured, &stored, offsets, findings);
         if let Err(failure) = outcome.await {
@@ -105,7 +138,7 @@ struct TableCheck<'a> {
     cascades: Option<CascadeCheck<'a>>,
     /// False if the connector needs a registry that does not answer.
     can_check_schemas: bool,
-    reads_rows: bool,
+    reads_rows: &'a dyn Fn(&TableName) -> bool,
 }
 
 impl TableCheck<'_> {
@@ -141,7 +174,7 @@ impl TableCheck<'_> {
             let outcome = cascades.check_table(&plan, &description, findings).await;
             findings.ok_or_report(name, outcome);
         }
-        if has_schemas && self.reads_rows {
+        if has_schemas && (self.reads_rows)(name) {
             let outcome = data::check(context, mysql, &description, &plan, size_limit, findings);
             findings.ok_or_report(name, outcome);
         }

@@ -13,6 +13,7 @@ mod repairs;
 mod scan;
 pub mod transactions;
 
+use std::error::Error;
 use std::path::Path;
 
 use rowcast_decoder::Gtid;
@@ -20,26 +21,30 @@ use rowcast_engine::failure::Failure;
 use rowcast_engine::offsets::{Move, store_move};
 use rowcast_engine::printable;
 use rowcast_engine::state::{
-    Checkpoint, Hold, Phase, ResyncCause, StoredCascades, StoredState, TableState,
+    Checkpoint, Hold, ResyncCause, StoredCascades, StoredState, TableState,
 };
 use rowcast_settings::Config;
+use rowcast_worker::api::{CheckpointMove, MoveOptions, MoveReply};
 use serde_json::{Map, Value as Json, json};
 
 use self::debezium::DebeziumOffset;
 use self::moves::PlannedMove;
 use super::confirm::ask_on_terminal;
 use super::output::print;
-use crate::connections::Kafka;
+use crate::access::Access;
+use crate::connections::{Kafka, connect_mysql};
 use crate::context::{Context, with_context};
 use crate::driver;
+use crate::moment::Moment;
 use crate::prerequisites::state_prefix;
 use crate::target::Target;
 
 /// Where a user wants the checkpoint to be.
-#[derive(Clone, Copy)]
 pub enum MoveRequest<'a> {
     /// After some transactions, or at a place.
-    Set(&'a Target),
+    Set(Target),
+    /// Before the first transaction that was committed at this time or later.
+    SetTime(Moment),
     /// After the transaction that halted the connector, or that holds this table.
     Skip(Option<&'a str>),
     /// Nowhere, so that the next start is at the end of the binlog.
@@ -50,8 +55,38 @@ pub enum MoveRequest<'a> {
     Alter(&'a Json),
 }
 
-/// `offsets show`. Cursors, filters, XA ids and the keys of cascades are left out, because they hold users' values.
-pub fn show(config: &Config) -> Result<(), Failure> {
+impl<'a> MoveRequest<'a> {
+    fn of(kind: CheckpointMove, options: &'a MoveOptions) -> Result<Self, Failure> {
+        let refused = |what, error: &dyn Error| Failure::refused(format!("the {what} is {error}"));
+        Ok(match (kind, &options.position, &options.time, &options.table) {
+            (CheckpointMove::Set, Some(position), None, None) => {
+                Self::Set(position.parse().map_err(|error| refused("position", &error))?)
+            }
+            (CheckpointMove::Set, None, Some(time), None) => {
+                Self::SetTime(time.parse().map_err(|error| refused("time", &error))?)
+            }
+            (CheckpointMove::Skip, None, None, table) => Self::Skip(table.as_deref()),
+            (CheckpointMove::Reset, None, None, None) => Self::Reset,
+            _ => {
+                return Err(Failure::refused(
+                    "set takes either a position or a time, skip may take a table, and reset takes nothing",
+                ));
+            }
+        })
+    }
+}
+
+/// `offsets show`.
+pub fn show(access: &Access) -> Result<(), Failure> {
+    let state = match access {
+        Access::File(config) => stored_state(config)?,
+        Access::Remote(remote) => remote.get("checkpoint")?,
+    };
+    print(format_args!("{state:#}"))
+}
+
+/// Cursors, filters, XA ids and the keys of cascades are left out, because they hold users' values.
+pub fn stored_state(config: &Config) -> Result<Json, Failure> {
     let stored = Kafka::connect(config)?.load_state(config)?;
     let is_gtid = |id: &&String| id.parse::<Gtid>().is_ok();
     let checkpoint = stored.checkpoint.map(|checkpoint| {
@@ -72,7 +107,7 @@ pub fn show(config: &Config) -> Result<(), Failure> {
     let halt = stored
         .halt
         .map(|halt| json!({"code": halt.code, "gtid": halt.gtids.first().filter(is_gtid)}));
-    print(format_args!("{:#}", json!({"checkpoint": checkpoint, "halt": halt, "tables": tables})))
+    Ok(json!({"checkpoint": checkpoint, "halt": halt, "tables": tables}))
 }
 
 fn show_table(state: &TableState, hold: Option<&Hold>) -> Json {
@@ -84,17 +119,10 @@ fn show_table(state: &TableState, hold: Option<&Hold>) -> Json {
         |it| json!({"code": it.halt.code, "checkpoint": it.checkpoint.as_ref().map(own_position)}),
     );
     let (snapshot, flag) = (state.phase.snapshot(), state.phase.flag());
-    let phase = match state.phase {
-        Phase::Streaming => "streaming",
-        Phase::Flagged { .. } => "flagged",
-        Phase::Snapshotting { .. } => "snapshotting",
-        Phase::Resyncing { .. } => "resyncing",
-        Phase::Dropped { .. } => "dropped",
-        Phase::Uncaptured { .. } => "uncaptured",
-    };
+
     json!({
         "topic": state.topic,
-        "phase": phase,
+        "phase": state.phase.name(),
         "held": held,
         "needs_resync": flag.map(|flag| &flag.reason),
         "obstacle": flag.and_then(|flag| flag.obstacle.as_ref()),
@@ -158,19 +186,55 @@ pub fn in_connect_format(config: &Config) -> Result<Json, Failure> {
     Ok(debezium::to_json(&config.engine.rules, stored.checkpoint.as_ref()))
 }
 
-/// `offsets set`, `skip`, `reset` and `import`. Says what the move would do, and then asks on the
-/// terminal unless the move `is_confirmed`.
+/// `offsets set`, `skip` and `reset`. Says what the move would do, and then asks on the terminal unless
+/// the move `is_confirmed`.
 pub fn run_move(
-    config: &Config,
-    request: MoveRequest<'_>,
+    access: &Access,
+    (kind, options): (CheckpointMove, MoveOptions),
     is_confirmed: bool,
 ) -> Result<(), Failure> {
-    move_checkpoint(config, request, |preview| {
-        preview.consequences.iter().for_each(|line| eprintln!("{}", printable::line(line)));
-        if is_confirmed || preview.is_first_import { Ok(()) } else { ask_on_terminal() }
-    })?;
+    match access {
+        Access::File(config) => {
+            move_checkpoint(config, MoveRequest::of(kind, &options)?, |it| it.ask(is_confirmed))?;
+        }
+        Access::Remote(remote) => {
+            let path = format!("checkpoint/{}", kind.name());
+            let MoveReply { consequences } =
+                remote.post(&path, &MoveOptions { dry_run: true, ..options.clone() })?;
+            Preview { consequences: &consequences, is_first_import: false }.ask(is_confirmed)?;
+            remote.post::<MoveReply>(&path, &options)?;
+        }
+    }
     tracing::info!("done");
     Ok(())
+}
+
+/// `offsets import`.
+pub fn run_import(config: &Config, file: &Path, is_confirmed: bool) -> Result<(), Failure> {
+    move_checkpoint(config, MoveRequest::Import(file), |preview| preview.ask(is_confirmed))?;
+    tracing::info!("done");
+    Ok(())
+}
+
+/// For a route, whose caller has decided already. Returns sentences that say what is lost or repeated.
+pub fn move_as_asked(
+    config: &Config,
+    kind: CheckpointMove,
+    options: &MoveOptions,
+) -> Result<Vec<String>, Failure> {
+    let mut previewed = None;
+    let outcome = move_checkpoint(config, MoveRequest::of(kind, options)?, |preview| {
+        previewed = options.dry_run.then(|| preview.consequences.to_vec());
+        if options.dry_run { Err(Failure::Stopped) } else { Ok(()) }
+    });
+    previewed.map_or(outcome, Ok)
+}
+
+impl Preview<'_> {
+    fn ask(&self, is_confirmed: bool) -> Result<(), Failure> {
+        self.consequences.iter().for_each(|line| eprintln!("{}", printable::line(line)));
+        if is_confirmed || self.is_first_import { Ok(()) } else { ask_on_terminal() }
+    }
 }
 
 /// What a move would do, for the user to agree to.
@@ -218,7 +282,17 @@ async fn plan(
     request: MoveRequest<'_>,
 ) -> Result<PlannedMove, Failure> {
     match request {
-        MoveRequest::Set(target) => moves::set(context, stored, target).await,
+        MoveRequest::Set(target) => moves::set(context, stored, &target).await,
+        MoveRequest::SetTime(time) => {
+            // Unlike a failure of the engine's connection, a failure of this one names the settings to check.
+            connect_mysql(context.config)?;
+            let server = context.server_state().await?;
+            let place = context.history(&server).place_at(time.micros_since_1970()).await?;
+            let mut planned = moves::set(context, stored, &Target::Place(place)).await?;
+            let (file, offset) = (place.file_name(&server.file), place.offset());
+            planned.consequences.insert(0, format!("That time is at {file}:{offset}."));
+            Ok(planned)
+        }
         MoveRequest::Skip(None) => moves::skip(context, stored).await,
         MoveRequest::Skip(Some(table)) => moves::skip_for_table(context, stored, table).await,
         MoveRequest::Reset => Ok(moves::reset(context, stored).await),

@@ -8,6 +8,7 @@ use rowcast_engine::printable::line;
 use rowcast_engine::status::ByOperation;
 use rowcast_worker::status::{Report, now_micros};
 
+use super::columns::align;
 use super::notes::notes;
 use super::units::{duration, rows_of};
 
@@ -29,19 +30,7 @@ pub fn render(reports: &[Report]) -> String {
     if reports.is_empty() {
         return "There are no connectors.".into();
     }
-    let rows: Vec<_> = reports.iter().map(cells).collect();
-    let mut lines = vec![String::new(); rows.len() + 1];
-    for (index, heading) in HEADINGS.into_iter().enumerate() {
-        let column: Vec<_> =
-            rows.iter().map(|row| row.get(index).and_then(Option::as_deref)).collect();
-        // A column in which no connector has a value is left out.
-        let Some(widest) = column.iter().flatten().map(|cell| cell.len()).max() else { continue };
-        let width = widest.max(heading.len()) + 2;
-        for (line, cell) in lines.iter_mut().zip([Some(heading)].into_iter().chain(column)) {
-            *line += &format!("{:width$}", cell.unwrap_or("-"));
-        }
-    }
-    let mut lines: Vec<_> = lines.iter().map(|line| line.trim_end().to_owned()).collect();
+    let mut lines = align(HEADINGS, &Vec::from_iter(reports.iter().map(cells)));
     for report in reports {
         let name = line(&report.name);
         lines.extend(

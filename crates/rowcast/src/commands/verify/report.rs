@@ -5,23 +5,17 @@ use std::ops::Not;
 
 use rowcast_casting::TableName;
 use rowcast_engine::printable::line;
+use rowcast_worker::status::{Verdict, Verification};
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::counts::{Counts, DifferenceKind, DifferingKey, Tally};
 use super::table_reader::Outcome;
 
-/// The whole report. Its fields, and those of its parts, are the fields of `verify --json`.
-#[derive(Serialize)]
-pub struct Report {
-    pub equal: bool,
-    tables: Vec<TableReport>,
-    /// The tables that were not compared, because they are held.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    held: Vec<String>,
-}
+/// The result of each table, after its name.
+pub struct Report(pub Vec<(String, Verification)>);
 
-/// The report on one table.
+/// The report on one table. Its fields are those of the table's entry in `verify --json`.
 #[derive(Serialize)]
 pub struct TableReport {
     table: String,
@@ -59,11 +53,31 @@ struct Difference {
 }
 
 impl Report {
-    pub fn new(tables: Vec<TableReport>, held: Vec<String>) -> Self {
-        let equal =
-            held.is_empty() && tables.iter().all(|table| !table.differs() && table.is_conclusive());
-        Self { equal, tables, held }
+    pub fn is_equal(&self) -> bool {
+        self.count(Verdict::Equal) == self.0.len()
     }
+
+    fn count(&self, verdict: Verdict) -> usize {
+        self.0.iter().filter(|(_, result)| result.state == verdict).count()
+    }
+
+    pub fn to_json(&self) -> Json {
+        let tables = Vec::from_iter(self.0.iter().filter_map(|(_, result)| result.report.as_ref()));
+        let held = Vec::from_iter(self.0.iter().filter(|it| it.1.report.is_none()).map(|it| &it.0));
+        match held.is_empty() {
+            true => json!({"equal": self.is_equal(), "tables": tables}),
+            false => json!({"equal": false, "tables": tables, "held": held}),
+        }
+    }
+}
+
+/// The result for a table that was not compared, because it is held.
+pub fn of_held(name: &TableName) -> (String, Verification) {
+    let message = format!(
+        "{}: it is held, and was not compared. `rowcast status` gives the fix.",
+        line(name)
+    );
+    (name.to_string(), Verification::ended(Verdict::Inconclusive, message, None))
 }
 
 impl TableReport {
@@ -98,6 +112,15 @@ impl TableReport {
         }
     }
 
+    pub fn into_result(self) -> Verification {
+        let verdict = match (self.differs(), self.is_conclusive()) {
+            (true, _) => Verdict::Different,
+            (false, true) => Verdict::Equal,
+            (false, false) => Verdict::Inconclusive,
+        };
+        Verification::ended(verdict, self.to_string().trim_end().into(), Some(json!(self)))
+    }
+
     fn differs(&self) -> bool {
         let Counts { missing, extra, different, misplaced, deleted_by_old_key, .. } = self.counts;
         missing + extra + different + misplaced + deleted_by_old_key > 0
@@ -112,17 +135,10 @@ impl TableReport {
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.tables.iter().try_for_each(|table| table.fmt(out))?;
-        for table in &self.held {
-            writeln!(
-                out,
-                "{}: it is held, and was not compared. `rowcast status` gives the fix.",
-                line(table)
-            )?;
-        }
-        let differing = self.tables.iter().filter(|table| table.differs()).count();
-        let inconclusive =
-            self.tables.iter().filter(|table| !table.is_conclusive()).count() + self.held.len();
+        let mut messages = self.0.iter().flat_map(|(_, result)| &result.message);
+        messages.try_for_each(|message| writeln!(out, "{message}"))?;
+        let [differing, inconclusive] =
+            [Verdict::Different, Verdict::Inconclusive].map(|verdict| self.count(verdict));
         let differ = format!(
             "Tables that differ from their topics: {differing}. `rowcast resync` repairs a table."
         );

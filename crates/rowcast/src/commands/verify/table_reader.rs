@@ -16,6 +16,7 @@ use rowcast_engine::position::Position;
 use rowcast_engine::state::{Checkpoint, StoredState, TableState};
 use rowcast_records::decode::Digester;
 use rowcast_source::Mysql;
+use rowcast_worker::stop::Stop;
 
 use super::changes::Stretch;
 use super::counts::{Caveats, Tally};
@@ -42,6 +43,7 @@ pub struct TableReader<'a> {
     pub keys: ForeignKeys,
     /// Whether the keys of the rows that differ are wanted.
     pub keeps_keys: bool,
+    pub stop: &'a Stop,
 }
 
 /// The connector's state, which several tables are compared with.
@@ -180,6 +182,7 @@ impl TableReader<'_> {
         let expected = spans.iter().map(|span| (span.end - span.start).unsigned_abs()).sum();
         let mut progress = ProgressBar::new(format!("reading {}", topic.name), 0, expected);
         reader.read(&topic.name, spans, |record| {
+            self.stop.check()?;
             progress.advance(1);
             let place = Place { partition: record.partition, offset: record.offset };
             let record = TopicRecord { place, key: record.key, value: record.value };
@@ -206,9 +209,10 @@ impl TableReader<'_> {
         mut digester: Digester,
         comparison: &mut Comparison,
     ) -> Result<Option<LogPosition>, Failure> {
-        let (context, keeps_keys) = (self.context, self.keeps_keys);
+        let Self { context, keeps_keys, stop, .. } = *self;
         let visible = checkpoint.done().clone();
         rows::read_all(context.config, &mut self.mysql, description, visible, |row| {
+            stop.check()?;
             let observed = context.with_registry(|| {
                 Ok(digester.row(row)?.map(|(key, digest)| {
                     let fact = Fact::InTable { chunk: 0, digest: Some(digest) };

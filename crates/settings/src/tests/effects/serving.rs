@@ -10,6 +10,7 @@ const HTTPS: &str = "listeners=https://127.0.0.1:1";
 pub const TABLES: &[Table<Config>] = &[
     Table { context: &[], rows: &[
         ("state.prefix=team.", |c| c.engine.signals_topic == "team.n.signals" && c.store.transactional_id == "team.n"),
+        ("metrics.tables.list=d.t.*", |c| c.labelled_tables.matches("d.t1")),
         ("listeners=http://127.0.0.1:80/,http://[::1]:2", |c| urls(c) == ["http://127.0.0.1:80", "http://[::1]:2"]),
     ] },
     Table { context: &[HTTP], rows: &[

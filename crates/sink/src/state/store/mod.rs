@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use rowcast_engine::halt::HaltRecord;
 use rowcast_engine::kafka::Span;
 use rowcast_engine::state::json::{self, CHECKPOINT_KEY, HALT_KEY, OWNER_KEY, TOPIC_KEY_PREFIX};
-use rowcast_engine::state::{Owner, Signal, StoredState};
+use rowcast_engine::state::{Owner, SignalMessage, StoredState};
 use rowcast_records::topic::TopicIndex;
 
 use super::record::{BARRIER_KEY, unreadable};
@@ -189,7 +189,7 @@ impl Store {
     }
 
     /// Writes a signal for the connector, and returns the signal's offset.
-    pub fn send_signal(&self, cluster: &Cluster, signal: &Signal) -> Result<i64, SinkError> {
+    pub fn send_signal(&self, cluster: &Cluster, signal: &SignalMessage) -> Result<i64, SinkError> {
         // With a key of its own, a signal outlasts compaction on a topic that was made by hand.
         let key = format!("copy:{}", uuid::Uuid::new_v4());
         cluster.append(&self.signals_topic, &key, Some(&json::encode(signal)?))

@@ -1,9 +1,9 @@
-//! The errors that several routes share, and the HTTP status of each kind of failure.
+//! The HTTP status of each kind of failure.
 
 use rowcast_engine::failure::Failure;
 use rowcast_sink::error::SinkError;
 
-use crate::http::HttpError;
+use super::response::HttpError;
 
 pub fn unknown_connector(name: &str) -> HttpError {
     HttpError::not_found(format!("Connector {name} not found"))
