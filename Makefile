@@ -8,20 +8,22 @@ MYSQL_VERSIONS ?= 8.0 8.4 9
 
 PYTHON_PINS := tests/python/requirements.txt tests/python/requirements-lint.txt
 PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
+UI_TOOLS := $(CACHE)/ui-lint-$(firstword $(shell cksum tests/ui/package.json))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
 SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
 .PHONY: help demo test test-all simulate servers golden chaos soak bench bench-rows bench-scale bench-cascades lint lint-format lint-rust lint-python \
-	lint-shell lint-deploy package fuzz charsets needs debug-build
+	lint-ui lint-shell lint-deploy package fuzz charsets needs needs-browser debug-build
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 demo: needs ## Watch rows go from MySQL to decoded Avro records (KEEP=1 keeps the servers up)
-	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin demo
-	@$(TARGET)/release/demo $(if $(filter-out 0,$(KEEP)),--keep)
+	@[ -x $(TARGET)/demo/demo ] || echo "The first run compiles rowcast and downloads its servers, which takes about 4 minutes on two cores."
+	$(CARGO) build $(WORKSPACE) --profile demo --bin rowcast --bin demo
+	@$(TARGET)/demo/demo $(if $(filter-out 0,$(KEEP)),--keep)
 
-test: debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=8.0, 8.4 or 9)
+test: needs-browser debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=8.0, 8.4 or 9)
 	$(CARGO) test $(WORKSPACE) --no-fail-fast -- $(ARGS)
 
 simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs more; SEED=N replays one)
@@ -30,7 +32,7 @@ simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs mo
 		$(CARGO) test $(WORKSPACE) --test seeds -- $(if $(SEED),--nocapture) $(ARGS)
 
 # Servers that are already up would be of one version, so these runs start their own.
-test-all: debug-build package ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
+test-all: needs-browser debug-build package ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
 	@unset ROWCAST_SERVERS; failed=; export SEED=$(or $(SEED),$$(date +%s)); \
 	for version in $(MYSQL_VERSIONS); do \
 		echo "MySQL $$version"; \
@@ -67,7 +69,7 @@ bench-cascades: needs ## Time cascades to a child of 1 and 10 million rows (ARGS
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
 	@$(TARGET)/release/bench cascades $(ARGS)
 
-lint: lint-format lint-python lint-shell lint-rust ## Run the four checks below
+lint: lint-format lint-python lint-ui lint-shell lint-rust ## Run the five checks below
 
 lint-format: ## Check the Rust sources with rustfmt
 	$(CARGO) fmt --all --check
@@ -77,6 +79,10 @@ lint-python: $(PYTHON_TOOLS)/complete ## Check the Python sources with ruff and 
 	$(PYTHON_TOOLS)/bin/ruff format --check
 	$(PYTHON_TOOLS)/bin/ruff check
 	$(PYTHON_TOOLS)/bin/mypy
+
+lint-ui: $(UI_TOOLS)/complete ## Check the status page's sources with Biome and TypeScript
+	$(UI_TOOLS)/node_modules/.bin/biome ci --error-on-warnings
+	$(UI_TOOLS)/node_modules/.bin/tsc --project tests/ui
 
 lint-shell: $(SHELLCHECK) ## Check the shell scripts with ShellCheck
 	$(SHELLCHECK) $(SHELL_SCRIPTS)
@@ -107,6 +113,9 @@ charsets: ## Regenerate the charset tables from a server (MYSQL_URL=mysql://USER
 needs:
 	@tests/needs build servers
 
+needs-browser:
+	@tests/needs browser
+
 # `cargo test` alone would not build the binary that the end-to-end tests run.
 debug-build: needs
 	$(CARGO) build $(WORKSPACE) --all-targets
@@ -115,6 +124,12 @@ $(PYTHON_TOOLS)/complete:
 	@tests/needs python
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet $(addprefix --requirement ,$(PYTHON_PINS))
+	@touch $@
+
+$(UI_TOOLS)/complete:
+	@tests/needs node
+	mkdir -p $(@D) && cp tests/ui/package.json $(@D)
+	npm install --prefix $(@D) --silent --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 $(CACHE)/shellcheck/bin/shellcheck:

@@ -9,9 +9,11 @@
 //! | `MYSQL_VERSION` | `8.0`, `8.4` (the default) or `9` |
 //! | `SERVERS` | `local` (the default), or `docker`, which needs the cargo feature `docker` |
 //! | `ROWCAST_SERVERS` | servers to reuse, as the `servers` binary prints it |
+//! | `SCREENSHOTS` | a folder in which the tests of the status page save their screenshots |
 //! | `SEED` | the seed of the randomised tests; 1 by default, and a new one in each `make test-all` |
 
 pub mod audit;
+pub mod browser;
 pub mod cache;
 pub mod certificates;
 pub mod connector;

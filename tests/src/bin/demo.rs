@@ -1,12 +1,13 @@
 //! Takes a table's rows and a few changes from a real MySQL, through rowcast and a real Kafka, to
 //! decoded records, and then has rowcast prove that the topic equals the table.
 
+use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Result, bail};
 use rowcast_tests::connector::{self, Connector};
 use rowcast_tests::names::unique_name;
-use rowcast_tests::servers::{Mysql, Servers, Tuning};
+use rowcast_tests::servers::{Mysql, Servers, Tuning, free_port};
 use rowcast_tests::sql::Session;
 use serde_json::Value;
 
@@ -25,14 +26,24 @@ const CHANGES: &[&str] = &[
     "DELETE FROM orders WHERE id = 1",
 ];
 
+/// With `--keep`, these tables are added, and get a trickle of writes.
+const MORE_TABLES: &str = "
+    CREATE TABLE customers (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(40) NOT NULL);
+    CREATE TABLE stock (product INT PRIMARY KEY, units INT NOT NULL);
+    CREATE TABLE sessions (id INT AUTO_INCREMENT PRIMARY KEY, began DATETIME NOT NULL)";
+const TRICKLE: &[&str] = &[
+    "INSERT INTO sessions (began) VALUES (NOW())",
+    "INSERT INTO stock VALUES (FLOOR(RAND() * 50), 1) ON DUPLICATE KEY UPDATE units = units + 1",
+    "INSERT INTO customers (name) SELECT CONCAT('customer ', FLOOR(RAND() * 1000)) WHERE RAND() < 0.2",
+    "DELETE FROM sessions WHERE began < NOW() - INTERVAL 20 SECOND",
+];
+
 fn main() -> Result<()> {
     let keep = match &env::args().skip(1).collect::<Vec<_>>()[..] {
         [] => false,
         [flag] if flag == "--keep" => true,
         _ => bail!("usage: demo [--keep]"),
     };
-    connector::require_release_binary()?;
-
     println!(
         "1. Starting a stock MySQL, Kafka and a schema registry. The first run downloads them."
     );
@@ -48,7 +59,9 @@ fn main() -> Result<()> {
     println!("\n2. A table that already holds rows:\n");
     perform(&mut session, &[&[TABLE], OLD_ROWS].concat());
 
-    let connector = Connector::released(&servers, &name, &name);
+    let url = format!("http://127.0.0.1:{}", free_port());
+    let mut connector = Connector::released(&servers, &name, &name).with(&[("listeners", &url)]);
+    connector.binary = connector::binary("demo");
     let file = connector.file();
     println!("\n3. rowcast run {}", file.display());
     println!("   It publishes a snapshot of those rows, and follows the binlog.");
@@ -79,9 +92,12 @@ fn main() -> Result<()> {
         );
         return Ok(());
     }
-    println!("\nEverything stays up until Ctrl-C. In other terminals:\n");
+    session.run(MORE_TABLES);
+    println!("\nEverything stays up until Ctrl-C, and three more tables get a trickle of writes.");
+    println!("\n   The status page is at {url}/ui/\n\nIn other terminals:\n");
+    println!("   {} status {url} --tables", connector.binary.display());
     println!("   mysql --host=127.0.0.1 --port={} --user=root {name}", servers.mysql.port);
-    println!("   {} tail {} --follow", connector.binary.display(), file.display());
+    println!("   {} tail {} -n 0 --follow", connector.binary.display(), file.display());
     println!("   {} verify {}", connector.binary.display(), file.display());
     println!(
         "\nKafka is at {}, and the registry at {}",
@@ -89,7 +105,9 @@ fn main() -> Result<()> {
         servers.registry.url()
     );
     loop {
-        thread::park();
+        // A person may have dropped or altered any of these tables.
+        TRICKLE.iter().for_each(|statement| drop(session.try_run(statement)));
+        thread::sleep(Duration::from_millis(400));
     }
 }
 
