@@ -40,7 +40,19 @@ impl TableDefinition {
         let indexes = self.new_indexes(clauses, &columns)?;
         let columns = columns.into_iter().map(|it| it.column).collect();
         let mut altered = Self { columns, indexes, charset: charsets.default };
-        altered.settle_indexes().map(|()| altered)
+        altered.settle_indexes()?;
+        // A definition that is printed and read back must keep such a prefix.
+        let is_new = self.columns.is_empty();
+        (is_new || !altered.has_uncertain_prefix()).then_some(altered)
+    }
+
+    /// The server takes a prefix away from a column that is no string, and its index may then be the key.
+    fn has_uncertain_prefix(&self) -> bool {
+        let candidates = self.indexes.0.iter().filter(|it| it.is_unique && !it.is_primary());
+        let prefixes = candidates.flat_map(|it| &it.parts).filter(|it| it.prefix.is_some());
+        let mut columns =
+            prefixes.filter_map(|it| self.columns.get(self.position(it.column.as_ref()?)?));
+        columns.any(|column| column.shape == Shape::Unknown)
     }
 
     fn new_columns(&self, clauses: &[Clause], charsets: Charsets) -> Option<Vec<NewColumn>> {
@@ -101,14 +113,19 @@ impl TableDefinition {
                 None => index.parts.clear(),
             }
         }
-        // A column that is dropped and added again under its name stays in its indexes. They keep
-        // their old lengths, so one on a string may have become a prefix, which is no key.
+        // A column that is dropped and added again under its name stays in its indexes, and so does an
+        // ENUM or a SET that becomes a string. The indexes keep their old lengths, so one on a string may
+        // have become a prefix, which is no key.
         let is_replaced_string = |name: &str| {
             let is_dropped =
                 |it: &Clause| matches!(it, Clause::DropColumn(it) if is_alike(it, name));
             let is_string =
                 |it: &NewColumn| is_alike(&it.old_name, name) && can_have_prefix(&it.column.shape);
-            clauses.iter().any(is_dropped) && columns.iter().any(is_string)
+            let had_labels = |it: &ColumnDefinition| {
+                is_alike(&it.name, name) && matches!(it.shape, Shape::Enum(_) | Shape::Set(_))
+            };
+            (clauses.iter().any(is_dropped) || self.columns.iter().any(had_labels))
+                && columns.iter().any(is_string)
         };
         let mut candidates = indexes.0.iter().filter(|it| it.is_unique && !it.is_primary());
         if candidates.any(|index| index.columns().any(is_replaced_string)) {

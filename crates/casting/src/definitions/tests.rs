@@ -68,6 +68,14 @@ fn a_statement_moves_and_renames_columns_as_the_server_does() {
             "DROP TABLE t; CREATE TABLE t (a SERIAL NULL, b INT NULL AUTO_INCREMENT UNIQUE)",
             "a b / b",
         ),
+        (
+            "ALTER TABLE t ADD n ENUM('x') UNIQUE; ALTER TABLE t MODIFY n CHAR(9) NOT NULL",
+            "unknown",
+        ),
+        (
+            "ALTER TABLE t ADD n CHAR(9), ADD UNIQUE (n(4)); ALTER TABLE t MODIFY n FLOAT(7,2)",
+            "unknown",
+        ),
         ("ALTER TABLE t RENAME TO u", "unknown"),
         ("DROP TABLE t; CREATE TABLE t (a INT) SELECT 1 AS b", "unknown"),
     ] {
