@@ -26,6 +26,18 @@ impl TableDefinition {
     /// The definition after the statement. `None` if the clauses do not fit this definition, or if
     /// their effect is not certain.
     pub(super) fn altered(&self, clauses: &[Clause]) -> Option<Self> {
+        let (mut altered, have_nulls) = self.with_clauses(clauses)?;
+        altered.indexes.sort(have_nulls);
+        (!altered.has_uncertain_prefix()).then_some(altered)
+    }
+
+    /// A definition that was printed, and so has its indexes in the server's order.
+    pub(super) fn printed(clauses: &[Clause]) -> Option<Self> {
+        Self::default().with_clauses(clauses).map(|(definition, _)| definition)
+    }
+
+    /// The indexes are not yet sorted. It also says of each whether the server takes it to allow nulls.
+    fn with_clauses(&self, clauses: &[Clause]) -> Option<(Self, Vec<bool>)> {
         let mut charsets = Charsets { default: self.charset, converted: None };
         for clause in clauses {
             match *clause {
@@ -40,10 +52,7 @@ impl TableDefinition {
         let indexes = self.new_indexes(clauses, &columns)?;
         let columns = columns.into_iter().map(|it| it.column).collect();
         let mut altered = Self { columns, indexes, charset: charsets.default };
-        altered.settle_indexes()?;
-        // A definition that is printed and read back must keep such a prefix.
-        let is_new = self.columns.is_empty();
-        (is_new || !altered.has_uncertain_prefix()).then_some(altered)
+        altered.settle_indexes().map(|have_nulls| (altered, have_nulls))
     }
 
     /// The server takes a prefix away from a column that is no string, and its index may then be the key.
@@ -148,14 +157,19 @@ impl TableDefinition {
     }
 
     /// The columns of a primary key become NOT NULL, and a prefix of a whole column is no prefix.
-    fn settle_indexes(&mut self) -> Option<()> {
+    fn settle_indexes(&mut self) -> Option<Vec<bool>> {
         let Self { columns, indexes, .. } = self;
+        // The server judges the indexes one by one. So for those that come before a new primary key,
+        // the columns of that key can still be null.
+        let mut have_nulls = Vec::new();
         for index in &mut indexes.0 {
             let is_primary = index.is_primary();
+            let has_null = have_nulls.push_mut(index.parts.iter().any(|it| it.column.is_none()));
             for part in &mut index.parts {
                 let Some(name) = &part.column else { continue };
                 let column = columns.iter_mut().find(|it| is_alike(&it.name, name))?;
                 column.is_nullable &= !is_primary;
+                *has_null |= column.is_nullable;
                 part.prefix.take_if(|&mut prefix| match column.shape {
                     Shape::Char(size)
                     | Shape::Text(size)
@@ -166,8 +180,7 @@ impl TableDefinition {
                 });
             }
         }
-        indexes.sort(|name| columns.iter().any(|it| it.is_nullable && is_alike(&it.name, name)));
-        Some(())
+        Some(have_nulls)
     }
 }
 

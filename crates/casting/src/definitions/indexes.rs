@@ -76,12 +76,13 @@ impl Indexes {
         (!self.0.iter().any(may_have_name)).then_some(found)
     }
 
-    /// Puts the indexes in the order of the server's `sort_keys`.
-    pub fn sort(&mut self, is_nullable: impl Fn(&str) -> bool) {
-        self.0.sort_by_key(|index| {
-            let has_null = |part: &IndexPart| part.column.as_deref().is_none_or(&is_nullable);
+    /// Puts the indexes in the order of the server's `sort_keys`. `have_nulls` has an entry for each.
+    pub fn sort(&mut self, have_nulls: Vec<bool>) {
+        let mut all = Vec::from_iter(self.0.drain(..).zip(have_nulls));
+        all.sort_by_key(|(index, has_null)| {
             let has_prefix = index.parts.iter().any(|part| part.prefix.is_some());
-            (!index.is_unique, index.parts.iter().any(has_null), !index.is_primary(), has_prefix)
+            (!index.is_unique, *has_null, !index.is_primary(), has_prefix)
         });
+        self.0.extend(all.into_iter().map(|(index, _)| index));
     }
 }

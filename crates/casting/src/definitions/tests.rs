@@ -94,7 +94,7 @@ fn a_unique_index_stands_in_for_a_primary_key() {
         ("ALTER TABLE t ADD CONSTRAINT u UNIQUE (b); ALTER TABLE t DROP CONSTRAINT u", ""),
         ("ALTER TABLE t MODIFY s VARCHAR(3) NOT NULL", "s"),
         ("ALTER TABLE t ADD UNIQUE (b), ADD PRIMARY KEY (s(2), a)", "s a"),
-        ("ALTER TABLE t ADD UNIQUE (b), ADD PRIMARY KEY (a); ALTER TABLE t DROP PRIMARY KEY", "a"),
+        ("ALTER TABLE t ADD UNIQUE (b), ADD PRIMARY KEY (a); ALTER TABLE t DROP PRIMARY KEY", "b"),
         ("ALTER TABLE t ADD UNIQUE (b); ALTER TABLE t RENAME KEY b TO c; DROP INDEX c ON t", ""),
     ] {
         assert_eq!(

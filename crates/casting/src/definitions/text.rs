@@ -22,7 +22,7 @@ impl FromStr for TableDefinition {
         let statement = Statement::parse(text, "", Mode { literals, ..Mode::default() }, false);
         match statement.changes.as_slice() {
             [SchemaChange::CreateTable { source: TableSource::Clauses(clauses), .. }] => {
-                Self::default().altered(clauses).ok_or(InvalidDefinition)
+                Self::printed(clauses).ok_or(InvalidDefinition)
             }
             _ => Err(InvalidDefinition),
         }
