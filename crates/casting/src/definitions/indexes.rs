@@ -50,7 +50,8 @@ impl Indexes {
             let column = |part| position(Some(part).filter(is_whole)?.column.as_deref()?);
             index.parts.iter().map(column).collect()
         };
-        self.0.iter().filter(|index| index.is_unique).find_map(as_key).unwrap_or_default()
+        let unique = self.0.iter().filter(|index| index.is_unique);
+        self.primary().into_iter().chain(unique).find_map(as_key).unwrap_or_default()
     }
 
     /// The server names an index after its first column, and adds a number if that name is taken.

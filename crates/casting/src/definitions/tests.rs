@@ -105,6 +105,8 @@ fn a_unique_index_stands_in_for_a_primary_key() {
     }
     let numbered = format!("{table}; ALTER TABLE t ADD UNIQUE (s); DROP INDEX s_2 ON t");
     assert_eq!(summary(after(&numbered)), "unknown");
+    let written = "CREATE TABLE t (a INT NOT NULL UNIQUE, id INT PRIMARY KEY)";
+    assert_eq!(summary(written.parse().ok()), "a id / id");
 }
 
 #[test]
