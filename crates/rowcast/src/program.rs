@@ -43,10 +43,6 @@ impl Program for Rowcast {
         offsets::move_checkpoint(config, MoveRequest::Alter(body), |_| Ok(()))
     }
 
-    fn reset_offsets(&self, config: &Config) -> Result<Vec<String>, Failure> {
-        offsets::move_checkpoint(config, MoveRequest::Reset, |_| Ok(()))
-    }
-
     fn checkpoint(&self, config: &Config) -> Result<Json, Failure> {
         offsets::stored_state(config)
     }

@@ -34,9 +34,17 @@ pub fn published(
     mysql: &mut Mysql,
     stored: &StoredState,
 ) -> Result<BTreeSet<TableName>, Failure> {
-    let mut tables = TableList::read(rules, mysql)?.captured;
-    tables.retain(|name| !rules.withholds(name, stored.tables.get(name)));
-    Ok(tables)
+    Ok(published_among(&mysql.tables()?, rules, stored))
+}
+
+pub fn published_among(
+    all: &[TableName],
+    rules: &Rules,
+    stored: &StoredState,
+) -> BTreeSet<TableName> {
+    let is_published =
+        |name: &&TableName| rules.captures(name) && !rules.withholds(name, stored.tables.get(name));
+    all.iter().filter(is_published).cloned().collect()
 }
 
 /// The published table that a user has named as `db.table`, among `all` that the account can see. The

@@ -121,6 +121,10 @@ impl Resolved {
         hidden
             .fold(message.into(), |message, (placeholder, text)| message.replace(text, placeholder))
     }
+
+    pub fn undo_in<'a>(&self, messages: impl IntoIterator<Item = &'a mut String>) {
+        messages.into_iter().for_each(|message| *message = self.undo(message));
+    }
 }
 
 #[cfg(test)]

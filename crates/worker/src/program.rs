@@ -34,9 +34,6 @@ pub trait Program: Send + Sync + 'static {
     /// Returns sentences that say which changes are lost or repeated.
     fn alter_offsets(&self, config: &Config, offsets: &Json) -> Result<Vec<String>, Failure>;
 
-    /// Removes a stopped connector's checkpoint. Returns sentences that say what that leads to.
-    fn reset_offsets(&self, config: &Config) -> Result<Vec<String>, Failure>;
-
     /// What `rowcast offsets show` prints.
     fn checkpoint(&self, config: &Config) -> Result<Json, Failure>;
 

@@ -91,6 +91,11 @@ pub struct TableFlag {
 }
 
 impl TableStatus {
+    /// Whether the table is held, and waits for a person.
+    pub fn is_held(&self) -> bool {
+        self.hold.as_ref().is_some_and(|hold| !hold.is_recovering)
+    }
+
     /// The status has no activity. A table that is not captured has no status.
     pub fn of(
         settings: &EngineSettings,

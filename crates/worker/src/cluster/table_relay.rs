@@ -60,10 +60,7 @@ impl Host for Worker {
         }
         // With no worker to ask, the connector's own topic still has all but the counters.
         let mut stored = committed_tables(&*Host::config(self, connector)?)?.tables;
-        let placeholders = self.placeholders(connector)?;
-        for cause in stored.iter_mut().flat_map(|table| table.causes_mut()) {
-            *cause = placeholders.undo(cause);
-        }
+        self.placeholders(connector)?.undo_in(stored.iter_mut().flat_map(|it| it.causes_mut()));
         Ok((stored.into_iter().map(TableEntry::from).collect(), report))
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::bodies::invalid_json;
 use super::context::{Context, HandlerResult};
+use crate::api::{CheckpointMove, MoveOptions};
 use crate::cluster::config_store::{Connector, TargetState};
 use crate::cluster::worker::Worker;
 use crate::http::{HttpError, Response};
@@ -23,7 +24,9 @@ pub fn alter(context: &Context<'_>) -> HandlerResult {
 
 pub fn reset(context: &Context<'_>) -> HandlerResult {
     let (worker, connector) = (context.worker, context.connector()?);
-    move_checkpoint(worker, &connector, |config| worker.program.reset_offsets(config))
+    move_checkpoint(worker, &connector, |config| {
+        worker.program.move_checkpoint(config, CheckpointMove::Reset, &MoveOptions::default())
+    })
 }
 
 /// Calls `change` if the connector is stopped, and answers with the consequences that it returns.

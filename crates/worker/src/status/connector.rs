@@ -109,7 +109,7 @@ impl ConnectorStatus {
         let entry = |mut status: TableStatus| {
             let mut verification = verifications.get(&status.table).cloned();
             let message = verification.iter_mut().flat_map(|it| &mut it.message);
-            status.causes_mut().chain(message).for_each(|it| *it = placeholders.undo(it));
+            placeholders.undo_in(status.causes_mut().chain(message));
             TableEntry { verification, ..status.into() }
         };
         statuses.into_iter().filter(|status| is_wanted(&status.table)).map(entry).collect()

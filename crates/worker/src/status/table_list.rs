@@ -83,7 +83,7 @@ impl TableEntry {
         let own = own.map(|reached| reached.lag(now_micros()).as_secs_f64());
         self.lag_seconds = own.or(connector.lag_seconds).filter(|_| phase != "dropped");
         self.needs_attention = is_halted
-            || hold.as_ref().is_some_and(|hold| !hold.is_recovering)
+            || self.status.is_held()
             || flag.as_ref().is_some_and(|flag| flag.obstacle.is_some())
             || progress.as_ref().is_some_and(|progress| progress.deferred.is_some())
             || self.differs();

@@ -47,9 +47,7 @@ impl Call<'_> {
                 let mut committed = committed_tables(&*config()?)?;
                 let of_tables = committed.tables.iter_mut().flat_map(|table| table.causes_mut());
                 let halt = committed.halt.iter_mut();
-                for text in of_tables.chain(halt.flat_map(|it| it.texts_mut())) {
-                    *text = self.placeholders.undo(text);
-                }
+                self.placeholders.undo_in(of_tables.chain(halt.flat_map(|it| it.texts_mut())));
                 Response::ok(committed)
             }
             Operation::ActOnOne(action) => {

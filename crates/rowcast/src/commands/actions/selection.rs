@@ -37,9 +37,7 @@ pub fn select(
     request: &TableRequest,
 ) -> Result<Selection, Refusal> {
     let all = mysql.tables().map_err(Failure::from)?;
-    let is_published =
-        |name: &&TableName| rules.captures(name) && !rules.withholds(name, stored.tables.get(name));
-    let published = BTreeSet::from_iter(all.iter().filter(is_published).cloned());
+    let published = tables::published_among(&all, rules, stored);
     let names = BTreeSet::from_iter(all.iter().map(TableName::to_string));
     let is_for_all = request.tables.is_empty() && !request.flagged;
     if is_for_all && action != Action::Verify {

@@ -47,7 +47,7 @@ impl<'a> Waiter<'a> {
         let (mut problems, mut holds) = (Vec::new(), Vec::new());
         for name in self.expected_rows.keys() {
             match by_name.get(name).filter(|table| !table.was_given_up) {
-                Some(table) if is_held(table) => {
+                Some(table) if table.is_held() => {
                     holds.extend(table.hold.iter().map(|hold| hold.halt.clone()));
                 }
                 Some(table) if action == Action::Resync => {
@@ -141,13 +141,9 @@ impl<'a> Waiter<'a> {
     }
 }
 
-fn is_held(table: &TableStatus) -> bool {
-    table.hold.as_ref().is_some_and(|hold| !hold.is_recovering)
-}
-
 /// The table's name, with the snapshot or the resync that was asked for, if that can go on.
 fn requested_work(table: &TableStatus) -> Option<(&String, &TableProgress)> {
-    let work = table.progress.as_ref().filter(|work| !work.is_automatic && !is_held(table));
+    let work = table.progress.as_ref().filter(|work| !work.is_automatic && !table.is_held());
     work.map(|work| (&table.table, work))
 }
 
