@@ -4,7 +4,11 @@ CACHE := $(or $(ROWCAST_CACHE),$(HOME)/.cache/rowcast)
 
 # Each build names the whole workspace, so that all of them share one set of dependencies.
 WORKSPACE := --locked --workspace $(if $(filter docker,$(SERVERS)),--features rowcast-tests/docker)
-MYSQL_VERSIONS ?= 8.0 8.4 9
+MYSQL_VERSIONS ?= 8.0 8.4 9 5.7 mariadb-10.11 mariadb-11.8
+# The other end-to-end tests, and the skipped ones, use SQL or settings that only MySQL 8 and later have.
+PORTABLE_TESTS := cases:: charsets:: generator:: stock::ddl:: cascades:: resync:: verify:: held_tables:: inspect:: \
+	debezium::differential:: debezium::take_over:: \
+	--skip cascades::generated:: --skip a_hold_is_loud --skip will_not_send --skip statements_logged_for_another
 
 PYTHON_PINS := tests/python/requirements.txt tests/python/requirements-lint.txt
 PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
@@ -13,7 +17,7 @@ SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellc
 SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
 
 .PHONY: help demo test test-all simulate servers golden chaos soak bench bench-rows bench-scale bench-cascades lint lint-format lint-rust lint-python \
-	lint-ui lint-shell lint-deploy package fuzz charsets needs needs-browser debug-build
+	lint-ui lint-shell lint-deploy package fuzz charsets needs needs-for-tests debug-build
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -23,7 +27,7 @@ demo: needs ## Watch rows go from MySQL to decoded Avro records (KEEP=1 keeps th
 	$(CARGO) build $(WORKSPACE) --profile demo --bin rowcast --bin demo
 	@$(TARGET)/demo/demo $(if $(filter-out 0,$(KEEP)),--keep)
 
-test: needs-browser debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=8.0, 8.4 or 9)
+test: needs-for-tests debug-build ## Run the unit and end-to-end tests (ARGS=NAME picks some; MYSQL_VERSION=NAME picks the server)
 	$(CARGO) test $(WORKSPACE) --no-fail-fast -- $(ARGS)
 
 simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs more; SEED=N replays one)
@@ -32,14 +36,15 @@ simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs mo
 		$(CARGO) test $(WORKSPACE) --test seeds -- $(if $(SEED),--nocapture) $(ARGS)
 
 # Servers that are already up would be of one version, so these runs start their own.
-test-all: needs-browser debug-build package ## Run every test, slow ones included, on MySQL 8.0, 8.4 and 9
+test-all: needs-for-tests debug-build package ## Run every test, slow ones included, and the chaos run, on each server (MYSQL_VERSIONS='NAME...' picks some)
 	@unset ROWCAST_SERVERS; failed=; export SEED=$(or $(SEED),$$(date +%s)); \
 	for version in $(MYSQL_VERSIONS); do \
-		echo "MySQL $$version"; \
-		MYSQL_VERSION=$$version $(CARGO) test $(WORKSPACE) --no-fail-fast -- --include-ignored $(ARGS) \
-			|| failed="$$failed $$version"; \
+		echo "MYSQL_VERSION=$$version"; export MYSQL_VERSION=$$version; \
+		case $$version in 8* | 9*) tests= ;; *) tests='$(PORTABLE_TESTS)' ;; esac; \
+		$(CARGO) test $(WORKSPACE) --no-fail-fast -- --include-ignored $(or $(ARGS),$$tests) \
+			&& $(TARGET)/debug/chaos --seeds 1 || failed="$$failed $$version"; \
 	done; \
-	[ -z "$$failed" ] || { echo "tests failed on MySQL$$failed" >&2; exit 1; }
+	[ -z "$$failed" ] || { echo "tests failed on$$failed" >&2; exit 1; }
 
 servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to reuse
 	@$(TARGET)/debug/servers
@@ -113,8 +118,8 @@ charsets: ## Regenerate the charset tables from a server (MYSQL_URL=mysql://USER
 needs:
 	@tests/needs build servers
 
-needs-browser:
-	@tests/needs browser
+needs-for-tests:
+	@tests/needs browser mariadb
 
 # `cargo test` alone would not build the binary that the end-to-end tests run.
 debug-build: needs

@@ -4,6 +4,7 @@
 import hashlib
 import re
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ CASES = FUZZ.parent / "tests/cases"
 
 SEPARATOR = b"\xf5CUT"  # As in src/lib.rs.
 HEADER = 19
-TABLE_MAP, PAYLOAD = 19, 40
+TABLE_MAP, PAYLOAD, MARIADB_GTID = 19, 40, 162
 ROWS, GTIDS = (30, 31, 32, 39), (33, 42)
 UUID = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
 
@@ -57,6 +58,20 @@ def from_binlog(file: bytes) -> Seeds:
             yield "table_maps", rest + SEPARATOR + b"\x01" + bytes(40)
         elif event[4] in ROWS:
             yield "rows", definitions[table_id] + SEPARATOR + event[4:5] + rest[2:]
+
+
+def from_mariadb(file: bytes) -> Seeds:
+    """Each transaction, after the last CREATE TABLE, which gives its columns their types."""
+    _, *events = events_of(file)
+    starts = [at for at, event in enumerate(events) if event[4] == MARIADB_GTID]
+    creation: list[bytes] = []
+    for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
+        group = events[start:end]
+        if b"CREATE TABLE" in group[1]:
+            creation = group
+            yield "mariadb", group[1][group[1].index(b"CREATE TABLE") :]
+        yield "mariadb", SEPARATOR.join([b"0-1-117,3-2-1", *creation, *group])
+    yield "mariadb", b"\x81\x63" + zlib.compress(bytes(0x63))
 
 
 def single_columns() -> Seeds:
@@ -126,7 +141,8 @@ def texts() -> Seeds:
         yield "gtid_sets", sets.encode()
     for file in [*CASES.glob("*.sql"), *FIXTURES.glob("*.sql")]:
         for statement in file.read_bytes().split(b";\n"):
-            yield "lexer", b"\x01" + statement[:1000]
+            settings = b"\x41" if "mariadb" in file.name else b"\x01"
+            yield "lexer", settings + statement[:1000]
             if columns := re.search(rb"CREATE TABLE \S+ \((.*)\)", statement, re.DOTALL):
                 yield "lexer", b"\x01ALTER TABLE t ADD (" + columns[1][:1000] + b")"
     # The fuzzer cannot guess a keyword: they are compared without regard to case.
@@ -138,7 +154,8 @@ def texts() -> Seeds:
 
 def main() -> None:
     binlogs = [from_binlog(file.read_bytes()) for file in FIXTURES.glob("*.binlog")]
-    for seeds in [*binlogs, single_columns(), documents(), texts()]:
+    mariadb = from_mariadb((FUZZ / "mariadb.binlog").read_bytes())
+    for seeds in [*binlogs, mariadb, single_columns(), documents(), texts()]:
         for target, seed in seeds:
             corpus = FUZZ / "corpus" / target
             corpus.mkdir(parents=True, exist_ok=True)

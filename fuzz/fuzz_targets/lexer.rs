@@ -3,6 +3,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use rowcast_casting::sql::{Alteration, Definition, Effect, Mode, Statement, stays_in_parentheses};
+use rowcast_decoder::Flavor;
 use rowcast_fuzz::check_definition;
 
 fuzz_target!(|input: &[u8]| {
@@ -15,6 +16,7 @@ fuzz_target!(|input: &[u8]| {
         no_backslash_escapes: has(2),
         real_as_float: has(3),
         implicit_timestamp_defaults: has(4),
+        flavor: if has(6) { Flavor::MariaDb } else { Flavor::Mysql },
         ..Mode::default()
     };
     check_definition(&Definition::parse(&text));

@@ -5,8 +5,8 @@ use std::hint::black_box;
 
 use rowcast_casting::sql::Definition;
 use rowcast_casting::{
-    Assembler, Change, Column, Decimal, Fault, Handler, Origin, Row, Statement, StreamError, Table,
-    Transaction, Value,
+    Assembler, Change, Column, Decimal, Definitions, Fault, Handler, Origin, Row, Statement,
+    StreamError, Table, Transaction, Value,
 };
 use rowcast_decoder::Event;
 
@@ -61,9 +61,15 @@ pub fn transact<H: Handler<Error = StreamError>>(
 }
 
 /// Casts every column of every image, both interpreted and not, and goes on after a refusal.
-#[derive(Default)]
 pub struct CastAll {
     scratch: Vec<u8>,
+    definitions: Definitions,
+}
+
+impl Default for CastAll {
+    fn default() -> Self {
+        Self { scratch: Vec::new(), definitions: Definitions::new(false) }
+    }
 }
 
 impl Handler for CastAll {
@@ -72,6 +78,15 @@ impl Handler for CastAll {
 
     fn captures(&mut self, _: &str, table: &str) -> bool {
         table != "b"
+    }
+
+    fn accepts_anonymous(&mut self) -> bool {
+        true
+    }
+
+    fn describe(&mut self, unnamed: &Table) -> Result<Table, StreamError> {
+        let defined = self.definitions.get(&unnamed.name).and_then(|it| it.describe(unnamed).ok());
+        Ok(defined.unwrap_or_else(|| unnamed.clone()))
     }
 
     fn plan(&mut self, table: &Table) -> Result<Self::Plan, StreamError> {
@@ -94,11 +109,12 @@ impl Handler for CastAll {
 
     fn statement(&mut self, statement: &Statement) -> Result<(), StreamError> {
         black_box(statement.is_dml());
+        self.definitions.apply(statement);
         Ok(())
     }
 
     fn commit(&mut self, transaction: &Transaction) -> Result<(), StreamError> {
-        assert_eq!(transaction.gtid.to_string().parse(), Ok(transaction.gtid));
+        assert_eq!(transaction.id().to_string().parse().ok(), Some(transaction.id()));
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! Reads each file of `cases/` by stream and by snapshot, on a prepared server and a stock one. Each holds SQL that has broken other
 //! binlog readers.
 //!
-//! A file's first line says what must hold, and `-- needs: mysql>=X` names the oldest server for it.
+//! A file's first line says what must hold. A line such as `-- needs: mysql>=8.0, mariadb-10.11` names
+//! the only servers that take its SQL.
 
 use std::fs;
 use std::io::{self, Write};
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rowcast_tests::connector::Connector;
 use rowcast_tests::oracle::{History, Oracle};
-use rowcast_tests::servers::{Mysql, Servers};
+use rowcast_tests::servers::{Mysql, Servers, Version};
 
 use crate::scenario::{Scenario, assert_equal};
 use crate::snapshot::assert_stream_agrees_with_snapshot;
@@ -44,19 +45,29 @@ const UNICODE_NAMES: Settings = &[
 
 /// These cases leave something in the binlog that other tests should not depend on, or have to
 /// read.
-const NEED_OWN_SERVER: &[&str] =
-    &["empty_and_out_of_order_gtids", "row_over_16_mib", "tagged_gtid", "xa_transactions"];
+const NEED_OWN_SERVER: &[&str] = &[
+    "empty_and_out_of_order_gtids",
+    "mariadb_compressed_events",
+    "mariadb_old_temporals",
+    "row_over_16_mib",
+    "tagged_gtid",
+    "xa_transactions",
+];
 
 macro_rules! cases {
     ($($name:ident: $outcome:expr,)*) => {
-        const LISTED: &[&str] = &[$(stringify!($name)),*];
+        const LISTED: &[(&str, Outcome)] = &[$((stringify!($name), $outcome)),*];
         mod streamed {
             use super::*;
             $(#[test] fn $name() { check(stringify!($name), $outcome, stream) })*
         }
         mod snapshot {
             use super::*;
-            $(#[test] fn $name() { check(stringify!($name), $outcome, snapshot) })*
+            $(
+                #[test]
+                #[ignore = "`streamed` has the same case, and the generator's sample has snapshots"]
+                fn $name() { check(stringify!($name), $outcome, snapshot) }
+            )*
         }
     };
 }
@@ -93,6 +104,15 @@ cases! {
     key_dropped_and_put_back: Outcome::Halts { code: "key_schema_changed", names: "key" },
     latin1_is_cp1252: Outcome::Exact,
     legacy_multibyte_charsets: Outcome::Exact,
+    mariadb_column_types: Outcome::Exact,
+    mariadb_compressed_events: Outcome::Exact,
+    mariadb_ddl_moves_rows: Outcome::Repairs(&["deduplicated", "replaced"]),
+    mariadb_ddl_syntax: Outcome::Exact,
+    mariadb_hash_keys: Outcome::Exact,
+    mariadb_old_temporals: Outcome::Exact,
+    mariadb_two_phase_alter: Outcome::Exact,
+    mariadb_undone_rows: Outcome::Exact,
+    mariadb_vector_column: Outcome::Exact,
     mediumint_sign: Outcome::Exact,
     multi_table_statements: Outcome::Exact,
     no_primary_key: Outcome::Exact,
@@ -122,7 +142,7 @@ cases! {
 fn every_file_is_listed() {
     for entry in fs::read_dir(directory()).unwrap() {
         let name = entry.unwrap().path().file_stem().unwrap().to_string_lossy().replace('-', "_");
-        assert!(LISTED.contains(&name.as_str()), "{name} has no test");
+        assert!(LISTED.iter().any(|(listed, _)| *listed == name), "{name} has no test");
     }
 }
 
@@ -130,27 +150,43 @@ fn directory() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")
 }
 
-fn oldest_server(script: &str) -> (u16, u16, u16) {
-    let needs = script.lines().find_map(|line| line.strip_prefix("-- needs: mysql>="));
-    let mut parts = needs.unwrap_or("8").split('.').map(|part| part.parse().unwrap());
-    let mut next = || parts.next().unwrap_or(0);
-    (next(), next(), next())
+fn script(name: &str) -> String {
+    fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap()
+}
+
+fn applies_to(version: Version, script: &str) -> bool {
+    let Some(needs) = script.lines().find_map(|line| line.strip_prefix("-- needs: ")) else {
+        return true;
+    };
+    let maker = if version.is_mariadb { "mariadb>=" } else { "mysql>=" };
+    needs.split(", ").any(|need| need == version.name)
+        || needs.split(", ").filter_map(|need| need.strip_prefix(maker)).any(|oldest| {
+            let mut parts = oldest.split('.').map(|part| part.parse().unwrap());
+            let mut next = || parts.next().unwrap_or(0);
+            version.number >= (next(), next(), next())
+        })
+}
+
+/// Streams the case `name` from the scenario's server.
+pub fn stream_case(s: Scenario, name: &str) {
+    let (_, outcome) = LISTED.iter().find(|(listed, _)| *listed == name).unwrap();
+    stream(s.with_snapshot(), &script(name), *outcome);
 }
 
 fn check(name: &str, outcome: Outcome, read: fn(Scenario, &str, Outcome) -> Connector) {
-    let script =
-        fs::read_to_string(directory().join(format!("{}.sql", name.replace('_', "-")))).unwrap();
-    let version @ (major, minor, patch) = Servers::shared().mysql.session().version();
-    if version < oldest_server(&script) {
+    let (script, version) = (script(name), Servers::shared().mysql.version);
+    if !applies_to(version, &script) {
         #[expect(clippy::explicit_write, reason = "eprintln! is hidden for a test that passes")]
-        writeln!(io::stderr(), "cases::{name} does not apply to MySQL {major}.{minor}.{patch}")
-            .unwrap();
+        writeln!(io::stderr(), "cases::{name} does not apply to {version}").unwrap();
         return;
     }
-    let (prepared, stock) = match NEED_OWN_SERVER.contains(&name) {
+    // MariaDB does not log which databases a statement has used, so that statement concerns every test.
+    let concerns_all = version.is_mariadb && name == "statement_format_session";
+    let (prepared, stock) = match NEED_OWN_SERVER.contains(&name) || concerns_all {
         true => {
             // A session can name its own GTIDs only in a mode that allows them.
-            let flags = ["--gtid-mode=ON_PERMISSIVE"].into_iter().filter(|_| name.contains("gtid"));
+            let needs_mode = name.contains("gtid") && !version.is_mariadb;
+            let flags = ["--gtid-mode=ON_PERMISSIVE"].into_iter().filter(|_| needs_mode);
             let stock = Mysql::start_stock(&Vec::from_iter(flags)).unwrap();
             (Scenario::on_own_server(&[]), Servers::shared().with_mysql(stock))
         }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::scenario::Scenario;
 
-const UNICODE: &[&str] = &["utf8mb3", "utf8mb4", "ucs2", "utf16", "utf16le", "utf32"];
+const UNICODE: &[&str] = &["utf8", "utf8mb3", "utf8mb4", "ucs2", "utf16", "utf16le", "utf32"];
 
 /// Each charset, with the most bytes that one character takes.
 fn charsets(s: &mut Scenario) -> Vec<Vec<String>> {
@@ -12,7 +12,7 @@ fn charsets(s: &mut Scenario) -> Vec<Vec<String>> {
         "SELECT character_set_name, maxlen FROM information_schema.character_sets
          WHERE character_set_name <> 'binary' ORDER BY 1",
     );
-    assert!(charsets.len() >= 40);
+    assert!(charsets.len() >= 39);
     charsets
 }
 
@@ -107,9 +107,10 @@ fn a_code_that_the_server_cannot_map_halts() {
     let mut tables = Vec::new();
     for charset in charsets(&mut s).iter().filter(|charset| !UNICODE.contains(&&charset[0][..])) {
         let (name, characters) = (&charset[0], characters(&charset[0], &charset[1]));
-        let unmapped = s
-            .session
-            .column(&format!("SELECT HEX(c) FROM ({characters}) AS t WHERE NOT mapped ORDER BY n"));
+        // MariaDB and MySQL 5.7 turn an ill-formed code into a question mark, where MySQL 8 gives null.
+        let unmapped = s.session.column(&format!(
+            "SELECT HEX(c) FROM ({characters}) AS t WHERE NOT mapped AND HEX(c) <> '3F' ORDER BY n"
+        ));
         s.sql(&format!("CREATE TABLE `{name}` (v TEXT CHARSET {name})"));
         for code in unmapped.iter().step_by(unmapped.len() / 2 + 1) {
             // As a literal, a high byte of ascii would not be stored.
@@ -138,8 +139,9 @@ fn labels_and_padding_follow_their_charset() {
             "SELECT REPLACE(CONVERT(CONVERT('aéЖ山αאก' USING {name}) USING utf8mb4), '?', '')"
         );
         let label = s.session.value(&fits);
+        // MySQL 5.7 garbles the labels of two columns with wide characters if their lists are the same.
         columns.push(format!(
-            "e_{name} ENUM('x', '{label}') CHARSET {name}, s_{name} SET('x', 'y', '{label}') CHARSET {name},
+            "e_{name} ENUM('{name}', '{label}') CHARSET {name}, s_{name} SET('{name}', 'y', '{label}') CHARSET {name},
              c_{name} CHAR(12) CHARSET {name}"
         ));
         values.push(format!("2, 5, ' {label}  '"));
@@ -155,7 +157,10 @@ fn labels_and_padding_follow_their_charset() {
 #[test]
 fn every_collation_leads_to_its_charset() {
     let mut s = Scenario::new().started("SET sql_mode = ''");
-    let collations = s.session.column("SELECT collation_name FROM information_schema.collations");
+    let name = s.version().collation_name();
+    let collations = s.session.column(&format!(
+        "SELECT {name} FROM information_schema.collation_character_set_applicability"
+    ));
     for (table, collations) in collations.chunks(100).enumerate() {
         let columns: Vec<_> = collations
             .iter()

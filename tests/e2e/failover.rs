@@ -5,14 +5,14 @@ use std::fs;
 use rowcast_tests::install;
 use rowcast_tests::relay::Relay;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::{Mysql, Servers};
+use rowcast_tests::servers::{Mysql, Servers, Version};
 
 use crate::scenario::{KEYED, Scenario};
 use crate::snapshot::{slowed, start_snapshot};
 
 /// A scenario on a primary, with its replica in step.
 fn with_replica(flags: &[&str], rows: usize) -> (Scenario, Mysql) {
-    let [primary, replica] = Mysql::start_pair(flags).unwrap();
+    let [primary, replica] = Mysql::start_pair(Version::chosen().unwrap(), flags).unwrap();
     let s = Scenario::on(&Servers::shared().with_mysql(primary));
     let s = s.with_snapshot().with_table("t", KEYED, rows);
     assert!(replica.catches_up_with(&s.connector.servers.mysql));
@@ -42,10 +42,8 @@ fn the_name_is_resolved_again_at_each_attempt() {
 
     fs::rename(s.connector.write("hosts", "127.0.0.2 primary.test\n"), hosts).unwrap();
     s.connector.servers.mysql.kill();
-    let promotion = "STOP REPLICA; RESET REPLICA ALL";
-    replica
-        .session()
-        .run(&format!("{promotion}; INSERT INTO {} (id) VALUES (2)", s.qualified("t")));
+    replica.promote();
+    replica.session().run(&format!("INSERT INTO {} (id) VALUES (2)", s.qualified("t")));
     running.until("the new primary's row", |_| s.ids("t") == [1, 2]);
     running.stop_with("TERM").succeeds();
 }
@@ -54,7 +52,7 @@ fn the_name_is_resolved_again_at_each_attempt() {
 fn a_replica_that_is_promoted_without_what_was_published_halts() {
     let (mut s, replica) = with_replica(&[], 1);
     let address = behind_one_address(&mut s);
-    replica.session().run("STOP REPLICA; RESET REPLICA ALL");
+    replica.promote();
     let mut running = s.connector.stream();
     let lost = s.transaction("INSERT INTO t (id) VALUES (2)");
     running.until("the row", |_| s.ids("t").contains(&2) && s.snapshot_state("t").is_null());

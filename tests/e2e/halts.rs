@@ -199,11 +199,7 @@ fn position_purged_only_if_something_unread_is_gone() {
 fn position_diverged_even_once_the_gtids_are_reused() {
     let mut s = with_one_row(Scenario::on_own_server(&[]));
     let checkpoint = s.connector.checkpoint();
-    let reset = if s.session.version() < (8, 2, 0) {
-        "RESET MASTER"
-    } else {
-        "RESET BINARY LOGS AND GTIDS"
-    };
+    let reset = s.version().reset_binlog();
     s.sql(reset);
     s.connector.halts("position_diverged", &[]);
 

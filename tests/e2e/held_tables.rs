@@ -37,7 +37,7 @@ fn catches_up_through_kills_xa_and_ddl(s: Scenario) {
     s.prepare(&format!("{}_1", s.db), "INSERT INTO t (id) VALUES (3)");
     s.prepare(&format!("{}_2", s.db), "INSERT INTO t (id) VALUES (4)");
     s.sql("INSERT INTO other VALUES (4)");
-    s.sql("XA COMMIT '$db_1'; XA ROLLBACK '$db_2'; ALTER TABLE t ADD n INT FIRST, ALGORITHM = INSTANT");
+    s.sql("XA COMMIT '$db_1'; XA ROLLBACK '$db_2'; ALTER TABLE t ADD n INT FIRST /*!80000 , ALGORITHM = INSTANT */");
     (0..300).for_each(|n| s.sql(&format!("UPDATE t SET n = {n}")));
     s.prepare(
         &format!("{}_3", s.db),
@@ -195,8 +195,8 @@ fn a_hidden_column_stays_hidden_through_a_replay() {
     let pattern = format!("{}.t.note", s.db);
     let mut s = with_bad_row(s.with(&[("column.exclude.list", &pattern)]));
     s.sql(
-        "ALTER TABLE t RENAME COLUMN note TO a; INSERT INTO t (id) VALUES (3);
-         ALTER TABLE t RENAME COLUMN a TO b; INSERT INTO t (id) VALUES (4);
+        "ALTER TABLE t CHANGE note a VARCHAR(20) DEFAULT '$secret'; INSERT INTO t (id) VALUES (3);
+         ALTER TABLE t CHANGE a b VARCHAR(20) DEFAULT '$secret'; INSERT INTO t (id) VALUES (4);
          ALTER TABLE t DROP b; INSERT INTO t (id) VALUES (5)",
     );
     s.connector.run().holds("invalid_date", &[]);

@@ -23,7 +23,7 @@ fn names_the_row_its_image_and_its_column(s: Scenario, scope: &str) {
     s.sql(
         "BEGIN; INSERT INTO other VALUES (1); INSERT INTO t (id, name) VALUES (4711, 'Ada'), (4712, 'Bob');
          UPDATE t SET day = '2020-00-01' WHERE id = 4712; DELETE FROM t WHERE id = 4711; COMMIT;
-         ALTER TABLE t RENAME COLUMN name TO later_name",
+         ALTER TABLE t CHANGE name later_name TEXT",
     );
     s.connector.run().exits(3);
     let facts = [
@@ -59,7 +59,7 @@ fn any_transaction_by_its_gtid_or_its_place() {
         inspect(&s, &[&position], &["t: 2 inserts", "Nothing in it fails"]);
     }
     inspect(&s, &[&large], &["record_too_large, in the column body", "30000 bytes"]);
-    s.connector.cli("inspect", &[&large.replace(":1", ":2")]).is_refused(&["does not hold"]);
+    s.connector.cli("inspect", &[&format!("{large}000")]).is_refused(&["does not hold"]);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_hidden_column_is_not_shown_under_a_later_name() {
     let mut s = s
         .with(&[("column.exclude.list", &pattern)])
         .started("CREATE TABLE t (id INT PRIMARY KEY, ssn TEXT)");
-    s.sql("ALTER TABLE t RENAME COLUMN ssn TO harmless");
+    s.sql("ALTER TABLE t CHANGE ssn harmless TEXT");
     let gtid = s.transaction("INSERT INTO t VALUES (1, '$secret')");
     for _ in 0..2 {
         let values = inspect(&s, &[&gtid, "--show-values"], &["harmless=(hidden)"]);

@@ -45,6 +45,7 @@ mod modes;
 mod monitoring;
 mod offsets;
 mod operating;
+mod other_servers;
 mod positions;
 mod prerequisites;
 mod progress;

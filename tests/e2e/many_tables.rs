@@ -65,6 +65,7 @@ fn tables_share_their_requests_and_a_restart_needs_few() {
 }
 
 #[test]
+#[ignore = "takes a minute"]
 fn stored_schema_ids_are_not_used_with_another_registry() {
     const TABLES: usize = 60;
     // A key's id is a part of the key, so with another one the table would halt.

@@ -26,9 +26,7 @@ fn insert(s: &mut Scenario, transactions: usize) {
 }
 
 fn reset(s: &mut Scenario, option: &str, then_inserts: usize) {
-    let is_old = s.session.version() < (8, 2, 0);
-    let statement = if is_old { "RESET MASTER" } else { "RESET BINARY LOGS AND GTIDS" };
-    s.sql(&format!("{statement} {option}"));
+    s.sql(&format!("{} {option}", s.version().reset_binlog()));
     insert(s, then_inserts);
 }
 

@@ -6,8 +6,8 @@ use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::records::{self, Record};
 use rowcast_tests::run::Run;
 use rowcast_tests::secret;
-use rowcast_tests::servers::{Mysql, Servers};
-use rowcast_tests::sql::Session;
+use rowcast_tests::servers::{Mysql, Servers, Version};
+use rowcast_tests::sql::{self, Session};
 use rowcast_tests::wait;
 use serde_json::Value;
 
@@ -105,8 +105,14 @@ impl Scenario {
 
     /// Leaves an XA transaction prepared.
     pub fn prepare(&self, xid: &str, statement: &str) {
-        self.new_session()
-            .run(&format!("XA START '{xid}'; {statement}; XA END '{xid}'; XA PREPARE '{xid}'"));
+        let mut session = self.new_session();
+        let id = session.value("SELECT CONNECTION_ID()");
+        session.run(&format!("XA START '{xid}'; {statement}; XA END '{xid}'; XA PREPARE '{xid}'"));
+        drop(session);
+        // On MariaDB and MySQL 5.7, another session can end the transaction only once this one is gone.
+        let listed = format!("SELECT id FROM information_schema.processlist WHERE id = {id}");
+        let mut other = self.new_session();
+        wait::until("the end of the session", || other.column(&listed).is_empty());
     }
 
     pub fn purge_binlogs(&mut self) {
@@ -122,21 +128,32 @@ impl Scenario {
     /// Runs one transaction under a new GTID, and returns that.
     #[track_caller]
     pub fn transaction(&mut self, statements: &str) -> String {
+        self.gtid_of(&format!("BEGIN; {statements}; COMMIT"))
+    }
+
+    /// The same for statements that commit by themselves.
+    #[track_caller]
+    pub fn gtid_of(&mut self, statements: &str) -> String {
+        if self.version().is_mariadb {
+            self.sql(statements);
+            return self.session.value("SELECT @@last_gtid");
+        }
         let gtid = format!("{}:1", self.session.value("SELECT UUID()"));
-        self.sql(&format!(
-            "SET gtid_next = '{gtid}'; BEGIN; {statements}; COMMIT; SET gtid_next = 'AUTOMATIC'"
-        ));
+        self.sql(&format!("SET gtid_next = '{gtid}'; {statements}; SET gtid_next = 'AUTOMATIC'"));
         gtid
     }
 
     /// Inserts ids 1 to `rows` in one statement, each with `bytes` bytes of `body`.
     pub fn fill(&mut self, table: &str, rows: usize, bytes: usize) {
         self.sql(&format!(
-            "SET cte_max_recursion_depth = {rows};
-             INSERT INTO {table} (id, body)
-             WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
-             SELECT i, RPAD('', {bytes}, SHA2(i, 256)) FROM n"
+            "INSERT INTO {table} (id, body)
+             SELECT n + 1, RPAD('', {bytes}, SHA2(n + 1, 256)) FROM {} ORDER BY n",
+            sql::numbers(rows)
         ));
+    }
+
+    pub fn version(&self) -> Version {
+        self.connector.servers.mysql.version
     }
 
     pub fn new_session(&self) -> Session {
@@ -149,8 +166,8 @@ impl Scenario {
     pub fn own_account(&mut self, grants: &str, options: &str) -> String {
         let user = unique_name("u");
         self.sql(&format!(
-            "CREATE USER {user} IDENTIFIED WITH caching_sha2_password BY '{}' {options};
-             GRANT {grants} ON *.* TO {user}",
+            "CREATE USER {user} {} '{}' {options}; GRANT {grants} ON *.* TO {user}",
+            self.version().identified_by(),
             secret::PASSWORD
         ));
         self.connector.set("database.user", &user);

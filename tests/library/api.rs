@@ -16,10 +16,10 @@ use rowcast_casting::{
     cast_string, parse_col_meta,
 };
 use rowcast_decoder::{
-    Body, Collations, DecodeError, Decoder, Event, Gtid, GtidEvent, GtidSet, GtidSource, Header,
-    Inflater, InvalidGtid, InvalidPosition, LogPosition, MAX_EVENT_SIZE, OptionalMetadata, Payload,
-    PayloadEvents, Query, RowsEvent, RowsKind, Session, TableMap, TableMapEvent, TransactionId,
-    split_file,
+    Body, Collations, DecodeError, Decoder, DomainGtid, DomainPosition, Event, Flavor, Gtid,
+    GtidEvent, GtidSet, GtidSource, Header, Inflater, InvalidDomainGtid, InvalidGtid,
+    InvalidPosition, LogPosition, MAX_EVENT_SIZE, OptionalMetadata, Payload, PayloadEvents, Query,
+    RowsEvent, RowsKind, Session, TableMap, TableMapEvent, TransactionId, split_file,
 };
 
 const BINLOG: &[u8] = include_bytes!("../golden/transactions/binlog.000001");
@@ -164,7 +164,10 @@ fn types_keep_their_traits() {
         DecodeError, InvalidGtid, Fault => [Error + Copy + Eq + Send + Sync];
         StreamError => [Error + Clone + Eq + Send + Sync + From<Fault> + From<DecodeError>];
         Fault => [From<DecodeError>];
-        InvalidDefinition, InvalidPosition => [Error + Copy + Eq + Send + Sync];
+        Flavor => [Copy + Debug + Default + Eq];
+        DomainGtid => [Copy + Debug + Display + Eq + FromStr<Err = InvalidDomainGtid>];
+        DomainPosition => [Clone + Debug + Default + Display + Eq + FromStr<Err = InvalidDomainGtid>];
+        InvalidDefinition, InvalidDomainGtid, InvalidPosition => [Error + Copy + Eq + Send + Sync];
         LogPosition => [Copy + Debug + Default + Display + Ord + Hash + FromStr<Err = InvalidPosition>];
         TransactionId => [Copy + Debug + Display + Eq + Hash + FromStr<Err = InvalidPosition>];
         TableDefinition => [Clone + Debug + Display + PartialEq + FromStr<Err = InvalidDefinition>];
@@ -314,6 +317,29 @@ fn servers_that_log_less<H: Handler>(
         [Table::from_minimal_map(&map), definition.describe(&table), definitions.describe(&table)] => [Result<Table, StreamError>; 3],
         handler.describe(&table) => Result<Table, H::Error>,
         Fault::DefinitionUnknown => Fault,
+    }
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+fn other_servers(
+    (event, start, query, session): (Event<'_>, GtidEvent, Query<'_>, Session<'_>),
+    (map, column, transaction): (TableMap<'_>, Column, Transaction),
+    (gtid, mut position): (DomainGtid, DomainPosition),
+) {
+    position.set(gtid);
+    let flavor: Flavor = event.flavor;
+    has_types! {
+        [Flavor::Mysql, Flavor::Mysql57, Flavor::MariaDb, query.flavor, map.flavor, column.flavor] => [Flavor; 6],
+        [flavor.logs_undone_rows(), flavor.logs_commit_micros(), flavor.logs_whole_types()] => [bool; 3],
+        [flavor.collates_geometry(), start.stands_for_begin, session.is_without_effect, position.is_empty()] => [bool; 4],
+        flavor.may_omit_generated_columns() => bool,
+        Fault::OmittedGeneratedColumn => Fault,
+        (gtid.domain, gtid.server_id, gtid.sequence, query.error_code) => (u32, u32, u64, u16),
+        [start.domain_gtid, transaction.domain_gtid, position.get(0_u32), position.iter().next()] => [Option<DomainGtid>; 4],
+        Event::parse_as(event.bytes, flavor) => Result<Event<'_>, DecodeError>,
+        event.rows_query() => Option<&[u8]>,
+        TableDefinition::parse_as("", flavor) => Result<TableDefinition, InvalidDefinition>,
+        [ColumnMeta::Uuid, ColumnMeta::Inet4, ColumnMeta::Inet6] => [ColumnMeta; 3],
     }
 }
 

@@ -131,11 +131,60 @@ fn debian(name: &str, packages: &[&str]) -> Result<PathBuf> {
         let downloads = TempDir::new()?;
         run(Command::new("apt-get").arg("download").args(packages).current_dir(downloads.path()))
             .with_context(|| format!("please run `apt-get update`, or install {name}"))?;
-        for package in fs::read_dir(downloads.path())? {
-            run(Command::new("dpkg-deb").arg("--extract").arg(package?.path()).arg(dir))?;
-        }
-        Ok(())
+        extract(&downloads, dir)
     })
+}
+
+/// Unpacks `packages` of the Debian release `suite`, with all that the first of them depends on,
+/// and returns the root of their files. It needs no root, and leaves the machine's own lists alone.
+pub fn debian_with_libraries(name: &str, suite: &str, packages: &[&str]) -> Result<PathBuf> {
+    const KEYS: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+    cache::entry(name, |dir| {
+        let (state, downloads) = (TempDir::new()?, TempDir::new()?);
+        fs::create_dir_all(state.join("lists/partial"))?;
+        let source = format!("deb [signed-by={KEYS}] http://deb.debian.org/debian {suite} main\n");
+        fs::write(state.join("sources.list"), source)?;
+        let apt = |arguments: &[&str]| {
+            let mut apt = Command::new("apt-get");
+            for (option, path) in [
+                ("Dir::Etc::SourceList", state.join("sources.list")),
+                ("Dir::Etc::SourceParts", downloads.path().into()),
+                ("Dir::State::Lists", state.join("lists")),
+                ("Dir::Cache", state.path().into()),
+                // With no package installed, apt lists every dependency.
+                ("Dir::State::status", "/dev/null".into()),
+            ] {
+                apt.arg("-o").arg(format!("{option}={}", path.display()));
+            }
+            run(apt.arg("-qq").args(arguments).current_dir(downloads.path()))
+                .context("this needs apt-get and the package debian-archive-keyring")
+        };
+        apt(&["update"])?;
+        let listed = apt(&["install", "--no-install-recommends", "--print-uris", packages[0]])?;
+        // Each line is `'URL' NAME_VERSION_ARCHITECTURE.deb SIZE HASH`.
+        let needed = listed.lines().filter_map(|line| line.split([' ']).nth(1)?.split('_').next());
+        apt(&Vec::from_iter(["download"].into_iter().chain(needed).chain(packages[1..].to_vec())))?;
+        extract(&downloads, dir)
+    })
+}
+
+/// A program from [`debian_with_libraries`]. It runs on the C library that came with it, which may
+/// be newer than the machine's.
+pub fn debian_program(root: &Path, program: &str) -> Result<Command> {
+    let triple = format!("{}-linux-gnu", env::consts::ARCH);
+    let libraries = ["usr/lib", "lib"].map(|lib| root.join(lib).join(&triple));
+    let files = libraries.iter().flat_map(fs::read_dir).flatten().flatten();
+    let mut loaders = files.filter(|it| it.file_name().to_string_lossy().starts_with("ld-linux"));
+    let mut command = Command::new(loaders.next().context("the C library has no loader")?.path());
+    command.arg("--library-path").arg(env::join_paths(libraries)?).arg(root.join(program));
+    Ok(command)
+}
+
+fn extract(packages: &TempDir, into: &Path) -> Result<()> {
+    for package in fs::read_dir(packages.path())? {
+        run(Command::new("dpkg-deb").arg("--extract").arg(package?.path()).arg(into))?;
+    }
+    Ok(())
 }
 
 /// A program of Percona Toolkit, from PATH or else from Debian's packages. conda-forge lacks it.

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `ROWCAST_BIN` | the binary under test |
 //! | `ROWCAST_CACHE` | where downloads are kept; `~/.cache/rowcast` by default |
-//! | `MYSQL_VERSION` | `8.0`, `8.4` (the default) or `9` |
+//! | `MYSQL_VERSION` | `5.7`, `8.0`, `8.4` (the default), `9`, `mariadb-10.11` or `mariadb-11.8` |
 //! | `SERVERS` | `local` (the default), or `docker`, which needs the cargo feature `docker` |
 //! | `ROWCAST_SERVERS` | servers to reuse, as the `servers` binary prints it |
 //! | `SCREENSHOTS` | a folder in which the tests of the status page save their screenshots |

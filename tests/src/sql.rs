@@ -87,10 +87,6 @@ impl Session {
         let last = self.rows("SHOW BINARY LOGS").pop().expect("a binlog");
         (last[0].clone(), last[1].parse().expect("a length"))
     }
-
-    pub fn version(&mut self) -> (u16, u16, u16) {
-        self.conn().server_version()
-    }
 }
 
 impl Drop for Session {
@@ -99,6 +95,17 @@ impl Drop for Session {
             let _ = RUNTIME.block_on(conn.disconnect());
         }
     }
+}
+
+/// A derived table `numbers` whose column `n` counts from 0 to `count - 1`, in no order. It is built
+/// from digits, since MySQL 5.7 has no recursive queries.
+pub fn numbers(count: usize) -> String {
+    let digits = Vec::from_iter((1..10).map(|digit| format!("UNION ALL SELECT {digit}"))).join(" ");
+    let places = 0..count.max(2).saturating_sub(1).ilog10() + 1;
+    let terms = places.clone().map(|place| format!("p{place}.d * {}", 10_u64.pow(place)));
+    let tables = places.map(|place| format!("(SELECT 0 AS d {digits}) AS p{place}"));
+    let (sum, tables) = (Vec::from_iter(terms).join(" + "), Vec::from_iter(tables).join(", "));
+    format!("(SELECT {sum} AS n FROM {tables} WHERE {sum} < {count}) AS numbers")
 }
 
 pub fn identifier(name: &str) -> String {

@@ -1,5 +1,7 @@
 //! The benchmarks' tables, and the ways in which they get their rows.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 
 use crate::sql::Session;
@@ -124,8 +126,8 @@ const ORDERS: [(&str, &str); 11] = [
     ),
 ];
 /// Like an image, it cannot be compressed.
-const BLOB: (&str, &str) =
-    ("image MEDIUMBLOB", "AES_ENCRYPT(REPEAT('x', 99990), 'key', RANDOM_BYTES(16))");
+static IMAGE: LazyLock<String> =
+    LazyLock::new(|| format!("CONCAT({})", ["RANDOM_BYTES(1000)"; 100].join(", ")));
 const DOCUMENT: (&str, &str) = (
     "document JSON",
     r#"CONCAT('[', REPEAT(CONCAT('{"id": ', n, ', "price": 12.5, "tags": ["a", "b"], "gift": true, "note": "',
@@ -142,7 +144,7 @@ impl Workload {
         let (repeats, last) = match self.shape {
             Shape::Orders => (1, None),
             Shape::Wide => (9, None),
-            Shape::Blob => (1, Some(BLOB)),
+            Shape::Blob => (1, Some(("image MEDIUMBLOB", IMAGE.as_str()))),
             Shape::Document => (1, Some(DOCUMENT)),
         };
         let repeat = |round| ORDERS.map(|(column, value)| ("x".repeat(round) + column, value));
@@ -156,7 +158,6 @@ impl Workload {
         session.run(&format!(
             "CREATE DATABASE {database}; USE {database}; CREATE TABLE {END_TABLE} (id INT AUTO_INCREMENT PRIMARY KEY)"
         ));
-        session.run("SET block_encryption_mode = 'aes-128-cbc'");
         let columns: String =
             self.columns().iter().map(|(column, _)| format!(", {column}")).collect();
         for table in self.table_names() {

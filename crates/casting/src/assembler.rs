@@ -4,6 +4,10 @@
 //! every event was understood. Anything out of order is an error, since carrying on could count a
 //! transaction as done that lost rows.
 //!
+//! The handler is never given a row that the log goes on to undo. So an XA transaction is held until
+//! it commits, and so is every transaction of a server that logs undone rows: nothing at the start of
+//! such a transaction tells how it ends.
+//!
 //! There is one implementation, and it is async, so that rowcast's own handler can wait in the
 //! middle of an event. Each event first moves the state on, in plain functions that may return
 //! an [`Action`]. Only an action awaits the handler. So most events start no inner future, and only
@@ -16,8 +20,8 @@ use foldhash::HashMap;
 use rowcast_decoder::{Body, DecodeError, Event, Gtid, Inflater, LogCursor, Query, RowsEvent};
 
 use crate::bindings::Bindings;
+use crate::held_events::{HeldEvent, HeldEvents};
 use crate::sql::Control;
-use crate::xa::HeldEvents;
 use crate::{AsyncHandler, Blocking, Fault, Handler, Origin, Statement, StreamError, Transaction};
 
 /// The type of Group Replication's event for a change of members.
@@ -31,25 +35,26 @@ pub struct Assembler<P> {
     inflater: Option<Inflater>,
     cursor: LogCursor,
     open: Option<Open>,
+    /// The events of the open transaction, if it is held.
+    held: HeldEvents,
     prepared: HashMap<String, (Transaction, HeldEvents)>,
 }
 
 struct Open {
     transaction: Transaction,
     phase: Phase,
-    /// Whether the handler has been given anything that a rollback would have to undo.
+    /// Whether it has had rows that the handler wants.
     has_rows: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Phase {
     /// After the GTID. A statement here is the whole transaction.
     Named,
-    /// After `BEGIN`.
+    /// In the body of a transaction whose rows go straight to the handler.
     Begun,
-    /// After `XA START`.
-    Holding(HeldEvents),
-    /// At the commit of an XA transaction, until its events are replayed.
-    Committing(HeldEvents),
+    /// In the body of a transaction that is held.
+    Holding,
 }
 
 /// What the handler must be told because of one event. It is made for every event, so it is kept
@@ -61,13 +66,21 @@ enum Action<'a> {
     Statement(&'a Query<'a>),
     /// A statement that is a whole transaction, such as DDL.
     StatementAndCommit(&'a Query<'a>),
-    /// The events that [`Phase::Committing`] holds.
+    /// The events that are held.
     ReplayAndCommit,
     Commit,
 }
 
 fn out_of_order() -> StreamError {
     DecodeError::Invalid("place in its transaction").into()
+}
+
+#[inline]
+fn is_in_body(event: &Event<'_>) -> bool {
+    matches!(
+        event.body,
+        Body::TableMap(_) | Body::Rows(_) | Body::Query(_) | Body::Xid | Body::Other
+    )
 }
 
 #[inline]
@@ -82,6 +95,7 @@ impl<P> Default for Assembler<P> {
             inflater: None,
             cursor: LogCursor::default(),
             open: None,
+            held: HeldEvents::default(),
             prepared: HashMap::default(),
         }
     }
@@ -213,23 +227,30 @@ impl<P> Assembler<P> {
         handler.statement(&statement, &origin).await
     }
 
-    /// The held events bring their own table maps, which may come from an earlier file.
+    /// The held events bring their own table maps, which may come from an earlier file. A statement
+    /// counts even where rows are undone, since a rollback undoes neither DDL nor a write to MyISAM.
     async fn replay<H: AsyncHandler<Plan = P>>(&mut self, handler: &mut H) -> Result<(), H::Error> {
-        let Open { transaction, phase, .. } = self.open.as_mut().ok_or_else(out_of_order)?;
-        let Phase::Committing(held) = std::mem::replace(phase, Phase::Named) else {
-            return Err(out_of_order().into());
-        };
+        let transaction = &self.open.as_ref().ok_or_else(out_of_order)?.transaction;
         let mut origin = origin(transaction, &self.cursor);
-        let mut events = held.replay()?;
-        while let Some(event) = events.next_event()? {
+        let (stands_at_commit, are_observed) = (self.held.xid.is_some(), self.held.are_observed);
+        let mut events = self.held.replay()?;
+        while let Some(HeldEvent { event, offset, is_wanted }) = events.next_event()? {
+            if !are_observed {
+                handler.observe(&event);
+            }
+            if !stands_at_commit {
+                (origin.position, origin.row) = (offset, 0);
+            }
             match &event.body {
                 Body::TableMap(map) => self.bindings.bind(map, handler)?,
-                Body::Rows(rows) => self.bindings.deliver(rows, &mut origin, handler).await?,
-                Body::Query(query) => {
-                    let statement = Statement::read(query, true).map_err(StreamError::from)?;
-                    handler.statement(&statement, &origin).await?;
+                Body::Rows(rows) if is_wanted => {
+                    self.bindings.deliver(rows, &mut origin, handler).await?
                 }
-                _ => return Err(out_of_order().into()),
+                Body::Query(query) if Control::of(query.text).is_none() => {
+                    let statement = Statement::read(query, true).map_err(StreamError::from)?;
+                    Box::pin(handler.statement(&statement, &origin)).await?;
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -242,6 +263,13 @@ impl<P> Assembler<P> {
         event: &'a Event<'a>,
         handler: &mut H,
     ) -> Result<Option<Action<'a>>, H::Error> {
+        if let Some(open) = &mut self.open {
+            open.transaction.is_view_change |=
+                matches!(event.body, Body::Other) && event.header.event_type == VIEW_CHANGE;
+            if open.phase == Phase::Holding && is_in_body(event) {
+                return Ok(self.hold(event, handler)?);
+            }
+        }
         handler.observe(event);
         let refuse = |fault: Fault| Err(StreamError::from(fault).into());
         match &event.body {
@@ -262,9 +290,6 @@ impl<P> Assembler<P> {
             },
             Body::XaPrepare { one_phase } => return Ok(self.prepare(*one_phase, handler)?),
             Body::Rotate { .. } | Body::FormatDescription => self.bindings.invalidate(),
-            Body::Other if event.header.event_type == VIEW_CHANGE => {
-                self.open.iter_mut().for_each(|open| open.transaction.is_view_change = true);
-            }
             Body::Heartbeat | Body::Other => {}
             Body::Incident => return refuse(Fault::Incident),
             Body::Payload(_) => return Err(out_of_order().into()),
@@ -282,6 +307,7 @@ impl<P> Assembler<P> {
         let transaction = Transaction {
             gtid: named.gtid,
             prepare: None,
+            domain_gtid: named.domain_gtid,
             original_commit_micros: named.original_commit_micros,
             timestamp: event.header.timestamp,
             server_id: event.header.server_id,
@@ -290,10 +316,23 @@ impl<P> Assembler<P> {
             start: self.cursor.start(),
             end: self.cursor.end(),
             prepare_start: None,
-            begin_offset: self.cursor.end().offset(),
+            begin_offset: match named.domain_gtid {
+                Some(_) => self.cursor.start().offset(),
+                None => self.cursor.end().offset(),
+            },
         };
-        self.open = Some(Open { transaction, phase: Phase::Named, has_rows: false });
+        let phase = if named.stands_for_begin { self.begin_body(event) } else { Phase::Named };
+        self.open = Some(Open { transaction, phase, has_rows: false });
         Ok(())
+    }
+
+    #[inline]
+    fn begin_body(&mut self, event: &Event<'_>) -> Phase {
+        if !event.flavor.logs_undone_rows() {
+            return Phase::Begun;
+        }
+        self.held.reset(event.flavor);
+        Phase::Holding
     }
 
     #[inline]
@@ -307,13 +346,16 @@ impl<P> Assembler<P> {
         if matches!(open.phase, Phase::Named) {
             open.transaction.thread_id = query.thread_id;
         }
-        Ok(match (Control::of(query.text), &open.phase) {
+        Ok(match (Control::of(query.text), open.phase) {
             (Some(Control::Begin), Phase::Named) => {
-                open.phase = Phase::Begun;
+                let phase = self.begin_body(event);
+                self.open.iter_mut().for_each(|open| open.phase = phase);
                 None
             }
             (Some(Control::XaStart(xid)), Phase::Named) => {
-                open.phase = Phase::Holding(HeldEvents::new(xid, handler.spool()));
+                open.phase = Phase::Holding;
+                self.held.reset(event.flavor);
+                (self.held.xid, self.held.are_observed) = (Some(xid), true);
                 None
             }
             (Some(Control::XaFinish { xid, committed }), Phase::Named) => {
@@ -325,45 +367,78 @@ impl<P> Assembler<P> {
                 if !committed {
                     return Ok(Some(Action::Commit));
                 }
-                open.phase = Phase::Committing(held);
+                self.held = held;
                 Some(Action::ReplayAndCommit)
             }
-            (Some(Control::Rollback | Control::RollbackTo), _) if open.has_rows => {
+            (Some(Control::Rollback | Control::RollbackTo(_)), _) if open.has_rows => {
                 return Err(StreamError::from(Fault::RollbackInLog).into());
             }
             (Some(Control::Commit | Control::Rollback), Phase::Begun) => Some(Action::Commit),
-            (Some(Control::Savepoint | Control::RollbackTo), Phase::Begun | Phase::Holding(_))
-            | (Some(Control::XaEnd), Phase::Holding(_)) => None,
+            (Some(Control::Savepoint(_) | Control::RollbackTo(_)), Phase::Begun) => None,
             (Some(_), _) => return Err(out_of_order().into()),
             (None, Phase::Named) => Some(Action::StatementAndCommit(query)),
             (None, _) => self.content(event, handler)?,
         })
     }
 
-    /// A table map, rows or a statement, in the body of a transaction.
+    /// A table map, rows or a statement, in the body of a transaction that is not held.
     #[inline]
     fn content<'a, H: AsyncHandler>(
         &mut self,
         event: &'a Event<'a>,
         handler: &mut H,
     ) -> Result<Option<Action<'a>>, StreamError> {
-        let open = self.open.as_mut().ok_or(Fault::MissingGtid)?;
-        match (&mut open.phase, &event.body) {
-            (Phase::Begun, Body::TableMap(map)) => self.bindings.bind(map, handler)?,
-            (Phase::Begun, Body::Rows(rows)) => return Ok(Some(Action::Rows(rows))),
-            (Phase::Begun, Body::Query(query)) => return Ok(Some(Action::Statement(query))),
-            (Phase::Begun | Phase::Named | Phase::Committing(_), _) => return Err(out_of_order()),
-            (Phase::Holding(held), Body::TableMap(map)) => {
-                self.bindings.bind(map, handler)?;
-                held.hold(event)?;
-            }
-            (Phase::Holding(_), Body::Rows(rows)) if self.bindings.ignores(rows) => {}
-            (Phase::Holding(held), _) => {
-                open.has_rows = true;
-                held.hold(event)?;
-            }
+        match (self.open.as_ref().ok_or(Fault::MissingGtid)?.phase, &event.body) {
+            (Phase::Begun, Body::TableMap(map)) => self.bindings.bind(map, handler).map(|()| None),
+            (Phase::Begun, Body::Rows(rows)) => Ok(Some(Action::Rows(rows))),
+            (Phase::Begun, Body::Query(query)) => Ok(Some(Action::Statement(query))),
+            _ => Err(out_of_order()),
         }
-        Ok(None)
+    }
+
+    /// An event in the body of a transaction that is held, or the event that ends it. Of what the
+    /// handler only observes, no more is kept than it looks at.
+    #[inline]
+    fn hold<'a, H: AsyncHandler>(
+        &mut self,
+        event: &Event<'_>,
+        handler: &mut H,
+    ) -> Result<Option<Action<'a>>, StreamError> {
+        let (open, held) = (self.open.as_mut().ok_or_else(out_of_order)?, &mut self.held);
+        if held.are_observed {
+            handler.observe(event);
+        }
+        let (mut unread, mut action) = (0, None);
+        match &event.body {
+            Body::TableMap(map) => self.bindings.bind(map, handler)?,
+            Body::Rows(rows) if self.bindings.ignores(rows) => {
+                unread = rows.images.len().saturating_sub(1)
+            }
+            Body::Rows(_) => open.has_rows = true,
+            Body::Xid => action = Some(Action::ReplayAndCommit),
+            Body::Query(query) => match Control::of(query.text) {
+                None => open.transaction.thread_id = query.thread_id,
+                Some(Control::Commit) => action = Some(Action::ReplayAndCommit),
+                Some(Control::Rollback) => {
+                    held.roll_back(None);
+                    action = Some(Action::ReplayAndCommit);
+                }
+                Some(Control::Savepoint(name)) => held.set_savepoint(name),
+                Some(Control::RollbackTo(name)) => {
+                    if !held.roll_back(Some(&name)) && open.has_rows {
+                        return Err(Fault::RollbackInLog.into());
+                    }
+                }
+                Some(Control::XaEnd(xid)) => held.xid = Some(xid),
+                Some(_) => return Err(out_of_order()),
+            },
+            _ if handler.reads_rows_queries() => {}
+            _ => unread = event.rows_query().map_or(0, <[u8]>::len),
+        }
+        let bytes = event.bytes.get(..event.bytes.len() - unread).unwrap_or_default();
+        let is_wanted = !matches!(&event.body, Body::Rows(rows) if self.bindings.ignores(rows));
+        held.hold(bytes, self.cursor.start().offset(), is_wanted, || handler.spool())?;
+        Ok(action)
     }
 
     fn prepare<'a, H: AsyncHandler>(
@@ -371,16 +446,14 @@ impl<P> Assembler<P> {
         one_phase: bool,
         handler: &mut H,
     ) -> Result<Option<Action<'a>>, StreamError> {
-        let open = self.open.as_mut().ok_or_else(out_of_order)?;
-        let Phase::Holding(held) = std::mem::replace(&mut open.phase, Phase::Named) else {
-            return Err(out_of_order());
-        };
+        let open = self.open.as_mut().filter(|open| open.phase == Phase::Holding);
+        let (open, xid) = open.zip(self.held.xid.clone()).ok_or_else(out_of_order)?;
         if one_phase {
-            open.phase = Phase::Committing(held);
             return Ok(Some(Action::ReplayAndCommit));
         }
         open.transaction.end = self.cursor.end();
-        if self.prepared.insert(held.xid.clone(), (open.transaction, held)).is_some() {
+        let held = self.held.take(|| handler.spool())?;
+        if self.prepared.insert(xid, (open.transaction, held)).is_some() {
             return Err(out_of_order());
         }
         handler.prepared(&open.transaction);

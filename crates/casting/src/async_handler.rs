@@ -9,7 +9,7 @@ use crate::sql::Statement;
 use crate::table::Table;
 use crate::table_name::TableName;
 
-/// A table whose map has no names, or whose next rows use a label that is not proved.
+/// A table whose map leaves something out, or whose next rows use a label that is not proved.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Undescribed<'a> {
@@ -84,6 +84,12 @@ pub trait AsyncHandler {
     /// A watched table has had such changes, and they cannot be read.
     fn unreadable_changes(&mut self, _: &TableName) {}
 
+    /// Whether [`observe`](Self::observe) looks at the SQL that is logged beside rows.
+    #[inline]
+    fn reads_rows_queries(&mut self) -> bool {
+        false
+    }
+
     /// Asked before each transaction: whether every table must be bound and planned anew.
     #[inline]
     fn wants_new_plans(&mut self) -> bool {
@@ -113,7 +119,7 @@ impl<H: Handler> AsyncHandler for Blocking<'_, H> {
         unnamed: Undescribed<'_>,
         _: &Origin<'_>,
     ) -> Result<Option<Described>, H::Error> {
-        Ok(Some(Described { table: self.0.describe(unnamed.table)?, unproved: Vec::new() }))
+        Ok(Some(self.0.describe(unnamed.table)?.into()))
     }
 
     async fn plan(&mut self, table: &Table) -> Result<H::Plan, H::Error> {

@@ -30,26 +30,51 @@ struct Readable<P> {
     cutter: Cutter,
     /// Made at the first rows: a statement also maps tables that it ends up not changing.
     plan: Option<P>,
-    /// `None` once `table` has all that a full table map would give.
+    /// `None` once `table` is fully described.
     incomplete: Option<Box<Incomplete>>,
+    /// The positions of the generated columns. `None` until the handler has described the table.
+    generated: Option<Vec<usize>>,
 }
 
 struct Incomplete {
-    /// The table as its minimal map gives it.
+    /// The table as its map gives it.
     unnamed: Table,
     /// The labels that are not proved. `None` until the handler has described the table.
     unproved: Option<Vec<LabelIndex>>,
 }
 
+impl Incomplete {
+    fn of(unnamed: &Table) -> Box<Self> {
+        Self { unnamed: unnamed.clone(), unproved: None }.into()
+    }
+}
+
 impl<P> Readable<P> {
     fn of(map: &TableMapEvent<'_>) -> Result<Self, StreamError> {
-        let map = map.table_map()?;
-        let is_minimal = map.optional.column_names.is_empty();
-        let table =
-            if is_minimal { Table::from_minimal_map(&map)? } else { Table::from_map(&map)? };
-        let incomplete =
-            is_minimal.then(|| Incomplete { unnamed: table.clone(), unproved: None }.into());
-        Ok(Self { cutter: Cutter::new(&table), table, plan: None, incomplete })
+        let table = Table::as_logged(&map.table_map()?)?;
+        let incomplete = table.needs_definition().then(|| Incomplete::of(&table));
+        let cutter = Cutter::new(&table, &table);
+        Ok(Self { cutter, table, plan: None, incomplete, generated: None })
+    }
+
+    /// For rows that lack columns: whether those may be generated ones. Only a definition can tell
+    /// if they are, so the handler is then asked for one.
+    fn expect_omissions(&mut self) -> bool {
+        let may_omit = self.table.columns.iter().any(|it| it.flavor.may_omit_generated_columns());
+        if may_omit && self.generated.is_none() {
+            self.incomplete.get_or_insert_with(|| Incomplete::of(&self.table));
+        }
+        may_omit
+    }
+
+    /// The hidden columns after the table's own are generated too.
+    fn lacks_only_generated_columns(&self, rows: &RowsEvent<'_>) -> bool {
+        let is_generated = |index| self.generated.iter().any(|it| it.contains(&index));
+        let is_right = |index| match rows.holds_column(index) {
+            Some(is_held) => is_held || index >= self.table.columns.len() || is_generated(index),
+            None => false,
+        };
+        (0..rows.column_count).all(is_right)
     }
 
     /// Has the handler describe the table, with every label that these rows use. Says whether it did.
@@ -79,7 +104,9 @@ impl<P> Readable<P> {
             let wanted = Undescribed { table: unnamed, table_id: rows.table_id, label };
             let Some(described) = handler.describe(wanted, origin).await? else { return Ok(false) };
             let is_whole = described.unproved.is_empty();
+            self.cutter = Cutter::new(unnamed, &described.table);
             (*unproved, self.table, self.plan) = (Some(described.unproved), described.table, None);
+            self.generated = Some(described.generated);
             self.incomplete.take_if(|_| is_whole);
         }
         Ok(true)
@@ -180,29 +207,31 @@ impl<P> Bindings<P> {
         }
         let binding = self.registry.resolve_mut(rows.table_id).map_err(StreamError::from)?;
         let may_hide_cascades = rows.may_hide_cascades();
-        let readable = match &mut binding.interest {
-            Interest::Captured(readable) => readable,
+        let (readable, is_captured) = match &mut binding.interest {
+            Interest::Captured(readable) => (readable, true),
             Interest::Nothing => return Ok(()),
             _ if !may_hide_cascades => return Ok(()),
-            Interest::Watched(readable) if rows.has_full_images => readable,
-            Interest::Watched(Readable { table: Table { name, .. }, .. })
-            | Interest::WatchedButUnreadable(name) => {
+            Interest::Watched(readable) => (readable, false),
+            Interest::WatchedButUnreadable(name) => {
                 handler.unreadable_changes(name);
                 return Ok(());
             }
         };
         let in_table = |fault: Fault, table: &Table| StreamError::from(fault).in_table(&table.name);
-        if rows.column_count != readable.table.columns.len() {
+        if rows.column_count != readable.cutter.column_count() {
             return Err(
                 in_table(DecodeError::Invalid("column count").into(), &readable.table).into()
             );
         }
-        if !rows.has_full_images {
+        let may_be_whole = rows.has_full_images || readable.expect_omissions();
+        let is_described = !may_be_whole
+            || readable.incomplete.is_none()
+            || Box::pin(readable.complete(rows, origin, handler)).await?;
+        let is_whole =
+            rows.has_full_images || may_be_whole && readable.lacks_only_generated_columns(rows);
+        if is_described && !is_whole && is_captured {
             return Err(in_table(Fault::PartialRowImage, &readable.table).into());
-        }
-        if readable.incomplete.is_some()
-            && !Box::pin(readable.complete(rows, origin, handler)).await?
-        {
+        } else if !is_described || !is_whole {
             if may_hide_cascades {
                 handler.unreadable_changes(&readable.table.name);
             }

@@ -1,9 +1,13 @@
 //! Casts the stored bytes of one column to a value.
 
-use rowcast_decoder::Reader;
+use rowcast_decoder::{Flavor, Reader};
 
+use crate::meta::Encoding;
 use crate::temporal::time_from_stored;
-use crate::{Column, ColumnMeta, Date, DateTime, Decimal, Fault, Timestamp, Value, Vector, json};
+use crate::{
+    Column, ColumnMeta, Date, DateTime, Decimal, Fault, Timestamp, Value, Vector, json,
+    mariadb_values, old_temporal,
+};
 
 /// Casts the value at the start of `bytes`, a row image from that column on, and returns the rest.
 ///
@@ -15,7 +19,7 @@ pub fn cast<'a: 'v, 'v>(
     scratch: &'v mut Vec<u8>,
 ) -> Result<(Value<'v>, &'a [u8]), Fault> {
     let mut reader = Reader::new(bytes);
-    let stored = column.meta.extent().take(&mut reader)?;
+    let stored = column.extent().take(&mut reader)?;
     Ok((cast_stored(column, stored, scratch)?, reader.rest()))
 }
 
@@ -26,6 +30,9 @@ pub(crate) fn cast_stored<'v>(
     stored: &'v [u8],
     scratch: &'v mut Vec<u8>,
 ) -> Result<Value<'v>, Fault> {
+    if column.encoding != Encoding::Usual {
+        return cast_encoded(column, stored, scratch);
+    }
     let mut reader = Reader::new(stored);
     Ok(match column.meta {
         ColumnMeta::Integer { bytes } => {
@@ -50,7 +57,7 @@ pub(crate) fn cast_stored<'v>(
         ColumnMeta::Time { digits } => Value::Time(time_from_stored(stored, digits)?),
         ColumnMeta::DateTime { digits } => Value::DateTime(DateTime::from_stored(stored, digits)?),
         ColumnMeta::Timestamp { digits } => {
-            Value::Timestamp(Timestamp::from_stored(stored, digits)?)
+            Value::Timestamp(Timestamp::from_stored(stored, digits, column.flavor)?)
         }
         // The log drops the zeros that pad a BINARY.
         ColumnMeta::Char { max_bytes }
@@ -70,17 +77,39 @@ pub(crate) fn cast_stored<'v>(
             cast_string(column, label, scratch)?
         }
         ColumnMeta::Set { bytes } => set(column, reader.uint_le(bytes.into())?, scratch)?,
-        ColumnMeta::Json { .. } => {
+        // MariaDB stores JSON as the text that it was given.
+        ColumnMeta::Json { .. } if column.flavor != Flavor::MariaDb => {
             scratch.clear();
-            json::write_text(stored, scratch)?;
+            json::write_text(stored, column.flavor, scratch)?;
             built_utf8(column, scratch, "JSON")?
+        }
+        ColumnMeta::Uuid | ColumnMeta::Inet4 | ColumnMeta::Inet6 => {
+            scratch.clear();
+            mariadb_values::write_text(column.meta, stored, scratch)?;
+            built_utf8(column, scratch, "ascii")?
         }
         _ => cast_string(column, stored, scratch)?,
     })
 }
 
+#[inline(never)]
+fn cast_encoded<'v>(
+    column: &'v Column,
+    stored: &'v [u8],
+    scratch: &'v mut Vec<u8>,
+) -> Result<Value<'v>, Fault> {
+    match column.encoding {
+        Encoding::Compressed => {
+            mariadb_values::inflate(stored, column.interpreted.then_some(column.charset), scratch)?;
+            built_utf8(column, scratch, column.charset.name())
+        }
+        Encoding::OldTemporal => old_temporal::cast(column.meta, stored),
+        Encoding::Usual | Encoding::Unknown => Err(Fault::DefinitionUnknown),
+    }
+}
+
 /// Casts a value that `SELECT` gives as bytes when `character_set_results` is NULL: a string, the
-/// labels of an ENUM or SET, JSON text, BIT, a spatial value or a VECTOR.
+/// labels of an ENUM or SET, JSON text, BIT, a spatial value, a VECTOR, a UUID or an address.
 #[inline]
 pub fn cast_string<'v>(
     column: &Column,
@@ -104,6 +133,9 @@ pub fn cast_string<'v>(
         // A NOT NULL column that was never given a value holds no bytes at all.
         ColumnMeta::Geometry { .. } if bytes.is_empty() => Value::Geometry { srid: 0, wkb: bytes },
         ColumnMeta::Geometry { .. } => Value::Geometry { srid: reader.u32()?, wkb: reader.rest() },
+        ColumnMeta::Json { .. } if column.flavor == Flavor::Mysql57 => {
+            built_utf8(column, json::with_valid_escapes(bytes, scratch), "JSON")?
+        }
         ColumnMeta::Json { .. } => built_utf8(column, bytes, "JSON")?,
         _ => Value::Text(column.charset.decode(bytes, scratch)?),
     })

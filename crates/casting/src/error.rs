@@ -26,12 +26,17 @@ pub enum Fault {
     /// A table map lacks what `binlog_row_metadata=FULL` adds.
     #[error("the table map lacks metadata: it was not written under binlog_row_metadata=FULL")]
     MissingRowMetadata,
-    /// A table map lacks names, and the table's definition at that point of the log is not known.
-    #[error("the table map has no names, and the table's definition at that time is not known")]
+    /// A table map lacks names or types, and the table's definition at that point of the log is not known.
+    #[error(
+        "the table map does not describe its columns, and the table's definition at that time is not known"
+    )]
     DefinitionUnknown,
     /// A row image lacks columns.
     #[error("a row image lacks columns: it was not written under binlog_row_image=FULL")]
     PartialRowImage,
+    /// The column is a generated one, and the row image lacks it. The other columns can be cast.
+    #[error("the server leaves generated columns out of the updates and deletes that it logs")]
+    OmittedGeneratedColumn,
     /// Rows were changed by a statement that was logged as text.
     #[error("a change was logged as SQL text: it was not written under binlog_format=ROW")]
     StatementFormat,
@@ -47,8 +52,8 @@ pub enum Fault {
     /// An XA transaction commits whose prepare, and so whose rows, the stream never saw.
     #[error("an XA transaction commits whose rows were prepared before the stream's position")]
     UnknownXaCommit,
-    /// The [`Spool`](crate::Spool) of a prepared XA transaction failed.
-    #[error("cannot keep a prepared XA transaction's rows: {0}")]
+    /// The [`Spool`](crate::Spool) of a transaction failed.
+    #[error("cannot keep a transaction's rows until it commits: {0}")]
     Spool(std::io::ErrorKind),
 }
 
@@ -66,6 +71,7 @@ pub enum FaultKind {
     MissingRowMetadata,
     DefinitionUnknown,
     PartialRowImage,
+    UnsupportedTable,
     StatementFormat,
     RollbackInLog,
     Incident,
@@ -87,6 +93,7 @@ impl Fault {
             FaultKind::MissingRowMetadata => "missing_row_metadata",
             FaultKind::DefinitionUnknown => "definition_unknown",
             FaultKind::PartialRowImage => "partial_row_image",
+            FaultKind::UnsupportedTable => "unsupported_table",
             FaultKind::StatementFormat => "statement_format",
             FaultKind::RollbackInLog => "rollback_in_log",
             FaultKind::Incident => "incident",
@@ -100,7 +107,9 @@ impl Fault {
     pub fn kind(&self) -> FaultKind {
         match self {
             Self::Decode(DecodeError::BadChecksum) => FaultKind::BadChecksum,
-            Self::Decode(DecodeError::UnknownEvent(_)) => FaultKind::UnknownEvent,
+            Self::Decode(DecodeError::UnknownEvent(_) | DecodeError::Unsupported(_)) => {
+                FaultKind::UnknownEvent
+            }
             Self::Decode(_) => FaultKind::MalformedEvent,
             Self::UnmappedTableId(_) => FaultKind::UnmappedTableId,
             Self::UnknownWireType(_) | Self::ImpossibleValue(_) => FaultKind::UnsupportedColumnType,
@@ -108,6 +117,7 @@ impl Fault {
             Self::MissingRowMetadata => FaultKind::MissingRowMetadata,
             Self::DefinitionUnknown => FaultKind::DefinitionUnknown,
             Self::PartialRowImage => FaultKind::PartialRowImage,
+            Self::OmittedGeneratedColumn => FaultKind::UnsupportedTable,
             Self::StatementFormat => FaultKind::StatementFormat,
             Self::RollbackInLog => FaultKind::RollbackInLog,
             Self::Incident => FaultKind::Incident,

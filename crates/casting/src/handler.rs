@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Read, Seek, Write};
 
-use rowcast_decoder::{Event, Gtid, LogPosition, TransactionId};
+use rowcast_decoder::{DomainGtid, Event, Gtid, LogPosition, TransactionId};
 
 use crate::{Fault, RowImage, Statement, StreamError, Table};
 
@@ -22,17 +22,21 @@ pub trait Handler {
         true
     }
 
-    /// Whether transactions with no GTID are read. By default one is an error, since its
-    /// [`gtid`](Transaction::gtid) names nothing. A handler that accepts them goes by [`Transaction::id`].
+    /// Whether transactions with none of MySQL's GTIDs are read, which all of MariaDB's are. By default
+    /// one is an error, since its [`gtid`](Transaction::gtid) names nothing. A handler that accepts them goes by [`Transaction::id`].
     fn accepts_anonymous(&mut self) -> bool {
         false
     }
 
-    /// Gives names, labels and a key to a table whose map has [none](Table::from_minimal_map), as
+    /// Completes a table whose map leaves something [out](Table::from_minimal_map), as
     /// [`Definitions`](crate::Definitions) can. It is called before [`plan`](Self::plan). By default
-    /// such a table is an error.
+    /// such a table is an error, unless all that is unknown is whether a LONGTEXT is MariaDB's JSON.
     fn describe(&mut self, unnamed: &Table) -> Result<Table, Self::Error> {
-        Err(StreamError::from(Fault::MissingRowMetadata).in_table(&unnamed.name).into())
+        let fault =
+            if unnamed.has_names() { Fault::DefinitionUnknown } else { Fault::MissingRowMetadata };
+        Ok(unnamed
+            .without_definition()
+            .ok_or_else(|| StreamError::from(fault).in_table(&unnamed.name))?)
     }
 
     /// Called before the first rows of a definition, and again whenever it is bound anew.
@@ -73,13 +77,15 @@ pub trait Handler {
         Ok(())
     }
 
-    /// Empty storage for the events of one XA transaction. By default it is memory.
+    /// Empty storage for the events of one transaction that is held back: an XA transaction, or a
+    /// large one of a server that [logs undone rows](rowcast_decoder::Flavor::logs_undone_rows). By
+    /// default it is memory.
     fn spool(&mut self) -> Box<dyn Spool> {
         Box::new(Cursor::new(Vec::new()))
     }
 }
 
-/// Where a prepared XA transaction waits for its commit.
+/// Where a transaction's events wait for its commit.
 pub trait Spool: Read + Write + Seek {}
 
 impl<T: Read + Write + Seek> Spool for T {}
@@ -93,13 +99,15 @@ pub struct Transaction {
     /// The GTID of that transaction's first phase. Store both or neither as your position, so
     /// that after a restart the server sends the rows again.
     pub prepare: Option<Gtid>,
+    /// MariaDB's GTID. For an XA transaction in two phases, that of the second.
+    pub domain_gtid: Option<DomainGtid>,
     /// When it first committed, in microseconds since 1970, if the log says so.
     pub original_commit_micros: Option<u64>,
     /// The time in its first event's header, in seconds since 1970.
     pub timestamp: u32,
     /// The server where it began.
     pub server_id: u32,
-    /// The connection that ran it.
+    /// The connection that ran it. MariaDB logs that only with a statement, so there it is mostly 0.
     pub thread_id: u32,
     /// Whether it is Group Replication's note of a change of members, to which each member gives a
     /// commit time of its own.
@@ -111,7 +119,7 @@ pub struct Transaction {
     /// Where the first phase of an XA transaction starts. With no GTIDs, start there after a
     /// restart, and pass over the transactions since then that were committed.
     pub prepare_start: Option<LogPosition>,
-    /// The offset at which its first event ends, and so its `BEGIN` starts.
+    /// The offset of its `BEGIN`, or of the event that stands for one.
     #[doc(hidden)]
     pub begin_offset: u64,
 }
@@ -123,7 +131,14 @@ impl Transaction {
         TransactionId::new(self.gtid, self.start)
     }
 
-    /// The same for the first phase of an XA transaction.
+    /// Internal to rowcast: when it first committed, as exactly as the log says.
+    #[doc(hidden)]
+    #[inline]
+    pub fn commit_micros(&self) -> u64 {
+        self.original_commit_micros.unwrap_or(u64::from(self.timestamp) * 1_000_000)
+    }
+
+    /// The id of the first phase of an XA transaction.
     #[inline]
     pub fn prepare_id(&self) -> Option<TransactionId> {
         Some(TransactionId::new(self.prepare?, self.prepare_start?))

@@ -1,12 +1,13 @@
-//! Casts MySQL binlog events to typed row changes: exact, or an error.
+//! Casts the binlog events of MySQL and MariaDB to typed row changes: exact, or an error.
 //!
-//! The crate does no I/O. Every type and width comes from the table map that precedes the rows.
-//! Under `binlog_row_metadata=FULL`, so do the names, the labels and the key. For a server that logs
-//! less, see [`Definitions`] and [`Handler::accepts_anonymous`].
+//! The crate does no I/O. Each column's type comes from the table map that precedes the rows, and
+//! under `binlog_row_metadata=FULL` so do the names, the labels and the key. MySQL 5.7 logs less, and
+//! MariaDB logs some of its types as others. For those servers, and for any that logs no names or
+//! none of MySQL's GTIDs, see [`Definitions`] and [`Handler::accepts_anonymous`].
 //!
 //! An [`Assembler`] takes the events of `rowcast-decoder` in order and tells a [`Handler`] of each
-//! row change and each commit. It follows compressed payloads, and holds prepared XA rows until
-//! they commit. Beneath it, [`TableRegistry`], [`parse_col_meta`] and [`cast`] can be used alone.
+//! row change and each commit. It follows compressed payloads, and holds back the rows that the log
+//! may yet undo. Beneath it, [`TableRegistry`], [`parse_col_meta`] and [`cast`] can be used alone.
 //!
 //! ```
 //! use rowcast_casting::{Assembler, Change, Handler, Origin, Row, StreamError, Table, Transaction, Value};
@@ -64,8 +65,11 @@ mod decimal;
 mod definitions;
 mod error;
 mod handler;
+mod held_events;
 mod json;
+mod mariadb_values;
 mod meta;
+mod old_temporal;
 mod registry;
 mod row;
 #[doc(hidden)]
@@ -74,7 +78,6 @@ mod table;
 mod table_name;
 mod temporal;
 mod value;
-mod xa;
 
 pub use assembler::Assembler;
 #[doc(hidden)]

@@ -61,17 +61,46 @@ pub enum ColumnMeta {
     Vector {
         length_bytes: u8,
     },
+    /// MariaDB's UUID. It is logged as a BINARY, as are the next two, so only a table's definition gives it.
+    Uuid,
+    Inet4,
+    Inet6,
+}
+
+/// How a column's values are written, where its [`ColumnMeta`] alone does not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Usual,
+    /// MariaDB's `COMPRESSED`. A value is one byte longer than the column's size at most.
+    Compressed,
+    /// A time in [an old form](crate::old_temporal).
+    OldTemporal,
+    /// Neither the table map nor the definition has told the column's type, so it cannot be cast.
+    Unknown,
 }
 
 /// Splits a table map's metadata among its wire types.
 ///
 /// Each type has a width of its own and there is no fallback: a wrong guess would shift every
 /// later column. So the first unknown type refuses the whole table, with that column's index.
+/// MariaDB's compressed columns and the old forms of times count as unknown here, since a
+/// `ColumnMeta` does not describe them. [`Table`](crate::Table) reads them.
 pub fn parse_col_meta(types: &[u8], metadata: &[u8]) -> Result<Vec<ColumnMeta>, (usize, Fault)> {
+    Ok(parse_encoded(types, metadata, false)?.into_iter().map(|(meta, _)| meta).collect())
+}
+
+pub(crate) fn parse_encoded(
+    types: &[u8],
+    metadata: &[u8],
+    takes_any_encoding: bool,
+) -> Result<Vec<(ColumnMeta, Encoding)>, (usize, Fault)> {
     let mut reader = Reader::new(metadata);
     let columns = types.iter().enumerate().map(|(index, &wire_type)| {
-        let meta = read_one(wire_type, &mut reader).ok().flatten().filter(ColumnMeta::is_possible);
-        meta.ok_or((index, Fault::UnknownWireType(wire_type)))
+        let read = read_encoded(wire_type, &mut reader).ok().flatten();
+        let is_taken = |(meta, encoding): &(ColumnMeta, Encoding)| {
+            meta.is_possible() && (takes_any_encoding || *encoding == Encoding::Usual)
+        };
+        read.filter(is_taken).ok_or((index, Fault::UnknownWireType(wire_type)))
     });
     let columns = columns.collect::<Result<Vec<_>, _>>()?;
     if !reader.is_empty() {
@@ -80,8 +109,25 @@ pub fn parse_col_meta(types: &[u8], metadata: &[u8]) -> Result<Vec<ColumnMeta>, 
     Ok(columns)
 }
 
-/// The codes are MySQL's `enum_field_types`. The temporal types from before 5.6.4 (7, 11 and 12)
-/// are left out, as MySQL 8.0 cannot open a table that has them.
+fn read_encoded(
+    wire_type: u8,
+    reader: &mut Reader<'_>,
+) -> Result<Option<(ColumnMeta, Encoding)>, DecodeError> {
+    use ColumnMeta::*;
+    Ok(match wire_type {
+        7 => Some((Timestamp { digits: 0 }, Encoding::OldTemporal)),
+        11 => Some((Time { digits: 0 }, Encoding::OldTemporal)),
+        12 => Some((DateTime { digits: 0 }, Encoding::OldTemporal)),
+        140 => Some((Blob { length_bytes: reader.u8()? }, Encoding::Compressed)),
+        141 => {
+            let max_bytes = reader.u16()?.checked_sub(1);
+            max_bytes.map(|max_bytes| (VarChar { max_bytes }, Encoding::Compressed))
+        }
+        _ => read_one(wire_type, reader)?.map(|meta| (meta, Encoding::Usual)),
+    })
+}
+
+/// The codes are MySQL's `enum_field_types`.
 fn read_one(wire_type: u8, reader: &mut Reader<'_>) -> Result<Option<ColumnMeta>, DecodeError> {
     use ColumnMeta::*;
     Ok(Some(match wire_type {
@@ -128,12 +174,24 @@ pub(crate) enum Extent {
     Prefixed(usize),
 }
 
+/// The bytes that a time takes in an old form.
+fn old_temporal_size(meta: ColumnMeta) -> usize {
+    let (sizes, digits) = match meta {
+        ColumnMeta::Time { digits } => ([3, 4, 4, 5, 5, 5, 6], digits),
+        ColumnMeta::DateTime { digits } => ([8, 6, 6, 7, 7, 7, 8], digits),
+        ColumnMeta::Timestamp { digits } => ([4, 5, 5, 6, 6, 7, 7], digits),
+        _ => return 0,
+    };
+    sizes.get(usize::from(digits)).copied().unwrap_or_default()
+}
+
 impl ColumnMeta {
     fn is_possible(&self) -> bool {
         use ColumnMeta::*;
         match *self {
             Decimal { precision, scale } => {
-                (1..=65).contains(&precision) && scale <= precision.min(30)
+                // MySQL's limit on the scale is 30, and MariaDB's is 38.
+                (1..=65).contains(&precision) && scale <= precision.min(38)
             }
             Bit { bits } => (1..=64).contains(&bits),
             Time { digits } | DateTime { digits } | Timestamp { digits } => digits <= 6,
@@ -144,14 +202,18 @@ impl ColumnMeta {
             Enum { bytes } => matches!(bytes, 1 | 2),
             Set { bytes } => matches!(bytes, 1..=4 | 8),
             Integer { .. } | Year | Float | Double | Date | Char { .. } | VarChar { .. } => true,
+            Uuid | Inet4 | Inet6 => true,
         }
     }
 
     #[inline]
-    pub(crate) fn extent(&self) -> Extent {
+    pub(crate) fn extent(&self, encoding: Encoding) -> Extent {
         use ColumnMeta::*;
         let fraction = |digits: u8| usize::from(digits.div_ceil(2));
         match *self {
+            _ if encoding == Encoding::OldTemporal => Extent::Fixed(old_temporal_size(*self)),
+            VarChar { max_bytes: 255 } if encoding == Encoding::Compressed => Extent::Prefixed(2),
+            Uuid | Inet4 | Inet6 => Extent::Prefixed(1),
             Integer { bytes } | Enum { bytes } | Set { bytes } => Extent::Fixed(bytes.into()),
             Year => Extent::Fixed(1),
             Float => Extent::Fixed(4),

@@ -4,7 +4,7 @@
 use rowcast_decoder::{DecodeError, Reader, RowsEvent, RowsKind};
 
 use crate::cast::{built_utf8, cast_stored};
-use crate::meta::Extent;
+use crate::meta::{Encoding, Extent};
 use crate::{Column, ColumnMeta, Fault, Table, Value, json};
 
 /// A row whose values are cast on demand.
@@ -34,6 +34,8 @@ pub(crate) enum Cell {
     Null,
     Stored(u32, u32),
     JsonChanges(u32, u32),
+    /// A generated column that the server has left out.
+    Omitted,
 }
 
 impl RowImage<'_> {
@@ -75,6 +77,7 @@ impl Row for RowImage<'_> {
         };
         match *self.cells.get(index).ok_or(DecodeError::Truncated)? {
             Cell::Null => Ok(Value::Null),
+            Cell::Omitted => Err(Fault::OmittedGeneratedColumn),
             Cell::Stored(start, end) => cast_stored(column, slice(start, end)?, scratch),
             Cell::JsonChanges(start, end) => {
                 let Some(&Cell::Stored(old_start, old_end)) = self.earlier.get(index) else {
@@ -95,13 +98,24 @@ pub(crate) struct Cutter {
 }
 
 impl Cutter {
-    pub fn new(table: &Table) -> Self {
-        let metas = || table.columns.iter().map(|column| column.meta);
+    /// The widths are those of the table map, but for the times of an old form. Those are taken from
+    /// `described`, which may lack the hidden columns at the end.
+    pub fn new(mapped: &Table, described: &Table) -> Self {
+        let extent = |(index, column): (usize, &Column)| {
+            let is_old = column.encoding == Encoding::OldTemporal;
+            described.columns.get(index).filter(|_| is_old).unwrap_or(column).extent()
+        };
+        let metas = || mapped.columns.iter().map(|column| column.meta);
         let is_json = |(index, meta)| matches!(meta, ColumnMeta::Json { .. }).then_some(index);
         Self {
-            extents: metas().map(|meta| meta.extent()).collect(),
+            extents: mapped.columns.iter().enumerate().map(extent).collect(),
             json_columns: metas().enumerate().filter_map(is_json).collect(),
         }
+    }
+
+    #[inline]
+    pub fn column_count(&self) -> usize {
+        self.extents.len()
     }
 
     /// Reads the images of the next change from `reader`, a cursor into those of `rows`. `cells`
@@ -116,11 +130,14 @@ impl Cutter {
         let (bytes, total) = (rows.images, rows.images.len());
         let (has_before, has_after) =
             (rows.kind != RowsKind::Insert, rows.kind != RowsKind::Delete);
-        if has_before {
-            self.cut(total, reader, before)?;
+        match rows.has_full_images {
+            _ if !has_before => {}
+            true => self.cut(total, reader, before)?,
+            false => self.cut_with_omissions(rows, reader, before)?,
         }
         match rows.kind {
             RowsKind::Delete => {}
+            _ if !rows.has_full_images => self.cut_with_omissions(rows, reader, after)?,
             RowsKind::PartialUpdate => self.cut_partial(total, reader, after)?,
             _ => self.cut(total, reader, after)?,
         }
@@ -146,12 +163,36 @@ impl Cutter {
             *cell = if bit(nulls, index) {
                 Cell::Null
             } else {
-                let length = extent.take(&mut rest)?.len();
-                let end = total - rest.rest().len();
-                Cell::Stored((end - length) as u32, end as u32)
+                stored_cell(*extent, total, &mut rest)?
             };
         }
         *reader = rest;
+        Ok(())
+    }
+
+    /// Reads an image that lacks some columns. It has a null bit only for each of the others.
+    #[inline(never)]
+    fn cut_with_omissions(
+        &self,
+        rows: &RowsEvent<'_>,
+        reader: &mut Reader<'_>,
+        cells: &mut Vec<Cell>,
+    ) -> Result<(), DecodeError> {
+        let is_held = |index: &usize| rows.holds_column(*index) == Some(true);
+        let held = || (0..self.extents.len()).filter(is_held);
+        // An image of no columns would take no bytes, and so the event would never end.
+        let count = Some(held().count()).filter(|&count| count > 0);
+        let nulls = reader.take(count.ok_or(DecodeError::Invalid("row image"))?.div_ceil(8))?;
+        cells.clear();
+        let mut nth = 0;
+        for (index, extent) in self.extents.iter().enumerate() {
+            cells.push(match is_held(&index) {
+                false => Cell::Omitted,
+                true if bit(nulls, nth) => Cell::Null,
+                true => stored_cell(*extent, rows.images.len(), reader)?,
+            });
+            nth += usize::from(is_held(&index));
+        }
         Ok(())
     }
 
@@ -180,6 +221,13 @@ impl Cutter {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn stored_cell(extent: Extent, total: usize, reader: &mut Reader<'_>) -> Result<Cell, DecodeError> {
+    let length = extent.take(reader)?.len();
+    let end = total - reader.rest().len();
+    Ok(Cell::Stored((end - length) as u32, end as u32))
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rowcast_decoder::Reader;
+use rowcast_decoder::{Flavor, Reader};
 
 use crate::Fault;
 
@@ -130,12 +130,14 @@ impl DateTime {
 }
 
 impl Timestamp {
+    /// In MySQL, all of the first second of 1970 is the zero timestamp. In MariaDB, only its start is.
     #[inline]
-    pub(crate) fn from_stored(bytes: &[u8], digits: u8) -> Result<Self, Fault> {
+    pub(crate) fn from_stored(bytes: &[u8], digits: u8, flavor: Flavor) -> Result<Self, Fault> {
         let mut reader = Reader::new(bytes);
         let seconds = reader.uint_be(4)?;
         let fraction = fraction(reader.uint_be(reader.rest().len())?, digits)?;
-        Ok(Self { micros: (seconds != 0).then_some((seconds * 1_000_000 + fraction) as i64) })
+        let is_instant = seconds != 0 || fraction != 0 && flavor == Flavor::MariaDb;
+        Ok(Self { micros: is_instant.then_some((seconds * 1_000_000 + fraction) as i64) })
     }
 }
 

@@ -10,6 +10,9 @@ pub enum DecodeError {
     /// The type code is unknown, and the event is not marked as one that a reader may ignore.
     #[error("an event has the unknown type {0} and is not marked ignorable")]
     UnknownEvent(u8),
+    /// The event is of the kind that is named, which is known and cannot be read.
+    #[error("{0} is not supported")]
+    Unsupported(&'static str),
     /// The bytes end before the structure that they announce.
     #[error("an event ends too early")]
     Truncated,

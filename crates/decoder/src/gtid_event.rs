@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{DecodeError, Gtid, GtidSource, InvalidGtid, Reader};
+use crate::{DecodeError, DomainGtid, Gtid, GtidSource, InvalidGtid, Reader};
 
 /// The event that names a transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +11,12 @@ pub struct GtidEvent {
     /// The transaction. It is [`Gtid::ANONYMOUS`] if the transaction has no GTID.
     pub gtid: Gtid,
     /// When the server where it began committed it, in microseconds since 1970. Replicas keep
-    /// this time. It is unknown for a transaction that began on MySQL 5.7.
+    /// this time. It is unknown for a transaction that began on MySQL 5.7 or on MariaDB.
     pub original_commit_micros: Option<u64>,
+    /// MariaDB's GTID.
+    pub domain_gtid: Option<DomainGtid>,
+    /// Whether the transaction's body follows at once. MariaDB logs no `BEGIN` and no `XA START`.
+    pub stands_for_begin: bool,
 }
 
 const INVALID: DecodeError = DecodeError::Invalid("GTID");
@@ -69,7 +73,8 @@ impl GtidEvent {
     #[inline]
     fn new(gtid: Result<Gtid, InvalidGtid>, micros: u64) -> Result<Self, DecodeError> {
         let original_commit_micros = Some(micros).filter(|&micros| micros != 0);
-        Ok(Self { gtid: gtid.map_err(|_| INVALID)?, original_commit_micros })
+        let gtid = gtid.map_err(|_| INVALID)?;
+        Ok(Self { gtid, original_commit_micros, domain_gtid: None, stands_for_begin: false })
     }
 }
 

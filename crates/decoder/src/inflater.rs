@@ -1,13 +1,13 @@
-//! Inflates compressed transactions. It inflates one event at a time, because a few kilobytes of
+//! Inflates compressed events. It inflates one event at a time, because a few kilobytes of
 //! binlog can hold gigabytes of rows.
 
 use std::io::Read;
 
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
-use crate::event::HEADER_SIZE;
-use crate::payload::DAMAGED;
-use crate::{DecodeError, Event, Header, Payload};
+use crate::header::HEADER_SIZE;
+use crate::payload::{DAMAGED, Form};
+use crate::{DecodeError, Event, Flavor, Header, Payload, inflate_zlib};
 
 /// A buffer that has grown past this is freed at the end of its payload.
 const MAX_KEPT_BUFFER: usize = 1 << 20;
@@ -27,11 +27,19 @@ impl Inflater {
 
     /// Starts on `payload`.
     pub fn open<'a>(&'a mut self, payload: Payload<'a>) -> Result<PayloadEvents<'a>, DecodeError> {
-        let stream = if payload.compressed {
-            self.context.reset(ResetDirective::SessionOnly).map_err(|_| DAMAGED)?;
-            Stream::Zstd(zstd::Decoder::with_context(payload.bytes, &mut self.context))
-        } else {
-            Stream::Plain(payload.bytes)
+        let stream = match payload.form {
+            Form::Plain => Stream::Plain(payload.bytes),
+            Form::Zstd => {
+                self.context.reset(ResetDirective::SessionOnly).map_err(|_| DAMAGED)?;
+                Stream::Zstd(zstd::Decoder::with_context(payload.bytes, &mut self.context))
+            }
+            Form::OneEvent { plain_type, head } => {
+                let (head, rest) = payload.bytes.split_at_checked(head as usize).ok_or(DAMAGED)?;
+                head.clone_into(&mut self.event);
+                *self.event.get_mut(4).ok_or(DAMAGED)? = plain_type;
+                inflate_zlib(rest, &mut self.event)?;
+                Stream::Inflated
+            }
         };
         Ok(PayloadEvents { stream, remaining: payload.inflated_size, event: &mut self.event })
     }
@@ -48,11 +56,17 @@ pub struct PayloadEvents<'a> {
 enum Stream<'a> {
     Zstd(zstd::Decoder<'a, &'a [u8]>),
     Plain(&'a [u8]),
+    /// The only event is in the buffer already.
+    Inflated,
 }
 
 impl PayloadEvents<'_> {
     /// The next event, or `None` after the last.
     pub fn next_event(&mut self) -> Result<Option<Event<'_>>, DecodeError> {
+        if let Stream::Inflated = self.stream {
+            self.stream = Stream::Plain(&[]);
+            return Event::parse_as(self.event, Flavor::MariaDb).map(Some);
+        }
         self.event.clear();
         if self.append(HEADER_SIZE)? == 0 {
             if self.event.capacity() > MAX_KEPT_BUFFER {
@@ -75,6 +89,7 @@ impl PayloadEvents<'_> {
         let appended = match &mut self.stream {
             Stream::Zstd(decoder) => decoder.take(count as u64).read_to_end(self.event),
             Stream::Plain(bytes) => bytes.take(count as u64).read_to_end(self.event),
+            Stream::Inflated => Ok(0),
         };
         appended.map_err(|_| DAMAGED)
     }

@@ -6,6 +6,7 @@ use crate::{Body, Event, LogPosition};
 ///
 /// Headers hold 32 bits of an offset, and one large transaction can take a file past that. So
 /// the offset is counted on from event to event, for as long as that agrees with the headers.
+/// MariaDB leaves some offsets out, so its dump must be asked for every event of the file.
 #[derive(Default)]
 pub struct LogCursor {
     file: String,
@@ -21,11 +22,15 @@ impl LogCursor {
         if let Body::Rotate { file, position } = event.body {
             file.clone_into(&mut self.file);
             (self.start, self.end) = (position, LogPosition::new(file, position));
-        } else if header.end_position == end.wrapping_add(header.size.into()) as u32
+        } else if (header.end_position == end.wrapping_add(header.size.into()) as u32
+            || event.omits_its_position())
             && event.has_place()
         {
             self.skip(header.size as usize);
-        } else if header.end_position != 0 && header.end_position != end as u32 {
+        } else if header.end_position != 0
+            && header.end_position != end as u32
+            && !event.is_repeated_from_file_start()
+        {
             self.end = self.end.with_offset(header.end_position.into());
             self.start = header.end_position.saturating_sub(header.size).into();
         }

@@ -32,6 +32,8 @@ pub struct RowsEvent<'a> {
     pub has_full_images: bool,
     /// The images, back to back.
     pub images: &'a [u8],
+    /// A bit for each column that the images hold: one bitmap, or two for an update.
+    bitmaps: &'a [u8],
 }
 
 /// The flag of a session with `foreign_key_checks` off, in which no foreign key acts.
@@ -45,6 +47,17 @@ impl<'a> RowsEvent<'a> {
     #[inline]
     pub fn may_hide_cascades(&self) -> bool {
         self.kind != RowsKind::Insert && self.flags & (NO_FOREIGN_KEY_CHECKS | LOGS_CASCADES) == 0
+    }
+
+    /// Internal to rowcast: whether each kind of image holds the column at `index`. `None` if one
+    /// kind does and the other does not.
+    #[doc(hidden)]
+    pub fn holds_column(&self, index: usize) -> Option<bool> {
+        let bitmaps = self.bitmaps.chunks(self.column_count.div_ceil(8).max(1));
+        let mut bits =
+            bitmaps.map(|it| it.get(index / 8).is_some_and(|it| it >> (index % 8) & 1 == 1));
+        let first = bits.next()?;
+        bits.all(|bit| bit == first).then_some(first)
     }
 
     #[inline]
@@ -61,11 +74,14 @@ impl<'a> RowsEvent<'a> {
             reader.take(length.into())?;
         }
         let column_count = reader.packed_len()?;
+        let from_bitmaps = reader.rest();
         let mut has_full_images = all_present(&mut reader, column_count)?;
         if matches!(kind, RowsKind::Update | RowsKind::PartialUpdate) {
             has_full_images &= all_present(&mut reader, column_count)?;
         }
-        Ok(Self { table_id, kind, flags, column_count, has_full_images, images: reader.rest() })
+        let images = reader.rest();
+        let bitmaps = from_bitmaps.get(..from_bitmaps.len() - images.len()).unwrap_or_default();
+        Ok(Self { table_id, kind, flags, column_count, has_full_images, images, bitmaps })
     }
 }
 

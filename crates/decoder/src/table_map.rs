@@ -1,7 +1,7 @@
 //! The event that binds a table id to a table's definition.
 
-use crate::DecodeError;
 use crate::reader::{Reader, identifier};
+use crate::{DecodeError, Flavor};
 
 /// Four times MySQL's limit of 4,096 columns.
 const MAX_COLUMNS: usize = 16_384;
@@ -15,6 +15,7 @@ pub struct TableMapEvent<'a> {
     pub table_id: u64,
     /// The table's names and columns, unparsed.
     pub definition: &'a [u8],
+    flavor: Flavor,
 }
 
 /// A table's definition, cut into its parts.
@@ -33,6 +34,8 @@ pub struct TableMap<'a> {
     pub nullable: &'a [u8],
     /// What `binlog_row_metadata` adds.
     pub optional: OptionalMetadata<'a>,
+    /// The kind of server that wrote it.
+    pub flavor: Flavor,
 }
 
 /// A table map's optional fields. One that is absent is empty.
@@ -41,7 +44,7 @@ pub struct TableMap<'a> {
 pub struct OptionalMetadata<'a> {
     /// A bit for each numeric or YEAR column, from the highest: whether it is unsigned.
     pub signedness: &'a [u8],
-    /// The collations of the string, blob and VECTOR columns.
+    /// The collations of the string, blob and VECTOR columns, and on MariaDB of the spatial ones too.
     pub collations: Collations,
     /// The collations of the ENUM and SET columns.
     pub label_collations: Collations,
@@ -83,10 +86,10 @@ impl Collations {
 
 impl<'a> TableMapEvent<'a> {
     #[inline]
-    pub(crate) fn parse(mut reader: Reader<'a>) -> Result<Self, DecodeError> {
+    pub(crate) fn parse(mut reader: Reader<'a>, flavor: Flavor) -> Result<Self, DecodeError> {
         let table_id = reader.uint_le(6)?;
         let _flags = reader.u16()?;
-        Ok(Self { table_id, definition: reader.rest() })
+        Ok(Self { table_id, definition: reader.rest(), flavor })
     }
 
     /// The database's and the table's name. It reads nothing of the columns.
@@ -110,6 +113,7 @@ impl<'a> TableMapEvent<'a> {
             column_metadata: reader.packed_bytes()?,
             nullable: reader.take(column_types.len().div_ceil(8))?,
             optional: OptionalMetadata::parse(reader)?,
+            flavor: self.flavor,
         })
     }
 }

@@ -137,7 +137,10 @@ impl Fixer<'_> {
             (ValueOutOfRange, Detail::Time) => {
                 return and_migrate("time.precision.mode=avro".into());
             }
-            (ValueOutOfRange | UnsupportedColumnType, Detail::None)
+            (UnsupportedTable, _) if column.is_none() && !rules.lists_tables() => {
+                self.with_item(names::TABLE_EXCLUDE, &literal_pattern(&table.to_string()))
+            }
+            (ValueOutOfRange | UnsupportedColumnType | UnsupportedTable, Detail::None)
             | (MaskIneffective, Detail::NotText) => excluded()?,
             (NameCollision, _) if column.is_some() => {
                 return and_migrate("field.name.adjustment.mode=avro_unicode".into());

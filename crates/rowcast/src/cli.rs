@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 use clap_complete::Shell;
-use rowcast_decoder::TransactionId;
 use tracing::Level;
 
 use crate::address::Address;
 use crate::logging::LogFormat;
 use crate::moment::Moment;
+use crate::target::TransactionName;
 
 /// Change data capture: streams MySQL's row changes to Kafka, exactly once.
 #[derive(Parser)]
@@ -280,7 +280,7 @@ pub struct InspectArgs {
     #[command(flatten)]
     pub connector: ConnectorArgs,
     /// The transaction, as its GTID or as a place in it, FILE:OFFSET
-    pub position: Option<TransactionId>,
+    pub position: Option<TransactionName>,
     /// Print the key of each row that is listed
     #[arg(long)]
     pub show_keys: bool,
@@ -331,8 +331,8 @@ pub enum OffsetsCommand {
     Set {
         #[command(flatten)]
         args: MoveArgs,
-        /// The transactions to count as published, in the form of MySQL's gtid_executed. Or the place
-        /// to go on from, as FILE:OFFSET
+        /// The transactions to count as published, in the form of MySQL's gtid_executed or MariaDB's
+        /// gtid_binlog_pos. Or the place to go on from, as FILE:OFFSET
         #[arg(required_unless_present = "time")]
         position: Option<String>,
         /// Instead, go on from the first transaction that was committed at this time or later, such

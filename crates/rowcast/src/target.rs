@@ -2,18 +2,39 @@
 
 use std::str::FromStr;
 
-use rowcast_decoder::{GtidSet, LogPosition};
+use rowcast_decoder::{
+    DomainGtid, DomainPosition, GtidSet, InvalidPosition, LogPosition, TransactionId,
+};
 
 #[derive(Clone)]
 pub enum Target {
     /// Right after these transactions.
     Gtids(GtidSet),
+    /// Right after these transactions of MariaDB's, each in its domain.
+    Domains(DomainPosition),
     Place(LogPosition),
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("neither a GTID set, as UUID[:TAG]:NUMBER[-NUMBER], nor a place, as FILE:OFFSET")]
+#[error(
+    "neither a GTID set, as UUID[:TAG]:NUMBER[-NUMBER] or MariaDB's DOMAIN-SERVER-SEQUENCE, nor a place, as FILE:OFFSET"
+)]
 pub struct InvalidTarget;
+
+/// One transaction, as a person names it.
+#[derive(Clone, Copy)]
+pub enum TransactionName {
+    Id(TransactionId),
+    Domain(DomainGtid),
+}
+
+impl FromStr for TransactionName {
+    type Err = InvalidPosition;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPosition> {
+        text.parse().map(Self::Domain).or_else(|_| text.parse().map(Self::Id))
+    }
+}
 
 impl FromStr for Target {
     type Err = InvalidTarget;
@@ -21,6 +42,7 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self, InvalidTarget> {
         text.parse()
             .map(Self::Gtids)
+            .or_else(|_| text.parse().map(Self::Domains))
             .or_else(|_| text.parse().map(Self::Place))
             .map_err(|_| InvalidTarget)
     }

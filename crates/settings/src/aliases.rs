@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::declarations::connector::QUERY_TIMEOUT;
+use crate::declarations::connector::{QUERY_TIMEOUT, SSL_MODE};
 use crate::declarations::security::{HOST_NAME_CHECK, PUBLIC_KEY_RETRIEVAL};
 
 /// Kafka Connect gives each of its clients its own brokers and security, under these prefixes. All
@@ -44,6 +44,14 @@ const FORMER_NAMES: [(&str, &str); 13] = [
 const NAMES_OF_1_X: [(&str, &str); 2] = [
     ("database.server.name", "topic.prefix"),
     ("heartbeat.topics.prefix", "topic.heartbeat.prefix"),
+];
+
+/// Pairs of the name that Debezium's connector for MariaDB gives a TLS mode, and the declared name.
+const MARIADB_SSL_MODES: [(&str, &str); 4] = [
+    ("disable", "disabled"),
+    ("trust", "required"),
+    ("verify-ca", "verify_ca"),
+    ("verify-full", "verify_identity"),
 ];
 
 /// Gives one file's settings their present names.
@@ -109,6 +117,10 @@ pub fn canonical<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
         // The JDBC driver takes these words too.
         _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("yes") => (key, "true"),
         _ if key == PUBLIC_KEY_RETRIEVAL.name && value.eq_ignore_ascii_case("no") => (key, "false"),
+        _ if key == SSL_MODE.name => {
+            let mode = MARIADB_SSL_MODES.iter().find(|(name, _)| value.eq_ignore_ascii_case(name));
+            (key, mode.map_or(value, |(_, declared)| declared))
+        }
         // As in Java's client, an empty value turns the check off.
         "" if key == HOST_NAME_CHECK.name => (key, "none"),
         // In JDBC, a timeout of 0 means no limit.

@@ -39,9 +39,9 @@ pub fn defaults(release: Release) -> Defaults {
 }
 
 /// The headers that `extended.headers.enabled` adds.
-pub fn context_headers(release: Release, prefix: &str) -> Vec<(String, String)> {
+pub fn context_headers(release: Release, prefix: &str, connector: &str) -> Vec<(String, String)> {
     let run = (release >= Release(3, 4)).then(|| ("runId", uuid::Uuid::new_v4().to_string()));
-    let headers = [("connectorLogicalName", prefix), ("taskId", "0"), ("connectorName", "mysql")];
+    let headers = [("connectorLogicalName", prefix), ("taskId", "0"), ("connectorName", connector)];
     let headers = headers.map(|(name, text)| (name, text.to_owned())).into_iter().chain(run);
     headers.map(|(name, text)| (format!("__debezium.context.{name}"), text)).collect()
 }

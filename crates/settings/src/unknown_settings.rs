@@ -38,7 +38,7 @@ const UNSUPPORTED: &[Rule] = &[
     },
     Rule {
         keys: "post.processors sourceinfo.struct.maker transaction.metadata.factory source.struct.version",
-        harmless_values: "v2 *.MySqlSourceInfoStructMaker *.DefaultTransactionMetadataFactory",
+        harmless_values: "v2 *.MySqlSourceInfoStructMaker *.MariaDbSourceInfoStructMaker *.DefaultTransactionMetadataFactory",
         advice: "the transforms, and column.exclude.list",
     },
     Rule {
@@ -159,7 +159,7 @@ const IRRELEVANT: Globs = "schema.history.* database.history database.history.* 
     signal.poll.* signal.emit.* signal.consumer.* signal.kafka.groupid signal.kafka.poll.* \
     snapshot.fetch.size snapshot.delay.ms streaming.delay.ms snapshot.tables.order.* snapshot.new.tables \
     snapshot.max.threads.* legacy.snapshot.* snapshot.mode.configuration.based.* gtid.new.channel.position \
-    database.jdbc.* database.protocol database.server.id.offset database.*timezone* \
+    database.jdbc.* connector.adapter database.protocol database.server.id.offset database.*timezone* \
     database.characterencoding database.useunicode database.autoreconnect \
     database.zerodatetimebehavior database.*timeout database.dbname driver.* \
     producer.* consumer.* admin.* client.* group.id config.* offset.* status.* plugin.* rest.* listeners.* \

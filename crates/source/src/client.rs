@@ -8,11 +8,11 @@ use mysql_common::params::Params;
 use mysql_common::row::Row;
 use mysql_common::row::convert::FromRow;
 use mysql_common::value::Value;
-use rowcast_engine::mysql::{SourceError, TableDescription};
+use rowcast_engine::mysql::{ServerKind, SourceError, TableDescription};
 
+use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
 use crate::protocol::connection::Connection;
-use crate::protocol::handshake::Version;
 use crate::read_options::ReadOptions;
 use crate::session::{self, SessionDefaults};
 
@@ -78,8 +78,12 @@ impl Mysql {
         &self.connection.endpoint
     }
 
-    pub(crate) fn version(&self) -> Version {
-        self.connection.version
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.connection.dialect
+    }
+
+    pub fn kind(&self) -> ServerKind {
+        self.dialect().0
     }
 
     /// This connection's id, as `KILL` takes it.
@@ -126,8 +130,16 @@ impl Mysql {
     ) -> Result<Option<Vec<Row>>, SourceError> {
         const LOCK_WAIT_TIMEOUT: u16 = 1205;
         const QUERY_TIMEOUT: u16 = 3024;
+        const MARIADB_QUERY_TIMEOUT: u16 = 1969;
         match self.connection.query(sql, timeout) {
-            Err(error) if matches!(error.code, Some(LOCK_WAIT_TIMEOUT | QUERY_TIMEOUT)) => Ok(None),
+            Err(error)
+                if matches!(
+                    error.code,
+                    Some(LOCK_WAIT_TIMEOUT | QUERY_TIMEOUT | MARIADB_QUERY_TIMEOUT)
+                ) =>
+            {
+                Ok(None)
+            }
             results => Ok(Some(results?.into_iter().flatten().collect())),
         }
     }
@@ -144,9 +156,14 @@ impl Mysql {
         limit: Duration,
         work: impl FnOnce(&mut Self) -> T,
     ) -> Result<T, SourceError> {
-        self.execute(&format!("SET SESSION max_execution_time = {}", limit.as_millis()))?;
+        self.set_time_limit(limit)?;
         let outcome = work(self);
-        self.execute("SET SESSION max_execution_time = 0").map(|()| outcome)
+        self.set_time_limit(Duration::ZERO).map(|()| outcome)
+    }
+
+    /// Zero is no limit.
+    pub(crate) fn set_time_limit(&mut self, limit: Duration) -> Result<(), SourceError> {
+        self.execute(&format!("SET SESSION {}", self.dialect().time_limit(limit)))
     }
 
     /// Runs a query that must return a row.

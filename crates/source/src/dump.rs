@@ -6,6 +6,7 @@ use rowcast_decoder::{Body, Decoder, GtidSet};
 use rowcast_engine::mysql::{EventBatch, FIRST_OFFSET, SourceError};
 use rowcast_engine::request::DumpStart;
 
+use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
 use crate::error::WireError;
 use crate::protocol::handshake;
@@ -33,10 +34,10 @@ impl Dump {
         server_id: u32,
         start: &DumpStart,
     ) -> Result<Self, SourceError> {
-        let (mut packets, server_uuid) = connect(endpoint)?;
+        let (mut packets, dialect, server_uuid) = connect(endpoint)?;
         packets.command(&match start {
             DumpStart::After(known) => dump_after(known, server_id),
-            DumpStart::At { file, offset } => dump_at(file, *offset, server_id),
+            DumpStart::At { file, offset } => dump_at(file, *offset, server_id, dialect),
         })?;
         Ok(Self::new(packets, server_uuid, endpoint))
     }
@@ -54,12 +55,12 @@ impl Dump {
         file: &str,
         server_uuid: &str,
     ) -> Result<u32, SourceError> {
-        let (mut packets, answering) = connect(endpoint)?;
+        let (mut packets, dialect, answering) = connect(endpoint)?;
         if answering != server_uuid {
             return Err(SourceError::Moved);
         }
         // The server id 0 evicts no replica, and ends the dump at the binlog's end.
-        packets.command(&dump_at(file, FIRST_OFFSET as u32, 0))?;
+        packets.command(&dump_at(file, FIRST_OFFSET as u32, 0, dialect))?;
         let (_rotate, format) = (packets.reply()?, packets.reply()?);
         let [OK, event @ ..] = format.as_slice() else {
             return Err(SourceError::unexpected_reply());
@@ -144,13 +145,12 @@ fn dump_after(known: &GtidSet, server_id: u32) -> Vec<u8> {
     command
 }
 
-fn dump_at(file: &str, offset: u32, server_id: u32) -> Vec<u8> {
+fn dump_at(file: &str, offset: u32, server_id: u32, dialect: Dialect) -> Vec<u8> {
     const COM_BINLOG_DUMP: u8 = 0x12;
-    const NO_FLAGS: [u8; 2] = [0; 2];
     [
         &[COM_BINLOG_DUMP],
         &offset.to_le_bytes()[..],
-        &NO_FLAGS,
+        &dialect.dump_flags().to_le_bytes(),
         &server_id.to_le_bytes(),
         file.as_bytes(),
     ]
@@ -158,8 +158,8 @@ fn dump_at(file: &str, offset: u32, server_id: u32) -> Vec<u8> {
 }
 
 /// A connection that is ready for a dump, and the UUID of its server.
-fn connect(endpoint: &Endpoint) -> Result<(Packets, String), WireError> {
-    let (mut packets, _) = handshake::connect(endpoint)?;
+fn connect(endpoint: &Endpoint) -> Result<(Packets, Dialect, String), WireError> {
+    let (mut packets, dialect) = handshake::connect(endpoint)?;
     let period = endpoint.heartbeat_interval.as_nanos();
     // Naming any checksum tells the server that we read them; NONE keeps the first ROTATE,
     // which precedes the format description, free of one. The long write time-out lets us
@@ -167,10 +167,11 @@ fn connect(endpoint: &Endpoint) -> Result<(Packets, String), WireError> {
     packets.execute(&format!(
         "SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE', \
              @source_heartbeat_period = {period}, @master_heartbeat_period = {period}, \
-             SESSION net_write_timeout = 3600"
+             SESSION net_write_timeout = 3600{}",
+        dialect.dump_settings()
     ))?;
-    let server_uuid = packets.query_text("SELECT @@server_uuid LIMIT 1")?;
-    Ok((packets, server_uuid))
+    let server_uuid = packets.query_text(&format!("SELECT {} LIMIT 1", dialect.identity()))?;
+    Ok((packets, dialect, server_uuid))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Talks to MySQL: the prerequisites, the catalogue, snapshot reads and the binlog dump.
+//! Talks to MySQL and MariaDB: the prerequisites, the catalogue, snapshot reads and the binlog dump.
 //!
 //! [`Mysql`] is a connection for queries, and [`Dump`] is a replica's connection. Both block, and
 //! both answer with the types of `rowcast_engine::mysql`.
@@ -8,6 +8,7 @@
 
 mod catalogue;
 mod client;
+mod dialect;
 mod dump;
 mod endpoint;
 mod error;

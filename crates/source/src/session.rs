@@ -1,31 +1,46 @@
 //! The session variables of a connection for queries. They override the server's defaults and its
 //! `init_connect`, except for the settings that a virtual column's value depends on.
 
+use std::time::Duration;
+
 use mysql_common::row::convert::from_row_opt;
 use mysql_common::value::Value;
 
+use crate::dialect::Dialect;
 use crate::error::WireError;
 use crate::protocol::connection::Connection;
 
-/// Values arrive in their column's own charset. Each statement gets a fresh read view, and no
-/// server default refuses a statement, cuts a result short or changes what a condition means. A table's
-/// statistics come from its engine, which spares the server storing them.
+/// Values arrive in their column's own charset, and no server default refuses a statement, cuts a result
+/// short or changes what a condition means.
 const SETTINGS: &str = "character_set_client = utf8mb4, character_set_connection = utf8mb4, \
     character_set_results = NULL, autocommit = 1, completion_type = 'NO_CHAIN', \
     sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, \
-    sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, lock_wait_timeout = 30 \
-    /*!80000 , transaction_isolation = 'READ-COMMITTED', range_optimizer_max_mem_size = 67108864 */ \
-    /*!80003 , information_schema_stats_expiry = 0 */ \
-    /*!80016 , use_secondary_engine = OFF */ \
-    /*!80030 , show_gipk_in_create_table_and_information_schema = ON */";
+    sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, lock_wait_timeout = 30";
+
+/// Each statement gets a fresh read view.
+const ISOLATION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
 
 /// A connection may idle, and a scan may stall, for as long as Kafka is slow.
-pub(crate) const LONG_TIMEOUTS: &str =
-    "wait_timeout = 28800, net_write_timeout = 3600 /*!80000 , max_execution_time = 0 */";
+pub(crate) fn long_timeouts(dialect: Dialect) -> String {
+    format!(
+        "wait_timeout = 28800, net_write_timeout = 3600, {}",
+        dialect.time_limit(Duration::ZERO)
+    )
+}
 
 /// These SQL modes change how our statements are parsed, or what an ordinary column's value is.
-const UNUSABLE_MODES: [&str; 4] =
-    ["ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "PAD_CHAR_TO_FULL_LENGTH"];
+const UNUSABLE_MODES: [&str; 10] = [
+    "ANSI",
+    "ANSI_QUOTES",
+    "DB2",
+    "EMPTY_STRING_IS_NULL",
+    "MAXDB",
+    "MSSQL",
+    "NO_BACKSLASH_ESCAPES",
+    "ORACLE",
+    "PAD_CHAR_TO_FULL_LENGTH",
+    "POSTGRESQL",
+];
 
 /// The settings that a new session starts with, which the application's sessions most likely have.
 pub(crate) struct SessionDefaults {
@@ -36,10 +51,13 @@ pub(crate) struct SessionDefaults {
 /// Sets a new session up, and returns its defaults. The connection's id is queried, because a proxy
 /// may give another id in its greeting.
 pub(crate) fn set_up(connection: &mut Connection) -> Result<SessionDefaults, WireError> {
-    let limit = connection.endpoint.connect_timeout;
+    let (limit, dialect) = (connection.endpoint.connect_timeout, connection.dialect);
+    // An older server may lack some variable. It must still come to the check that names its version.
+    let own = format!(", {}, {}", dialect.session_settings(), long_timeouts(dialect));
+    let own = if dialect.is_supported() { &own } else { "" };
     // `init_connect` may have begun a transaction, which would keep its view and its locks.
     let sql = format!(
-        "SET SESSION {SETTINGS}, {LONG_TIMEOUTS}; COMMIT; SELECT CONNECTION_ID(), @@time_zone, @@sql_mode"
+        "SET SESSION {SETTINGS}{own}; COMMIT; {ISOLATION}; SELECT CONNECTION_ID(), @@time_zone, @@sql_mode"
     );
     let found =
         connection.query(&sql, limit)?.concat().pop().and_then(|row| from_row_opt(row).ok());

@@ -1,6 +1,7 @@
 //! Each kind of foreign key gives the records that a logged change would, with no resync.
 
 use rowcast_tests::datum::Datum;
+use rowcast_tests::sql::numbers;
 
 use super::{FAMILY, assert_derived, streamed};
 
@@ -108,10 +109,9 @@ fn text_keys_are_found_as_their_collation_compares_them() {
 #[test]
 fn a_table_that_refers_to_itself_is_followed_to_the_servers_depth() {
     assert_each_derived(
-        "CREATE TABLE node (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES node (id) ON DELETE CASCADE);
-         INSERT INTO node WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 15)
-           SELECT i, NULLIF(i - 1, 0) FROM n;
-         INSERT INTO node VALUES (100, NULL), (101, 100)",
+        &format!("CREATE TABLE node (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES node (id) ON DELETE CASCADE);
+         INSERT INTO node SELECT n + 1, NULLIF(n, 0) FROM {} ORDER BY n;
+         INSERT INTO node VALUES (100, NULL), (101, 100)", numbers(15)),
         &["DELETE FROM node WHERE id = 1"],
     );
 }
@@ -144,8 +144,8 @@ fn every_statement_that_removes_or_changes_a_parent_is_followed() {
          CREATE TABLE child (id INT PRIMARY KEY, p INT, code INT,
            FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE,
            FOREIGN KEY (code) REFERENCES parent (code) ON DELETE SET NULL ON UPDATE CASCADE);
-         INSERT INTO parent (id, code) WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12)
-           SELECT i, i * 100 FROM n;
+         INSERT INTO parent (id, code) VALUES (1, 100), (2, 200), (3, 300), (4, 400), (5, 500), (6, 600), (7, 700),
+           (8, 800), (9, 900), (10, 1000), (11, 1100), (12, 1200);
          INSERT INTO child SELECT id, id, NULL FROM parent UNION SELECT -id, NULL, code FROM parent",
         &[
             "REPLACE INTO parent VALUES (1, 100, 1); REPLACE INTO parent VALUES (20, 200, 0);
@@ -159,7 +159,7 @@ fn every_statement_that_removes_or_changes_a_parent_is_followed() {
             "SET foreign_key_checks = 0; DELETE FROM parent WHERE id = 8; SET foreign_key_checks = 1;
              BEGIN; DELETE FROM parent WHERE id = 9; ROLLBACK;
              XA START '$db'; DELETE FROM parent WHERE id = 10; XA END '$db'; XA PREPARE '$db'; XA COMMIT '$db';
-             SET binlog_transaction_compression = ON; DELETE FROM parent WHERE id = 11",
+             /*!80020 SET binlog_transaction_compression = ON */; DELETE FROM parent WHERE id = 11",
         ],
     );
 }
@@ -170,7 +170,7 @@ fn keys_of_every_common_type_are_followed() {
         ("BIGINT UNSIGNED", ["18446744073709551615", "9223372036854775808", "0", "1"]),
         ("TINYINT", ["-128", "127", "0", "1"]),
         ("DECIMAL(20, 4)", ["-0.5", "1234567890123456.789", "0", "1"]),
-        ("BINARY(16)", ["UUID_TO_BIN(UUID())", "x'00ff27'", "''", "x'5c'"]),
+        ("BINARY(16)", ["UNHEX(MD5('a'))", "x'00ff27'", "''", "x'5c'"]),
         ("VARBINARY(8)", ["x'00'", "x'0000'", "''", "x'20'"]),
         ("CHAR(8) CHARSET latin1", ["'é''\\\\'", "'€'", "''", "'x'"]),
         ("VARCHAR(8) CHARSET utf8mb4 COLLATE utf8mb4_bin", ["'a'", "'A'", "'😀'", "'?'"]),
@@ -208,12 +208,14 @@ fn keys_of_every_common_type_are_followed() {
 #[test]
 fn a_cascade_of_many_rows_is_published_whole() {
     assert_each_derived(
-        "CREATE TABLE parent (id INT PRIMARY KEY);
+        &format!(
+            "CREATE TABLE parent (id INT PRIMARY KEY);
          CREATE TABLE child (p INT, n INT, PRIMARY KEY (p, n),
            FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
-         SET cte_max_recursion_depth = 9000;
-         INSERT INTO parent WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4500) SELECT i FROM n;
+         INSERT INTO parent SELECT n + 1 FROM {};
          INSERT INTO child SELECT 1, id FROM parent UNION SELECT id, 0 FROM parent",
+            numbers(4500)
+        ),
         &["UPDATE parent SET id = 0 WHERE id = 1; DELETE FROM parent WHERE id > 10"],
     );
 }

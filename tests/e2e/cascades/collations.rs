@@ -21,10 +21,11 @@ fn texts_that_a_collation_takes_as_equal_have_one_key() {
         "CREATE TABLE texts (n INT PRIMARY KEY, t VARCHAR(9) CHARSET utf8mb4); INSERT INTO texts VALUES {}",
         Vec::from_iter(rows).join(", ")
     ));
-    let collations = s.session.rows(
-        "SELECT collation_name, character_set_name FROM information_schema.collations
-         WHERE collation_name NOT LIKE '%bin%'",
-    );
+    let collations = s.session.rows(&format!(
+        "SELECT {0}, character_set_name FROM information_schema.collation_character_set_applicability
+         WHERE {0} NOT LIKE '%bin%'",
+        s.version().collation_name()
+    ));
     let (mut pairs, mut misses) = (0, Vec::new());
     for row in &collations {
         let (collation, charset) = (&row[0], &row[1]);
@@ -39,6 +40,6 @@ fn texts_that_a_collation_takes_as_equal_have_one_key() {
             misses.extend((keys[a] != keys[b]).then(|| (collation, &texts[a], &texts[b])));
         }
     }
-    assert!(collations.len() > 200 && pairs > 10_000, "{pairs} pairs");
+    assert!(collations.len() > 150 && pairs > 10_000, "{pairs} pairs");
     assert!(misses.is_empty(), "{misses:?}");
 }

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rowcast_tests::datum::Row;
-use rowcast_tests::servers::{Mysql, Servers};
+use rowcast_tests::servers::{Mysql, Servers, Version};
 use rowcast_tests::sql::RawRow;
 
 use super::scenario;
@@ -43,7 +43,7 @@ fn many_generated_schemas_do() {
 
 fn compare(schemas: usize) {
     let mut rng = seed::rng();
-    let newest = Servers::shared().with_mysql(Mysql::start_newest().unwrap());
+    let newest = Servers::shared().with_mysql(Mysql::prepared(Version::MYSQL_9, &[]).unwrap());
     for _ in 0..schemas {
         let mut twins = Twins([scenario(), Scenario::on(&newest)].map(|s| s.started("")));
         let tables = Vec::from_iter((0..TABLES).map(|number| twins.create(number, &mut rng)));

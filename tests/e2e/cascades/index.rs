@@ -6,6 +6,7 @@ use std::thread;
 
 use rowcast_tests::process::TempDir;
 use rowcast_tests::run::Running;
+use rowcast_tests::sql::numbers;
 use serde_json::json;
 
 use super::{FAMILY, assert_derived, scenario, streamed};
@@ -79,10 +80,10 @@ fn with_no_kept_index_a_running_connector_names_such_rows_and_one_that_was_down_
 #[test]
 fn a_full_disk_flags_the_child_and_stops_nothing() {
     let (mut s, folder) = (streamed(FAMILY), TempDir::new().unwrap());
-    s.sql(
-        "INSERT INTO child WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
-           SELECT i + half, 2, REPEAT('x', 200) FROM n, (SELECT 0 half UNION SELECT 1000) halves",
-    );
+    s.sql(&format!(
+        "INSERT INTO child SELECT 100 + n + half, 2, REPEAT('x', 200) FROM {}, (SELECT 0 half UNION SELECT 1000) halves",
+        numbers(901)
+    ));
     s.sql("DELETE FROM parent WHERE id = 1");
     let mut connector =
         s.connector.with(&[("cascades.index.dir", folder.path().to_str().unwrap())]);
@@ -101,10 +102,11 @@ fn a_full_disk_flags_the_child_and_stops_nothing() {
 #[test]
 fn verify_raises_no_false_alarm_while_keys_cascade_and_still_finds_a_difference() {
     let mut s = streamed(FAMILY);
-    s.sql(
-        "INSERT INTO parent WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 999) SELECT i FROM n;
+    s.sql(&format!(
+        "INSERT INTO parent SELECT 100 + n FROM {};
          INSERT INTO child (id, parent) SELECT id, id FROM parent WHERE id >= 100",
-    );
+        numbers(900)
+    ));
     let (running, mut writer, is_over) =
         (s.connector.stream(), s.new_session(), &AtomicBool::new(false));
     let reports = thread::scope(|scope| {

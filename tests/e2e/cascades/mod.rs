@@ -11,6 +11,8 @@ mod whole_repairs;
 use rowcast_tests::oracle::{History, Oracle};
 use rowcast_tests::run::Run;
 
+use rowcast_tests::servers::Version;
+
 use crate::scenario::{Scenario, assert_equal};
 
 /// The parents 1 to 4. The children `n` and `n + 10` refer to the parent `n`.
@@ -22,8 +24,8 @@ const FAMILY: &str = "CREATE TABLE parent (id INT PRIMARY KEY);
 
 /// A scenario on a server that leaves its cascades out of the binlog, as MySQL 9.6 can too.
 fn scenario() -> Scenario {
-    let mut s = Scenario::new();
-    match s.session.version() < (9, 6, 0) {
+    let s = Scenario::new();
+    match s.version() != Version::MYSQL_9 {
         true => s,
         false => Scenario::on_own_server(&["--innodb-native-foreign-keys=ON"]),
     }

@@ -1,5 +1,6 @@
 //! Parents that are not captured, and foreign keys that come and go.
 
+use rowcast_tests::servers::Version;
 use std::process::Command;
 
 use rdkafka::Message;
@@ -37,13 +38,12 @@ fn an_xa_transaction_that_begins_with_such_a_parent_is_the_source_of_all_its_rec
          CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES $db_other.parent (id) ON DELETE CASCADE);
          INSERT INTO $db_other.parent VALUES (1), (2), (3); INSERT INTO child VALUES (1)",
     );
-    let gtid = format!("{}:1", s.session.value("SELECT UUID()"));
-    s.sql(&format!(
+    s.sql(
         "INSERT INTO child VALUES (2);
          XA START '$db'; DELETE FROM $db_other.parent WHERE id = 1; INSERT INTO child VALUES (3);
-         XA END '$db'; XA PREPARE '$db';
-         SET gtid_next = '{gtid}'; XA COMMIT '$db'; SET gtid_next = 'AUTOMATIC'"
-    ));
+         XA END '$db'; XA PREPARE '$db'",
+    );
+    let gtid = s.gtid_of("XA COMMIT '$db'");
     assert_derived(&s);
     let changes = s.records("child").into_iter().filter_map(|it| it.change).skip(2);
     assert_eq!(Vec::from_iter(changes.map(|it| it.source["gtid"].text() == gtid)), [true, true]);
@@ -71,9 +71,10 @@ fn a_key_that_came_and_went_while_the_connector_was_down_leaves_the_child_right(
          CREATE TABLE below (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES child (id) ON DELETE CASCADE);
          INSERT INTO below SELECT id FROM child"
     ));
+    let newest_word = if s.version() == Version::MYSQL_5_7 { "FOREIGN KEY" } else { "CONSTRAINT" };
     for (parent, removal) in [
         (1, "ALTER TABLE child DROP FOREIGN KEY brief"),
-        (2, "ALTER TABLE child DROP CONSTRAINT brief"),
+        (2, &format!("ALTER TABLE child DROP {newest_word} brief")),
         (3, "RENAME TABLE parent TO $db_other.renamed"),
     ] {
         s.sql(&format!(

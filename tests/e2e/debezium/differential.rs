@@ -21,7 +21,8 @@ const TABLES: &str = r#"
         a_decimal DECIMAL(20,8), a_bit BIT(1), a_bits BIT(12), a_char CHAR(5), a_varchar VARCHAR(20), a_text TEXT,
         a_binary BINARY(3), a_varbinary VARBINARY(9), a_blob BLOB, a_enum ENUM('x','y z'), a_set SET('a','b'),
         a_json JSON, a_year YEAR, a_date DATE, a_time TIME(3), a_datetime DATETIME, a_datetime3 DATETIME(3),
-        a_datetime6 DATETIME(6), a_timestamp TIMESTAMP(3) NULL, a_point POINT, a_shape GEOMETRY);
+        a_datetime6 DATETIME(6), a_timestamp TIMESTAMP(3) NULL, a_point POINT, a_shape GEOMETRY
+        /*M! , a_uuid UUID */);
     INSERT INTO customers VALUES (1, 'Zoë "Z" \\ 🌲', 'zoe@example.com', '1990-01-02'), (2, NULL, 'b@example.com', NULL),
         (3, 'tab\there', 'c@example.com', '1969-12-31');
     INSERT INTO `lines` VALUES (1, 'é"🌲', 1.50, 'first');
@@ -31,7 +32,8 @@ const TABLES: &str = r#"
     INSERT INTO types VALUES (1, 1, -7, 65535, -8388608, 4294967295, 9007199254740993, 1.5, 1e-7, -0.00000012,
         b'1', b'101000000001', 'héllo', 'naïve 🌲', 'long text', x'010203', x'fbff', x'00ff00ff', 'y z', 'a,b',
         '"text"', 2024, '2024-02-29', '03:04:05.678', '2024-01-02 03:04:05', '2024-01-02 03:04:05.120',
-        '1969-12-31 23:59:59.999000', '2024-01-02 03:04:05.123', POINT(1.5, -2), ST_GeomFromText('LINESTRING(0 0,1 1)', 3857));
+        '1969-12-31 23:59:59.999000', '2024-01-02 03:04:05.123', POINT(1.5, -2), ST_GeomFromText('LINESTRING(0 0,1 1)', 3857)
+        /*M! , '123e4567-e89b-42d3-a456-426614174001' */);
     INSERT INTO types (id) VALUES (2)"#;
 
 const CHANGES: &str = r#"
@@ -57,11 +59,12 @@ const CHANGES: &str = r#"
     RENAME TABLE passing TO passing2; DROP TABLE passing2;
     CREATE DATABASE elsewhere; CREATE TABLE elsewhere.t (id INT); INSERT INTO elsewhere.t VALUES (1); DROP DATABASE elsewhere;
     TRUNCATE log;
-    SET binlog_transaction_compression = ON; INSERT INTO `lines` VALUES (4, 'packed', 4, NULL); DELETE FROM `lines` WHERE id = 3"#;
+    /*!80020 SET binlog_transaction_compression = ON */; INSERT INTO `lines` VALUES (4, 'packed', 4, NULL); DELETE FROM `lines` WHERE id = 3"#;
 
 #[test]
 fn each_converter_transform_and_mode_gives_debeziums_records() {
-    let mut s = scenario(&["--binlog-rows-query-log-events=ON"]);
+    // MariaDB logs each statement's text by default, and does not know this flag.
+    let mut s = scenario(&["--loose-binlog-rows-query-log-events=ON"]);
     s.sql(TABLES);
     let blocks = include_str!("variants.properties").split("\n[").skip(1);
     let variants: Vec<(&str, Connector)> = blocks
@@ -91,9 +94,10 @@ fn each_converter_transform_and_mode_gives_debeziums_records() {
 
     let mut found = Vec::new();
     for ((name, connector), process) in variants.iter().zip(running) {
-        let executed = s.session.value("SELECT @@gtid_executed");
+        let end = s.connector.servers.mysql.end();
         wait::until("rowcast to catch up", || {
-            connector.checkpoint() == executed || !connector.offsets()["halt"].is_null()
+            let offsets = connector.offsets();
+            end.is_reached_by(&offsets["checkpoint"], &mut s.session) || !offsets["halt"].is_null()
         });
         process.stop_with("TERM").succeeds();
         let ours = published(connector, &connector.servers.kafka);

@@ -5,6 +5,7 @@ mod differential;
 mod files;
 mod import;
 mod masks;
+mod other_servers;
 mod records;
 mod rest;
 mod signals;
@@ -46,12 +47,16 @@ fn for_debezium(s: Scenario) -> Scenario {
         "GRANT RELOAD, LOCK TABLES, SHOW DATABASES, INSERT, UPDATE ON *.* TO {}",
         mysql::USER
     ));
+    let (class, no_tls) = match s.version().is_mariadb {
+        true => (connect::MARIADB_CLASS, "disable"),
+        false => (connect::CLASS, "disabled"),
+    };
     s.with(&[
-        ("connector.class", connect::CLASS),
+        ("connector.class", class),
         ("debezium.version", "3.6"),
         ("key.converter", JSON),
         ("value.converter", JSON),
-        ("database.ssl.mode", "disabled"),
+        ("database.ssl.mode", no_tls),
         ("database.allowPublicKeyRetrieval", "true"),
         ("database.connectionTimeZone", "UTC"),
         ("include.schema.changes", "false"),

@@ -14,6 +14,8 @@ use rowcast_tests::servers::{Kafka, Registry};
 use rowcast_tests::topics::Topics;
 use serde_json::{Value, json};
 
+use super::other_servers;
+
 /// Records by topic and partition. A record with no key counts as in partition -1, since Java's
 /// producer picks any.
 pub type Published = BTreeMap<(String, i32), Vec<Value>>;
@@ -26,7 +28,7 @@ pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
             && !name.ends_with("-signal")
     };
     let mut reader = Reader { registry: &connector.servers.registry, schemas: BTreeMap::new() };
-    let mut published = Published::new();
+    let (mut published, version) = (Published::new(), connector.servers.mysql.version);
     for topic in topics.starting_with("").iter().filter(is_ours) {
         topics.scan(topic, |message| {
             let headers = message.headers().into_iter().flat_map(Headers::iter).map(|header| {
@@ -48,6 +50,7 @@ pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
                 .pointer("/value/payload")
                 .is_some_and(|it| it["ddl"].is_string() && it["source"]["snapshot"] != "false");
             blank(&mut record["value"], topic.ends_with(".transaction"));
+            other_servers::blank(&mut record, version);
             let partition = if message.key().is_some() { message.partition() } else { -1 };
             let records = published.entry((topic.clone(), partition)).or_default();
             let is_repeated_heartbeat =
@@ -56,6 +59,9 @@ pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
                 records.push(record);
             }
         });
+    }
+    if version.is_mariadb {
+        published.values_mut().for_each(other_servers::leave_ddl_out_of_transactions);
     }
     published.retain(|_, records| !records.is_empty());
     for (_, records) in published.iter_mut().filter(|((_, partition), _)| *partition < 0) {

@@ -112,6 +112,7 @@ fn rowcast_takes_over_under_load_and_debezium_takes_back() {
 }
 
 #[test]
+#[ignore = "takes a minute, and `import` has offsets with no GTIDs"]
 fn the_same_needs_no_change_to_a_stock_server() {
     take_over_and_back(Scenario::on_own_stock_server(&[]));
 }

@@ -98,8 +98,7 @@ impl MigratedTable {
                     .iter_mut()
                     .filter(|it| **it == old)
                     .for_each(|it| it.clone_from(&new));
-                self.table.columns[index].name.clone_from(&new);
-                format!("RENAME COLUMN {old} TO {new}")
+                self.table.columns[index].rename(new, server)
             }
             6 => format!("CONVERT TO CHARACTER SET {}", self.convert(server, rng)),
             // A unique index can become the key of a table that has none.
@@ -183,7 +182,7 @@ impl MigratedTable {
         if rng.random_bool(0.8) {
             // MySQL makes no valid shape or vector of another value.
             let of = std::iter::repeat_with(|| Type::random(server, rng))
-                .find(|of| !matches!(of, Type::Spatial(_) | Type::Vector(_)));
+                .find(|of| !matches!(of, Type::Spatial(_) | Type::Vector { .. }));
             column.of = of.unwrap();
             self.justified_halts.extend(NEW_TYPE_HALTS);
             self.justified_halts

@@ -27,7 +27,7 @@ const STRETCHES: usize = 4;
 /// In a step half of the tables get a migration, and most get a write.
 const STEPS_PER_STRETCH: usize = 3;
 
-const CHARSETS: &[&str] = &["utf8mb4", "utf8mb3", "latin1", "cp1251", "gbk"];
+const CHARSETS: &[&str] = &["utf8mb4", "utf8mb3", "utf8", "latin1", "cp1251", "gbk"];
 /// Outside strict mode the server clips what does not fit, instead of refusing it.
 const LENIENT: &str = "SET sql_mode = '', time_zone = '+00:00'";
 
@@ -80,7 +80,7 @@ impl Round {
         ];
         let mut s = Scenario::on_own_server(&[]).with_snapshot().with(&settings);
         s.sql(&format!("{LENIENT}; CREATE TABLE steps (id INT AUTO_INCREMENT PRIMARY KEY)"));
-        let server = Server::describe(&mut s.session).with_only_charsets(CHARSETS);
+        let server = Server::describe(&mut s).with_only_charsets(CHARSETS);
         let mut transcript = Transcript::new(format!("-- with {settings:?}\n{LENIENT};\n"));
         let mut tables = Vec::new();
         for n in 0..TABLES {

@@ -26,7 +26,7 @@ const TABLES: usize = 20;
 const STATEMENTS_PER_TABLE: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
-enum ReadBy {
+pub enum ReadBy {
     Stream,
     Snapshot,
 }
@@ -53,11 +53,24 @@ fn a_million_values_in_a_snapshot() {
     compare_at_least(1_000_000, ReadBy::Snapshot);
 }
 
+#[test]
+#[ignore = "takes minutes"]
+fn the_same_with_minimal_row_metadata() {
+    for read_by in [ReadBy::Stream, ReadBy::Snapshot] {
+        compare_on(|| Scenario::on_own_stock_server(&[]), 200_000, read_by);
+    }
+}
+
 fn compare_at_least(values: usize, read_by: ReadBy) {
+    compare_on(|| Scenario::on_own_server(&[]), values, read_by);
+}
+
+/// `on_server` gives each round a scenario, on a server whose settings it may change.
+pub fn compare_on(on_server: impl Fn() -> Scenario, values: usize, read_by: ReadBy) {
     let mut rng = seed::rng();
     let mut compared = 0;
     while compared < values {
-        compared += round(read_by, &mut rng);
+        compared += round(&on_server, read_by, &mut rng);
     }
 }
 
@@ -71,19 +84,21 @@ const MODES: &[(&str, &[&str])] = &[
 ];
 
 /// Returns how many values of the final tables were compared.
-fn round(read_by: ReadBy, rng: &mut StdRng) -> usize {
+fn round(on_server: &impl Fn() -> Scenario, read_by: ReadBy, rng: &mut StdRng) -> usize {
     let settings: Vec<_> =
         MODES.iter().map(|(key, modes)| (*key, *modes.choose(rng).unwrap())).collect();
-    let s = Scenario::on_own_server(&[]).with(&settings);
+    let s = on_server().with(&settings);
     let mut s = if read_by == ReadBy::Snapshot { s.with_snapshot() } else { s.started("") };
     // Outside strict mode the server clips what does not fit, instead of refusing it.
     let session = format!(
-        "SET sql_mode = '', time_zone = '+00:00', binlog_transaction_compression = {}, binlog_rows_query_log_events = {}",
+        "SET sql_mode = '', time_zone = '+00:00' /*!80020 , binlog_transaction_compression = {0} */
+           /*!50700 , binlog_rows_query_log_events = {1} */
+           /*M! , binlog_annotate_row_events = {1}, GLOBAL log_bin_compress = {0} */",
         rng.random_bool(0.3),
         rng.random_bool(0.3)
     );
     s.sql(&session);
-    let server = Server::describe(&mut s.session);
+    let server = Server::describe(&mut s);
     let mut tables: Vec<_> =
         (0..TABLES).map(|n| Table::random(format!("t{n:02}"), MAX_COLUMNS, &server, rng)).collect();
     let mut transcript = Transcript::new(format!("-- with {settings:?}\n{session};\n"));

@@ -69,7 +69,7 @@ impl Round {
         let stock = Scenario::in_database(stock, prepared.db.clone());
         let mut twins = [prepared, stock].map(|s| s.with(&[("resync.automatic", "false")]));
         twins.iter_mut().for_each(|s| s.sql(LENIENT));
-        let server = Server::describe(&mut twins[0].session);
+        let server = Server::describe(&mut twins[0]);
         let transcript = Transcript::new(format!("{LENIENT};\n"));
         let mut round =
             Self { twins, server, tables: Vec::new(), excluded: Vec::new(), transcript };

@@ -3,6 +3,7 @@
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
+use rowcast_tests::servers::Version;
 
 use super::types::{Server, Type};
 use super::values::value;
@@ -21,12 +22,22 @@ pub struct Column {
 impl Column {
     pub fn definition(&self) -> String {
         let null = if self.nullable { "NULL" } else { "NOT NULL" };
-        format!(
-            "{} {} {null}{}",
-            self.name,
-            self.of,
-            if self.invisible { " INVISIBLE" } else { "" }
-        )
+        // MySQL 5.7 has no invisible columns, and MariaDB has them only with a default.
+        let invisible = match (self.invisible, self.nullable) {
+            (true, true) => " /*!80023 INVISIBLE */ /*M! INVISIBLE */",
+            (true, false) => " /*!80023 INVISIBLE */",
+            (false, _) => "",
+        };
+        format!("{} {} {null}{invisible}", self.name, self.of)
+    }
+
+    /// Gives it the name `new`, and returns the clause of `ALTER TABLE` that does the same.
+    pub fn rename(&mut self, new: String, server: &Server) -> String {
+        let old = std::mem::replace(&mut self.name, new);
+        match server.version {
+            Version::MYSQL_5_7 => format!("CHANGE {old} {}", self.definition()),
+            _ => format!("RENAME COLUMN {old} TO {}", self.name),
+        }
     }
 
     fn value(&self, rng: &mut StdRng) -> String {
@@ -143,9 +154,7 @@ impl Table {
             // Old records keep the old name, so each row is written again, which needs a key.
             3 if !in_key && !self.key.is_empty() => {
                 let new = self.new_name();
-                let statement =
-                    format!("{alter} RENAME COLUMN {} TO {new}", self.columns[index].name);
-                self.columns[index].name = new;
+                let statement = format!("{alter} {}", self.columns[index].rename(new, server));
                 vec![statement, format!("UPDATE {} SET touched = touched + 1", self.name)]
             }
             _ => {

@@ -5,17 +5,21 @@ use std::fmt;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rowcast_tests::sql::{Session, literal};
+use rowcast_tests::servers::Version;
+use rowcast_tests::sql::literal;
+
+use crate::scenario::Scenario;
 
 /// What the server under test offers.
 pub struct Server {
     /// Each charset, with a few characters outside ASCII that it has.
     charsets: Vec<(String, String)>,
-    has_vectors: bool,
+    pub version: Version,
 }
 
 impl Server {
-    pub fn describe(session: &mut Session) -> Self {
+    pub fn describe(s: &mut Scenario) -> Self {
+        let (version, session) = (s.version(), &mut s.session);
         let names = session.column(
             "SELECT character_set_name FROM information_schema.character_sets
              WHERE character_set_name <> 'binary' ORDER BY 1",
@@ -24,10 +28,7 @@ impl Server {
             let sample = session.value(&format!("SELECT CONVERT('éЖ山α' USING {name})"));
             (name, sample.replace('?', ""))
         };
-        Self {
-            charsets: names.into_iter().map(with_sample).collect(),
-            has_vectors: session.version().0 >= 9,
-        }
+        Self { charsets: names.into_iter().map(with_sample).collect(), version }
     }
 
     pub fn with_only_charsets(mut self, names: &[&str]) -> Self {
@@ -81,8 +82,18 @@ pub enum Type {
         charset: String,
     },
     Json,
+    /// MariaDB's JSON, which is text, and so has no room for bytes.
+    JsonText,
     Spatial(&'static str),
-    Vector(usize),
+    /// MariaDB fills every dimension, and MySQL need not.
+    Vector {
+        dimensions: usize,
+        is_full: bool,
+    },
+    /// MariaDB's UUID, INET4 or INET6.
+    Address(&'static str),
+    /// MariaDB's compressed form of a text or a binary string of varying length.
+    Compressed(Box<Type>),
 }
 
 pub const SHAPES: &[&str] = &[
@@ -97,6 +108,26 @@ pub const SHAPES: &[&str] = &[
 
 impl Type {
     pub fn random(server: &Server, rng: &mut StdRng) -> Self {
+        let common = Self::random_in_common(server, rng);
+        if !server.version.is_mariadb {
+            return common;
+        }
+        match common {
+            _ if rng.random_bool(0.08) => {
+                Self::Address(["UUID", "INET4", "INET6"].choose(rng).unwrap())
+            }
+            Self::Json => Self::JsonText,
+            Self::Text { name, .. } | Self::Binary { name, .. }
+                if !["CHAR", "BINARY"].contains(&name) && rng.random_bool(0.3) =>
+            {
+                Self::Compressed(common.into())
+            }
+            _ => common,
+        }
+    }
+
+    fn random_in_common(server: &Server, rng: &mut StdRng) -> Self {
+        let has_vectors = [Version::MYSQL_9, Version::MARIADB_11_8].contains(&server.version);
         let unsigned = rng.random();
         let digits = rng.random_range(0..=6);
         let (charset, sample) = server.charsets.choose(rng).unwrap().clone();
@@ -133,6 +164,9 @@ impl Type {
                 name: ["TINYBLOB", "BLOB", "MEDIUMBLOB", "LONGBLOB"].choose(rng).unwrap(),
                 length: 300,
             },
+            // The labels have an apostrophe, for which this charset has two codes. So with minimal row
+            // metadata, the stream halts on a label that no row has any longer.
+            21 | 22 if charset == "armscii8" => Self::Json,
             21 => Self::Labels {
                 name: "ENUM",
                 count: *[1, 3, 250, 255, 256].choose(rng).unwrap(),
@@ -147,7 +181,10 @@ impl Type {
             } else {
                 SHAPES.choose(rng).unwrap()
             }),
-            24 if server.has_vectors => Self::Vector(rng.random_range(1..=80)),
+            24 if has_vectors => Self::Vector {
+                dimensions: rng.random_range(1..=80),
+                is_full: server.version.is_mariadb,
+            },
             _ => Self::Json,
         }
     }
@@ -156,7 +193,8 @@ impl Type {
         match self {
             Self::Text { name, length, .. } => name.ends_with("CHAR") && (1..=255).contains(length),
             Self::Binary { name, length } => name.ends_with("BINARY") && *length > 0,
-            Self::Json | Self::Spatial(_) | Self::Vector(_) => false,
+            Self::Json | Self::JsonText | Self::Compressed(_) => false,
+            Self::Spatial(_) | Self::Vector { .. } => false,
             _ => true,
         }
     }
@@ -205,7 +243,7 @@ impl Type {
                 | Self::DateTime(_)
                 | Self::Timestamp(_)
                 | Self::Spatial(_)
-                | Self::Vector(_)
+                | Self::Vector { .. }
         )
     }
 }
@@ -233,13 +271,20 @@ impl fmt::Display for Type {
             Self::Binary { name, length } if name.ends_with("BINARY") => {
                 write!(f, "{name}({length})")
             }
-            Self::Binary { name, .. } | Self::Spatial(name) => write!(f, "{name}"),
+            Self::Binary { name, .. } | Self::Spatial(name) | Self::Address(name) => {
+                write!(f, "{name}")
+            }
             Self::Labels { name, count, stem, charset } => {
                 let labels: Vec<_> = (0..*count).map(|n| literal(&format!("{stem}'{n}"))).collect();
                 write!(f, "{name}({}) CHARSET {charset}", labels.join(","))
             }
-            Self::Json => write!(f, "JSON"),
-            Self::Vector(dimensions) => write!(f, "VECTOR({dimensions})"),
+            Self::Json | Self::JsonText => write!(f, "JSON"),
+            Self::Vector { dimensions, .. } => write!(f, "VECTOR({dimensions})"),
+            Self::Compressed(plain) => {
+                let plain = plain.to_string();
+                let (name, charset) = plain.split_at(plain.find(' ').unwrap_or(plain.len()));
+                write!(f, "{name} COMPRESSED{charset}")
+            }
         }
     }
 }

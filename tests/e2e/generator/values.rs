@@ -34,10 +34,20 @@ pub fn value(of: &Type, rng: &mut StdRng) -> String {
         Type::Labels { name: "ENUM", count, .. } => between(rng, 0, *count as i128).to_string(),
         Type::Labels { count, .. } => between(rng, 0, (1 << count) - 1).to_string(),
         Type::Json => format!("JSON_EXTRACT(JSON_ARRAY({}), '$[0]')", json(rng, 3)),
+        Type::JsonText => format!("JSON_ARRAY({}, {:e})", text(rng, 130), double(rng)),
         Type::Spatial(shape) => spatial(rng, shape),
-        Type::Vector(dimensions) => {
-            let floats =
-                (0..between(rng, 1, *dimensions as i128)).flat_map(|_| float(rng).to_le_bytes());
+        Type::Address(name) => address(rng, name),
+        // Only a value that is long and repeats itself is stored compressed.
+        Type::Compressed(plain) if rng.random() => {
+            format!("REPEAT(LEFT({}, 3), 40)", value(plain, rng))
+        }
+        Type::Compressed(plain) => value(plain, rng),
+        Type::Vector { dimensions, is_full } => {
+            let most = *dimensions as i128;
+            let count = between(rng, if *is_full { most } else { 1 }, most);
+            // MariaDB refuses a vector whose length overflows.
+            let limit = if *is_full { 1e18 } else { f32::MAX };
+            let floats = (0..count).flat_map(|_| float(rng).clamp(-limit, limit).to_le_bytes());
             format!("x'{}'", hex::encode(floats.collect::<Vec<_>>()))
         }
     }
@@ -152,6 +162,20 @@ fn bytes(rng: &mut StdRng, max_length: usize) -> String {
     let byte =
         |_| if padding_only { *[0, 0, b' ', 0xff].choose(rng).unwrap() } else { rng.random() };
     format!("x'{}'", hex::encode((0..length).map(byte).collect::<Vec<u8>>()))
+}
+
+/// Runs of zeros matter: the binlog cuts them from the end, and INET6 prints the longest as `::`.
+fn address(rng: &mut StdRng, name: &str) -> String {
+    let group = |_| *[0, 0, 0xffff, 1, rng.random::<u16>()].choose(rng).unwrap();
+    let mut bytes = Vec::from_iter((0..8).map(group).flat_map(u16::to_be_bytes));
+    match name {
+        "INET4" => bytes.truncate(4),
+        "INET6" if rng.random_bool(0.3) => bytes[..10].fill(0),
+        // MariaDB refuses a version of 8 or more in most variants.
+        "UUID" => bytes[6] &= 0x7f,
+        _ => {}
+    }
+    format!("x'{}'", hex::encode(bytes))
 }
 
 /// An argument for MySQL's JSON functions, nested up to `depth` levels.

@@ -80,8 +80,10 @@ fn a_table_that_was_taken_over_counts_as_having_kept_rows() {
 
     let prefix = f.s.connector.name.clone();
     f.s.connector = f.s.connector.duplicate(&[("topic.prefix", &prefix)]);
+    let variable =
+        if f.s.version().is_mariadb { "gtid_binlog_pos" } else { "GLOBAL.gtid_executed" };
     let offset =
-        json!({"file": "", "pos": 0, "gtids": f.s.session.value("SELECT @@gtid_executed")});
+        json!({"file": "", "pos": 0, "gtids": f.s.session.value(&format!("SELECT @@{variable}"))});
     let reply = json!({"offsets": [{"partition": {"server": prefix}, "offset": offset}]});
     let file = f.s.connector.write("offsets.json", &reply.to_string());
     f.s.connector.cli("offsets import", &[file.to_str().unwrap()]).succeeds();

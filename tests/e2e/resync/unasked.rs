@@ -32,7 +32,7 @@ fn each_statement_that_changes_rows_unseen_is_repaired() {
         ("exchanged", &[EXCHANGE], "r0 d1 -1 d2 -2"),
         ("widened", &[ADD_NOT_NULL], "r1 r2 r3 r4"),
         ("widened_keyless", &[ADD_NOT_NULL], "d1 r1 d2 r2 d3 r3 d4 r4"),
-        ("renamed", &["ALTER TABLE $t RENAME COLUMN body TO text"], "r1 r2 r3 r4"),
+        ("renamed", &["ALTER TABLE $t CHANGE body text TEXT"], "r1 r2 r3 r4"),
         ("reloaded", &[RELOAD], "c1 d2 -2 c3 d4 -4"),
         ("reloaded_keyless", &[RELOAD], "c1 d1 d2 c3 d3 d4"),
     ]);

@@ -121,8 +121,7 @@ fn a_login_plugin_that_rowcast_lacks_is_refused_by_name() {
     let switch = |plugin: &str, nonce| [&[0xfe], plugin.as_bytes(), &[0], &vec![7; nonce]].concat();
     let parsec_salt = [&[1, b'P', 0][..], &[7; 18]].concat();
     for (plugin, nonce, commands) in [
-        ("client_ed25519", 32, &["check", "run", "schema", "verify", "resync"][..]),
-        ("parsec", 32, &["run"]),
+        ("parsec", 32, &["check", "run", "schema", "verify", "resync"][..]),
         ("mysql_clear_password", 0, &["run"]),
         ("mysql_old_password", 8, &["run"]),
         ("dialog", 1, &["run"]),

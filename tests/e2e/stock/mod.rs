@@ -1,6 +1,6 @@
 //! MySQL as it is installed: no GTIDs, and table maps with no names.
 
-mod ddl;
+pub mod ddl;
 mod definitions;
 mod positions;
 

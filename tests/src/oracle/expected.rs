@@ -32,7 +32,7 @@ fn kind(column: &Column<'_>) -> Kind {
         "float" => Kind::Float,
         "double" => Kind::Double,
         "bit" => Kind::Bit,
-        "enum" | "set" | "json" => Kind::Text,
+        "enum" | "set" | "json" | "uuid" | "inet4" | "inet6" => Kind::Text,
         name if name.ends_with("char") || name.ends_with("text") => {
             if listed("column.as.bytes") {
                 Kind::Binary
@@ -47,7 +47,7 @@ fn kind(column: &Column<'_>) -> Kind {
         "date" | "datetime" | "timestamp" => Kind::Calendar,
         "vector" => Kind::Vector,
         "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
-        | "multipolygon" | "geomcollection" => Kind::Spatial,
+        | "multipolygon" | "geomcollection" | "geometrycollection" => Kind::Spatial,
         other => panic!("the oracle does not know the type {other}"),
     }
 }
@@ -57,7 +57,7 @@ pub fn expression(column: &Column<'_>) -> String {
     let name = identifier(&column.name);
     match kind(column) {
         // On their own, FLOAT prints six digits and DOUBLE(M,D) prints D decimals.
-        Kind::Float | Kind::Double => format!("CAST({name} AS DOUBLE)"),
+        Kind::Float | Kind::Double => format!("{name} * 1e0"),
         Kind::Bit => format!("CAST({name} AS UNSIGNED)"),
         Kind::Text => format!("CONVERT({name} USING utf8mb4)"),
         Kind::Binary => format!("CAST({name} AS BINARY)"),
@@ -90,6 +90,10 @@ pub fn converter<'a>(column: &'a Column<'_>) -> Box<dyn Fn(Vec<u8>) -> Datum + '
                 text.parse::<u64>().unwrap().to_le_bytes()[..column.bits.div_ceil(8)].into(),
             )
         }),
+        // MySQL 5.7.20 leaves these characters unescaped, which is not JSON.
+        Kind::Text if column.data_type == "json" => {
+            from_text(|text| Datum::Text(text.replace('\u{1f}', r"\u001f").replace('\n', r"\n")))
+        }
         Kind::Text => from_text(|text| Datum::Text(text.into())),
         Kind::Binary => Box::new(|bytes| match column.setting("binary.handling.mode") {
             Some("base64") => Datum::Text(STANDARD.encode(bytes)),

@@ -17,6 +17,8 @@ const APICURIO: &str = "2.6.13.Final";
 
 pub const CLASS: &str = "io.debezium.connector.mysql.MySqlConnector";
 
+pub const MARIADB_CLASS: &str = "io.debezium.connector.mariadb.MariaDbConnector";
+
 /// A running Kafka Connect worker.
 pub struct Connect {
     pub worker: Process,
@@ -31,10 +33,12 @@ pub fn install() -> Result<(PathBuf, PathBuf)> {
             .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
         install::jars(dir, &[&runtime, &json, &transforms, broker::LOGGER], &[])
     })?;
-    let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-apicurio-{APICURIO}"), |dir| {
+    let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-with-apicurio-{APICURIO}"), |dir| {
         let provided = ["org.apache.kafka", "org.slf4j"];
-        let debezium = format!("io.debezium:debezium-connector-mysql:{DEBEZIUM}");
-        install::jars(&dir.join("mysql"), &[&debezium], &provided)?;
+        for server in ["mysql", "mariadb"] {
+            let debezium = format!("io.debezium:debezium-connector-{server}:{DEBEZIUM}");
+            install::jars(&dir.join(server), &[&debezium], &provided)?;
+        }
         let converter = format!("io.apicurio:apicurio-registry-utils-converter:{APICURIO}");
         install::jars(&dir.join("avro"), &[&converter], &provided)
     })?;

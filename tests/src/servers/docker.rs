@@ -5,8 +5,8 @@ use testcontainers::core::IntoContainerPort;
 use testcontainers::runners::SyncRunner;
 use testcontainers::{ContainerRequest, GenericImage, ImageExt};
 
-use super::broker;
 use super::launch::{KeepAlive, free_port};
+use super::{Version, broker};
 use crate::process::ExitCleanup;
 use crate::sql::Session;
 use crate::wait;
@@ -17,9 +17,10 @@ fn start(request: ContainerRequest<GenericImage>, port: u16, inner_port: u16) ->
     Ok(Box::new((container, cleanup)))
 }
 
-pub fn mysql(version: &str, flags: &[&str]) -> Result<(u16, KeepAlive)> {
+pub fn mysql(version: Version, flags: &[&str]) -> Result<(u16, KeepAlive)> {
     let port = free_port();
-    let request = GenericImage::new("mysql", version)
+    let image = if version.is_mariadb { "mariadb" } else { "mysql" };
+    let request = GenericImage::new(image, &version.release())
         .with_env_var("MYSQL_ALLOW_EMPTY_PASSWORD", "yes")
         .with_env_var("MYSQL_INITDB_SKIP_TZINFO", "yes")
         .with_cmd(flags.iter().copied());

@@ -9,8 +9,10 @@ pub mod kafka;
 pub mod kafka_tools;
 mod launch;
 pub mod mysql;
+mod mysqld;
 pub mod registry;
 pub mod secured_kafka;
+mod version;
 
 use std::sync::{Arc, LazyLock};
 use std::{env, thread};
@@ -21,6 +23,7 @@ pub use self::kafka::Kafka;
 pub use self::launch::{Tuning, free_port};
 pub use self::mysql::Mysql;
 pub use self::registry::Registry;
+pub use self::version::Version;
 
 /// The three servers that a connector needs.
 #[derive(Clone)]
@@ -34,7 +37,7 @@ impl Servers {
     /// Fetches what [`Self::start`] needs, for a process that will have no network.
     pub fn install() -> Result<()> {
         crate::install::java()?;
-        mysql::install(mysql::version()?)?;
+        mysqld::install(Version::chosen()?)?;
         broker::install()?;
         registry::install().map(drop)
     }
@@ -85,7 +88,7 @@ impl Servers {
             bail!("expected three ports");
         };
         Ok(Self {
-            mysql: Mysql::at(mysql, Box::new(())).into(),
+            mysql: Mysql::at(mysql, Version::chosen()?, Box::new(())).into(),
             kafka: Kafka::at(kafka, Box::new(())).into(),
             registry: Registry::at(registry, Box::new(())).into(),
         })

@@ -1,50 +1,31 @@
-//! A MySQL server: a *prepared* one with GTIDs and full row metadata, or a *stock* one with neither.
+//! A MySQL or MariaDB server: a *prepared* one with GTIDs and full row metadata, as far as it has
+//! them, or a *stock* one that logs what it logs as it is installed.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use serde_json::Value;
 
 use super::launch::{Backend, KeepAlive, free_port};
+use super::{Version, mysqld};
 use crate::process::{Daemon, TempDir, run};
 use crate::secret::PASSWORD;
 use crate::sql::Session;
-use crate::{cache, install};
 
 /// The account that rowcast uses. It has only the grants that the manual names.
 pub const USER: &str = "rowcast";
 pub const GRANTS: &str = "SELECT, RELOAD, LOCK TABLES, REPLICATION SLAVE, REPLICATION CLIENT";
 
-const NEWEST: &str = "9.6.0";
-
 /// The grants of the account on a stock server, which are the fewest that the manual names.
 const STOCK_GRANTS: &str = "SELECT, REPLICATION SLAVE, REPLICATION CLIENT";
-
-const PREPARED: &[&str] =
-    &["--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--binlog-row-metadata=FULL"];
-
-/// These are the defaults, but that the newest MySQL 9 turns GTIDs on.
-const STOCK: &[&str] = &["--gtid-mode=OFF", "--enforce-gtid-consistency=OFF"];
-
-const FLAGS: &[&str] = &[
-    "--character-set-server=utf8mb4",
-    "--collation-server=utf8mb4_0900_ai_ci",
-    "--max-allowed-packet=1G",
-    "--mysqlx=OFF",
-    // No test crashes the machine, so nothing needs to reach the disk.
-    "--sync-binlog=0",
-    "--innodb-flush-log-at-trx-commit=0",
-    "--innodb-flush-method=nosync",
-    "--innodb-doublewrite=OFF",
-    "--innodb-use-native-aio=OFF",
-];
 
 pub const SURVIVES_KILL: &str = "--innodb-flush-log-at-trx-commit=2";
 
 /// A running MySQL server.
 pub struct Mysql {
     pub port: u16,
+    pub version: Version,
     /// The process and its files. `None` unless this process started the server.
     local: Option<Local>,
     _keep_alive: KeepAlive,
@@ -56,75 +37,96 @@ struct Local {
     flags: Vec<String>,
 }
 
-/// Returns the prefix that the server is installed under.
-pub(super) fn install(version: &str) -> Result<PathBuf> {
-    install::conda(&format!("mysql-{version}"), &[&format!("mysql-server={version}")])
+/// The end of a binlog at some moment, in the terms in which a checkpoint names it.
+pub enum BinlogEnd {
+    Gtids(String),
+    Domains(String),
+    Place((String, u64)),
+}
+
+impl BinlogEnd {
+    /// `checkpoint` is as `offsets show` prints it.
+    pub fn is_reached_by(&self, checkpoint: &Value, session: &mut Session) -> bool {
+        match self {
+            Self::Gtids(executed) => {
+                let done = checkpoint["gtid_set"].as_str().unwrap_or_default();
+                session.value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')")) == "1"
+            }
+            Self::Domains(position) => checkpoint["gtid_set"] == *position,
+            Self::Place((file, end)) => {
+                checkpoint["file"] == *file && checkpoint["position"] == *end
+            }
+        }
+    }
 }
 
 impl Mysql {
     /// The flag that [`Self::first_binlog`] needs.
     pub const READABLE_BINLOG: &str = "--secure-file-priv=";
 
-    /// Starts an empty, prepared server. `flags` override the defaults.
+    /// Starts an empty, prepared server of the chosen version. `flags` override the defaults.
     pub fn start(flags: &[&str]) -> Result<Self> {
-        Self::start_version(version()?, &[PREPARED, flags].concat(), GRANTS)
+        Self::prepared(Version::chosen()?, flags)
     }
 
-    /// Starts an empty server that logs what MySQL logs as it is installed.
+    /// Starts an empty, stock server of the chosen version.
     pub fn start_stock(flags: &[&str]) -> Result<Self> {
-        Self::start_version(version()?, &[STOCK, flags].concat(), STOCK_GRANTS)
+        Self::stock(Version::chosen()?, flags)
     }
 
-    /// Starts a server that logs its cascades, whatever `MYSQL_VERSION` says.
-    pub fn start_newest() -> Result<Self> {
-        Self::start_version(NEWEST, PREPARED, GRANTS)
+    pub fn prepared(version: Version, flags: &[&str]) -> Result<Self> {
+        Self::start_with(version, &[version.prepared_flags(), flags].concat(), GRANTS)
     }
 
-    fn start_version(version: &'static str, flags: &[&str], grants: &str) -> Result<Self> {
-        let flags = [FLAGS, flags].concat();
+    pub fn stock(version: Version, flags: &[&str]) -> Result<Self> {
+        Self::start_with(version, &[version.stock_flags(), flags].concat(), STOCK_GRANTS)
+    }
+
+    fn start_with(version: Version, flags: &[&str], grants: &str) -> Result<Self> {
+        let flags = [&version.flags(), flags].concat();
         let server = match Backend::chosen()? {
-            Backend::Local => Self::start_local(version, &flags, None)?,
+            Backend::Local => Self::start_local(version, &flags, mysqld::empty_data(version)?)?,
             #[cfg(feature = "docker")]
             Backend::Docker => {
                 let (port, container) = super::docker::mysql(version, &flags)?;
-                Self::at(port, container)
+                Self::at(port, version, container)
             }
         };
         Session::open(server.port)?.run(&format!(
-            "CREATE USER {USER} IDENTIFIED WITH caching_sha2_password BY '{PASSWORD}';
-             GRANT {grants} ON *.* TO {USER}"
+            "CREATE USER {USER} {} '{PASSWORD}'; GRANT {grants} ON *.* TO {USER}",
+            version.identified_by()
         ));
         Ok(server)
     }
 
-    pub(super) fn at(port: u16, keep: KeepAlive) -> Self {
-        Self { port, local: None, _keep_alive: keep }
+    pub(super) fn at(port: u16, version: Version, keep: KeepAlive) -> Self {
+        Self { port, version, local: None, _keep_alive: keep }
     }
 
-    fn start_local(version: &str, flags: &[&str], backup: Option<PathBuf>) -> Result<Self> {
-        let prefix = install(version)?;
+    /// Starts on a copy of the data directory `original`.
+    fn start_local(version: Version, flags: &[&str], original: PathBuf) -> Result<Self> {
         let scratch = TempDir::new()?;
         let data = scratch.join("data");
-        run(Command::new("cp")
-            .arg("-R")
-            .arg(backup.map_or_else(|| empty_data(&prefix, version), Ok)?)
-            .arg(&data))?;
+        run(Command::new("cp").arg("-R").arg(original).arg(&data))?;
         let port = free_port();
-        let mut command = mysqld(&prefix, &data)?;
+        let mut command = mysqld::command(version, &data)?;
         command
             .args(["--bind-address=127.0.0.1", &format!("--port={port}")])
             .arg(format!("--socket={}", scratch.join("socket").display()))
+            // A server that starts deletes the temporary tables in this folder, even those of another.
+            .arg(format!("--tmpdir={}", scratch.path().display()))
             .args(flags);
         let flags = flags.iter().map(|&flag| flag.into()).collect();
         let local = Local { daemon: Daemon::start(command)?, files: scratch, flags };
-        let server = Self { local: Some(local), ..Self::at(port, Box::new(())) };
+        let server = Self { local: Some(local), ..Self::at(port, version, Box::new(())) };
         server.await_sessions().map(|()| server)
     }
 
     /// A primary and its replica. Either can be killed and lose nothing.
-    pub fn start_pair(replica_flags: &[&str]) -> Result<[Self; 2]> {
-        let primary = Self::start(&[SURVIVES_KILL, "--server-id=1"])?;
-        let replica = Self::start(&[&[SURVIVES_KILL, "--server-id=2"], replica_flags].concat())?;
+    pub fn start_pair(version: Version, replica_flags: &[&str]) -> Result<[Self; 2]> {
+        let primary = Self::prepared(version, &[SURVIVES_KILL, "--server-id=1"])?;
+        let replica_flags = [&[SURVIVES_KILL, "--server-id=2"], replica_flags].concat();
+        let replica = Self::prepared(version, &replica_flags)?;
         // Each server has logged the creation of its own account.
         primary.forget_binlog();
         replica.forget_binlog();
@@ -133,9 +135,7 @@ impl Mysql {
     }
 
     pub fn forget_binlog(&self) {
-        let mut session = self.session();
-        let is_old = session.version() < (8, 2, 0);
-        session.run(if is_old { "RESET MASTER" } else { "RESET BINARY LOGS AND GTIDS" });
+        self.session().run(self.version.reset_binlog());
     }
 
     /// The bytes of the oldest binlog file, which must be the one that the server is writing.
@@ -151,18 +151,33 @@ impl Mysql {
     }
 
     pub fn follow(&self, primary: &Self) {
-        self.session().run(&format!(
-            "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {}, SOURCE_USER = 'root',
-               SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 1000;
-             START REPLICA",
-            primary.port
-        ));
+        self.session().run(&self.version.follow(primary.port));
+    }
+
+    /// Where the binlog ends now.
+    pub fn end(&self) -> BinlogEnd {
+        let mut session = self.session();
+        if self.version.is_mariadb {
+            return BinlogEnd::Domains(session.value("SELECT @@gtid_binlog_pos"));
+        }
+        match session.value("SELECT @@GLOBAL.gtid_executed") {
+            none if none.is_empty() => BinlogEnd::Place(session.binlog_end()),
+            executed => BinlogEnd::Gtids(executed),
+        }
+    }
+
+    /// Makes a replica forget its primary.
+    pub fn promote(&self) {
+        self.session().run(&format!("STOP {0}; RESET {0} ALL", self.version.replica()));
     }
 
     pub fn catches_up_with(&self, primary: &Self) -> bool {
-        let executed = primary.session().value("SELECT @@gtid_executed");
-        self.session().value(&format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{executed}', 100)"))
-            == "0"
+        let (position, wait) = match self.version.is_mariadb {
+            true => ("gtid_binlog_pos", "MASTER_GTID_WAIT"),
+            false => ("gtid_executed", "WAIT_FOR_EXECUTED_GTID_SET"),
+        };
+        let position = primary.session().value(&format!("SELECT @@GLOBAL.{position}"));
+        self.session().value(&format!("SELECT {wait}('{position}', 100)")) == "0"
     }
 
     /// Another server from a cold backup of this one, with the same `server_uuid`. This one restarts.
@@ -171,7 +186,7 @@ impl Mysql {
         self.kill();
         let Local { files, flags, .. } = self.local();
         let flags = Vec::from_iter(flags.iter().map(String::as_str));
-        let copy = Self::start_local(version()?, &flags, Some(files.join("data")))?;
+        let copy = Self::start_local(self.version, &flags, files.join("data"))?;
         self.restart().map(|()| copy)
     }
 
@@ -195,31 +210,4 @@ impl Mysql {
     pub fn session(&self) -> Session {
         Session::open(self.port).expect("a connection to MySQL")
     }
-}
-
-pub(super) fn version() -> Result<&'static str> {
-    Ok(match env::var("MYSQL_VERSION").unwrap_or_default().as_str() {
-        "8.0" => "8.0.33",
-        "8.4" | "" => "8.4.2",
-        "9" => NEWEST,
-        other => bail!("MYSQL_VERSION is `{other}`, but must be 8.0, 8.4 or 9"),
-    })
-}
-
-fn mysqld(prefix: &Path, data: &Path) -> Result<Command> {
-    let mut command = Command::new(prefix.join("bin/mysqld"));
-    command.arg("--no-defaults").arg(format!("--datadir={}", data.display()));
-    if run(Command::new("id").arg("-u"))?.trim() == "0" {
-        command.arg("--user=root");
-    }
-    Ok(command)
-}
-
-/// An initialised data directory. Copying one is several times quicker than making one.
-fn empty_data(prefix: &Path, version: &str) -> Result<PathBuf> {
-    cache::entry(&format!("mysql-{version}-data"), |dir| {
-        run(mysqld(prefix, dir)?.args(["--initialize-insecure", "--innodb-redo-log-capacity=8M"]))?;
-        // Without this file, each copy makes up a server_uuid of its own.
-        Ok(fs::remove_file(dir.join("auto.cnf"))?)
-    })
 }

@@ -92,6 +92,18 @@ impl Charset {
 
     /// The charset of a collation id. That of an unknown id converts no character.
     pub fn of_collation(id: u64) -> Self {
+        // MariaDB has blocks of ids for its own collations of Unicode. Each of its `NO PAD` collations
+        // has the id of its counterpart plus 1024.
+        let named = |name| Self::named(name).unwrap_or_else(Self::unknown);
+        let id = match id {
+            576..608 | 2048..2304 => return named("utf8mb3"),
+            608..640 | 2304..2560 => return named("utf8mb4"),
+            640..672 | 2560..2816 => return named("ucs2"),
+            672..704 | 2816..3072 => return named("utf16"),
+            736..768 | 3072..3328 => return named("utf32"),
+            1024..2048 => id - 1024,
+            _ => id,
+        };
         let has = |entry: &&Entry| {
             entry.collations.iter().any(|&own| id == u64::from(u16::from_le_bytes(own)))
         };
@@ -113,6 +125,11 @@ impl Charset {
     #[inline]
     pub fn is_binary(self) -> bool {
         self.0.encoding == Encoding::Binary
+    }
+
+    /// Whether this is `utf8mb3` or `utf8mb4`, whose bytes are read alike.
+    pub(crate) fn is_utf8(self) -> bool {
+        self.0.encoding == Encoding::Utf8
     }
 
     /// The most bytes that one character takes.

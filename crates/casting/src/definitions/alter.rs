@@ -3,7 +3,7 @@
 //! The clauses do not take effect one after another. Each names a column or an index by the name
 //! that it had before the statement, which is how one statement can swap two names.
 
-use super::indexes::Indexes;
+use super::indexes::{Index, Indexes};
 use super::table_definition::{ColumnDefinition, Labels, TableDefinition};
 use crate::Charset;
 use crate::sql::{Clause, ColumnClause, Place, Shape, is_alike};
@@ -26,14 +26,19 @@ impl TableDefinition {
     /// The definition after the statement. `None` if the clauses do not fit this definition, or if
     /// their effect is not certain.
     pub(super) fn altered(&self, clauses: &[Clause]) -> Option<Self> {
+        let clauses = &self.effective(clauses)?;
         let (mut altered, have_nulls) = self.with_clauses(clauses)?;
         altered.indexes.sort(have_nulls);
-        (!altered.has_uncertain_prefix()).then_some(altered)
+        let is_mariadb = clauses.contains(&Clause::HashLongKeys);
+        let is_certain =
+            !altered.has_uncertain_prefix() && (!is_mariadb || altered.has_certain_key_after(self));
+        is_certain.then_some(altered)
     }
 
     /// A definition that was printed, and so has its indexes in the server's order.
     pub(super) fn printed(clauses: &[Clause]) -> Option<Self> {
-        Self::default().with_clauses(clauses).map(|(definition, _)| definition)
+        let as_printed = clauses.iter().filter(|it| **it != Clause::HashLongKeys).cloned();
+        Self::default().with_clauses(&Vec::from_iter(as_printed)).map(|(definition, _)| definition)
     }
 
     /// The indexes are not yet sorted. It also says of each whether the server takes it to allow nulls.
@@ -48,11 +53,24 @@ impl TableDefinition {
                 _ => {}
             }
         }
+        // MySQL refuses two different defaults, and MariaDB takes one of them.
+        let is_other_default = |it: &Clause| matches!(it, Clause::DefaultCharset(it) if Some(*it) != charsets.converted);
+        if charsets.converted.is_some() && clauses.iter().any(is_other_default) {
+            return None;
+        }
         let columns = self.new_columns(clauses, charsets)?;
         let indexes = self.new_indexes(clauses, &columns)?;
         let columns = columns.into_iter().map(|it| it.column).collect();
-        let mut altered = Self { columns, indexes, charset: charsets.default };
-        altered.settle_indexes().map(|have_nulls| (altered, have_nulls))
+        let is_system_versioned =
+            self.is_system_versioned || clauses.contains(&Clause::AddSystemVersioning);
+        let mut altered = Self { columns, indexes, charset: charsets.default, is_system_versioned };
+        let mut have_nulls = altered.settle_indexes()?;
+        if clauses.contains(&Clause::HashLongKeys) {
+            altered.hash_long_keys()?;
+            let indexes = altered.indexes.0.iter().zip(&mut have_nulls);
+            indexes.for_each(|(index, has_null)| *has_null |= index.is_hash());
+        }
+        Some((altered, have_nulls))
     }
 
     /// The server takes a prefix away from a column that is no string, and its index may then be the key.
@@ -69,6 +87,8 @@ impl TableDefinition {
         for old in &self.columns {
             let names_it =
                 |clause: &&Clause| old_column(clause).is_some_and(|it| is_alike(it, &old.name));
+            // MariaDB applies a second clause for this name to a column that the statement adds.
+            (clauses.iter().filter(names_it).count() < 2).then_some(())?;
             let column = match clauses.iter().find(names_it) {
                 Some(Clause::DropColumn(_)) => continue,
                 Some(Clause::ChangeColumn(_, new)) => defined(new, charsets),
@@ -106,6 +126,9 @@ impl TableDefinition {
 
     fn new_indexes(&self, clauses: &[Clause], columns: &[NewColumn]) -> Option<Indexes> {
         let mut indexes = self.indexes.clone();
+        if clauses.contains(&Clause::HashLongKeys) {
+            indexes.0.iter_mut().for_each(Index::forget_hash);
+        }
         for clause in clauses {
             let (name, new_name) = match clause {
                 Clause::DropIndex(name) | Clause::DropConstraint(name) => (name, None),
@@ -170,13 +193,9 @@ impl TableDefinition {
                 let column = columns.iter_mut().find(|it| is_alike(&it.name, name))?;
                 column.is_nullable &= !is_primary;
                 *has_null |= column.is_nullable;
-                part.prefix.take_if(|&mut prefix| match column.shape {
-                    Shape::Char(size)
-                    | Shape::Text(size)
-                    | Shape::Binary(size)
-                    | Shape::Bytes(size) => prefix >= size,
-                    Shape::Unknown => false,
-                    _ => true,
+                part.prefix.take_if(|&mut prefix| match column.shape.string_size() {
+                    Some(size) => prefix >= size,
+                    None => column.shape != Shape::Unknown,
                 });
             }
         }
@@ -185,8 +204,7 @@ impl TableDefinition {
 }
 
 fn can_have_prefix(shape: &Shape) -> bool {
-    use Shape::*;
-    matches!(shape, Char(_) | Text(_) | Binary(_) | Bytes(_) | Unknown)
+    shape.is_string() || *shape == Shape::Unknown
 }
 
 /// The existing column that the clause drops, redefines or renames.
@@ -211,16 +229,34 @@ fn defined(clause: &ColumnClause, charsets: Charsets) -> ColumnDefinition {
     };
     ColumnDefinition {
         name: clause.name.clone(),
-        shape: clause.shape.clone(),
+        shape: in_charset(&clause.shape, charset),
+        charset: charset.filter(|it| clause.shape.is_string() && *it != Charset::unknown()),
+        is_point: clause.is_point,
+        is_tiny_blob: clause.is_tiny_blob,
+        is_json_text: clause.is_json_text,
         is_nullable: clause.is_nullable,
-        is_virtual: clause.is_virtual,
+        generation: clause.generation,
         labels: charset.filter(|_| !clause.labels.is_empty()).map(labels),
+    }
+}
+
+/// Text in the charset `binary` is a binary string.
+fn in_charset(shape: &Shape, charset: Option<Charset>) -> Shape {
+    match (shape, charset.is_some_and(|it| it.is_binary())) {
+        (&Shape::Char(size), true) => Shape::Binary(size),
+        (&Shape::Text(size), true) => Shape::Bytes(size),
+        _ => shape.clone(),
     }
 }
 
 /// `CONVERT TO` keeps the bytes of a column's labels, and reads them in the new charset.
 fn converted(old: &ColumnDefinition, charsets: Charsets) -> ColumnDefinition {
     let mut column = old.clone();
+    if let Some(target) = charsets.converted
+        && column.charset.is_some_and(|it| !it.is_binary())
+    {
+        (column.shape, column.charset) = (in_charset(&column.shape, target), target);
+    }
     if let Some(target) = charsets.converted
         && let Some(labels) = column.labels.take_if(|it| !it.charset.is_binary())
     {

@@ -3,7 +3,10 @@
 //! A table with no primary key has its first unique index over NOT NULL columns in place of one.
 //! So the order of the indexes matters, and so do the names by which they are dropped.
 
+use rowcast_decoder::Flavor;
+
 use crate::sql::{IndexPart, PRIMARY, is_alike};
+use crate::{Column, ColumnMeta};
 
 /// In the server's order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,6 +44,16 @@ impl Indexes {
 
     pub fn primary(&self) -> Option<&Index> {
         self.0.iter().find(|index| index.is_primary())
+    }
+
+    /// Whether these columns, which a table map has beyond the table's own, can be MariaDB's hashes.
+    /// It logs one for each unique index that is too long for the storage engine.
+    pub fn may_have_hash_columns(&self, columns: &[Column]) -> bool {
+        let is_hash = |it: &Column| {
+            it.flavor == Flavor::MariaDb && it.meta == ColumnMeta::Integer { bytes: 8 }
+        };
+        let unique = self.0.iter().filter(|index| index.is_unique && !index.is_primary());
+        columns.iter().all(is_hash) && columns.len() <= unique.count()
     }
 
     /// `position` gives the index of a column that can be in a key.

@@ -62,7 +62,7 @@ impl<'a> Lineage<'a> {
         self.steps.iter().try_fold(column.to_owned(), |column, clauses| {
             let mut new_name = None;
             for clause in (*clauses)? {
-                match clause {
+                match clause.unconditional() {
                     Clause::RenameColumn { from, to } if is_alike(from, &column) => {
                         new_name = Some(to.clone())
                     }

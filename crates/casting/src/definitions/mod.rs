@@ -1,8 +1,11 @@
-//! The names, labels and keys of tables, for a binlog whose table maps leave them out.
+//! The names, types, labels and keys of tables, for a binlog whose table maps leave them out.
 
 mod alter;
+mod column_types;
+mod conditions;
 mod indexes;
 mod lineage;
+mod long_keys;
 mod schema;
 mod table_definition;
 #[cfg(test)]

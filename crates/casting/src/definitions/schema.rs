@@ -6,8 +6,8 @@ use super::table_definition::TableDefinition;
 use crate::sql::{SchemaChange, TableSource};
 use crate::{Charset, Fault, Statement, StreamError, Table, TableName};
 
-/// The definitions of tables at one point of a binlog that was written under
-/// `binlog_row_metadata=MINIMAL`.
+/// The definitions of tables at one point of a binlog whose table maps leave something out: one
+/// from MySQL 5.7 or MariaDB, or one that was written under `binlog_row_metadata=MINIMAL`.
 ///
 /// [Insert](Self::insert) the definitions that hold where you start to read. Then [`apply`](Self::apply)
 /// each statement from [`Handler::statement`](crate::Handler::statement), and answer
@@ -71,7 +71,10 @@ impl Definitions {
     /// Completes a table as [`TableDefinition::describe`] does.
     pub fn describe(&self, unnamed: &Table) -> Result<Table, StreamError> {
         let unknown = || StreamError::from(Fault::DefinitionUnknown).in_table(&unnamed.name);
-        self.get(&unnamed.name).ok_or_else(unknown)?.describe(unnamed)
+        match self.get(&unnamed.name) {
+            Some(definition) => definition.describe(unnamed),
+            None => unnamed.without_definition().ok_or_else(unknown),
+        }
     }
 
     /// Internal to rowcast: the name under which the table's definition is kept.

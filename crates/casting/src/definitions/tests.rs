@@ -60,7 +60,18 @@ fn a_statement_moves_and_renames_columns_as_the_server_does() {
         ),
         ("CREATE TABLE IF NOT EXISTS t (z INT)", "id a b e:x:y / id"),
         ("DROP DATABASE d; CREATE DATABASE d; CREATE TABLE t (e ENUM('😀'))", "e:<?> / "),
-        ("ALTER TABLE t ADD COLUMN IF NOT EXISTS c INT", "unknown"),
+        (
+            "ALTER TABLE t ADD COLUMN IF NOT EXISTS c INT, ADD IF NOT EXISTS a INT FIRST",
+            "id a b e:x:y c / id",
+        ),
+        (
+            "ALTER ONLINE TABLE IF EXISTS t NOWAIT DROP IF EXISTS z, CHANGE IF EXISTS a c INT",
+            "id c b e:x:y / id",
+        ),
+        (
+            "SET STATEMENT lock_wait_timeout=(1) FOR CREATE OR REPLACE TABLE t (z INT PRIMARY KEY)",
+            "z / z",
+        ),
         ("ALTER TABLE t DROP SYSTEM VERSIONING", "unknown"),
         ("ALTER TABLE t DROP missing", "unknown"),
         ("ALTER TABLE t ADD UNIQUE (a); ALTER TABLE t DROP a, ADD a CHAR(9) NOT NULL", "unknown"),

@@ -19,13 +19,14 @@ impl TableDefinition {
                     let mut unique = self.indexes.0.iter().filter(|index| index.is_unique);
                     (has_primary || !unique.any(|index| index.has_column(name))).then_some(())?;
                     let column = known.columns.get_mut(self.position(name)?)?;
-                    (column.shape, column.labels) = (Shape::Unknown, None);
+                    (column.shape, column.charset, column.labels) = (Shape::Unknown, None, None);
+                    column.is_tiny_blob = false;
                     inverse.push(Clause::RenameColumn { from: name.clone(), to: from.clone() });
                 }
                 Clause::RenameColumn { from, to } => {
                     inverse.push(Clause::RenameColumn { from: to.clone(), to: from.clone() });
                 }
-                Clause::AddIndex { is_unique: false, .. } => {}
+                Clause::AddIndex { is_unique: false, .. } | Clause::HashLongKeys => {}
                 Clause::AddIndex { name: Some(name), .. } if !is_alike(name, PRIMARY) => {
                     inverse.push(Clause::DropIndex(name.clone()));
                 }
@@ -39,7 +40,9 @@ impl TableDefinition {
                 Clause::DefaultCharset(_) => known.charset = None,
                 Clause::ConvertTo(_) => {
                     known.charset = None;
-                    known.columns.iter_mut().for_each(|column| column.labels = None);
+                    for column in &mut known.columns {
+                        (column.charset, column.labels) = (None, None);
+                    }
                 }
                 _ => return None,
             }

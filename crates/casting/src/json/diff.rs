@@ -6,7 +6,7 @@ use rowcast_decoder::Reader;
 use super::binary::Node;
 use super::limits::{DAMAGED, MAX_DEPTH};
 use super::path::{self, Step};
-use super::text::{text_limit, write_member_start, write_node};
+use super::text::{Style, text_limit, write_member_start, write_node};
 use crate::Fault;
 
 const MISFIT: Fault = Fault::ImpossibleValue("partial JSON update");
@@ -102,7 +102,9 @@ impl<'a> Tree<'a> {
 
     fn write(&self, depth: usize, limit: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
         match self {
-            Self::Stored(node) => write_node(*node, depth, limit, out),
+            Self::Stored(node) => {
+                write_node(*node, depth, Style { limit, marks_doubles: true }, out)
+            }
             Self::Open { .. } if depth > MAX_DEPTH => Err(DAMAGED),
             Self::Open { is_object, members } => {
                 out.push(if *is_object { b'{' } else { b'[' });

@@ -9,7 +9,7 @@ mod text;
 
 pub(crate) use diff::write_patched_text;
 pub use escapes::split_at_escape;
-pub(crate) use text::write_text;
+pub(crate) use text::{with_valid_escapes, write_text};
 
 #[cfg(test)]
 mod tests {
@@ -19,7 +19,7 @@ mod tests {
 
     fn text(document: &[u8]) -> Result<String, Fault> {
         let mut out = Vec::new();
-        write_text(document, &mut out).map(|()| String::from_utf8(out).unwrap())
+        write_text(document, Default::default(), &mut out).map(|()| String::from_utf8(out).unwrap())
     }
 
     /// Small arrays nested `depth` deep, in which all `width` entries point at the same child.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rowcast_decoder::Reader;
+use rowcast_decoder::{Flavor, Reader};
 
 use super::binary::{Container, Node};
 use super::escapes::split_at_escape;
@@ -13,9 +13,35 @@ use crate::temporal::{Clock, clock};
 use crate::{DateTime, Decimal, Fault};
 
 /// Appends the document's text. Its strings are copied unchecked, so it may not be UTF-8.
-pub(crate) fn write_text(document: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+pub(crate) fn write_text(document: &[u8], flavor: Flavor, out: &mut Vec<u8>) -> Result<(), Fault> {
     let limit = out.len() + text_limit(document.len());
-    write_node(Node::root(document)?, 0, limit, out)
+    let style = Style { limit, marks_doubles: flavor != Flavor::Mysql57 };
+    write_node(Node::root(document)?, 0, style, out)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    /// The length that the text may not exceed.
+    pub limit: usize,
+    /// Whether a whole double ends in `.0`. MySQL 5.7 prints it as an integer.
+    pub marks_doubles: bool,
+}
+
+/// The text that MySQL 5.7 has printed, as valid JSON. Its earlier releases leave U+001F unescaped, and
+/// the line breaks in base64.
+pub(crate) fn with_valid_escapes<'a>(text: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    if !text.contains(&0x1f) && !text.contains(&b'\n') {
+        return text;
+    }
+    scratch.clear();
+    for &byte in text {
+        match byte {
+            0x1f => scratch.extend(br"\u001f"),
+            b'\n' => scratch.extend(br"\n"),
+            _ => scratch.push(byte),
+        }
+    }
+    scratch
 }
 
 /// No stored byte gives more than eight of text. Offsets that share a value could give more,
@@ -29,18 +55,18 @@ pub(super) fn text_limit(stored: usize) -> usize {
 pub(super) fn write_node(
     node: Node<'_>,
     depth: usize,
-    limit: usize,
+    style: Style,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
-    if depth > MAX_DEPTH || out.len() > limit {
+    if depth > MAX_DEPTH || out.len() > style.limit {
         return Err(DAMAGED);
     }
     match node {
-        Node::Container(container) => write_container(container, depth, limit, out)?,
+        Node::Container(container) => write_container(container, depth, style, out)?,
         Node::Literal(word) => out.extend_from_slice(word.as_bytes()),
         Node::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
         Node::UInt(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        Node::Double(number) => write_double(number, out).ok_or(DAMAGED)?,
+        Node::Double(number) => write_double(number, style, out).ok_or(DAMAGED)?,
         Node::String(text) => write_quoted(text, out),
         Node::Opaque(wire_type, bytes) => write_opaque(wire_type, bytes, out)?,
     }
@@ -50,14 +76,14 @@ pub(super) fn write_node(
 fn write_container(
     container: Container<'_>,
     depth: usize,
-    limit: usize,
+    style: Style,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
     out.push(if container.is_object { b'{' } else { b'[' });
     for index in 0..container.count {
         let key = container.is_object.then(|| container.key(index)).transpose()?;
         write_member_start(index, key, out);
-        write_node(container.value(index)?, depth + 1, limit, out)?;
+        write_node(container.value(index)?, depth + 1, style, out)?;
     }
     out.push(if container.is_object { b'}' } else { b']' });
     Ok(())
@@ -97,7 +123,7 @@ fn write_quoted(mut text: &[u8], out: &mut Vec<u8>) {
 
 /// The shortest digits that read back the same, laid out as `my_gcvt` does it. A whole number
 /// gains `.0`, so that it stays a double.
-fn write_double(number: f64, out: &mut Vec<u8>) -> Option<()> {
+fn write_double(number: f64, style: Style, out: &mut Vec<u8>) -> Option<()> {
     let mut shortest = ryu::Buffer::new();
     let shortest = shortest.format_finite(Some(number.abs()).filter(|size| size.is_finite())?);
     let (mantissa, exponent) = shortest.split_once('e').unwrap_or((shortest, "0"));
@@ -111,9 +137,10 @@ fn write_double(number: f64, out: &mut Vec<u8>) -> Option<()> {
     let point = whole.len() as isize - leading as isize + exponent.parse::<isize>().ok()?;
     let zeros = |count: usize| std::iter::repeat_n(b'0', count);
 
+    let mark = if style.marks_doubles { ".0" } else { "" }.bytes();
     out.extend(number.is_sign_negative().then_some(b'-'));
     match point {
-        _ if count == 0 => out.extend(b"0.0"),
+        _ if count == 0 => out.extend(zeros(1).chain(mark)),
         -14..=0 => {
             out.extend((*b"0.").into_iter().chain(zeros(point.unsigned_abs())).chain(digits))
         }
@@ -122,7 +149,7 @@ fn write_double(number: f64, out: &mut Vec<u8>) -> Option<()> {
             out.push(b'.');
             out.extend(digits);
         }
-        1..=15 => out.extend(digits.chain(zeros(point as usize - count)).chain(*b".0")),
+        1..=15 => out.extend(digits.chain(zeros(point as usize - count)).chain(mark)),
         _ => {
             out.extend(digits.next());
             out.extend((count > 1).then_some(b'.'));

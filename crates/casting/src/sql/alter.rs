@@ -4,6 +4,7 @@
 //! not know counts as a change of rows. The end-to-end test of generated ALTERs judges that list
 //! against the server's own `SELECT`.
 
+use super::clause::without_condition;
 use super::lexer::Cursor;
 use super::{Alteration, Definition, Effect, Mode};
 use crate::TableName;
@@ -31,8 +32,12 @@ const HARMLESS: [&str; 19] = [
     "LOCK",
 ];
 
-/// Reserved words, so none of them can be a column's bare name.
-const NOT_A_COLUMN: [&str; 10] = [
+/// None of these can start a column's bare name and its type.
+const NOT_A_COLUMN: [&str; 14] = [
+    "PERIOD FOR",
+    "SYSTEM VERSIONING",
+    "VECTOR INDEX",
+    "VECTOR KEY",
     "INDEX",
     "KEY",
     "FULLTEXT",
@@ -55,8 +60,13 @@ pub(super) fn read(
     // A new partitioning follows the last clause with no comma between them.
     let mut has_unknown_clause = sql.has("PARTITION BY") || sql.has("REMOVE PARTITIONING");
     let mut new_name = None;
-    for mut clause in clauses(sql).filter(|clause| !is_harmless(*clause)) {
-        if let Some(alterations) = columns(clause, mode) {
+    for clause in clauses(sql) {
+        // A clause with a condition counts as if that were met.
+        let plain = without_condition(clause);
+        let mut clause = plain.as_deref().map_or(clause, Cursor);
+        if is_harmless(clause) {
+            continue;
+        } else if let Some(alterations) = columns(clause, mode) {
             has_unknown_clause |= alterations.contains(&None);
             let altered = |alteration| Effect::Altered(table.clone(), alteration);
             effects.extend(alterations.into_iter().flatten().map(altered));
@@ -96,7 +106,7 @@ pub(super) fn copying(sql: Cursor<'_>, table: &TableName) -> Option<Effect> {
         value.name()
     });
     match options.last().map(|name| name.to_ascii_uppercase()).as_deref() {
-        Some("INSTANT" | "INPLACE") => None,
+        Some("INSTANT" | "NOCOPY" | "INPLACE") => None,
         None | Some("DEFAULT") => Some(Effect::MayHaveCopiedRows(table.clone())),
         Some(_) => Some(Effect::MayHaveChangedRows(table.clone(), "a copy of the table")),
     }
@@ -181,6 +191,10 @@ fn rows(mut clause: Cursor<'_>, table: &TableName, database: &str) -> Option<Eff
         Some(Effect::GainedRows(table.clone(), "IMPORT TABLESPACE"))
     } else if clause.eat("EXCHANGE PARTITION") {
         Some(Effect::Exchanged(table.clone(), clause.find("WITH TABLE")?.table(database)?))
+    } else if clause.eat("CONVERT PARTITION") {
+        Some(Effect::Exchanged(table.clone(), clause.find("TO TABLE")?.table(database)?))
+    } else if clause.eat("CONVERT TABLE") {
+        Some(Effect::Exchanged(table.clone(), clause.table(database)?))
     } else {
         let mut engine = clause.find("ENGINE")?;
         engine.eat_symbol('=');

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rowcast_decoder::Flavor;
+
 use super::Mode;
 use crate::TableName;
 
@@ -41,7 +43,10 @@ pub(super) fn spanned(text: &str, mode: Mode) -> impl Iterator<Item = (Token<'_>
                     .is_some_and(|tail| tail.chars().next().is_none_or(is_blank));
             if is_line_comment {
                 rest = rest.split_once('\n')?.1;
-            } else if let Some(code) = rest.strip_prefix("/*!") {
+            } else if let Some(code) = rest
+                .strip_prefix("/*!")
+                .or(rest.strip_prefix("/*M!").filter(|_| mode.flavor == Flavor::MariaDb))
+            {
                 // The server blanks the `!` of a version comment that it did not run.
                 let digits = code.bytes().take(6).take_while(u8::is_ascii_digit).count();
                 rest = code.get(if digits < 5 { 0 } else { digits }..)?;
@@ -83,7 +88,7 @@ pub fn stays_in_parentheses(text: &str) -> bool {
     let mut cursor = Cursor(&all);
     let is_plain = |token: &Token<'_>| !matches!(token, Token::Symbol(';' | '?'));
     // The server and this lexer could disagree on a version comment, a hint or a zero byte.
-    !["/*!", "/*+", "\0"].iter().any(|unsure| text.contains(unsure))
+    !["/*!", "/*M!", "/*+", "\0"].iter().any(|unsure| text.contains(unsure))
         && cursor.group().is_some_and(|inner| !inner.0.is_empty() && inner.0.iter().all(is_plain))
         && matches!(cursor.0, [Token::Word(last)] if last.as_bytes().as_ptr_range().end == wrapped.as_bytes().as_ptr_range().end)
 }

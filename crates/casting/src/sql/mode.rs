@@ -1,10 +1,13 @@
 //! The settings of a session that matter when a statement is read.
 
+use rowcast_decoder::Flavor;
+
 use crate::Charset;
 
 /// The session's settings that change what a statement means.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Mode {
+    pub flavor: Flavor,
     /// Whether the server refuses, rather than adjusts, a value that does not fit.
     pub strict: bool,
     pub ansi_quotes: bool,
@@ -44,7 +47,10 @@ impl Literals {
         Self {
             highest_exact: highest_exact(client).min(highest_exact(connection)),
             // The server logs its own text for `CREATE TABLE ... SELECT`, and for a generated key.
-            are_printed: text.starts_with("CREATE TABLE ") && text.contains(" (\n  "),
+            are_printed: ["CREATE TABLE ", "CREATE OR REPLACE TABLE "]
+                .iter()
+                .any(|it| text.starts_with(it))
+                && text.contains(" (\n  "),
         }
     }
 }

@@ -80,9 +80,6 @@ pub(super) fn read(mut sql: Cursor<'_>, database: &str, mode: Mode) -> Option<Ve
         let renamed = new_name.map(|to| RenameTable { from: table.clone(), to });
         let altered = AlterTable { table, clauses: clause::of_alter_table(sql, mode) };
         return Some([altered].into_iter().chain(renamed).collect());
-    } else if sql.eat("DROP INDEX") {
-        let clauses = sql.name().map(|name| vec![Clause::DropIndex(name)]);
-        AlterTable { table: sql.find("ON")?.table(database)?, clauses }
     } else if sql.eat_any(&["DROP TABLE", "DROP TABLES"]) {
         sql.eat("IF EXISTS");
         return sql.items().map(|mut item| item.table(database).map(DropTable)).collect();
@@ -106,14 +103,8 @@ pub(super) fn read(mut sql: Cursor<'_>, database: &str, mode: Mode) -> Option<Ve
         sql.eat("IF EXISTS");
         DropDatabase(sql.name()?)
     } else {
-        sql.eat("CREATE").then_some(())?;
-        let is_unique = sql.eat("UNIQUE");
-        sql.eat_any(&["FULLTEXT", "SPATIAL"]);
-        let name = sql.eat("INDEX").then(|| sql.name())??;
-        let mut rest = sql.find("ON")?;
-        let table = rest.table(database)?;
-        let added = clause::index(Some(name), is_unique, rest);
-        AlterTable { table, clauses: added.map(|it| vec![it]) }
+        let (table, clause) = clause::of_index_statement(sql, database, mode)?;
+        AlterTable { table, clauses: clause.map(|it| vec![it]) }
     };
     Some(vec![change])
 }

@@ -37,6 +37,9 @@ pub enum Shape {
     Json,
     Geometry,
     Vector,
+    Uuid,
+    Inet4,
+    Inet6,
     /// A type that none of the others describes exactly.
     Unknown,
 }
@@ -53,7 +56,7 @@ impl Shape {
     pub(super) fn read(mut sql: Cursor<'_>, mode: Mode) -> Self {
         sql.eat("NATIONAL");
         let name = sql.name().unwrap_or_default().to_ascii_lowercase();
-        let varying = sql.eat("VARYING");
+        let varying = sql.eat_any(&["VARYING", "VARCHAR"]);
         sql.eat("PRECISION");
         let arguments: Vec<_> =
             sql.group().into_iter().flat_map(Cursor::items).map(|item| item.0).collect();
@@ -108,10 +111,14 @@ impl Shape {
             "mediumtext" | "mediumblob" => {
                 varying_string(binary || name == "mediumblob", 0xff_ffff)
             }
+            "long" => varying_string(binary || sql.eat("VARBINARY"), 0xff_ffff),
             "longtext" | "longblob" => varying_string(binary || name == "longblob", 0xffff_ffff),
             "enum" => Self::labelled(Self::Enum, labels()),
             "set" => Self::labelled(Self::Set, labels()),
             "json" => Self::Json,
+            "uuid" => Self::Uuid,
+            "inet4" => Self::Inet4,
+            "inet6" => Self::Inet6,
             "vector" => Self::Vector,
             "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
             | "multipolygon" | "geometrycollection" | "geomcollection" => Self::Geometry,
@@ -158,7 +165,24 @@ impl Shape {
             ColumnMeta::Json { .. } => Self::Json,
             ColumnMeta::Geometry { .. } => Self::Geometry,
             ColumnMeta::Vector { .. } => Self::Vector,
+            ColumnMeta::Uuid => Self::Uuid,
+            ColumnMeta::Inet4 => Self::Inet4,
+            ColumnMeta::Inet6 => Self::Inet6,
         }
+    }
+
+    /// The most characters or bytes that fit, if the type is a string.
+    pub fn string_size(&self) -> Option<u64> {
+        match *self {
+            Self::Char(size) | Self::Text(size) | Self::Binary(size) | Self::Bytes(size) => {
+                Some(size)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_string(&self) -> bool {
+        self.string_size().is_some()
     }
 
     /// The server cuts a label's trailing spaces unless the charset is binary, and a statement
@@ -203,6 +227,9 @@ impl fmt::Display for Shape {
             Self::Json => out.write_str("json"),
             Self::Geometry => out.write_str("geometry"),
             Self::Vector => out.write_str("vector"),
+            Self::Uuid => out.write_str("uuid"),
+            Self::Inet4 => out.write_str("inet4"),
+            Self::Inet6 => out.write_str("inet6"),
             Self::Unknown => out.write_str("unknown"),
         }
     }

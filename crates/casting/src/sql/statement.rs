@@ -1,8 +1,9 @@
 //! Reads a logged statement to find its effects.
 
-use rowcast_decoder::{DecodeError, Query};
+use rowcast_decoder::{DecodeError, Flavor, Query};
 
 use super::lexer::{Cursor, Token, tokens};
+use super::mariadb::{Additions, add_hashing, without_settings};
 use super::{Control, Ddl, Effect, Literals, Mentions, Mode, SchemaChange, alter, schema_change};
 use crate::{Charset, TableName};
 
@@ -63,10 +64,12 @@ impl Statement {
         let session = query.session()?;
         let charset = |collation: Option<u16>| collation.map(u64::from).map(Charset::of_collation);
         let client = charset(session.client_collation);
-        let text = client.unwrap_or_else(Charset::binary).decode_lossy(query.text);
+        let text = if session.is_without_effect { &[] } else { query.text };
+        let text = client.unwrap_or_else(Charset::binary).decode_lossy(text);
         let has = |bits: u64| session.sql_mode & bits != 0;
         // The bits are `MODE_*` in MySQL's system_variables.h.
         let mode = Mode {
+            flavor: query.flavor,
             strict: has(0x60_0000),
             ansi_quotes: has(0x4),
             no_backslash_escapes: has(0x10_0000),
@@ -78,6 +81,13 @@ impl Statement {
                 .filter(|it| *it != Charset::unknown()),
         };
         let mut statement = Self::parse(&text, session.database, mode, in_transaction);
+        // MySQL 5.7 logs a `DROP TABLE` that has failed for some of its tables, and does not say for which.
+        for effect in statement.effects.iter_mut().filter(|_| query.error_code != 0) {
+            if let Effect::Dropped(table) = effect {
+                *effect =
+                    Effect::MayHaveChangedRows(table.clone(), "a DROP TABLE that failed in part");
+            }
+        }
         let databases = session.updated_databases.filter(|names| !names.is_empty());
         statement.databases = databases.map(|names| names.into_iter().map(str::to_owned).collect());
         // The server prints UTF-8 whatever the client's charset is, so the names may have been misread.
@@ -93,7 +103,7 @@ impl Statement {
 
     #[doc(hidden)]
     pub fn parse(text: &str, database: &str, mode: Mode, in_transaction: bool) -> Self {
-        let mut stream = tokens(text, mode);
+        let mut stream = without_settings(tokens(text, mode));
         let mut all: Vec<Token<'_>> = stream.by_ref().take(DML_HEAD_TOKENS).collect();
         let starts = |words: &[&str]| Cursor(&all).eat_any(words);
         let is_truncate = starts(&["TRUNCATE"]);
@@ -101,6 +111,7 @@ impl Statement {
         let (mut described, mut mentions) = (None, None);
         if starts(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "REPAIR", "OPTIMIZE"]) {
             all.extend(stream);
+            let additions = Additions::take_from(&mut all);
             ddl(Cursor(&all), database, mode, &mut effects);
             // Only the query of `CREATE TABLE ... SELECT` can call anything.
             let query = all.iter().position(|token| token.is("SELECT") || token.is("WITH"));
@@ -109,6 +120,10 @@ impl Statement {
             }
             described = Ddl::read(Cursor(&all), text, mode, database, &effects);
             changes = schema_change::read(Cursor(&all), database, mode).unwrap_or_default();
+            additions.apply(Cursor(&all), database, &mut effects, &mut changes);
+            if mode.flavor == Flavor::MariaDb {
+                add_hashing(&mut changes);
+            }
         } else if starts(&["GRANT", "SET DEFAULT ROLE"]) {
             effects.push(Effect::Granted);
         } else if in_transaction

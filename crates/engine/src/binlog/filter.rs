@@ -62,8 +62,8 @@ impl Filter {
 
     /// Whether an event that cannot be decoded is of no concern.
     pub fn forgives(&self, bytes: &[u8]) -> bool {
-        const GTID_EVENTS: [u8; 3] = [33, 34, 42];
-        self.reading == Reading::Known && bytes.get(4).is_some_and(|it| !GTID_EVENTS.contains(it))
+        self.reading == Reading::Known
+            && bytes.get(4).is_some_and(|&it| !Event::follows_whole_transactions(it))
     }
 
     /// Empties an event that is not wanted. `reached` is where the event before it has ended.
@@ -75,7 +75,7 @@ impl Filter {
                 if (self.known.is_some() || self.expected.is_some())
                     && let Some(start) = event.transaction_start().map_err(StreamError::from)?
                 {
-                    self.reading = self.judge(&start, reached)?;
+                    self.reading = self.judge(&start, event.header.timestamp, reached)?;
                 }
             }
             Body::Rotate { file, position } => {
@@ -111,10 +111,19 @@ impl Filter {
     }
 
     #[inline]
-    fn judge(&mut self, start: &GtidEvent, place: LogPosition) -> Result<Reading, Failure> {
+    fn judge(
+        &mut self,
+        start: &GtidEvent,
+        seconds: u32,
+        place: LogPosition,
+    ) -> Result<Reading, Failure> {
         let id = TransactionId::new(start.gtid, place);
         if let Some((_, micros)) = self.expected.take_if(|(expected, _)| *expected == id) {
-            let is_same = start.original_commit_micros == Some(micros);
+            // With only the header's time, a GTID proves nothing, since a replica may log another second.
+            let is_same = match start.original_commit_micros {
+                Some(logged) => logged == micros,
+                None => !start.gtid.is_anonymous() || u64::from(seconds) == micros / 1_000_000,
+            };
             return if is_same { Ok(Reading::Repeated) } else { Err(reused_id(&id)) };
         }
         self.require_before_expected(place)?;

@@ -1,7 +1,7 @@
 //! Reads only the starts of transactions and the statements of a stretch of the binlog.
 
 use rowcast_casting::Statement;
-use rowcast_decoder::{Body, Event, LogCursor, LogPosition, TransactionId};
+use rowcast_decoder::{Body, DomainGtid, Event, Inflater, LogCursor, LogPosition, TransactionId};
 
 use super::events::{Events, RECEIVE_WAIT, StreamOptions};
 use crate::failure::Failure;
@@ -21,6 +21,16 @@ pub enum Skimmed {
     Start(TransactionId),
     /// Any statement but those that begin and end transactions.
     Statement(Box<Statement>),
+}
+
+fn statement(event: &Event<'_>) -> Option<Statement> {
+    match event.body {
+        Body::Query(query) => Statement::of(&query).ok()?,
+        Body::Payload(payload) if payload.is_statement() => {
+            statement(&Inflater::new().open(payload).ok()?.next_event().ok()??)
+        }
+        _ => None,
+    }
 }
 
 impl<'a> Skim<'a> {
@@ -52,10 +62,19 @@ impl<'a> Skim<'a> {
         let skimmed = |event: &Event<'_>, place| match &event.body {
             Body::Gtid(named) => Some(Skimmed::Start(TransactionId::Gtid(named.gtid))),
             Body::AnonymousGtid => Some(Skimmed::Start(TransactionId::Anonymous(place))),
-            Body::Query(query) => Some(Skimmed::Statement(Statement::of(query).ok()??.into())),
-            _ => None,
+            _ => statement(event).map(|it| Skimmed::Statement(it.into())),
         };
         self.find(end, |event, place| Some((place, skimmed(event, place)?))).await
+    }
+
+    /// The next of MariaDB's transactions that starts before `end`: its place, its GTID, and its time in
+    /// seconds since 1970.
+    pub async fn next_domain_gtid(
+        &mut self,
+        end: LogPosition,
+    ) -> Result<Option<(LogPosition, DomainGtid, u32)>, Failure> {
+        self.find(end, |event, place| Some((place, event.domain_gtid()?, event.header.timestamp)))
+            .await
     }
 
     /// The place of the next transaction that starts before `end`, and was committed at `micros` since
@@ -76,11 +95,9 @@ impl<'a> Skim<'a> {
     /// Whether no transaction is open at the present position, in a binlog that ends at `end`. This
     /// takes the next event.
     pub async fn is_between_transactions(&mut self, end: LogPosition) -> Result<bool, Failure> {
-        const STOP_EVENT: u8 = 3;
         let is_outside = |event: &Event<'_>, _| match event.body {
             Body::Heartbeat | Body::FormatDescription => None,
-            Body::Gtid(_) | Body::AnonymousGtid | Body::Rotate { .. } => Some(true),
-            _ => Some(event.header.event_type == STOP_EVENT),
+            _ => Some(Event::follows_whole_transactions(event.header.event_type)),
         };
         Ok(self.find(end, is_outside).await?.unwrap_or(true))
     }

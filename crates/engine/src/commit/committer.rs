@@ -204,8 +204,7 @@ impl<'a> Committer<'a> {
     pub fn end_transaction(&mut self, transaction: &Transaction) {
         self.forget_transaction();
         self.position.pass(transaction);
-        let by_header = u64::from(transaction.timestamp) * 1_000_000;
-        self.ended_micros = Some(transaction.original_commit_micros.unwrap_or(by_header));
+        self.ended_micros = Some(transaction.commit_micros());
         if !self.is_replaying() {
             self.reached = self.ended_micros.map(Reached::commit);
         }

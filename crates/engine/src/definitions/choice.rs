@@ -2,11 +2,14 @@
 
 use rowcast_casting::{Lineage, TableDefinition};
 
+use rowcast_decoder::Flavor;
+
 use super::store::Known;
+use super::unsupported::Unsupported;
 use crate::mysql::Listed;
 
-/// Why a table's definition is not certain. Each text follows "because".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a table's rows cannot be described. Each text follows "because".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unknown {
     #[error("the table has been dropped since, and no earlier definition of it is known")]
     Dropped,
@@ -21,11 +24,16 @@ pub enum Unknown {
     )]
     Unlogged,
     #[error(
-        "a label holds `?`, which the catalogue also prints for other characters, and no row of the table has that label now"
+        "a label holds `?` or another character that the catalogue prints for several codes, and no row of the table has that label now"
     )]
     Label,
     #[error("the binlog ahead holds too much DDL to follow")]
     TooMuchDdl,
+    /// Its rows are of no interest.
+    #[error("it is a sequence")]
+    Sequence,
+    #[error("the server does not log such a table in a way that can be read")]
+    Unsupported(Unsupported),
 }
 
 /// `listed` is what the catalogue has at the end of the `lineage`, and `fits` says whether a
@@ -34,6 +42,7 @@ pub(super) fn choose(
     known: Option<Known<'_>>,
     lineage: &Lineage<'_>,
     listed: &Listed,
+    flavor: Flavor,
     fits: impl Fn(&TableDefinition) -> bool,
 ) -> Result<TableDefinition, Unknown> {
     let known = known.filter(|it| fits(it.definition));
@@ -52,7 +61,7 @@ pub(super) fn choose(
     let undone = lineage.backward(present).filter(&fits);
     let Some(Known { definition, .. }) = known else { return undone.ok_or(Unknown::Altered) };
     match (lineage.forward(definition), undone) {
-        (Some(end), _) if end.agrees_with(present) => {
+        (Some(end), _) if end.agrees_with(present, flavor) => {
             // The catalogue knows more of the indexes, and DDL may have proved more of the labels.
             let is_unaltered = lineage.is_unaltered();
             let mut chosen = if is_unaltered { present.clone() } else { definition.clone() };
@@ -60,7 +69,7 @@ pub(super) fn choose(
             Ok(chosen)
         }
         // Some DDL was not logged, before these rows or after them. It does not matter which.
-        (_, Some(undone)) if definition.is_extended_by(&undone) => Ok(undone),
+        (_, Some(undone)) if definition.is_extended_by(&undone, flavor) => Ok(undone),
         // A statement ahead that is not understood may explain any difference.
         (None, _) => confirmed.ok_or(Unknown::Altered),
         // The present definition does not fit these rows, so the DDL came after them.
@@ -119,7 +128,7 @@ mod tests {
             changes.iter().for_each(|change| assert!(lineage.follow(change)));
             let listed =
                 if present.is_empty() { Listed::Absent } else { Listed::Table(table(present)) };
-            let chosen = choose(known, &lineage, &listed, |it| *it != table(ABC));
+            let chosen = choose(known, &lineage, &listed, Flavor::Mysql, |it| *it != table(ABC));
             assert_eq!(chosen, expected.map(table), "{stored} | {ahead} | {present}");
         }
     }

@@ -1,4 +1,4 @@
-//! Describes the tables of table maps that have no names, and asks the server what that takes.
+//! Describes the tables of table maps that leave something out, and asks the server what that takes.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,7 @@ use rowcast_casting::{
 use super::choice::{Unknown, choose};
 use super::look_ahead::LookAhead;
 use super::store::DefinitionStore;
+use super::unsupported::Unsupported;
 use crate::catalogue;
 use crate::failure::Failure;
 use crate::halt::{Code, Halt};
@@ -25,6 +26,8 @@ pub struct Resolver<'a> {
     server: ServerState,
     ahead: LookAhead<'a>,
     checked: BTreeMap<TableName, Checked>,
+    /// The sequences that have been met, each with the id of its last table map.
+    sequences: BTreeMap<TableName, u64>,
 }
 
 /// The table maps for which a stored definition has been compared with the catalogue. A new table
@@ -44,10 +47,18 @@ struct Present {
 
 impl Unknown {
     pub fn halt(self, table: &TableName) -> Failure {
+        if let Self::Unsupported(unsupported) = self {
+            return unsupported.halt(table).into();
+        }
         let cause = format!(
-            "rows of {table} were logged without column names, which are not certain because {self}"
+            "rows of {table} were logged without column names or types, which are not certain because {self}"
         );
         Halt { table: Some(table.clone()), ..Halt::new(Code::DefinitionUnknown, cause) }.into()
+    }
+
+    /// For a handler's answer, in which `None` passes over the rows.
+    pub fn halt_unless_sequence(self, table: &TableName) -> Result<Option<Described>, Failure> {
+        if self == Self::Sequence { Ok(None) } else { Err(self.halt(table)) }
     }
 }
 
@@ -63,6 +74,7 @@ impl<'a> Resolver<'a> {
             server: server.clone(),
             ahead: LookAhead::new(io, settings),
             checked: BTreeMap::new(),
+            sequences: BTreeMap::new(),
         }
     }
 
@@ -82,7 +94,42 @@ impl<'a> Resolver<'a> {
         let checked = self.checked.get(&unnamed.table.name).filter(|_| unnamed.label.is_none())?;
         let is_checked = checked.table_id == unnamed.table_id || place < checked.until;
         let known = store.get(&unnamed.table.name).filter(|it| is_checked && !it.is_derived)?;
-        known.definition.describe_columns(unnamed.table, is_read)
+        let described = known.definition.describe_columns(unnamed.table, &is_read)?;
+        self.unsupported(known.definition, &described.table, is_read).is_none().then_some(described)
+    }
+
+    fn unsupported(
+        &self,
+        definition: &TableDefinition,
+        table: &Table,
+        is_read: impl Fn(&Table, usize) -> bool,
+    ) -> Option<Unsupported> {
+        let is_read_virtual = |index| definition.is_virtual(index) && is_read(table, index);
+        Unsupported::of_virtual_columns(self.server.kind, table, is_read_virtual).next()
+    }
+
+    /// Whether the table is known to be a sequence, with no request.
+    pub fn is_known_sequence(&self, unnamed: Undescribed<'_>) -> bool {
+        self.sequences.get(&unnamed.table.name) == Some(&unnamed.table_id)
+    }
+
+    /// Only the catalogue tells a sequence from a table with the same columns. If it has neither now, a
+    /// table would have left its definition behind.
+    async fn is_sequence(
+        &mut self,
+        unnamed @ Undescribed { table, table_id, .. }: Undescribed<'_>,
+        store: &DefinitionStore,
+    ) -> Result<bool, SourceError> {
+        if !table.is_shaped_like_sequence() {
+            return Ok(false);
+        } else if self.is_known_sequence(unnamed) {
+            return Ok(true);
+        }
+        let ask = |reply| MysqlRequest::IsView(table.name.clone(), reply);
+        let is_sequence =
+            self.mysql.ask_or_reconnect(ask).await?.unwrap_or(store.get(&table.name).is_none());
+        self.sequences.extend(is_sequence.then(|| (table.name.clone(), table_id)));
+        Ok(is_sequence)
     }
 
     /// Describes the table of the rows at `place`, and stores its definition. Only the columns that
@@ -96,8 +143,29 @@ impl<'a> Resolver<'a> {
     ) -> Result<Result<Described, Unknown>, Failure> {
         if let Some(described) = self.describe_as_before(unnamed, place, store, &is_read) {
             return Ok(Ok(described));
+        } else if self.is_sequence(unnamed, store).await? {
+            return Ok(Err(Unknown::Sequence));
         }
-        let (name, table_id) = (&unnamed.table.name, unnamed.table_id);
+        Ok(match self.find_definition(unnamed, place, store, &is_read).await? {
+            Ok(described) => {
+                let known = store.get(&unnamed.table.name);
+                let unsupported =
+                    known.and_then(|it| self.unsupported(it.definition, &described.table, is_read));
+                unsupported.map_or(Ok(described), |it| Err(Unknown::Unsupported(it)))
+            }
+            Err(unknown) => unnamed.table.without_definition().map(Described::from).ok_or(unknown),
+        })
+    }
+
+    async fn find_definition(
+        &mut self,
+        unnamed: Undescribed<'_>,
+        place: LogPosition,
+        store: &mut DefinitionStore,
+        is_read: impl Fn(&Table, usize) -> bool,
+    ) -> Result<Result<Described, Unknown>, Failure> {
+        let (name, table_id, flavor) =
+            (&unnamed.table.name, unnamed.table_id, self.server.kind.flavor);
         let describe =
             |definition: &TableDefinition| definition.describe_columns(unnamed.table, &is_read);
         self.ahead.pass(place);
@@ -106,7 +174,7 @@ impl<'a> Resolver<'a> {
             && let Some(described) = describe(known.definition)
         {
             let until = self.mysql.ask_or_reconnect(MysqlRequest::LogEnd).await?;
-            if matches!(self.listed(name).await?, Listed::Table(it) if it.agrees_with(known.definition))
+            if matches!(self.listed(name).await?, Listed::Table(it) if it.agrees_with(known.definition, flavor))
             {
                 self.checked.insert(name.clone(), Checked { table_id, until });
                 return Ok(Ok(described));
@@ -126,11 +194,15 @@ impl<'a> Resolver<'a> {
             return Ok(Err(Unknown::TooMuchDdl));
         };
         let (lineage, _) = self.ahead.lineage(&store.key(name));
-        let mut definition =
-            match choose(store.get(name), &lineage, &present.listed, |it| describe(it).is_some()) {
-                Ok(definition) => definition,
-                Err(unknown) => return Ok(Err(unknown)),
-            };
+        let fits = |it: &TableDefinition| it.is_system_versioned() || describe(it).is_some();
+        let mut definition = match choose(store.get(name), &lineage, &present.listed, flavor, fits)
+        {
+            Ok(it) if it.is_system_versioned() => {
+                return Ok(Err(Unknown::Unsupported(Unsupported::SystemVersioned)));
+            }
+            Ok(definition) => definition,
+            Err(unknown) => return Ok(Err(unknown)),
+        };
         if let Some(((_, index), bytes)) = label.zip(present.label) {
             definition.prove_label(index, bytes);
         }
@@ -161,7 +233,8 @@ impl<'a> Resolver<'a> {
                 break;
             };
             let (lineage, _) = self.ahead.lineage(&store.key(name));
-            store.set(name, choose(None, &lineage, &listed, |_| true).ok());
+            store
+                .set(name, choose(None, &lineage, &listed, self.server.kind.flavor, |_| true).ok());
         }
         Ok(store)
     }

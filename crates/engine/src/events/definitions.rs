@@ -11,7 +11,7 @@ use rowcast_casting::{
 
 use super::handler::EventHandler;
 use crate::commit::Occasion;
-use crate::definitions::Survey;
+use crate::definitions::{Survey, Unknown};
 use crate::failure::Failure;
 use crate::mysql::LogPosition;
 use crate::request::MysqlRequest;
@@ -81,7 +81,8 @@ impl EventHandler<'_> {
         let (Some(known), mapped) = (store.get(&table.name), TableDefinition::of(table)) else {
             return;
         };
-        let mut definition = Some(known.definition.clone()).filter(|it| it.agrees_with(&mapped));
+        let mut definition = Some(known.definition.clone())
+            .filter(|it| it.agrees_with(&mapped, self.definitions.flavor));
         definition.iter_mut().for_each(|it| it.learn_labels(&mapped));
         self.definitions.may_lack_some |= definition.is_none();
         store.set(&table.name, definition);
@@ -160,7 +161,7 @@ impl EventHandler<'_> {
         let is_read = |table: &Table, index| {
             is_captured && self.settings.rules.columns.are_read(table, index)
         };
-        if self.transaction.is_filtered_out {
+        if self.transaction.is_filtered_out || work.resolver.is_known_sequence(unnamed) {
             return Ok(None);
         }
         let is_known = writer.tables.definitions.get(name).is_some();
@@ -182,6 +183,13 @@ impl EventHandler<'_> {
                     work.has_just_described = true;
                     return Ok(Some(described));
                 }
+                Err(Unknown::Sequence) => {
+                    // `CREATE TABLE` can make a sequence too, and has then given it a state.
+                    if writer.tables.get(name).is_some() {
+                        writer.tables.forget_view(name);
+                    }
+                    return Ok(None);
+                }
                 Err(unknown) => unknown,
             };
             // The topic is about to be made from the table's present rows, or is compared with them.
@@ -189,7 +197,7 @@ impl EventHandler<'_> {
                 |it: &SnapshotState| it.is_initial() && !writer.tables.is_published(name);
             let is_read_anyway =
                 writer.tables.snapshot_of(name).is_some_and(|it| it.requested || is_first(it));
-            if is_captured && !is_read_anyway {
+            if is_captured && (!is_read_anyway || matches!(unknown, Unknown::Unsupported(_))) {
                 return Err(unknown.halt(name));
             }
             tracing::warn!(

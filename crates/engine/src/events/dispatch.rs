@@ -4,17 +4,13 @@ use rowcast_casting::{
     AsyncHandler, Change, Described, Fault, Origin, Spool, Statement, StreamError, Table,
     TableName, Transaction, Undescribed,
 };
-use rowcast_decoder::{Body, Event};
+use rowcast_decoder::{Body, DomainGtid, Event};
 
 use super::handler::{EventHandler, StreamedTable};
 use crate::binlog::XA_MEMORY_BYTES;
 use crate::commit::Occasion;
 use crate::failure::Failure;
 use crate::position::OlderXa;
-
-/// The type of the event that holds a change's SQL, and where in that event the SQL starts.
-const ROWS_QUERY_EVENT: u8 = 29;
-const ROWS_QUERY_START: usize = 20;
 
 impl EventHandler<'_> {
     /// Notes what an event says of where the following rows come from.
@@ -32,11 +28,19 @@ impl EventHandler<'_> {
                 self.source.query = None;
             }
             Body::AnonymousGtid => {
-                (self.transaction.is_filtered_out, self.source.query) = (false, None)
+                let is_admitted = |gtid: DomainGtid| {
+                    rules.sources.admits(&format!("{}-{}", gtid.domain, gtid.server_id))
+                };
+                self.transaction.is_filtered_out =
+                    !rules.sources.admits_all() && !event.domain_gtid().is_none_or(is_admitted);
+                self.source.query = None;
             }
-            Body::Other if rules.includes_query && event.header.event_type == ROWS_QUERY_EVENT => {
-                let text = event.bytes.get(ROWS_QUERY_START..);
-                self.source.query = text.map(|text| String::from_utf8_lossy(text).into());
+            Body::Other => {
+                if let Some(gtid) = event.domain_gtid() {
+                    self.writer.committer.position_mut().pass_known(gtid);
+                } else if let Some(text) = event.rows_query().filter(|_| rules.includes_query) {
+                    self.source.query = Some(String::from_utf8_lossy(text).into());
+                }
             }
             _ => {}
         }
@@ -73,6 +77,11 @@ impl AsyncHandler for EventHandler<'_> {
 
     fn unreadable_changes(&mut self, table: &TableName) {
         self.parents.note_unknown_changes(table, &mut self.writer);
+    }
+
+    #[inline]
+    fn reads_rows_queries(&mut self) -> bool {
+        self.settings.rules.includes_query
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rowcast_casting::TableName;
+use rowcast_decoder::Flavor;
 use rowcast_records::encode::SourceInfo;
 
 use super::metadata_events::MetadataEvents;
@@ -49,6 +50,7 @@ pub(crate) struct StreamedTable {
 pub(super) struct DefinitionWork<'a> {
     pub resolver: Resolver<'a>,
     pub server_uuid: String,
+    pub flavor: Flavor,
     /// When the resolver last had to ask the server.
     pub last_asked: Option<Instant>,
     /// Whether the table that is planned next has come from the resolver, and not from a full table map.
@@ -103,6 +105,7 @@ impl<'a> EventHandler<'a> {
             definitions: DefinitionWork {
                 resolver: Resolver::new(io, settings, metadata_connection, server),
                 server_uuid: server.uuid.clone(),
+                flavor: server.kind.flavor,
                 last_asked: None,
                 has_just_described: false,
                 passing_over: BTreeMap::new(),

@@ -94,7 +94,7 @@ impl AsyncHandler for Replayer<'_, '_> {
         }
         self.events.writer.notify(Occasion::SlowWork).await?;
         let described = resolver.describe(unnamed, origin.place(), definitions, is_read).await?;
-        described.map(Some).map_err(|unknown| unknown.halt(name))
+        described.map(Some).or_else(|unknown| unknown.halt_unless_sequence(name))
     }
 
     async fn plan(&mut self, table: &Table) -> Result<StreamedTable, Failure> {
@@ -142,12 +142,16 @@ impl AsyncHandler for Replayer<'_, '_> {
         let (ReplayState { name, definitions, .. }, events) = (&mut *self.state, &mut *self.events);
         let has_new_definition = definitions.take_change_of(name);
         if let Some(hold) = events.writer.committer.holds.edit(name) {
-            hold.reached_micros = transaction.original_commit_micros.unwrap_or(hold.reached_micros);
+            hold.reached_micros = transaction.commit_micros();
             if has_new_definition {
                 hold.definition = definitions.stored(name);
             }
         }
         events.end_transaction(transaction).await
+    }
+
+    fn reads_rows_queries(&mut self) -> bool {
+        self.events.reads_rows_queries()
     }
 
     fn prepared(&mut self, transaction: &Transaction) {

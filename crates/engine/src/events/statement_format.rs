@@ -4,6 +4,8 @@
 //! and it calls no stored function, also not through a view. Whatever cannot be shown counts as a
 //! change, and halts.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 use rowcast_casting::sql::{Effect, Mentions};
 use rowcast_casting::{Statement, TableName, Transaction};
@@ -114,15 +116,20 @@ impl<'a> StatementWrites<'a> {
         tables: &mut TableStates,
     ) -> Result<bool, SourceError> {
         let write = statement.effects.iter().find(|effect| effect.is_dml());
-        let (Some(Effect::Dml { target: Some(target) }), Some(mentions), Some(databases)) =
-            (write, &statement.mentions, &statement.databases)
+        let (Some(Effect::Dml { target: Some(target) }), Some(mentions)) =
+            (write, &statement.mentions)
         else {
             return Ok(false);
         };
+        // MariaDB never lists the databases that a statement has used, so it may have used any.
+        let all_captured = || {
+            Vec::from_iter(BTreeSet::from_iter(tables.captured().into_iter().map(|it| it.database)))
+        };
+        let databases = &statement.databases.clone().unwrap_or_else(all_captured);
         let session = (transaction.server_id, transaction.thread_id);
         let is_temporary = self.temporary_tables.contains(&(session, target.clone()));
         let target = tables.canonical_name(target, folds_names);
-        if tables.check_dml(Some(&target), Some(databases)).is_ok() {
+        if tables.check_dml(Some(&target), statement.databases.as_deref()).is_ok() {
             return Ok(false);
         } else if is_temporary {
             return self.calls_no_function(mentions).await;

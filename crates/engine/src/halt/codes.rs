@@ -51,6 +51,8 @@ codes! {
         "For a BIGINT UNSIGNED, set `bigint.unsigned.handling.mode` to `precise`, and for a time set `time.precision.mode` to `avro`. Then run `rowcast migrate`, since the field's type changes. That alone is the fix for an integer that the topic has as a boolean. Or exclude the column.";
     UnsupportedColumnType = "unsupported_column_type", "A column has a type that rowcast does not know, or its stored bytes are not a valid value of its type.",
         skip!("Exclude the column or the table. Or");
+    UnsupportedTable = "unsupported_table", "The table is system-versioned, or has a generated column that [the server](servers.md) logs wrongly or not at all.",
+        "Exclude the column that the halt names, or else the table.";
     RecordTooLarge = "record_too_large", "A record, before compression, is over its topic's size limit.",
         "Raise the topic's `max.message.bytes`, or `topic.creation.default.max.message.bytes`, which raises the topics that rowcast made. Or exclude or truncate the large column.";
     RecordRejected = "record_rejected", "A broker refuses a record for a reason that another try would not change, such as its timestamp.",
@@ -83,9 +85,9 @@ codes! {
         skip!("Keep `binlog_row_image=FULL` in every session.");
     MissingRowMetadata = "missing_row_metadata", "A table map lacks the signs or the charsets of its columns, which every MySQL 8 logs.",
         skip!("Read from the server that wrote the binlog, and not through a relay that rewrites it. Otherwise");
-    DefinitionUnknown = "definition_unknown", "The binlog has rows without their columns' names, and the table's definition at that time is not certain.",
-        "Run `rowcast resync` for the table, and start the connector again. It then passes over the rows that it cannot name, and repairs the topic from the table. `binlog_row_metadata=FULL` rules this halt out.";
-    RollbackInLog = "rollback_in_log", "The binlog rolls back rows of a captured table after it has logged them.",
+    DefinitionUnknown = "definition_unknown", "The binlog has rows without their columns' names or types, and the table's definition at that time is not certain.",
+        "Run `rowcast resync` for the table, and start the connector again. It then passes over the rows that it cannot name, and repairs the topic from the table. `binlog_row_metadata=FULL` rules this halt out, but for [some of MariaDB's types](servers.md#mariadb).";
+    RollbackInLog = "rollback_in_log", "The binlog of MySQL 8 or later rolls back rows of a captured table after it has logged them, or a binlog rolls back to a savepoint that it has not logged.",
         skip!("Do not change non-transactional tables, such as MyISAM tables, inside transactions.");
     Incident = "incident", "The server logged that changes are missing from its binlog.",
         skip!("The server's error log says why.");
@@ -97,7 +99,7 @@ codes! {
         skip!("Start again, in case the network damaged it, or read from a replica whose binlog is undamaged. Otherwise");
     MalformedEvent = "malformed_event", "An event does not follow the binlog's format, or is past a [limit](limits.md).",
         skip!("Read from a replica whose binlog is undamaged. Otherwise");
-    UnknownEvent = "unknown_event", "An event has a type that rowcast does not know, and is not marked as ignorable.",
+    UnknownEvent = "unknown_event", "An event has a type that rowcast does not know and is not marked as ignorable, or is a part of a row event that MariaDB 12 has split.",
         skip!("Upgrade rowcast. Otherwise");
     UnmappedTableId = "unmapped_table_id", "Rows name a table id that no table map has bound in this binlog file.",
         skip!("Read from a replica whose binlog is undamaged. Otherwise");
@@ -127,6 +129,7 @@ impl Code {
                 | UnmappableText
                 | ValueOutOfRange
                 | UnsupportedColumnType
+                | UnsupportedTable
                 | RecordTooLarge
                 | NameCollision
                 | SchemaIncompatible
@@ -177,6 +180,7 @@ impl From<Fault> for Code {
             FaultKind::MissingRowMetadata => Self::MissingRowMetadata,
             FaultKind::DefinitionUnknown => Self::DefinitionUnknown,
             FaultKind::PartialRowImage => Self::PartialRowImage,
+            FaultKind::UnsupportedTable => Self::UnsupportedTable,
             FaultKind::StatementFormat => Self::StatementFormat,
             FaultKind::RollbackInLog => Self::RollbackInLog,
             FaultKind::Incident => Self::Incident,
@@ -223,6 +227,7 @@ mod tests {
             Fault::MissingRowMetadata,
             Fault::DefinitionUnknown,
             Fault::PartialRowImage,
+            Fault::OmittedGeneratedColumn,
             Fault::StatementFormat,
             Fault::RollbackInLog,
             Fault::Incident,

@@ -56,6 +56,10 @@ impl<'a> Replay<'a> {
         let hold = writer.committer.holds.edit(name).ok_or_else(not_held)?;
         let (definition, position) =
             (hold.definition.clone(), hold.checkpoint.as_mut().ok_or_else(not_held)?);
+        if position.done().has_places() && !position.is_of(server) {
+            // These are places in another server's binlog.
+            hold.halt.gtids.clear();
+        }
         History { io, settings, mysql, server }.require_kept(position).await?;
         let stream =
             Stream::open(io, settings, StreamOptions::auxiliary(server, position.done())).await?;

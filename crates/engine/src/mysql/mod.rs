@@ -26,7 +26,7 @@ pub use self::read::{
     Chunk, ChunkOutcome, ColumnChoice, Lookup, ReadProgress, ReadRequest, ScanPart, ViewOpening,
 };
 pub use self::rows::{Cell, Rows, SnapshotRow};
-pub use self::server::{FIRST_OFFSET, Retention, ServerState};
+pub use self::server::{FIRST_OFFSET, Retention, ServerDomains, ServerKind, ServerState};
 pub use self::transaction_set::{Cut, TransactionSet};
 pub use rowcast_decoder::LogPosition;
 pub use rowcast_records::decode::KeyValue;

@@ -2,19 +2,39 @@
 
 use std::time::Duration;
 
-use rowcast_decoder::{GtidSet, LogPosition};
+use rowcast_decoder::{DomainPosition, Flavor, GtidSet, LogPosition};
 
 use super::transaction_set::TransactionSet;
 
 /// Where each binlog file has its first event.
 pub const FIRST_OFFSET: u64 = 4;
 
+/// Who made a server, and which release it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ServerKind {
+    pub flavor: Flavor,
+    /// The major, minor and patch numbers.
+    pub version: (u16, u16, u16),
+}
+
+/// How far a MariaDB server has come in each domain. Both were read before the binlog's end.
+#[derive(Clone, Debug, Default)]
+pub struct ServerDomains {
+    /// `gtid_binlog_pos`.
+    pub logged: DomainPosition,
+    /// `gtid_slave_pos`.
+    pub applied: DomainPosition,
+}
+
 /// A server's identity, and how far its binlog has come.
 #[derive(Clone, Debug)]
 pub struct ServerState {
-    /// `server_uuid`.
+    pub kind: ServerKind,
+    /// `server_uuid`. MariaDB has none, and is known as `SERVER_ID@HOST:PORT`.
     pub uuid: String,
-    /// Whether `gtid_mode` is `ON`, so that every new transaction has a GTID.
+    /// `None` unless the server is MariaDB. Its sets of MySQL's GTIDs are all empty.
+    pub domains: Option<ServerDomains>,
+    /// Whether `gtid_mode` is `ON`, so that every new transaction has one of MySQL's GTIDs.
     pub has_gtids: bool,
     /// The file that is being written, and the binlog's end. The GTID sets were read after them.
     pub file: String,
@@ -33,6 +53,11 @@ pub struct ServerState {
 }
 
 impl ServerState {
+    /// Whether this MariaDB server has the `server_id` of the one that was known as `uuid`.
+    pub fn has_server_id_of(&self, uuid: &str) -> bool {
+        self.uuid.split('@').next() == uuid.split('@').next()
+    }
+
     /// Every transaction that the server can have sent to a replica.
     pub fn logged(&self) -> TransactionSet {
         let mut logged = self.executed.clone();
@@ -60,5 +85,5 @@ pub struct Retention {
     /// Whether the account may not read the setting.
     pub is_hidden: bool,
     /// The SQL that sets the retention to a week.
-    pub fix: &'static str,
+    pub fix: String,
 }

@@ -16,15 +16,22 @@ use crate::request::MysqlRequest;
 impl History<'_> {
     /// Makes the position one that a dump of this server can start from, or halts.
     pub async fn align(&self, position: &mut Position) -> Result<(), Failure> {
+        let cause = "the server has purged transactions that follow the checkpoint's GTIDs";
+        self.try_align(position)
+            .await?
+            .then_some(())
+            .ok_or_else(|| Failure::halted(Code::PositionPurged, cause))
+    }
+
+    /// False if the position is another server's, and this one has purged what follows it.
+    pub(super) async fn try_align(&self, position: &mut Position) -> Result<bool, Failure> {
         let server = self.server;
-        let is_same_server =
-            position.binlog.as_ref().is_some_and(|it| it.server_uuid == server.uuid);
+        let is_same_server = position.is_of(server);
         if position.done.has_places() {
             if !is_same_server {
-                let cause = "another server answers at this address. The checkpoint is a place in the first \
-                    server's binlog, and only GTIDs would hold on both";
-                return Err(Failure::halted(Code::PositionDiverged, cause));
+                return self.carry_over(position).await;
             }
+            self.pass_purged_files(position).await?;
         } else if is_same_server && !position.file_and_offset().0.is_empty() {
             let reached = position.log_position();
             if !server.has_gtids || self.would_skip_anonymous(&position.done.gtids, reached).await?
@@ -43,7 +50,7 @@ impl History<'_> {
         {
             position.last = None;
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Whether a dump after `done` would begin beyond a file of transactions with no GTID, of those

@@ -4,7 +4,7 @@
 //! transactions, and a dump skips them as known. A position carries two proofs against that:
 //!
 //! - The commit time of its last transaction. That holds on every replica, but only while the
-//!   transaction is in the binlog.
+//!   transaction is in the binlog. MySQL 5.7 and MariaDB log it in whole seconds.
 //! - The identity of a binlog file. That needs no transaction, but holds only on one server.
 //!
 //! Invariant: every stored position has the second proof, for a file that is no older than the
@@ -16,6 +16,7 @@ use std::time::Duration;
 use rowcast_casting::{Blocking, Change, Handler, Origin, Statement, Table, Transaction};
 use rowcast_decoder::{Body, Event, Gtid, GtidEvent, GtidSet, TransactionId};
 
+use super::domains::Domains;
 use super::stream_position::Position;
 use crate::binlog::{Stream, StreamOptions, reused_id};
 use crate::failure::Failure;
@@ -84,8 +85,12 @@ impl History<'_> {
         if position.binlog.as_ref().is_some_and(|it| it.server_uuid != server.uuid) {
             position.forget_file_and_offset();
         }
+        if let Some(place) = position.done.first_gap().filter(|_| position.domains.is_none()) {
+            position.domains = self.domains_at(place).await?.map(Domains::after);
+        }
         // A file's time has whole seconds, so a reset within that second could not be told from it.
-        if position.last.is_none() && created >= server.now_seconds {
+        let has_exact_time = position.last.is_some() && server.kind.flavor.logs_commit_micros();
+        if !has_exact_time && created >= server.now_seconds {
             self.io.sleep(Duration::from_secs(1)).await?;
         }
         let is_own = |gtid: &Gtid| gtid.source().to_string() == server.uuid;
@@ -168,13 +173,15 @@ impl History<'_> {
                 position.last = None
             }
             Some(logged) if logged.named.original_commit_micros == Some(micros) => return Ok(true),
+            // A replica need not give a transaction the same second.
+            Some(logged) if logged.named.original_commit_micros.is_none() => {}
             Some(_) => return Err(reused_id(&TransactionId::Gtid(gtid))),
             None => {}
         }
         Ok(false)
     }
 
-    async fn is_reset_since(&self, identity: &BinlogIdentity) -> Result<bool, Failure> {
+    pub(super) async fn is_reset_since(&self, identity: &BinlogIdentity) -> Result<bool, Failure> {
         if identity.server_uuid != self.server.uuid {
             return Ok(false);
         }

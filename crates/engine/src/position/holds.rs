@@ -71,11 +71,12 @@ impl Holds {
             hold.halt = halt;
             return Ok(());
         }
-        let Checkpoint { gtid_set, places, binlog, splits, file, position, .. } =
+        let Checkpoint { gtid_set, places, domains, binlog, splits, file, position, .. } =
             stream.checkpoint();
         let own = Checkpoint {
             gtid_set,
             places,
+            domains,
             binlog,
             splits,
             file,

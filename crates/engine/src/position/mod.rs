@@ -4,6 +4,9 @@
 //! [`binlog`](crate::binlog) tell a transaction with a GTID from one that is known by its place.
 
 mod change_place;
+mod domain_search;
+mod domains;
+mod failover;
 mod gtid_mode;
 mod history;
 mod holds;
@@ -14,6 +17,7 @@ mod server_check;
 mod stream_position;
 
 pub(crate) use change_place::ChangePlace;
+pub use domains::Domains;
 pub use history::History;
 pub(crate) use holds::Holds;
 pub(crate) use owed_cascades::{OwedCascade, OwedCascades, Resume};

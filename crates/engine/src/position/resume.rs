@@ -116,7 +116,13 @@ impl History<'_> {
 /// Whether the server still has all that follows the position. If it does not, this halts unless
 /// the settings allow a resync in that case.
 async fn is_kept(history: &History<'_>, position: &mut Position) -> Result<bool, Failure> {
-    history.align(position).await?;
+    if history.settings.snapshots.heals_purges {
+        if !history.try_align(position).await? {
+            return Ok(false);
+        }
+    } else {
+        history.align(position).await?;
+    }
     let unlogged = position.begun().difference(&history.server.logged());
     if unlogged.has_places() {
         let cause =

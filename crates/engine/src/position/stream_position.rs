@@ -1,11 +1,12 @@
 //! What a checkpoint says, in a form that is quick to move.
 
 use rowcast_casting::{TableName, Transaction};
-use rowcast_decoder::{GtidSet, TransactionId};
+use rowcast_decoder::{DomainGtid, GtidSet, TransactionId};
 
+use super::domains::Domains;
 use super::owed_cascades::OwedCascades;
 use crate::failure::Failure;
-use crate::mysql::{LogPosition, TransactionSet};
+use crate::mysql::{LogPosition, ServerState, TransactionSet};
 use crate::state::{BinlogIdentity, Checkpoint, LastTransaction, Split};
 
 /// Stands in `older_xids` for XA transactions that could not be listed. It is stored.
@@ -18,8 +19,10 @@ pub struct Position {
     /// Every transaction whose rows are all cast and complete. An XA prepare joins at its end. It
     /// has places for as long as transactions with no GTID may follow.
     pub(super) done: TransactionSet,
+    /// The same in MariaDB's GTIDs.
+    pub(super) domains: Option<Domains>,
     /// Where the XA transactions start that the session has seen prepared, and that have not ended.
-    prepared: Vec<LogPosition>,
+    prepared: Vec<(LogPosition, Option<DomainGtid>)>,
     /// Where the last transaction with no GTID starts that the session has seen.
     last_anonymous: LogPosition,
     /// The last of those transactions, and when it first committed. It is never a view change of
@@ -69,6 +72,11 @@ impl Position {
         let last = |last: &LastTransaction| Some((last.gtid.parse().ok()?, last.commit_micros));
         Ok(Self {
             done: checkpoint.done().ok_or_else(damaged)?,
+            domains: checkpoint
+                .domains
+                .as_ref()
+                .map(|it| Domains::of(it).ok_or_else(damaged))
+                .transpose()?,
             prepared: Vec::new(),
             last_anonymous: LogPosition::default(),
             last: checkpoint.last.as_ref().map(|it| last(it).ok_or_else(damaged)).transpose()?,
@@ -107,7 +115,22 @@ impl Position {
         self.older_xids.push(UNLISTED.into());
         self.cascades.are_complete = false;
         self.forget_file_and_offset();
-        Self { done, last: None, has_definitions: false, ..self }
+        Self { done, domains: None, last: None, has_definitions: false, ..self }
+    }
+
+    /// The same transactions are `done` in another server's binlog, where `id_of` finds a split one.
+    pub(super) fn carry_over(
+        &mut self,
+        done: TransactionSet,
+        id_of: impl Fn(DomainGtid) -> Option<TransactionId>,
+    ) {
+        for split in &mut self.splits {
+            let id = split.domain_gtid.as_ref().and_then(|it| id_of(it.parse().ok()?));
+            split.gtid = id.map(|id| id.to_string()).unwrap_or_default();
+        }
+        (self.done, self.last) = (done, None);
+        self.prepared.clear();
+        self.forget_file_and_offset();
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -119,6 +142,7 @@ impl Position {
         Checkpoint {
             gtid_set: self.done.gtids.to_string(),
             places: stretches.map(|it| [it.start.to_string(), it.end.to_string()]).collect(),
+            domains: self.domains.as_ref().map(Domains::stored),
             has_definitions: self.has_definitions,
             last: self.last.map(last),
             binlog: self.binlog.clone(),
@@ -136,9 +160,18 @@ impl Position {
         &self.done
     }
 
+    pub fn domains(&self) -> Option<&Domains> {
+        self.domains.as_ref()
+    }
+
     /// Whether a server has been noted, as it has for every stored position.
     pub fn has_server(&self) -> bool {
         self.binlog.is_some()
+    }
+
+    /// Whether this is the server that was read last.
+    pub(crate) fn is_of(&self, server: &ServerState) -> bool {
+        self.binlog.as_ref().is_some_and(|it| it.server_uuid == server.uuid)
     }
 
     /// The number of the open transaction, or else of the next. A session counts from 1.
@@ -187,24 +220,39 @@ impl Position {
 
     /// Holds the position back for an XA transaction that is now prepared.
     pub(crate) fn hold(&mut self, prepare: &Transaction) {
-        self.prepared.push(prepare.start);
+        self.prepared.push((prepare.start, prepare.domain_gtid));
+        if let Some((domains, gtid)) = self.domains.as_mut().zip(prepare.domain_gtid) {
+            domains.hold(gtid);
+        }
         self.pass_places(prepare);
     }
 
     /// Moves past a transaction whose records are all complete.
     #[inline]
     pub(crate) fn pass(&mut self, transaction: &Transaction) {
+        let mut prepare_gtid = None;
         if let Some(prepare) = transaction.prepare_id() {
-            self.prepared.retain(|start| Some(*start) != transaction.prepare_start);
+            let ended = self
+                .prepared
+                .extract_if(.., |(start, _)| Some(*start) == transaction.prepare_start);
+            prepare_gtid = ended.last().and_then(|(_, gtid)| gtid);
             self.done.insert(&prepare);
+        }
+        if let Some((domains, gtid)) = self.domains.as_mut().zip(transaction.domain_gtid) {
+            domains.pass(gtid, transaction.timestamp, prepare_gtid);
         }
         let id = transaction.id();
         self.pass_places(transaction);
         self.insert(&id);
         self.passed += 1;
         if !transaction.is_view_change {
-            self.last = transaction.original_commit_micros.map(|micros| (id, micros));
+            self.last = Some((id, transaction.commit_micros()));
         }
+    }
+
+    /// The stream passes over one of MariaDB's transactions that is done already.
+    pub(crate) fn pass_known(&mut self, gtid: DomainGtid) {
+        self.domains.iter_mut().for_each(|domains| domains.pass_known(gtid));
     }
 
     #[inline]
@@ -221,7 +269,9 @@ impl Position {
     #[inline]
     fn cover(&mut self, end: LogPosition) {
         self.done.insert_before(end);
-        self.prepared.iter().for_each(|start| self.done.remove(&TransactionId::Anonymous(*start)));
+        self.prepared
+            .iter()
+            .for_each(|(start, _)| self.done.remove(&TransactionId::Anonymous(*start)));
     }
 
     /// Gives up the places, if all that has no GTID is done. Says whether it has.
@@ -293,7 +343,13 @@ impl Position {
     pub(crate) fn split(&mut self, transaction: &Transaction, name: &TableName, changes: u64) {
         let (done, gtid) = (self.changes_done(transaction, name), transaction.id().to_string());
         if !self.is_split(transaction) {
-            self.splits.push(Split { gtid: gtid.clone(), changes: Vec::new(), records: None });
+            let domain_gtid = transaction.domain_gtid.map(|it| it.to_string());
+            self.splits.push(Split {
+                gtid: gtid.clone(),
+                domain_gtid,
+                changes: Vec::new(),
+                records: None,
+            });
         }
         for split in self.splits.iter_mut().filter(|split| split.gtid == gtid) {
             split.changes.retain(|count| !is_of(count, name));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rowcast_casting::{Charset, TableName};
-use rowcast_decoder::GtidSet;
+use rowcast_decoder::{DomainPosition, GtidSet};
 
 use super::reply::Reply;
 use crate::mysql::{
@@ -50,6 +50,12 @@ pub enum MysqlRequest {
     BinlogFiles(MysqlReply<Vec<String>>),
     /// Every transaction that the server logged before it began this file.
     LoggedBefore(String, MysqlReply<GtidSet>),
+    /// The last transaction of each of MariaDB's domains before a place. `None` if no event starts there.
+    DomainsAt {
+        file: String,
+        offset: u64,
+        reply: MysqlReply<Option<DomainPosition>>,
+    },
     /// Whether the file's first transaction has no GTID.
     StartsAnonymous(String, MysqlReply<bool>),
     /// The part of the state's purged transactions that no binlog of this server ever held.
@@ -76,7 +82,7 @@ pub enum MysqlRequest {
     DatabaseCharsets(MysqlReply<BTreeMap<String, Charset>>),
     /// `None` if no row has the label.
     Label(LabelRequest, MysqlReply<Option<Vec<u8>>>),
-    /// `None` if the account sees nothing of that name.
+    /// Whether the name is that of a view or a sequence. `None` if the account sees nothing of that name.
     IsView(TableName, MysqlReply<Option<bool>>),
     /// The names of all views, in lower case.
     ViewNames(MysqlReply<BTreeSet<String>>),

@@ -109,6 +109,7 @@ fn format() -> Format {
             is_debezium: false,
         },
         release: Release::LATEST,
+        connector: "mysql",
         tombstones: true,
         skipped_operations: "t".into(),
         skips_unchanged: false,

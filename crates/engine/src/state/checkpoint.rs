@@ -13,6 +13,9 @@ pub struct Checkpoint {
     /// There are none once every transaction has a GTID.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub places: Vec<[String; 2]>,
+    /// The same transactions in MariaDB's GTIDs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domains: Option<StoredDomains>,
     #[serde(default)]
     pub last: Option<LastTransaction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,6 +54,11 @@ impl Checkpoint {
         Some(TransactionSet::from_stretches(self.gtid_set.parse().ok()?, stretches))
     }
 
+    /// The GTIDs that are done, as the server itself writes a position.
+    pub fn gtids(&self) -> &str {
+        self.domains.as_ref().map_or(&self.gtid_set, |domains| &domains.passed)
+    }
+
     /// The place from which a reader that goes by files and offsets would miss nothing.
     pub fn file_and_offset(&self) -> (String, u64) {
         match (self.done().and_then(|done| done.first_gap()), &self.binlog) {
@@ -68,6 +76,16 @@ pub(super) struct StoredCheckpoint<T> {
     pub checkpoint: T,
     #[serde(default)]
     pub counts_records: bool,
+}
+
+/// The fields are those of [`Domains`](crate::position::Domains).
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredDomains {
+    pub passed: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prepared: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last: Option<(String, u32)>,
 }
 
 /// The last transaction behind a position, and when it first committed.
@@ -95,6 +113,9 @@ pub struct BinlogIdentity {
 pub struct Split {
     /// The GTID, or else the place where the transaction starts.
     pub gtid: String,
+    /// MariaDB's GTID, by which the transaction is found on another server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain_gtid: Option<String>,
     /// For each database and table, how many of its changes are done. They are counted by table
     /// so that the counts hold under other filters.
     pub changes: Vec<(String, String, u64)>,

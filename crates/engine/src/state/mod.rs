@@ -21,7 +21,9 @@ mod topic;
 mod writer;
 
 pub use cascades::{Cascade, OwedFlag, StoredCascades};
-pub use checkpoint::{BinlogIdentity, Checkpoint, LastTransaction, Reset, SettingsRecord, Split};
+pub use checkpoint::{
+    BinlogIdentity, Checkpoint, LastTransaction, Reset, SettingsRecord, Split, StoredDomains,
+};
 pub use definitions::{StoredDatabase, StoredDefinition, StoredDefinitions};
 pub(crate) use flag::RECAPTURED_FLAG;
 pub use flag::{Evidence, Flag};

@@ -135,6 +135,7 @@ fn can_exceed(shape: &Shape, limit: usize) -> bool {
             size > limit as u64
         }
         Shape::Enum(_) | Shape::Set(_) | Shape::Json | Shape::Unknown => true,
+        Shape::Uuid | Shape::Inet4 | Shape::Inet6 => true,
         _ => false,
     }
 }

@@ -1,10 +1,11 @@
 //! The `source` block of a record: where its event comes from, and when it happened.
 
+use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowcast_casting::{Origin, Transaction};
-use rowcast_decoder::{Gtid, GtidSource, LogPosition, TransactionId};
+use rowcast_decoder::{DomainGtid, Gtid, GtidSource, LogPosition, TransactionId};
 use serde::{Deserialize, Serialize};
 
 static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
@@ -41,7 +42,7 @@ pub struct SourceInfo {
 pub struct EventSource {
     /// Empty if the transaction has no GTID.
     pub gtid: String,
-    /// If it has none, the offset of its `BEGIN`.
+    /// If it has none of MySQL's, the offset of its `BEGIN`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub begin: Option<u64>,
     pub commit_micros: u64,
@@ -55,9 +56,12 @@ impl EventSource {
     pub fn of(Origin { transaction, file, position, .. }: &Origin<'_>) -> Self {
         let is_anonymous = transaction.gtid.is_anonymous();
         Self {
-            gtid: if is_anonymous { String::new() } else { transaction.gtid.to_string() },
+            gtid: match is_anonymous {
+                true => transaction.domain_gtid.map(|it| it.to_string()).unwrap_or_default(),
+                false => transaction.gtid.to_string(),
+            },
             begin: is_anonymous.then_some(transaction.begin_offset),
-            commit_micros: commit_micros(transaction),
+            commit_micros: transaction.commit_micros(),
             server_id: transaction.server_id,
             thread_id: transaction.thread_id,
             file: (*file).into(),
@@ -70,11 +74,6 @@ impl EventSource {
         let place = |offset| TransactionId::Anonymous(LogPosition::new(&self.file, offset));
         self.begin.map(place).or_else(|| self.gtid.parse().ok())
     }
-}
-
-#[inline]
-fn commit_micros(transaction: &Transaction) -> u64 {
-    transaction.original_commit_micros.unwrap_or(u64::from(transaction.timestamp) * 1_000_000)
 }
 
 /// The value of `source.snapshot`: whether a record is from a snapshot, and where in it.
@@ -135,15 +134,18 @@ impl SourceInfo {
         position: u64,
         now: SystemTime,
     ) {
-        let micros = commit_micros(transaction);
+        let micros = transaction.commit_micros();
         self.set_position(file, position, SnapshotMarker::False, now);
         // A commit time that no clock could have given is replaced by the time of reading.
         self.source_micros = micros.try_into().unwrap_or(self.source_micros);
-        match transaction.gtid.is_anonymous() {
-            true => self.set_begin(transaction.begin_offset),
-            false => self.set_gtid(&transaction.gtid),
+        match transaction.domain_gtid {
+            Some(gtid) => self.set_domain_gtid(gtid),
+            None if transaction.gtid.is_anonymous() => self.set_begin(transaction.begin_offset),
+            None => self.set_gtid(&transaction.gtid),
         }
-        (self.server_id, self.thread) = (transaction.server_id, Some(transaction.thread_id));
+        // MariaDB logs no thread with rows.
+        let thread = transaction.domain_gtid.is_none().then_some(transaction.thread_id);
+        (self.server_id, self.thread) = (transaction.server_id, thread);
     }
 
     /// Describes changes that were derived from the rows of an earlier event.
@@ -152,8 +154,12 @@ impl SourceInfo {
         self.source_micros = event.commit_micros.try_into().unwrap_or(self.source_micros);
         self.transaction_id.clone_from(&event.gtid);
         self.has_gtid = true;
-        event.begin.into_iter().for_each(|offset| self.set_begin(offset));
         (self.server_id, self.thread) = (event.server_id, Some(event.thread_id));
+        match event.begin {
+            Some(offset) if event.gtid.is_empty() => self.set_begin(offset),
+            Some(_) => self.thread = None,
+            None => {}
+        }
     }
 
     /// Describes a DDL statement. Debezium gives it no thread, and its time in whole milliseconds.
@@ -203,6 +209,12 @@ impl SourceInfo {
         }
         self.transaction_id.push_str(itoa::Buffer::new().format(gtid.number()));
         self.has_gtid = true;
+    }
+
+    fn set_domain_gtid(&mut self, gtid: DomainGtid) {
+        self.transaction_id.clear();
+        let _ = write!(self.transaction_id, "{gtid}");
+        (self.has_gtid, self.gtid_prefix) = (true, None);
     }
 
     /// Names a transaction with no GTID by the offset of its `BEGIN` in the present file.

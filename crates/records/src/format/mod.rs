@@ -19,6 +19,8 @@ pub struct Format {
     pub modes: Modes,
     /// The release of Debezium whose envelope the records have.
     pub release: Release,
+    /// Debezium's name for the connector whose records these are: `mysql` or `mariadb`.
+    pub connector: &'static str,
     /// Whether a tombstone follows each delete.
     pub tombstones: bool,
     /// The operations that are not published, of the letters `c`, `u`, `d` and `t`.

@@ -1,6 +1,7 @@
 //! A column's type as DDL would declare it, as far as a table map shows that.
 
 use rowcast_casting::{Column, ColumnMeta};
+use rowcast_decoder::Flavor;
 
 /// A type such as `DECIMAL(10,2)`, in its three parts.
 pub(super) struct DeclaredType {
@@ -51,8 +52,12 @@ impl DeclaredType {
             Set { .. } => ("SET".into(), Some((labels * 2).saturating_sub(1))),
             Geometry { .. } if column.is_point => ("POINT".into(), None),
             Geometry { .. } => ("GEOMETRY".into(), None),
+            Json { .. } if column.flavor == Flavor::MariaDb => ("LONGTEXT".into(), None),
             Json { .. } => ("JSON".into(), None),
             Vector { .. } => ("VECTOR".into(), None),
+            Uuid => ("UUID".into(), None),
+            Inet4 => ("INET4".into(), None),
+            Inet6 => ("INET6".into(), None),
             Year => ("YEAR".into(), None),
             Float => ("FLOAT".into(), None),
             Double => ("DOUBLE".into(), None),

@@ -16,6 +16,9 @@ use crate::template::source::{EventField, Image, Source};
 
 static SOURCE: LazyLock<Option<Node>> =
     LazyLock::new(|| Node::from_avro(builtin::SOURCE.as_ref()?));
+static MARIADB_SOURCE: LazyLock<Option<Node>> = LazyLock::new(|| {
+    Node::from_avro(&builtin::of_connector(builtin::SOURCE.as_ref()?, "mariadb")?)
+});
 static TRANSACTION: LazyLock<Option<Node>> =
     LazyLock::new(|| Node::from_avro(builtin::TRANSACTION.as_ref()?));
 
@@ -151,11 +154,12 @@ fn envelope(kind: RecordKind, operation: &str, layout: &Layout, format: &Format)
 
 /// The `source` block, as the configured release of Debezium has it.
 pub(crate) fn source(format: &Format, database: Source, table: Source) -> Option<Node> {
-    let mut node = SOURCE.clone()?;
+    let mut node =
+        Option::clone(if format.connector == "mariadb" { &MARIADB_SOURCE } else { &SOURCE })?;
     let (text, event_field) = (|text: &str| Source::Text(text.into()), Source::Event);
     node.fill(&[
         ("version", text(env!("CARGO_PKG_VERSION"))),
-        ("connector", text("mysql")),
+        ("connector", text(format.connector)),
         ("name", text(&format.topic_prefix)),
         ("ts_ms", event_field(EventField::Time(1_000_000))),
         ("snapshot", event_field(EventField::Snapshot { has_default: format.fills_defaults })),
@@ -207,7 +211,7 @@ mod tests {
 
     #[test]
     fn the_fixed_schemas_are_connect_schemas() {
-        for node in [&SOURCE, &TRANSACTION] {
+        for node in [&SOURCE, &MARIADB_SOURCE, &TRANSACTION] {
             apache_avro::Schema::parse(Option::as_ref(node).unwrap().to_avro()).unwrap();
         }
     }

@@ -252,6 +252,8 @@ impl Field {
                 column.interpreted = !rule.as_bytes;
                 true
             }
+            // These are published as text, so they can be cut like any other.
+            Uuid | Inet4 | Inet6 => true,
             _ => false,
         };
         known_as.interpreted = column.interpreted;

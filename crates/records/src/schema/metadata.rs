@@ -13,6 +13,7 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
     let (text, event_field) = (|text: &str| Source::Text(text.into()), Source::Event);
     let (now, time) =
         (event_field(EventField::Now(1_000_000)), event_field(EventField::Time(1_000_000)));
+    let schema_change_key = format!("{}.SchemaChangeKey", format.connector);
     let (schema, key, sources) = match kind {
         MetadataKind::Heartbeat => (
             &builtin::HEARTBEAT,
@@ -36,7 +37,7 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
         }
         MetadataKind::SchemaChange => (
             &builtin::SCHEMA_CHANGE,
-            ("mysql.SchemaChangeKey", "databaseName", event_field(EventField::Database)),
+            (&*schema_change_key, "databaseName", event_field(EventField::Database)),
             vec![
                 ("ts_ms", now),
                 ("databaseName", event_field(EventField::Database)),
@@ -50,7 +51,8 @@ pub(crate) fn template(kind: MetadataKind, topic: &str, format: &Format) -> Opti
     let key_fields = vec![(key_field.into(), Node::leaf("string", key_source))];
     let mut key = Node::structure(Some(format!("io.debezium.connector.{key_name}")), key_fields);
     key.as_struct_mut()?.version = Some(1);
-    let mut value = Node::from_avro(Option::as_ref(schema)?)?;
+    let mut value =
+        Node::from_avro(&builtin::of_connector(Option::as_ref(schema)?, format.connector)?)?;
     value.fill(&sources)?;
     if kind == MetadataKind::SchemaChange {
         let source =

@@ -1,6 +1,7 @@
 //! The Avro type of each column, and the form in which its values are written.
 
 use rowcast_casting::{Column, ColumnMeta};
+use rowcast_decoder::Flavor;
 use serde_json::{Value as Json, json};
 
 use super::column_rule::ColumnRule;
@@ -68,6 +69,12 @@ pub(super) fn of(
             ),
         ),
         Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. } | Set { .. } => {
+            (Form::Text, json!("string"))
+        }
+        Uuid => (Form::Text, debezium("string", "data.Uuid")),
+        Inet4 | Inet6 => (Form::Text, json!("string")),
+        // Debezium takes a table's types from `SHOW CREATE TABLE`, where MariaDB's JSON is a LONGTEXT.
+        Json { .. } if modes.is_debezium && column.flavor == Flavor::MariaDb => {
             (Form::Text, json!("string"))
         }
         Json { .. } => (Form::Text, debezium("string", "data.Json")),

@@ -27,3 +27,9 @@ pub(crate) fn spatial_type(name: &str) -> Option<&'static Json> {
     let mut schemas = POINT.iter().chain(GEOMETRY.iter());
     schemas.find(|avro| avro.get("connect.name").is_some_and(|it| it == name))
 }
+
+/// The schema with the names that Debezium's `connector` gives its types. The files have MySQL's.
+pub(crate) fn of_connector(schema: &Json, connector: &str) -> Option<Json> {
+    let own = format!("io.debezium.connector.{connector}");
+    serde_json::from_str(&schema.to_string().replace("io.debezium.connector.mysql", &own)).ok()
+}

@@ -118,7 +118,7 @@ pub(crate) fn is_reversible(form: Form, column: &Column) -> bool {
         (Integer { .. } | Year | Decimal { .. }, _) => {
             !matches!(form, Form::Boolean | Form::Double)
         }
-        (Bit { .. } | Date, _) => true,
+        (Bit { .. } | Date | Uuid | Inet4 | Inet6, _) => true,
         (Char { .. } | VarChar { .. } | Blob { .. }, _) if column.charset.is_binary() => true,
         (Char { .. } | VarChar { .. } | Blob { .. } | Enum { .. }, Form::Text) => {
             REVERSIBLE_CHARSETS.contains(&column.charset.name())

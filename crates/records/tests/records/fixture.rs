@@ -69,6 +69,7 @@ pub fn format() -> Format {
             is_debezium: false,
         },
         release: Release::LATEST,
+        connector: "mysql",
         tombstones: true,
         skipped_operations: String::new(),
         skips_unchanged: false,

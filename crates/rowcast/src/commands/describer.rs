@@ -37,13 +37,14 @@ impl<'a> Describer<'a> {
         self.store.follow(statement);
     }
 
-    /// For a reader that halts, as a connector would, on rows that it cannot name.
+    /// For a reader that halts, as a connector would, on rows that it cannot name. `None` is a sequence.
     pub async fn describe_or_halt(
         &mut self,
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
-    ) -> Result<Described, Failure> {
-        self.describe(unnamed, origin).await?.map_err(|unknown| unknown.halt(&unnamed.table.name))
+    ) -> Result<Option<Described>, Failure> {
+        let described = self.describe(unnamed, origin).await?;
+        described.map(Some).or_else(|unknown| unknown.halt_unless_sequence(&unnamed.table.name))
     }
 
     pub async fn describe(

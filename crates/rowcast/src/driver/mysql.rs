@@ -131,6 +131,9 @@ impl Client {
             HasExecuted(set, reply) => self.ask(&reply, |it| it.has_executed(&set)),
             BinlogFiles(reply) => self.ask(&reply, Mysql::binlog_files),
             LoggedBefore(file, reply) => self.ask(&reply, |it| it.logged_before(&file)),
+            DomainsAt { file, offset, reply } => {
+                self.ask(&reply, |it| it.domains_at(&file, offset))
+            }
             StartsAnonymous(file, reply) => self.ask(&reply, |it| it.starts_anonymous(&file)),
             NeverLogged(state, reply) => self.ask(&reply, |it| it.never_logged(&state)),
             FileCreated { file, server_uuid, reply } => {

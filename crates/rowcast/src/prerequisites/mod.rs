@@ -4,6 +4,7 @@ pub mod changed_settings;
 pub mod grants;
 pub mod hiding;
 pub mod state_prefix;
+pub mod unsupported;
 
 use std::thread;
 
@@ -74,13 +75,18 @@ async fn check_mysql(context: &Context<'_>) -> Result<(), Failure> {
     let stored = BestEffortState::new(context.config);
     let mut unmet = catalogue::unmet_prerequisites(&context.connection, &captured).await?;
     unmet.extend(hiding::problems(context.rules, &mut mysql, &captured, &stored)?);
-    let missing_grants = grants::problems(context, &mut mysql, &captured).await?;
-    // After the first start, one unreadable table must not stop the others. Its snapshot is then
-    // put off, and the status shows that.
-    if !missing_grants.is_empty() && stored.get().is_first_start() {
-        unmet.extend(missing_grants);
+    let mut of_tables = grants::problems(context, &mut mysql, &captured).await?;
+    of_tables.extend(
+        unsupported::problems(context.settings, &mut mysql, &captured)?
+            .into_iter()
+            .map(|(_, problem)| problem),
+    );
+    // After the first start, one such table must not stop the others. It is then held or its snapshot
+    // is put off, and the status shows that.
+    if !of_tables.is_empty() && stored.get().is_first_start() {
+        unmet.extend(of_tables);
     } else {
-        missing_grants.iter().for_each(|problem| tracing::warn!("{problem}"));
+        of_tables.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
     if unmet.is_empty() { Ok(()) } else { Err(Failure::Refused(unmet)) }
 }

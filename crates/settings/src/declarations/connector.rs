@@ -29,8 +29,9 @@ settings! {
     /// transactional id, so a new name starts a new connector. Under Debezium's class it defaults to
     /// `topic.prefix`.
     NAME = "name", Kind::Text, None;
-    /// Selects rowcast's own defaults, or [Debezium's defaults and records](debezium.md).
-    CLASS = "connector.class", Kind::Class(&["rowcast", "io.debezium.connector.mysql.MySqlConnector"]), Some("rowcast");
+    /// Selects rowcast's own defaults, or [the defaults and records](debezium.md) of one of Debezium's
+    /// connectors. Each class reads both MySQL and MariaDB.
+    CLASS = "connector.class", Kind::Class(&["rowcast", "io.debezium.connector.mysql.MySqlConnector", "io.debezium.connector.mariadb.MariaDbConnector"]), Some("rowcast");
     /// The Debezium release whose envelope and defaults apply, as `MAJOR.MINOR` from 1.0 to 3.6. If
     /// unset, 3.6 applies, but an `ExtractNewRecordState` transform must then set
     /// `delete.tombstone.handling.mode`.
@@ -67,7 +68,8 @@ settings! {
     SERVER_ID = "database.server.id", Kind::Number { min: 1, max: u32::MAX as i64 }, Some("");
     /// Whether connections to MySQL use TLS, and how much of the server's certificate is checked.
     /// Setting `database.ssl.ca` or `database.ssl.truststore` raises the mode to at least `verify_ca`.
-    /// With a client certificate the default is `required`.
+    /// With a client certificate the default is `required`. MariaDB's names `disable`, `trust`,
+    /// `verify-ca` and `verify-full` work too.
     SSL_MODE = "database.ssl.mode",
         Kind::Choice(&["disabled", "preferred", "required", "verify_ca", "verify_identity"]), Some("preferred");
     /// A PEM file of the CA certificates to trust for MySQL, instead of the system's.
@@ -133,8 +135,8 @@ settings! {
     /// Whether the connector runs although MySQL has `binlog-do-db` or `binlog-ignore-db`, or a
     /// replication filter on a captured table. The topics then lack the changes that those filters drop.
     ACCEPT_SERVER_FILTERS = "server.filters.accept", BOOLEAN, Some("false");
-    /// The server UUIDs whose transactions are published, matched against each transaction's GTID. If
-    /// unset, the transactions of every server are published.
+    /// The server UUIDs whose transactions are published, matched against each transaction's GTID.
+    /// On MariaDB, a source is written `DOMAIN-SERVER`. If unset, the transactions of every server are published.
     GTID_SOURCE_INCLUDE = "gtid.source.includes", Kind::List, Some("");
     /// The server UUIDs whose transactions are not published, matched against each transaction's GTID.
     GTID_SOURCE_EXCLUDE = "gtid.source.excludes", Kind::List, Some("");

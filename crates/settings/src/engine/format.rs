@@ -19,6 +19,7 @@ pub fn read(values: &mut Values, compatibility: Compatibility) -> Option<Format>
     let Compatibility { is_debezium, named_release } = compatibility;
     let prefix = values.text(TOPIC_PREFIX).to_owned();
     let release = named_release.unwrap_or(Release::LATEST);
+    let connector = if values.class(CLASS) == "MariaDbConnector" { "mariadb" } else { "mysql" };
     let (key, _) = converter(values, Side::Key)?;
     let (value, fills_defaults) = converter(values, Side::Value)?;
     let is_schemaless_json = matches!(value, Converter::Json { has_schemas: false, .. });
@@ -41,12 +42,13 @@ pub fn read(values: &mut Values, compatibility: Compatibility) -> Option<Format>
             is_debezium,
         },
         release,
+        connector,
         tombstones: values.is_on(TOMBSTONES),
         skipped_operations: skipped_operations(values),
         skips_unchanged: values.is_on(SKIP_UNCHANGED),
         metadata_topics: metadata_topics(values),
         context_headers: match values.is_on(EXTENDED_HEADERS) {
-            true => debezium::context_headers(release, &prefix),
+            true => debezium::context_headers(release, &prefix, connector),
             false => Vec::new(),
         },
         transforms: transforms::read(values, named_release, is_schemaless_json),

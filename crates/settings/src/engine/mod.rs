@@ -75,6 +75,7 @@ pub fn fixes(
         INVALID_DATE_COLUMNS,
         INVALID_DATE_STRING_COLUMNS,
         AS_BYTES,
+        TABLE_EXCLUDE,
         COLUMN_EXCLUDE,
         ACCEPT_COLUMN_CHANGES,
     ];

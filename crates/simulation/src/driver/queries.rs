@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rowcast_casting::{Charset, TableName};
+use rowcast_decoder::Flavor;
 use rowcast_decoder::GtidSet;
+use rowcast_engine::mysql::ServerKind;
 use rowcast_engine::mysql::{
     ForeignKey, ForeignKeyAction, Listed, LogPosition, ServerFilters, ServerState, Triggers,
 };
@@ -38,7 +40,9 @@ pub fn carry_out(
         State(reply) => {
             let executed = server.executed(now);
             let state = ServerState {
+                kind: ServerKind { flavor: Flavor::Mysql, version: (8, 4, 0) },
                 uuid: SERVER_UUID.into(),
+                domains: None,
                 has_gtids: server.gtid_mode == GtidMode::On,
                 file: binlog.files.last().expect("a file is open").name.clone(),
                 end: binlog.end(),
@@ -57,6 +61,7 @@ pub fn carry_out(
             succeed(reply, false, fault)
         }
         ReadsEverything(reply) | ReadsAllOf(_, reply) => succeed(reply, true, fault),
+        DomainsAt { reply, .. } => succeed(reply, None, fault),
         LoadingConnection(reply) => succeed(reply, None, fault),
         PreparedXids(reply) => {
             succeed(reply, servers.may_list_xa.then(|| server.prepared_xids(now)), fault)

@@ -34,6 +34,13 @@ impl Mysql {
         Ok(!grants.iter().any(|grant| grant.starts_with("REVOKE")) && self.reads_all_of(ABSENT)?)
     }
 
+    /// Whether the table may have foreign keys that the account cannot see. MariaDB shows none to an
+    /// account that has grants only on single columns.
+    pub fn hides_foreign_keys_of(&mut self, name: &TableName) -> Result<bool, SourceError> {
+        Ok(!self.dialect().lists_foreign_key_actions()
+            && self.refuses(&format!("SHOW CREATE TABLE {}", quoted_table(name)))?)
+    }
+
     /// Whether the server refuses `sql` for lack of a grant.
     fn refuses(&mut self, sql: &str) -> Result<bool, SourceError> {
         match self.execute(sql) {

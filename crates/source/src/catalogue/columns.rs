@@ -4,12 +4,13 @@ use std::str::FromStr;
 
 use mysql_common::row::Row;
 use rowcast_casting::sql::Definition;
-use rowcast_casting::{Charset, Column, ColumnMeta, TableName};
+use rowcast_casting::{Charset, Column, ColumnMeta, TableDefinition, TableName};
+use rowcast_decoder::Flavor;
 use rowcast_engine::mysql::{SourceError, quoted};
 
 use crate::client::{Mysql, field};
 use crate::protocol::field_list;
-use crate::session::LONG_TIMEOUTS;
+use crate::session::long_timeouts;
 
 /// A column, and its row in `information_schema.columns`.
 pub(super) struct Entry {
@@ -36,14 +37,19 @@ impl Mysql {
              FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position",
             (&name.database, &name.table),
         )?;
-        let listed = rows.into_iter().map(Entry::listed).collect::<Result<Vec<_>, _>>()?;
+        let flavor = self.dialect().flavor();
+        // Only the statement shows which of MariaDB's LONGTEXT columns are JSON.
+        let text = statement.filter(|_| self.dialect().is_mariadb()).map(String::from_utf8_lossy);
+        let definition = text.and_then(|text| TableDefinition::parse_as(&text, flavor).ok());
+        let entry = |row| Entry::listed(row, flavor, definition.as_ref());
+        let listed = rows.into_iter().map(entry).collect::<Result<Vec<_>, _>>()?;
         let lines = statement.map(|text| text.split(|&byte| byte == b'\n'));
         if lines.is_some_and(|it| it.filter(|it| it.starts_with(b"  `")).count() == listed.len()) {
             return Ok(listed);
         }
         // The catalogue hides some columns. This connection idles while another asks for their
         // names.
-        self.execute(&format!("SET SESSION {LONG_TIMEOUTS}"))?;
+        self.execute(&format!("SET SESSION {}", long_timeouts(self.dialect())))?;
         let names = field_list::column_names(self.endpoint(), name)?;
         let mut listed = listed.into_iter().peekable();
         let entry = |name: String| {
@@ -60,10 +66,19 @@ impl Mysql {
 }
 
 impl Entry {
-    fn listed(row: Row) -> Result<Self, SourceError> {
-        let column = column(&row)?;
+    fn listed(
+        row: Row,
+        flavor: Flavor,
+        table: Option<&TableDefinition>,
+    ) -> Result<Self, SourceError> {
+        let mut column = column(&row)?;
+        column.flavor = flavor;
+        table.into_iter().for_each(|table| table.mark_if_json(&mut column));
         let not_null = if column.nullable { "" } else { " not null" };
-        let definition = Definition::parse(&(field(&row, "declared") + not_null));
+        let definition = match column.meta {
+            ColumnMeta::Json { .. } => Definition::of(&column),
+            _ => Definition::parse(&(field(&row, "declared") + not_null)),
+        };
         Ok(Self { column, definition, row: Some(row) })
     }
 
@@ -104,6 +119,11 @@ fn column(row: &Row) -> Result<Column, SourceError> {
         "mediumint" => ColumnMeta::Integer { bytes: 3 },
         "int" => ColumnMeta::Integer { bytes: 4 },
         "bigint" => ColumnMeta::Integer { bytes: 8 },
+        "year" if field(row, "declared") == "year(2)" => {
+            return Err(SourceError::Rejected(format!(
+                "column {name} is a YEAR(2), of which SELECT gives only two digits. Fix: make it a YEAR"
+            )));
+        }
         "year" => ColumnMeta::Year,
         "float" => ColumnMeta::Float,
         "double" => ColumnMeta::Double,
@@ -124,6 +144,9 @@ fn column(row: &Row) -> Result<Column, SourceError> {
         "enum" => ColumnMeta::Enum { bytes: 2 },
         "set" => ColumnMeta::Set { bytes: 8 },
         "json" => ColumnMeta::Json { length_bytes: 4 },
+        "uuid" => ColumnMeta::Uuid,
+        "inet4" => ColumnMeta::Inet4,
+        "inet6" => ColumnMeta::Inet6,
         "vector" => ColumnMeta::Vector { length_bytes: 4 },
         "geometry" | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
         | "multipolygon" | "geomcollection" | "geometrycollection" => {

@@ -2,29 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_casting::{Charset, TableName};
+use mysql_common::row::Row;
+use rowcast_casting::{Charset, TableDefinition, TableName};
 use rowcast_engine::mysql::{LabelRequest, Listed, SourceError, quoted, quoted_table};
 
-use crate::client::Mysql;
+use crate::client::{Mysql, field};
 
 impl Mysql {
     /// The table's present definition. The server answers only once any DDL on the table that it is
     /// committing has been logged.
     pub fn definition(&mut self, name: &TableName) -> Result<Listed, SourceError> {
-        let statement = match self.create_statement(name) {
-            Ok(Some(text)) => Ok(String::from_utf8_lossy(&text).into_owned()),
-            Ok(None) => self.statement_from_columns(name),
-            Err(error) => Err(error),
+        let flavor = self.dialect().flavor();
+        let parse = |text: &str| TableDefinition::parse_as(text, flavor).ok();
+        let printed =
+            self.create_statement(name).map(|text| parse(&String::from_utf8_lossy(&text?)));
+        let definition = match printed {
+            Ok(None) => self.statement_from_columns(name).map(|text| parse(&text)),
+            printed => printed,
         };
-        match statement {
-            Ok(text) => Ok(text.parse().map_or(Listed::Unreadable, Listed::Table)),
+        match definition {
+            Ok(definition) => Ok(definition.map_or(Listed::Unreadable, Listed::Table)),
             Err(SourceError::NoSuchTable(_)) => Ok(Listed::Absent),
             Err(SourceError::Denied(_) | SourceError::Rejected(_)) => Ok(Listed::Unreadable),
             Err(error) => Err(error),
         }
     }
 
-    /// For an account that has grants only on single columns, and so may not see the whole statement.
+    /// For a statement that is not understood, or that the account may not see because it has grants
+    /// only on single columns.
     fn statement_from_columns(&mut self, name: &TableName) -> Result<String, SourceError> {
         let table = self.describe(name)?.table;
         let mut elements =
@@ -33,6 +38,13 @@ impl Mysql {
             table.key.iter().filter_map(|&index| Some(quoted(&table.columns.get(index)?.name)));
         let key = Vec::from_iter(key).join(", ");
         elements.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({key})")));
+        // Each of these may have a hidden column on MariaDB.
+        let parts: Vec<Row> = self.query(&format!("SHOW INDEX FROM {}", quoted_table(name)))?;
+        let is_hash = |part: &&Row| {
+            ["Non_unique", "Seq_in_index", "Index_type"].map(|it| field(part, it))
+                == ["0", "1", "HASH"]
+        };
+        elements.extend(parts.iter().filter(is_hash).map(|_| "UNIQUE KEY ((0))".into()));
         Ok(format!("CREATE TABLE t ({})", elements.join(", ")))
     }
 

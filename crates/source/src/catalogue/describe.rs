@@ -18,6 +18,8 @@ struct UniqueIndex {
     index: Index,
     /// Whether the server can scan a range of the index, as a chunk needs.
     allows_ranges: bool,
+    /// Whether it is on the columns' whole values, and not on a prefix or a hash of them.
+    is_whole: bool,
 }
 
 impl Mysql {
@@ -52,6 +54,8 @@ impl Mysql {
             index.parts.len() == primary.len()
                 && index.parts.iter().all(|part| primary.contains(&part.column))
         });
+        // MariaDB marks none if an index that allows nulls stands before it.
+        let key = key.or(unique.iter().find(|it| it.is_whole && self.dialect().is_mariadb()));
         // The key's index comes first. A table with no key is never read in ranges.
         let others = unique.iter().filter(|other| key.is_some_and(|key| key != *other));
         let chunk_indexes = key.into_iter().chain(others).filter(|unique| unique.allows_ranges);
@@ -81,7 +85,7 @@ impl Mysql {
 /// The index that these rows of `SHOW INDEX` describe, if it is unique over NOT NULL columns.
 fn unique_index(parts: &[Row], entries: &[Entry]) -> Option<UniqueIndex> {
     let mut index = Index { name: field(parts.first()?, "Key_name"), parts: Vec::new() };
-    let mut allows_ranges = true;
+    let (mut allows_ranges, mut is_whole) = (true, true);
     for part in parts {
         let name = field(part, "Column_name");
         let (column, entry) = (0..).zip(entries).find(|(_, entry)| entry.column.name == name)?;
@@ -94,11 +98,12 @@ fn unique_index(parts: &[Row], entries: &[Entry]) -> Option<UniqueIndex> {
             "enum" => matches!(entry.definition.shape(), Shape::Enum(_)),
             _ => true,
         };
+        is_whole &= field(part, "Sub_part").is_empty() && field(part, "Index_type") == "BTREE";
         allows_ranges &= comparable
+            && is_whole
             && entry.is_granted()
-            && field(part, "Sub_part").is_empty()
-            && field(part, "Index_type") == "BTREE"
-            && field(part, "Visible") != "NO";
+            && field(part, "Visible") != "NO"
+            && field(part, "Ignored") != "YES";
         index.parts.push(IndexPart {
             column,
             descending: field(part, "Collation") == "D",
@@ -106,5 +111,5 @@ fn unique_index(parts: &[Row], entries: &[Entry]) -> Option<UniqueIndex> {
             declared: entry.field("declared"),
         });
     }
-    Some(UniqueIndex { index, allows_ranges })
+    Some(UniqueIndex { index, allows_ranges, is_whole })
 }

@@ -4,12 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mysql_common::row::Row;
 use rowcast_casting::TableName;
+use rowcast_casting::sql::foreign_key_rules;
 use rowcast_engine::mysql::{ForeignKey, ForeignKeyAction, SourceError, quoted, quoted_text};
 
 use crate::client::{Mysql, field};
 
 /// How many texts one statement weighs.
 const TEXTS_PER_QUERY: usize = 500;
+
+/// For each child and name of a foreign key, its actions on a delete and on an update. At least one of
+/// them changes rows.
+type Actions = BTreeMap<(TableName, String), [Option<ForeignKeyAction>; 2]>;
 
 impl Mysql {
     /// From MySQL 9.6 the server applies and logs the actions itself, unless this variable is ON.
@@ -24,12 +29,11 @@ impl Mysql {
     /// The three lists are joined here, since the server joins these views row by row. A key that
     /// changes between them is left out, and the stream then brings the statement that changed it.
     pub fn foreign_keys(&mut self) -> Result<Vec<ForeignKey>, SourceError> {
-        let rules: Vec<(String, String, String, String, String)> = self.query(
-            "SELECT constraint_schema, table_name, constraint_name, delete_rule, update_rule \
-             FROM information_schema.referential_constraints \
-             WHERE update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL')",
-        )?;
-        if rules.is_empty() {
+        let actions = match self.dialect().lists_foreign_key_actions() {
+            true => self.listed_actions()?,
+            false => self.printed_actions()?,
+        };
+        if actions.is_empty() {
             return Ok(Vec::new());
         }
         let parts: Vec<Row> = self.query(
@@ -38,14 +42,6 @@ impl Mysql {
              FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL \
              ORDER BY ordinal_position",
         )?;
-        let actions = BTreeMap::from_iter(rules.into_iter().map(
-            |(database, table, name, on_delete, on_update)| {
-                (
-                    (TableName::new(database, table), name),
-                    [on_delete, on_update].map(|rule| action(&rule)),
-                )
-            },
-        ));
         let mut keys = BTreeMap::new();
         for part in &parts {
             let id = (TableName::new(field(part, "db"), field(part, "child")), field(part, "name"));
@@ -83,6 +79,40 @@ impl Mysql {
         Ok(keys.into_values().map(with_collations).collect())
     }
 
+    fn listed_actions(&mut self) -> Result<Actions, SourceError> {
+        let rules: Vec<(String, String, String, String, String)> = self.query(
+            "SELECT constraint_schema, table_name, constraint_name, delete_rule, update_rule \
+             FROM information_schema.referential_constraints \
+             WHERE update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL')",
+        )?;
+        let entry = |(database, table, name, on_delete, on_update): (_, _, _, String, String)| {
+            ((TableName { database, table }, name), [action(&on_delete), action(&on_update)])
+        };
+        Ok(rules.into_iter().map(entry).collect())
+    }
+
+    /// Reads the definition of each table that has a foreign key.
+    fn printed_actions(&mut self) -> Result<Actions, SourceError> {
+        let children: Vec<(String, String)> = self.query(
+            "SELECT table_schema, table_name FROM information_schema.key_column_usage \
+             WHERE referenced_table_name IS NOT NULL",
+        )?;
+        let mut actions = Actions::new();
+        for (database, table) in BTreeSet::from_iter(children) {
+            let child = TableName { database, table };
+            let statement = match self.create_statement(&child) {
+                Err(SourceError::NoSuchTable(_)) => continue,
+                statement => statement?.unwrap_or_default(),
+            };
+            for key in foreign_key_rules(&String::from_utf8_lossy(&statement)) {
+                actions
+                    .insert((child.clone(), key.name), [key.on_delete, key.on_update].map(action));
+            }
+        }
+        actions.retain(|_, both| both.iter().any(Option::is_some));
+        Ok(actions)
+    }
+
     /// For each text, bytes that are equal for any two texts that the collation takes as equal.
     pub fn collation_keys(
         &mut self,
@@ -90,10 +120,11 @@ impl Mysql {
         texts: &[String],
     ) -> Result<Vec<Vec<u8>>, SourceError> {
         let charset = collation.split('_').next().unwrap_or_default();
+        let level = self.dialect().first_level_only();
         let weigh = |text: &str| {
             let (text, charset, collation) =
                 (quoted_text(text), quoted(charset), quoted(collation));
-            format!("WEIGHT_STRING(CONVERT({text} USING {charset}) COLLATE {collation}) w")
+            format!("WEIGHT_STRING(CONVERT({text} USING {charset}) COLLATE {collation}{level}) w")
         };
         let mut keys = Vec::with_capacity(texts.len());
         for texts in texts.chunks(TEXTS_PER_QUERY) {

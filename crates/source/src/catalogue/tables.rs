@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use rowcast_casting::TableName;
+use rowcast_engine::definitions::Unsupported;
 use rowcast_engine::mysql::{CatalogueColumn, SourceError, quoted_table};
 
 use crate::client::Mysql;
+
+/// The kinds of table that have rows of their own. Views and MariaDB's sequences are of other kinds.
+const TABLES: &str = "('BASE TABLE', 'SYSTEM VERSIONED')";
 
 impl Mysql {
     /// The columns of one table, or of all the tables that the account can see.
@@ -16,19 +20,22 @@ impl Mysql {
             }
             None => ("", Vec::new()),
         };
-        let rows: Vec<(_, _, _, _, _, Option<Vec<u8>>)> = self.query_with(
+        let dialect = self.dialect();
+        let rows: Vec<(_, _, _, String, bool, bool, Option<Vec<u8>>)> = self.query_with(
             &format!(
-                "SELECT table_schema, table_name, column_name, column_type, \
-                 is_nullable = 'YES' AND column_default IS NOT NULL, \
-                 IF(extra LIKE '%DEFAULT_GENERATED%', NULL, column_default) \
+                "SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', \
+                 extra LIKE '%DEFAULT_GENERATED%', column_default \
                  FROM information_schema.columns {filter} ORDER BY 1, 2, ordinal_position"
             ),
             values,
         )?;
         let columns = rows.into_iter().map(|row| {
-            let (database, table, name, declared, is_nullable_with_default, default) = row;
+            let (database, table, name, declared, is_nullable, is_expression, default) = row;
             let table = TableName { database, table };
-            let default = default.and_then(|bytes| String::from_utf8(bytes).ok());
+            let is_binary = ["binary", "varbinary"].iter().any(|it| declared.starts_with(it));
+            let default = default.and_then(|listed| dialect.column_default(listed, is_binary));
+            let is_nullable_with_default = is_nullable && default.is_some();
+            let default = default.and_then(|it| it.constant).filter(|_| !is_expression);
             CatalogueColumn { table, name, declared, is_nullable_with_default, default }
         });
         Ok(columns.collect())
@@ -51,7 +58,8 @@ impl Mysql {
         let columns: Vec<(String, String, String)> = self.query_with(
             "SELECT table_schema, table_name, column_name FROM information_schema.columns \
              WHERE table_schema = ? AND data_type IN ('date', 'datetime', 'timestamp') \
-             AND (column_default LIKE '____-00-%' OR column_default LIKE '____-__-00%') \
+             AND (TRIM(BOTH '''' FROM column_default) LIKE '____-00-%' \
+             OR TRIM(BOTH '''' FROM column_default) LIKE '____-__-00%') \
              ORDER BY table_name, ordinal_position",
             (database,),
         )?;
@@ -65,9 +73,28 @@ impl Mysql {
 
     /// The tables that the account can see, in order.
     pub fn tables(&mut self) -> Result<Vec<TableName>, SourceError> {
-        let rows: Vec<(String, String)> = self.query(
-            "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER BY 1, 2",
-        )?;
+        self.list_tables(&format!("information_schema.tables WHERE table_type IN {TABLES}"))
+    }
+
+    pub fn system_versioned_tables(&mut self) -> Result<Vec<TableName>, SourceError> {
+        match self.dialect().is_mariadb() {
+            true => {
+                self.list_tables("information_schema.tables WHERE table_type = 'SYSTEM VERSIONED'")
+            }
+            false => Ok(Vec::new()),
+        }
+    }
+
+    pub fn tables_with_generated_columns(&mut self) -> Result<Vec<TableName>, SourceError> {
+        let mut tables =
+            self.list_tables("information_schema.columns WHERE generation_expression <> ''")?;
+        tables.dedup();
+        Ok(tables)
+    }
+
+    fn list_tables(&mut self, from: &str) -> Result<Vec<TableName>, SourceError> {
+        let rows: Vec<(String, String)> =
+            self.query(&format!("SELECT table_schema, table_name FROM {from} ORDER BY 1, 2"))?;
         Ok(rows.into_iter().map(|(database, table)| TableName::new(database, table)).collect())
     }
 
@@ -81,18 +108,18 @@ impl Mysql {
         Ok(tables)
     }
 
-    /// Whether the name is that of a view, or `None` if the account sees nothing of that name. This
+    /// Whether the name is that of a view or a sequence, or `None` if the account sees nothing of that name. This
     /// takes no lock on the table.
     pub fn is_view(&mut self, name: &TableName) -> Result<Option<bool>, SourceError> {
         let found = self.query_with(
-            "SELECT table_type <> 'BASE TABLE' FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+            &format!("SELECT table_type NOT IN {TABLES} FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"),
             (&name.database, &name.table),
         );
         Ok(found?.pop())
     }
 
-    /// The table's storage engine, or `None` if the account sees nothing of that name. A view is an
-    /// error.
+    /// The table's storage engine, or `None` if the account sees nothing of that name. Any other kind
+    /// of table is an error.
     pub(crate) fn engine_of_base_table(
         &mut self,
         name: &TableName,
@@ -102,8 +129,13 @@ impl Mysql {
             (&name.database, &name.table),
         )?;
         match found.pop() {
+            Some((kind, _)) if kind == "SYSTEM VERSIONED" => {
+                let cause = Unsupported::SystemVersioned.halt(name).cause;
+                Err(SourceError::Rejected(format!("{cause}. Fix: exclude it")))
+            }
             Some((kind, _)) if kind != "BASE TABLE" => {
-                Err(SourceError::NoSuchTable(format!("{name} is a view, and not a table")))
+                let kind = if kind == "SEQUENCE" { "sequence" } else { "view" };
+                Err(SourceError::NoSuchTable(format!("{name} is a {kind}, and not a table")))
             }
             found => Ok(found.and_then(|(_, engine)| engine)),
         }

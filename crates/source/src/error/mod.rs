@@ -56,7 +56,7 @@ impl WireError {
 
     pub fn unsupported_plugin(name: &str) -> Self {
         Self::denied(format!(
-            "the account is unknown or uses {name}; rowcast needs caching_sha2_password or mysql_native_password"
+            "the account is unknown or uses {name}; rowcast needs caching_sha2_password, mysql_native_password or MariaDB's ed25519"
         ))
     }
 

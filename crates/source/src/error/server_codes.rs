@@ -38,7 +38,12 @@ fn server_error(code: u16, message: &str) -> SourceError {
             SourceError::Purged
         }
         1236 if message.contains("same server_uuid/server_id") => SourceError::Evicted,
-        1236 if message.contains("more GTIDs") || message.contains("> file size") => {
+        // MariaDB has a code of its own for this.
+        4052 if message.contains("same server_uuid/server_id") => SourceError::Evicted,
+        1236 if ["more GTIDs", "> file size", "impossible position"]
+            .iter()
+            .any(|it| message.contains(it)) =>
+        {
             SourceError::Ahead
         }
         1236 if message.contains("anonymous transaction") || message.contains("GTID_MODE") => {
@@ -47,14 +52,13 @@ fn server_error(code: u16, message: &str) -> SourceError {
         // Aurora turns its binlog off for a moment while it promotes a replica.
         1236 if message.contains("not open") => SourceError::Unavailable(quoted()),
         1236 => SourceError::Unreadable,
-        1044 | 1045 | 1130 | 1142 | 1143 | 1227 | 1251 | 1370 | 1524 | 1820 | 1862 | 3118
-        | 3159 => SourceError::Denied(quoted()),
+        1044 | 1045 | 1130 | 1142 | 1143 | 1227 | 1251 | 1370 | 1524 | 1698 | 1820 | 1862
+        | 3118 | 3159 => SourceError::Denied(quoted()),
         1049 | 1146 => SourceError::NoSuchTable(quoted()),
         // Too many connections, shutdown, lock time-outs, a killed query, a table that was
         // rebuilt under the view, offline mode, an execution time-out, an idle time-out.
-        1040 | 1053 | 1129 | 1203 | 1205 | 1213 | 1226 | 1317 | 1412 | 3024 | 3032 | 4031 => {
-            SourceError::Unavailable(quoted())
-        }
+        1040 | 1053 | 1129 | 1203 | 1205 | 1213 | 1226 | 1317 | 1412 | 1969 | 3024 | 3032
+        | 4031 => SourceError::Unavailable(quoted()),
         1461 => SourceError::Unavailable(explained(
             "the server is out of prepared statements",
             "raise max_prepared_stmt_count, or close the clients that hold them",

@@ -17,8 +17,9 @@ use rowcast_decoder::Reader;
 use rowcast_engine::mysql::Rows;
 
 use super::binary_row::RowDecoder;
-use super::handshake::{self, Version};
+use super::handshake;
 use super::packets::{Message, Packets, check};
+use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
 use crate::error::WireError;
 
@@ -35,7 +36,7 @@ const MAX_COLUMNS: usize = 8192;
 pub(crate) struct Connection {
     packets: Packets,
     pub endpoint: Endpoint,
-    pub version: Version,
+    pub dialect: Dialect,
     /// The id that `KILL` takes. It is `None` until the session is set up.
     pub id: Option<u64>,
     /// Whether a part of an answer is unread, so that no further command can be sent.
@@ -54,9 +55,9 @@ pub(crate) struct Execution {
 
 impl Connection {
     pub fn open(endpoint: &Endpoint) -> Result<Self, WireError> {
-        let (packets, version) = handshake::connect(endpoint)?;
+        let (packets, dialect) = handshake::connect(endpoint)?;
         let wait = (Instant::now(), Duration::ZERO);
-        Ok(Self { packets, endpoint: endpoint.clone(), version, id: None, is_busy: false, wait })
+        Ok(Self { packets, endpoint: endpoint.clone(), dialect, id: None, is_busy: false, wait })
     }
 
     /// Runs one or more statements, and returns the rows of those that give a result, by statement.

@@ -30,7 +30,7 @@ pub(crate) fn column_names(
         }
         names.push(column(&definition)?.name_str().into_owned());
     }
-    // A functional index has a column of its own, which neither a table map nor `SELECT` shows.
-    names.retain(|name| !name.starts_with("!hidden!"));
+    // A functional index has a column of its own, and so has MariaDB's hash. `SELECT` shows neither.
+    names.retain(|name| !name.starts_with("!hidden!") && !name.starts_with("DB_ROW_HASH_"));
     packets.command(&[COM_QUIT]).map(|()| names)
 }

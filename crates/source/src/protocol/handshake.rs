@@ -1,11 +1,12 @@
 //! The connection phase of MySQL's protocol: TLS, then authentication.
 
-use mysql_common::scramble::{scramble_native, scramble_sha256};
+use mysql_common::scramble::{create_response_for_ed25519, scramble_native, scramble_sha256};
 use openssl::rsa::{Padding, Rsa};
 use rowcast_decoder::Reader;
 
 use super::packets::Packets;
 use super::socket::Socket;
+use crate::dialect::Dialect;
 use crate::endpoint::{Endpoint, SslMode};
 use crate::error::WireError;
 
@@ -16,25 +17,22 @@ const CLIENT_SSL: u32 = 0x800;
 const UTF8MB4_GENERAL_CI: u8 = 45;
 const CACHING_SHA2: &[u8] = b"caching_sha2_password";
 
-/// The major, minor and patch numbers of a server.
-pub(crate) type Version = (u16, u16, u16);
-
 /// What a server says first.
 struct Greeting {
-    version: Version,
+    dialect: Dialect,
     offers_tls: bool,
     /// The proof of the password is made with it.
     nonce: Vec<u8>,
 }
 
 /// Connects and logs in.
-pub(crate) fn connect(endpoint: &Endpoint) -> Result<(Packets, Version), WireError> {
+pub(crate) fn connect(endpoint: &Endpoint) -> Result<(Packets, Dialect), WireError> {
     log_in(endpoint).map_err(|error| error.during_login(endpoint))
 }
 
-fn log_in(endpoint: &Endpoint) -> Result<(Packets, Version), WireError> {
+fn log_in(endpoint: &Endpoint) -> Result<(Packets, Dialect), WireError> {
     let mut packets = Packets::new(Socket::connect(endpoint)?, endpoint.connect_timeout);
-    let Greeting { version, offers_tls, nonce } = read_greeting(&packets.reply()?)?;
+    let Greeting { dialect, offers_tls, nonce } = read_greeting(&packets.reply()?)?;
     let use_tls = match endpoint.ssl_mode {
         SslMode::Disabled => false,
         SslMode::Preferred => offers_tls,
@@ -50,13 +48,13 @@ fn log_in(endpoint: &Endpoint) -> Result<(Packets, Version), WireError> {
         packets.start_tls(endpoint)?;
     }
     let password = endpoint.password.0.as_bytes();
-    let proof = scrambler(CACHING_SHA2)?(&nonce, password);
+    let proof = Plugin::CachingSha2.proof(&nonce, password);
     response.extend(
         [endpoint.user.as_bytes(), &[0, proof.len() as u8], &proof, CACHING_SHA2, &[0]].concat(),
     );
     packets.send(&response)?;
     authenticate(&mut packets, nonce, endpoint)?;
-    Ok((packets, version))
+    Ok((packets, dialect))
 }
 
 fn read_greeting(greeting: &[u8]) -> Result<Greeting, WireError> {
@@ -67,11 +65,8 @@ fn read_greeting(greeting: &[u8]) -> Result<Greeting, WireError> {
     let (version, _connection_id) = (String::from_utf8_lossy(reader.until_nul()?), reader.u32()?);
     let (nonce_start, _filler, capabilities) = (reader.take(8)?, reader.u8()?, reader.u16()?);
     let (_status_and_reserved, nonce_end) = (reader.take(16)?, reader.take(12)?);
-    // MariaDB puts this before its own version.
-    let mut numbers = version.trim_start_matches("5.5.5-").split(|it: char| !it.is_ascii_digit());
-    let mut number = || numbers.next().and_then(|digits| digits.parse().ok()).unwrap_or(0);
     Ok(Greeting {
-        version: (number(), number(), number()),
+        dialect: Dialect::of_version(&version),
         offers_tls: u32::from(capabilities) & CLIENT_SSL != 0,
         nonce: [nonce_start, nonce_end].concat(),
     })
@@ -93,11 +88,9 @@ fn authenticate(
             [0xfe] => return Err(WireError::unsupported_plugin("mysql_old_password")),
             [0xfe, switch @ ..] => {
                 let mut reader = Reader::new(switch);
-                let plugin = reader.until_nul()?;
-                // Check the plugin first: one that we do not support may send no nonce.
-                let scramble = scrambler(plugin)?;
-                nonce = reader.take(20)?.to_vec();
-                packets.send(&scramble(&nonce, password))?;
+                let plugin = Plugin::named(reader.until_nul()?)?;
+                nonce = reader.take(plugin.nonce_size())?.to_vec();
+                packets.send(&plugin.proof(&nonce, password))?;
             }
             // The server's cache knew the password.
             [1, 3] => {}
@@ -119,18 +112,37 @@ fn authenticate(
     Err(WireError::unexpected_reply())
 }
 
-/// Makes a proof from a nonce and a password. An empty password has an empty proof.
-type Scrambler = fn(&[u8], &[u8]) -> Vec<u8>;
+/// A way of logging in.
+#[derive(Clone, Copy, PartialEq)]
+enum Plugin {
+    CachingSha2,
+    Native,
+    Ed25519,
+}
 
-fn scrambler(plugin: &[u8]) -> Result<Scrambler, WireError> {
-    match plugin {
-        CACHING_SHA2 => Ok(|nonce, password| {
-            scramble_sha256(nonce, password).map(Vec::from).unwrap_or_default()
-        }),
-        b"mysql_native_password" => Ok(|nonce, password| {
-            scramble_native(nonce, password).map(Vec::from).unwrap_or_default()
-        }),
-        other => Err(WireError::unsupported_plugin(&String::from_utf8_lossy(other))),
+impl Plugin {
+    fn named(name: &[u8]) -> Result<Self, WireError> {
+        match name {
+            CACHING_SHA2 => Ok(Self::CachingSha2),
+            b"mysql_native_password" => Ok(Self::Native),
+            b"client_ed25519" => Ok(Self::Ed25519),
+            other => Err(WireError::unsupported_plugin(&String::from_utf8_lossy(other))),
+        }
+    }
+
+    fn nonce_size(self) -> usize {
+        if self == Self::Ed25519 { 32 } else { 20 }
+    }
+
+    /// Under MySQL's two plugins, an empty password has an empty proof.
+    fn proof(self, nonce: &[u8], password: &[u8]) -> Vec<u8> {
+        match self {
+            Self::CachingSha2 => {
+                scramble_sha256(nonce, password).map(Vec::from).unwrap_or_default()
+            }
+            Self::Native => scramble_native(nonce, password).map(Vec::from).unwrap_or_default(),
+            Self::Ed25519 => create_response_for_ed25519(password, nonce).into(),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Reads the server's binlog filter and replication filters.
 
-use mysql_common::row::Row;
 use rowcast_engine::mysql::{ChannelFilters, ServerFilters, SourceError};
 
+use super::replication::Channel;
 use crate::client::{Mysql, field};
 
 impl Mysql {
@@ -20,29 +20,28 @@ impl Mysql {
             let databases = field(status.as_ref()?, column);
             (!databases.is_empty()).then(|| format!("{option}={databases}"))
         });
-        let statuses = self.replica_status()?;
-        let channels = statuses.iter().map(|status| channel_filters(status, folds_names));
+        let channels = self.channels()?;
+        let channels = channels.iter().map(|channel| channel_filters(channel, folds_names));
         Ok(ServerFilters::new(binlog, channels.collect(), folds_names))
     }
 }
 
-/// The filters in one row of `SHOW REPLICA STATUS`.
-fn channel_filters(status: &Row, folds_names: bool) -> ChannelFilters {
+fn channel_filters(channel: &Channel, folds_names: bool) -> ChannelFilters {
     let text = |column| {
-        let text = field(status, column);
-        if folds_names { text.to_lowercase() } else { text }
+        let text = channel.get(column);
+        if folds_names { text.to_lowercase() } else { text.into() }
     };
     let items = |column| {
         text(column).split(',').filter(|item| !item.is_empty()).map(String::from).collect()
     };
     ChannelFilters {
-        name: field(status, "Channel_Name"),
-        do_db: items("Replicate_Do_DB"),
-        ignore_db: items("Replicate_Ignore_DB"),
-        do_table: items("Replicate_Do_Table"),
-        ignore_table: items("Replicate_Ignore_Table"),
-        wild_do_table: items("Replicate_Wild_Do_Table"),
-        wild_ignore_table: items("Replicate_Wild_Ignore_Table"),
-        rewrite_db: text("Replicate_Rewrite_DB"),
+        name: [channel.get("channel_name"), channel.get("connection_name")].concat(),
+        do_db: items("replicate_do_db"),
+        ignore_db: items("replicate_ignore_db"),
+        do_table: items("replicate_do_table"),
+        ignore_table: items("replicate_ignore_table"),
+        wild_do_table: items("replicate_wild_do_table"),
+        wild_ignore_table: items("replicate_wild_ignore_table"),
+        rewrite_db: text("replicate_rewrite_db"),
     }
 }

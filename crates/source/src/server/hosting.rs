@@ -1,6 +1,7 @@
 //! Who runs the server, which decides how its settings are changed.
 
 use super::variables::Variables;
+use crate::dialect::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hosting {
@@ -21,21 +22,22 @@ impl Hosting {
     }
 
     /// What to run so that the variable `name` goes from its `present` value to the `wanted` one.
-    pub fn fix(self, name: &str, present: &str, wanted: &str) -> String {
+    pub fn fix(self, dialect: Dialect, name: &str, present: &str, wanted: &str) -> String {
         match (self, name) {
-            (Self::SelfManaged, "log_bin") => "start the server without --skip-log-bin".into(),
+            (Self::SelfManaged, "log_bin") => dialect.how_to_turn_binlog_on().into(),
             (Self::SelfManaged, "log_replica_updates") => {
-                "SET PERSIST_ONLY log_slave_updates = ON; -- and restart the server".into()
+                dialect.set_at_start("log_slave_updates", "ON")
             }
             (Self::SelfManaged, "gtid_mode") => {
                 // `gtid_mode` can change only one step at a time.
                 let steps = ["OFF", "OFF_PERMISSIVE", "ON_PERMISSIVE", "ON"].into_iter();
                 let steps = steps.skip_while(|step| *step != present).skip(1);
-                let steps: String =
-                    steps.map(|step| format!(" SET PERSIST gtid_mode = {step};")).collect();
-                format!("SET PERSIST enforce_gtid_consistency = ON;{steps}")
+                let steps = steps.map(|step| ("gtid_mode", step));
+                dialect.set_for_good(&Vec::from_iter(
+                    [("enforce_gtid_consistency", "ON")].into_iter().chain(steps),
+                ))
             }
-            (Self::SelfManaged, _) => format!("SET PERSIST {name} = {wanted};"),
+            (Self::SelfManaged, _) => dialect.set_for_good(&[(name, wanted)]),
             (Self::Rds, "log_bin") => {
                 "aws rds modify-db-instance --db-instance-identifier \"$INSTANCE\" \
                 --backup-retention-period 1 --apply-immediately"
@@ -81,8 +83,12 @@ mod tests {
             ),
         ] {
             let pairs = variables.iter().map(|&(name, value)| (name.into(), value.into()));
-            let fix =
-                Hosting::of(&Variables(pairs.collect())).fix("binlog_row_image", "MINIMAL", "FULL");
+            let fix = Hosting::of(&Variables(pairs.collect())).fix(
+                Dialect::of_version("8.4.3"),
+                "binlog_row_image",
+                "MINIMAL",
+                "FULL",
+            );
             assert!(fix.starts_with(start) && fix.contains("FULL"), "{fix}");
         }
     }

@@ -3,6 +3,7 @@
 use rowcast_engine::mysql::SourceError;
 
 use super::hosting::Hosting;
+use super::variables::Variables;
 use crate::client::{Mysql, field};
 
 /// Global variables, and the value that each must have.
@@ -19,13 +20,18 @@ const OPTIONAL_VARIABLES: [(&str, &str, &str); 2] = [
     ),
 ];
 
+/// MariaDB 12 splits a rows event that is larger than a threshold. At this, its highest value, it splits
+/// only an event that no earlier release could have sent.
+const HIGHEST_FRAGMENT_THRESHOLD: u64 = 1 << 30;
+
 impl Mysql {
     /// A sentence for each setting that would let rowcast do more, with the way to change it.
     pub fn optional_settings(&mut self) -> Result<Vec<String>, SourceError> {
-        let variables = self.variables()?;
+        let (variables, dialect) = (self.variables()?, self.dialect());
         let advice = |(name, best, gain): (&str, &str, &str)| {
-            let present = Some(variables.get(name)).filter(|it| *it != best)?;
-            let how = Hosting::of(&variables).fix(name, present, best);
+            let present =
+                Some(variables.get(name)).filter(|it| *it != best && variables.has(name))?;
+            let how = Hosting::of(&variables).fix(dialect, name, present, best);
             Some(format!("{name} is {present}, which works. With {best}, {gain}. Fix: {how}"))
         };
         Ok(OPTIONAL_VARIABLES.into_iter().filter_map(advice).collect())
@@ -34,19 +40,19 @@ impl Mysql {
     /// Every unmet prerequisite, each with its fix. `databases` are the databases that have
     /// captured tables.
     pub fn unmet_prerequisites(&mut self, databases: &[&str]) -> Result<Vec<String>, SourceError> {
-        let variables = self.variables()?;
+        let (variables, dialect) = (self.variables()?, self.dialect());
         let variable = |name: &str| variables.get(name);
         let differs = |name: &str, present: &str, wanted: &str| {
-            let fix = Hosting::of(&variables).fix(name, present, wanted);
+            let fix = Hosting::of(&variables).fix(dialect, name, present, wanted);
             format!("{name} is {present}, and must be {wanted}. Fix: {fix}")
         };
-        if self.version() < (8, 0, 1) || variable("version").contains("MariaDB") {
+        if !dialect.is_supported() {
             return Ok(vec![format!(
-                "the server is version {}, and rowcast needs MySQL 8.0 or later",
+                "the server is version {}, and rowcast needs MySQL 5.7 or MariaDB 10.5, or a later release",
                 variable("version")
             )]);
         }
-        let mut unmet = Vec::new();
+        let mut unmet = unsupported_log_forms(&variables);
         for (name, wanted) in VARIABLES {
             if variable(name) != wanted {
                 unmet.push(differs(name, variable(name), wanted));
@@ -57,13 +63,15 @@ impl Mysql {
         let lacks = |grant: &str| {
             format!("the account lacks {grant}. Fix: GRANT {grant} ON *.* TO {account};")
         };
-        // Trying a statement that needs the grant also covers roles.
-        let replicas =
-            if self.version() >= (8, 0, 22) { "SHOW REPLICAS" } else { "SHOW SLAVE HOSTS" };
-        if permitted(self.execute(replicas))?.is_none() {
+        let grants: Vec<String> = self.query("SHOW GRANTS")?;
+        // Trying a statement that needs the grant also covers MySQL's roles. MariaDB lists those of its roles.
+        let may_replicate = match dialect.show_replicas() {
+            Some(statement) => permitted(self.execute(statement))?.is_some(),
+            None => grants.iter().any(|grant| allows_replication(grant)),
+        };
+        if !may_replicate {
             unmet.push(lacks("REPLICATION SLAVE"));
         }
-        let grants: Vec<String> = self.query("SHOW GRANTS")?;
         if !grants
             .iter()
             .any(|grant| grant.starts_with("GRANT SELECT") || grant.starts_with("GRANT ALL"))
@@ -88,6 +96,9 @@ impl Mysql {
                 }
             }
         }
+        if self.has_hidden_channels()? {
+            unmet.push(lacks("SLAVE MONITOR"));
+        }
         let logs_updates =
             ["log_replica_updates", "log_slave_updates"].map(variable).contains(&"ON");
         if !logs_updates && self.is_replica()? {
@@ -104,10 +115,62 @@ impl Mysql {
     }
 }
 
+/// Whether a line of `SHOW GRANTS` lets the account read the binlog.
+fn allows_replication(grant: &str) -> bool {
+    let granted = grant.strip_prefix("GRANT ").and_then(|it| it.split_once(" ON *.* TO "));
+    granted.is_some_and(|(list, _)| {
+        list.split(", ")
+            .any(|it| matches!(it, "ALL PRIVILEGES" | "REPLICATION SLAVE" | "REPLICATION REPLICA"))
+    })
+}
+
+/// The forms of binlog that came with MariaDB 12, and that rowcast cannot read.
+fn unsupported_log_forms(variables: &Variables) -> Vec<String> {
+    let (engine, threshold) = ("binlog_storage_engine", "binlog_row_event_fragment_threshold");
+    let mut problems = Vec::new();
+    if variables.has(engine) && !variables.get(engine).is_empty() {
+        problems.push(format!(
+            "{engine} is {}, and a binlog that is kept in a storage engine is not supported. Fix: take {engine} \
+             out of the server's option file, and restart the server",
+            variables.get(engine)
+        ));
+    }
+    if variables.get(threshold).parse().is_ok_and(|bytes: u64| bytes < HIGHEST_FRAGMENT_THRESHOLD) {
+        problems.push(format!(
+            "{threshold} is {}, and rows events that are split into parts are not supported. Fix: \
+             SET GLOBAL {threshold} = {HIGHEST_FRAGMENT_THRESHOLD};",
+            variables.get(threshold)
+        ));
+    }
+    problems
+}
+
 /// Turns a refusal for lack of a grant into `None`.
 fn permitted<T>(result: Result<T, SourceError>) -> Result<Option<T>, SourceError> {
     match result {
         Err(SourceError::Denied(_)) => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_new_forms_of_mariadb_12_are_refused_by_name() {
+        for (name, value, is_refused) in [
+            ("binlog_storage_engine", "", false),
+            ("binlog_storage_engine", "innodb", true),
+            ("binlog_row_event_fragment_threshold", "1073741824", false),
+            ("binlog_row_event_fragment_threshold", "1024", true),
+        ] {
+            let problems = unsupported_log_forms(&Variables([(name.into(), value.into())].into()));
+            assert_eq!(
+                problems.iter().filter(|it| it.starts_with(name)).count(),
+                usize::from(is_refused)
+            );
+            assert_eq!(problems.len(), usize::from(is_refused));
+        }
     }
 }

@@ -14,7 +14,7 @@ impl Mysql {
         if Hosting::of(&variables) != Hosting::SelfManaged {
             let fix = "CALL mysql.rds_set_configuration('binlog retention hours', 168);";
             let length = self.rds_retention()?;
-            return Ok(Retention { length, is_hidden: length.is_none(), fix });
+            return Ok(Retention { length, is_hidden: length.is_none(), fix: fix.into() });
         }
         let number = |name| variables.get(name).parse::<u64>().ok().filter(|&number| number > 0);
         let days = number("expire_logs_days");
@@ -23,10 +23,12 @@ impl Mysql {
         Ok(Retention {
             length: seconds.filter(|_| purges).map(Duration::from_secs),
             is_hidden: false,
-            fix: match days {
-                Some(_) => "SET PERSIST expire_logs_days = 7;",
-                None => "SET PERSIST binlog_expire_logs_seconds = 604800;",
-            },
+            fix: self.dialect().set_for_good(&[match days {
+                None if variables.has("binlog_expire_logs_seconds") => {
+                    ("binlog_expire_logs_seconds", "604800")
+                }
+                _ => ("expire_logs_days", "7"),
+            }]),
         })
     }
 

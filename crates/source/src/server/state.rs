@@ -9,12 +9,18 @@ use crate::client::{Mysql, field, typed};
 impl Mysql {
     /// The server's identity, the end of its binlog and its GTID sets, as they are now.
     pub fn state(&mut self) -> Result<ServerState, SourceError> {
+        let dialect = self.dialect();
+        let domains = dialect.is_mariadb().then(|| self.domains()).transpose()?;
+        let [mode, owned, executed, purged] =
+            ["gtid_mode", "gtid_owned", "gtid_executed", "gtid_purged"]
+                .map(|it| dialect.gtid_variable(it));
         // A GTID is owned before it is logged, and moves from owned to executed. So reading them in
         // this order misses none that lies before the end.
         let sql = format!(
-            "SELECT @@GLOBAL.gtid_mode AS mode; {}; SELECT @@server_uuid, @@GLOBAL.gtid_owned, \
-             @@GLOBAL.gtid_executed, @@GLOBAL.gtid_purged, @@lower_case_table_names, UNIX_TIMESTAMP()",
-            self.show_log_status()
+            "SELECT {mode} AS mode; {}; SELECT {}, {owned}, {executed}, {purged}, @@lower_case_table_names, \
+             UNIX_TIMESTAMP()",
+            dialect.show_log_status(),
+            dialect.identity()
         );
         let unexpected = |_| SourceError::unexpected_reply();
         let [mode, status, rest]: [Row; 3] = self.query(&sql)?.try_into().map_err(unexpected)?;
@@ -27,7 +33,9 @@ impl Mysql {
             _,
         ) = typed(rest)?;
         Ok(ServerState {
+            kind: dialect.0,
             uuid,
+            domains,
             has_gtids: field(&mode, "mode") == "ON",
             file: field(&status, "File"),
             end: end_of(&status)?,
@@ -55,21 +63,6 @@ impl Mysql {
         Ok((field(&status, "File"), end_of(&status)?))
     }
 
-    /// Whether the server can get transactions from another. The channels of Group Replication are
-    /// not among those that `SHOW REPLICA STATUS` lists.
-    pub fn is_replica(&mut self) -> Result<bool, SourceError> {
-        let group: Vec<Row> =
-            self.query("SHOW GLOBAL VARIABLES LIKE 'group_replication_group_name'")?;
-        Ok(group.iter().any(|row| !field(row, "Value").is_empty())
-            || !self.replica_status()?.is_empty())
-    }
-
-    /// The status of each replication channel.
-    pub(super) fn replica_status(&mut self) -> Result<Vec<Row>, SourceError> {
-        let is_old = self.version() < (8, 0, 22);
-        self.query(if is_old { "SHOW SLAVE STATUS" } else { "SHOW REPLICA STATUS" })
-    }
-
     /// The prepared XA transactions, spelt as the binlog spells them. `None` if the account lacks
     /// `XA_RECOVER_ADMIN`.
     pub fn prepared_xids(&mut self) -> Result<Option<Vec<String>>, SourceError> {
@@ -86,11 +79,7 @@ impl Mysql {
 
     /// The binlog's current file, offset and filters. `None` if the binlog is off.
     pub(super) fn log_status(&mut self) -> Result<Option<Row>, SourceError> {
-        Ok(self.query(self.show_log_status())?.pop())
-    }
-
-    pub(crate) fn show_log_status(&self) -> &'static str {
-        if self.version() >= (8, 2, 0) { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
+        Ok(self.query(self.dialect().show_log_status())?.pop())
     }
 }
 

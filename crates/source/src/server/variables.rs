@@ -24,7 +24,8 @@ impl Mysql {
         let rows = self.query(
             "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'log_bin', 'gtid_mode', 'binlog_format', \
              'binlog_row_image', 'binlog_row_metadata', 'log_replica_updates', 'log_slave_updates', 'basedir', \
-             'aurora_version', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days')",
+             'aurora_version', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', \
+             'binlog_storage_engine', 'binlog_row_event_fragment_threshold')",
         )?;
         Ok(Variables(rows.into_iter().collect()))
     }

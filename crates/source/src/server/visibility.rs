@@ -5,6 +5,7 @@
 //! the server reports is safe. But the server counts the transactions with no GTID that it has not
 //! finished, and it finishes them in the order of the binlog. So if it has logged at least as many
 //! after the place as it counts, all before the place are visible.
+//! [MariaDB](super::mariadb) reports the place up to which all is visible.
 //! See `a_snapshot_waits_for_a_logged_transaction_that_has_no_gtid`.
 
 use std::thread;
@@ -14,6 +15,7 @@ use mysql_common::row::Row;
 use rowcast_decoder::{GtidSet, LogPosition};
 use rowcast_engine::mysql::{Cut, FIRST_OFFSET, SourceError, TransactionSet};
 
+use super::mariadb;
 use crate::client::{Mysql, field};
 
 /// How many waits of three seconds a committing transaction is given to become visible. Together
@@ -23,32 +25,57 @@ const WAIT: Duration = Duration::from_secs(3);
 /// How many events are listed at first, and at most, to count the transactions after a place.
 const EVENT_LIMITS: (u64, u64) = (64, 1 << 16);
 
-pub(crate) const SHOW_UNFINISHED: &str =
-    "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'";
+const SHOW_UNFINISHED: &str = "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'";
 
 /// Reads the answer to [`SHOW_UNFINISHED`].
-pub(crate) fn unfinished(row: &Row) -> Result<usize, SourceError> {
+fn unfinished(row: &Row) -> Result<usize, SourceError> {
     field(row, "Value").parse().map_err(|_| SourceError::unexpected_reply())
 }
 
-/// Queries that do not wait, and from whose rows [`is_all_visible`] tells whether the server shows
-/// all of `set`.
-pub(crate) fn visibility_queries(set: &TransactionSet) -> String {
-    let gtids = is_executed(&set.gtids);
-    if set.has_places() { format!("{gtids}; {SHOW_UNFINISHED}") } else { gtids }
-}
-
-/// False means only that [`Mysql::has_executed`] must be asked.
-pub(crate) fn is_all_visible(rows: &[Row]) -> Result<bool, SourceError> {
-    let (gtids, count) = rows.split_first().ok_or_else(SourceError::unexpected_reply)?;
-    Ok(field(gtids, "shown") == "1" && count.first().map_or(Ok(0), unfinished)? == 0)
-}
-
 fn is_executed(set: &GtidSet) -> String {
-    format!("SELECT GTID_SUBSET('{set}', @@GLOBAL.gtid_executed) AS shown")
+    match set.is_empty() {
+        true => "SELECT 1 AS shown".into(),
+        false => format!("SELECT GTID_SUBSET('{set}', @@GLOBAL.gtid_executed) AS shown"),
+    }
 }
 
 impl Mysql {
+    /// Queries that do not wait, and from whose rows [`is_all_visible`](Self::is_all_visible) tells
+    /// whether the server shows all of `set`. They must run outside a transaction.
+    pub(crate) fn visibility_queries(&self, set: &TransactionSet) -> String {
+        let gtids = is_executed(&set.gtids);
+        if set.has_places() { format!("{gtids}; {}", self.show_progress()) } else { gtids }
+    }
+
+    /// False means only that [`has_executed`](Self::has_executed) must be asked.
+    pub(crate) fn is_all_visible(
+        &self,
+        set: &TransactionSet,
+        rows: &[Row],
+    ) -> Result<bool, SourceError> {
+        let (gtids, progress) = rows.split_first().ok_or_else(SourceError::unexpected_reply)?;
+        Ok(field(gtids, "shown") == "1"
+            && set.last_cut().map_or(Ok(true), |cut| self.is_visible_before(cut, progress))?)
+    }
+
+    /// Queries of how far the server has come with committing what it has logged.
+    pub(crate) fn show_progress(&self) -> &'static str {
+        if self.dialect().is_mariadb() { mariadb::SHOW_PROGRESS } else { SHOW_UNFINISHED }
+    }
+
+    /// Whether their rows show that all is visible before a cut, which was logged before they ran.
+    pub(crate) fn is_visible_before(
+        &self,
+        cut: Cut,
+        progress: &[Row],
+    ) -> Result<bool, SourceError> {
+        match progress {
+            _ if self.dialect().is_mariadb() => mariadb::shows_all_before(progress, cut),
+            [count] => Ok(unfinished(count)? == 0),
+            _ => Err(SourceError::unexpected_reply()),
+        }
+    }
+
     /// Waits a few seconds for all of `set` to be visible on the server, and returns whether it is.
     /// It waits longer for transactions that the server is committing.
     pub fn has_executed(&mut self, set: &TransactionSet) -> Result<bool, SourceError> {
@@ -74,6 +101,9 @@ impl Mysql {
     }
 
     fn shows_all_before(&mut self, cut: Cut) -> Result<bool, SourceError> {
+        if self.dialect().is_mariadb() {
+            return self.await_commits_before(cut, WAIT * COMMIT_WAITS);
+        }
         let (start, mut limit, mut logged_since) = (Instant::now(), EVENT_LIMITS.0, 0);
         // The count must be read after the transactions that it is compared with.
         while unfinished(&self.query_one(SHOW_UNFINISHED)?)? > logged_since {

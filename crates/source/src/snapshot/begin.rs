@@ -1,12 +1,12 @@
 //! Begins the transaction of a range's read, in as few round trips as it can.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowcast_engine::mysql::{ReadRequest, SourceError, TableDescription};
 
 use crate::catalogue::kept_description::{show_create, statement_in};
 use crate::client::{Mysql, field};
-use crate::server::visibility::{is_all_visible, visibility_queries};
 
 impl Mysql {
     /// Runs `begin` once the request's transactions are visible, takes the table's metadata lock,
@@ -20,17 +20,23 @@ impl Mysql {
         // Mostly the transactions are visible and the table is as it was, and one command shows both.
         if self.has_described(name) {
             let before = format!(
-                "SELECT @@server_uuid AS uuid; {}; {begin};",
-                visibility_queries(&request.visible)
+                "SELECT {} AS uuid; {}; {begin};",
+                self.dialect().identity(),
+                self.visibility_queries(&request.visible)
             );
             let rows = self.take_metadata_lock(request, &options, [&before, &show_create(name)])?;
             let [identity, visibility @ .., created] = rows.as_slice() else {
                 return Err(SourceError::unexpected_reply());
             };
-            if field(identity, "uuid") == request.server_uuid && is_all_visible(visibility)? {
+            if field(identity, "uuid") == request.server_uuid
+                && self.is_all_visible(&request.visible, visibility)?
+            {
                 return self.describe_locked(name, statement_in(created));
             }
-            self.execute("COMMIT; SET SESSION max_execution_time = 0")?;
+            self.execute(&format!(
+                "COMMIT; SET SESSION {}",
+                self.dialect().time_limit(Duration::ZERO)
+            ))?;
         }
         self.await_visible(request)?;
         self.engine_of_base_table(name)?;

@@ -262,6 +262,9 @@ impl Part<'_> {
             | ColumnMeta::Time { .. }
             | ColumnMeta::DateTime { .. }
             | ColumnMeta::Timestamp { .. } => only("-:. ").then(|| format!("'{value}'")),
+            ColumnMeta::Uuid | ColumnMeta::Inet4 | ColumnMeta::Inet6 => {
+                only("abcdef-:.").then(|| format!("'{value}'"))
+            }
             _ => value.parse::<f64>().ok().filter(|_| only("-.e")).map(|_| value.to_owned()),
         }
     }

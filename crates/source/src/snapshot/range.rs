@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
 
 use mysql_common::row::Row;
 use rowcast_engine::mysql::{
@@ -14,7 +15,7 @@ use super::lookup;
 use super::selection::Selection;
 use crate::client::Mysql;
 use crate::server::state::end_of;
-use crate::session::LONG_TIMEOUTS;
+use crate::session::long_timeouts;
 
 /// Where a reader's range starts, and who is to learn where it ends.
 pub(super) struct Bounds {
@@ -69,9 +70,9 @@ impl Mysql {
         };
         // A read never waits for Kafka, so a silent client has frozen or lost the network.
         let begin = format!(
-            "SET SESSION max_execution_time = {}, wait_timeout = {seconds}, net_write_timeout = {seconds}; \
+            "SET SESSION {}, wait_timeout = {seconds}, net_write_timeout = {seconds}; \
              START TRANSACTION READ ONLY",
-            limit.as_millis().clamp(1, u32::MAX.into()),
+            self.dialect().time_limit(limit.max(Duration::from_millis(1))),
             seconds = options.longest_hold.as_secs().clamp(2, 3600),
         );
         let (description, read, status) = self.watched(request, options, |mysql, _| {
@@ -88,8 +89,9 @@ impl Mysql {
                 }
                 None => None,
             };
-            let (settings, status) = (mysql.defaults.own_settings(), mysql.show_log_status());
-            let end = format!("SET SESSION {LONG_TIMEOUTS}, {settings}; COMMIT; {status}");
+            let (settings, dialect) = (mysql.defaults.own_settings(), mysql.dialect());
+            let (timeouts, status) = (long_timeouts(dialect), dialect.show_log_status());
+            let end = format!("SET SESSION {timeouts}, {settings}; COMMIT; {status}");
             Ok((description, read, mysql.query_one::<Row>(&end)?))
         })?;
         let Some((Range { parts, reaches_next }, cursor_columns)) = read else {

@@ -39,7 +39,9 @@ impl Mysql {
 
     /// Fails unless this is the server with that UUID. Binlog positions mean nothing on another.
     pub fn check_identity(&mut self, server_uuid: &str) -> Result<(), SourceError> {
-        if self.query_one::<String>("SELECT @@server_uuid")? != server_uuid {
+        if self.query_one::<String>(&format!("SELECT {}", self.dialect().identity()))?
+            != server_uuid
+        {
             return Err(SourceError::Moved);
         }
         Ok(())

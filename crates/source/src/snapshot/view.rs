@@ -5,20 +5,21 @@
 //! owned nor executed after it opened. Even a busy server has moments when those two
 //! sets are the same.
 //!
-//! With no GTIDs, a view shows all before the binlog's end if the server has no unfinished
-//! transaction once that end has been read, and it shows nothing after a later end.
+//! With no GTIDs, a view shows all before the binlog's end if the server has finished those
+//! transactions once that end has been read, and it shows nothing after a later end.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mysql_common::row::Row;
-use rowcast_engine::mysql::{ReadRequest, SourceError, TransactionSet, ViewOpening, quoted_table};
+use rowcast_engine::mysql::{
+    Cut, ReadRequest, SourceError, TransactionSet, ViewOpening, quoted_table,
+};
 
 use crate::client::{Mysql, field};
 use crate::read_options::ReadOptions;
 use crate::server::gtids::{gtid_set, owned_gtids};
 use crate::server::state::end_of;
-use crate::server::visibility::{SHOW_UNFINISHED, unfinished};
 
 /// How long to look for a moment with no commit under way.
 const SEARCH_TIME: Duration = Duration::from_millis(500);
@@ -43,7 +44,7 @@ impl Mysql {
         options: &ReadOptions,
         opening: ViewOpening,
     ) -> Result<View, SourceError> {
-        self.execute("SET SESSION transaction_isolation = 'REPEATABLE-READ'")?;
+        self.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
         let (start, mut first_in_doubt) = (Instant::now(), None);
         loop {
             let view = self.start_snapshot(&request.visible)?;
@@ -55,6 +56,7 @@ impl Mysql {
             if opening == ViewOpening::AtOnce || in_doubt.is_empty() || are_not_committing {
                 return Ok(view);
             }
+            self.execute("COMMIT")?;
             if start.elapsed() > SEARCH_TIME {
                 break;
             }
@@ -83,17 +85,24 @@ impl Mysql {
     /// sent together, so that no round trip lies between them. The server must show all of `visible`,
     /// and the view has places only if that set does.
     fn start_snapshot(&mut self, visible: &TransactionSet) -> Result<View, SourceError> {
-        const START: &str = "SELECT @@GLOBAL.gtid_executed AS gtids; \
-            START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
-            SELECT @@GLOBAL.gtid_owned AS gtids; SELECT @@GLOBAL.gtid_executed AS gtids";
-        let (status, known) = (self.show_log_status(), visible.last_cut());
+        let dialect = self.dialect();
+        let [executed, owned] = ["gtid_executed", "gtid_owned"].map(|it| dialect.gtid_variable(it));
+        let start = format!(
+            "SELECT {executed} AS gtids; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; \
+             SELECT {owned} AS gtids; SELECT {executed} AS gtids"
+        );
+        let (status, known) = (dialect.show_log_status(), visible.last_cut());
         let rows: Vec<Row> = match known {
-            Some(_) => self.query(&format!("{status}; {SHOW_UNFINISHED}; {START}; {status}"))?,
-            None => self.query(START)?,
+            Some(_) => {
+                self.query(&format!("{status}; {}; {start}; {status}", self.show_progress()))?
+            }
+            None => self.query(&start)?,
         };
         let (gtids, places) = match (rows.as_slice(), known) {
-            ([first_end, count, before, owned, after, last_end], Some(known)) => {
-                let shown = if unfinished(count)? == 0 { end_of(first_end)? } else { known.place };
+            ([first_end, progress @ .., before, owned, after, last_end], Some(known)) => {
+                let first_end = end_of(first_end)?;
+                let is_visible = self.is_visible_before(Cut::before(first_end), progress)?;
+                let shown = if is_visible { first_end } else { known.place };
                 ([before, owned, after], Some((shown, end_of(last_end)?)))
             }
             ([before, owned, after], None) => ([before, owned, after], None),

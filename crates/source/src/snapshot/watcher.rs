@@ -77,7 +77,7 @@ impl Mysql {
         [before, after]: [&str; 2],
     ) -> Result<Vec<Row>, SourceError> {
         let wait = (options.probe_time() * 2).min(LONGEST_LOCK_WAIT);
-        let sql = format!("{before} {}; {after}", select_nothing(request, "TRUE", wait));
+        let sql = format!("{before} {}; {after}", self.select_nothing(request, "TRUE", wait));
         self.query_in_time(&sql, wait + NETWORK_MARGIN)?.ok_or_else(|| {
             SourceError::Unavailable(
                 "another session has locked the table, or is waiting to".into(),
@@ -98,7 +98,7 @@ impl Mysql {
         // semicolon.
         let filter = condition(request.filter.as_deref().filter(|filter| !filter.contains(';')))?;
         let mut watcher = Watcher {
-            probe: select_nothing(request, &filter, options.probe_time()),
+            probe: self.select_nothing(request, &filter, options.probe_time()),
             connection: self.watcher.take(),
             endpoint: self.endpoint().clone(),
             request,
@@ -125,6 +125,13 @@ impl Mysql {
         }
         self.watcher = watcher.connection;
         outcome
+    }
+
+    /// A query that takes the locks of a read, and gives up after `limit`.
+    fn select_nothing(&self, request: &ReadRequest, filter: &str, limit: Duration) -> String {
+        let rest =
+            format!("1 FROM {} WHERE FALSE AND {filter} LIMIT 0", quoted_table(&request.table));
+        self.dialect().select_within(limit, &rest)
     }
 
     /// Ends another connection of this account, which may have ended already. Returns false if the
@@ -181,13 +188,4 @@ impl Watcher<'_> {
             mysql.query_one("SHOW GLOBAL STATUS LIKE 'Uptime'").ok()?;
         (uptime + 1 >= reader_age).then(|| mysql.into())
     }
-}
-
-/// A query that takes the locks of a read, and gives up after `limit`.
-fn select_nothing(request: &ReadRequest, filter: &str, limit: Duration) -> String {
-    format!(
-        "SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 FROM {} WHERE FALSE AND {filter} LIMIT 0",
-        limit.as_millis(),
-        quoted_table(&request.table)
-    )
 }

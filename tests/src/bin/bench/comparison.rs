@@ -19,12 +19,14 @@ use rowcast_tests::workload::{BULK, Kind, Workload};
 use crate::cases::Case;
 use crate::drain::{Figures, OutputTopics, Stalled};
 use crate::goals::Goals;
-use crate::product::{BASELINE, DEBEZIUM, Job, Product, STOCK, result_of};
+use crate::product::{BASELINE, DEBEZIUM, Job, MARIADB, Product, STOCK, result_of};
 use crate::{bare_mysql, bare_producer, link};
 
 pub const HEAD: &str = "| Workload | | Rows a second | CPU µs a row | Peak MB | Bytes a row in Kafka |\n\
     |---|---|--:|--:|--:|--:|";
 pub const GOAL_MEGABYTES: f64 = 75.0;
+/// How much of its speed on MySQL rowcast must keep on MariaDB.
+const MARIADB_SHARE: f64 = 0.8;
 /// How much of the baseline's speed rowcast must keep, and of its own on a stock server.
 const BASELINE_SHARE: f64 = 0.9;
 /// The timed rounds when rowcast is compared with itself. It is even, so that each goes first as often.
@@ -221,9 +223,11 @@ pub fn judge(case: &Case, products: &[Box<dyn Product>], figures: &[Figures], go
             cpu_goal,
         );
     }
-    if let Some(stock) = result_of(STOCK, products, figures) {
-        let what = format!("{description}: on a stock server, times the rate on a prepared one");
-        goals.at_least(&what, stock.rows_per_second / ours.rows_per_second, BASELINE_SHARE);
+    for (name, share) in [(STOCK, BASELINE_SHARE), (MARIADB, MARIADB_SHARE)] {
+        if let Some(other) = result_of(name, products, figures) {
+            let what = format!("{description}: {name}, times the rate on a prepared MySQL");
+            goals.at_least(&what, other.rows_per_second / ours.rows_per_second, share);
+        }
     }
     if case.workload.tables == 1 {
         goals.at_most(&format!("{description}: peak MB"), ours.peak_megabytes, GOAL_MEGABYTES);

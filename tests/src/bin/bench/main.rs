@@ -108,8 +108,8 @@ fn compare_products(servers: &Servers, options: &Options, goals: &mut Goals) -> 
     if options.has("first-start") {
         bars.extend(first_start::run(servers, &mut products, goals)?);
     }
-    if options.stock {
-        products.push(Box::new(Rowcast::on_stock_server()?));
+    for &version in &options.stock_servers {
+        products.push(Box::new(Rowcast::on_stock_server(version)?));
     }
     println!("\n{}", comparison::HEAD);
     let mut rates = HashMap::new();

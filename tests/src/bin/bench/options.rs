@@ -5,16 +5,20 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use rowcast_tests::servers::Version;
+
 use crate::cases::CASES;
 
 pub const USAGE: &str = "\
-usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH] [--variant SETTINGS]... [--stock]
+usage: bench [--workload NAME]... [--rows N] [--skip-debezium] [--baseline PATH] [--variant SETTINGS]...
+             [--stock] [--mariadb]
        bench scale|cascades [--rows N]...
 NAME: bulk, single, debezium-class, snapshot, updates, wide, blobs, json, tables, far-kafka, far-snapshot,
       far-mysql, latency, first-start, compression, window, footprint, starts, many-tables
 PATH: another rowcast binary, which is given the same rows
 SETTINGS: KEY=VALUE,... for one more rowcast, which is given the same rows
---stock also gives them to rowcast on a MySQL with no GTIDs and minimal row metadata";
+--stock also gives them to rowcast on a MySQL with no GTIDs and minimal row metadata
+--mariadb also gives them to rowcast on MariaDB 10.11, as it is installed";
 
 const NEAR_PARTS: [&str; 3] = ["latency", "starts", "many-tables"];
 const FAR_PARTS: [&str; 4] = ["first-start", "compression", "window", "footprint"];
@@ -28,7 +32,7 @@ pub struct Options {
     pub skip_debezium: bool,
     pub baseline: Option<PathBuf>,
     pub variants: Vec<String>,
-    pub stock: bool,
+    pub stock_servers: Vec<Version>,
 }
 
 impl Options {
@@ -51,7 +55,8 @@ impl Options {
                     options.rows.push(rows);
                 }
                 "--skip-debezium" if !is_large => options.skip_debezium = true,
-                "--stock" if !is_large => options.stock = true,
+                "--stock" if !is_large => options.stock_servers.push(Version::chosen()?),
+                "--mariadb" if !is_large => options.stock_servers.push(Version::MARIADB_10_11),
                 "--variant" if !is_large => options.variants.push(arguments.next().context(USAGE)?),
                 "--baseline" if !is_large => {
                     let binary = path::absolute(arguments.next().context(USAGE)?)?;

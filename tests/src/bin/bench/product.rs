@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 use rowcast_tests::connector::Connector;
 use rowcast_tests::process::Process;
 use rowcast_tests::run::Running;
-use rowcast_tests::servers::{Mysql, Servers, connect};
+use rowcast_tests::servers::{Mysql, Servers, Version, connect};
 
 use crate::setup::{Records, Server, Setup};
 
 pub const BASELINE: &str = "baseline";
 pub const STOCK: &str = "rowcast on a stock MySQL";
+pub const MARIADB: &str = "rowcast on MariaDB";
 pub const DEBEZIUM: &str = "Debezium";
 
 /// What a connector reads, and where it writes.
@@ -62,9 +63,10 @@ impl Rowcast {
         Self { name: Some(BASELINE.into()), binary: Some(binary), ..Self::default() }
     }
 
-    pub fn on_stock_server() -> Result<Self> {
-        let stock = Some(Mysql::start_stock(&[])?.into());
-        Ok(Self { name: Some(STOCK.into()), stock, ..Self::default() })
+    pub fn on_stock_server(version: Version) -> Result<Self> {
+        let stock = Some(Mysql::stock(version, &[])?.into());
+        let name = if version.is_mariadb { MARIADB } else { STOCK };
+        Ok(Self { name: Some(name.into()), stock, ..Self::default() })
     }
 
     /// `settings` are `KEY=VALUE`, separated by commas.

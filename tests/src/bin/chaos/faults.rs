@@ -146,11 +146,12 @@ fn commit_arrives_late(run: &mut SeedRun<'_>) -> Result<()> {
 }
 
 fn lagging_failover(run: &mut SeedRun<'_>) -> Result<()> {
+    let word = run.deployment.mysql.replica().version.replica();
     let mut replica = run.deployment.mysql.replica().session();
-    replica.run("STOP REPLICA SQL_THREAD");
+    replica.run(&format!("STOP {word} SQL_THREAD"));
     run.recovery_time()?;
     run.until_warned("has yet to execute", |run| run.deployment.mysql.move_address_to_replica())?;
-    replica.run("START REPLICA SQL_THREAD");
+    replica.run(&format!("START {word} SQL_THREAD"));
     run.deployment.mysql.promote(|| {})
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, RwLock};
 
 use anyhow::{Result, ensure};
 use rowcast_tests::relay::Relay;
-use rowcast_tests::servers::Mysql;
 use rowcast_tests::servers::mysql::SURVIVES_KILL;
+use rowcast_tests::servers::{Mysql, Version};
 
 /// With no GTIDs there is no failover, so a stock server has no replica.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub struct MysqlPair {
 impl MysqlPair {
     pub fn start(setup: Setup) -> Result<Self> {
         let servers = match setup {
-            Setup::Prepared => Vec::from(Mysql::start_pair(&[])?),
+            Setup::Prepared => Vec::from(Mysql::start_pair(Version::chosen()?, &[])?),
             Setup::Stock => vec![Mysql::start_stock(&[SURVIVES_KILL])?],
         };
         Ok(Self {
@@ -71,7 +71,7 @@ impl MysqlPair {
         let _alone = self.writing.write().unwrap();
         ensure!(self.replica().catches_up_with(self.primary()), "the replica has not caught up");
         meanwhile();
-        self.replica().session().run("STOP REPLICA; RESET REPLICA ALL");
+        self.replica().promote();
         self.primary.fetch_xor(1, SeqCst);
         self.replica().follow(self.primary());
         Ok(())

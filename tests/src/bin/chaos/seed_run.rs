@@ -246,24 +246,13 @@ impl SeedRun<'_> {
 
     /// With the writers stopped, tells the audit what MySQL holds.
     fn finish_audit(&mut self) -> Result<()> {
-        let executed = self.session().value("SELECT @@gtid_executed");
-        let (file, end) = self.session().binlog_end();
+        let end = self.deployment.mysql.primary().end();
         self.until("the last commit", |run| {
             let offsets = run.connector.offsets();
-            let done = offsets["checkpoint"]["gtid_set"].as_str().unwrap_or_default();
             offsets["tables"].as_object().into_iter().flatten().all(|(_, table)| {
                 ["copy", "needs_resync", "held"].iter().all(|it| table[it].is_null())
             }) && offsets["checkpoint"]["owed_cascades"][0].is_null()
-                && match executed.is_empty() {
-                    true => {
-                        offsets["checkpoint"]["file"] == file
-                            && offsets["checkpoint"]["position"] == end
-                    }
-                    false => {
-                        run.session().value(&format!("SELECT GTID_SUBSET('{executed}', '{done}')"))
-                            == "1"
-                    }
-                }
+                && end.is_reached_by(&offsets["checkpoint"], &mut run.session())
         })?;
         let mut heard = usize::MAX;
         while std::mem::replace(&mut heard, self.auditor.audit().records) != heard {

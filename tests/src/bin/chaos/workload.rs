@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand::Rng;
 use rand::rngs::StdRng;
-use rowcast_tests::sql::Session;
+use rowcast_tests::sql::{self, Session};
 
 use crate::mysql_pair::MysqlPair;
 use rowcast_tests::audit::JOURNAL;
@@ -44,9 +44,7 @@ pub fn flagging_statements(rng: &mut StdRng) -> String {
 
 /// `notes` has no key. `shapes` is there to be altered, which needs the registry.
 pub fn create(session: &mut Session, database: &str) {
-    session.run(&format!(
-        "CREATE DATABASE {database}; USE {database}; SET cte_max_recursion_depth = {ACCOUNTS}"
-    ));
+    session.run(&format!("CREATE DATABASE {database}; USE {database}"));
     for (table, index, rows, bytes) in [
         ("accounts", "PRIMARY KEY", ACCOUNTS, 100),
         (JOURNAL, "PRIMARY KEY", WRITERS * 2, 0),
@@ -58,9 +56,8 @@ pub fn create(session: &mut Session, database: &str) {
     ] {
         session.run(&format!(
             "CREATE TABLE {table} (id BIGINT NOT NULL, version INT NOT NULL DEFAULT 0, body MEDIUMTEXT, {index} (id));
-             INSERT INTO {table} (id, body)
-             WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {rows})
-             SELECT i, RPAD('', {bytes}, SHA2(i, 256)) FROM n"
+             INSERT INTO {table} (id, body) SELECT n, RPAD('', {bytes}, SHA2(n, 256)) FROM {} ORDER BY n",
+            sql::numbers(rows as usize)
         ));
     }
     session.run(

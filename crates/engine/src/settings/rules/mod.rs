@@ -100,6 +100,11 @@ impl Rules {
         names.filter(|name| self.tables.include.is_empty() && self.captures_database(name))
     }
 
+    /// Whether tables are captured by a list of those to include, so that none can be excluded.
+    pub fn lists_tables(&self) -> bool {
+        !self.tables.include.is_empty()
+    }
+
     fn is_listed(&self, name: &TableName) -> bool {
         self.captures_database(&name.database) && self.tables.admits(&name.to_string())
     }

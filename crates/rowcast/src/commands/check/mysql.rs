@@ -17,20 +17,21 @@ use rowcast_source::Mysql;
 use super::findings::{Findings, MYSQL, SETTINGS};
 use crate::connections::BestEffortState;
 use crate::context::Context;
-use crate::prerequisites::{grants, hiding};
+use crate::prerequisites::{grants, hiding, unsupported};
 use crate::tables::TableList;
 
 /// An outage over a weekend should not cost a resync.
 const ADVISED_RETENTION: Duration = Duration::from_hours(72);
 
-/// `stored` is `None` if the connector's state could not be read. Returns the captured tables.
+/// `stored` is `None` if the connector's state could not be read. Returns the captured tables, less those
+/// that cannot be followed on this server.
 pub async fn check(
     context: &Context<'_>,
     mysql: &mut Mysql,
     stored: Option<&StoredState>,
     findings: &mut Findings,
 ) -> Result<BTreeSet<TableName>, Failure> {
-    let TableList { captured, shadows } = TableList::read(context.rules, mysql)?;
+    let TableList { mut captured, shadows } = TableList::read(context.rules, mysql)?;
     findings.captured = captured.iter().cloned().collect();
     for problem in catalogue::unmet_prerequisites(&context.connection, &captured).await? {
         findings.problem(MYSQL, problem);
@@ -61,6 +62,10 @@ pub async fn check(
             // The driver closes that check's connections only when it runs, and later reads block it.
             context.io.let_driver_run().await;
         }
+    }
+    for (name, problem) in unsupported::problems(context.settings, mysql, &captured)? {
+        findings.problem(&name, problem);
+        captured.remove(&name);
     }
     Ok(captured)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rowcast_casting::TableName;
+use rowcast_decoder::Flavor;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{TableDescription, quoted_table};
 use rowcast_engine::planning::{self, TopicOwners};
@@ -41,9 +42,11 @@ pub fn check_definition(
 ) -> Option<TableDescription> {
     let description = findings.ok_or_report(name, tables::describe(mysql, name))?;
     if description.table.key.is_empty() {
+        // MySQL 5.7 has no invisible columns.
+        let invisible = if mysql.kind().flavor == Flavor::Mysql57 { "" } else { " INVISIBLE" };
         let text = format!(
             "it has no key, so its topic cannot be compacted, and a snapshot of it cannot resume and may lock it for a \
-             moment. Fix: ALTER TABLE {} ADD my_row_id BIGINT UNSIGNED AUTO_INCREMENT INVISIBLE PRIMARY KEY;",
+             moment. Fix: ALTER TABLE {} ADD my_row_id BIGINT UNSIGNED AUTO_INCREMENT{invisible} PRIMARY KEY;",
             quoted_table(name)
         );
         findings.warning(name, text);

@@ -17,7 +17,8 @@ pub struct DatabaseUrl {
 impl DatabaseUrl {
     /// No message quotes the text, which may hold a password.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        let url = Url::parse(text.trim()).ok().filter(|url| url.scheme() == "mysql");
+        let url =
+            Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "mysql" | "mariadb"));
         if url.as_ref().is_some_and(|url| url.password().is_some()) {
             return Err(Failure::refused(
                 "the URL has a password, which other users of this machine can see. Fix: take it out, and set \

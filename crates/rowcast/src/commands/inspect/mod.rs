@@ -18,6 +18,7 @@ use crate::cli::InspectArgs;
 use crate::connections::{Kafka, connect_mysql};
 use crate::context::{Context, with_context};
 use crate::tables;
+use crate::target::TransactionName;
 
 /// A transaction to read.
 struct Wanted {
@@ -35,7 +36,8 @@ pub fn run(config: &Config, args: &InspectArgs) -> Result<(), Failure> {
         &stored,
     )?);
     let mut halted = halted_transactions(&stored);
-    if let Some(id) = args.position {
+    if let Some(name) = args.position {
+        let id = id_of(config, name)?;
         halted.retain(|it| it.ids.contains(&id));
         halted.truncate(1);
         halted.extend(halted.is_empty().then(|| Wanted { ids: vec![id], definitions: None }));
@@ -55,6 +57,17 @@ pub fn run(config: &Config, args: &InspectArgs) -> Result<(), Failure> {
         print(text)?;
     }
     Ok(())
+}
+
+fn id_of(config: &Config, name: TransactionName) -> Result<TransactionId, Failure> {
+    match name {
+        TransactionName::Id(id) => Ok(id),
+        TransactionName::Domain(gtid) => with_context(config, async |context| {
+            let place = context.history(&context.server_state().await?).place_of(gtid).await?;
+            let absent = || Failure::refused(format!("the server's binlog does not hold {gtid}"));
+            place.map(TransactionId::Anonymous).ok_or_else(absent)
+        }),
+    }
 }
 
 fn halted_transactions(stored: &StoredState) -> Vec<Wanted> {

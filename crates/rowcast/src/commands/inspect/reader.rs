@@ -181,7 +181,7 @@ impl AsyncHandler for Inspector<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        self.describer.describe_or_halt(unnamed, origin).await.map(Some)
+        self.describer.describe_or_halt(unnamed, origin).await
     }
 
     async fn plan(&mut self, table: &Table) -> Result<InspectedTable, Failure> {

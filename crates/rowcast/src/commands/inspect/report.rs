@@ -73,7 +73,9 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(transaction) = &self.transaction {
             let gtid = Some(transaction.gtid).filter(|it| !it.is_anonymous());
-            let gtid = gtid.map(|it| format!(" {it}")).unwrap_or_default();
+            let gtid = gtid.map(|it| format!(" {it}"));
+            let gtid =
+                gtid.or(transaction.domain_gtid.map(|it| format!(" {it}"))).unwrap_or_default();
             writeln!(out, "The transaction{gtid} at {}:", transaction.start)?;
         }
         for (name, counts) in &self.tables {

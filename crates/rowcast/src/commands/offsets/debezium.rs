@@ -1,13 +1,13 @@
-//! Debezium's offset for MySQL, as Kafka Connect's REST API shows it and takes it.
+//! Debezium's offset for MySQL or MariaDB, as Kafka Connect's REST API shows it and takes it.
 
 use std::fmt::Display;
 use std::path::Path;
 
 use rowcast_casting::TableName;
-use rowcast_decoder::{GtidSet, LogPosition};
+use rowcast_decoder::{DomainPosition, GtidSet, LogPosition};
 use rowcast_engine::failure::Failure;
 use rowcast_engine::halt::Code;
-use rowcast_engine::mysql::ServerState;
+use rowcast_engine::position::History;
 use rowcast_engine::settings::Rules;
 use rowcast_engine::state::Checkpoint;
 use rowcast_settings::file::read_text;
@@ -20,7 +20,8 @@ use crate::target::Target;
 #[derive(Deserialize)]
 pub struct DebeziumOffset {
     pub file: String,
-    /// The position in `file`. Within a transaction, it is where the transaction's GTID event ends.
+    /// The position in `file`. Within a transaction, it is where the transaction's GTID event ends, or
+    /// on MariaDB where that starts.
     pub pos: u64,
     /// The transactions before the one that the offset is in. A server with no GTIDs gives none.
     #[serde(default)]
@@ -54,7 +55,7 @@ pub enum OffsetError {
     NoOffsets,
     #[error("it has no offset for the topic.prefix {0}")]
     NoneForPrefix(String),
-    #[error("its offset is not one of Debezium's for MySQL")]
+    #[error("its offset is not one of Debezium's for MySQL or MariaDB")]
     OtherConnector,
     #[error(
         "Debezium's first snapshot is unfinished, or nothing has followed it. Fix: let it finish and publish \
@@ -106,11 +107,24 @@ impl DebeziumOffset {
     }
 
     /// The offset's GTIDs, if it has any and they name all that the server logs. Otherwise its place.
-    pub fn target(&self, server: &ServerState) -> Result<Target, Failure> {
-        let gtids = self.gtids.as_deref().unwrap_or_default().parse::<GtidSet>();
-        match gtids.map_err(|error| Failure::refused(format!("the offset's gtids are {error}")))? {
-            gtids if server.has_gtids && !gtids.is_empty() => Ok(Target::Gtids(gtids)),
-            _ => Ok(Target::Place(LogPosition::new(&self.file, self.pos))),
+    pub async fn target(&self, history: &History<'_>) -> Result<Target, Failure> {
+        let (text, place) =
+            (self.gtids.as_deref().unwrap_or_default(), LogPosition::new(&self.file, self.pos));
+        let refused =
+            |error: &dyn Display| Failure::refused(format!("the offset's gtids are {error}"));
+        if history.server.domains.is_some() {
+            let passed: DomainPosition = text.parse().map_err(|error| refused(&error))?;
+            // The place is more exact, but holds only on the server that Debezium read. Debezium's GTIDs
+            // include the open transaction if none came before it.
+            let before = history.domains_at(place).await?;
+            let is_here = passed.is_empty()
+                || before
+                    .is_some_and(|it| it == passed || it.is_empty() && self.has_open_transaction());
+            return Ok(if is_here { Target::Place(place) } else { Target::Domains(passed) });
+        }
+        match text.parse::<GtidSet>().map_err(|error| refused(&error))? {
+            gtids if history.server.has_gtids && !gtids.is_empty() => Ok(Target::Gtids(gtids)),
+            _ => Ok(Target::Place(place)),
         }
     }
 
@@ -146,8 +160,10 @@ pub fn refuse_unknown(failure: Failure) -> Failure {
 pub fn to_json(rules: &Rules, checkpoint: Option<&Checkpoint>) -> Json {
     let entry = checkpoint.map(|checkpoint| {
         let (file, position) = checkpoint.file_and_offset();
-        let offset = match checkpoint.places.is_empty() {
-            true => json!({"file": file, "pos": position, "gtids": checkpoint.gtid_set}),
+        let are_gtids_exact = checkpoint.places.is_empty()
+            || checkpoint.places.len() == 1 && checkpoint.domains.is_some();
+        let offset = match are_gtids_exact {
+            true => json!({"file": file, "pos": position, "gtids": checkpoint.gtids()}),
             false => json!({"file": file, "pos": position}),
         };
         json!({"partition": {"server": rules.format.topic_prefix}, "offset": offset})

@@ -59,7 +59,7 @@ pub async fn plan(
     consequences.extend(warning);
     let may_be_purged = offset.has_open_transaction()
         && position.splits().is_empty()
-        && matches!(offset.target(&server)?, Target::Gtids(gtids) if server.purged.contains_all(&gtids))
+        && matches!(offset.target(&context.history(&server)).await?, Target::Gtids(gtids) if server.purged.contains_all(&gtids))
         && server.purged.contains_all(&position.done().gtids);
     let with_rows = states.iter().filter(|(_, state)| state.published || state.has_unread_rows);
     let recovered = Vec::from_iter(with_rows.filter(|_| may_be_purged).map(|it| it.0.clone()));

@@ -40,7 +40,12 @@ pub async fn locate(
     states: &BTreeMap<TableName, TableState>,
 ) -> Result<Located, Failure> {
     let search = OffsetSearch { context, server, offset, states };
-    let (done, place) = match offset.target(server)? {
+    let (done, place) = match offset.target(&context.history(server)).await? {
+        Target::Domains(passed) => {
+            let done = context.history(server).transactions_up_to(passed).await?;
+            let place = search.find_place(&done, &done).await?;
+            (done, Some(place))
+        }
         Target::Gtids(gtids) => find_by_gtids(&search, gtids).await?,
         Target::Place(place) => find_by_place(&search, place).await?,
     };
@@ -153,7 +158,7 @@ async fn allow_for_unknown_place(
 
 /// Describes the published part of a transaction as a checkpoint does.
 fn split_of(kafka: &Kafka, id: TransactionId, published: PublishedPart) -> Result<Split, Failure> {
-    let PublishedPart { mut changes, last_change, .. } = published;
+    let PublishedPart { mut changes, last_change, domain_gtid, .. } = published;
     let mut records = None;
     if let Some(last) = last_change.filter(|last| last.records.len() > 1) {
         let count = count_published_records(kafka, &last)?;
@@ -164,7 +169,12 @@ fn split_of(kafka: &Kafka, id: TransactionId, published: PublishedPart) -> Resul
     }
     let changes =
         changes.into_iter().map(|(name, count)| (name.database, name.table, count)).collect();
-    Ok(Split { gtid: id.to_string(), changes, records })
+    Ok(Split {
+        gtid: id.to_string(),
+        domain_gtid: domain_gtid.map(|it| it.to_string()),
+        changes,
+        records,
+    })
 }
 
 /// Debezium gives one offset to a delete and its tombstone, and to all the records of a key's

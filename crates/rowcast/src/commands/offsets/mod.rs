@@ -90,11 +90,12 @@ pub fn stored_state(config: &Config) -> Result<Json, Failure> {
     let stored = Kafka::connect(config)?.load_state(config)?;
     let is_gtid = |id: &&String| id.parse::<Gtid>().is_ok();
     let checkpoint = stored.checkpoint.map(|checkpoint| {
+        let of_domain = checkpoint.domains.as_ref().and_then(|it| it.last.as_ref()).map(|it| &it.0);
         let owed = checkpoint.cascades.iter().flatten();
         let (file, position) = checkpoint.file_and_offset();
         json!({
-            "gtid_set": checkpoint.gtid_set,
-            "last_gtid": checkpoint.last.as_ref().map(|last| &last.gtid).filter(is_gtid),
+            "gtid_set": checkpoint.gtids(),
+            "last_gtid": checkpoint.last.as_ref().map(|last| &last.gtid).filter(is_gtid).or(of_domain),
             "file": file,
             "position": position,
             "owed_cascades": Vec::from_iter(owed.map(|it| format!("{}.{}", it.database, it.table))),
@@ -113,7 +114,7 @@ pub fn stored_state(config: &Config) -> Result<Json, Failure> {
 fn show_table(state: &TableState, hold: Option<&Hold>) -> Json {
     let own_position = |checkpoint: &Checkpoint| {
         let (file, position) = checkpoint.file_and_offset();
-        json!({"gtid_set": checkpoint.gtid_set, "file": file, "position": position})
+        json!({"gtid_set": checkpoint.gtids(), "file": file, "position": position})
     };
     let held = hold.map(
         |it| json!({"code": it.halt.code, "checkpoint": it.checkpoint.as_ref().map(own_position)}),
@@ -303,7 +304,8 @@ async fn plan(
             None => Ok(moves::reset(context, stored).await),
             // Only `set` flags the tables whose changes the move skips.
             Some(offset) if stored.checkpoint.is_some() && offset.is_between_transactions() => {
-                moves::set(context, stored, &offset.target(&context.server_state().await?)?).await
+                let server = context.server_state().await?;
+                moves::set(context, stored, &offset.target(&context.history(&server)).await?).await
             }
             Some(offset) => import::plan(context, kafka, stored, &offset).await,
         },

@@ -151,6 +151,10 @@ async fn transactions_before(
     target: &Target,
 ) -> Result<TransactionSet, Failure> {
     match target {
+        Target::Domains(passed) => context.history(server).transactions_up_to(passed.clone()).await,
+        Target::Gtids(_) if server.domains.is_some() => Err(Failure::refused(
+            "the server is MariaDB. Fix: give its GTIDs as DOMAIN-SERVER-SEQUENCE, or a place as FILE:OFFSET",
+        )),
         Target::Gtids(_) if !server.has_gtids => Err(Failure::refused(
             "the server's gtid_mode is not ON, so GTIDs do not name all its transactions. Fix: give a place as FILE:OFFSET",
         )),

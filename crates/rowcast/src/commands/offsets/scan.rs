@@ -7,7 +7,7 @@ use rowcast_casting::{
     AsyncHandler, Change, Described, Origin, Spool, Statement, Table, TableName, Transaction,
     Undescribed,
 };
-use rowcast_decoder::{Body, Event, TransactionId};
+use rowcast_decoder::{Body, DomainGtid, Event, Flavor, TransactionId};
 use rowcast_engine::binlog::XA_MEMORY_BYTES;
 use rowcast_engine::failure::Failure;
 use rowcast_engine::mysql::{ServerState, TransactionSet};
@@ -48,6 +48,7 @@ pub struct PublishedPart {
     /// The number of each table's changes, with `last_change` included.
     pub changes: BTreeMap<TableName, u64>,
     pub last_change: Option<LastChange>,
+    pub domain_gtid: Option<DomainGtid>,
     /// Whether nothing of the transaction is left to publish.
     pub is_whole: bool,
 }
@@ -123,7 +124,7 @@ struct CurrentTransaction {
     id: Option<TransactionId>,
     /// The earliest and the latest time that its events have, in seconds since 1970.
     seconds: Option<(u64, u64)>,
-    /// How many events have followed its GTID event.
+    /// How many events it has had from its `BEGIN` on, for which MariaDB's GTID event stands.
     events: u64,
     is_xa: bool,
     has_committed: bool,
@@ -163,7 +164,9 @@ impl Scanner<'_> {
     fn begin_transaction(&mut self, transaction: &Transaction) {
         if self.current.id.is_none() {
             let (id, offset) = (transaction.id(), self.search.offset);
-            self.current = CurrentTransaction { id: Some(id), ..Default::default() };
+            let events = transaction.domain_gtid.is_some().into();
+            self.current = CurrentTransaction { id: Some(id), events, ..Default::default() };
+            self.published.domain_gtid = transaction.domain_gtid;
             self.place.within =
                 (self.file == offset.file && transaction.begin_offset == offset.pos).then_some(id);
             self.note_time(transaction.timestamp.into());
@@ -213,6 +216,11 @@ impl AsyncHandler for Scanner<'_> {
                 self.place.within_xa = self.current.id
             }
             Body::Heartbeat => {}
+            // MariaDB sends Debezium the SQL of rows only if it asks for that.
+            Body::Other
+                if event.flavor == Flavor::MariaDb
+                    && event.rows_query().is_some()
+                    && !self.search.context.rules.includes_query => {}
             _ => self.current.events += 1,
         }
     }
@@ -228,7 +236,7 @@ impl AsyncHandler for Scanner<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        self.describer.describe_or_halt(unnamed, origin).await.map(Some).map_err(refuse_unknown)
+        self.describer.describe_or_halt(unnamed, origin).await.map_err(refuse_unknown)
     }
 
     async fn plan(&mut self, table: &Table) -> Result<TableEncoder, Failure> {

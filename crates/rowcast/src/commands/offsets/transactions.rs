@@ -128,7 +128,7 @@ impl AsyncHandler for SummaryReader<'_> {
         unnamed: Undescribed<'_>,
         origin: &Origin<'_>,
     ) -> Result<Option<Described>, Failure> {
-        self.describer.describe_or_halt(unnamed, origin).await.map(Some)
+        self.describer.describe_or_halt(unnamed, origin).await
     }
 
     fn observe(&mut self, _: &Event<'_>) {}

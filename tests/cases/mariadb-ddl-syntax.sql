@@ -1,0 +1,14 @@
+-- Clauses that only MariaDB has must be followed, and a conditional clause that does nothing must change no definition.
+-- needs: mariadb>=10.5
+CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT UNSIGNED, s VARCHAR(8) CHARSET latin1);
+INSERT INTO t VALUES (1, -1, 4294967295, 'é');
+SET STATEMENT max_statement_time = 60, lock_wait_timeout = 9 FOR ALTER TABLE t MODIFY b INT UNSIGNED AFTER id;
+INSERT INTO t (id, a, b, s) VALUES (2, -2, 4294967294, 'é');
+ALTER ONLINE TABLE t NOWAIT ADD COLUMN IF NOT EXISTS a BIGINT UNSIGNED FIRST, ADD COLUMN IF NOT EXISTS c TINYINT UNSIGNED;
+INSERT INTO t (id, a, b, c) VALUES (3, -3, 3, 255);
+ALTER TABLE IF EXISTS t WAIT 5 DROP COLUMN IF EXISTS absent, MODIFY COLUMN IF EXISTS missing INT FIRST, ADD INDEX IF NOT EXISTS i (a);
+CREATE OR REPLACE INDEX i ON t (b);
+ALTER TABLE t /*M!100500 MODIFY a INT FIRST */ /*!80000 , DROP b */;
+INSERT INTO t (id, a, b, c) VALUES (4, -4, 4294967292, 254);
+CREATE SEQUENCE counter;
+INSERT INTO t (id) VALUES (NEXT VALUE FOR counter + 10);

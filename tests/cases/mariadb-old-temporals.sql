@@ -1,0 +1,14 @@
+-- The table map does not give the width of a time in the format of MariaDB 5.3, so only the definition can.
+-- needs: mariadb>=10.1
+SET GLOBAL mysql56_temporal_format = OFF, SESSION time_zone = '+00:00';
+CREATE TABLE t (id INT PRIMARY KEY, t0 TIME, t1 TIME(1), t3 TIME(3), t6 TIME(6), d0 DATETIME, d2 DATETIME(2), d3 DATETIME(3), d6 DATETIME(6),
+ s0 TIMESTAMP NULL, s1 TIMESTAMP(1) NULL, s4 TIMESTAMP(4) NULL, s6 TIMESTAMP(6) NULL, last INT);
+SET GLOBAL mysql56_temporal_format = ON;
+INSERT INTO t VALUES
+ (1, '-838:59:59', '-00:00:00.1', '-838:59:59.999', '-12:34:56.000001', '1000-01-01', '1969-12-31 23:59:59.99', '2000-02-29 01:02:03.004',
+  '0001-01-01 00:00:00.000001', '1970-01-01 00:00:01', '1970-01-01 00:00:01.1', '2020-05-06 07:08:09.0001', '2001-01-01 00:00:00.000001', 1),
+ (2, '838:59:59', '838:59:59.9', '00:00:00', '838:59:59.999999', '9999-12-31 23:59:59', '9999-12-31 23:59:59.99', '9999-12-31 23:59:59.999',
+  '9999-12-31 23:59:59.999999', '2038-01-19 03:14:07', '2038-01-19 03:14:07.9', '2038-01-19 03:14:07.9999', '2038-01-19 03:14:07.999999', 2);
+UPDATE t SET last = -last;
+ALTER TABLE t FORCE;
+UPDATE t SET last = last * 2;
