@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom};
+use rowcast_tests::servers::Version;
 
 use super::table::{Column, Table};
 use super::types::{Server, Type};
@@ -180,8 +181,12 @@ impl MigratedTable {
         let (index, name) = (self.random_column(rng), self.table.name.clone());
         let column = &mut self.table.columns[index];
         if rng.random_bool(0.8) {
+            // Where the others refuse, MySQL 5.7 can put a prefix into the key, and `create` would lack it.
+            let needs_key_type =
+                server.version == Version::MYSQL_5_7 && self.table.key.contains(&column.name);
             // MySQL makes no valid shape or vector of another value.
             let of = std::iter::repeat_with(|| Type::random(server, rng))
+                .filter(|of| !needs_key_type || of.can_be_key())
                 .find(|of| !matches!(of, Type::Spatial(_) | Type::Vector { .. }));
             column.of = of.unwrap();
             self.justified_halts.extend(NEW_TYPE_HALTS);
