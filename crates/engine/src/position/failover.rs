@@ -4,7 +4,7 @@ use rowcast_decoder::{DomainGtid, DomainPosition, LogPosition};
 
 use super::domain_search::{Absence, DomainSearch, Found};
 use super::domains::Domains;
-use super::history::History;
+use super::history::{History, not_executed};
 use super::stream_position::Position;
 use crate::binlog::Skim;
 use crate::failure::Failure;
@@ -91,10 +91,7 @@ impl History<'_> {
         let found = match self.search(wanted, position, server).await? {
             Ok(found) => found,
             Err(Absence::Purged) => return Ok(false),
-            Err(Absence::NotExecuted(gtid)) if self.mysql.ask(MysqlRequest::IsReplica).await? => {
-                let cause = format!("the server is a replica that has yet to execute {gtid}");
-                return Err(Failure::Transient(cause));
-            }
+            Err(Absence::NotExecuted(gtid)) => return Err(not_executed(self.mysql, gtid).await?),
             Err(absence) => return Err(diverged(&absence.to_string())),
         };
         if let Some(identity) = position.binlog.as_ref().filter(|_| !found.is_proved)

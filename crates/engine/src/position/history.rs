@@ -11,6 +11,7 @@
 //! position. A position of GTIDs has the first if the binlog can give it, even before anything was
 //! streamed. See `a_reset_binlog_is_noticed_whatever_the_checkpoint_holds`.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use rowcast_casting::{Blocking, Change, Handler, Origin, Statement, Table, Transaction};
@@ -295,4 +296,19 @@ impl Handler for TransactionReader {
     fn unknown_xa(&mut self, _: &str, _: bool) -> Result<(), Failure> {
         Ok(())
     }
+}
+
+/// The failure for a position with transactions that the server lacks. A replica may yet get them.
+pub(super) async fn not_executed(
+    mysql: &Connection,
+    missing: impl Display,
+) -> Result<Failure, SourceError> {
+    Ok(match mysql.ask(MysqlRequest::IsReplica).await? {
+        true => {
+            Failure::Transient(format!("the server is a replica that has yet to execute {missing}"))
+        }
+        false => {
+            Failure::halted(Code::PositionDiverged, format!("the server never executed {missing}"))
+        }
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::history::History;
+use super::history::{History, not_executed};
 use super::stream_position::{Position, UNLISTED};
 use crate::catalogue;
 use crate::failure::Failure;
@@ -23,14 +23,7 @@ pub(crate) async fn check_logged(mysql: &Connection, position: &Position) -> Res
         return Ok(());
     }
     let missing = begun.difference(&mysql.ask(MysqlRequest::State).await?.logged());
-    if missing.is_empty() {
-        Ok(())
-    } else if mysql.ask(MysqlRequest::IsReplica).await? {
-        let cause = format!("the server is a replica that has yet to execute {missing}");
-        Err(Failure::Transient(cause))
-    } else {
-        Err(Failure::halted(Code::PositionDiverged, format!("the server never executed {missing}")))
-    }
+    if missing.is_empty() { Ok(()) } else { Err(not_executed(mysql, missing).await?) }
 }
 
 /// The server's state, and the position of its present. That position has the XA transactions that
