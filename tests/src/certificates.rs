@@ -83,6 +83,18 @@ impl Certificate {
         self.write(store.unwrap().to_der().unwrap())
     }
 
+    /// A key store of this type, as Java's keytool makes it.
+    pub fn key_store(&self, kind: &str) -> Result<String> {
+        let path = self.path();
+        crate::process::run(
+            crate::install::keytool()?
+                .args(["-importkeystore", "-srckeystore", &self.pkcs12_store()])
+                .args(["-srcstorepass", PASSWORD, "-deststorepass", PASSWORD])
+                .args(["-destkeystore", &path, "-deststoretype", kind]),
+        )?;
+        Ok(path)
+    }
+
     /// A trust store of this type, as Java's keytool makes it.
     pub fn trust_store(&self, kind: &str) -> Result<String> {
         let path = self.path();

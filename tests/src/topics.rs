@@ -11,7 +11,7 @@ use rdkafka::admin::{
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::BorrowedMessage;
+use rdkafka::message::{BorrowedMessage, Message, OwnedMessage};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -165,10 +165,23 @@ impl Topics {
     }
 
     pub fn send_to(&self, topic: &str, partition: i32, key: Option<&[u8]>, value: Option<&[u8]>) {
+        self.send_record(BaseRecord {
+            key,
+            payload: value,
+            ..BaseRecord::to(topic).partition(partition)
+        });
+    }
+
+    /// Writes a record again where it was, with its headers.
+    pub fn send_copy(&self, record: &OwnedMessage) {
+        let (key, payload, headers) = (record.key(), record.payload(), record.headers().cloned());
+        let place = BaseRecord::to(record.topic()).partition(record.partition());
+        self.send_record(BaseRecord { key, payload, headers, ..place });
+    }
+
+    fn send_record(&self, record: BaseRecord<'_, [u8], [u8]>) {
         let producer: BaseProducer = self.config.create().unwrap();
-        producer
-            .send(BaseRecord { key, payload: value, ..BaseRecord::to(topic).partition(partition) })
-            .unwrap();
+        producer.send(record).unwrap();
         producer.flush(TIMEOUT).unwrap();
     }
 

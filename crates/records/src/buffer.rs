@@ -6,7 +6,9 @@
 use std::io::{self, Read, Write};
 
 use crate::error::RecordError;
+use crate::framing::{Framed, Framings, header_names};
 use crate::topic::TopicIndex;
+use crate::value::side::Side;
 
 /// An empty buffer gives back any memory beyond this, which one large row may have needed.
 const KEPT_CAPACITY: usize = 8 << 20;
@@ -32,12 +34,16 @@ pub struct RecordBuffer {
     complete: usize,
 }
 
-/// Reused memory for the three steps that a column's value passes through.
+/// Reused memory for the steps that a column's value passes through.
 #[derive(Default)]
 pub(crate) struct Scratch {
     pub cast: Vec<u8>,
     pub form: Vec<u8>,
     pub redaction: Vec<u8>,
+    /// One for each conversion of a column, and then of another source.
+    pub conversions: [Vec<Vec<u8>>; 2],
+    /// The old value, the new value and the list of names of a comparison.
+    pub compared: [Vec<u8>; 3],
 }
 
 /// Locates one record. From `start`, the buffer's bytes hold its key, its value and its headers.
@@ -129,9 +135,10 @@ pub(crate) fn write_header(
 
 impl<'a> BufferedRecord<'a> {
     /// The smallest `max.message.bytes` with which a topic is sure to accept the record.
-    pub fn framed_size(&self) -> usize {
+    /// `overhead` is what the converters' framings add.
+    pub fn framed_size(&self, overhead: usize) -> usize {
         let [key, value] = [self.key, self.value].map(|part| part.map_or(0, <[u8]>::len));
-        key + value + self.headers.len() + FRAMING_BYTES
+        key + value + self.headers.len() + FRAMING_BYTES + overhead
     }
 
     /// The name and the value of each header.
@@ -232,6 +239,53 @@ impl RecordBuffer {
         });
     }
 
+    /// Replaces what it holds by complete copies of `records`, as Kafka is to hold them.
+    pub fn fill_with_framed(
+        &mut self,
+        records: Records<'_>,
+        framings: Framings,
+    ) -> Result<(), RecordError> {
+        self.drop_complete();
+        for record in records {
+            let (start, bytes) = (self.bytes.len(), &mut self.bytes);
+            let [key_framing, value_framing] = framings;
+            let parts = [
+                record.key.map(|it| key_framing.frame(it)),
+                record.value.map(|it| value_framing.frame(it)),
+            ];
+            let [key_length, value_length] = parts.each_ref().map(|part| {
+                let Framed { zeros, rest, .. } = part.as_ref()?;
+                bytes.extend(std::iter::repeat_n(0, *zeros));
+                bytes.extend_from_slice(rest);
+                Some((zeros + rest.len()) as u32)
+            });
+            bytes.extend_from_slice(record.headers);
+            for (side, part) in [Side::Key, Side::Value].into_iter().zip(&parts) {
+                let Some((kind, id)) = part.as_ref().and_then(|part| part.id) else { continue };
+                let values: [&[u8]; 2] = [&u64::from(id).to_be_bytes(), b"BINARY"];
+                for (name, value) in header_names(side, kind).into_iter().zip(values) {
+                    write_header(bytes, name, |bytes| {
+                        bytes.extend_from_slice(value);
+                        Ok(Some(value.len()))
+                    })?;
+                }
+            }
+            let BufferedRecord { topic, partition, timestamp, .. } = record;
+            let size = (bytes.len() - start) as u32;
+            self.entries.push(Entry {
+                topic,
+                partition,
+                timestamp,
+                start,
+                key_length,
+                value_length,
+                size,
+            });
+        }
+        self.mark_complete();
+        Ok(())
+    }
+
     /// Calls `write`, and removes whatever it added if it fails.
     #[inline]
     pub(crate) fn all_or_nothing<T>(
@@ -282,8 +336,9 @@ impl RecordBuffer {
     pub fn drop_complete(&mut self) {
         self.entries.drain(..std::mem::take(&mut self.complete));
         let Some(start) = self.entries.first().map(|first| first.start) else {
-            let Scratch { cast, form, redaction } = &mut self.scratch;
-            for buffer in [&mut self.bytes, cast, form, redaction] {
+            let Scratch { cast, form, redaction, conversions, compared } = &mut self.scratch;
+            let computed = conversions.iter_mut().flatten().chain(compared);
+            for buffer in [&mut self.bytes, cast, form, redaction].into_iter().chain(computed) {
                 buffer.clear();
                 buffer.shrink_to(KEPT_CAPACITY);
             }

@@ -8,7 +8,7 @@
 //! template, a schema version is chosen for it, and it is compiled into flat steps. An
 //! [`encode::Plan`] then runs those steps for each row, straight into a [`buffer::RecordBuffer`].
 //!
-//! Each module imports only those before it in this list: `value`, `topic`, `names`, `template`,
+//! Each module imports only those before it in this list: `value`, `framing`, `topic`, `names`, `template`,
 //! `need`, `error`, `buffer`, `transform`, `format`, `schema`, `encode`, `decode`.
 //!
 //! Internal to rowcast. Its API may change in any release.
@@ -18,6 +18,7 @@ pub mod decode;
 pub mod encode;
 pub mod error;
 pub mod format;
+pub mod framing;
 mod names;
 pub mod need;
 pub mod schema;

@@ -82,6 +82,11 @@ impl Adjustment {
     }
 }
 
+/// A record's full name, with each part as Avro allows it.
+pub(crate) fn legal(full_name: &str) -> String {
+    Adjustment::Avro.namespace(full_name, false)
+}
+
 /// A name as Confluent's `scrub.invalid.names` leaves it.
 pub(crate) fn scrubbed(name: &str) -> String {
     let mut scrubbed = String::new();

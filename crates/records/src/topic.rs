@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::framing::{Framed, Framing};
+
 /// The longest name that Kafka allows for a topic.
 pub(crate) const MAX_TOPIC_LENGTH: usize = 249;
 
@@ -68,18 +70,20 @@ impl Destination {
 
     /// Records with no key all go to the first partition, which keeps their order.
     #[inline]
-    pub(crate) fn partition_for(&self, key: Option<&[u8]>) -> i32 {
+    pub(crate) fn partition_for(&self, key: Option<&[u8]>, framing: Framing) -> i32 {
         let key = key.filter(|_| self.key_partitions > 1);
-        key.and_then(|key| partition_of(key, self.key_partitions as usize)).unwrap_or(0)
+        key.and_then(|key| partition_of(key, framing, self.key_partitions as usize)).unwrap_or(0)
     }
 }
 
-/// The partition that Java's producer chooses for a key: MurmurHash2, with Kafka's seed.
+/// The partition that Java's producer chooses for a key, once it has its framing: MurmurHash2, with Kafka's seed.
 /// Returns `None` if `partitions` is 0.
-pub fn partition_of(key: &[u8], partitions: usize) -> Option<i32> {
+pub fn partition_of(key: &[u8], framing: Framing, partitions: usize) -> Option<i32> {
     const MIX: u32 = 0x5bd1_e995;
-    let (words, tail) = key.as_chunks();
-    let mut hash = words.iter().fold(0x9747_b28c ^ key.len() as u32, |hash: u32, word| {
+    let Framed { zeros, rest, .. } = framing.frame(key);
+    let (words, tail) = rest.as_chunks();
+    let words = std::iter::repeat_n(&[0; 4], zeros / 4).chain(words);
+    let mut hash = words.fold(0x9747_b28c ^ (zeros + rest.len()) as u32, |hash: u32, word| {
         let word = u32::from_le_bytes(*word).wrapping_mul(MIX);
         hash.wrapping_mul(MIX) ^ (word ^ word >> 24).wrapping_mul(MIX)
     });

@@ -188,6 +188,10 @@ Through a listener's URL, it also stops a verification that was started there.")
     #[command(after_help = "Example:
   rowcast completions bash > ~/.local/share/bash-completion/completions/rowcast")]
     Completions { shell: Shell },
+    /// Write a man page for rowcast, and one for each of its commands, into a folder
+    #[command(after_help = "Example:
+  rowcast man ~/.local/share/man/man1")]
+    Man { folder: PathBuf },
 }
 
 #[derive(Args)]

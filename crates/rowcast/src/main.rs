@@ -104,6 +104,11 @@ fn execute(command: Command) -> Result<u8, Failure> {
             clap_complete::generate(shell, &mut Cli::command(), "rowcast", &mut script);
             output::write_bytes(&script)?
         }
+        Command::Man { folder } => {
+            clap_mangen::generate_to(Cli::command(), &folder).map_err(|error| {
+                Failure::refused(format!("cannot write to {}: {error}", folder.display()))
+            })?
+        }
     }
     Ok(0)
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use rowcast_engine::kafka::Span;
+use rowcast_records::framing::Framing;
 use rowcast_sink::error::SinkError;
 use rowcast_sink::kafka::{Cluster, Reader};
 
@@ -24,6 +25,8 @@ pub struct Ends {
     /// The value of the newest record that has both a key and a value. If no record has both, it is
     /// the value of the newest record that has a value.
     pub value: Option<Vec<u8>>,
+    /// The framings that `key` and `value` had in Kafka.
+    pub framings: [Option<Framing>; 2],
 }
 
 /// Reads up to `count` records at the end of each partition. Commit markers and aborted records
@@ -46,7 +49,7 @@ pub fn ends(
                 let rank = Some((key.is_some(), record.timestamp()));
                 has_value |= record.value.is_some();
                 if record.value.is_some() && rank >= best_rank {
-                    best_rank = rank;
+                    (best_rank, ends.framings) = (rank, record.framings());
                     (ends.key, ends.value) = (key.clone(), record.value.map(Vec::from));
                 }
                 samples.drain(..(samples.len() + 1).saturating_sub(count));

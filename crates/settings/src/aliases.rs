@@ -54,6 +54,36 @@ const MARIADB_SSL_MODES: [(&str, &str); 4] = [
     ("verify-full", "verify_identity"),
 ];
 
+/// Pairs of a name in Apicurio's converter, and the declared name.
+const APICURIO_NAMES: [(&str, &str); 14] = [
+    ("apicurio.registry.url", "schema.registry.url"),
+    ("apicurio.auth.username", "basic.auth.username"),
+    ("apicurio.auth.password", "basic.auth.password"),
+    ("apicurio.auth.service.token.endpoint", "bearer.auth.issuer.endpoint.url"),
+    ("apicurio.auth.client.id", "bearer.auth.client.id"),
+    ("apicurio.auth.client.secret", "bearer.auth.client.secret"),
+    ("apicurio.auth.client.scope", "bearer.auth.scope"),
+    (
+        "apicurio.registry.request.ssl.truststore.location",
+        "schema.registry.ssl.truststore.location",
+    ),
+    (
+        "apicurio.registry.request.ssl.truststore.password",
+        "schema.registry.ssl.truststore.password",
+    ),
+    ("apicurio.registry.request.ssl.truststore.type", "schema.registry.ssl.truststore.type"),
+    ("apicurio.registry.request.ssl.keystore.location", "schema.registry.ssl.keystore.location"),
+    ("apicurio.registry.request.ssl.keystore.password", "schema.registry.ssl.keystore.password"),
+    ("apicurio.registry.request.ssl.keystore.type", "schema.registry.ssl.keystore.type"),
+    ("apicurio.registry.request.ssl.key.password", "schema.registry.ssl.key.password"),
+];
+
+/// The declared name of an option of Apicurio's converter. Apicurio 3 has `registry.auth` for `auth`.
+fn of_apicurio(option: &str) -> Option<&'static str> {
+    let option = option.replacen("apicurio.registry.auth.", "apicurio.auth.", 1);
+    APICURIO_NAMES.iter().find(|(name, _)| *name == option).map(|(_, declared)| *declared)
+}
+
 /// Gives one file's settings their present names.
 pub fn rename(settings: &mut BTreeMap<String, String>, is_debezium_1: bool) {
     for (old, new) in NAMES_OF_1_X.into_iter().filter(|_| is_debezium_1) {
@@ -108,8 +138,8 @@ pub fn canonical<'a>(key: &'a str, value: &'a str) -> (&'a str, &'a str) {
         .filter(|key| has_prefix(key, &["security.", "ssl.", "sasl.", "bootstrap.servers"]));
     let of_converter =
         ["key.converter.", "value.converter."].iter().find_map(|it| key.strip_prefix(it));
-    let of_converter =
-        of_converter.filter(|key| is_login(key) || key.starts_with("schema.registry."));
+    let of_converter = (of_converter.and_then(of_apicurio))
+        .or(of_converter.filter(|key| is_login(key) || key.starts_with("schema.registry.")));
     let key = of_client.or(of_converter).unwrap_or(key);
     let key = key.strip_prefix("schema.registry.").filter(is_login).unwrap_or(key);
     let key = if key == "driver.allowpublickeyretrieval" { PUBLIC_KEY_RETRIEVAL.name } else { key };

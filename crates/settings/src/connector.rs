@@ -60,12 +60,25 @@ pub struct ProducerSettings {
 impl Config {
     /// Reads a connector's file, over its worker's if there is one. A refusal lists every mistake.
     pub fn load(connector: &Path, worker: Option<&Path>) -> Result<Self, Failure> {
+        Self::load_as(connector, worker, None)
+    }
+
+    /// The same, with `release` in the place of any `debezium.version`.
+    pub fn load_as(
+        connector: &Path,
+        worker: Option<&Path>,
+        release: Option<Release>,
+    ) -> Result<Self, Failure> {
         let word = |path: &Path| shell_word(&path.to_string_lossy());
         let arguments = word(connector)
             + &worker.map(|it| format!(" --worker {}", word(it))).unwrap_or_default();
-        let connector = file::read(connector)?;
-        let worker = worker.map(file::read).transpose()?;
-        let config = Self::from_pairs(connector, worker.unwrap_or_default(), Origin::File)?;
+        let mut connector = file::read(connector)?;
+        if let Some(release) = release {
+            connector.retain(|(key, _)| !key.eq_ignore_ascii_case(DEBEZIUM_VERSION.name));
+            connector.push((DEBEZIUM_VERSION.name.into(), release.to_string()));
+        }
+        let worker = worker.map(file::read).transpose()?.unwrap_or_default();
+        let config = Self::from_pairs(connector, worker, Origin::File)?;
         Ok(config.called(arguments))
     }
 
@@ -121,11 +134,11 @@ impl Config {
     fn build(values: &mut Values, compatibility: Compatibility) -> Option<Self> {
         let mysql = endpoint(values)?;
         let (security, tokens) = security::kafka::read(values);
+        let format = engine::format::read(values, compatibility)?;
         let registry = match engine::format::needs_registry(values) {
-            true => security::registry::read(values, &security, tokens),
+            true => security::registry::read(values, &format, &security, tokens),
             false => None,
         };
-        let format = engine::format::read(values, compatibility)?;
         let name = values.text(NAME).to_owned();
         let state_prefix = topic_names::state_prefix(values);
         let kafka = KafkaSettings {
@@ -133,6 +146,7 @@ impl Config {
             client_id: format!("{state_prefix}{name}"),
             connect_timeout: mysql.connect_timeout,
             security,
+            framings: format.framings(),
         };
         let store = Store::new(&format!("{state_prefix}{name}"));
         let server_id = match values.has(SERVER_ID) {
@@ -190,7 +204,7 @@ fn merged_values(
     let version = connector.get(version).or(worker.get(version)).filter(|it| !it.is_empty());
     let named_release =
         version.map(|it| debezium::release(&providers.resolve(it, version_origin)?)).transpose();
-    let release = named_release.clone().ok().flatten().unwrap_or(Release::LATEST);
+    let release = named_release.clone().ok().flatten().unwrap_or(Release::DEFAULT);
 
     for layer in [&mut connector, &mut worker] {
         aliases::rename(layer, release < Release(2, 0));
@@ -234,8 +248,7 @@ fn endpoint(values: &mut Values) -> Option<Endpoint> {
         user: values.text(USER).into(),
         password: Secret(values.text(PASSWORD).into()),
         ssl_mode: security::mysql::ssl_mode(values)?,
-        ssl_ca: security::mysql::trusted(values),
-        ssl_identity: security::mysql::identity(values),
+        tls: security::mysql::tls(values),
         allows_public_key_retrieval: values.is_on(PUBLIC_KEY_RETRIEVAL),
         connect_timeout: values.duration(CONNECT_TIMEOUT),
         query_timeout: values.duration(QUERY_TIMEOUT),

@@ -18,9 +18,17 @@ pub struct Compatibility {
 pub fn release(text: &str) -> Result<Release, String> {
     let mut numbers = text.trim().split('.').map(|number| number.parse().ok());
     let release = numbers.next().flatten().zip(numbers.next().flatten());
-    (release.map(|(major, minor)| Release(major, minor)))
-        .filter(|release| (Release(1, 0)..=Release::LATEST).contains(release))
-        .ok_or_else(|| "it must be a release from 1.0 to 3.6, as MAJOR.MINOR".into())
+    let release =
+        release.map(|(major, minor)| Release(major, minor)).filter(|it| *it >= Release(1, 0));
+    let release = release.ok_or("it must be a release from 1.0 on, as MAJOR.MINOR")?;
+    if release > Release::LATEST {
+        tracing::warn!(
+            "Debezium {release} is newer than this rowcast, so the records are those of {}. `rowcast check \
+             --take-over` compares them with Debezium's",
+            Release::LATEST
+        );
+    }
+    Ok(release.min(Release::LATEST))
 }
 
 /// The defaults that differ under Debezium's class.

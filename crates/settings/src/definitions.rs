@@ -4,13 +4,13 @@ use rowcast_records::format::Release;
 use serde::Serialize;
 
 use crate::declarations::setting::{Kind, Setting};
-use crate::declarations::{connector, parts, security, serving};
+use crate::declarations::{classes, connector, parts, security, serving};
 use crate::{debezium, secrets};
 
 /// One setting, in the JSON form of Kafka Connect's `ConfigKeyInfo`.
 #[derive(Serialize)]
 pub struct Definition {
-    pub name: &'static str,
+    pub name: String,
     #[serde(rename = "type")]
     kind: &'static str,
     required: bool,
@@ -19,7 +19,7 @@ pub struct Definition {
     documentation: &'static str,
     pub group: &'static str,
     width: &'static str,
-    display_name: &'static str,
+    display_name: String,
     dependents: [(); 0],
     /// Kafka Connect has called this both `order` and `order_in_group`.
     order: usize,
@@ -42,10 +42,29 @@ pub fn plugins() -> impl Iterator<Item = (&'static str, &'static str)> {
         .flat_map(|(kind, setting)| choices(setting).iter().map(move |class| (kind, *class)))
 }
 
-/// The settings of a connector, with the defaults that the connector class selects.
-pub fn definitions(class: &str) -> Vec<Definition> {
+/// The settings of a converter, a transform or a predicate, without their prefix.
+pub fn of_part(class: &str) -> Vec<Definition> {
+    let all = classes::settings_of(class).iter().enumerate();
+    all.map(|(order, setting)| {
+        Definition::new(setting.name, setting, "Common", order, setting.default)
+    })
+    .collect()
+}
+
+/// The settings of a connector, with the defaults that the connector class selects. Each of `given_keys`
+/// has a definition too, since some clients keep only the keys that have one.
+pub fn definitions<'k>(
+    class: &str,
+    given_keys: impl Iterator<Item = &'k String>,
+) -> Vec<Definition> {
+    const UNDECLARED: &Setting = &Setting {
+        name: "",
+        kind: Kind::Text,
+        default: Some(""),
+        description: "A setting of this connector.",
+    };
     let is_debezium = Some(class) != connector::CLASS.default;
-    let replacements = if is_debezium { debezium::defaults(Release::LATEST) } else { Vec::new() };
+    let replacements = if is_debezium { debezium::defaults(Release::DEFAULT) } else { Vec::new() };
     let groups = [
         ("Connector", connector::GROUPS),
         ("Connector", &[serving::STATE]),
@@ -55,11 +74,29 @@ pub fn definitions(class: &str) -> Vec<Definition> {
         .into_iter()
         .flat_map(|(group, lists)| lists.concat().into_iter().map(move |setting| (group, setting)));
     let define = |(order, (group, setting)): (usize, (&'static str, &'static Setting))| {
-        let default = setting.default_under(&replacements);
-        Definition {
-            name: setting.name,
+        Definition::new(setting.name, setting, group, order, setting.default_under(&replacements))
+    };
+    let mut all = Vec::from_iter(all.enumerate().map(define));
+    for key in given_keys {
+        if !all.iter().any(|it| it.name.eq_ignore_ascii_case(key)) {
+            all.push(Definition::new(key, UNDECLARED, "Other", all.len(), UNDECLARED.default));
+        }
+    }
+    all
+}
+
+impl Definition {
+    fn new(
+        name: &str,
+        setting: &Setting,
+        group: &'static str,
+        order: usize,
+        default: Option<&'static str>,
+    ) -> Self {
+        Self {
+            name: name.into(),
             kind: match setting.kind {
-                _ if secrets::is_secret(setting.name) => "PASSWORD",
+                _ if secrets::is_secret(name) => "PASSWORD",
                 Kind::Number { max, .. } if max > i32::MAX.into() => "LONG",
                 Kind::Number { .. } => "INT",
                 Kind::Choice(["true", "false"]) => "BOOLEAN",
@@ -73,14 +110,13 @@ pub fn definitions(class: &str) -> Vec<Definition> {
             documentation: setting.description.trim(),
             group,
             width: "MEDIUM",
-            display_name: setting.name,
+            display_name: name.into(),
             dependents: [],
             order,
             order_in_group: order,
             choices: choices(setting),
         }
-    };
-    all.enumerate().map(define).collect()
+    }
 }
 
 fn choices(setting: &Setting) -> &'static [&'static str] {

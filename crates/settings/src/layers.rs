@@ -43,7 +43,14 @@ pub fn entries(layer: &Layer, origin: Origin) -> Vec<Entry> {
         let (key, value) = aliases::canonical(written_key, value);
         Entry { key: key.into(), written_key: written_key.clone(), value: value.into(), origin }
     };
-    layer.iter().map(entry).collect()
+    // Apicurio's options mean nothing to another converter, so they are no spellings of its settings.
+    let is_left_over = |key: &str| {
+        let class = key.split_once(".apicurio.").and_then(|(converter, _)| layer.get(converter));
+        class.is_some_and(|it| {
+            !it.is_empty() && !it.contains("${") && !it.to_lowercase().contains("apicurio")
+        })
+    };
+    layer.iter().filter(|(key, _)| !is_left_over(key)).map(entry).collect()
 }
 
 /// Whether the files name Debezium's class, which selects its defaults.

@@ -20,6 +20,7 @@ mod declarations;
 pub mod definitions;
 mod engine;
 pub mod file;
+mod foreign_providers;
 mod layers;
 pub mod listeners;
 mod origin;

@@ -6,13 +6,14 @@ use std::net::SocketAddr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rowcast_sink::auth::Identity;
+use rowcast_engine::settings::{Identity, Reloading};
 use url::Url;
 
 use crate::aliases::has_prefix;
 use crate::declarations::serving::*;
 use crate::layers::Entry;
 use crate::salt;
+use crate::security::reload::reloading;
 use crate::security::stores::{self, Passwords, Source};
 use crate::values::Values;
 
@@ -30,7 +31,7 @@ pub struct Listeners {
     /// Whether the user has chosen to do without credentials.
     pub are_open: bool,
     /// The certificate and key of the `https` listeners.
-    pub identity: Option<Identity>,
+    pub identity: Reloading<Option<Identity>>,
 }
 
 /// One address to serve HTTP on.
@@ -82,10 +83,10 @@ impl Listeners {
                 salt::redacted(&entry.written_key)
             ));
         }
-        let mut identity = None;
+        let mut identity = Reloading::default();
         if all.iter().any(|listener| listener.is_secure) {
             values.require(REST_KEYSTORE);
-            identity = server_identity(values);
+            identity = reloading(values, server_identity);
         } else {
             values.refuse_any(&[REST_KEYSTORE], "no listener is https://");
         }
@@ -110,8 +111,7 @@ impl Listeners {
 
 fn server_identity(values: &mut Values) -> Option<Identity> {
     let passwords = Passwords { store: REST_KEYSTORE_PASSWORD, key: REST_KEY_PASSWORD };
-    let pair = stores::identity(values, &[Source::File(REST_KEYSTORE)], passwords)?;
-    values.accept(REST_KEYSTORE, pair.to_pem())
+    stores::identity(values, &[Source::File(REST_KEYSTORE)], passwords)
 }
 
 fn credentials(values: &mut Values) -> Vec<(&'static str, String)> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use rowcast_engine::settings::{Budget, Case, Patterns};
 
-use crate::file;
 use crate::layers::Layer;
 use crate::origin::Origin;
+use crate::{file, foreign_providers};
 
 #[derive(Clone, Copy)]
 enum Provider {
@@ -97,11 +97,13 @@ impl Providers {
             None => {
                 let is_alias =
                     alias.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
-                (class.is_some() || self.are_strict && is_alias).then(|| Err(format!(
-                    "rowcast lacks the config provider {alias}{}. Fix: hand the secret over as ${{env:NAME}}, \
-                     ${{file:PATH:KEY}} or ${{dir:PATH:FILE}}",
-                    class.map(|class| format!(" ({class})")).unwrap_or_default()
-                )))
+                (class.is_some() || self.are_strict && is_alias).then(|| {
+                    Err(format!(
+                        "rowcast lacks the config provider {alias}{}. Fix: {}",
+                        class.map(|class| format!(" ({class})")).unwrap_or_default(),
+                        foreign_providers::fix(alias, class.map(String::as_str), name)
+                    ))
+                })
             }
         }
     }

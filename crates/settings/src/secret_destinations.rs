@@ -50,6 +50,7 @@ fn destination_settings(key: &str) -> Vec<&'static Setting> {
         _ if key.starts_with("sasl.") => [&BROKERS[..], &SASL, &[JAAS]].concat(),
         _ if key.starts_with("ssl.") => BROKERS.into(),
         _ if key.starts_with("bearer.auth.") => [REGISTRY, ISSUER].concat(),
+        _ if is(&[BASIC_PASSWORD]) => [&REGISTRY[..], &[BASIC_USER]].concat(),
         _ if has_prefix(key, &["schema.registry.", "basic.auth."]) => REGISTRY.into(),
         _ => Vec::new(),
     }

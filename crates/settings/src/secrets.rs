@@ -71,6 +71,12 @@ pub fn masked(settings: &Settings) -> Settings {
     keys(settings).into_iter().filter_map(mask).collect()
 }
 
+/// Whether a client has put asterisks of its own in a secret's place, as kafka-ui does.
+fn is_other_mask(key: &str, value: &str, stored: &Settings) -> bool {
+    let is_hidden = is_secret(key) || stored.get(key).is_some_and(|it| needs_mask(key, it));
+    is_hidden && value.len() >= 3 && value.bytes().all(|byte| byte == b'*')
+}
+
 /// Replaces each masked key and value of a request by what `stored` has in its place.
 pub fn unmasked(
     given: Vec<(String, Option<String>)>,
@@ -81,7 +87,9 @@ pub fn unmasked(
         let unknown = || UnknownMask { key: salt::redacted(&key).into() };
         let real = if key.contains(MASK) { *keys.get(&key).ok_or_else(unknown)? } else { &key };
         let value = match value.as_deref().map(str::trim) {
-            Some(MASK) => Some(stored.get(real).ok_or_else(unknown)?.clone()),
+            Some(text) if text == MASK || is_other_mask(real, text, stored) => {
+                Some(stored.get(real).ok_or_else(unknown)?.clone())
+            }
             _ => value,
         };
         Ok((real.clone(), value))

@@ -73,6 +73,24 @@ const UNSUPPORTED: &[Rule] = &[
         advice: "the schema id in front of each record, and a context in schema.registry.url",
     },
     Rule {
+        keys: "*.converter.apicurio.*auth.* *.converter.apicurio.*ssl.* *.converter.apicurio.*tls.* \
+         *.converter.apicurio.registry.request.headers.* *.converter.apicurio.registry.proxy.*",
+        harmless_values: "",
+        advice: "apicurio.auth.username, apicurio.auth.service.token.endpoint and apicurio.registry.request.ssl.*",
+    },
+    Rule {
+        keys: "*.converter.apicurio.registry.artifact.* *.converter.apicurio.registry.headers.* \
+         *.converter.apicurio.registry.avro.encoding *.converter.apicurio.registry.schema-resolver \
+         *.converter.apicurio.registry.converter.* *.converter.apicurio.registry.use-schema-from-headers",
+        harmless_values: "binary false *.DefaultHeadersHandler *.DefaultSchemaResolver *.AvroKafka*erializer",
+        advice: "binary Avro, in artifacts that are named after topics or records, with Apicurio's usual headers",
+    },
+    Rule {
+        keys: "transforms.*.offset.field",
+        harmless_values: "",
+        advice: "topic.field. No source connector knows a record's offset",
+    },
+    Rule {
         keys: "transforms.*.drop.fields.header.name",
         harmless_values: "",
         advice: "ReplaceField",
@@ -156,7 +174,8 @@ const IRRELEVANT: Globs = "schema.history.* database.history database.history.* 
     custom.metric.tags custom.sanitize.pattern statistics.* openlineage.* unavailable.value.placeholder \
     errors.* retriable.* exactly.once.* transaction.boundary* offsets.storage.* tasks.max.enforce \
     heartbeat.topics.prefix read.only incremental.snapshot.* notification.enabled.channels \
-    signal.poll.* signal.emit.* signal.consumer.* signal.kafka.groupid signal.kafka.poll.* \
+    signal.poll.* signal.emit.* signal.processor.* signal.synchronous.* resolve.create.table.like.schema \
+    signal.consumer.* signal.kafka.groupid signal.kafka.poll.* \
     snapshot.fetch.size snapshot.delay.ms streaming.delay.ms snapshot.tables.order.* snapshot.new.tables \
     snapshot.max.threads.* legacy.snapshot.* snapshot.mode.configuration.based.* gtid.new.channel.position \
     database.jdbc.* connector.adapter database.protocol database.server.id.offset database.*timezone* \
@@ -165,9 +184,9 @@ const IRRELEVANT: Globs = "schema.history.* database.history database.history.* 
     producer.* consumer.* admin.* client.* group.id config.* offset.* status.* plugin.* rest.* listeners.* \
     access.control.* connector.client.* topic.creation.enable topic.tracking.* task.shutdown.* connect.protocol \
     session.timeout.ms request.timeout.ms retry.backoff.* reconnect.* rebalance.* scheduled.* worker.* metric* \
-    *.converter.schemas.* *.converter.enhanced.avro.schema.support *.converter.latest.* *.converter.*cache* \
+    *.converter.apicurio.* *.converter.schemas.* *.converter.enhanced.avro.schema.support *.converter.latest.* *.converter.*cache* \
     transforms.*.replace.null.with.default transforms.*.cache.size transforms.*.tracing.* \
-    transforms.*.drop.fields.* transforms.*.table.field.event.type";
+    transforms.*.drop.fields.* transforms.*.table.field.event.type transforms.*.table.json.payload.empty.*";
 
 /// Refuses, warns of or logs each entry that nothing has claimed.
 pub fn report(values: &mut Values, unknown: Unknown) {

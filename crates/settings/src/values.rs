@@ -46,6 +46,40 @@ pub struct Values {
     pub form_checksum: u32,
     /// A message for each mistake.
     pub problems: Vec<String>,
+    /// The texts that have a placeholder, as the file has them.
+    unresolved: BTreeMap<String, String>,
+    /// The files of certificates that were read.
+    pub opened_stores: Vec<PathBuf>,
+}
+
+/// The valid values, kept so that they can be read again later.
+pub struct KeptValues {
+    prefix: String,
+    valid: BTreeMap<String, String>,
+    unresolved: BTreeMap<String, String>,
+    origins: BTreeMap<String, Origin>,
+    providers: Providers,
+}
+
+impl KeptValues {
+    /// A placeholder that now stands for nothing keeps its last text, so that no check is turned off by a
+    /// file that is being written.
+    pub fn resolve_again(&mut self) -> Values {
+        for (name, value) in &self.unresolved {
+            let text = self
+                .origins
+                .get(name)
+                .and_then(|origin| self.providers.resolve(value, *origin).ok());
+            self.valid.extend(text.filter(|it| !it.is_empty()).map(|it| (name.clone(), it)));
+        }
+        Values {
+            prefix: self.prefix.clone(),
+            valid: self.valid.clone(),
+            origins: self.origins.clone(),
+            providers: self.providers.clone(),
+            ..Values::default()
+        }
+    }
 }
 
 impl Values {
@@ -97,6 +131,9 @@ impl Values {
         if value.is_empty() { &mut self.blank } else { &mut self.non_blank }.insert(name.into());
         // The connector's entries come after the worker's, so the connector's origin wins.
         self.origins.insert(name.into(), origin);
+        if matches!(setting.kind, Kind::Text) && value.contains("${") {
+            self.unresolved.insert(name.into(), value.clone());
+        }
         match self.checked(setting, &value, origin) {
             Ok(value) if value.is_empty() => {}
             Ok(value) => {
@@ -190,6 +227,22 @@ impl Values {
     /// The valid value that the file gives, and never a default.
     pub fn given(&self, setting: &Setting) -> Option<&str> {
         self.valid.get(setting.name).map(String::as_str)
+    }
+
+    pub fn all_given(&self) -> impl Iterator<Item = &str> {
+        self.valid.values().map(String::as_str)
+    }
+
+    pub fn keep(&self) -> KeptValues {
+        let mut unresolved = self.unresolved.clone();
+        unresolved.retain(|name, _| self.valid.contains_key(name));
+        KeptValues {
+            prefix: self.prefix.clone(),
+            valid: self.valid.clone(),
+            unresolved,
+            origins: self.origins.clone(),
+            providers: self.providers.clone(),
+        }
     }
 
     pub fn has(&self, setting: &Setting) -> bool {

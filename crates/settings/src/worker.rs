@@ -9,7 +9,7 @@ use rowcast_engine::printable::shell_word;
 use rowcast_sink::kafka::KafkaSettings;
 
 use crate::connector::Config;
-use crate::declarations::connector::{BOOTSTRAP_SERVERS, CONNECT_TIMEOUT};
+use crate::declarations::connector::{BOOTSTRAP_SERVERS, CLASS, CONNECT_TIMEOUT};
 use crate::declarations::serving::*;
 use crate::file::{self, Pairs};
 use crate::layers::{self, Layer};
@@ -48,6 +48,7 @@ pub struct WorkerConfig {
     /// The replication factor of those three topics.
     pub replicas: i32,
     pub session_timeout: Duration,
+    shows_secrets: bool,
     /// The settings that the worker's connectors inherit.
     defaults: Layer,
 }
@@ -90,6 +91,7 @@ impl WorkerConfig {
             client_id: format!("{prefix}{group}"),
             connect_timeout: values.duration(CONNECT_TIMEOUT),
             security,
+            framings: Default::default(),
         };
         let replicas = values.number(CLUSTER_REPLICAS);
         let session_timeout = values.duration(SESSION_TIMEOUT);
@@ -113,8 +115,27 @@ impl WorkerConfig {
             status_topic,
             replicas,
             session_timeout,
+            shows_secrets: values.is_on(SHOWS_SECRETS),
             defaults,
         })
+    }
+
+    /// A connector's settings as the REST API shows them.
+    pub fn shown(&self, settings: &Settings) -> Settings {
+        self.with_class(if self.shows_secrets {
+            settings.clone()
+        } else {
+            secrets::masked(settings)
+        })
+    }
+
+    /// Adds the class that applies to a connector which names none. Some clients fail without one.
+    pub fn with_class(&self, mut settings: Settings) -> Settings {
+        if !settings.keys().any(|key| key.trim().eq_ignore_ascii_case(CLASS.name)) {
+            let class = self.defaults.get(CLASS.name).map(String::as_str).or(CLASS.default);
+            settings.extend(class.map(|class| (CLASS.name.into(), class.into())));
+        }
+        settings
     }
 
     /// What each placeholder in a connector's settings resolves to, where the connector may read it.

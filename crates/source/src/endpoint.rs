@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use rowcast_engine::settings::{Reloading, Tls};
+
 /// Where the server is, and how to talk to it.
 #[derive(Clone)]
 pub struct Endpoint {
@@ -11,9 +13,7 @@ pub struct Endpoint {
     pub user: String,
     pub password: Secret,
     pub ssl_mode: SslMode,
-    /// PEM certificates to trust in place of the system's.
-    pub ssl_ca: Option<Vec<u8>>,
-    pub ssl_identity: Option<ClientIdentity>,
+    pub tls: Reloading<Tls>,
     /// Whether, without TLS, the password may be encrypted with a key that the server sends.
     pub allows_public_key_retrieval: bool,
     /// The time limit of connecting and logging in.
@@ -41,10 +41,6 @@ impl fmt::Debug for Secret {
         out.write_str("[hidden]")
     }
 }
-
-/// A client certificate and its key, as PKCS#12 with an empty password.
-#[derive(Clone)]
-pub struct ClientIdentity(pub Vec<u8>);
 
 /// The values of `database.ssl.mode`, ordered from the least to the most strict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

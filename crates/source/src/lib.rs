@@ -20,5 +20,5 @@ mod snapshot;
 
 pub use client::Mysql;
 pub use dump::Dump;
-pub use endpoint::{ClientIdentity, Endpoint, Secret, SslMode};
+pub use endpoint::{Endpoint, Secret, SslMode};
 pub use read_options::ReadOptions;

@@ -2,6 +2,7 @@
 //! records.
 
 use rowcast_tests::connector::Connector;
+use rowcast_tests::servers::connect;
 use rowcast_tests::topics::Topics;
 use rowcast_tests::wait;
 
@@ -19,7 +20,7 @@ const TABLES: &str = r#"
     CREATE TABLE types (id SMALLINT PRIMARY KEY, a_flag TINYINT(1), a_tiny TINYINT, a_small SMALLINT UNSIGNED,
         a_medium MEDIUMINT, a_int INT UNSIGNED, a_big BIGINT UNSIGNED, a_float FLOAT, a_double DOUBLE,
         a_decimal DECIMAL(20,8), a_bit BIT(1), a_bits BIT(12), a_char CHAR(5), a_varchar VARCHAR(20), a_text TEXT,
-        a_binary BINARY(3), a_varbinary VARBINARY(9), a_blob BLOB, a_enum ENUM('x','y z'), a_set SET('a','b'),
+        a_binary BINARY(3), a_varbinary VARBINARY(9), a_blob BLOB, a_enum ENUM('x','y z','p,q'), a_set SET('a','b'),
         a_json JSON, a_year YEAR, a_date DATE, a_time TIME(3), a_datetime DATETIME, a_datetime3 DATETIME(3),
         a_datetime6 DATETIME(6), a_timestamp TIMESTAMP(3) NULL, a_point POINT, a_shape GEOMETRY
         /*M! , a_uuid UUID */);
@@ -67,6 +68,8 @@ fn each_converter_transform_and_mode_gives_debeziums_records() {
     let mut s = scenario(&["--loose-binlog-rows-query-log-events=ON"]);
     s.sql(TABLES);
     let blocks = include_str!("variants.properties").split("\n[").skip(1);
+    let blocks =
+        blocks.filter(|it| connect::release() != "3.6" || !it.contains("ToLogicalTopicRouter"));
     let variants: Vec<(&str, Connector)> = blocks
         .map(|block| {
             (block.split(']').next().unwrap(), with_lines(&s.connector.duplicate(&[]), block))

@@ -1,15 +1,19 @@
 //! Debezium's files, records and position, against a real Debezium where one can judge.
 
+mod apicurio;
 mod defaults;
 mod differential;
 mod files;
 mod import;
 mod masks;
+mod names;
 mod other_servers;
 mod records;
+mod release;
 mod rest;
 mod signals;
 mod take_over;
+mod transforms;
 
 use std::sync::{Arc, LazyLock};
 
@@ -53,7 +57,7 @@ fn for_debezium(s: Scenario) -> Scenario {
     };
     s.with(&[
         ("connector.class", class),
-        ("debezium.version", "3.6"),
+        ("debezium.version", &connect::release()),
         ("key.converter", JSON),
         ("value.converter", JSON),
         ("database.ssl.mode", no_tls),
@@ -66,11 +70,35 @@ fn for_debezium(s: Scenario) -> Scenario {
     ])
 }
 
-/// `lines` are `key=value`, in which `$p` is the prefix and `$db` the database.
+/// Apicurio's converter for keys and values, with the defaults of its release 2.
+pub const APICURIO: &str = "debezium.version=3.4
+    schema.registry.url=
+    key.converter=io.apicurio.registry.utils.converter.AvroConverter
+    key.converter.apicurio.registry.url=$registry/apis/registry/v2
+    key.converter.apicurio.registry.auto-register=true
+    value.converter=io.apicurio.registry.utils.converter.AvroConverter
+    value.converter.apicurio.registry.url=$registry/apis/registry/v2
+    value.converter.apicurio.registry.auto-register=true";
+
+/// `lines` are `key=value`, in which `$p` is the prefix, `$db` the database, `$release` Debezium's and
+/// `$registry` the registry's address. A line `$apicurio` stands for [`APICURIO`], and `$both.` starts a setting of both converters.
 pub fn with_lines(connector: &Connector, lines: &str) -> Connector {
     let (prefix, database) =
         (&connector.settings["topic.prefix"], &connector.settings["database.include.list"]);
-    let lines = lines.replace("$p", prefix).replace("$db", database).replace("$avro", AVRO);
+    let registry = format!("http://127.0.0.1:{}", connector.servers.registry.port);
+    let of_both = |line: &str| match line.contains("$both.") {
+        true => {
+            ["key", "value"].map(|it| line.replace("$both", &format!("{it}.converter"))).join("\n")
+        }
+        false => line.to_owned(),
+    };
+    let lines =
+        Vec::from_iter(lines.lines().map(of_both)).join("\n").replace("$apicurio", APICURIO);
+    let lines = lines
+        .replace("$registry", &registry)
+        .replace("$release", &connect::release())
+        .replace("$avro", AVRO);
+    let lines = lines.replace("$p", prefix).replace("$db", database);
     let pairs = lines.lines().filter_map(|line| line.trim().split_once('='));
     connector.with(&Vec::from_iter(pairs))
 }

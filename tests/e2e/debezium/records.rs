@@ -37,11 +37,15 @@ pub fn published(connector: &Connector, kafka: &Kafka) -> Published {
                     header.value.filter(|_| !header.key.ends_with("runId")).map(text)
                 ])
             });
+            let id_in_header = |name: &str| {
+                let mut all = message.headers().into_iter().flat_map(Headers::iter);
+                all.find(|it| it.key == name)?.value?.last_chunk().copied()
+            };
             let mut record = json!({
                 "key": message.key().map(text),
-                "key read": reader.read(message.key()),
+                "key read": reader.read(message.key(), id_in_header("apicurio.key.globalId")),
                 "headers": headers.collect::<Value>(),
-                "value": reader.read(message.payload()),
+                "value": reader.read(message.payload(), id_in_header("apicurio.value.globalId")),
             });
             if topic.ends_with("timed") {
                 record["timestamp"] = message.timestamp().to_millis().into();
@@ -114,10 +118,16 @@ fn blank(value: &mut Value, keeps_time: bool) {
     }
     let Value::Object(members) = value else { return };
     let is_snapshot = members.get("snapshot").is_some_and(|marker| marker != "false");
+    let is_flat_snapshot = members.get("source_snapshot").is_some_and(|marker| marker != "false");
     let is_requested =
         is_snapshot && (members["snapshot"] == "incremental" || members["table"] == "blocked");
     for (name, member) in members.iter_mut().filter(|(name, _)| *name != "schema") {
         match name.as_str() {
+            // A flattened envelope has its source's fields at the top.
+            "source_version" => *member = json!("a version"),
+            "source_ts_ms" | "source_ts_us" | "source_ts_ns" if is_flat_snapshot => {
+                *member = json!("a clock")
+            }
             "ts_ms" | "ts_us" | "ts_ns" | "__ts_ms" if is_snapshot || !keeps_time => {
                 *member = json!("a clock")
             }
@@ -138,19 +148,24 @@ fn blank(value: &mut Value, keeps_time: bool) {
 
 struct Reader<'a> {
     registry: &'a Registry,
-    schemas: BTreeMap<u32, (Value, Schema)>,
+    /// By the id, and whether that is one of Apicurio's global ids.
+    schemas: BTreeMap<(u32, bool), (Value, Schema)>,
 }
 
 impl Reader<'_> {
-    fn read(&mut self, part: Option<&[u8]>) -> Value {
-        let Some(&[0, a, b, c, d, ref body @ ..]) = part else {
-            return part
-                .map(|part| serde_json::from_slice(part).unwrap_or_else(|_| json!(text(part))))
-                .into();
+    fn read(&mut self, part: Option<&[u8]>, id_in_header: Option<[u8; 4]>) -> Value {
+        let Some(part) = part else { return Value::Null };
+        let (id, is_global, body) = match (id_in_header, part) {
+            (Some(id), body) => (id, true, body),
+            (None, &[0, 0, 0, 0, 0, a, b, c, d, ref body @ ..]) => ([a, b, c, d], true, body),
+            (None, &[0, a, b, c, d, ref body @ ..]) => ([a, b, c, d], false, body),
+            _ => return serde_json::from_slice(part).unwrap_or_else(|_| json!(text(part))),
         };
-        let id = u32::from_be_bytes([a, b, c, d]);
-        let (text, schema) = self.schemas.entry(id).or_insert_with(|| {
-            let text = self.registry.schema(id).unwrap();
+        let id = u32::from_be_bytes(id);
+        let (text, schema) = self.schemas.entry((id, is_global)).or_insert_with(|| {
+            let text =
+                if is_global { self.registry.global_schema(id) } else { self.registry.schema(id) };
+            let text = text.unwrap();
             (text.clone(), Schema::parse(text).unwrap())
         });
         let value =

@@ -35,6 +35,8 @@ fn shape(path: &str, value: &Value, into: &mut BTreeSet<String>) {
     ];
     match value {
         // Earlier releases of Connect had `order`. Debezium gives a few of its settings no value.
+        // Only rowcast has a version of its own beside the API's.
+        _ if path == ".rowcast_version" => {}
         _ if path.ends_with(".order") || path == ".configs[].value" && value.is_null() => {}
         _ if is_own.iter().any(|name| path.ends_with(&format!(".{name}"))) => {
             _ = into.insert(path.into())

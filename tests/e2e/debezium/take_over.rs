@@ -16,7 +16,7 @@ use rowcast_tests::wait;
 use serde_json::{Value, json};
 
 use super::records::{Published, differences, published};
-use super::{AVRO, CONNECT, KAFKA, for_debezium, on_debeziums_broker, start_debezium};
+use super::{AVRO, CONNECT, KAFKA, for_debezium, on_debeziums_broker, start_debezium, with_lines};
 use crate::load::{self, ROWS};
 use crate::scenario::Scenario;
 use crate::seed;
@@ -47,27 +47,23 @@ impl Operator {
             let swap = format!(
                 "sed -i 's/io.apicurio.registry.utils.converter.AvroConverter/{AVRO}/g' connector.json"
             );
-            script = script.replace(
-                "\nprintf",
-                &format!("\n{swap}\necho {registry} >> worker.properties\nprintf"),
-            );
+            let edits = format!("> connector.json\n{swap}\necho {registry} >> worker.properties\n");
+            script = script.replace("> connector.json\n", &edits);
         }
         Running::spawn(
             Command::new("bash")
                 .args(["-euc", &script])
                 .env("PATH", format!("{bin}:{}", env::var("PATH").unwrap()))
-                .envs([
-                    ("CONNECT", CONNECT.url.as_str()),
-                    ("NAME", &self.connector.name),
-                    ("VERSION", "3.6"),
-                ])
+                .envs([("CONNECT", CONNECT.url.as_str()), ("NAME", &self.connector.name)])
                 .env("no_proxy", "127.0.0.1")
                 .current_dir(self.files.path()),
         )
     }
 
     fn step(&self, step: usize) -> Run {
-        self.begin(step).finish().succeeds()
+        let run = self.begin(step).finish();
+        assert_eq!(run.code, Some(0), "{}{run}", run.stdout);
+        run
     }
 }
 
@@ -125,14 +121,16 @@ fn take_over_and_back(s: Scenario) {
     s.sql("ALTER TABLE u ALTER tag SET DEFAULT 'new'; ALTER TABLE t ALTER tag SET DEFAULT 'new'");
     let [reference, json] = [(); 2].map(|()| on_debeziums_broker(&s.connector.duplicate(&[])));
     let avro = reference.duplicate(&[("key.converter", AVRO), ("value.converter", AVRO)]);
-    let all = [&reference, &json, &avro];
+    let options = "$apicurio\n$both.apicurio.registry.headers.enabled=true\n$both.apicurio.registry.use-id=globalId";
+    let apicurio = with_lines(&reference.duplicate(&[]), options);
+    let all = [&reference, &json, &avro, &apicurio];
     all.into_iter().for_each(start_debezium);
     let dumps =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'";
     CONNECT
-        .wait_for("the streams", &avro.name, "status", |_| s.session.value(dumps) == "3")
+        .wait_for("the streams", &avro.name, "status", |_| s.session.value(dumps) == "4")
         .unwrap();
-    let operators = [&json, &avro].map(|connector| {
+    let operators = [&json, &avro, &apicurio].map(|connector| {
         let files = TempDir::new().unwrap();
         fs::copy(CONNECT.file(), files.join("worker.properties")).unwrap();
         Operator { connector: connector.clone(), files }
@@ -179,7 +177,7 @@ fn take_over_and_back(s: Scenario) {
         changes(connector)
     };
     let expected = ended(&reference);
-    for connector in [&json, &avro] {
+    for connector in [&json, &avro, &apicurio] {
         let lines = differences(&ended(connector), &expected);
         assert!(lines.is_empty(), "{} keys differ, such as {}", lines.len(), lines[0]);
         // Each key kept its bytes and its partition.

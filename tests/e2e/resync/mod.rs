@@ -16,4 +16,5 @@ mod outbox;
 mod requests;
 mod shared_topics;
 mod skipped_deletes;
+mod transformed;
 mod unasked;

@@ -18,7 +18,7 @@ use rowcast_tests::secret::PASSWORD;
 use super::{KAFKA, TABLE, WRONG, is_refused, jaas, on_secured_kafka, publishes, streams_a_row};
 use crate::scenario::Scenario;
 
-fn over_tls(s: &Scenario, protocol: &str, port: u16) -> Connector {
+pub fn over_tls(s: &Scenario, protocol: &str, port: u16) -> Connector {
     s.connector.with(&[
         ("bootstrap.servers", &format!("127.0.0.1:{port}")),
         ("security.protocol", protocol),
@@ -82,14 +82,27 @@ fn mutual_tls_takes_each_kind_of_key_store() {
 }
 
 #[test]
-fn a_jks_store_is_refused_with_a_command_that_converts_it() {
+fn a_jks_store_is_read_and_a_jceks_store_is_refused_with_a_command_that_converts_it() {
     let s = on_secured_kafka().started(TABLE);
-    let store = KAFKA.authority.trust_store("JKS").unwrap();
+    let own = KAFKA.authority.issue("cdc");
     let trusting = |store: &str| {
         let settings = [("ssl.truststore.location", store), ("ssl.truststore.password", PASSWORD)];
         over_tls(&s, "SSL", KAFKA.tls).with(&settings)
     };
-    let refusal = trusting(&store).run().is_refused(&["JKS"]).stderr;
+    let mutual = trusting(&KAFKA.authority.trust_store("JKS").unwrap()).with(&[
+        ("bootstrap.servers", &format!("127.0.0.1:{}", KAFKA.mutual_tls)),
+        ("ssl.keystore.location", &own.key_store("JKS").unwrap()),
+        ("ssl.keystore.password", PASSWORD),
+    ]);
+    publishes(&s, &mutual);
+    // As in Java, a trust store needs no password.
+    publishes(&s, &mutual.with(&[("ssl.truststore.password", "")]));
+    for setting in ["ssl.truststore.password", "ssl.keystore.password", "ssl.key.password"] {
+        is_refused(&s, &mutual.with(&[(setting, WRONG)]), &[setting]);
+    }
+
+    let store = KAFKA.authority.trust_store("JCEKS").unwrap();
+    let refusal = trusting(&store).run().is_refused(&["JCEKS"]).stderr;
     let arguments = refusal.split_once("Fix: keytool").unwrap().1.lines().next().unwrap();
     let mut shell = Command::new("sh");
     shell

@@ -7,6 +7,7 @@ mod kafka;
 mod logins;
 mod mysql;
 mod registry;
+mod replacement;
 
 use std::sync::LazyLock;
 

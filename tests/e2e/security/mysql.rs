@@ -9,7 +9,7 @@ use super::{TABLE, WRONG, is_refused, publishes};
 use crate::scenario::Scenario;
 
 /// A scenario on a server with a certificate, and the authority that has signed it.
-fn on_certified_server() -> (Scenario, Certificate) {
+pub fn on_certified_server() -> (Scenario, Certificate) {
     let authority = Certificate::authority("MySQL's CA");
     let own = authority.issue("mysql");
     let s = Scenario::on_own_server(&[

@@ -13,10 +13,10 @@ use rowcast_tests::servers::{Servers, free_port};
 use super::{TABLE, WRONG, is_refused, publishes};
 use crate::scenario::Scenario;
 
-static GATEWAY: LazyLock<Gateway> =
+pub static GATEWAY: LazyLock<Gateway> =
     LazyLock::new(|| Gateway::before(&Servers::shared().registry).unwrap());
 
-fn through(s: &Scenario, url: &str) -> Connector {
+pub fn through(s: &Scenario, url: &str) -> Connector {
     s.connector.with(&[
         ("schema.registry.url", url),
         ("schema.registry.ssl.truststore.location", &GATEWAY.authority.pem_file()),

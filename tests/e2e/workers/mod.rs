@@ -1,5 +1,6 @@
 //! `rowcast worker`. The comparison with Kafka Connect's API is among Debezium's tests.
 
+mod clients;
 mod cluster;
 mod guards;
 

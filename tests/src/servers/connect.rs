@@ -1,16 +1,15 @@
 //! A Kafka Connect worker with Debezium, and with Apicurio's Avro converter.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{Kafka, Tuning, broker, free_port};
 use crate::process::{Process, TempDir};
 use crate::{cache, http, install, names, wait};
 
-const DEBEZIUM: &str = "3.6.1.Final";
 /// Debezium 3.6 needs a class that Connect 4.4 no longer has.
 const CONNECT: &str = "4.3.1";
 const APICURIO: &str = "2.6.13.Final";
@@ -26,17 +25,27 @@ pub struct Connect {
     files: TempDir,
 }
 
+/// The release of Debezium that `DEBEZIUM_VERSION` names, as `debezium.version` takes it.
+pub fn release() -> String {
+    env::var("DEBEZIUM_VERSION").unwrap_or("3.7".into())
+}
+
 /// Returns the directories of Connect's jars and of its plug-ins.
 pub fn install() -> Result<(PathBuf, PathBuf)> {
+    let version = match release().as_str() {
+        "3.6" => "3.6.1.Final",
+        "3.7" => "3.7.1.Final",
+        other => bail!("DEBEZIUM_VERSION is {other}, and must be 3.6 or 3.7"),
+    };
     let jars = cache::entry(&format!("connect-with-transforms-{CONNECT}"), |dir| {
         let [runtime, json, transforms] = ["runtime", "json", "transforms"]
             .map(|part| format!("org.apache.kafka:connect-{part}:{CONNECT}"));
         install::jars(dir, &[&runtime, &json, &transforms, broker::LOGGER], &[])
     })?;
-    let plugins = cache::entry(&format!("debezium-{DEBEZIUM}-with-apicurio-{APICURIO}"), |dir| {
+    let plugins = cache::entry(&format!("debezium-{version}-with-apicurio-{APICURIO}"), |dir| {
         let provided = ["org.apache.kafka", "org.slf4j"];
         for server in ["mysql", "mariadb"] {
-            let debezium = format!("io.debezium:debezium-connector-{server}:{DEBEZIUM}");
+            let debezium = format!("io.debezium:debezium-connector-{server}:{version}");
             install::jars(&dir.join(server), &[&debezium], &provided)?;
         }
         let converter = format!("io.apicurio:apicurio-registry-utils-converter:{APICURIO}");

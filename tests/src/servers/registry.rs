@@ -10,6 +10,8 @@ use crate::process::Process;
 use crate::{cache, http, install, wait};
 
 const VERSION: &str = "2.3.1.Final";
+/// Later releases need Java 21.
+const THIRD: &str = "3.0.9";
 
 /// Apicurio's embedded database refuses writes that overlap, so requests take turns on one thread.
 /// A single database connection would not do: a subject's second version then waits for ever.
@@ -24,7 +26,7 @@ pub struct Registry {
 impl Registry {
     pub fn start() -> Result<Self> {
         let registry = match Backend::chosen()? {
-            Backend::Local => Self::start_local()?,
+            Backend::Local => Self::start_local(VERSION)?,
             #[cfg(feature = "docker")]
             Backend::Docker => {
                 let (port, container) =
@@ -44,8 +46,13 @@ impl Registry {
         Self { port, _keep_alive: keep }
     }
 
-    fn start_local() -> Result<Self> {
-        let (dir, port) = (install()?, free_port());
+    /// Apicurio 3, of which only Apicurio's own API is to be used.
+    pub fn start_third() -> Result<Self> {
+        Self::start_local(THIRD)
+    }
+
+    fn start_local(version: &str) -> Result<Self> {
+        let (dir, port) = (install_release(version)?, free_port());
         let mut process = Process::spawn(
             install::java()?
                 .envs([ONE_THREAD])
@@ -53,11 +60,11 @@ impl Registry {
                 .args(["-Dquarkus.http.host=127.0.0.1", "-Dquarkus.log.level=WARN"])
                 .arg(format!("-Dquarkus.http.port={port}"))
                 .arg("-jar")
-                .arg(dir.join(format!("apicurio-registry-app-{VERSION}-runner.jar"))),
+                .arg(dir.join(format!("apicurio-registry-app-{version}-runner.jar"))),
         )?;
-        let subjects = format!("{}/subjects", url(port));
+        let search = format!("http://127.0.0.1:{port}/apis/registry/v2/search/artifacts");
         process
-            .wait_until("the registry to start", |_| http::call("GET", &subjects, None).is_ok())?;
+            .wait_until("the registry to start", |_| http::call("GET", &search, None).is_ok())?;
         Ok(Self::at(port, Box::new(process)))
     }
 
@@ -68,6 +75,12 @@ impl Registry {
     pub fn schema(&self, id: u32) -> Result<Value> {
         let reply = http::call("GET", &format!("{}/schemas/ids/{id}", self.url()), None)?;
         Ok(serde_json::from_str(reply["schema"].as_str().context("a reply with no schema")?)?)
+    }
+
+    /// The schema with one of the ids that Apicurio gives to each version of each artifact.
+    pub fn global_schema(&self, id: u32) -> Result<Value> {
+        let url = format!("http://127.0.0.1:{}/apis/registry/v2/ids/globalIds/{id}", self.port);
+        http::call("GET", &url, None)
     }
 
     /// This uses Apicurio's own API, because under Confluent's API it takes NONE to mean the global
@@ -88,8 +101,12 @@ impl Registry {
 
 /// Returns the directory of the registry's jars.
 pub(super) fn install() -> Result<PathBuf> {
-    cache::entry(&format!("apicurio-{VERSION}"), |dir| {
-        let archive = format!("io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all");
+    install_release(VERSION)
+}
+
+fn install_release(version: &str) -> Result<PathBuf> {
+    cache::entry(&format!("apicurio-{version}"), |dir| {
+        let archive = format!("io.apicurio:apicurio-registry-app:{version}:tar.gz:all");
         install::maven_archive(dir, &archive)
     })
 }

@@ -169,7 +169,9 @@ impl<'p> Publisher<'p, '_> {
                 ) => content.is_proven() && self.index.format.sortable_key(key) == *old_key,
                 _ => true,
             };
-            let is_newer = |key: &&[u8]| self.watch.borrow_mut().is_written(Fingerprint::of(key));
+            let is_newer = |key: &&[u8]| {
+                self.watch.borrow_mut().is_written(Fingerprint::of_key(key, plan.key_framing()))
+            };
             let has_newer_record =
                 keys.iter().map(is_newer).find(|it| !matches!(it, Ok(false))).transpose();
             let has_records = !keys.is_empty();

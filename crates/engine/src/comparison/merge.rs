@@ -107,7 +107,12 @@ mod tests {
     fn difference(key: &[u8], topic: &str, table: &str) -> Option<Difference> {
         let mut comparison = Comparison::new(Box::new(io::Cursor::new(Vec::new())));
         let mut observe = |fact| {
-            comparison.observe(Observation { identity: Identity::of(key, 0), fact }, key).unwrap()
+            comparison
+                .observe(
+                    Observation { identity: Identity::of(key, Default::default(), 0), fact },
+                    key,
+                )
+                .unwrap()
         };
         table.bytes().for_each(|it| observe(Fact::InTable { chunk: 0, digest: Some(it.into()) }));
         for (offset, record) in topic.bytes().enumerate().rev() {

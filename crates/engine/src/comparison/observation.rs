@@ -1,5 +1,7 @@
 //! One fact about a row, and the bytes as which it is sorted.
 
+use rowcast_records::framing::Framing;
+
 use rowcast_records::decode::Provenance;
 
 use super::fingerprint::Fingerprint;
@@ -53,10 +55,10 @@ pub(super) const ENCODED_BYTES: usize = 38;
 impl Identity {
     /// `key` is empty for a keyless row.
     #[inline]
-    pub fn of(key: &[u8], digest: u64) -> Self {
+    pub fn of(key: &[u8], framing: Framing, digest: u64) -> Self {
         match key {
             [] => Self { fingerprint: Fingerprint::of(&digest.to_le_bytes()), is_keyed: false },
-            key => Self { fingerprint: Fingerprint::of(key), is_keyed: true },
+            key => Self { fingerprint: Fingerprint::of_key(key, framing), is_keyed: true },
         }
     }
 }

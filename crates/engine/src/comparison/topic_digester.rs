@@ -35,17 +35,18 @@ impl TopicDigester {
         let provenance =
             value.map_or(Ok(Provenance::Unknown), |value| self.digests.provenance(key, value))?;
         let key = key.filter(|_| self.is_keyed).unwrap_or_default();
+        let framing = self.digests.key_framing;
         let deleted = |digest| Observation {
-            identity: Identity::of(key, digest),
+            identity: Identity::of(key, framing, digest),
             fact: Fact::Deleted { place },
         };
         let written = |digest| {
             let count = self.key_partitions.filter(|_| !key.is_empty());
-            let partition = count.and_then(|count| partition_of(key, count as usize));
+            let partition = count.and_then(|count| partition_of(key, framing, count as usize));
             let is_misplaced = partition.is_some_and(|it| it != place.partition);
             let is_repeatable = last.is_some();
             let fact = Fact::Written { place, digest, provenance, is_repeatable, is_misplaced };
-            Observation { identity: Identity::of(key, digest), fact }
+            Observation { identity: Identity::of(key, framing, digest), fact }
         };
         Ok(match (before, after) {
             // Another table's record matters too, since compaction keeps only a key's last record.

@@ -72,6 +72,11 @@ pub async fn comparable_topic<'n>(
     let Some(topic) = plan.route.topic().filter(|_| has_rows) else {
         return Ok(Err("it is an outbox, or its rows choose their topics or are dropped"));
     };
+    if plan.scatters_keys()? {
+        return Ok(Err(
+            "PartitionRouting spreads a key's records over partitions, so none of them is known to be the last",
+        ));
+    }
     let is_shared = matches!(plan.route, Route::Merged(_))
         || other_table_on_topic(rules, plan.table(), captured).is_some();
     let topic = ComparableTopic { name: topic.into(), is_shared };

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rowcast_records::buffer::RecordBuffer;
 use rowcast_records::decode::{Digests, Extracted, RowExtractor, StaleKey};
+use rowcast_records::framing::Framing;
 use rowcast_records::topic::{Destination, TopicIndex, partition_of};
 
 use super::reply::Reply;
@@ -164,16 +165,16 @@ pub struct StaleKeyRead {
 }
 
 /// The numbers of partitions that explain where every key so far was found.
-pub struct KeyPartitions(Vec<usize>);
+pub struct KeyPartitions(Vec<usize>, Framing);
 
 impl KeyPartitions {
     /// For a topic that now has this many partitions.
-    pub fn among(partitions: usize) -> Self {
-        Self((1..=partitions).collect())
+    pub fn among(partitions: usize, framing: Framing) -> Self {
+        Self((1..=partitions).collect(), framing)
     }
 
     pub fn see(&mut self, key: &[u8], partition: i32) {
-        self.0.retain(|&count| partition_of(key, count) == Some(partition));
+        self.0.retain(|&count| partition_of(key, self.1, count) == Some(partition));
     }
 
     /// The highest number that explains every key.

@@ -6,12 +6,14 @@
 mod columns;
 pub mod names;
 mod patterns;
+mod reloading;
 mod row_filter;
 mod rules;
 mod snapshots;
 mod spelling;
 #[cfg(test)]
 mod testing;
+mod tls;
 mod unmatched;
 
 use std::collections::BTreeMap;
@@ -20,9 +22,11 @@ use std::time::Duration;
 
 pub use self::columns::{BooleanColumns, Columns, MaskedColumns, TruncatedColumns};
 pub use self::patterns::{Budget, Case, Filter, PatternError, Patterns, PatternsBuilder};
+pub use self::reloading::Reloading;
 pub use self::row_filter::filter_of;
 pub use self::rules::Rules;
 pub use self::snapshots::{SnapshotMode, SnapshotSettings};
+pub use self::tls::{Identity, Tls};
 pub use self::unmatched::Unmatched;
 use crate::kafka::NewTopics;
 

@@ -108,7 +108,7 @@ fn format() -> Format {
             binary: BinaryMode::Bytes,
             is_debezium: false,
         },
-        release: Release::LATEST,
+        release: Release::DEFAULT,
         connector: "mysql",
         tombstones: true,
         skipped_operations: "t".into(),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use rowcast_casting::TableName;
 use rowcast_casting::sql::{Definition, Shape};
 use rowcast_records::format::{Converter, Format, Side};
-use rowcast_records::transform::{Action, Replace};
+use rowcast_records::transform::Action;
 
 use super::earlier_release;
 use super::table_states::TableStates;
@@ -26,7 +26,12 @@ impl TableStates {
         let Some(state) = self.get(name) else { return };
         let old =
             state.record_form.clone().unwrap_or_else(|| earlier_release::record_form(state, &new));
-        if old.value != new.value {
+        let masks =
+            self.rules.format.transforms.iter().filter(|it| matches!(it.action, Action::Mask(..)));
+        let is_new = |mask: String| !format!("{};", old.value).contains(&format!("; {mask};"));
+        if masks.filter_map(|it| it.stored_form()).any(is_new) {
+            self.flag_hidden_values(name, "its earlier records may show what MaskField now hides");
+        } else if old.value != new.value {
             self.flag(
                 name,
                 "its earlier records have another converter or other transforms",
@@ -150,27 +155,7 @@ fn value_form(format: &Format) -> String {
         Converter::String => "string",
         Converter::ByteArray => "bytes",
     };
-    let steps = format.transforms.iter().filter_map(|transform| match &transform.action {
-        Action::Unwrap(_) => Some("unwrap".into()),
-        Action::Extract(Side::Value, path) => Some(format!("extract({})", path.join("."))),
-        Action::Hoist(Side::Value, field) => Some(format!("hoist({field})")),
-        Action::Replace(Side::Value, Replace { include, exclude, renames }) => {
-            let renames = Vec::from_iter(renames.iter().map(|(old, new)| format!("{old}:{new}")));
-            Some(format!(
-                "replace({} {} {})",
-                include.join(","),
-                exclude.join(","),
-                renames.join(",")
-            ))
-        }
-        Action::Extract(Side::Key, _)
-        | Action::Hoist(Side::Key, _)
-        | Action::Replace(Side::Key, _)
-        | Action::ValueToKey(_)
-        | Action::Route(_)
-        | Action::Merge(_)
-        | Action::Outbox(_)
-        | Action::Drop => None,
-    });
+    let steps = format.transforms.iter().filter_map(|transform| transform.stored_form());
+    let steps = format.stored_framing(Side::Value).into_iter().chain(steps);
     steps.fold(converter.into(), |text, step: String| format!("{text}; {step}"))
 }

@@ -3,6 +3,7 @@
 
 use rowcast_casting::TableName;
 use rowcast_records::error::Detail;
+use rowcast_records::format::Side;
 use rowcast_records::transform::Route;
 
 use super::reads::{self, Found, Growth};
@@ -61,7 +62,8 @@ impl TopicResolver<'_> {
         pairs.retain(|pair| pair.is_own);
         self.check_writers(&pairs, found, requests_accept_foreign, tables).await?;
         self.adopt(&pairs, found, tables).await?;
-        reads::learn_key_partitions(self.io, found, &mut self.states).await
+        let framing = self.settings.rules.format.framing(Side::Key);
+        reads::learn_key_partitions(self.io, found, framing, &mut self.states).await
     }
 
     fn check_losses(

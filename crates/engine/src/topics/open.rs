@@ -2,6 +2,7 @@
 
 use rowcast_casting::TableName;
 use rowcast_records::encode::Plan;
+use rowcast_records::format::Side;
 use rowcast_records::need::TopicNeed;
 use rowcast_records::topic::{Destination, TopicUse};
 use rowcast_records::transform::Route;
@@ -73,7 +74,8 @@ impl TopicResolver<'_> {
             self.admit_chosen(table, topic, found.get(topic)).await?;
         }
         self.states.identify(topic, found.get(topic));
-        reads::learn_key_partitions(self.io, &found, &mut self.states).await?;
+        let framing = self.settings.rules.format.framing(Side::Key);
+        reads::learn_key_partitions(self.io, &found, framing, &mut self.states).await?;
         // Rows of any table may come to choose the topic, so its keys may not be unique.
         if chooser.is_some() && topic_use == TopicUse::Rows {
             topic_use = TopicUse::Log;

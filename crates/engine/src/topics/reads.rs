@@ -9,6 +9,7 @@ use crate::io::Io;
 use crate::kafka::{Span, TopicEnds, TopicFacts};
 use crate::request::{KafkaRequest, KeyPartitions, RecordTally};
 use crate::state::RecordCounts;
+use rowcast_records::framing::Framing;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// How long a broker may take to hear of a new topic.
@@ -124,6 +125,7 @@ pub async fn holds_records(io: &Io, topic: &str) -> Result<bool, Failure> {
 pub(super) async fn learn_key_partitions(
     io: &Io,
     found: &Found,
+    framing: Framing,
     states: &mut TopicStates,
 ) -> Result<(), Failure> {
     let (mut samples, mut spans) = (BTreeMap::new(), Vec::new());
@@ -133,7 +135,7 @@ pub(super) async fn learn_key_partitions(
         {
             continue;
         }
-        samples.insert(topic.clone(), KeyPartitions::among(ends.len()));
+        samples.insert(topic.clone(), KeyPartitions::among(ends.len(), framing));
         let reach = match ends.last() {
             Some(0) => LARGE_SAMPLE,
             _ => (TOPIC_SAMPLE / ends.len() as i64).max(PARTITION_SAMPLE),

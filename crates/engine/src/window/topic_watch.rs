@@ -85,7 +85,7 @@ impl TopicWatches {
         for watch in self.0.iter().filter_map(Weak::upgrade) {
             let watch = &mut *watch.borrow_mut();
             if plan.route.topic() == Some(&watch.topic) && watch.failure.is_none() {
-                match watch.note(plan.table(), author, records.clone()) {
+                match watch.note(plan, author, records.clone()) {
                     Ok(None) => {}
                     Ok(need) => return need,
                     Err(failure) => watch.failure = Some(failure),
@@ -127,11 +127,11 @@ impl TopicWatch {
 
     fn note(
         &mut self,
-        table: &TableName,
+        plan: &Plan,
         author: Author<'_>,
         records: Records<'_>,
     ) -> Result<Option<Box<Need>>, Failure> {
-        let keys = match (*table == self.table, author, &mut self.keyless) {
+        let keys = match (*plan.table() == self.table, author, &mut self.keyless) {
             (true, Author::Stream(origin), Some(keyless)) => {
                 return keyless.note(origin, records, &mut self.changed);
             }
@@ -141,7 +141,8 @@ impl TopicWatch {
             (false, _, None) => &mut self.written_by_others,
             (_, _, Some(_)) => return Ok(None),
         };
-        records.filter_map(|it| it.key).try_for_each(|key| keys.insert(Fingerprint::of(key)))?;
+        let fingerprint = |key| Fingerprint::of_key(key, plan.key_framing());
+        records.filter_map(|it| it.key).try_for_each(|key| keys.insert(fingerprint(key)))?;
         Ok(None)
     }
 

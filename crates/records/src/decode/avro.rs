@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 
 use super::entry::Entry;
 use super::place::{ColumnDefault, RowPlace};
-use crate::template::avro::base;
+use crate::template::avro::{base, is_list_of_names};
+use crate::template::builtin::has_extensions;
 use crate::template::node::{Node, Shape};
 use crate::value::avro::{self, Cursor};
 
@@ -54,8 +55,8 @@ enum Role {
     /// A column. The number is its index in `RowPlace::columns`, or `None` if the records no longer
     /// have it.
     Column(Option<usize>),
-    /// The field that marks the row as deleted when it holds this text.
-    Marker(String),
+    /// The field that marks the row as deleted when it holds these bytes.
+    Marker(Vec<u8>),
     Other,
 }
 
@@ -70,8 +71,10 @@ pub(super) enum Kind {
     Decimal(u8),
     Spatial {
         is_point: bool,
+        has_extensions: bool,
     },
     Vector,
+    Names,
 }
 
 impl RowReader {
@@ -93,7 +96,7 @@ impl RowReader {
         let mut field = |(name, field): &(String, Node)| {
             let role = match &place.deletion {
                 _ if row.is_none() => Role::Other,
-                Some((marker, text)) if marker == name => Role::Marker(text.clone()),
+                Some((marker, value)) if marker == name => Role::Marker(value.avro.clone()),
                 _ if place.extras.contains(name) => Role::Other,
                 _ => Role::Column(place.columns.iter().position(|counted| counted == name)),
             };
@@ -140,7 +143,11 @@ impl RowReader {
             return Some(0);
         }
         match &self.part {
-            Part::Leaf(_, Role::Marker(text)) => Some((cursor.bytes()? == text.as_bytes()).into()),
+            Part::Leaf(kind, Role::Marker(bytes)) => {
+                let start = *cursor;
+                kind.skip(cursor)?;
+                Some((cursor.since(start)? == bytes).into())
+            }
             Part::Leaf(kind, role) => {
                 let Role::Column(Some(slot)) = role else {
                     entry.has_other_columns |= matches!(role, Role::Column(None));
@@ -277,7 +284,10 @@ impl Kind {
                 Some(scale) => Self::Decimal(scale.as_u64()?.try_into().ok()?),
                 None => Self::Bytes,
             },
-            "record" => Self::Spatial { is_point: name == "Point" },
+            "record" => {
+                Self::Spatial { is_point: name == "Point", has_extensions: has_extensions(avro) }
+            }
+            "array" if is_list_of_names(avro) => Self::Names,
             "array" => Self::Vector,
             _ => return None,
         })
@@ -307,13 +317,25 @@ impl Kind {
             Self::Double => hasher.write(cursor.take(8)?),
             Self::Bytes => cursor.bytes()?.hash(hasher),
             Self::Decimal(scale) => (scale, cursor.bytes()?).hash(hasher),
-            Self::Spatial { is_point } => {
+            Self::Spatial { is_point, has_extensions } => {
                 // A Point has two doubles and a union's branch before the fields that a Geometry
                 // has.
                 cursor.take(if is_point { 17 } else { 0 })?;
                 cursor.bytes()?.hash(hasher);
                 if cursor.long()? != 0 {
                     cursor.long()?.hash(hasher);
+                }
+                if has_extensions && cursor.long()? != 0 {
+                    return None;
+                }
+            }
+            Self::Names => {
+                while let count @ 1.. = cursor.long()? {
+                    for _ in 0..count {
+                        if cursor.long()? != 0 {
+                            cursor.bytes()?.hash(hasher);
+                        }
+                    }
                 }
             }
             Self::Vector => {

@@ -20,12 +20,14 @@ use super::provenance::{Marks, Provenance, Writers};
 use crate::encode::{Fitted, Plan};
 use crate::error::RecordError;
 use crate::format::{Converter, Side};
+use crate::framing::Framing;
 use crate::schema::lookup::SchemaLookup;
 use crate::template::node::Node;
 use crate::value::avro::{Cursor, header, split_header};
 
 /// Digests the records on one table's topic. It can be sent to another thread.
 pub struct Digests {
+    pub key_framing: Framing,
     converter: Converter,
     /// `None` if the values have no struct of columns. Each value is then digested as a whole.
     place: Option<RowPlace>,
@@ -66,6 +68,7 @@ impl Clone for Digests {
         Self {
             outer_structure: self.outer_structure.clone(),
             safe_preamble: self.safe_preamble.clone(),
+            key_framing: self.key_framing,
             may_show_hidden: self.may_show_hidden,
             marks: self.marks.clone(),
             schemas: self.schemas.clone(),
@@ -80,6 +83,7 @@ impl Digests {
     pub fn new(plan: &Plan, writers: Writers, may_show_hidden: bool) -> Result<Self, RecordError> {
         let mut digests = Self::at(plan.format().value.clone(), RowPlace::of(plan)?);
         digests.may_show_hidden = may_show_hidden;
+        digests.key_framing = plan.format().framing(Side::Key);
         if writers == Writers::Any {
             digests.marks = Some(Marks::of(plan)?);
         }
@@ -99,6 +103,7 @@ impl Digests {
         let (outer_structure, safe_preamble, may_show_hidden, marks, schemas, lookup) =
             Default::default();
         Self {
+            key_framing: Framing::default(),
             converter,
             place,
             outer_structure,
@@ -226,6 +231,10 @@ impl Digester {
     /// be published. Returns `None` if the row would not be on the topic, or would have no key.
     pub fn key<R: Row>(&mut self, row: &R) -> Result<Option<&[u8]>, RecordError> {
         self.dry_run.key(&self.plan, row)
+    }
+
+    pub fn key_framing(&self) -> Framing {
+        self.plan.key_framing()
     }
 
     /// The key that the row would have on the topic, and the row's digest. The key is empty if the

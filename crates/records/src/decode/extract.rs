@@ -172,22 +172,22 @@ impl AvroRow {
         let mut cursor = self.after.find(body)?;
         let (start, mut datums) = (cursor, Vec::with_capacity(self.fields.len()));
         for field in &self.fields {
-            let datum = match field.null_branch {
-                Some(null) if cursor.long()? == null => Datum::Null,
-                _ if matches!(field.kind, Kind::Spatial { .. } | Kind::Vector) => {
-                    let start = cursor;
+            if field.null_branch.is_some() && cursor.long() == field.null_branch {
+                datums.push(Datum::Null);
+                continue;
+            }
+            let value = cursor;
+            datums.push(match field.kind {
+                Kind::Spatial { .. } | Kind::Vector | Kind::Names => {
                     field.kind.skip(&mut cursor)?;
-                    Datum::Encoded(cursor.since(start)?)
+                    Datum::Encoded(cursor.since(value)?)
                 }
                 _ => avro_datum(&field.avro, &mut cursor)?,
-            };
-            if let (true, Datum::Text(text), Some((_, deleted))) =
-                (field.is_deletion_marker, datum, &format.place.deletion)
-                && text == deleted.as_bytes()
-            {
+            });
+            let deletion = format.place.deletion.as_ref().filter(|_| field.is_deletion_marker);
+            if deletion.is_some_and(|(_, deleted)| cursor.since(value) == Some(&deleted.avro)) {
                 return None;
             }
-            datums.push(datum);
         }
         let mut row = Vec::with_capacity(cursor.since(start)?.len() + self.slots.len());
         for (source, slot) in self.slots.iter().zip(&format.slots) {
@@ -225,7 +225,7 @@ fn json_row(text: &str, has_schemas: bool, format: &RowFormat) -> Option<(Vec<u8
     let value =
         |name: &str| members.iter().find(|(it, _)| it == name).map(|(_, value)| value.get());
     if let Some((marker, deleted)) = &format.place.deletion
-        && value(marker).is_some_and(|it| it.trim_matches('"') == deleted)
+        && value(marker).is_some_and(|it| it.trim_matches('"') == deleted.text)
     {
         return None;
     }

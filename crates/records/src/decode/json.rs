@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::entry::Entry;
-use super::place::RowPlace;
+use super::place::{Constant, RowPlace};
 use crate::value::members::Members;
 
 /// The text of one member of a JSON object.
@@ -28,7 +28,7 @@ pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> O
     let mut row = |path: &Vec<String>| {
         let object = path.iter().try_fold(payload, |object, name| member(object, name))?;
         let Members(members) = serde_json::from_str(object).ok()?;
-        let is_deletion = place.deletion.as_ref().is_some_and(|(marker, text)| {
+        let is_deletion = place.deletion.as_ref().is_some_and(|(marker, Constant { text, .. })| {
             members
                 .iter()
                 .any(|(name, value)| name == marker && value.get().trim_matches('"') == text)
@@ -59,7 +59,7 @@ pub(super) fn entry<'a>(text: &'a str, place: &RowPlace, has_schemas: bool) -> O
 /// Digests the rows in a value of the String converter. `Struct{...}` escapes nothing and cannot be
 /// parsed, so a row is found by the labels around it, and is compared as text.
 pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
-    let is_deletion = |(marker, value): &(String, String)| {
+    let is_deletion = |(marker, Constant { text: value, .. }): &(String, Constant)| {
         text.rsplit_once(&format!(",{marker}=")).is_some_and(|(_, rest)| rest.starts_with(value))
     };
     let cut = |text: &'a str, label: &str| text.rsplit_once(label).map_or(text, |(head, _)| head);
@@ -67,13 +67,22 @@ pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
         |path: &[String]| path.last().map_or("Struct{".into(), |it| format!("{it}=Struct{{"));
     let rows = text.strip_suffix('}').unwrap_or(text);
     let rows = match place.after.is_empty() {
-        true => place.extras.iter().fold(rows, |rows, name| cut(rows, &format!(",{name}="))),
+        true => {
+            let trailing = place.extras.iter().skip(place.leading_extras);
+            trailing.fold(rows, |rows, name| cut(rows, &format!(",{name}=")))
+        }
         false => cut(rows, "},source=Struct{"),
     };
     let (head, after) = match rows.split_once(&opening(&place.after)) {
         Some((head, after)) => (head.strip_suffix("},").unwrap_or(head), Some(after)),
         None => (rows, None),
     };
+    // A null field is left out, so any column may be the first.
+    let from_first_column = |row: &'a str| {
+        let starts = place.columns.iter().filter_map(|name| row.find(&format!("{name}=")));
+        row.get(starts.min().filter(|_| place.leading_extras > 0).unwrap_or(0)..)
+    };
+    let after = after.and_then(from_first_column);
     let after = after.filter(|_| !place.deletion.as_ref().is_some_and(is_deletion));
     let before = place.before.as_ref().and_then(|path| Some(head.split_once(&opening(path))?.1));
     Entry {

@@ -4,9 +4,10 @@ use serde_json::Value as Json;
 
 use crate::encode::Plan;
 use crate::error::RecordError;
-use crate::format::Side;
+use crate::format::{Converter, Side};
 use crate::schema::envelope::RecordKind;
 use crate::template::node::{Node, Shape};
+use crate::value::{avro, text};
 
 /// The place of the rows within a table's values.
 #[derive(Clone)]
@@ -19,11 +20,31 @@ pub(super) struct RowPlace {
     pub columns: Vec<String>,
     /// The columns for which the present Avro schema has a default other than null.
     pub defaults: Vec<ColumnDefault>,
-    /// The fields that a transform has added after the columns, in the same struct.
+    /// The fields that a transform has put beside the columns, in the same struct.
     pub extras: Vec<String>,
+    /// How many of `extras` come before the first column, as the old row does in a flattened envelope.
+    pub leading_extras: usize,
     /// If a delete has its old row in the new row's place: the field that marks a delete, and its
-    /// text in a delete.
-    pub deletion: Option<(String, String)>,
+    /// value in a delete.
+    pub deletion: Option<(String, Constant)>,
+}
+
+/// A constant, as the converters write it.
+#[derive(Clone, PartialEq)]
+pub(super) struct Constant {
+    pub text: String,
+    pub avro: Vec<u8>,
+}
+
+impl Constant {
+    fn of(node: &Node) -> Option<Self> {
+        let (mut text, mut avro) = (Vec::new(), Vec::new());
+        node.source().filter(|_| !node.is_null)?.read_constant(|datum| {
+            text::plain(&mut text, datum);
+            avro::field(&mut avro, datum, None);
+        })?;
+        Some(Self { text: String::from_utf8(text).ok()?, avro })
+    }
 }
 
 /// What a reader sees for a column, in a record that lacks it.
@@ -44,17 +65,20 @@ impl RowPlace {
         let is_registered = choice.is_some_and(|choice| choice.id.get().is_some());
         let created = fitted.map(|fitted| fitted.node);
         let Some((after, row)) = created.as_ref().and_then(Node::find_row) else { return Ok(None) };
-        let deleted = plan.template(RecordKind::Delete)?.and_then(|template| template.value);
+        let mut deleted = plan.template(RecordKind::Delete)?.and_then(|template| template.value);
+        // The options can change the fields' names.
+        if let (Some(deleted), Converter::Avro(options)) = (&mut deleted, &plan.format().value) {
+            deleted.apply_avro_options(options);
+        }
         let (before, old_row) = deleted.as_ref().and_then(Node::find_row).unzip();
         let names = |is_column: bool| {
-            let fields = row.fields().iter().filter(|(_, it)| it.as_cell().is_some() == is_column);
+            let fields = row.fields().iter().filter(|(_, it)| it.is_column() == is_column);
             fields.map(|(name, _)| name.clone()).collect()
         };
         let deletion = old_row.iter().flat_map(|old| old.fields()).find_map(|(name, field)| {
-            let text = field
-                .as_text()
-                .filter(|&text| row.field(name).and_then(Node::as_text) != Some(text))?;
-            Some((name.clone(), text.to_owned()))
+            let constant = Constant::of(field)?;
+            (row.field(name).and_then(Constant::of).as_ref() != Some(&constant))
+                .then(|| (name.clone(), constant))
         });
         let before = before.filter(|before| *before != after);
         let default = |(name, field): &(String, Node)| {
@@ -69,6 +93,7 @@ impl RowPlace {
             columns: names(true),
             defaults,
             extras: names(false),
+            leading_extras: row.fields().iter().take_while(|(_, it)| !it.is_column()).count(),
             deletion,
         }))
     }

@@ -9,9 +9,10 @@ use crate::encode::{Fitted, Plan, PublishedRow};
 use crate::error::RecordError;
 use crate::format::{Converter, Side};
 
+use crate::schema::envelope::RecordKind;
 use crate::template::avro::base;
 use crate::template::node::Node;
-use crate::template::source::Cell;
+use crate::template::source::{Cell, Image};
 use crate::value::avro::{self, Cursor, split_header};
 use crate::value::datum::Datum;
 use crate::value::key_value::{self, KeyValue};
@@ -67,13 +68,17 @@ impl RowFormat {
         };
         let fields = value.node.find_row().into_iter().flat_map(|(_, row)| row.fields());
         let slots = fields.filter_map(|(name, node)| {
-            let cell = node.as_cell()?.clone();
+            let cell = node.as_cell().filter(|_| node.is_column())?.clone();
             let signature = format!("{name} {}", signature(&cell));
             Some(Slot {
                 signature,
                 field: Some(SlotField { name: name.clone(), node: node.clone(), cell }),
             })
         });
+        let slots: Vec<_> = slots.collect();
+        if !serve_old_rows(&slots, plan)? {
+            return Ok(None);
+        }
         let key_cells = Vec::from_iter(key.cells().into_iter().cloned());
         let key_text = Vec::from_iter(key_cells.iter().map(signature)).join(", ");
         let key_converter = format.converter(Side::Key).clone();
@@ -85,7 +90,7 @@ impl RowFormat {
             Converter::ByteArray => "bytes",
         });
         Ok(Some(Self {
-            slots: slots.collect(),
+            slots,
             place,
             converter: format.value.clone(),
             key_converter,
@@ -137,14 +142,14 @@ impl RowFormat {
     pub fn holds_key(&self) -> bool {
         self.key_cells.iter().all(|key| {
             let kept = self.slot_of(key.field.index);
-            kept.is_some_and(|(_, cell)| cell.form == key.form && cell.field.redaction.is_none())
+            kept.is_some_and(|(_, cell)| cell.is_like(key) && cell.field.redaction.is_none())
         })
     }
 
     /// Whether [`Self::values`] gives the column's values as MySQL has them.
     pub fn holds_values_of(&self, column: usize) -> bool {
         self.slot_of(column).is_some_and(|(_, Cell { field, form, .. })| {
-            field.redaction.is_none() && key_value::is_reversible(*form, &field.column)
+            field.is_unaltered() && key_value::is_reversible(*form, &field.column)
         })
     }
 
@@ -169,15 +174,10 @@ impl RowFormat {
     }
 
     pub fn published_row<'a>(&self, row: &'a [u8]) -> PublishedRow<'a> {
-        let mut columns = Vec::new();
-        for (slot, datum) in self.slots.iter().zip(datums(row)) {
-            let Some(SlotField { cell, .. }) = &slot.field else { continue };
-            columns.resize(columns.len().max(cell.field.index + 1), None);
-            if let Some(column) = columns.get_mut(cell.field.index) {
-                *column = datum.map(|datum| (cell.form, datum));
-            }
-        }
-        PublishedRow { columns }
+        let slots = self.slots.iter().zip(datums(row));
+        let columns =
+            slots.filter_map(|(slot, datum)| Some((slot.field.as_ref()?.cell.clone(), datum?)));
+        PublishedRow { columns: columns.collect() }
     }
 
     /// A record's key without its schema, in bytes that mostly sort as its numbers do. Rows that
@@ -195,6 +195,27 @@ impl RowFormat {
         };
         [&[payload.len() as u8], payload].concat()
     }
+}
+
+/// Whether the slots have all that an update and a delete show of the old row, outside the key. A
+/// transform can put a column into a header, and then take it out of the value or convert it there.
+fn serve_old_rows(slots: &[Slot], plan: &Plan) -> Result<bool, RecordError> {
+    let kept = || slots.iter().filter_map(|slot| slot.field.as_ref());
+    let is_kept = |cell: &Cell| {
+        let is_same = |it: &SlotField| {
+            it.cell.field.index == cell.field.index
+                && it.cell.field.conversions == cell.field.conversions
+        };
+        cell.image == Image::After || kept().any(is_same)
+    };
+    for kind in [RecordKind::Update, RecordKind::Delete] {
+        let Some(template) = plan.template(kind)? else { continue };
+        let nodes = template.value.iter().chain(template.headers.iter().map(|(_, node)| node));
+        if !nodes.flat_map(Node::cells).all(is_kept) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// An integer that is widened keeps its signature, since its kept values stay the same.

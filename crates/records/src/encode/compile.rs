@@ -7,7 +7,6 @@ use crate::format::Converter;
 use crate::template::avro::base;
 use crate::template::node::{Node, Shape};
 use crate::template::source::Source;
-use crate::value::datum::Datum;
 use crate::value::java::Logical;
 use crate::value::{avro, json};
 
@@ -125,13 +124,8 @@ impl Steps {
 
     /// Adds the step for one value. A constant is written now, and becomes a literal.
     fn value(&mut self, source: &Source, style: Style) {
-        let constant = match source {
-            Source::Null => Some(Datum::Null),
-            Source::Text(text) => Some(Datum::Text(text.as_bytes())),
-            _ => None,
-        };
         let mut bytes = Vec::new();
-        if constant.is_some_and(|datum| style.write(&mut bytes, datum).is_ok()) {
+        if source.read_constant(|datum| style.write(&mut bytes, datum).is_ok()) == Some(true) {
             return self.literal(&bytes);
         }
         self.0.push(match (source, style) {

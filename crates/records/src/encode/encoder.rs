@@ -22,7 +22,7 @@ use crate::need::{Need, Slot, TopicAnswer, TopicNeed};
 use crate::schema::choice::{SchemaChoice, SchemaChooser};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
-use crate::template::source::{Cell, Source};
+use crate::template::source::Source;
 use crate::topic::{self, TopicUse, TopicVersion};
 use crate::transform::{self, Stop};
 use crate::value::datum::Datum;
@@ -60,8 +60,8 @@ pub(super) trait TemplateProvider {
 pub(super) enum Transformed {
     Template(Box<RecordTemplate>),
     Dropped,
-    /// The topic depends on the value of this column.
-    RoutedBy(Cell),
+    /// The topic depends on this text.
+    RoutedBy(Source),
 }
 
 /// The encoding of one kind of record, which is compiled at its first use.
@@ -75,8 +75,8 @@ pub(super) struct LazyEncoding {
 enum Encoding {
     Dropped,
     Written(Box<Writer>),
-    /// Each value of the column has an encoding of its own.
-    RoutedBy(Cell, RefCell<HashMap<Option<String>, Rc<LazyEncoding>>>),
+    /// Each value of the text has an encoding of its own.
+    RoutedBy(Source, RefCell<HashMap<Option<String>, Rc<LazyEncoding>>>),
 }
 
 /// A compilation that has passed the transforms, and is waiting for the answer to a need.
@@ -111,12 +111,12 @@ impl RecordEncoder {
         inputs: &Inputs<'_, R>,
         buffer: &mut RecordBuffer,
     ) -> Result<(), RecordError> {
-        let (cell, routes) = match self.compiled(encoding, provider, &routing_values)? {
+        let (source, routes) = match self.compiled(encoding, provider, &routing_values)? {
             Encoding::Dropped => return Ok(()),
             Encoding::Written(writer) => return writer.write(buffer, inputs),
-            Encoding::RoutedBy(cell, routes) => (cell, routes),
+            Encoding::RoutedBy(source, routes) => (source, routes),
         };
-        let value = match inputs.cell(cell, &mut buffer.scratch)? {
+        let value = match inputs.datum(source, &mut buffer.scratch)? {
             Datum::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
             _ => None,
         };
@@ -171,8 +171,8 @@ impl RecordEncoder {
                     Pending { template, topic_slot: Slot::default(), topic: None }
                 }
                 Transformed::Dropped => return Ok(Encoding::Dropped),
-                Transformed::RoutedBy(cell) => {
-                    return Ok(Encoding::RoutedBy(cell, RefCell::default()));
+                Transformed::RoutedBy(source) => {
+                    return Ok(Encoding::RoutedBy(source, RefCell::default()));
                 }
             },
         };
@@ -217,6 +217,8 @@ impl RecordEncoder {
             table: self.chooser.table.clone(),
             topic,
             destination: answer.destination,
+            key_framing: self.format.framing(Side::Key),
+            framing_overhead: self.format.framing_overhead(),
             key,
             value,
             headers: headers.collect(),
@@ -236,7 +238,7 @@ impl RecordEncoder {
             match transform::apply(&self.format.transforms, provider.template()?, routing_values) {
                 Ok(template) => template,
                 Err(Stop::Dropped) => return Ok(Transformed::Dropped),
-                Err(Stop::RoutedBy(cell)) => return Ok(Transformed::RoutedBy(cell)),
+                Err(Stop::RoutedBy(source)) => return Ok(Transformed::RoutedBy(source)),
                 Err(Stop::Failed(cause)) => return Err(self.transform_failed(cause)),
             };
         template.topic = self.topic_version.append_to(template.topic);
@@ -251,13 +253,18 @@ impl RecordEncoder {
 
     /// What the keys of the template's records mean for their topic.
     pub fn topic_use(&self, template: &RecordTemplate) -> TopicUse {
-        let Some(key) = &template.key else { return TopicUse::Keyless };
+        let is_scattered = matches!(template.partition, Some(Source::Partition(_)));
+        let Some(key) = &template.key else {
+            return if is_scattered { TopicUse::Events } else { TopicUse::Keyless };
+        };
         let is_whole_in_key = |index: &usize| {
             key.cells()
                 .iter()
-                .any(|cell| cell.field.index == *index && cell.field.redaction.is_none())
+                .any(|cell| cell.field.index == *index && cell.field.keeps_values_apart())
         };
-        if !self.primary.is_empty() && self.primary.iter().all(is_whole_in_key) {
+        if is_scattered {
+            TopicUse::Events
+        } else if !self.primary.is_empty() && self.primary.iter().all(is_whole_in_key) {
             TopicUse::Rows
         } else if matches!(template.partition, Some(Source::Event(_))) {
             TopicUse::Keyless

@@ -1,6 +1,7 @@
 //! Writes records, in each converter's format.
 
 mod compile;
+mod computed;
 mod context;
 mod encoder;
 mod event;

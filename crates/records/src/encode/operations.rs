@@ -2,11 +2,23 @@
 
 use super::plan::Plan;
 use crate::error::RecordError;
+use crate::framing::Framing;
 use crate::schema::envelope::RecordKind;
+use crate::template::source::{Side, Source};
 
 impl Plan {
     pub fn publishes_snapshot_rows(&self) -> Result<bool, RecordError> {
         self.reaches_topic(RecordKind::Read)
+    }
+
+    /// Whether a transform chooses partitions by hashing, so that a key's records are in no order.
+    pub fn scatters_keys(&self) -> Result<bool, RecordError> {
+        let partition = self.template(RecordKind::Create)?.and_then(|template| template.partition);
+        Ok(matches!(partition, Some(Source::Partition(_))))
+    }
+
+    pub fn key_framing(&self) -> Framing {
+        self.format().framing(Side::Key)
     }
 
     pub fn publishes_inserts(&self) -> bool {

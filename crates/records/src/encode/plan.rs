@@ -124,6 +124,7 @@ impl TemplateProvider for RowTemplate<'_> {
         // schema can be chosen, the key is deleted without its last row.
         let has_last_row =
             matches!(self.kind, RecordKind::StaleDelete | RecordKind::KeylessStaleDelete)
+                && !stale_key::has_both_rows_in_one_struct(&template.value)
                 && match self.plan.encoder.fit(template, Side::Value) {
                     Ok(_) => true,
                     Err(RecordError::Unfit(_) | RecordError::Unavailable(_)) => false,
@@ -261,6 +262,7 @@ impl Plan {
         // `new` has built this same template, so building it cannot fail here.
         let mut node = self.template(RecordKind::Create).ok()??.side(side).take()?;
         node.apply_avro_options(options);
+        node.make_names_legal();
         Some(node.to_avro())
     }
 

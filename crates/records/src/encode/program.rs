@@ -13,7 +13,7 @@ use crate::template::source::{Cell, Side, Source};
 use crate::value::datum::{Datum, FormError};
 use crate::value::form::Form;
 use crate::value::java::{self, Logical};
-use crate::value::{avro, json, text};
+use crate::value::{avro, conversion, json, text};
 
 /// Writes one key, value or header for each row, with no allocation and no tree to walk.
 #[derive(Default)]
@@ -93,28 +93,36 @@ impl<'a, R: Row> Inputs<'a, R> {
             Source::Verbatim(Side::Key) => Datum::Bytes(self.verbatim_key),
             Source::Verbatim(Side::Value) => Datum::Bytes(self.verbatim_row),
             Source::Null => Datum::Null,
+            Source::Converted(source, conversions) => {
+                return self.converted(source, conversions, scratch);
+            }
+            Source::Compared(comparison) => return self.compared(comparison, scratch),
+            Source::Partition(partitioner) => return self.partition(partitioner, scratch),
         })
     }
 
-    /// Casts a column's value, converts it to its field's form, and applies any redaction.
+    /// Casts a column's value, converts it to its field's form, and applies any redaction and conversions.
     pub fn cell<'v>(
         &'v self,
         cell: &'v Cell,
         scratch: &'v mut Scratch,
     ) -> Result<Datum<'v>, RecordError> {
-        let (field, Scratch { cast, form, redaction, .. }) = (&*cell.field, scratch);
+        let (field, Scratch { cast, form, redaction, conversions: [buffers, _], .. }) =
+            (&*cell.field, scratch);
         let Some(row) = self.row_of(cell) else {
             let absent = || cast_failed(field, Fault::ImpossibleValue("absent row"));
             return self.published.ok_or_else(absent)?.datum(cell);
         };
         let datum = convert(row, cell, cast, form, |datum| datum)?;
-        match &field.redaction {
-            None => Ok(datum),
-            Some(rule) => rule.apply(datum, redaction).map_err(|it| does_not_fit(field, it)),
-        }
+        let datum = match &field.redaction {
+            None => datum,
+            Some(rule) => rule.apply(datum, redaction).map_err(|it| does_not_fit(field, it))?,
+        };
+        conversion::apply(&field.conversions, datum, buffers)
+            .map_err(|cause| UnfitKind::TransformFailed.in_field(field, cause))
     }
 
-    /// Writes what [`cell`](Self::cell) gives. A value with no redaction is written as it is converted.
+    /// Writes what [`cell`](Self::cell) gives. An unaltered value is written as it is converted.
     #[inline(always)]
     fn write_cell(
         &self,
@@ -122,7 +130,7 @@ impl<'a, R: Row> Inputs<'a, R> {
         scratch: &mut Scratch,
         write: impl FnMut(Datum<'_>),
     ) -> Result<(), RecordError> {
-        match self.row_of(cell).filter(|_| cell.field.redaction.is_none()) {
+        match self.row_of(cell).filter(|_| cell.field.is_unaltered()) {
             Some(row) => convert(row, cell, &mut scratch.cast, &mut scratch.form, write),
             None => self.cell(cell, scratch).map(write),
         }

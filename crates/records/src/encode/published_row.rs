@@ -7,17 +7,29 @@ use crate::value::form::Form;
 
 /// A row as it was last published. Its values have been through the masks already.
 pub struct PublishedRow<'a> {
-    /// By the column's index: the value and its form, if the record had one that can be repeated.
-    pub(crate) columns: Vec<Option<(Form, Datum<'a>)>>,
+    /// The values that can be repeated.
+    pub(crate) columns: Vec<(Cell, Datum<'a>)>,
 }
 
 impl<'a> PublishedRow<'a> {
+    /// The form in which the row has the cell's value, which a registered schema may have changed.
+    pub(super) fn form_of(&self, cell: &Cell) -> Option<Form> {
+        let is_same = |kept: &Cell| {
+            kept.field.index == cell.field.index && kept.field.conversions == cell.field.conversions
+        };
+        self.columns.iter().find(|(kept, _)| is_same(kept)).map(|(kept, _)| kept.form)
+    }
+
     #[cold]
     pub(super) fn datum(&self, cell: &Cell) -> Result<Datum<'a>, RecordError> {
-        match self.columns.get(cell.field.index).copied().flatten() {
-            Some((_, Datum::Null)) if cell.field.nullable => Ok(Datum::Null),
-            Some((form, datum)) if form == cell.form && !matches!(datum, Datum::Null) => Ok(datum),
-            _ => Err(UnfitKind::ValueOutOfRange
+        let values = self.columns.iter().filter(|(kept, _)| kept.field.index == cell.field.index);
+        let fits = |(kept, datum): &&(Cell, Datum<'_>)| match datum {
+            Datum::Null => cell.field.nullable && kept.field.conversions == cell.field.conversions,
+            _ => kept.is_like(cell),
+        };
+        match values.clone().find(fits) {
+            Some((_, datum)) => Ok(*datum),
+            None => Err(UnfitKind::ValueOutOfRange
                 .in_field(&cell.field, "the row's last record has no value that fits the field")),
         }
     }

@@ -5,6 +5,7 @@ use rowcast_casting::{Row, TableName};
 use super::program::{Inputs, Program};
 use crate::buffer::{self, BAD_ENTRY, Entry, FRAMING_BYTES, RecordBuffer};
 use crate::error::{Detail, RecordError, UnfitKind};
+use crate::framing::Framing;
 use crate::template::source::Source;
 use crate::topic::Destination;
 use crate::value::datum::Datum;
@@ -14,6 +15,8 @@ pub(super) struct Writer {
     pub table: Option<TableName>,
     pub topic: String,
     pub destination: Destination,
+    pub key_framing: Framing,
+    pub framing_overhead: usize,
     pub key: Option<Program>,
     pub value: Option<Program>,
     pub headers: Vec<(String, Option<Program>)>,
@@ -50,8 +53,9 @@ impl Writer {
             buffer::write_header(bytes, name, |bytes| part(program.as_ref(), None, bytes))?;
         }
         let size = bytes.len() - start;
-        if size + FRAMING_BYTES > self.destination.max_bytes {
-            return Err(self.too_large(size + FRAMING_BYTES));
+        let framed_size = size + FRAMING_BYTES + self.framing_overhead;
+        if framed_size > self.destination.max_bytes {
+            return Err(self.too_large(framed_size));
         }
         if key.is_none() && self.destination.is_compacted {
             let cause = format!("a record has no key, and its topic {} is compacted", self.topic);
@@ -67,7 +71,7 @@ impl Writer {
             Some(chosen) => self.checked_partition(chosen)?,
             None => {
                 let key = key.map(|length| bytes.get(start..start + length).ok_or(BAD_ENTRY));
-                self.destination.partition_for(key.transpose()?)
+                self.destination.partition_for(key.transpose()?, self.key_framing)
             }
         };
         let timestamp = match &self.timestamp {

@@ -5,6 +5,7 @@ pub(crate) mod modes;
 use rowcast_casting::TableName;
 
 use self::modes::{MetadataKind, Modes};
+use crate::framing::{Framing, Framings, IdKind};
 use crate::names::Adjustment;
 pub use crate::template::source::Side;
 use crate::transform::Transform;
@@ -52,10 +53,13 @@ pub enum Converter {
     ByteArray,
 }
 
-/// The settings of Confluent's Avro converter.
+/// The settings of Confluent's Avro converter, or of Apicurio's.
 #[derive(Clone)]
 pub struct AvroOptions {
     pub subjects: Subjects,
+    /// `None` under Confluent's converter.
+    pub artifacts: Option<Artifacts>,
+    pub framing: Framing,
     /// Whether new schemas may be registered (`auto.register.schemas`).
     pub registers: bool,
     /// Whether only a subject's newest version may be used. It applies only if `registers` is
@@ -69,6 +73,15 @@ pub struct AvroOptions {
     pub scrubs_names: bool,
 }
 
+/// How Apicurio's registry holds the schemas. A subject is then written `GROUP/ARTIFACT`, unless it is in
+/// the default group.
+#[derive(Clone)]
+pub struct Artifacts {
+    /// With `None`, an artifact that is named after a record is in the group of that record's namespace.
+    pub group: Option<String>,
+    pub ids: IdKind,
+}
+
 /// What a subject is named after.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subjects {
@@ -78,7 +91,15 @@ pub enum Subjects {
 }
 
 impl Release {
-    pub const LATEST: Self = Self(3, 6);
+    /// The release of a connector that names none. It stays as it is, since a later one changes records.
+    pub const DEFAULT: Self = Self(3, 6);
+    pub const LATEST: Self = Self(3, 7);
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}.{}", self.0, self.1)
+    }
 }
 
 impl Format {
@@ -95,6 +116,43 @@ impl Format {
     /// Whether the operation `c`, `u`, `d` or `t` is left out.
     pub fn skips(&self, operation: char) -> bool {
         self.skipped_operations.contains(operation)
+    }
+
+    pub fn framing(&self, side: Side) -> Framing {
+        if let Converter::Avro(options) = self.converter(side) {
+            options.framing
+        } else {
+            Framing::default()
+        }
+    }
+
+    /// Describes how that side names its schemas, unless it does so as Confluent's converter does. The text
+    /// is stored, so its words must not change.
+    pub fn stored_framing(&self, side: Side) -> Option<String> {
+        let Converter::Avro(AvroOptions { artifacts: Some(artifacts), framing, .. }) =
+            self.converter(side)
+        else {
+            return None;
+        };
+        let place = match (framing, artifacts.ids) {
+            (Framing::FourBytes, IdKind::Content) => return None,
+            (Framing::FourBytes, _) => "4 bytes",
+            (Framing::EightBytes, _) => "8 bytes",
+            (Framing::Headers(_), _) => "a header",
+        };
+        Some(format!(
+            "{} id in {place}",
+            if artifacts.ids == IdKind::Global { "global" } else { "content" }
+        ))
+    }
+
+    /// The most bytes that the framings add to a record.
+    pub fn framing_overhead(&self) -> usize {
+        self.framings().into_iter().map(Framing::overhead).sum()
+    }
+
+    pub fn framings(&self) -> Framings {
+        [Side::Key, Side::Value].map(|side| self.framing(side))
     }
 
     pub fn converter(&self, side: Side) -> &Converter {

@@ -27,6 +27,7 @@ use super::evolve::{changes_meaning, describe};
 use super::known::{KnownSchema, KnownSchemas};
 use crate::error::{Detail, RecordError, UnfitKind};
 use crate::format::{AvroOptions, Side, Subjects};
+use crate::names::legal;
 use crate::need::{RegistryAnswer, RegistryRequest, Slot, Version, hash_of_names};
 use crate::template::node::Node;
 
@@ -115,7 +116,7 @@ impl SchemaChooser {
         options: &AvroOptions,
     ) -> Result<Rc<SchemaChoice>, RecordError> {
         node.apply_avro_options(options);
-        let subject = self.subject(node, topic, side, options.subjects)?;
+        let subject = self.subject(node, topic, side, options)?;
         let choice = self.choose(&Wanted { node, subject, side, options })?;
         let schema = serde_json::from_str(&choice.text).ok().and_then(|it| Node::from_avro(&it));
         *node = schema.and_then(|schema| fitted(node, &schema, side)).ok_or_else(|| {
@@ -134,7 +135,7 @@ impl SchemaChooser {
         options: &AvroOptions,
     ) -> Result<Vec<Node>, RecordError> {
         let side = Side::Value;
-        let subject = self.subject(node, topic, side, options.subjects)?;
+        let subject = self.subject(node, topic, side, options)?;
         match self.listing.take() {
             Some(RegistryAnswer::Versions(versions)) => {
                 let wanted = Wanted { node, subject, side, options };
@@ -153,12 +154,22 @@ impl SchemaChooser {
         node: &Node,
         topic: &str,
         side: Side,
-        strategy: Subjects,
+        options: &AvroOptions,
     ) -> Result<String, RecordError> {
-        match (strategy, record_name(node)) {
-            (Subjects::Topic, _) => Ok(format!("{topic}-{}", side.name())),
-            (Subjects::Record, Some(name)) => Ok(name.into()),
-            (Subjects::TopicAndRecord, Some(name)) => Ok(format!("{topic}-{name}")),
+        let (namespace, record) = match (record_name(node), &options.artifacts) {
+            (Some(name), Some(_)) => {
+                name.rsplit_once('.').map_or((None, Some(name)), |it| (Some(it.0), Some(it.1)))
+            }
+            (name, _) => (None, name),
+        };
+        let grouped = |namespace: Option<&str>, name: String| {
+            let group = options.artifacts.as_ref().and_then(|it| it.group.as_deref()).or(namespace);
+            Ok(group.map(|group| format!("{group}/{name}")).unwrap_or(name))
+        };
+        match (options.subjects, record) {
+            (Subjects::Topic, _) => grouped(None, format!("{topic}-{}", side.name())),
+            (Subjects::Record, Some(name)) => grouped(namespace, name.into()),
+            (Subjects::TopicAndRecord, Some(name)) => grouped(namespace, format!("{topic}-{name}")),
             (_, None) => {
                 let cause =
                     format!("its {} is no record, so no subject is named after it", side.name());
@@ -237,7 +248,8 @@ impl SchemaChooser {
     /// Returns `None` for a version that is no Connect schema, or that belongs to another table.
     fn parse(&self, version: &Version, wanted: &Wanted<'_>) -> Option<Node> {
         let old = Node::from_avro(&serde_json::from_str(&version.text).ok()?)?;
-        (!self.is_routed || record_name(&old) == record_name(wanted.node)).then_some(old)
+        let [old_name, name] = [&old, wanted.node].map(|it| record_name(it).map(legal));
+        (!self.is_routed || old_name == name).then_some(old)
     }
 
     /// Of the versions that fit, the one that the topic's keys have, or else the oldest or newest.
@@ -267,6 +279,10 @@ impl SchemaChooser {
         let Wanted { node, side, .. } = *wanted;
         let olds = last_to_have_each_field(node, versions, |version| self.parse(version, wanted));
         let (mut derived, olds) = (node.clone(), Vec::from_iter(&olds));
+        // The readers of a subject that already has an illegal name know its records by that name.
+        if olds.last().is_none_or(|newest| record_name(newest) != record_name(node)) {
+            derived.make_names_legal();
+        }
         if let (Side::Value, Some(newest)) = (side, olds.last()) {
             derived.adopt(newest, side);
             derived.default_to_null();

@@ -31,6 +31,7 @@ pub(super) fn of(text: &str, column: &Column, form: Form, avro: &Json) -> Option
         Datum::Null
         | Datum::Json(_)
         | Datum::Encoded(_)
+        | Datum::Names(_)
         | Datum::Geometry { .. }
         | Datum::Vector(_) => return None,
     })

@@ -1,9 +1,11 @@
 //! Fits a schema to a registered version, so that the readers of that version keep working.
 
+use rowcast_casting::ColumnMeta;
 use serde_json::Value as Json;
 
+use crate::names::legal;
 use crate::template::avro::{base, with_only};
-use crate::template::node::{Node, Shape};
+use crate::template::node::{Node, Shape, Struct};
 use crate::template::source::{Cell, Side, Source};
 use crate::value::form::Form;
 
@@ -15,7 +17,10 @@ impl Node {
     /// records can be read with the new schema.
     pub fn adopt(&mut self, old: &Self, side: Side) {
         let is_kept = match (&mut self.shape, &old.shape) {
-            (Shape::Struct(record), Shape::Struct(_)) => {
+            (Shape::Struct(record), Shape::Struct(Struct { avro_name, .. })) => {
+                if *avro_name == legal(&record.avro_name) {
+                    record.avro_name.clone_from(avro_name);
+                }
                 for (name, field) in &mut record.fields {
                     let old = old.field(name);
                     let needs_default =
@@ -31,6 +36,7 @@ impl Node {
             (Shape::Leaf(avro, source), Shape::Leaf(old, _)) => {
                 let is_kept = match source {
                     Source::Cell(cell) => takes_type(cell, avro, old, side),
+                    Source::Converted(..) => comparable(avro, side) == comparable(old, side),
                     _ => base(avro) == base(old),
                 };
                 if is_kept {
@@ -95,18 +101,27 @@ impl Node {
 fn takes_type(cell: &mut Cell, new: &Json, old: &Json, side: Side) -> bool {
     let (old, new) = (comparable(old, side), comparable(new, side));
     let number = |avro: &Json, name| avro.get(name).and_then(Json::as_u64);
-    let is_int16 = new.get("connect.type").is_some();
+    let is_narrow = new.get("connect.type").is_some();
+    let is_tiny = cell.field.is_unaltered()
+        && !cell.field.known_as.unsigned
+        && cell.field.known_as.meta == ColumnMeta::Integer { bytes: 1 };
     match (old.as_str(), new.as_str()) {
         _ if old == new => true,
         (Some("long"), Some("int")) => true,
-        (Some("long" | "int"), _) => is_int16,
+        (Some("long" | "int"), _) => is_narrow,
+        // A TINYINT is an `int16` up to Debezium 3.6, and an `int8` after that.
+        _ if is_narrow && is_tiny && old.get("connect.type").is_some() => {
+            old.get("connect.parameters") == new.get("connect.parameters")
+        }
+        // The form comes before the conversions, so it no longer decides the type.
+        _ if !cell.field.conversions.is_empty() && old.is_string() => false,
         (Some("double"), Some("float")) => {
             cell.form = Form::Double;
             true
         }
         // Debezium gives this type to a column that was declared as BOOLEAN. MySQL stores such a
         // column as a TINYINT, and forgets how it was declared.
-        (Some("boolean"), _) if is_int16 && !cell.field.accepts_new_meaning => {
+        (Some("boolean"), _) if is_narrow && !cell.field.accepts_new_meaning => {
             cell.form = Form::ZeroOrOne;
             true
         }

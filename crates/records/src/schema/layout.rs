@@ -268,7 +268,7 @@ impl Field {
                 .in_column(&column.name)
         };
         let (form, mut avro) =
-            types::of(&known_as, &labels, &format.modes, rule, in_key).ok_or_else(unknown)?;
+            types::of(&known_as, &labels, format, rule, in_key).ok_or_else(unknown)?;
         // A key's parameters can be a part of its bytes, so they describe the column as it was.
         let described = if in_key { &known_as } else { &column };
         let declared = DeclaredType::of(described, labels.len());
@@ -307,13 +307,15 @@ impl Field {
             index,
             nullable: column.nullable
                 || nulls_invalid_dates
-                || form == Form::Geometry && format.modes.is_debezium,
+                || matches!(form, Form::Geometry | Form::ExtendedGeometry)
+                    && format.modes.is_debezium,
             default: default.and_then(|text| default_value::of(text, &column, form, &avro)),
             column,
             is_in_key: in_key,
             known_as,
             form,
             redaction,
+            conversions: Vec::new(),
             avro: Arc::new(with_only(&avro, |_| true)),
             nulls_invalid_dates,
             accepts_new_meaning: rule.accepts_new_meaning,

@@ -5,8 +5,10 @@ use rowcast_decoder::Flavor;
 use serde_json::{Value as Json, json};
 
 use super::column_rule::ColumnRule;
-use crate::format::modes::{BinaryMode, DecimalMode, InvalidDates, Modes, TimeMode};
-use crate::template::builtin::{GEOMETRY, POINT};
+use crate::format::modes::{BinaryMode, DecimalMode, InvalidDates, TimeMode};
+use crate::format::{Format, Release};
+use crate::template::avro::logical_type;
+use crate::template::builtin::{EXTENDED_GEOMETRY, GEOMETRY, POINT};
 use crate::value::form::{Form, Unit};
 
 pub(crate) fn is_date(column: &Column) -> bool {
@@ -18,7 +20,7 @@ pub(crate) fn is_date(column: &Column) -> bool {
 pub(super) fn of(
     column: &Column,
     labels: &[String],
-    modes: &Modes,
+    Format { modes, release, .. }: &Format,
     rule: &ColumnRule,
     in_key: bool,
 ) -> Option<(Form, Json)> {
@@ -40,6 +42,11 @@ pub(super) fn of(
         Integer { bytes: 8 } if column.unsigned && !modes.unsigned_bigint_as_long => decimal(20, 0),
         // Every integer key is a long, so that widening its column keeps the key's bytes.
         Integer { .. } | Year if in_key && !modes.is_debezium => (Form::Integer, json!("long")),
+        Integer { bytes: 1 }
+            if modes.is_debezium && !column.unsigned && *release >= Release(3, 7) =>
+        {
+            (Form::Integer, json!({"type": "int", "connect.type": "int8"}))
+        }
         Integer { bytes }
             if modes.is_debezium && (bytes == 1 || bytes == 2 && !column.unsigned) =>
         {
@@ -83,6 +90,9 @@ pub(super) fn of(
         DateTime { digits } => date_time(modes.time, digits),
         Timestamp { digits } => timestamp(modes.time, digits),
         Geometry { .. } if column.is_point => (Form::Point, POINT.clone()?),
+        Geometry { .. } if *release >= Release(3, 7) => {
+            (Form::ExtendedGeometry, EXTENDED_GEOMETRY.clone()?)
+        }
         Geometry { .. } => (Form::Geometry, GEOMETRY.clone()?),
         Vector { .. } => {
             (Form::Vector, with(debezium("array", "data.FloatVector"), "items", json!("float")))
@@ -115,7 +125,7 @@ fn decimal(precision: u8, scale: u8) -> (Form, Json) {
 
 fn date(mode: TimeMode) -> (Form, Json) {
     match mode {
-        TimeMode::Avro | TimeMode::Connect => (Form::Days, connect("int", "Date", "date")),
+        TimeMode::Avro | TimeMode::Connect => (Form::Days, logical_type("int", "Date", "date")),
         TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoDate")),
         _ => (Form::Days, debezium("int", "time.Date")),
     }
@@ -123,7 +133,7 @@ fn date(mode: TimeMode) -> (Form, Json) {
 
 fn time(mode: TimeMode) -> (Form, Json) {
     match mode {
-        TimeMode::Connect => (Form::MillisOfDay, connect("int", "Time", "time-millis")),
+        TimeMode::Connect => (Form::MillisOfDay, logical_type("int", "Time", "time-millis")),
         TimeMode::Nanoseconds => (Form::Ticks(Unit::Nanos), debezium("long", "time.NanoTime")),
         TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoTime")),
         _ => (Form::Ticks(Unit::Micros), debezium("long", "time.MicroTime")),
@@ -139,7 +149,7 @@ fn date_time(mode: TimeMode, digits: u8) -> (Form, Json) {
         TimeMode::Avro => local(micros, "local-timestamp-micros"),
         TimeMode::Adaptive if digits <= 3 => millis,
         TimeMode::Adaptive | TimeMode::Microseconds => micros,
-        TimeMode::Connect => (millis.0, connect("long", "Timestamp", "timestamp-millis")),
+        TimeMode::Connect => (millis.0, logical_type("long", "Timestamp", "timestamp-millis")),
         TimeMode::Nanoseconds => (Form::Ticks(Unit::Nanos), debezium("long", "time.NanoTimestamp")),
         TimeMode::IsoString => (Form::Iso, debezium("string", "time.IsoTimestamp")),
     }
@@ -148,7 +158,7 @@ fn date_time(mode: TimeMode, digits: u8) -> (Form, Json) {
 fn timestamp(mode: TimeMode, digits: u8) -> (Form, Json) {
     match mode {
         TimeMode::Avro if digits <= 3 => {
-            (Form::Ticks(Unit::Millis), connect("long", "Timestamp", "timestamp-millis"))
+            (Form::Ticks(Unit::Millis), logical_type("long", "Timestamp", "timestamp-millis"))
         }
         TimeMode::Avro => {
             (Form::Ticks(Unit::Micros), json!({"type": "long", "logicalType": "timestamp-micros"}))
@@ -160,13 +170,6 @@ fn timestamp(mode: TimeMode, digits: u8) -> (Form, Json) {
 /// An Avro type with one of Debezium's semantic names.
 fn debezium(base: &str, name: &str) -> Json {
     json!({"type": base, "connect.version": 1, "connect.name": format!("io.debezium.{name}")})
-}
-
-/// An Avro type with one of Connect's logical names. Confluent's converter refuses a Debezium name
-/// on the logical types that Connect has too.
-fn connect(base: &str, name: &str, logical: &str) -> Json {
-    let name = format!("org.apache.kafka.connect.data.{name}");
-    json!({"type": base, "connect.version": 1, "connect.name": name, "logicalType": logical})
 }
 
 fn with(mut avro: Json, attribute: &str, value: Json) -> Json {

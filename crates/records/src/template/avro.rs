@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::{Map, Value as Json, json};
 
-use super::builtin::spatial_type;
+use super::builtin::is_spatial;
 use super::node::{Node, Shape, Struct};
 use super::source::Source;
 
@@ -34,6 +34,18 @@ const ATTRIBUTES: [&str; 14] = [
 /// The name of an Avro type, without its attributes. It is empty for a union.
 pub(crate) fn base(avro: &Json) -> &str {
     avro.get("type").unwrap_or(avro).as_str().unwrap_or_default()
+}
+
+/// An Avro type with one of Connect's logical names. Confluent's converter refuses a Debezium name
+/// on the logical types that Connect has too.
+pub(crate) fn logical_type(base: &str, name: &str, logical: &str) -> Json {
+    let name = format!("org.apache.kafka.connect.data.{name}");
+    json!({"type": base, "connect.version": 1, "connect.name": name, "logicalType": logical})
+}
+
+/// Whether the type is that of a list of fields' names, which a single value fills.
+pub(crate) fn is_list_of_names(avro: &Json) -> bool {
+    avro.get("items") == Some(&json!(["null", "string"]))
 }
 
 /// The type with only the wanted attributes, in the order of [`ATTRIBUTES`].
@@ -152,8 +164,11 @@ impl Parser {
                 return Some(Node { null_branch: Some(null_branch as u8), ..node });
             }
             (_, "record") => return self.record(avro, enclosing),
-            (_, "array") if avro.get("items")? != "float" => {
+            (_, "array") if avro.get("items")? != "float" && !is_list_of_names(avro) => {
                 Shape::List(Box::new(self.node(avro.get("items")?, enclosing)?))
+            }
+            (_, "map") if avro.get("values")? == "string" => {
+                Shape::Leaf(Arc::new(avro.clone()), Source::Null)
             }
             (_, "array" | "boolean" | "int" | "long" | "float" | "double" | "bytes" | "string") => {
                 Shape::Leaf(Arc::new(avro.clone()), Source::Null)
@@ -184,11 +199,10 @@ impl Parser {
             avro_name: avro_name.clone(),
             fields,
         };
-        let shape =
-            match spatial_type(&avro_name).filter(|it| it.get("fields") == avro.get("fields")) {
-                Some(_) => Shape::Leaf(Arc::new(avro.clone()), Source::Null),
-                None => Shape::Struct(record),
-            };
+        let shape = match is_spatial(record.name.as_ref().unwrap_or(&avro_name), avro) {
+            true => Shape::Leaf(Arc::new(avro.clone()), Source::Null),
+            false => Shape::Struct(record),
+        };
         let node = Node { is_null: true, ..Node::new(shape) };
         self.defined.insert(avro_name, (node.clone(), self.nodes - nodes));
         Some(node)

@@ -20,12 +20,21 @@ pub(crate) static TRANSACTION_METADATA: Builtin = builtin!("transaction-metadata
 pub(crate) static SCHEMA_CHANGE: Builtin = builtin!("schema-change.avsc");
 pub(crate) static POINT: Builtin = builtin!("point.avsc");
 pub(crate) static GEOMETRY: Builtin = builtin!("geometry.avsc");
+/// From Debezium 3.7, a Geometry has a map of extensions, which is null for MySQL's values.
+pub(crate) static EXTENDED_GEOMETRY: Builtin = builtin!("geometry-2.avsc");
 
-/// The Point or Geometry schema, if `name` is its name. Both are Avro records that a single value
-/// of a column fills.
-pub(crate) fn spatial_type(name: &str) -> Option<&'static Json> {
-    let mut schemas = POINT.iter().chain(GEOMETRY.iter());
-    schemas.find(|avro| avro.get("connect.name").is_some_and(|it| it == name))
+/// Whether a record with this name in Connect is a Point or a Geometry, which a single value of a column
+/// fills.
+pub(crate) fn is_spatial(name: &str, record: &Json) -> bool {
+    [&POINT, &GEOMETRY, &EXTENDED_GEOMETRY].into_iter().flat_map(|it| it.iter()).any(|avro| {
+        avro.get("connect.name").is_some_and(|it| it == name)
+            && avro.get("fields") == record.get("fields")
+    })
+}
+
+/// Whether a Geometry's type has the map of extensions.
+pub(crate) fn has_extensions(avro: &Json) -> bool {
+    avro.pointer("/fields/2/name").is_some_and(|name| name == "extensions")
 }
 
 /// The schema with the names that Debezium's `connector` gives its types. The files have MySQL's.

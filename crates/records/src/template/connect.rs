@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::avro::base;
+use super::avro::{base, is_list_of_names};
 use super::node::{Node, Shape};
 
 impl Node {
@@ -60,7 +60,14 @@ fn leaf_type(avro: &Json) -> Map<String, Json> {
         (Some(narrow), _) => simple_type(narrow.clone()),
         (_, "int") => simple_type("int32"),
         (_, "long") => simple_type("int64"),
+        _ if is_list_of_names(avro) => array_type(json!({"type": "string", "optional": true})),
         (_, "array") => array_type(json!({"type": "float", "optional": false})),
+        (_, "map") => {
+            let (mut schema, text) =
+                (simple_type("map"), json!({"type": "string", "optional": false}));
+            schema.extend(["keys", "values"].map(|part| (part.into(), text.clone())));
+            schema
+        }
         (_, "record") => {
             // A leaf record is a Point or a Geometry. Under its own name it would be parsed as a
             // leaf again, so its fields are parsed under another name.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rowcast_casting::{Column, TableName};
 use serde_json::Value as Json;
 
+use crate::value::conversion::{Conversion, Scalar};
 use crate::value::form::Form;
 use crate::value::mask::Redaction;
 
 /// A column, with the name, the type and the form that it has in the records.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub name: String,
     pub table: Arc<TableName>,
@@ -23,6 +24,8 @@ pub(crate) struct Field {
     pub known_as: Column,
     pub form: Form,
     pub redaction: Option<Redaction>,
+    /// What transforms do to its values, after the redaction.
+    pub conversions: Vec<Conversion>,
     /// The Avro type of its values, with no union around it.
     pub avro: Arc<Json>,
     pub nullable: bool,
@@ -35,6 +38,32 @@ pub(crate) struct Field {
 }
 
 impl Field {
+    /// Whether its values are the column's own, in the field's form.
+    #[inline(always)]
+    pub fn is_unaltered(&self) -> bool {
+        self.redaction.is_none() && self.conversions.is_empty()
+    }
+
+    /// Whether a transform gives the column's values a type that no longer shows their unit or scale.
+    pub fn is_retyped(&self) -> bool {
+        matches!(
+            self.conversions.first(),
+            Some(Conversion::Cast(..) | Conversion::ReadTime(_) | Conversion::WithinDay(_))
+        )
+    }
+
+    /// Whether two different values of the column stay different.
+    pub fn keeps_values_apart(&self) -> bool {
+        let is_exact = |conversion: &Conversion| match conversion {
+            Conversion::Cast(_, Scalar::Text) => true,
+            Conversion::Cast(_, Scalar::Integer(_)) => {
+                self.form == Form::Integer && self.conversions.len() == 1
+            }
+            _ => false,
+        };
+        self.redaction.is_none() && self.conversions.iter().all(is_exact)
+    }
+
     /// Describes how the field differs from its column in ways that a reader cannot undo: another
     /// name, its [text form](Self::text_form) and its redaction.
     ///
@@ -48,7 +77,7 @@ impl Field {
     /// Names the way in which the values become strings, if there are several such ways, and is
     /// empty otherwise. This text is stored too.
     pub fn text_form(&self) -> String {
-        match self.form {
+        let form = match self.form {
             Form::DecimalText { scale } => format!("decimal({scale})"),
             Form::Bytes if !self.column.charset.is_binary() => "raw".into(),
             Form::Zoned { digits } => format!("zoned({digits})"),
@@ -58,6 +87,7 @@ impl Field {
             Form::Base64UrlSafe => "base64-url-safe".into(),
             Form::Hex => "hex".into(),
             _ => String::new(),
-        }
+        };
+        self.conversions.iter().fold(form, |text, conversion| format!("{text}{conversion}"))
     }
 }

@@ -1,5 +1,6 @@
 //! A Connect schema as a tree, whose leaves say where their values come from.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
@@ -122,25 +123,33 @@ impl Node {
 
     /// The columns whose values are written within the node.
     pub fn cells(&self) -> Vec<&Cell> {
-        match self.as_cell() {
+        match self.source() {
             _ if self.is_null => Vec::new(),
-            Some(cell) => vec![cell],
+            Some(source) => source.cells(),
             None => self.fields().iter().flat_map(|(_, field)| field.cells()).collect(),
         }
     }
 
-    /// The first struct that has columns and is not null, and the names that lead to it.
+    /// Whether the node is a column that has a value in this kind of record. A flattened envelope also
+    /// has the columns of the row that is absent.
+    pub fn is_column(&self) -> bool {
+        self.as_cell().is_some() && !self.is_null
+    }
+
+    /// The first of the structs that have the most columns and are not null, and the names that lead to it.
+    /// A transform can copy a column beside the row, or into a struct within it.
     pub fn find_row(&self) -> Option<(Vec<String>, &Self)> {
         if self.is_null {
             return None;
         }
-        if self.fields().iter().any(|(_, field)| field.as_cell().is_some()) {
-            return Some((Vec::new(), self));
-        }
-        self.fields().iter().find_map(|(name, field)| {
+        let columns =
+            |node: &Self| node.fields().iter().filter(|(_, it)| it.as_cell().is_some()).count();
+        let within = self.fields().iter().filter_map(|(name, field)| {
             let (path, row) = field.find_row()?;
             Some(([vec![name.clone()], path].concat(), row))
-        })
+        });
+        let own = (columns(self) > 0).then_some((Vec::new(), self));
+        within.chain(own).min_by_key(|(_, row)| Reverse(columns(row)))
     }
 
     /// Gives a source to each leaf that `sources` names by its path, such as `source.db`. Every

@@ -2,6 +2,7 @@
 
 use super::node::{Node, Struct};
 use super::source::{Side, Source};
+use crate::value::conversion::{Conversion, TimeForm};
 
 /// One kind of record, such as a table's updates, with no values in it yet.
 #[derive(Clone, Debug)]
@@ -27,6 +28,13 @@ impl RecordTemplate {
 
     pub fn side(&mut self, side: Side) -> &mut Option<Node> {
         if side == Side::Key { &mut self.key } else { &mut self.value }
+    }
+
+    /// The record's timestamp in milliseconds, if a transform has given it one.
+    pub fn time(&self) -> Option<Node> {
+        let (source, per_millisecond) = self.timestamp.clone()?;
+        let to_millis = Conversion::ReadTime(TimeForm::Unix(1_000_000 / per_millisecond));
+        Some(Node::leaf("long", Source::Converted(source.into(), vec![to_millis])))
     }
 
     pub fn is_tombstone(&self) -> bool {

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::field::Field;
+use crate::value::conversion::{self, Conversion};
+use crate::value::datum::Datum;
 use crate::value::form::Form;
+use crate::value::java_hash::{HashFunction, JavaType};
+pub use crate::value::side::Side;
 
 /// Where one value of a record comes from.
 #[derive(Clone, Debug)]
@@ -13,8 +17,76 @@ pub(crate) enum Source {
     Event(EventField),
     /// A constant.
     Text(String),
+    /// The values of a source that is no column, after a transform. A column's field has its own list.
+    Converted(Box<Source>, Vec<Conversion>),
+    Compared(Arc<Comparison>),
+    Partition(Arc<Partitioner>),
     /// The key or the row of an earlier record, in the bytes that the converter wrote then.
     Verbatim(Side),
+}
+
+/// The names of the fields that an update has changed, or of those that it has not.
+#[derive(Debug)]
+pub(crate) struct Comparison {
+    /// Each field's name, with its old and its new cell.
+    pub fields: Vec<(String, [Cell; 2])>,
+    pub lists_changed: bool,
+}
+
+/// The partition that the hashes of some values choose. It is null if all of them are.
+#[derive(Debug)]
+pub(crate) struct Partitioner {
+    pub values: Vec<(Source, JavaType)>,
+    pub partitions: i32,
+    pub function: HashFunction,
+}
+
+impl Source {
+    /// Gives `read` the value, if it is the same in every record.
+    pub fn read_constant<T>(&self, read: impl FnOnce(Datum<'_>) -> T) -> Option<T> {
+        let (source, conversions) = match self {
+            Self::Converted(source, conversions) => (&**source, conversions.as_slice()),
+            _ => (self, &[][..]),
+        };
+        let datum = match source {
+            Self::Null => Datum::Null,
+            Self::Text(text) => Datum::Text(text.as_bytes()),
+            _ => return None,
+        };
+        conversion::apply(conversions, datum, &mut Vec::new()).ok().map(read)
+    }
+
+    /// Whether a constant, a column, a time or a partition can be null.
+    pub fn may_be_null(&self) -> bool {
+        match self {
+            Self::Cell(cell) => cell.field.nullable,
+            Self::Converted(source, _) => source.may_be_null(),
+            _ => matches!(self, Self::Null | Self::Partition(_)),
+        }
+    }
+
+    /// The columns that the value is made from.
+    pub fn cells(&self) -> Vec<&Cell> {
+        match self {
+            Self::Cell(cell) => vec![cell],
+            Self::Converted(source, _) => source.cells(),
+            Self::Compared(comparison) => {
+                comparison.fields.iter().flat_map(|(_, cells)| cells).collect()
+            }
+            Self::Partition(partitioner) => {
+                partitioner.values.iter().flat_map(|(it, _)| it.cells()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Cell {
+    /// Whether the two give the same value for one row.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.field.index, self.form) == (other.field.index, other.form)
+            && self.field.conversions == other.field.conversions
+    }
 }
 
 /// One column of a change's old or new row.
@@ -31,13 +103,6 @@ pub(crate) struct Cell {
 pub(crate) enum Image {
     Before,
     After,
-}
-
-/// A record's key or its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Side {
-    Key,
-    Value,
 }
 
 /// A value that describes the event, and is not a column of its row.
@@ -75,11 +140,4 @@ pub(crate) enum EventField {
     ItemKind,
     ItemName,
     ItemCount,
-}
-
-impl Side {
-    /// `key` or `value`.
-    pub fn name(self) -> &'static str {
-        if self == Self::Key { "key" } else { "value" }
-    }
 }

@@ -1,11 +1,21 @@
 //! A connector's transforms and their predicates, applied in order.
 
+use super::cast::Cast;
+use super::changed_state::ChangedState;
 use super::fields::{self, Replace};
+use super::header_from::{self, HeaderFields};
+use super::insert_field::{self, Insertion};
+use super::insert_header::InsertHeader;
+use super::mask_field::MaskField;
 use super::merge::Merge;
 use super::outbox::Outbox;
+use super::partition_routing::PartitionRouting;
 use super::pattern::{Pattern, Rewrite};
 use super::step::{RoutingValues, Stop, fail};
+use super::timestamp_converter::TimestampConverter;
+use super::timestamp_router::TimestampRouter;
 use super::unwrap::Unwrap;
+use super::{flatten, header_to_value, read_to_insert};
 use crate::template::node::Node;
 use crate::template::record::RecordTemplate;
 use crate::template::source::Side;
@@ -41,6 +51,20 @@ pub enum Action {
     /// Connect's `HoistField`, with the new field's name.
     Hoist(Side, String),
     ValueToKey(Vec<String>),
+    Insert(Side, Vec<Insertion>),
+    Cast(Side, Cast),
+    ConvertTime(Side, TimestampConverter),
+    RouteByTime(TimestampRouter),
+    /// Connect's `Flatten`, with its delimiter.
+    Flatten(Side, String),
+    Mask(Side, MaskField),
+    InsertHeader(InsertHeader),
+    HeaderFrom(Side, HeaderFields),
+    DropHeaders(Vec<String>),
+    HeaderToValue(HeaderFields),
+    ChangedState(ChangedState),
+    Partition(PartitionRouting),
+    ReadToInsert,
     /// Connect's `Filter`.
     Drop,
 }
@@ -105,18 +129,24 @@ pub(crate) fn route(transforms: &[Transform], mut template: RecordTemplate) -> O
     let (first, mut is_merged) = (template.topic.clone(), false);
     for transform in transforms {
         let is_by_value = match &transform.action {
-            Action::Outbox(_) => true,
-            Action::Unwrap(unwrap) => unwrap.route_by.is_some(),
+            Action::Outbox(_) => template.envelope().is_some(),
+            Action::Unwrap(unwrap) => unwrap.route_by.is_some() && template.envelope().is_some(),
+            Action::RouteByTime(_) => true,
             _ => false,
         };
         let before = template.topic.clone();
-        if is_by_value
-            && template.envelope().is_some()
-            && transform.applies_to(&template).is_ok_and(|it| it)
-        {
-            return matches!(transform.action, Action::Unwrap(_)).then_some(Route::Varies);
-        } else if matches!(transform.apply(&mut template, &mut [].iter()), Err(Stop::Dropped)) {
-            return None;
+        if is_by_value && transform.applies_to(&template).is_ok_and(|it| it) {
+            return (!matches!(transform.action, Action::Outbox(_))).then_some(Route::Varies);
+        }
+        match (transform.apply(&mut template, &mut [].iter()), &transform.action) {
+            (Err(Stop::Dropped), _) => return None,
+            // A later predicate may ask for these headers.
+            (Err(_), Action::HeaderFrom(_, HeaderFields { pairs, .. })) => {
+                template
+                    .headers
+                    .extend(pairs.iter().map(|(_, name)| (name.clone(), Node::text(""))));
+            }
+            _ => {}
         }
         is_merged |= matches!(transform.action, Action::Merge(_)) && template.topic != before;
     }
@@ -167,6 +197,28 @@ impl Transform {
             Action::Extract(side, path) => fields::extract(template.side(*side), path),
             Action::Hoist(side, name) => fields::hoist(template.side(*side), name),
             Action::ValueToKey(names) => fields::value_to_key(template, names),
+            Action::Insert(side, insertions) => insert_field::apply(insertions, *side, template),
+            Action::Cast(side, cast) => cast.apply(template.side(*side)),
+            Action::ConvertTime(side, converter) => converter.apply(template.side(*side)),
+            Action::RouteByTime(router) => router.apply(template, routing_values),
+            Action::Flatten(side, delimiter) => flatten::apply(template.side(*side), delimiter),
+            Action::Mask(side, mask) => mask.apply(template.side(*side)),
+            Action::InsertHeader(InsertHeader { name, value }) => {
+                template.headers.push((name.clone(), value.clone()));
+                Ok(())
+            }
+            Action::HeaderFrom(side, fields) => header_from::apply(fields, *side, template),
+            Action::DropHeaders(names) => {
+                template.headers.retain(|(name, _)| !names.contains(name));
+                Ok(())
+            }
+            Action::HeaderToValue(fields) => header_to_value::apply(fields, template),
+            Action::ChangedState(state) => state.apply(template),
+            Action::Partition(routing) => routing.apply(template),
+            Action::ReadToInsert => {
+                read_to_insert::apply(template);
+                Ok(())
+            }
             Action::Drop => Err(Stop::Dropped),
         }
     }

@@ -31,6 +31,10 @@ impl Pattern {
         })
     }
 
+    pub fn text(&self) -> &str {
+        self.anywhere.as_str()
+    }
+
     /// A match that exceeds the library's limit on backtracking counts as no match.
     pub fn matches(&self, name: &str) -> bool {
         self.whole.is_match(name).unwrap_or(false)

@@ -1,6 +1,6 @@
 //! Avro's binary encoding, and the five bytes that Confluent's wire format puts before it.
 
-use super::datum::Datum;
+use super::datum::{Datum, names};
 
 /// The branches of a `["null", T]` union.
 const ABSENT: u8 = 0;
@@ -76,13 +76,24 @@ pub(crate) fn field(out: &mut Vec<u8>, datum: Datum<'_>, null_branch: Option<u8>
         Datum::Double(number) => out.extend(number.to_le_bytes()),
         Datum::Text(data) | Datum::Json(data) | Datum::Bytes(data) => bytes(out, data),
         Datum::Encoded(data) => out.extend_from_slice(data),
-        Datum::Geometry { point, wkb, srid } => {
+        Datum::Geometry { point, wkb, srid, has_extensions } => {
             if let Some(point) = point {
                 out.extend(point.map(f64::to_le_bytes).as_flattened());
                 out.push(PRESENT);
             }
             bytes(out, wkb);
             optional_long(out, srid.map(i64::from));
+            out.extend(has_extensions.then_some(ABSENT));
+        }
+        Datum::Names(list) => {
+            if !list.is_empty() {
+                long(out, names(list).count() as i64);
+            }
+            for name in names(list) {
+                out.push(PRESENT);
+                bytes(out, name);
+            }
+            out.push(0);
         }
         Datum::Vector(vector) => {
             let elements = vector.elements();

@@ -19,10 +19,18 @@ pub(crate) enum Datum<'a> {
         point: Option<[f64; 2]>,
         wkb: &'a [u8],
         srid: Option<i32>,
+        has_extensions: bool,
     },
     Vector(Vector<'a>),
+    /// A list of fields' names, each of which ends with a NUL.
+    Names(&'a [u8]),
     /// A value as the converter wrote it into an earlier record, to be written again as it is.
     Encoded(&'a [u8]),
+}
+
+/// The names in a [`Datum::Names`].
+pub(super) fn names(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split_inclusive(|&byte| byte == 0).filter_map(|name| name.strip_suffix(&[0]))
 }
 
 /// Why a value cannot take the form that its field declares.

@@ -59,6 +59,8 @@ pub(crate) enum Form {
     },
     Point,
     Geometry,
+    /// A Geometry with a third field, which is always null.
+    ExtendedGeometry,
     Vector,
 }
 
@@ -192,13 +194,16 @@ impl Form {
                 return self
                     .uncommon_datum(Value::DateTime(in_utc(time).unwrap_or_default()), scratch);
             }
-            (Value::Geometry { srid, wkb }, Self::Point | Self::Geometry) => {
+            (
+                Value::Geometry { srid, wkb },
+                Self::Point | Self::Geometry | Self::ExtendedGeometry,
+            ) => {
                 let too_high = |_| FormError::OutOfRange("an SRID must be below 2^31");
                 let srid = Some(srid.try_into().map_err(too_high)?).filter(|&srid| srid != 0);
                 let no_point = FormError::OutOfRange("a Point needs two coordinates");
                 let point =
                     (self == Self::Point).then(|| point(wkb).ok_or(no_point)).transpose()?;
-                Datum::Geometry { point, wkb, srid }
+                Datum::Geometry { point, wkb, srid, has_extensions: self == Self::ExtendedGeometry }
             }
             (Value::Vector(vector), Self::Vector) => Datum::Vector(vector),
             _ => return Err(FormError::WrongKind),

@@ -6,7 +6,7 @@ use rowcast_casting::{DateTime, Decimal};
 use serde_json::Value as Json;
 
 /// A Connect logical type whose text is not that of its Avro value.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Logical {
     None,
     /// A decimal with this scale.

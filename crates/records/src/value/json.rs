@@ -9,7 +9,7 @@ use base64::engine::general_purpose::{GeneralPurpose, STANDARD};
 use rowcast_casting::split_at_escape;
 use serde_json::value::RawValue;
 
-use super::datum::Datum;
+use super::datum::{Datum, names};
 use super::java;
 use super::members::Members;
 
@@ -35,16 +35,18 @@ fn any_datum(out: &mut Vec<u8>, datum: Datum<'_>) {
             base64(out, &STANDARD, bytes);
             out.push(b'"');
         }
-        Datum::Geometry { point, wkb, srid } => {
+        Datum::Geometry { point, wkb, srid, has_extensions } => {
             let coordinates = point.into_iter().flat_map(|point| ["x", "y"].into_iter().zip(point));
             let members = coordinates.map(|(name, number)| (name, Datum::Double(number)));
             let srid = srid.map_or(Datum::Null, |srid| Datum::Long(srid.into()));
             let members = members.chain([("wkb", Datum::Bytes(wkb)), ("srid", srid)]);
+            let members = members.chain(has_extensions.then_some(("extensions", Datum::Null)));
             sequence(out, b'{', b'}', members, |out, (name, value)| {
                 label(out, name);
                 self::datum(out, value);
             });
         }
+        Datum::Names(list) => sequence(out, b'[', b']', names(list), string),
         Datum::Vector(vector) => {
             sequence(out, b'[', b']', vector.elements(), |out, it| {
                 self::datum(out, Datum::Float(it))

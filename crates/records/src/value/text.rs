@@ -14,9 +14,11 @@ pub(crate) fn plain(out: &mut Vec<u8>, datum: Datum<'_>) {
         Datum::Float(number) => java::float(out, number),
         Datum::Double(number) => java::double(out, number),
         Datum::Text(text) | Datum::Json(text) | Datum::Bytes(text) => out.extend_from_slice(text),
-        Datum::Null | Datum::Geometry { .. } | Datum::Vector(_) | Datum::Encoded(_) => {
-            json::datum(out, datum)
-        }
+        Datum::Null
+        | Datum::Geometry { .. }
+        | Datum::Vector(_)
+        | Datum::Names(_)
+        | Datum::Encoded(_) => json::datum(out, datum),
     }
 }
 

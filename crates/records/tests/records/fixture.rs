@@ -7,6 +7,7 @@ use rowcast_records::buffer::RecordBuffer;
 use rowcast_records::encode::{EncodeContext, Plan, SourceInfo};
 use rowcast_records::error::{RecordError, UnfitKind};
 use rowcast_records::format::{AvroOptions, Converter, Format, Release, Subjects};
+use rowcast_records::framing::Framing;
 use rowcast_records::need::{Need, RegistryAnswer, RegistryRequest, Version};
 use rowcast_records::schema::{
     Adjustment, BinaryMode, ColumnRule, DecimalMode, FieldHistory, InvalidDates, KeyHint, Layout,
@@ -20,6 +21,8 @@ pub const BIGINT: ColumnMeta = ColumnMeta::Integer { bytes: 8 };
 pub const TEXT: ColumnMeta = ColumnMeta::VarChar { max_bytes: 40 };
 
 pub const AVRO: AvroOptions = AvroOptions {
+    artifacts: None,
+    framing: Framing::FourBytes,
     subjects: Subjects::Topic,
     registers: true,
     uses_latest: false,
@@ -68,7 +71,7 @@ pub fn format() -> Format {
             binary: BinaryMode::Bytes,
             is_debezium: false,
         },
-        release: Release::LATEST,
+        release: Release::DEFAULT,
         connector: "mysql",
         tombstones: true,
         skipped_operations: String::new(),

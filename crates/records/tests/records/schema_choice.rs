@@ -3,8 +3,8 @@
 use rowcast_casting::ColumnMeta;
 use rowcast_records::encode::Plan;
 use rowcast_records::error::{RecordError, UnfitKind};
-use rowcast_records::format::{AvroOptions, Converter, Format, Side};
-use rowcast_records::schema::KeyHint;
+use rowcast_records::format::{AvroOptions, Converter, Format, Release, Side};
+use rowcast_records::schema::{Adjustment, KeyHint};
 
 use crate::fixture::{AVRO, BIGINT, Caller, INT, TEXT, format, plan, plan_with, unfit_kind};
 
@@ -110,4 +110,42 @@ fn a_new_version_names_the_columns_whose_types_changed() {
     let schema = caller.complete(|| plan.schema(Side::Value)).unwrap().unwrap();
     assert!(schema.is_change && schema.id.is_none());
     assert_eq!(schema.retyped, ["c (int to long)"]);
+}
+
+#[test]
+fn a_namespace_is_made_legal_unless_the_subject_has_it_as_it_is() {
+    let format =
+        || Format { topic_prefix: "p-1".into(), schema_names: Adjustment::None, ..format() };
+    let plan = |c| plan_with(c, format(), KeyHint::default());
+    let legal = plan(INT).first_avro_schema(Side::Value).unwrap().to_string();
+    for namespace in ["p_1.d.t", "p-1.d.t"] {
+        let mut caller = Caller::default();
+        let first = serde_json::from_str(&legal.replace("p_1.d.t", namespace)).unwrap();
+        caller.schemas.push(("p-1.d.t-value".into(), first));
+        assert_eq!(value_id(&mut caller, &plan(INT)).unwrap(), Some(1));
+        let widened = plan(BIGINT);
+        caller.complete(|| widened.prepare()).unwrap();
+        let (_, newest) = caller.schemas.last().unwrap();
+        assert_eq!(
+            [&newest["namespace"], &newest["connect.name"]],
+            [namespace, "p-1.d.t.Envelope"]
+        );
+    }
+}
+
+#[test]
+fn a_tinyint_keeps_its_version_under_the_debezium_release_that_gives_it_another_type() {
+    let plan = |release| {
+        let mut format = Format { release, ..format() };
+        format.modes.is_debezium = true;
+        plan_with(ColumnMeta::Integer { bytes: 1 }, format, KeyHint::default())
+    };
+    for (old, new) in [(Release(3, 6), Release(3, 7)), (Release(3, 7), Release(3, 6))] {
+        let [old_schema, new_schema] =
+            [old, new].map(|it| plan(it).first_avro_schema(Side::Value).unwrap());
+        assert_ne!(old_schema, new_schema);
+        let mut caller = Caller::default();
+        caller.schemas.push(("p.d.t-value".into(), old_schema));
+        assert_eq!(value_id(&mut caller, &plan(new)).unwrap(), Some(1));
+    }
 }

@@ -149,6 +149,7 @@ impl<'a> Kafka<'a> {
                 // This request comes often even when all is idle, and librdkafka's events must not pile up.
                 self.cluster.get()?.poll();
                 self.producer()?.poll();
+                self.producer()?.check_certificates()?;
                 self.signals()?.poll(channel)
             }),
         }

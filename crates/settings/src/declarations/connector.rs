@@ -18,6 +18,7 @@ pub const GROUPS: &[&[&Setting]] = &[
 
 const CONVERTER: Kind = Kind::Class(&[
     "io.confluent.connect.avro.AvroConverter",
+    super::apicurio::CLASS,
     "org.apache.kafka.connect.json.JsonConverter",
     "org.apache.kafka.connect.storage.StringConverter",
     "org.apache.kafka.connect.converters.ByteArrayConverter",
@@ -32,9 +33,9 @@ settings! {
     /// Selects rowcast's own defaults, or [the defaults and records](debezium.md) of one of Debezium's
     /// connectors. Each class reads both MySQL and MariaDB.
     CLASS = "connector.class", Kind::Class(&["rowcast", "io.debezium.connector.mysql.MySqlConnector", "io.debezium.connector.mariadb.MariaDbConnector"]), Some("rowcast");
-    /// The Debezium release whose envelope and defaults apply, as `MAJOR.MINOR` from 1.0 to 3.6. If
-    /// unset, 3.6 applies, but an `ExtractNewRecordState` transform must then set
-    /// `delete.tombstone.handling.mode`.
+    /// The Debezium release whose envelope and defaults apply, as `MAJOR.MINOR` from 1.0 on. A release after
+    /// 3.7 counts as 3.7. If unset, 3.6 applies, but a file whose meaning depends on the release is refused.
+    /// `rowcast check --take-over` reads the release from Debezium's records.
     DEBEZIUM_VERSION = "debezium.version", Kind::Text, Some("");
     /// Accepted and ignored. A connector reads one binlog, so it always has one task.
     TASKS = "tasks.max", Kind::Number { min: 1, max: i32::MAX as i64 }, Some("1");
@@ -46,8 +47,8 @@ settings! {
     TOPIC_DELIMITER = "topic.delimiter", Kind::Text, Some(".");
     /// The Kafka brokers to connect to, as comma-separated `host:port`.
     BOOTSTRAP_SERVERS = "bootstrap.servers", Kind::Text, None;
-    /// The URL of a schema registry with Confluent's API, or the comma-separated URLs of its nodes.
-    /// Required if keys or values are Avro.
+    /// The URL of the schema registry, or the comma-separated URLs of its nodes. Required if keys or values are
+    /// Avro. It leads to Confluent's API, or with Apicurio's converter to Apicurio's own.
     REGISTRY_URL = "schema.registry.url", Kind::Text, Some("");
     /// How long connecting to MySQL, Kafka or the schema registry may take.
     CONNECT_TIMEOUT = "connect.timeout.ms", MILLIS, Some("5000");
@@ -222,7 +223,7 @@ settings! {
     /// `none` replaces nothing.
     FIELD_NAMES = "field.name.adjustment.mode", ADJUSTMENT, Some("avro");
     /// How a character that Avro forbids in a name is replaced in schemas' namespaces. `avro` writes `_`,
-    /// `avro_unicode` writes `_u` and the character's code, and `none` replaces nothing. Under Debezium's
+    /// `avro_unicode` writes `_u` and the character's code, and `none` keeps it in the name that Connect sees. Under Debezium's
     /// class the default is `avro` if `debezium.version` is 1.x.
     SCHEMA_NAMES = "schema.name.adjustment.mode", ADJUSTMENT, Some("avro");
     /// How a character that Kafka forbids in a topic's name is replaced in the database and table parts of

@@ -4,7 +4,10 @@
 //! from here. A setting's doc comment is its row in that page, so it must be clear alone, and its
 //! links are relative to that page.
 
+pub mod apicurio;
+pub mod classes;
 pub mod connector;
+pub mod field_transforms;
 pub mod parts;
 pub mod security;
 pub mod serving;

@@ -68,6 +68,26 @@ settings! {
         "org.apache.kafka.connect.transforms.HoistField$Value",
         "org.apache.kafka.connect.transforms.ValueToKey",
         "org.apache.kafka.connect.transforms.Filter",
+        "org.apache.kafka.connect.transforms.InsertField$Key",
+        "org.apache.kafka.connect.transforms.InsertField$Value",
+        "org.apache.kafka.connect.transforms.Cast$Key",
+        "org.apache.kafka.connect.transforms.Cast$Value",
+        "org.apache.kafka.connect.transforms.TimestampConverter$Key",
+        "org.apache.kafka.connect.transforms.TimestampConverter$Value",
+        "org.apache.kafka.connect.transforms.Flatten$Key",
+        "org.apache.kafka.connect.transforms.Flatten$Value",
+        "org.apache.kafka.connect.transforms.MaskField$Key",
+        "org.apache.kafka.connect.transforms.MaskField$Value",
+        "org.apache.kafka.connect.transforms.HeaderFrom$Key",
+        "org.apache.kafka.connect.transforms.HeaderFrom$Value",
+        "org.apache.kafka.connect.transforms.TimestampRouter",
+        "org.apache.kafka.connect.transforms.InsertHeader",
+        "org.apache.kafka.connect.transforms.DropHeaders",
+        "io.debezium.transforms.ToLogicalTopicRouter",
+        "io.debezium.transforms.HeaderToValue",
+        "io.debezium.transforms.ExtractChangedRecordState",
+        "io.debezium.transforms.partitions.PartitionRouting",
+        "io.debezium.connector.mysql.transforms.ReadToInsertEvent",
     ]), None;
     /// The name of a predicate from `predicates`. The transform then applies only to the records that match it.
     TRANSFORM_PREDICATE = "predicate", Kind::Text, Some("");
@@ -94,6 +114,7 @@ settings! {
     /// Whether each key gets a field that identifies its table, so that keys stay unique on the shared topic.
     UNIQUE_KEYS = "key.enforce.uniqueness", BOOLEAN, Some("true");
     /// The name of the key field that `key.enforce.uniqueness` adds. The field holds the table's original topic name.
+    /// Under `ToLogicalTopicRouter`, the default is `__dbz__sourceIdentifier`.
     KEY_FIELD = "key.field.name", Kind::Text, Some("__dbz__physicalTableIdentifier");
     /// A regular expression for the table's original topic name. If it matches, the key field that identifies the
     /// table holds `key.field.replacement` instead of that name.

@@ -17,21 +17,19 @@ settings! {
     /// Whether connections to Kafka use TLS, a SASL login, or both. See [Security](../guides/security.md).
     SECURITY_PROTOCOL = "security.protocol",
         Kind::Choice(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]), Some("PLAINTEXT");
-    /// A PEM or PKCS#12 file of the CA certificates to trust for Kafka, instead of the system's.
+    /// A PEM, PKCS#12 or JKS file of the CA certificates to trust for Kafka, instead of the system's.
     KAFKA_TRUSTSTORE = "ssl.truststore.location", Kind::Text, Some("");
     /// The password of `ssl.truststore.location`.
     KAFKA_TRUSTSTORE_PASSWORD = "ssl.truststore.password", Kind::Text, Some("");
-    /// Accepted and ignored. The format of `ssl.truststore.location` is detected from the file, and a JKS file
-    /// is refused.
+    /// Accepted and ignored. The format of `ssl.truststore.location` is detected from the file.
     KAFKA_TRUSTSTORE_TYPE = "ssl.truststore.type", STORE_TYPE, Some("");
     /// The CA certificates to trust for Kafka, as PEM text. It is an alternative to `ssl.truststore.location`.
     KAFKA_CERTIFICATES = "ssl.truststore.certificates", Kind::Text, Some("");
-    /// A PEM or PKCS#12 file with the client certificate and private key that rowcast presents to Kafka.
+    /// A PEM, PKCS#12 or JKS file with the client certificate and private key that rowcast presents to Kafka.
     KAFKA_KEYSTORE = "ssl.keystore.location", Kind::Text, Some("");
     /// The password of `ssl.keystore.location`.
     KAFKA_KEYSTORE_PASSWORD = "ssl.keystore.password", Kind::Text, Some("");
-    /// Accepted and ignored. The format of `ssl.keystore.location` is detected from the file, and a JKS file is
-    /// refused.
+    /// Accepted and ignored. The format of `ssl.keystore.location` is detected from the file.
     KAFKA_KEYSTORE_TYPE = "ssl.keystore.type", STORE_TYPE, Some("");
     /// The client certificate chain that rowcast presents to Kafka, as PEM text. With `ssl.keystore.key`, it is
     /// an alternative to `ssl.keystore.location`.
@@ -76,23 +74,21 @@ settings! {
 
 settings! {
     REGISTRY_SECURITY:
-    /// A PEM or PKCS#12 file of the CA certificates to trust for the schema registry, instead of the system's.
+    /// A PEM, PKCS#12 or JKS file of the CA certificates to trust for the schema registry, instead of the system's.
     REGISTRY_TRUSTSTORE = "schema.registry.ssl.truststore.location", Kind::Text, Some("");
     /// The password of `schema.registry.ssl.truststore.location`.
     REGISTRY_TRUSTSTORE_PASSWORD = "schema.registry.ssl.truststore.password", Kind::Text, Some("");
-    /// Accepted and ignored. The format of `schema.registry.ssl.truststore.location` is detected from the file,
-    /// and a JKS file is refused.
+    /// Accepted and ignored. The format of `schema.registry.ssl.truststore.location` is detected from the file.
     REGISTRY_TRUSTSTORE_TYPE = "schema.registry.ssl.truststore.type", STORE_TYPE, Some("");
     /// The CA certificates to trust for the schema registry, as PEM text. It is an alternative to
     /// `schema.registry.ssl.truststore.location`.
     REGISTRY_CERTIFICATES = "schema.registry.ssl.truststore.certificates", Kind::Text, Some("");
-    /// A PEM or PKCS#12 file with the client certificate and private key that rowcast presents to the schema
+    /// A PEM, PKCS#12 or JKS file with the client certificate and private key that rowcast presents to the schema
     /// registry.
     REGISTRY_KEYSTORE = "schema.registry.ssl.keystore.location", Kind::Text, Some("");
     /// The password of `schema.registry.ssl.keystore.location`.
     REGISTRY_KEYSTORE_PASSWORD = "schema.registry.ssl.keystore.password", Kind::Text, Some("");
-    /// Accepted and ignored. The format of `schema.registry.ssl.keystore.location` is detected from the file,
-    /// and a JKS file is refused.
+    /// Accepted and ignored. The format of `schema.registry.ssl.keystore.location` is detected from the file.
     REGISTRY_KEYSTORE_TYPE = "schema.registry.ssl.keystore.type", STORE_TYPE, Some("");
     /// The client certificate chain that rowcast presents to the schema registry, as PEM text. With
     /// `schema.registry.ssl.keystore.key`, it is an alternative to `schema.registry.ssl.keystore.location`.
@@ -111,6 +107,10 @@ settings! {
     BASIC_SOURCE = "basic.auth.credentials.source", Kind::Choice(&["URL", "USER_INFO", "SASL_INHERIT"]), Some("");
     /// The login for the schema registry's basic authentication, as `user:password`.
     USER_INFO = "basic.auth.user.info", Kind::Text, Some("");
+    /// The user of that login alone, which Apicurio's converter calls `apicurio.auth.username`.
+    BASIC_USER = "basic.auth.username", Kind::Text, Some("");
+    /// The password of `basic.auth.username`.
+    BASIC_PASSWORD = "basic.auth.password", Kind::Text, Some("");
     /// Where the bearer token for the schema registry comes from: `bearer.auth.token` (`STATIC_TOKEN`),
     /// `bearer.auth.issuer.endpoint.url` (`OAUTHBEARER`), or Kafka's OAUTHBEARER login
     /// (`SASL_OAUTHBEARER_INHERIT`). If unset, the token or the issuer is used if it is set.

@@ -28,13 +28,12 @@ settings! {
     /// The tables, as `db.table`, that have [metrics](metrics.md) with a `table` label. Each adds up to 15 series.
     /// If unset, no table has them.
     METRICS_TABLES = "metrics.tables.list", Kind::List, Some("");
-    /// A PEM or PKCS#12 file with the server certificate and private key of the `https` listeners. Required if
+    /// A PEM, PKCS#12 or JKS file with the server certificate and private key of the `https` listeners. Required if
     /// any listener is `https`.
     REST_KEYSTORE = "listeners.https.ssl.keystore.location", Kind::Text, Some("");
     /// The password of `listeners.https.ssl.keystore.location`.
     REST_KEYSTORE_PASSWORD = "listeners.https.ssl.keystore.password", Kind::Text, Some("");
-    /// Accepted and ignored. The format of `listeners.https.ssl.keystore.location` is detected from the file,
-    /// and a JKS file is refused.
+    /// Accepted and ignored. The format of `listeners.https.ssl.keystore.location` is detected from the file.
     REST_KEYSTORE_TYPE = "listeners.https.ssl.keystore.type", STORE_TYPE, Some("");
     /// The password of the `https` listeners' private key, if that key is encrypted PEM. If unset,
     /// `listeners.https.ssl.keystore.password` is used.
@@ -55,6 +54,9 @@ settings! {
     CLUSTER_REPLICAS = "config.storage.replication.factor", REPLICA_COUNT, Some("-1");
     /// How long a worker may be silent before its connectors move to other workers.
     SESSION_TIMEOUT = "session.timeout.ms", Kind::Number { min: 1000, max: 300_000 }, Some("6000");
+    /// Whether the REST API shows connectors' secrets as they were given, as Kafka Connect's does. A client that
+    /// [compares settings](rest-api.md#clients) needs this, unless every secret is a placeholder.
+    SHOWS_SECRETS = "rest.show.secrets", BOOLEAN, Some("false");
     /// The host in the worker's id, `HOST:PORT`, which statuses show. If unset, it is the first listener's host,
     /// or the machine's name if that listener is on loopback or on every address.
     ADVERTISED_HOST = "rest.advertised.host.name", Kind::Text, Some("");

@@ -3,8 +3,11 @@
 use rowcast_records::format::{AvroOptions, Converter, Format, Release, Side, Subjects};
 use rowcast_records::schema::{Adjustment, BinaryMode, DecimalMode, MetadataKind, Modes, TimeMode};
 
-use super::transforms;
+use rowcast_records::framing::Framing;
+
+use super::{apicurio, transforms};
 use crate::debezium::{self, Compatibility};
+use crate::declarations;
 use crate::declarations::connector::*;
 use crate::declarations::parts::*;
 use crate::values::Values;
@@ -18,10 +21,10 @@ pub fn read(values: &mut Values, compatibility: Compatibility) -> Option<Format>
     use TimeMode::{Adaptive, Avro, Connect, IsoString, Microseconds, Nanoseconds};
     let Compatibility { is_debezium, named_release } = compatibility;
     let prefix = values.text(TOPIC_PREFIX).to_owned();
-    let release = named_release.unwrap_or(Release::LATEST);
+    let release = named_release.unwrap_or(Release::DEFAULT);
     let connector = if values.class(CLASS) == "MariaDbConnector" { "mariadb" } else { "mysql" };
-    let (key, _) = converter(values, Side::Key)?;
-    let (value, fills_defaults) = converter(values, Side::Value)?;
+    let (key, _) = converter(values, Side::Key, named_release)?;
+    let (value, fills_defaults) = converter(values, Side::Value, named_release)?;
     let is_schemaless_json = matches!(value, Converter::Json { has_schemas: false, .. });
     Some(Format {
         topic_delimiter: values.text(TOPIC_DELIMITER).into(),
@@ -61,20 +64,28 @@ pub fn read(values: &mut Values, compatibility: Compatibility) -> Option<Format>
 
 /// Also says whether Kafka Connect's converter, with these options, would write a field's default
 /// in place of a null.
-fn converter(values: &mut Values, side: Side) -> Option<(Converter, bool)> {
+fn converter(
+    values: &mut Values,
+    side: Side,
+    release: Option<Release>,
+) -> Option<(Converter, bool)> {
     let (class, subjects) = if side == Side::Key {
         (KEY_CONVERTER, KEY_SUBJECTS)
     } else {
         (VALUE_CONVERTER, VALUE_SUBJECTS)
     };
-    let name = values.class(class).to_owned();
+    let (name, url) = (values.class(class).to_owned(), values.text(REGISTRY_URL).to_owned());
+    let is_apicurio = values.is(class, declarations::apicurio::CLASS);
     values.part(&format!("{}.", class.name), |part| {
         Some(match name.as_str() {
+            _ if is_apicurio => (Converter::Avro(apicurio::options(part, &url, release)?), true),
             "AvroConverter" => {
                 part.claim(AVRO_CONVERTER);
                 let strategies = [Subjects::Topic, Subjects::Record, Subjects::TopicAndRecord];
                 let options = AvroOptions {
                     subjects: part.choice(subjects, strategies)?,
+                    artifacts: None,
+                    framing: Framing::FourBytes,
                     registers: part.is_on(AUTO_REGISTER),
                     uses_latest: part.is_on(USE_LATEST),
                     normalizes: part.is_on(NORMALIZE),

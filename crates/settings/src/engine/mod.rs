@@ -2,7 +2,9 @@
 //!
 //! A function here that returns `None` has added a problem to the values, which says why.
 
+mod apicurio;
 mod columns;
+mod field_transforms;
 pub mod format;
 mod rules;
 mod snapshots;
@@ -92,7 +94,9 @@ pub fn fixes(
 /// A checksum of the settings that can change the form of a key or a field. Masks cannot, and their
 /// names hold salts.
 pub fn form_checksum(entries: &[Entry]) -> u32 {
-    const STARTS: [&str; 10] = [
+    const STARTS: [&str; 12] = [
+        "key.converter.apicurio.",
+        "value.converter.apicurio.",
         "transforms",
         "predicates",
         "converters",

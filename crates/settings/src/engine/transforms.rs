@@ -8,6 +8,8 @@ use rowcast_records::transform::{
     Transform, Unwrap,
 };
 
+use super::field_transforms;
+use crate::declarations::classes;
 use crate::declarations::connector::{DEBEZIUM_VERSION, PREDICATES, TRANSFORMS};
 use crate::declarations::parts::*;
 use crate::declarations::setting::Setting;
@@ -64,37 +66,26 @@ fn predicate(part: &mut Values) -> Option<Predicate> {
 }
 
 fn action(part: &mut Values, release: Option<Release>, is_schemaless_json: bool) -> Option<Action> {
+    part.claim(classes::settings_of(part.text(TRANSFORM_TYPE)));
     let class = part.class(TRANSFORM_TYPE).to_owned();
     let (class, side) = class.split_once('$').unwrap_or((&class, ""));
     let side = if side == "Key" { Side::Key } else { Side::Value };
     Some(match class {
-        "RegexRouter" => {
-            part.claim(REGEX_ROUTER);
-            Action::Route(rewrite(part, REGEX, REPLACEMENT)?)
-        }
-        "ByLogicalTableRouter" => Action::Merge(merge(part)?),
+        "RegexRouter" => Action::Route(rewrite(part, REGEX, REPLACEMENT)?),
+        "ByLogicalTableRouter" => Action::Merge(merge(part, None)?),
+        "ToLogicalTopicRouter" => Action::Merge(merge(part, Some("__dbz__sourceIdentifier"))?),
         "ExtractNewRecordState" => Action::Unwrap(unwrap(part, release)?),
         "EventRouter" => Action::Outbox(outbox(part, is_schemaless_json)?.into()),
         "ReplaceField" => Action::Replace(side, replace(part)?),
-        "ExtractField" | "HoistField" => {
-            part.claim(SINGLE_FIELD);
-            match (class, part.text(FIELD)) {
-                ("HoistField", field) => Action::Hoist(side, field.into()),
-                (_, field) if part.is(FIELD_SYNTAX, "V1") => {
-                    Action::Extract(side, vec![field.into()])
-                }
-                (_, field) => Action::Extract(side, path(field)),
-            }
-        }
-        "ValueToKey" => {
-            part.claim(VALUE_TO_KEY);
-            Action::ValueToKey(part.items(FIELDS))
-        }
+        "ExtractField" | "HoistField" => match (class, part.text(FIELD)) {
+            ("HoistField", field) => Action::Hoist(side, field.into()),
+            (_, field) if part.is(FIELD_SYNTAX, "V1") => Action::Extract(side, vec![field.into()]),
+            (_, field) => Action::Extract(side, path(field)),
+        },
+        "ValueToKey" => Action::ValueToKey(part.items(FIELDS)),
         "Filter" => Action::Drop,
-        _ => {
-            part.discard_unclaimed();
-            return None;
-        }
+        "ReadToInsertEvent" => Action::ReadToInsert,
+        _ => return field_transforms::action(part, class, side),
     })
 }
 
@@ -113,15 +104,18 @@ fn rewrite(part: &mut Values, regex: &Setting, replacement: &Setting) -> Option<
     part.accept(replacement, Rewrite::new(pattern, part.text(replacement)))
 }
 
-fn merge(part: &mut Values) -> Option<Merge> {
-    part.claim(TABLE_ROUTER);
+/// `key_field` takes the place of the declared default.
+fn merge(part: &mut Values, key_field: Option<&str>) -> Option<Merge> {
+    let key_field = key_field.filter(|_| !part.has(KEY_FIELD));
     let key_text = part.has(KEY_REGEX).then(|| {
         part.require(KEY_REPLACEMENT);
         rewrite(part, KEY_REGEX, KEY_REPLACEMENT)
     });
     Some(Merge {
         topic: rewrite(part, TOPIC_REGEX, TOPIC_REPLACEMENT)?,
-        key_field: part.is_on(UNIQUE_KEYS).then(|| part.text(KEY_FIELD).into()),
+        key_field: part
+            .is_on(UNIQUE_KEYS)
+            .then(|| key_field.unwrap_or(part.text(KEY_FIELD)).into()),
         key_text: key_text.flatten(),
         schema_names: part.adjustment(ROUTED_SCHEMA_NAMES)?,
     })
@@ -129,7 +123,6 @@ fn merge(part: &mut Values) -> Option<Merge> {
 
 fn unwrap(part: &mut Values, release: Option<Release>) -> Option<Unwrap> {
     use Deletes::{Drop, NullRow, Rewrite, Tombstone};
-    part.claim(NEW_RECORD_STATE);
     // What a delete becomes, and whether its tombstone is kept.
     let modes =
         [(Drop, false), (NullRow, false), (Tombstone, false), (Rewrite, false), (Rewrite, true)];
@@ -141,7 +134,8 @@ fn unwrap(part: &mut Values, release: Option<Release>) -> Option<Unwrap> {
         (None, None) => {
             part.problems.push(format!(
                 "what becomes of a delete depends on Debezium's release: up to 3.1 it is dropped by default, and \
-                 from 3.2 delete.handling.mode is ignored. Fix: set {} to the release that ran this file, or set {}",
+                 from 3.2 delete.handling.mode is ignored. Fix: set {} to the release that ran this file, which \
+                 `rowcast check --take-over` finds, or set {}",
                 DEBEZIUM_VERSION.name,
                 part.key(DELETE_MODE)
             ));
@@ -168,7 +162,6 @@ fn unwrap(part: &mut Values, release: Option<Release>) -> Option<Unwrap> {
 }
 
 fn outbox(part: &mut Values, is_schemaless_json: bool) -> Option<Outbox> {
-    part.claim(EVENT_ROUTER);
     if part.is_on(EXPAND_PAYLOAD) && !is_schemaless_json {
         part.problems.push(format!(
             "rowcast lacks {} with this converter, since it infers no schemas. The nearest that it has: \
@@ -209,7 +202,6 @@ fn outbox(part: &mut Values, is_schemaless_json: bool) -> Option<Outbox> {
 }
 
 fn replace(part: &mut Values) -> Option<Replace> {
-    part.claim(REPLACE_FIELD);
     let rename = |item: &String| {
         item.split_once(':').map(|(old, new)| (old.trim().into(), new.trim().into()))
     };

@@ -3,7 +3,8 @@
 use std::env;
 use std::sync::Arc;
 
-use rowcast_sink::auth::{ClientCredentials, Issuer, Msk, Tls, Tokens};
+use rowcast_engine::settings::{Reloading, Tls};
+use rowcast_sink::auth::{ClientCredentials, Issuer, Msk, Tokens};
 use rowcast_sink::kafka::{Bearer, Sasl, Security};
 
 use super::jaas::Jaas;
@@ -20,7 +21,7 @@ pub fn read(values: &mut Values) -> (Security, Option<Arc<Tokens>>) {
     let because = format!("{} is {protocol}", SECURITY_PROTOCOL.name);
     let mut security = Security::default();
     if protocol.ends_with("SSL") {
-        security.tls = Some(stores::tls(values, &KAFKA_STORES));
+        (security.uses_tls, security.tls) = (true, stores::tls(values, &KAFKA_STORES));
         security.skips_host_name = values.is(HOST_NAME_CHECK, "none");
     } else {
         values.refuse_any(&KAFKA_STORES.contents(), &because);
@@ -121,7 +122,7 @@ fn oauth(values: &mut Values, jaas: &mut Jaas) -> Result<Issuer, String> {
 }
 
 /// The token endpoint has stores of its own, as `ssl.*` options among the login module's.
-fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Tls {
+fn endpoint_tls(values: &mut Values, jaas: &mut Jaas) -> Reloading<Tls> {
     let options = jaas.options.extract_if(.., |name, _| name.starts_with("ssl."));
     let mut stores = values.nested(JAAS, options.collect(), KAFKA_SECURITY);
     stores.problems.extend(stores.unclaimed.iter().map(unknown_settings::message));

@@ -4,8 +4,10 @@
 //! a value, since most of these values are secrets.
 
 mod jaas;
+mod jks;
 pub mod kafka;
 pub mod mysql;
 pub mod registry;
+pub mod reload;
 mod scheme;
 pub mod stores;

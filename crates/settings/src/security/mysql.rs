@@ -1,7 +1,9 @@
 //! Reads the TLS settings of the connections to MySQL.
 
-use rowcast_source::{ClientIdentity, SslMode};
+use rowcast_engine::settings::{Reloading, Tls};
+use rowcast_source::SslMode;
 
+use super::reload::reloading;
 use super::stores::{self, Passwords, Source};
 use crate::declarations::connector::*;
 use crate::values::Values;
@@ -41,18 +43,17 @@ pub fn ssl_mode(values: &mut Values) -> Option<SslMode> {
     Some(if identities.iter().any(|it| values.has(it)) { Required } else { mode })
 }
 
-/// The CA certificates to trust for MySQL, as PEM.
-pub fn trusted(values: &mut Values) -> Option<Vec<u8>> {
+/// The authorities to trust for MySQL, and the certificate that rowcast presents to it.
+pub fn tls(values: &mut Values) -> Reloading<Tls> {
     values.allow_only_one(SSL_CA, DB_TRUSTSTORE);
-    let source = Source::File(if values.has(SSL_CA) { SSL_CA } else { DB_TRUSTSTORE });
-    stores::trusted(values, source, DB_TRUSTSTORE_PASSWORD).map(String::into_bytes)
-}
-
-/// The client certificate and key that rowcast presents to MySQL.
-pub fn identity(values: &mut Values) -> Option<ClientIdentity> {
     values.allow_only_one(DB_KEYSTORE, DB_CERTIFICATE);
-    let sources = [DB_KEYSTORE, DB_CERTIFICATE, DB_KEY].map(Source::File);
-    let passwords = Passwords { store: DB_KEYSTORE_PASSWORD, key: DB_KEYSTORE_PASSWORD };
-    let pair = stores::identity(values, &sources, passwords)?;
-    values.accept(DB_KEYSTORE, pair.to_pkcs12()).map(ClientIdentity)
+    reloading(values, |values| {
+        let trust = Source::File(if values.has(SSL_CA) { SSL_CA } else { DB_TRUSTSTORE });
+        let parts = [DB_KEYSTORE, DB_CERTIFICATE, DB_KEY].map(Source::File);
+        let passwords = Passwords { store: DB_KEYSTORE_PASSWORD, key: DB_KEYSTORE_PASSWORD };
+        Tls {
+            trusted: stores::trusted(values, trust, DB_TRUSTSTORE_PASSWORD),
+            identity: stores::identity(values, &parts, passwords),
+        }
+    })
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowcast_sink::auth::{ClientCredentials, Issuer, Tls, Tokens};
+use rowcast_engine::settings::{Reloading, Tls};
+use rowcast_records::format::{Converter, Format, Side};
+use rowcast_sink::auth::{ClientCredentials, Issuer, Tokens};
 use rowcast_sink::kafka::{Sasl, Security};
 use rowcast_sink::registry::{Registry, RegistryLogin};
 
@@ -17,6 +19,7 @@ use crate::values::Values;
 /// A client of the registry, which has not connected yet. It may share Kafka's login.
 pub fn read(
     values: &mut Values,
+    format: &Format,
     kafka: &Security,
     kafka_tokens: Option<Arc<Tokens>>,
 ) -> Option<Registry> {
@@ -24,7 +27,7 @@ pub fn read(
     let list = values.text(REGISTRY_URL).to_owned();
     let urls: Vec<_> = list.split(',').map(str::trim).filter(|url| !url.is_empty()).collect();
     let all_have = |scheme| urls.iter().all(|url| has_scheme(url, scheme));
-    let mut tls = Tls::default();
+    let mut tls = Reloading::default();
     if all_have("https") {
         tls = stores::tls(values, &REGISTRY_STORES);
     } else if all_have("http") {
@@ -35,15 +38,26 @@ pub fn read(
             REGISTRY_URL.name
         ));
     }
+    values.allow_only_one(USER_INFO, BASIC_USER);
     let connect_timeout = values.duration(CONNECT_TIMEOUT);
     let login = login(values, &tls, connect_timeout, kafka, kafka_tokens);
     let login = login.map_err(|problem| values.problems.push(problem)).ok()?;
-    values.accept(REGISTRY_URL, Registry::new(&urls, &tls, login, connect_timeout))
+    let [key, value] = [Side::Key, Side::Value].map(|side| match format.converter(side) {
+        Converter::Avro(options) => Some(options.artifacts.as_ref().map(|it| it.ids)),
+        _ => None,
+    });
+    if key.zip(value).is_some_and(|(key, value)| key != value) {
+        values.problems.push("keys and values are both Avro, so they must have the same converter and the same kind of id".into());
+    }
+    values.accept(
+        REGISTRY_URL,
+        Registry::new(&urls, key.or(value).flatten(), &tls, login, connect_timeout),
+    )
 }
 
 fn login(
     values: &Values,
-    tls: &Tls,
+    tls: &Reloading<Tls>,
     connect_timeout: Duration,
     kafka: &Security,
     kafka_tokens: Option<Arc<Tokens>>,
@@ -53,7 +67,8 @@ fn login(
         let implied = implied.iter().find(|(setting, _)| values.has(setting)).map(|(_, it)| *it);
         values.given(setting).filter(|source| *source != "URL").or(implied)
     };
-    let basic = source(BASIC_SOURCE, &[(USER_INFO, "USER_INFO")]);
+    let basic =
+        source(BASIC_SOURCE, &[USER_INFO, BASIC_USER, BASIC_PASSWORD].map(|it| (it, "USER_INFO")));
     let bearer =
         source(BEARER_SOURCE, &[(BEARER_TOKEN, "STATIC_TOKEN"), (ISSUER_URL, "OAUTHBEARER")]);
     let chosen = match (basic, bearer) {
@@ -71,6 +86,9 @@ fn login(
         headers.iter().filter_map(|(name, it)| Some((*name, values.given(it)?.into()))).collect();
     Ok(match (chosen, &kafka.sasl, kafka_tokens) {
         ("", ..) => RegistryLogin::FromUrl,
+        ("USER_INFO", ..) if values.has(BASIC_USER) || values.has(BASIC_PASSWORD) => {
+            RegistryLogin::Basic(format!("{}:{}", needed(BASIC_USER)?, needed(BASIC_PASSWORD)?))
+        }
         ("USER_INFO", ..) => RegistryLogin::Basic(needed(USER_INFO)?.into()),
         ("STATIC_TOKEN", ..) => RegistryLogin::Token(needed(BEARER_TOKEN)?.into(), headers),
         ("OAUTHBEARER", ..) => {

@@ -4,9 +4,12 @@
 use openssl::error::ErrorStack;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
+use openssl::ssl::{SslContext, SslMethod};
 use openssl::x509::X509;
-use rowcast_sink::auth::{Identity, Tls};
+use rowcast_engine::settings::{Identity, Reloading, Tls};
 
+use super::jks::{self, Unreadable};
+use super::reload::reloading;
 use crate::declarations::security::StoreSettings;
 use crate::declarations::setting::Setting;
 use crate::file;
@@ -45,15 +48,8 @@ struct Store {
     key: Option<PKey<Private>>,
 }
 
-/// A private key with its certificate chain.
-pub struct KeyPair {
-    key: PKey<Private>,
-    certificate: X509,
-    issuers: Vec<X509>,
-}
-
 /// The certificates to trust and the client's identity, from the settings in `names`.
-pub fn tls(values: &mut Values, names: &StoreSettings) -> Tls {
+pub fn tls(values: &mut Values, names: &StoreSettings) -> Reloading<Tls> {
     values.allow_only_one(names.truststore, names.certificates);
     values.allow_only_one(names.keystore, names.key);
     let trust = match values.has(names.certificates) {
@@ -63,13 +59,11 @@ pub fn tls(values: &mut Values, names: &StoreSettings) -> Tls {
     let parts =
         [Source::File(names.keystore), Source::Inline(names.chain), Source::Inline(names.key)];
     let passwords = Passwords { store: names.keystore_password, key: names.key_password };
-    let pair = identity(values, &parts, passwords);
-    Tls {
-        trusted: trusted(values, trust, names.truststore_password),
-        identity: values
-            .accept(names.keystore, pair.map(|pair| pair.to_pem()).transpose())
-            .flatten(),
-    }
+    let trust_password = names.truststore_password;
+    reloading(values, move |values| Tls {
+        identity: identity(values, &parts, passwords),
+        trusted: trusted(values, trust, trust_password),
+    })
 }
 
 /// The certificates of a trust store, as PEM.
@@ -84,7 +78,7 @@ pub fn trusted(values: &mut Values, source: Source, password: &'static Setting) 
 }
 
 /// The key and the certificates from all of the `parts` that are given.
-pub fn identity(values: &mut Values, parts: &[Source], passwords: Passwords) -> Option<KeyPair> {
+pub fn identity(values: &mut Values, parts: &[Source], passwords: Passwords) -> Option<Identity> {
     let given: Vec<_> = parts.iter().filter(|part| values.has(part.setting())).collect();
     let (named, mut all) = (given.first()?.setting(), Store::default());
     for &part in given {
@@ -92,17 +86,27 @@ pub fn identity(values: &mut Values, parts: &[Source], passwords: Passwords) -> 
         all.certificates.extend(store.certificates);
         all.key = all.key.or(store.key);
     }
-    let pair = all.key.ok_or("no private key goes with it").and_then(|key| {
+    let pair = all.key.ok_or("no private key goes with it".to_owned()).and_then(|key| {
         let is_own = |it: &X509| it.public_key().is_ok_and(|public| public.public_eq(&key));
         let own = all.certificates.iter().position(is_own);
         let own = all.certificates.remove(own.ok_or("no certificate matches its private key")?);
-        Ok(KeyPair { key, certificate: own, issuers: all.certificates })
+        check_usable(&own, &all.certificates)
+            .map_err(|error| format!("OpenSSL refuses it: {error}"))?;
+        let chain = to_pem([&own].into_iter().chain(&all.certificates))?;
+        Ok(Identity { chain, key: text(key.private_key_to_pem_pkcs8())? })
     });
     values.accept(named, pair)
 }
 
+/// A key or a signature can be too weak for OpenSSL, which would otherwise show only in a connection.
+fn check_usable(own: &X509, issuers: &[X509]) -> Result<(), ErrorStack> {
+    let mut context = SslContext::builder(SslMethod::tls())?;
+    context.set_certificate(own)?;
+    issuers.iter().try_for_each(|issuer| context.add_extra_chain_cert(issuer.clone()))
+}
+
 fn read(values: &mut Values, source: Source, passwords: Passwords) -> Option<Store> {
-    let given = values.given(source.setting())?;
+    let (given, mut opened) = (values.given(source.setting())?, None);
     let key_password = if values.has(passwords.key) { passwords.key } else { passwords.store };
     let secret = |it: &'static Setting| Password { setting: it.name, text: values.text(it) };
     let store = match source {
@@ -111,17 +115,22 @@ fn read(values: &mut Values, source: Source, passwords: Passwords) -> Option<Sto
         Source::File(_) if given.contains("-----") => Err("it must be a file's path".into()),
         Source::File(_) => values
             .path(source.setting(), given)
-            .and_then(|path| file::read_bytes(&path).map_err(|error| error.to_string()))
+            .and_then(|path| {
+                file::read_bytes(opened.insert(path)).map_err(|error| error.to_string())
+            })
             .and_then(|bytes| match bytes[..] {
-                // The magic numbers of JKS and JCEKS.
-                [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => {
-                    Err(format!("it is a JKS store. Fix: {}", conversion_command(given)))
+                [0xfe, 0xed, 0xfe, 0xed, ..] => {
+                    from_jks(&bytes, secret(passwords.store), secret(key_password))
+                }
+                [0xce, 0xce, 0xce, 0xce, ..] => {
+                    Err(format!("it is a JCEKS store. Fix: {}", conversion_command(given)))
                 }
                 // The start of a DER sequence.
                 [0x30, 0x80..=0x84, ..] => from_der(&bytes, secret(passwords.store), given),
                 _ => from_pem(&bytes, secret(key_password)),
             }),
     };
+    values.opened_stores.extend(opened);
     values.accept(source.setting(), store)
 }
 
@@ -132,11 +141,20 @@ fn conversion_command(path: &str) -> String {
     )
 }
 
+fn from_jks(bytes: &[u8], store: Password<'_>, key: Password<'_>) -> Result<Store, String> {
+    match jks::read(bytes, store.text, key.text) {
+        Ok((certificates, key)) => Ok(Store { certificates, key }),
+        Err(Unreadable::StorePassword) => Err(format!("{} does not open it", store.setting)),
+        Err(Unreadable::KeyPassword) => Err(format!("{} does not open its key", key.setting)),
+        Err(Unreadable::Damaged) => Err("it is a damaged JKS store".into()),
+    }
+}
+
 fn from_der(bytes: &[u8], password: Password<'_>, path: &str) -> Result<Store, String> {
     if let Ok(certificate) = X509::from_der(bytes) {
         return Ok(Store { certificates: vec![certificate], key: None });
     }
-    let archive = Pkcs12::from_der(bytes).map_err(|_| "it is neither PEM nor PKCS#12")?;
+    let archive = Pkcs12::from_der(bytes).map_err(|_| "it is neither PEM, PKCS#12 nor JKS")?;
     match archive.parse2(password.text) {
         Ok(parsed) => Ok(Store {
             certificates: parsed.cert.into_iter().chain(parsed.ca.into_iter().flatten()).collect(),
@@ -155,7 +173,7 @@ fn from_der(bytes: &[u8], password: Password<'_>, path: &str) -> Result<Store, S
 /// A key's block is encoded again before OpenSSL reads it, since a properties file joins its lines.
 fn from_pem(bytes: &[u8], password: Password<'_>) -> Result<Store, String> {
     let blocks = pem::parse_many(bytes).ok().filter(|blocks| !blocks.is_empty());
-    let blocks = blocks.ok_or("it is neither PEM nor PKCS#12")?;
+    let blocks = blocks.ok_or("it is neither PEM, PKCS#12 nor JKS")?;
     let mut store = Store::default();
     for block in blocks {
         if block.tag().ends_with("CERTIFICATE") {
@@ -181,35 +199,6 @@ fn to_pem<'a>(certificates: impl IntoIterator<Item = &'a X509>) -> Result<String
 
 fn text(pem: Result<Vec<u8>, ErrorStack>) -> Result<String, String> {
     pem.map(|pem| String::from_utf8_lossy(&pem).into()).map_err(|error| error.to_string())
-}
-
-impl KeyPair {
-    pub fn to_pem(&self) -> Result<Identity, String> {
-        let Self { key, certificate, issuers } = self;
-        Ok(Identity {
-            chain: to_pem([certificate].into_iter().chain(issuers))?,
-            key: text(key.private_key_to_pem_pkcs8())?,
-        })
-    }
-
-    /// An archive with an empty password. It stays in memory and is opened for each connection, so it
-    /// takes the fewest iterations.
-    pub fn to_pkcs12(&self) -> Result<Vec<u8>, String> {
-        let Self { key, certificate, issuers } = self;
-        let build = || {
-            let mut chain = openssl::stack::Stack::new()?;
-            issuers.iter().try_for_each(|issuer| chain.push(issuer.clone()))?;
-            Pkcs12::builder()
-                .pkey(key)
-                .cert(certificate)
-                .ca(chain)
-                .key_iter(1)
-                .mac_iter(1)
-                .build2("")?
-                .to_der()
-        };
-        build().map_err(|error| error.to_string())
-    }
 }
 
 impl Source {

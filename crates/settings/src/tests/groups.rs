@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::declarations::setting::Setting;
-use crate::declarations::{connector, parts, security, serving};
+use crate::declarations::{apicurio, connector, field_transforms, parts, security, serving};
 
 pub struct Group {
     /// The name of the group's constant, which marks its table in the reference page.
@@ -44,16 +44,28 @@ pub const GROUPS: &[Group] = &[
     group!(serving::HTTP),
     group!(serving::WORKER),
     group!(parts::AVRO_CONVERTER, CONVERTER),
+    group!(apicurio::APICURIO_CONVERTER, CONVERTER),
     group!(parts::JSON_CONVERTER, CONVERTER),
     group!(parts::STRING_CONVERTER, CONVERTER),
     group!(parts::TRANSFORM, TRANSFORM),
     group!(parts::REGEX_ROUTER, TRANSFORM, "RegexRouter"),
-    group!(parts::TABLE_ROUTER, TRANSFORM, "ByLogicalTableRouter"),
+    group!(parts::TABLE_ROUTER, TRANSFORM, "ByLogicalTableRouter", "ToLogicalTopicRouter"),
     group!(parts::NEW_RECORD_STATE, TRANSFORM, "ExtractNewRecordState"),
     group!(parts::EVENT_ROUTER, TRANSFORM, "EventRouter"),
     group!(parts::REPLACE_FIELD, TRANSFORM, "ReplaceField"),
     group!(parts::SINGLE_FIELD, TRANSFORM, "ExtractField", "HoistField"),
     group!(parts::VALUE_TO_KEY, TRANSFORM, "ValueToKey"),
+    group!(field_transforms::INSERT_FIELD, TRANSFORM, "InsertField"),
+    group!(field_transforms::CAST, TRANSFORM, "Cast"),
+    group!(field_transforms::TIMESTAMP_CONVERTER, TRANSFORM, "TimestampConverter"),
+    group!(field_transforms::TIMESTAMP_ROUTER, TRANSFORM, "TimestampRouter"),
+    group!(field_transforms::FLATTEN, TRANSFORM, "Flatten"),
+    group!(field_transforms::MASK_FIELD, TRANSFORM, "MaskField"),
+    group!(field_transforms::INSERT_HEADER, TRANSFORM, "InsertHeader"),
+    group!(field_transforms::HEADER_FIELDS, TRANSFORM, "HeaderFrom", "HeaderToValue"),
+    group!(field_transforms::DROP_HEADERS, TRANSFORM, "DropHeaders"),
+    group!(field_transforms::CHANGED_STATE, TRANSFORM, "ExtractChangedRecordState"),
+    group!(field_transforms::PARTITION_ROUTING, TRANSFORM, "PartitionRouting"),
     group!(parts::PREDICATE, "predicates.NAME."),
     group!(parts::COLUMN_CONVERTER, "NAME."),
     group!(parts::TOPIC_GROUP, "topic.creation.GROUP."),

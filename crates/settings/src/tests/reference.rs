@@ -58,7 +58,7 @@ fn default(group: &Group, setting: &Setting) -> String {
         Some("") => String::new(),
         Some(default) => format!("`{default}`"),
     };
-    let debeziums = setting.default_under(&debezium::defaults(Release::LATEST));
+    let debeziums = setting.default_under(&debezium::defaults(Release::DEFAULT));
     match group.prefix.is_empty() && debeziums != setting.default {
         true => format!("{} (Debezium's class: {})", shown(setting.default), shown(debeziums)),
         false => shown(setting.default),

@@ -17,13 +17,21 @@ const UNWRAP: &str = "transforms=u transforms.u.type=io.debezium.transforms.Extr
 fn what_would_change_the_output_or_the_security_is_refused_by_name() {
     for (settings, named) in [
         (
+            "value.converter=io.apicurio.registry.utils.converter.ExtJsonConverter",
+            "ExtJsonConverter",
+        ),
+        (
             "value.converter=io.apicurio.registry.utils.converter.AvroConverter",
-            "io.apicurio.registry",
+            "depends on the converter's release",
+        ),
+        (
+            "transforms=x transforms.x.type=TimestampRouter transforms.x.timestamp.format=YYYY-MM",
+            "`YYYY`",
         ),
         ("header.converter=org.apache.kafka.connect.json.JsonConverter", "header.converter"),
         (
-            "transforms=x transforms.x.type=org.apache.kafka.connect.transforms.Cast$Value",
-            "Cast$Value",
+            "transforms=x transforms.x.type=org.apache.kafka.connect.transforms.SetSchemaMetadata$Value",
+            "SetSchemaMetadata$Value",
         ),
         ("transforms=x", "transforms.x.type is required"),
         ("transforms=x transforms.x.type=Filter transforms.x.predicate=q", "does not list q"),
@@ -64,7 +72,7 @@ fn what_would_change_the_output_or_the_security_is_refused_by_name() {
         ("column.mask.with.8.char=d.t.c", "column.mask.with.8.char"),
         ("column.mask.with.8.chars=d.t.c include.query=true", "include.query"),
         ("snapshot.select.statement.overrides=d.t", "overrides.d.t"),
-        ("debezium.version=3.7", "debezium.version"),
+        ("debezium.version=0.9", "debezium.version"),
         (UNWRAP, "debezium.version"),
         ("key.converter=", "key.converter is required"),
     ] {
@@ -124,9 +132,7 @@ fn nothing_in_a_connector_weakens_its_worker_unseen() {
     assert!(
         load("signal.consumer.security.protocol=PLAINTEXT", tls).err().unwrap().contains("differs")
     );
-    assert!(
-        load("producer.override.security.protocol=", tls).unwrap().kafka.security.tls.is_some()
-    );
+    assert!(load("producer.override.security.protocol=", tls).unwrap().kafka.security.uses_tls);
     assert!(load("", "heartbeat.interval.ms=3000").unwrap().engine.heartbeat_interval.is_zero());
     // This login would be refused, if it were taken along to the connector's registry.
     let login = "basic.auth.credentials.source=USER_INFO";

@@ -61,7 +61,8 @@ mod tests {
     use openssl::x509::{X509, X509Name};
 
     use super::*;
-    use crate::auth::Tls;
+    use crate::auth::agent;
+    use rowcast_engine::settings::{Reloading, Tls};
 
     fn self_signed() -> (X509, PKey<Private>) {
         let group = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap();
@@ -106,8 +107,12 @@ mod tests {
                 }
             });
             let trusted = String::from_utf8(trusted.to_pem().unwrap()).ok();
-            let agent = Tls { trusted, identity: None }.agent(Duration::from_secs(10), true);
-            let error = agent.unwrap().get(&url).call().unwrap_err();
+            let agent = agent(
+                &Reloading::fixed(Tls { trusted, identity: None }),
+                Duration::from_secs(10),
+                true,
+            );
+            let error = agent.unwrap().get().get(&url).call().unwrap_err();
             assert_eq!(is_certificate_refusal(&error), expected, "{error}");
         }
     }

@@ -12,9 +12,10 @@ use ureq::Agent;
 use url::Url;
 
 use super::http::{basic_authorization, is_certificate_refusal};
-use super::tls::Tls;
+use super::tls::agent;
 use super::token::Token;
 use crate::error::SinkError;
+use rowcast_engine::settings::{Reloading, Tls};
 
 /// The lifetime of a token that does not say when it expires.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(300);
@@ -23,7 +24,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// A token endpoint, and the login for RFC 6749's client credentials grant there.
 pub struct ClientCredentials {
-    agent: Agent,
+    agent: Reloading<Agent>,
     url: String,
     authorization: String,
     scope: Option<String>,
@@ -36,12 +37,12 @@ impl ClientCredentials {
         id: &str,
         secret: &str,
         scope: Option<&str>,
-        tls: &Tls,
+        tls: &Reloading<Tls>,
         connect_timeout: Duration,
     ) -> Result<Self, SinkError> {
         let is_plain_text = Url::parse(url).is_ok_and(|url| url.scheme() == "http");
         Ok(Self {
-            agent: tls.agent(connect_timeout, !is_plain_text)?,
+            agent: agent(tls, connect_timeout, !is_plain_text)?,
             url: url.into(),
             authorization: basic_authorization(format!("{id}:{secret}")),
             scope: scope.map(String::from),
@@ -58,7 +59,7 @@ impl ClientCredentials {
             _ => SinkError::Unavailable(message(&error.to_string())),
         };
         let scope = self.scope.as_deref().map(|scope| ("scope", scope));
-        let mut response = (self.agent.post(&self.url))
+        let mut response = (self.agent.get().post(&self.url))
             .header("authorization", &self.authorization)
             .send_form([("grant_type", "client_credentials")].into_iter().chain(scope))
             .map_err(failed)?;

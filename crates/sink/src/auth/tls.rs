@@ -1,46 +1,36 @@
-//! Certificates for TLS, and the HTTP client that uses them.
+//! The HTTP client, and its certificates.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::Agent;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
 use rowcast_engine::request::MAX_REGISTRY_REQUESTS;
+use rowcast_engine::settings::{Identity, Reloading, Tls};
 
 use crate::error::SinkError;
 
 /// A whole HTTP request may take this long, or as long as connecting may if that is longer.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Whom a client trusts, and who it says it is. The default trusts the system's authorities.
-#[derive(Clone, Default)]
-pub struct Tls {
-    /// Certificates in PEM, which are trusted in place of the system's.
-    pub trusted: Option<String>,
-    pub identity: Option<Identity>,
-}
-
-/// A client's certificate and key.
-#[derive(Clone)]
-pub struct Identity {
-    /// Certificates in PEM. The client's own certificate comes first.
-    pub chain: String,
-    /// Unencrypted PKCS#8, in PEM.
-    pub key: String,
-}
-
-impl Tls {
-    /// An HTTP client. With `https_only`, not even a redirect leads to plain text. It fails on PEM
-    /// that cannot be read, so that no client goes without a certificate that it was given.
-    pub fn agent(&self, connect_timeout: Duration, https_only: bool) -> Result<Agent, SinkError> {
-        let roots = match &self.trusted {
+/// An HTTP client that takes up replaced certificates. With `https_only`, not even a redirect leads to
+/// plain text. It fails on PEM that cannot be read, so that no client goes without a certificate that
+/// it was given.
+pub fn agent(
+    tls: &Reloading<Tls>,
+    connect_timeout: Duration,
+    https_only: bool,
+) -> Result<Reloading<Agent>, SinkError> {
+    tls.map(move |Tls { trusted, identity }| {
+        let roots = match trusted {
             Some(pem) => RootCerts::from(certificates(pem, "the trusted certificates")?),
             None => RootCerts::PlatformVerifier,
         };
         let tls = TlsConfig::builder()
             .provider(TlsProvider::NativeTls)
             .root_certs(roots)
-            .client_cert(self.identity.as_ref().map(Identity::client_cert).transpose()?);
+            .client_cert(identity.as_ref().map(client_cert).transpose()?);
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .https_only(https_only)
@@ -50,19 +40,14 @@ impl Tls {
             .max_idle_connections_per_host(MAX_REGISTRY_REQUESTS)
             .http_status_as_error(false)
             .proxy(None);
-        Ok(config.build().into())
-    }
+        Ok(Arc::new(config.build().into()))
+    })
 }
 
-impl Identity {
-    fn client_cert(&self) -> Result<ClientCert, SinkError> {
-        let key = PrivateKey::from_pem(self.key.as_bytes());
-        let key = key.map_err(|_| unreadable("the client's private key"))?;
-        Ok(ClientCert::new_with_certs(
-            &certificates(&self.chain, "the client's certificates")?,
-            key,
-        ))
-    }
+fn client_cert(Identity { chain, key }: &Identity) -> Result<ClientCert, SinkError> {
+    let key =
+        PrivateKey::from_pem(key.as_bytes()).map_err(|_| unreadable("the client's private key"))?;
+    Ok(ClientCert::new_with_certs(&certificates(chain, "the client's certificates")?, key))
 }
 
 /// `pem` must hold at least one certificate, and nothing else. `what` names it in the error.
@@ -95,8 +80,8 @@ mod tests {
             (&chain, &chain, &secret, Some("the client's private key")),
         ] {
             let identity = Some(Identity { chain: chain.clone(), key: key.clone() });
-            let agent =
-                Tls { trusted: Some(trusted.clone()), identity }.agent(Duration::ZERO, true);
+            let tls = Reloading::fixed(Tls { trusted: Some(trusted.clone()), identity });
+            let agent = agent(&tls, Duration::ZERO, true);
             let expected = expected.map(|what| format!("TLS: {what} cannot be read as PEM"));
             assert_eq!(agent.err().map(|error| error.to_string()), expected);
         }

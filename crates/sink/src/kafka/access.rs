@@ -29,7 +29,7 @@ impl Cluster {
         name: &str,
         needed: &[&'static str],
     ) -> Result<TopicAccess, SinkError> {
-        let allowed = match admin::describe_topic(self.client(), name, true, REQUEST_TIMEOUT) {
+        let allowed = match admin::describe_topic(&self.client(), name, true, REQUEST_TIMEOUT) {
             Ok(found) => found.operations,
             Err(Code::UnknownTopicOrPartition) => return Ok(TopicAccess::Absent),
             Err(Code::TopicAuthorizationFailed) => return Ok(TopicAccess::Hidden),
@@ -45,12 +45,12 @@ impl Cluster {
 
     /// Whether the topic's settings may be read. The topic need not exist.
     pub fn may_read_settings(&self, topic: &str) -> bool {
-        admin::settings_of(self.client(), topic, REQUEST_TIMEOUT)
+        admin::settings_of(&self.client(), topic, REQUEST_TIMEOUT)
             != Err(Code::TopicAuthorizationFailed)
     }
 
     pub fn may_see_group(&self, group: &str) -> bool {
-        let found = admin::describe_group(self.client(), group, REQUEST_TIMEOUT);
+        let found = admin::describe_group(&self.client(), group, REQUEST_TIMEOUT);
         !matches!(found, Err(Code::GroupAuthorizationFailed))
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Other files add the requests: about topics, partitions' ends, groups and ACLs.
 
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use rdkafka::client::Client;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::settings::Reloading;
 
 use super::context::Context;
 use super::errors::{code_of, unavailable};
@@ -21,7 +23,7 @@ use crate::error::SinkError;
 pub struct Cluster {
     pub(super) settings: KafkaSettings,
     /// It has no transactions. Its client also makes the admin requests.
-    producer: Arc<BaseProducer<Context>>,
+    producer: Reloading<BaseProducer<Context>>,
     /// Held during a write, since a delivery report does not say which write it belongs to.
     writing: Arc<Mutex<()>>,
     /// The tuning of new topics that the brokers have refused, which is not asked for again.
@@ -33,17 +35,30 @@ pub struct Cluster {
     pub(super) refuses_codec: Arc<AtomicBool>,
 }
 
+/// Keeps a client alive during a request, though the cluster may replace it meanwhile.
+pub(super) struct ClientInUse(Arc<BaseProducer<Context>>);
+
+impl Deref for ClientInUse {
+    type Target = Client<Context>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.client()
+    }
+}
+
 impl Cluster {
     /// Fails unless a broker answers.
     pub fn connect(settings: &KafkaSettings) -> Result<Self, SinkError> {
-        let producer = settings.client(&[
-            ("linger.ms", "0"),
-            ("message.timeout.ms", &REQUEST_TIMEOUT.as_millis().to_string()),
-            // Only the topic's own limit counts.
-            ("message.max.bytes", &MAX_RECORD_BYTES.to_string()),
-            // This client also asks for high watermarks.
-            ("isolation.level", "read_uncommitted"),
-        ])?;
+        let producer = settings.lasting_client(|settings| {
+            settings.client(&[
+                ("linger.ms", "0"),
+                ("message.timeout.ms", &REQUEST_TIMEOUT.as_millis().to_string()),
+                // Only the topic's own limit counts.
+                ("message.max.bytes", &MAX_RECORD_BYTES.to_string()),
+                // This client also asks for high watermarks.
+                ("isolation.level", "read_uncommitted"),
+            ])
+        })?;
         let cluster = Self {
             settings: settings.clone(),
             producer,
@@ -54,7 +69,8 @@ impl Cluster {
         };
         let start = Instant::now();
         while cluster.client().fetch_cluster_id(Duration::from_millis(200)).is_none() {
-            let reports = cluster.client().context().reports();
+            let client = cluster.client();
+            let reports = client.context().reports();
             let error = reports.connection_error.as_ref();
             let code = error.map(|error| error.code);
             // Every broker would refuse the same login, so there is no point in waiting.
@@ -63,7 +79,7 @@ impl Cluster {
                     "Kafka: no broker of bootstrap.servers ({}) answers: {}. Fix: check {}",
                     settings.bootstrap_servers,
                     error.map_or("timed out", |error| &error.text),
-                    settings_to_check(code, settings.security.tls.is_some()),
+                    settings_to_check(code, settings.security.uses_tls),
                 )));
             }
         }
@@ -77,15 +93,16 @@ impl Cluster {
     /// Reads what librdkafka has reported. Every request does so too. A process that may make no
     /// request for long must call this now and then, or the reports pile up in memory.
     pub fn poll(&self) {
-        for _ in 0..self.producer.in_flight_count() {
-            self.producer.poll(Duration::ZERO);
-        }
+        self.client();
     }
 
     /// The client to make a request with.
-    pub(super) fn client(&self) -> &Client<Context> {
-        self.poll();
-        self.producer.client()
+    pub(super) fn client(&self) -> ClientInUse {
+        let producer = self.producer.get();
+        for _ in 0..producer.in_flight_count() {
+            producer.poll(Duration::ZERO);
+        }
+        ClientInUse(producer)
     }
 
     /// Writes one record to a topic's first partition, and returns its offset.
@@ -99,11 +116,12 @@ impl Cluster {
         let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let mut record = BaseRecord::to(topic).partition(0);
         (record.key, record.payload) = (key, value);
-        self.producer.send(record).map_err(|(error, _)| code_of(&error))?;
+        let producer = self.producer.get();
+        producer.send(record).map_err(|(error, _)| code_of(&error))?;
         // A report always comes, at the latest when the record times out.
         loop {
-            self.producer.poll(Duration::from_millis(1));
-            if let Some(outcome) = self.producer.context().reports().delivery.take() {
+            producer.poll(Duration::from_millis(1));
+            if let Some(outcome) = producer.context().reports().delivery.take() {
                 return outcome;
             }
             wait.warn_if_due(|| unavailable(&format!("writing to {topic}"), "no answer"));

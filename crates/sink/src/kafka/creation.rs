@@ -22,7 +22,7 @@ impl Cluster {
         let new =
             topics.iter().map(|(name, spec)| new_topic(name, spec, &self.tuning_to_try(spec)));
         let outcomes =
-            alter::create_topics(self.client(), &Vec::from_iter(new), false, REQUEST_TIMEOUT);
+            alter::create_topics(&self.client(), &Vec::from_iter(new), false, REQUEST_TIMEOUT);
         let mut refused = topics.iter().filter(|(name, _)| outcome_for(name, &outcomes).is_err());
         refused.try_for_each(|(name, spec)| self.create_topic(name, spec, false))
     }
@@ -43,7 +43,7 @@ impl Cluster {
         let request = |tuning: &[&Setting], validates_only| {
             let topic = [new_topic(name, spec, tuning)];
             let outcomes =
-                alter::create_topics(self.client(), &topic, validates_only, REQUEST_TIMEOUT);
+                alter::create_topics(&self.client(), &topic, validates_only, REQUEST_TIMEOUT);
             match outcome_for(name, &outcomes) {
                 Err(ClientError { code: Code::TopicAlreadyExists, .. }) => Ok(()),
                 outcome => outcome,

@@ -45,7 +45,7 @@ impl Cluster {
             .iter()
             .flat_map(|(name, topic)| (0..topic.partitions as i32).map(|it| (*name, it)));
         let partitions = Vec::from_iter(partitions);
-        let mut all_ends = partition_ends(self.client(), &partitions, wait())?.into_iter();
+        let mut all_ends = partition_ends(&self.client(), &partitions, wait())?.into_iter();
         let with_ends = existing.into_iter().map(|(name, topic)| {
             let ends: Vec<_> = all_ends.by_ref().take(topic.partitions).collect();
             let id = if is_zero_id(&topic.id) { id_from_end(ends.iter().sum()) } else { topic.id };

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::settings::Reloading;
 
 use super::cluster::Cluster;
 use super::context::Context;
@@ -35,16 +36,20 @@ pub struct Liveness {
 impl Cluster {
     /// A member must subscribe to some topic. The records of `topic` are ignored.
     pub(crate) fn show_liveness(&self, group: &str, topic: &str) -> Result<Liveness, SinkError> {
-        let member: Arc<BaseConsumer<Context>> = self.settings.client(&[
-            ("group.id", group),
-            ("session.timeout.ms", &SESSION.as_millis().to_string()),
-            ("heartbeat.interval.ms", "1500"),
-            ("enable.auto.commit", "false"),
-            ("fetch.wait.max.ms", "5000"),
-        ])?;
-        member
-            .subscribe(&[topic])
-            .map_err(|error| Acl::Topic("Read", topic).failed("joining", error))?;
+        let (id, topic) = (group.to_owned(), topic.to_owned());
+        let member = self.settings.lasting_client(move |settings| {
+            let member: Arc<BaseConsumer<Context>> = settings.client(&[
+                ("group.id", &id),
+                ("session.timeout.ms", &SESSION.as_millis().to_string()),
+                ("heartbeat.interval.ms", "1500"),
+                ("enable.auto.commit", "false"),
+                ("fetch.wait.max.ms", "5000"),
+            ])?;
+            member
+                .subscribe(&[&topic])
+                .map_err(|error| Acl::Topic("Read", &topic).failed("joining", error))?;
+            Ok(member)
+        })?;
         let (keep_polling, stop) = mpsc::channel();
         let (until_left, has_left) = mpsc::channel();
         let (group, span) = (group.to_owned(), tracing::Span::current());
@@ -82,7 +87,7 @@ impl Cluster {
     fn describe_group(&self, group: &str) -> Result<GroupDescription, SinkError> {
         let doing = format!("describing the group {group}");
         retry_for(REQUEST_TIMEOUT, || {
-            match admin::describe_group(self.client(), group, ATTEMPT_TIMEOUT) {
+            match admin::describe_group(&self.client(), group, ATTEMPT_TIMEOUT) {
                 Err(Code::GroupIdNotFound) => Ok(GroupDescription { members: 0, is_stable: false }),
                 found => found.map_err(|code| Acl::Group("Describe", group).failed(&doing, code)),
             }
@@ -91,9 +96,10 @@ impl Cluster {
 }
 
 /// This is the only client that is polled all the time, so it also warns of lost brokers.
-fn poll_until_closed(member: &BaseConsumer<Context>, group: &str, stop: &Receiver<()>) {
+fn poll_until_closed(member: &Reloading<BaseConsumer<Context>>, group: &str, stop: &Receiver<()>) {
     let (mut next_warning, mut has_warned_of_group) = (Instant::now(), false);
     while stop.try_recv() == Err(TryRecvError::Empty) {
+        let member = member.get();
         let Some(Err(KafkaError::MessageConsumption(code))) = member.poll(LEAVE_TIMEOUT / 10)
         else {
             continue;

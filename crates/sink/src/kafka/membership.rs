@@ -10,6 +10,7 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rowcast_engine::settings::Reloading;
 
 use super::cluster::Cluster;
 use super::context::Context;
@@ -19,7 +20,7 @@ use crate::error::SinkError;
 
 /// A worker's place in its group. Dropping it leaves the group.
 pub struct Membership {
-    member: Arc<BaseConsumer<Context>>,
+    member: Reloading<BaseConsumer<Context>>,
     group: String,
     topic: String,
 }
@@ -43,18 +44,22 @@ impl Cluster {
         session: Duration,
     ) -> Result<Membership, SinkError> {
         let [session, heartbeat] = [session, session / 6].map(|it| it.as_millis().to_string());
-        let member: Arc<BaseConsumer<Context>> = self.settings.client(&[
-            ("group.id", group),
-            // The newer protocol takes 45 s to give up on a member.
-            ("group.protocol", "classic"),
-            ("partition.assignment.strategy", "cooperative-sticky"),
-            ("session.timeout.ms", &session),
-            ("heartbeat.interval.ms", &heartbeat),
-            // A new connector's partition is noticed only when the metadata is refreshed.
-            ("topic.metadata.refresh.interval.ms", "2000"),
-            ("enable.auto.commit", "false"),
-        ])?;
-        member.subscribe(&[topic]).map_err(|error| failed("joining the group", error))?;
+        let (id, slots) = (group.to_owned(), topic.to_owned());
+        let member = self.settings.lasting_client(move |settings| {
+            let member: Arc<BaseConsumer<Context>> = settings.client(&[
+                ("group.id", &id),
+                // The newer protocol takes 45 s to give up on a member.
+                ("group.protocol", "classic"),
+                ("partition.assignment.strategy", "cooperative-sticky"),
+                ("session.timeout.ms", &session),
+                ("heartbeat.interval.ms", &heartbeat),
+                // A new connector's partition is noticed only when the metadata is refreshed.
+                ("topic.metadata.refresh.interval.ms", "2000"),
+                ("enable.auto.commit", "false"),
+            ])?;
+            member.subscribe(&[&slots]).map_err(|error| failed("joining the group", error))?;
+            Ok(member)
+        })?;
         Ok(Membership { member, group: group.into(), topic: topic.into() })
     }
 }
@@ -62,7 +67,8 @@ impl Cluster {
 impl Membership {
     /// Handles the group's events for up to `wait`, and returns the partitions that this member has.
     pub fn poll(&self, wait: Duration) -> Result<BTreeSet<i32>, SinkError> {
-        if let Some(Err(KafkaError::MessageConsumption(code))) = self.member.poll(wait) {
+        let member = self.member.get();
+        if let Some(Err(KafkaError::MessageConsumption(code))) = member.poll(wait) {
             match code {
                 Code::InconsistentGroupProtocol => return Err(foreign_group(&self.group)),
                 Code::GroupAuthorizationFailed => {
@@ -76,11 +82,11 @@ impl Membership {
                         "Kafka: {code}. Fix: change session.timeout.ms"
                     )));
                 }
-                _ => self.member.context().log_connection_error(),
+                _ => member.context().log_connection_error(),
             }
         }
         let assigned =
-            self.member.assignment().map_err(|error| failed("reading the assignment", error))?;
+            member.assignment().map_err(|error| failed("reading the assignment", error))?;
         Ok(assigned.to_topic_map().keys().map(|&(_, partition)| partition).collect())
     }
 }

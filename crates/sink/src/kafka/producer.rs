@@ -21,7 +21,9 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rowcast_engine::kafka::TopicFacts;
+use rowcast_engine::settings::Tls;
 use rowcast_records::buffer::{RecordBuffer, Run};
+use rowcast_records::framing::Framings;
 use rowcast_records::topic::{Destination, TopicIndex};
 
 use super::batching::NEAR_BATCH_BYTES;
@@ -48,6 +50,8 @@ const HAS_FAILED: &str = "the producer has failed";
 /// Writes records to Kafka in transactions, of which at most one is open at a time.
 pub struct Producer {
     client: Arc<TransactionalClient>,
+    /// The certificates that `client` was made with.
+    tls: Arc<Tls>,
     handles: TopicHandles,
     /// A [`TopicIndex`] indexes this list, and `handles` too.
     topics: Vec<OpenTopic>,
@@ -56,6 +60,8 @@ pub struct Producer {
     state_topic: Option<String>,
     /// The topics that were sent to since `take_written`.
     written: HashSet<TopicIndex>,
+    /// Reused memory for records that take another framing.
+    framed: RecordBuffer,
 
     /// When the open transaction began.
     open_since: Option<Instant>,
@@ -109,6 +115,7 @@ impl Producer {
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", "2147483647"),
         ];
+        let tls = cluster.settings.security.tls.get();
         let client: Arc<TransactionalClient> = cluster.settings.client(&settings)?;
         client.init(REQUEST_TIMEOUT).map_err(|error| match error.cause.code {
             Code::InvalidTransactionTimeout => SinkError::Refused(format!(
@@ -125,6 +132,8 @@ impl Producer {
             indexes: HashMap::default(),
             state_topic: None,
             written: HashSet::default(),
+            framed: RecordBuffer::default(),
+            tls,
             open_since: None,
             in_flight: InFlight::new(batch_bytes),
             finished: None,
@@ -185,6 +194,18 @@ impl Producer {
     /// Sends the buffer's complete records within the open transaction, or a new one, and drops them
     /// from the buffer. It waits only while too many records are unacknowledged.
     pub fn send(&mut self, buffer: &mut RecordBuffer) -> Result<(), SinkError> {
+        if self.settings.framings == Framings::default() {
+            return self.send_as_they_are(buffer);
+        }
+        let mut framed = std::mem::take(&mut self.framed);
+        framed.fill_with_framed(buffer.complete()?, self.settings.framings)?;
+        self.send_as_they_are(&mut framed)?;
+        self.framed = framed;
+        buffer.drop_complete();
+        Ok(())
+    }
+
+    fn send_as_they_are(&mut self, buffer: &mut RecordBuffer) -> Result<(), SinkError> {
         let records = buffer.complete()?;
         if records.is_empty() {
             return Ok(());
@@ -266,6 +287,14 @@ impl Producer {
     pub fn poll(&self) {
         self.client.poll(Duration::ZERO);
         self.client.context().log_connection_error();
+    }
+
+    /// Fails once the certificates are replaced, so that the session's clients are all made again.
+    pub fn check_certificates(&self) -> Result<(), SinkError> {
+        match self.settings.security.tls.has_replaced(&self.tls) {
+            true => Err(SinkError::Unavailable("Kafka: its certificates were replaced".into())),
+            false => Ok(()),
+        }
     }
 
     /// Fails if the producer is finished. Otherwise it is finished until the caller succeeds.

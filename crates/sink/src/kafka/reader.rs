@@ -14,6 +14,9 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 use rowcast_engine::kafka::Span;
+use rowcast_engine::settings::Tls;
+use rowcast_records::format::Side;
+use rowcast_records::framing::{Framing, is_framing_header};
 
 use super::context::Context;
 use super::ends::partition_ends;
@@ -51,6 +54,10 @@ pub struct Reader {
     consumer: RefCell<Arc<BaseConsumer<Context>>>,
     /// The topics that `consumer` has read.
     topics: RefCell<BTreeSet<String>>,
+    /// The next offset of each partition that is followed, by its topic.
+    followed: RefCell<BTreeMap<String, BTreeMap<i32, i64>>>,
+    /// The certificates that `consumer` was made with.
+    tls: RefCell<Arc<Tls>>,
     settings: KafkaSettings,
     isolation: Isolation,
     wait_millis: &'static str,
@@ -77,6 +84,7 @@ impl Reader {
         wait_millis: &'static str,
     ) -> Result<Self, SinkError> {
         let is_committed = isolation == Isolation::Committed;
+        let tls = RefCell::new(settings.security.tls.get());
         let consumer = settings.client(&[
             // librdkafka assigns partitions only with a group's name. The group is never joined.
             ("group.id", &settings.client_id),
@@ -93,18 +101,31 @@ impl Reader {
             ("receive.message.max.bytes", "2147483647"),
         ])?;
         let (consumer, settings) = (RefCell::new(consumer), settings.clone());
-        Ok(Self { consumer, topics: RefCell::default(), settings, isolation, wait_millis })
+        let (topics, followed) = Default::default();
+        Ok(Self { consumer, topics, followed, tls, settings, isolation, wait_millis })
     }
 
     fn consumer(&self) -> Arc<BaseConsumer<Context>> {
         self.consumer.borrow().clone()
     }
 
+    /// Whether the certificates were replaced, so that the reader may not be able to connect again.
+    fn is_outdated(&self) -> bool {
+        self.settings.security.tls.has_replaced(&self.tls.borrow())
+    }
+
+    /// Starts again with a new consumer, which has no partition.
+    fn renew(&self) -> Result<(), SinkError> {
+        let new = Self::with_fetch_wait(&self.settings, self.isolation, self.wait_millis)?;
+        self.consumer.swap(&new.consumer);
+        self.tls.swap(&new.tls);
+        self.topics.take();
+        Ok(())
+    }
+
     fn renew_before(&self, spans: &[(&str, Span)]) -> Result<(), SinkError> {
-        if self.topics.borrow().len() >= TOPICS_PER_CONSUMER {
-            let new = Self::with_fetch_wait(&self.settings, self.isolation, self.wait_millis)?;
-            self.consumer.swap(&new.consumer);
-            self.topics.take();
+        if self.topics.borrow().len() >= TOPICS_PER_CONSUMER || self.is_outdated() {
+            self.renew()?;
         }
         self.topics.borrow_mut().extend(spans.iter().map(|(topic, _)| topic.to_string()));
         Ok(())
@@ -137,6 +158,7 @@ impl Reader {
         let read = self.fetch_to_ends(&spans, each);
         // A partition that stayed assigned after a failure would fail the next read of it.
         let consumer = self.consumer();
+        self.followed.take();
         let unassigned = consumer.assignment().and_then(|all| consumer.incremental_unassign(&all));
         read?;
         Ok(unassigned.map_err(|error| failed("ending a read", error))?)
@@ -158,7 +180,7 @@ impl Reader {
             let take = |fetched: Fetched<'_>| {
                 let (topic, partition, next) = match &fetched {
                     Fetched::Record(message) => {
-                        each(received(*message))?;
+                        self.give(*message, &mut each)?;
                         last_progress = Instant::now();
                         (message.topic(), message.partition(), message.offset() + 1)
                     }
@@ -248,7 +270,10 @@ impl Reader {
         topic: &str,
         starts: impl IntoIterator<Item = (i32, i64)>,
     ) -> Result<(), SinkError> {
-        self.assign(starts.into_iter().map(|(partition, at)| (topic, partition, at)))
+        let starts = Vec::from_iter(starts);
+        self.assign(starts.iter().map(|&(partition, at)| (topic, partition, at)))?;
+        self.followed.borrow_mut().entry(topic.into()).or_default().extend(starts);
+        Ok(())
     }
 
     fn assign<'t>(
@@ -270,12 +295,38 @@ impl Reader {
         wait: Duration,
         each: impl FnOnce(Received<'_>) -> Result<(), E>,
     ) -> Result<bool, E> {
+        if self.is_outdated() {
+            self.renew()?;
+            self.followed
+                .take()
+                .into_iter()
+                .try_for_each(|(topic, starts)| self.follow(&topic, starts))?;
+        }
         let take = |fetched: Fetched<'_>| match fetched {
-            Fetched::Record(message) => each(received(message)).map(|()| true),
+            Fetched::Record(message) => {
+                if let Some(next) = self.followed.borrow_mut().get_mut(message.topic()) {
+                    next.insert(message.partition(), message.offset() + 1);
+                }
+                self.give(message, each).map(|()| true)
+            }
             Fetched::Error(Code::TopicAuthorizationFailed) => Err(self.missing_acl().into()),
             _ => Ok(false),
         };
         fetch(&self.consumer(), wait, take).unwrap_or(Ok(false))
+    }
+
+    fn give<T>(&self, message: Message<'_>, each: impl FnOnce(Received<'_>) -> T) -> T {
+        let ([key_framing, value_framing], [key, value]) =
+            (self.settings.framings, &mut [const { Vec::new() }; 2]);
+        let header = |name: &str| message.headers().filter(|it| it.0 == name).last()?.1;
+        each(Received {
+            topic: message.topic(),
+            partition: message.partition(),
+            offset: message.offset(),
+            key: message.key().map(|it| key_framing.unframe(it, Side::Key, header, key)),
+            value: message.value().map(|it| value_framing.unframe(it, Side::Value, header, value)),
+            message,
+        })
     }
 
     /// librdkafka's error does not say which topic may not be read, so this names all of them.
@@ -295,19 +346,19 @@ impl Received<'_> {
         self.message.timestamp()
     }
 
-    pub fn header_names(&self) -> Vec<String> {
-        self.message.headers().map(|(name, _)| name.into()).collect()
+    /// How the key and the value name their schemas in Kafka, whatever the connector's framing is.
+    pub fn framings(&self) -> [Option<Framing>; 2] {
+        let has_header = |name: &str| self.message.headers().any(|it| it.0 == name);
+        [(self.message.key(), Side::Key), (self.message.value(), Side::Value)]
+            .map(|(part, side)| Framing::of(part?, side, has_header))
     }
-}
 
-fn received(message: Message<'_>) -> Received<'_> {
-    Received {
-        topic: message.topic(),
-        partition: message.partition(),
-        offset: message.offset(),
-        key: message.key(),
-        value: message.value(),
-        message,
+    pub fn header_names(&self) -> Vec<String> {
+        self.message
+            .headers()
+            .filter(|it| !is_framing_header(it.0))
+            .map(|(name, _)| name.into())
+            .collect()
     }
 }
 
@@ -327,6 +378,7 @@ mod tests {
             client_id: "test".into(),
             connect_timeout: REQUEST_TIMEOUT,
             security: Security::default(),
+            framings: Default::default(),
         };
         let cluster = Cluster::connect(&settings).unwrap();
         for key in ["a", "b", "c"] {

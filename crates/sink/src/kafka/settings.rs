@@ -6,6 +6,8 @@ use std::time::Duration;
 use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
+use rowcast_engine::settings::Reloading;
+use rowcast_records::framing::Framings;
 
 use super::bearer::AnyClient;
 use super::context::Context;
@@ -22,17 +24,28 @@ pub struct KafkaSettings {
     pub client_id: String,
     pub connect_timeout: Duration,
     pub security: Security,
+    /// How the records on the cluster name their Avro schemas.
+    pub framings: Framings,
 }
 
 impl KafkaSettings {
     /// The start of a command that runs a Kafka tool, such as `kafka-acls`, on this cluster.
     pub fn tool(&self, name: &str) -> String {
-        let is_secured = self.security.tls.is_some() || self.security.sasl.is_some();
+        let is_secured = self.security.uses_tls || self.security.sasl.is_some();
         format!(
             "{name}.sh --bootstrap-server {}{}",
             rowcast_engine::printable::shell_word(&self.bootstrap_servers),
             if is_secured { " --command-config admin.properties" } else { "" }
         )
+    }
+
+    /// A client that `make` creates now, and again whenever the certificates are replaced.
+    pub(super) fn lasting_client<C: Send + Sync + 'static>(
+        &self,
+        make: impl Fn(&Self) -> Result<Arc<C>, SinkError> + Send + Sync + 'static,
+    ) -> Result<Reloading<C>, SinkError> {
+        let settings = self.clone();
+        self.security.tls.map(move |_| make(&settings))
     }
 
     /// Creates a client of any kind, with `settings` on top of the shared ones.
@@ -53,7 +66,8 @@ impl KafkaSettings {
             .set("retry.backoff.ms", "20")
             .set("topic.metadata.refresh.fast.interval.ms", "20")
             .set_log_level(RDKafkaLogLevel::Warning);
-        for (name, value) in self.security.settings().iter().chain(settings) {
+        let tls = self.security.tls.get();
+        for (name, value) in self.security.settings(&tls).iter().chain(settings) {
             config.set(*name, *value);
         }
         let client: C = config.create_with_context(Context::default()).map_err(|error| {

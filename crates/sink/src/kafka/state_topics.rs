@@ -51,7 +51,7 @@ impl Cluster {
                 Cause::Transient => batch.transient_error(),
                 Cause::Rejected(reason) => batch.state_rejected_error(reason),
                 Cause::RecordTooLarge | Cause::BatchTooLarge(_) => {
-                    state_too_large(&self.settings, self.client(), &batch)
+                    state_too_large(&self.settings, &self.client(), &batch)
                 }
             }
         })

@@ -27,7 +27,7 @@ impl Cluster {
         let doing = |name: &str| format!("raising {SIZE_LIMIT} of the topic {name}");
         // A broker may not know a topic yet that has just been created.
         let refusals = retry_for(REQUEST_TIMEOUT / 10, || {
-            let outcomes = alter::set_setting(self.client(), SIZE_LIMIT, &values, REQUEST_TIMEOUT);
+            let outcomes = alter::set_setting(&self.client(), SIZE_LIMIT, &values, REQUEST_TIMEOUT);
             let refusal = |&(name, _): &(&str, _)| match outcome_for(name, &outcomes) {
                 Ok(()) => Ok(None),
                 Err(code) if is_refusal(code) => Ok(Some(code)),
@@ -68,7 +68,7 @@ impl Cluster {
         let mut all = Vec::new();
         for names in names.chunks(TOPICS_PER_REQUEST) {
             all.extend(retry_for(REQUEST_TIMEOUT / 10, || {
-                let outcomes = admin::describe_settings(self.client(), names, REQUEST_TIMEOUT);
+                let outcomes = admin::describe_settings(&self.client(), names, REQUEST_TIMEOUT);
                 let settings = |name: &&str| match outcome_for(name, &outcomes) {
                     Ok(settings) => Ok(Some(settings)),
                     Err(Code::TopicAuthorizationFailed) => Ok(None),

@@ -51,7 +51,7 @@ impl Cluster {
         names: &[&'n str],
         wait: Duration,
     ) -> Result<Vec<(&'n str, TopicDescription)>, SinkError> {
-        let mut described = admin::describe_topics(self.client(), names, false, wait)
+        let mut described = admin::describe_topics(&self.client(), names, false, wait)
             .map_err(|code| failed("describing topics", code))?;
         let existing = |&name| match described.remove(name).unwrap_or(Err(Code::BadMessage)) {
             Ok(topic) => Some(Ok((name, topic))),
@@ -123,7 +123,7 @@ impl Cluster {
         if self.count_partitions(name)? >= count {
             return Ok(());
         }
-        match alter::create_partitions(self.client(), name, count, REQUEST_TIMEOUT) {
+        match alter::create_partitions(&self.client(), name, count, REQUEST_TIMEOUT) {
             // Another process may have added the partitions meanwhile.
             Ok(()) | Err(Code::InvalidPartitions) => Ok(()),
             Err(code) => {

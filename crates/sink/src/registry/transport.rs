@@ -18,9 +18,10 @@ use ureq::http::Request;
 use super::node::Node;
 use super::pace::Pace;
 use crate::auth::http::{basic_authorization, is_certificate_refusal};
-use crate::auth::{Tls, Tokens};
+use crate::auth::{Tokens, agent};
 use crate::error::SinkError;
 use crate::waits::{Awaited, Waiting};
+use rowcast_engine::settings::{Reloading, Tls};
 
 const RETRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(200);
@@ -43,7 +44,7 @@ pub enum RegistryLogin {
 
 /// The HTTP client of one registry.
 pub(super) struct Transport {
-    agent: Agent,
+    agent: Reloading<Agent>,
     /// `None` stands for a URL that is not valid, which fails the requests that get to it.
     nodes: Vec<Option<Node>>,
     /// The index of the node that answered last, which is tried first.
@@ -51,6 +52,13 @@ pub(super) struct Transport {
     login: RegistryLogin,
     /// Of reads and of writes. A registry may limit each by itself.
     paces: [Mutex<Pace>; 2],
+}
+
+/// What a request that is no GET sends.
+pub(super) struct Body<'a> {
+    pub method: &'static str,
+    pub headers: Vec<(&'static str, &'a str)>,
+    pub text: &'a str,
 }
 
 /// An HTTP response of the registry.
@@ -65,12 +73,12 @@ pub(super) struct Reply {
 impl Transport {
     pub fn new(
         urls: &[&str],
-        tls: &Tls,
+        tls: &Reloading<Tls>,
         login: RegistryLogin,
         connect_timeout: Duration,
     ) -> Result<Self, SinkError> {
         let nodes: Vec<_> = urls.iter().map(|url| Node::parse(url)).collect();
-        let agent = tls.agent(connect_timeout, nodes.iter().flatten().all(Node::is_https))?;
+        let agent = agent(tls, connect_timeout, nodes.iter().flatten().all(Node::is_https))?;
         Ok(Self { agent, nodes, current: 0.into(), login, paces: Default::default() })
     }
 
@@ -84,9 +92,9 @@ impl Transport {
             || self.nodes.iter().flatten().any(|node| node.user_info.is_some())
     }
 
-    /// A POST if there is a body, and otherwise a GET. A status that says to try again is retried
+    /// A GET, unless there is a body. A status that says to try again is retried
     /// and then becomes an error, so it is never the reply.
-    pub fn call(&self, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
+    pub fn call(&self, path: &str, body: Option<&Body<'_>>) -> Result<Reply, SinkError> {
         let _waiting = Waiting::begin(Awaited::Registry);
         let mut backoff = Backoff::new(FIRST_WAIT, LONGEST_WAIT);
         for _ in 0..RETRIES {
@@ -104,7 +112,7 @@ impl Transport {
     }
 
     /// Like [`call`](Self::call), but it tries each node only once.
-    pub fn call_once(&self, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
+    pub fn call_once(&self, path: &str, body: Option<&Body<'_>>) -> Result<Reply, SinkError> {
         let _waiting = Waiting::begin(Awaited::Registry);
         self.call_any_node(path, body, &mut Duration::default())
     }
@@ -113,7 +121,7 @@ impl Transport {
     fn call_any_node(
         &self,
         path: &str,
-        body: Option<&str>,
+        body: Option<&Body<'_>>,
         retry_after: &mut Duration,
     ) -> Result<Reply, SinkError> {
         let first = self.current.load(Ordering::Relaxed);
@@ -151,7 +159,7 @@ impl Transport {
         &self,
         node: &Node,
         path: &str,
-        body: Option<&str>,
+        body: Option<&Body<'_>>,
     ) -> Result<Reply, SinkError> {
         let [reads, writes] = &self.paces;
         let pace = || -> MutexGuard<'_, Pace> {
@@ -168,7 +176,12 @@ impl Transport {
         Ok(reply)
     }
 
-    fn call_node(&self, node: &Node, path: &str, body: Option<&str>) -> Result<Reply, SinkError> {
+    fn call_node(
+        &self,
+        node: &Node,
+        path: &str,
+        body: Option<&Body<'_>>,
+    ) -> Result<Reply, SinkError> {
         let (authorization, headers): (_, &[_]) = match &self.login {
             RegistryLogin::FromUrl => (node.user_info.as_ref().map(basic_authorization), &[]),
             RegistryLogin::Basic(user_info) => (Some(basic_authorization(user_info)), &[]),
@@ -182,11 +195,13 @@ impl Transport {
             request = request.header(*name, value);
         }
         let response = match body {
-            None => request.body(()).map(|request| self.agent.run(request)),
-            Some(body) => (request.method("POST"))
-                .header("content-type", "application/vnd.schemaregistry.v1+json")
-                .body(body)
-                .map(|request| self.agent.run(request)),
+            None => request.body(()).map(|request| self.agent.get().run(request)),
+            Some(Body { method, headers, text }) => (headers.iter())
+                .fold(request.method(*method), |request, (name, value)| {
+                    request.header(*name, *value)
+                })
+                .body(*text)
+                .map(|request| self.agent.get().run(request)),
         };
         let mut response = response.map_err(|_| invalid_request())?.map_err(failed)?;
         let retry_after = response.headers().get("retry-after");
@@ -207,9 +222,15 @@ impl Reply {
         serde_json::from_slice::<serde_json::Value>(&self.body).ok()?.get("error_code")?.as_u64()
     }
 
-    /// Whether the registry says that it has no such subject, version, schema or setting.
-    pub fn is_not_found(&self) -> bool {
-        self.status == 404 && matches!(self.error_code(), Some(40401..=40499))
+    /// The name of the exception behind one of Apicurio's failures.
+    pub fn error_name(&self) -> Option<String> {
+        Some(
+            serde_json::from_slice::<serde_json::Value>(&self.body)
+                .ok()?
+                .get("name")?
+                .as_str()?
+                .into(),
+        )
     }
 
     /// The body of a successful reply. Any other status is an error.

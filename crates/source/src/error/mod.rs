@@ -85,7 +85,7 @@ impl WireError {
     /// the error stays transient.
     pub fn during_login(mut self, endpoint: &Endpoint) -> Self {
         if self.origin == Origin::Disconnect
-            && endpoint.ssl_identity.is_some()
+            && endpoint.tls.get().identity.is_some()
             && endpoint.ssl_mode != SslMode::Disabled
             && let SourceError::Unavailable(cause) = &mut self.error
         {

@@ -36,20 +36,21 @@ impl Socket {
     }
 
     pub fn start_tls(&mut self, endpoint: &Endpoint) -> Result<(), WireError> {
-        let mut builder = TlsConnector::builder();
+        let (mut builder, tls) = (TlsConnector::builder(), endpoint.tls.get());
         builder
             .danger_accept_invalid_certs(endpoint.ssl_mode < SslMode::VerifyCa)
             .danger_accept_invalid_hostnames(endpoint.ssl_mode < SslMode::VerifyIdentity)
-            .disable_built_in_roots(
-                endpoint.ssl_mode < SslMode::VerifyCa || endpoint.ssl_ca.is_some(),
-            );
-        if let Some(pem) = &endpoint.ssl_ca {
-            for certificate in Certificate::stack_from_pem(pem).map_err(WireError::tls)? {
+            .disable_built_in_roots(endpoint.ssl_mode < SslMode::VerifyCa || tls.trusted.is_some());
+        if let Some(pem) = &tls.trusted {
+            for certificate in
+                Certificate::stack_from_pem(pem.as_bytes()).map_err(WireError::tls)?
+            {
                 builder.add_root_certificate(certificate);
             }
         }
-        if let Some(identity) = &endpoint.ssl_identity {
-            builder.identity(Identity::from_pkcs12(&identity.0, "").map_err(WireError::tls)?);
+        if let Some(identity) = &tls.identity {
+            let (chain, key) = (identity.chain.as_bytes(), identity.key.as_bytes());
+            builder.identity(Identity::from_pkcs8(chain, key).map_err(WireError::tls)?);
         }
         self.set_blocking(true)?;
         self.tcp.set_read_timeout(Some(endpoint.connect_timeout))?;

@@ -11,6 +11,7 @@ use hyper::service::service_fn;
 use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rowcast_engine::failure::Failure;
+use rowcast_engine::settings::{Identity, Reloading};
 use rowcast_settings::listeners::Listeners;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
@@ -55,13 +56,14 @@ pub fn serve(listeners: &Listeners, service: Arc<dyn Service>) -> Result<(), Fai
         .max_blocking_threads(MAX_HANDLER_THREADS)
         .build()
         .map_err(cannot_serve)?;
-    let tls = tls_acceptor(listeners).map_err(cannot_serve)?;
+    let tls = listeners.identity.map(|it| it.as_ref().map(tls_acceptor).transpose().map(Arc::new));
+    let tls = tls.map_err(cannot_serve)?;
     let server = Arc::new(Server { authorizer: Authorizer::new(listeners), service });
     for listener in &listeners.all {
         let socket = runtime.block_on(TcpListener::bind(listener.address)).map_err(|error| {
             cannot_serve(format!("cannot listen on {}: {error}", listener.address))
         })?;
-        let tls = tls.clone().filter(|_| listener.is_secure);
+        let tls = if listener.is_secure { tls.clone() } else { Reloading::default() };
         runtime.spawn(server.clone().accept_connections(socket, tls));
         tracing::info!("listening on {}", listener.url());
     }
@@ -73,18 +75,20 @@ fn cannot_serve(cause: impl Display) -> Failure {
     Failure::refused(format!("listeners: {cause}"))
 }
 
-/// `None` if no listener is `https://`.
-fn tls_acceptor(listeners: &Listeners) -> native_tls::Result<Option<TlsAcceptor>> {
-    let Some(pem) = &listeners.identity else { return Ok(None) };
+fn tls_acceptor(pem: &Identity) -> native_tls::Result<TlsAcceptor> {
     let identity = native_tls::Identity::from_pkcs8(pem.chain.as_bytes(), pem.key.as_bytes())?;
     let acceptor = native_tls::TlsAcceptor::builder(identity)
         .min_protocol_version(Some(native_tls::Protocol::Tlsv12))
         .build()?;
-    Ok(Some(acceptor.into()))
+    Ok(acceptor.into())
 }
 
 impl Server {
-    async fn accept_connections(self: Arc<Self>, socket: TcpListener, tls: Option<TlsAcceptor>) {
+    async fn accept_connections(
+        self: Arc<Self>,
+        socket: TcpListener,
+        tls: Reloading<Option<TlsAcceptor>>,
+    ) {
         let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_LISTENER));
         while let Ok(permit) = permits.clone().acquire_owned().await {
             // Accepting fails while the process is out of file descriptors.
@@ -92,10 +96,10 @@ impl Server {
                 sleep(ACCEPT_RETRY_WAIT).await;
                 continue;
             };
-            let (server, tls) = (self.clone(), tls.clone());
+            let (server, tls) = (self.clone(), tls.get());
             tokio::spawn(async move {
                 let _ = stream.set_nodelay(true);
-                match tls {
+                match &*tls {
                     None => server.serve_connection(stream).await,
                     Some(tls) => {
                         if let Ok(Ok(stream)) = timeout(READ_TIMEOUT, tls.accept(stream)).await {

@@ -24,7 +24,7 @@ enum WriteMode {
 }
 
 pub fn get(context: &Context<'_>) -> HandlerResult {
-    Ok(Response::ok(views::config(&*context.connector()?)))
+    Ok(Response::ok(views::config(context.worker, &*context.connector()?)))
 }
 
 pub fn create(context: &Context<'_>) -> HandlerResult {
@@ -44,13 +44,19 @@ pub fn patch(context: &Context<'_>) -> HandlerResult {
 }
 
 fn write(worker: &Worker, name: &str, update: &SettingsUpdate, mode: WriteMode) -> HandlerResult {
-    let mut is_new = false;
+    let mut stored = None;
     let written = worker.configs.update(name, |present| {
-        is_new = present.is_none();
-        updated_connector(worker, name, present.as_deref(), update, mode).map(Some)
+        stored.clone_from(&present);
+        let updated = updated_connector(worker, name, present.as_deref(), update, mode)?;
+        // As in Connect, the same settings again restart nothing, and so do not retry a halt.
+        let settings = |it: &Connector| it.config.clone().map(|it| worker.config.with_class(it));
+        let is_changed = present.is_none_or(|present| settings(&present) != settings(&updated));
+        Ok::<_, HttpError>(is_changed.then_some(updated))
     })?;
-    let info = views::info(&written.ok_or_else(|| unknown_connector(name))?);
-    if !is_new {
+    let connector =
+        written.as_ref().or(stored.as_deref()).ok_or_else(|| unknown_connector(name))?;
+    let info = views::info(worker, connector);
+    if stored.is_some() {
         return Ok(Response::ok(info));
     }
     while worker.configs.has_slot_conflict(name) {

@@ -21,7 +21,7 @@ pub fn list(Context { worker, request, .. }: &Context<'_>) -> HandlerResult {
             parts.insert("status".into(), views::status(worker, &connector));
         }
         if request.has_query_value("expand", "info") {
-            parts.insert("info".into(), views::info(&connector));
+            parts.insert("info".into(), views::info(worker, &connector));
         }
         expanded.insert(connector.name.clone(), parts.into());
     }
@@ -29,7 +29,7 @@ pub fn list(Context { worker, request, .. }: &Context<'_>) -> HandlerResult {
 }
 
 pub fn get(context: &Context<'_>) -> HandlerResult {
-    Ok(Response::ok(views::info(&*context.connector()?)))
+    Ok(Response::ok(views::info(context.worker, &*context.connector()?)))
 }
 
 pub fn status(context: &Context<'_>) -> HandlerResult {
@@ -37,7 +37,7 @@ pub fn status(context: &Context<'_>) -> HandlerResult {
 }
 
 pub fn tasks(context: &Context<'_>) -> HandlerResult {
-    Ok(Response::ok(views::tasks(&*context.connector()?)))
+    Ok(Response::ok(views::tasks(context.worker, &*context.connector()?)))
 }
 
 pub fn task_status(context: &Context<'_>) -> HandlerResult {

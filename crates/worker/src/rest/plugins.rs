@@ -26,9 +26,12 @@ pub fn list(context: &Context<'_>) -> HandlerResult {
 }
 
 pub fn definitions(context: &Context<'_>) -> HandlerResult {
-    let class = find_connector_class(context.param("class")?)
-        .ok_or_else(|| HttpError::not_found(UNKNOWN_CLASS))?;
-    Ok(Response::ok(json!(definitions::definitions(class))))
+    let (kind, class) = find_plugin(context.param("class")?)
+        .ok_or_else(|| HttpError::not_found("rowcast has no plugin of this class"))?;
+    Ok(Response::ok(match kind {
+        CONNECTOR_TYPE => json!(definitions::definitions(class, [].iter())),
+        _ => json!(definitions::of_part(class)),
+    }))
 }
 
 pub fn validate(context: &Context<'_>) -> HandlerResult {
@@ -47,26 +50,29 @@ pub fn validate(context: &Context<'_>) -> HandlerResult {
 }
 
 /// Like Connect, this takes a class's full name, its last part, or that part without `Connector`.
-fn find_connector_class(given: &str) -> Option<&'static str> {
-    let is_given = |class: &&str| {
+fn find_plugin(given: &str) -> Option<(&'static str, &'static str)> {
+    let is_given = |(_, class): &(&str, &str)| {
         let short = class.rsplit_once('.').map_or(*class, |(_, short)| short);
         let spellings = [class, short, short.trim_end_matches("Connector")];
         spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(given.trim()))
     };
-    let connectors = definitions::plugins().filter(|(kind, _)| *kind == CONNECTOR_TYPE);
-    connectors.map(|(_, class)| class).find(is_given)
+    definitions::plugins().find(is_given)
+}
+
+fn find_connector_class(given: &str) -> Option<&'static str> {
+    find_plugin(given).filter(|(kind, _)| *kind == CONNECTOR_TYPE).map(|(_, class)| class)
 }
 
 /// Every setting of the class, with its masked value and the problems that it has.
 fn validation_result(class: &str, settings: &Settings, problems: &[String]) -> Json {
     let masked = secrets::masked(settings);
-    let definitions = definitions::definitions(class);
+    let definitions = definitions::definitions(class, masked.keys());
     let problems_by_setting = Vec::from_iter(
         problems.iter().map(|problem| (setting_named_in(problem, &definitions), problem)),
     );
     let config = |definition: &Definition| {
         let errors = problems_by_setting.iter().filter(|(name, _)| *name == definition.name);
-        let value = masked.iter().find(|(key, _)| key.eq_ignore_ascii_case(definition.name));
+        let value = masked.iter().find(|(key, _)| key.eq_ignore_ascii_case(&definition.name));
         json!({"definition": definition, "value": {
             "name": definition.name,
             "value": value.map(|(_, value)| value.as_str()).or(definition.default_value),
@@ -83,8 +89,8 @@ fn validation_result(class: &str, settings: &Settings, problems: &[String]) -> J
 /// The setting that a problem is listed under: the first that it names, or else `connector.class`.
 /// Connect's shape has no place for a problem with several settings or with none. The choice only
 /// decides where the problem is shown.
-fn setting_named_in(problem: &str, definitions: &[Definition]) -> &'static str {
+fn setting_named_in<'d>(problem: &str, definitions: &'d [Definition]) -> &'d str {
     let mut words = problem.split([' ', ',', ':']).map(|word| word.trim_end_matches(['.', '?']));
     let named = words.find_map(|word| definitions.iter().find(|it| it.name == word));
-    named.map_or(CLASS_SETTING, |definition| definition.name)
+    named.map_or(CLASS_SETTING, |definition| &definition.name)
 }

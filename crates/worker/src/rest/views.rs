@@ -1,6 +1,5 @@
 //! A worker, its connectors and their tasks, as JSON in Connect's shapes.
 
-use rowcast_settings::secrets;
 use serde_json::{Map, Value as Json, json};
 
 use crate::cluster::config_store::{Connector, TargetState};
@@ -10,22 +9,24 @@ use crate::status::State;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The release of Kafka Connect whose API this is. Clients choose their requests by it.
+const CONNECT_VERSION: &str = "4.1.0";
+
 pub fn server_info(worker: &Worker) -> Json {
-    json!({"version": VERSION, "commit": "rowcast", "kafka_cluster_id": worker.kafka.id()})
+    json!({"version": CONNECT_VERSION, "commit": "rowcast", "rowcast_version": VERSION, "kafka_cluster_id": worker.kafka.id()})
 }
 
-/// The connector's settings, with their secrets masked.
-pub fn config(connector: &Connector) -> Json {
-    json!(connector.config.as_ref().map(secrets::masked))
+pub fn config(worker: &Worker, connector: &Connector) -> Json {
+    json!(connector.config.as_ref().map(|settings| worker.config.shown(settings)))
 }
 
-pub fn info(connector: &Connector) -> Json {
+pub fn info(worker: &Worker, connector: &Connector) -> Json {
     let tasks = Vec::from_iter(task_id(connector));
-    json!({"name": connector.name, "config": config(connector), "tasks": tasks, "type": "source"})
+    json!({"name": connector.name, "config": config(worker, connector), "tasks": tasks, "type": "source"})
 }
 
-pub fn tasks(connector: &Connector) -> Json {
-    let task = task_id(connector).map(|id| json!({"id": id, "config": config(connector)}));
+pub fn tasks(worker: &Worker, connector: &Connector) -> Json {
+    let task = task_id(connector).map(|id| json!({"id": id, "config": config(worker, connector)}));
     task.into_iter().collect()
 }
 

@@ -96,7 +96,7 @@ impl Rowcast {
         if setup.records == Records::Debeziums {
             connector = connector.with(&[
                 ("connector.class", connect::CLASS),
-                ("debezium.version", "3.6"),
+                ("debezium.version", &connect::release()),
                 ("database.connectionTimeZone", "UTC"),
                 ("key.converter", JSON),
                 ("key.converter.schemas.enable", "false"),

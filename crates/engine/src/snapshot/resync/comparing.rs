@@ -77,19 +77,19 @@ impl Comparing {
         let (is_keyed, chunk) = (target.plan.is_keyed(), self.table.segments.current_chunk());
         let digester = target.digester()?;
         // The topic's digests cover the dropped column, so every row would seem to differ.
-        let compares_values = digester.has_every_column();
+        let (compares_values, framing) = (digester.has_every_column(), digester.key_framing());
         self.table.has_uncompared_rows |= !compares_values;
         for row in rows.iter() {
             let observation = match digester.row(&row) {
                 Ok(None) => continue,
                 Ok(Some((key, digest))) => Observation {
-                    identity: Identity::of(if is_keyed { key } else { &[] }, digest),
+                    identity: Identity::of(if is_keyed { key } else { &[] }, framing, digest),
                     fact: Fact::InTable { chunk, digest: compares_values.then_some(digest) },
                 },
                 // The row halts the connector only if the resync comes to publish it.
                 Err(error) if error.is_fault_of_row() => match digester.key(&row) {
                     Ok(Some(key)) if is_keyed => Observation {
-                        identity: Identity::of(key, 0),
+                        identity: Identity::of(key, framing, 0),
                         fact: Fact::Unpublishable { chunk },
                     },
                     Err(error) if !error.is_fault_of_row() => return Err(error.into()),

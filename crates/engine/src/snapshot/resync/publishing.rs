@@ -119,13 +119,15 @@ impl<'a> Publishing<'a> {
         row: &SnapshotRow<'_>,
         counts: &'c mut RepairedRows,
     ) -> Result<Option<&'c mut u64>, Failure> {
-        let is_keyed = target.plan.is_keyed();
+        let (is_keyed, framing) = (target.plan.is_keyed(), target.plan.key_framing());
         let identity = match is_keyed {
-            true => target.digester()?.key(row).map(|key| key.map(|key| Identity::of(key, 0))),
+            true => {
+                target.digester()?.key(row).map(|key| key.map(|key| Identity::of(key, framing, 0)))
+            }
             false => target
                 .digester()?
                 .row(row)
-                .map(|it| it.map(|(_, digest)| Identity::of(&[], digest))),
+                .map(|it| it.map(|(_, digest)| Identity::of(&[], framing, digest))),
         };
         let fingerprint = match identity {
             Ok(Some(identity)) => identity.fingerprint,
@@ -165,7 +167,7 @@ pub(super) async fn delete(
     let (mut extra, mark, size_before) = (0, buffer.mark(), buffer.content_size());
     for stale in stale_keys {
         if let Some(key) = stale.key.as_ref().filter(|_| plan.is_keyed())
-            && target.watch.borrow_mut().is_written(Fingerprint::of(key))?
+            && target.watch.borrow_mut().is_written(Fingerprint::of_key(key, plan.key_framing()))?
         {
             continue;
         }

@@ -41,7 +41,9 @@ pub fn check(
             match context.with_registry(encode).map_err(Failure::from) {
                 Ok(()) => {
                     let records = dry_run.records()?;
-                    let size = records.map(|(_, record)| record.framed_size()).fold(0, usize::max);
+                    let overhead = context.rules.format.framing_overhead();
+                    let size =
+                        records.map(|(_, record)| record.framed_size(overhead)).fold(0, usize::max);
                     sizes.largest = sizes.largest.max(size);
                     sizes.oversized_rows += u64::from(size > max_bytes);
                 }

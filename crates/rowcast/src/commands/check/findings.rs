@@ -101,6 +101,10 @@ impl Findings {
         texts.into_iter().for_each(|text| self.problem(subject.to_string(), text));
     }
 
+    pub fn add_all(&mut self, later: Self) {
+        self.all.extend(later.all);
+    }
+
     /// Returns the value of a step that succeeded. A failure is added instead, and the check goes on.
     pub fn ok_or_report<T>(
         &mut self,

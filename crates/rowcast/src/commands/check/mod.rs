@@ -57,7 +57,11 @@ pub fn run(args: &CheckArgs) -> Result<(), Failure> {
     let load =
         || access::load(&args.connector, "a check with --data, --take-over or --schemas-from");
     let mut findings = Findings::default();
-    let config = findings.ok_or_report(SETTINGS, load());
+    let loaded = match args.take_over {
+        true => take_over::with_release(load(), &args.connector, &mut findings),
+        false => load(),
+    };
+    let config = findings.ok_or_report(SETTINGS, loaded);
     config.iter().for_each(|config| findings.use_settings(config));
     if let (Some(config), Some(Address { host, port })) = (&config, &args.schemas_from) {
         let mut staging = load()?;
@@ -66,7 +70,8 @@ pub fn run(args: &CheckArgs) -> Result<(), Failure> {
         findings.ok_or_report("the comparison", outcome);
     } else if let Some(config) = config {
         let (takes_over, offsets) = (args.take_over, args.offsets.as_deref());
-        findings = find(&config, &Scope { reads_rows: &|_| args.data, takes_over, offsets })?;
+        findings
+            .add_all(find(&config, &Scope { reads_rows: &|_| args.data, takes_over, offsets })?);
     }
     findings.print(args.json, args.strict)
 }

@@ -163,8 +163,7 @@ impl<'a> TopicChecker<'a> {
             self.check_once(topic, TopicUse::Events, findings).await;
         }
         let security = &self.context.config.kafka.security;
-        let has_login = security.sasl.is_some()
-            || security.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
+        let has_login = security.sasl.is_some() || security.tls.get().identity.is_some();
         if has_login && self.topics.values().any(|topic| matches!(topic, Topic::Absent { .. })) {
             findings.note(
                 KAFKA,

@@ -92,15 +92,16 @@ impl<'a> Inspector<'a> {
         let written = self.context.with_registry(|| {
             dry_run
                 .run(|context| plan.write_change(context, 0, &mut EventOrder::default(), rows))?;
+            let overhead = self.context.rules.format.framing_overhead();
             let Some((topic, record)) =
-                dry_run.records()?.find(|(_, it)| it.framed_size() > table.max_bytes)
+                dry_run.records()?.find(|(_, it)| it.framed_size(overhead) > table.max_bytes)
             else {
                 return Ok(());
             };
             let error = RecordError::too_large(
                 Some(plan.table()),
                 topic,
-                record.framed_size(),
+                record.framed_size(overhead),
                 table.max_bytes,
             );
             Err(plan.name_largest_column(error, rows))

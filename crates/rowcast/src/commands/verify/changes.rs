@@ -166,8 +166,10 @@ impl AsyncHandler for ChangeReader<'_> {
             table.digester.replace(Some(stretch.digests.of_rows(plan)));
         }
         let Some(digester) = &mut *table.digester.borrow_mut() else { return Ok(()) };
+        let framing = digester.key_framing();
         for row in change.before.iter().chain(&change.after) {
-            let identify = || Ok(digester.row(row)?.map(|(key, digest)| Identity::of(key, digest)));
+            let identify =
+                || Ok(digester.row(row)?.map(|(key, digest)| Identity::of(key, framing, digest)));
             if let Some(identity) = context.with_registry(identify)? {
                 self.suspects.add_change(stretch.number, identity).map_err(Failure::spool)?;
             }

@@ -210,13 +210,14 @@ impl TableReader<'_> {
         comparison: &mut Comparison,
     ) -> Result<Option<LogPosition>, Failure> {
         let Self { context, keeps_keys, stop, .. } = *self;
-        let visible = checkpoint.done().clone();
+        let (visible, framing) = (checkpoint.done().clone(), digester.key_framing());
         rows::read_all(context.config, &mut self.mysql, description, visible, |row| {
             stop.check()?;
             let observed = context.with_registry(|| {
                 Ok(digester.row(row)?.map(|(key, digest)| {
                     let fact = Fact::InTable { chunk: 0, digest: Some(digest) };
-                    let observation = Observation { identity: Identity::of(key, digest), fact };
+                    let observation =
+                        Observation { identity: Identity::of(key, framing, digest), fact };
                     comparison.observe(observation, if keeps_keys { key } else { &[] })
                 }))
             })?;

@@ -2,6 +2,7 @@
 
 mod connector;
 mod example;
+mod field_transforms;
 mod parts;
 mod security;
 mod serving;
@@ -26,8 +27,8 @@ const WITHOUT_EFFECT: &[(&str, &str, &str)] = &[
     ("", "listeners.https.ssl.keystore.type=PEM", "BKS"),
 ];
 
-const OF_CONNECTORS: [&[Table<crate::Config>]; 4] =
-    [connector::TABLES, parts::TABLES, security::TABLES, serving::TABLES];
+const OF_CONNECTORS: [&[Table<crate::Config>]; 5] =
+    [connector::TABLES, parts::TABLES, field_transforms::TABLES, security::TABLES, serving::TABLES];
 
 #[test]
 fn each_setting_of_a_connector_has_its_effect() {

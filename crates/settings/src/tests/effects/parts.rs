@@ -4,6 +4,7 @@ use rowcast_engine::kafka::TopicSpec;
 use rowcast_engine::mysql::{Cell, Rows};
 use rowcast_records::decode::DryRun;
 use rowcast_records::format::{AvroOptions, Converter, Side, Subjects};
+use rowcast_records::framing::{Framing, IdKind};
 use rowcast_records::schema::Adjustment;
 use rowcast_records::topic::TopicUse;
 use rowcast_records::transform::{
@@ -14,8 +15,10 @@ use super::example::{format, has_topic, name, plan, rules};
 use super::table::Table;
 use crate::Config;
 
-const PLAIN_JSON: &str = "key.converter=JsonConverter key.converter.schemas.enable=false \
+pub const PLAIN_JSON: &str = "key.converter=JsonConverter key.converter.schemas.enable=false \
     value.converter=JsonConverter value.converter.schemas.enable=false";
+const APICURIO: &str = "key.converter=JsonConverter schema.registry.url=http://r/apis/registry/v2 \
+    value.converter=io.apicurio.registry.utils.converter.AvroConverter";
 const ROUTER: &str = "transforms=x transforms.x.type=RegexRouter transforms.x.regex=p.(.*) transforms.x.replacement=to.$1";
 const MERGE: &str = "transforms=x transforms.x.type=ByLogicalTableRouter transforms.x.topic.regex=p.(.*) \
     transforms.x.topic.replacement=all";
@@ -35,6 +38,18 @@ pub const TABLES: &[Table<Config>] = &[
         ("value.converter.connect.meta.data=false", |c| !plan(c).first_avro_schema(Side::Value).unwrap().to_string().contains("\"connect.")),
         ("value.converter.scrub.invalid.names=true", |c| avro(c, Side::Value).scrubs_names),
         ("value.converter.ignore.default.for.nullables=true", |c| !format(c).fills_defaults),
+    ] },
+    Table { context: &[APICURIO, "debezium.version=3.4"], rows: &[
+        ("value.converter.apicurio.registry.auto-register=true", |c| avro(c, Side::Value).registers),
+        ("value.converter.apicurio.registry.find-latest=true", |c| avro(c, Side::Value).uses_latest),
+        ("value.converter.apicurio.registry.headers.enabled=false", |c| avro(c, Side::Value).framing == Framing::EightBytes),
+        ("value.converter.apicurio.registry.use-id=contentId", |c| avro(c, Side::Value).framing == Framing::Headers(IdKind::Content)),
+        ("value.converter.apicurio.registry.artifact-resolver-strategy=RecordIdStrategy", |c| avro(c, Side::Value).subjects == Subjects::Record),
+        ("value.converter.apicurio.registry.artifact.group-id=shop", |c| avro(c, Side::Value).artifacts.as_ref().unwrap().group.as_deref() == Some("shop")),
+    ] },
+    Table { context: &[APICURIO, "debezium.version=3.4 value.converter.apicurio.registry.headers.enabled=false"], rows: &[
+        ("value.converter.apicurio.registry.id-handler=Legacy4ByteIdHandler", |c| avro(c, Side::Value).framing == Framing::FourBytes),
+        ("value.converter.apicurio.registry.as-confluent=true", |c| avro(c, Side::Value).framing == Framing::FourBytes),
     ] },
     Table { context: &["key.converter=JsonConverter value.converter=JsonConverter"], rows: &[
         ("key.converter.schemas.enable=false", |c| record(c).key == r#"{"id":1}"#),
@@ -154,21 +169,24 @@ pub const TABLES: &[Table<Config>] = &[
     ] },
 ];
 
-struct Record {
-    topic: String,
-    key: String,
-    value: String,
+pub struct Record {
+    pub topic: String,
+    pub key: String,
+    pub value: String,
+    /// Each as `name=value`.
+    pub headers: Vec<String>,
 }
 
 /// What a snapshot publishes for the row `(1, 'order', 'text')`. The converters must write JSON.
-fn record(config: &Config) -> Record {
+pub fn record(config: &Config) -> Record {
     let (plan, mut rows, mut dry_run) = (plan(config), Rows::new(3), DryRun::default());
     rows.push([Cell::Int(1), Cell::Bytes(b"order"), Cell::Bytes(b"text")]).unwrap();
     let row = rows.iter().next().unwrap();
     dry_run.run(|context| plan.write_snapshot_row(context, &row).map(drop)).unwrap();
     let (topic, record) = dry_run.records().unwrap().next().unwrap();
     let text = |bytes: Option<&[u8]>| String::from_utf8(bytes.unwrap().into()).unwrap();
-    Record { topic: topic.into(), key: text(record.key), value: text(record.value) }
+    let headers = record.headers().map(|(name, value)| format!("{name}={}", text(value))).collect();
+    Record { topic: topic.into(), key: text(record.key), value: text(record.value), headers }
 }
 
 fn avro(config: &Config, side: Side) -> &AvroOptions {
@@ -176,7 +194,7 @@ fn avro(config: &Config, side: Side) -> &AvroOptions {
     options
 }
 
-fn action(config: &Config) -> &Action {
+pub fn action(config: &Config) -> &Action {
     &format(config).transforms[0].action
 }
 

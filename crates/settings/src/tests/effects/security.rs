@@ -3,7 +3,6 @@
 //! `$CERTS` is the directory of [`Certificates`](crate::tests::certificates::Certificates), and
 //! `$MOCK` is the address of the mock registry.
 
-use rowcast_sink::auth::Tls;
 use rowcast_sink::kafka::Sasl;
 use rowcast_source::SslMode;
 
@@ -23,7 +22,7 @@ pub const TABLES: &[Table<Config>] = &[
         ("database.ssl.truststore=$CERTS/cert.pem", verifies_mysql),
         ("database.ssl.keystore=$CERTS/pair.pem", has_mysql_identity),
         ("database.allowpublickeyretrieval=false", |c| !c.mysql.allows_public_key_retrieval),
-        ("security.protocol=SSL", |c| c.kafka.security.tls.is_some() && c.kafka.security.sasl.is_none()),
+        ("security.protocol=SSL", |c| c.kafka.security.uses_tls && c.kafka.security.sasl.is_none()),
     ] },
     Table { context: &["database.ssl.truststore=$CERTS/pair.p12"], rows: &[("database.ssl.truststore.password=pw", verifies_mysql)] },
     Table { context: &["database.ssl.keystore=$CERTS/pair.p12"], rows: &[("database.ssl.keystore.password=pw", has_mysql_identity)] },
@@ -70,6 +69,10 @@ pub const OF_REQUESTS: &[Table<String>] = &[
         ("schema.registry.url=http://a:b@$MOCK/base", |sent| sent.starts_with("GET /base/config") && sent.contains("Basic YTpi")),
         ("basic.auth.user.info=a:b", |sent| sent.contains("Basic YTpi")),
         ("bearer.auth.token=fixed", |sent| sent.contains("Bearer fixed")),
+    ] },
+    Table { context: &[PLAIN, "basic.auth.username=a basic.auth.password=b"], rows: &[
+        ("basic.auth.username=x", |sent| sent.contains("Basic eDpi")),
+        ("basic.auth.password=x", |sent| sent.contains("Basic YTp4")),
     ] },
     Table { context: &[PLAIN, PASSWORD_LOGIN], rows: &[
         ("basic.auth.credentials.source=SASL_INHERIT", |sent| sent.contains("Basic YTpi")),
@@ -118,19 +121,19 @@ pub const OF_REQUESTS: &[Table<String>] = &[
 ];
 
 fn verifies_mysql(config: &Config) -> bool {
-    config.mysql.ssl_ca.is_some() && config.mysql.ssl_mode == SslMode::VerifyCa
+    config.mysql.tls.get().trusted.is_some() && config.mysql.ssl_mode == SslMode::VerifyCa
 }
 
 fn has_mysql_identity(config: &Config) -> bool {
-    config.mysql.ssl_identity.is_some() && config.mysql.ssl_mode == SslMode::Required
+    config.mysql.tls.get().identity.is_some() && config.mysql.ssl_mode == SslMode::Required
 }
 
 fn has_kafka_trust(config: &Config) -> bool {
-    matches!(config.kafka.security.tls, Some(Tls { trusted: Some(_), .. }))
+    config.kafka.security.tls.get().trusted.is_some()
 }
 
 fn has_kafka_identity(config: &Config) -> bool {
-    matches!(config.kafka.security.tls, Some(Tls { identity: Some(_), .. }))
+    config.kafka.security.tls.get().identity.is_some()
 }
 
 fn has_bearer_login(config: &Config) -> bool {

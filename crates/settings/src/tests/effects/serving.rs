@@ -36,6 +36,7 @@ pub const OF_WORKERS: Table<WorkerConfig> = Table { context: &[], rows: &[
     ("status.storage.topic=s", |w| w.status_topic == "s"),
     ("config.storage.replication.factor=3", |w| w.replicas == 3),
     ("session.timeout.ms=7000", |w| w.session_timeout == ms(7000)),
+    ("rest.show.secrets=true", |w| w.shown(&[("database.password".into(), "pw".into())].into())["database.password"] == "pw"),
     ("rest.advertised.host.name=advertised", |w| w.id == "advertised:8083"),
     ("rest.advertised.port=7", |w| w.id.ends_with(":7")),
 ] };
@@ -45,5 +46,5 @@ fn urls(config: &Config) -> Vec<String> {
 }
 
 fn has_identity(config: &Config) -> bool {
-    config.listeners.identity.is_some()
+    config.listeners.identity.get().is_some()
 }

@@ -9,7 +9,8 @@ use rowcast_engine::request::KeyPartitions;
 use rowcast_engine::state::TableState;
 use rowcast_records::decode::Verdict;
 use rowcast_records::encode::Plan;
-use rowcast_records::format::Side;
+use rowcast_records::format::{Converter, Format, Side};
+use rowcast_records::framing::{Framing, IdKind};
 use rowcast_records::topic::partition_of;
 use rowcast_sink::error::SinkError;
 use rowcast_source::Mysql;
@@ -61,6 +62,33 @@ pub async fn compare(
     Ok(states)
 }
 
+/// Apicurio's converter has several framings, and its defaults have changed between its releases.
+fn framing_problem(format: &Format, ends: &Ends) -> Option<String> {
+    let (side, seen) =
+        [Side::Key, Side::Value].into_iter().zip(ends.framings).find_map(|(side, seen)| {
+            let is_avro = matches!(format.converter(side), Converter::Avro(_));
+            Some((side, seen.filter(|it| is_avro && *it != format.framing(side))?))
+        })?;
+    let (place, options) = match seen {
+        Framing::Headers(IdKind::Global) => {
+            ("a header", "headers.enabled=true and use-id=globalId")
+        }
+        Framing::Headers(IdKind::Content) => {
+            ("a header", "headers.enabled=true and use-id=contentId")
+        }
+        Framing::EightBytes => {
+            ("eight bytes", "headers.enabled=false and id-handler=Legacy8ByteIdHandler")
+        }
+        Framing::FourBytes => ("four bytes", "headers.enabled=false and as-confluent=true"),
+    };
+    Some(format!(
+        "its {}s name their schema in {place}, and rowcast's would not, so consumers could not read them. Fix: \
+         use Apicurio's converter, and under key.converter.apicurio.registry and \
+         value.converter.apicurio.registry set {options}",
+        side.name()
+    ))
+}
+
 /// One topic's last records, and the plans of the tables that go to that topic.
 struct TopicComparison<'a> {
     context: &'a Context<'a>,
@@ -76,6 +104,10 @@ impl TopicComparison<'_> {
         kafka: &Kafka,
         findings: &mut Findings,
     ) -> Result<(), Failure> {
+        if let Some(problem) = framing_problem(&self.context.rules.format, &self.ends) {
+            findings.problem(self.topic, problem);
+            return Ok(());
+        }
         match &self.ends.value {
             Some(value) => {
                 self.compare_key_schema(findings)?;
@@ -144,14 +176,15 @@ impl TopicComparison<'_> {
 
     /// Checks that each of the keys is on the partition that rowcast would choose for it.
     fn compare_partitions(&self, keys: &BTreeSet<(&[u8], i32)>, findings: &mut Findings) {
-        let partitions = self.ends.partitions.len();
+        let (partitions, framing) =
+            (self.ends.partitions.len(), self.context.rules.format.framing(Side::Key));
         // Partitions may have been added since the keys were written.
-        let mut candidates = KeyPartitions::among(partitions);
+        let mut candidates = KeyPartitions::among(partitions, framing);
         keys.iter().for_each(|(key, partition)| candidates.see(key, *partition));
         let partitions = candidates.count().unwrap_or(partitions);
         let misplaced = keys
             .iter()
-            .filter(|(key, partition)| partition_of(key, partitions) != Some(*partition));
+            .filter(|(key, partition)| partition_of(key, framing, partitions) != Some(*partition));
         let total = keys.len();
         match misplaced.count() {
             0 => findings.note(
