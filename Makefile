@@ -14,10 +14,10 @@ PYTHON_PINS := tests/python/requirements.txt tests/python/requirements-lint.txt
 PYTHON_TOOLS := $(CACHE)/lint-$(firstword $(shell cat $(PYTHON_PINS) | cksum))
 UI_TOOLS := $(CACHE)/ui-lint-$(firstword $(shell cksum tests/ui/package.json))
 SHELLCHECK := $(or $(shell command -v shellcheck),$(CACHE)/shellcheck/bin/shellcheck)
-SHELL_SCRIPTS := .ci/run deploy/validate fuzz/run tests/needs
+SHELL_SCRIPTS := .ci/run deploy/dist deploy/validate fuzz/run tests/installed tests/needs
 
 .PHONY: help demo test test-all simulate servers golden chaos soak bench bench-rows bench-scale bench-cascades lint lint-format lint-rust lint-python \
-	lint-ui lint-shell lint-deploy package fuzz charsets needs needs-for-tests debug-build
+	lint-ui lint-shell lint-deploy dist package test-installed fuzz charsets needs needs-for-tests debug-build
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -36,7 +36,7 @@ simulate: ## Run the engine against model servers, with crashes (SEEDS=N runs mo
 		$(CARGO) test $(WORKSPACE) --test seeds -- $(if $(SEED),--nocapture) $(ARGS)
 
 # Servers that are already up would be of one version, so these runs start their own.
-test-all: needs-for-tests debug-build package ## Run every test, slow ones included, and the chaos run, on each server (MYSQL_VERSIONS='NAME...' picks some)
+test-all: needs-for-tests debug-build test-installed ## Run every test, slow ones included, and the chaos run, on each server (MYSQL_VERSIONS='NAME...' picks some)
 	@unset ROWCAST_SERVERS; failed=; export SEED=$(or $(SEED),$$(date +%s)); \
 	for version in $(MYSQL_VERSIONS); do \
 		echo "MYSQL_VERSION=$$version"; export MYSQL_VERSION=$$version; \
@@ -44,6 +44,8 @@ test-all: needs-for-tests debug-build package ## Run every test, slow ones inclu
 		$(CARGO) test $(WORKSPACE) --no-fail-fast -- --include-ignored $(or $(ARGS),$$tests) \
 			&& $(TARGET)/debug/chaos --seeds 1 || failed="$$failed $$version"; \
 	done; \
+	unset MYSQL_VERSION; \
+	DEBEZIUM_VERSION=3.6 $(CARGO) test $(WORKSPACE) --test e2e -- debezium::differential || failed="$$failed Debezium-3.6"; \
 	[ -z "$$failed" ] || { echo "tests failed on$$failed" >&2; exit 1; }
 
 servers: debug-build ## Keep MySQL, Kafka and a registry up, for test runs to reuse
@@ -61,7 +63,7 @@ soak: needs ## Watch memory, threads and file descriptors over twenty minutes of
 
 bench: needs ## Compare with a tuned Debezium (ARGS=--help lists the workloads and options)
 	$(CARGO) build $(WORKSPACE) --release --bin rowcast --bin bench
-	@$(TARGET)/release/bench $(ARGS)
+	@DEBEZIUM_VERSION=$(or $(DEBEZIUM_VERSION),3.6) $(TARGET)/release/bench $(ARGS)
 
 bench-rows: needs ## Time the decoding, casting and encoding of a row, with Criterion (ARGS=NAME picks some)
 	$(CARGO) bench $(WORKSPACE) --bench rows -- $(ARGS)
@@ -99,6 +101,14 @@ lint-rust: ## Run Clippy on every target, the Docker harness and the fuzzers inc
 
 lint-deploy: ## Check the files in deploy/ and the workflow, each with its own tool
 	deploy/validate
+
+dist: ## Build the release tarball, whose binary needs only glibc 2.17
+	@tests/needs micromamba
+	@deploy/dist
+
+test-installed: needs dist package ## Install the tarball and the .crate files outside the checkout, and run the demo with each
+	$(CARGO) build $(WORKSPACE) --profile demo --bin demo
+	@tests/installed
 
 # It builds each crate again from its archive, which is too slow for `lint`.
 package: ## Check that each crate builds from its own package, with no file from outside its folder

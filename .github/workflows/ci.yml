@@ -34,25 +34,22 @@ jobs:
           - { arch: x86_64, runner: ubuntu-24.04 }
           - { arch: aarch64, runner: ubuntu-24.04-arm }
     runs-on: ${{ matrix.runner }}
-    # Its C library is older than the runner's, so the binary runs on more systems.
-    container: rust:1.95-bookworm
     timeout-minutes: 45
     env:
-      NAME: rowcast-linux-${{ matrix.arch }}
+      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: cargo build --locked --release -p rowcast
-      - name: Pack
-        run: |
-          target/release/rowcast --version
-          tar --create --gzip --file "$NAME.tar.gz" LICENSE-APACHE LICENSE-MIT -C target/release rowcast
-          sha256sum "$NAME.tar.gz" >"$NAME.tar.gz.sha256"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: make dist
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ env.NAME }}
-          path: ${{ env.NAME }}.tar.gz*
+          name: rowcast-linux-${{ matrix.arch }}
+          path: target/dist/*.tar.gz*
           if-no-files-found: error
 
   release:
