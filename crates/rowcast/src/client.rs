@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rowcast_engine::failure::Failure;
 use rowcast_settings::WorkerConfig;
-use rowcast_sink::auth::agent;
+use rowcast_sink::auth::default_agent;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ureq::http::Response;
@@ -85,13 +85,7 @@ impl Client {
         let from_worker_file =
             listeners.credentials.first().map(|(scheme, secret)| format!("{scheme} {secret}"));
         address.authorization = from_token.or(from_worker_file).or(address.authorization);
-        Ok((
-            Self {
-                agent: Agent::clone(&agent(&Default::default(), CONNECT_TIMEOUT, false)?.get()),
-                address,
-            },
-            connector,
-        ))
+        Ok((Self { agent: default_agent(CONNECT_TIMEOUT)?, address }, connector))
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {

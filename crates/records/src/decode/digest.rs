@@ -83,7 +83,7 @@ impl Digests {
     pub fn new(plan: &Plan, writers: Writers, may_show_hidden: bool) -> Result<Self, RecordError> {
         let mut digests = Self::at(plan.format().value.clone(), RowPlace::of(plan)?);
         digests.may_show_hidden = may_show_hidden;
-        digests.key_framing = plan.format().framing(Side::Key);
+        digests.key_framing = plan.key_framing();
         if writers == Writers::Any {
             digests.marks = Some(Marks::of(plan)?);
         }

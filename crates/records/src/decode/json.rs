@@ -80,9 +80,9 @@ pub(super) fn string_entry<'a>(text: &'a str, place: &RowPlace) -> Entry<'a> {
     // A null field is left out, so any column may be the first.
     let from_first_column = |row: &'a str| {
         let starts = place.columns.iter().filter_map(|name| row.find(&format!("{name}=")));
-        row.get(starts.min().filter(|_| place.leading_extras > 0).unwrap_or(0)..)
+        row.get(starts.min().unwrap_or(0)..)
     };
-    let after = after.and_then(from_first_column);
+    let after = if place.leading_extras > 0 { after.and_then(from_first_column) } else { after };
     let after = after.filter(|_| !place.deletion.as_ref().is_some_and(is_deletion));
     let before = place.before.as_ref().and_then(|path| Some(head.split_once(&opening(path))?.1));
     Entry {

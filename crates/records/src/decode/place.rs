@@ -7,7 +7,7 @@ use crate::error::RecordError;
 use crate::format::{Converter, Side};
 use crate::schema::envelope::RecordKind;
 use crate::template::node::{Node, Shape};
-use crate::value::{avro, text};
+use crate::value::avro;
 
 /// The place of the rows within a table's values.
 #[derive(Clone)]
@@ -38,12 +38,9 @@ pub(super) struct Constant {
 
 impl Constant {
     fn of(node: &Node) -> Option<Self> {
-        let (mut text, mut avro) = (Vec::new(), Vec::new());
-        node.source().filter(|_| !node.is_null)?.read_constant(|datum| {
-            text::plain(&mut text, datum);
-            avro::field(&mut avro, datum, None);
-        })?;
-        Some(Self { text: String::from_utf8(text).ok()?, avro })
+        let (source, mut avro) = (node.source().filter(|_| !node.is_null)?, Vec::new());
+        source.read_constant(|datum| avro::field(&mut avro, datum, None))?;
+        Some(Self { text: source.constant_text()?, avro })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::error::RecordError;
 use crate::format::{Converter, Format, Side};
 use crate::names::Adjustment;
 use crate::schema::lookup::SchemaLookup;
-use crate::template::node::{Node, Shape};
+use crate::template::node::Node;
 use crate::value::avro::split_header;
 
 /// Turns keys and values into JSON for display.
@@ -74,18 +74,8 @@ impl<'a> Readable<'a> {
 
 /// Debezium's namespaces are topics' names, which the library may refuse as Avro names.
 fn with_legal_names(avro: Json) -> Json {
-    fn rename(node: &mut Node) {
-        match &mut node.shape {
-            Shape::Struct(record) => {
-                record.avro_name = Adjustment::AvroUnicode.namespace(&record.avro_name, false);
-                record.fields.iter_mut().for_each(|(_, field)| rename(field));
-            }
-            Shape::List(item) => rename(item),
-            Shape::Leaf(..) => {}
-        }
-    }
     let Some(mut node) = Node::from_avro(&avro) else { return avro };
-    rename(&mut node);
+    node.rename_records(&|name| Adjustment::AvroUnicode.namespace(name, false));
     node.to_avro()
 }
 

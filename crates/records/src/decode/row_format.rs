@@ -177,7 +177,7 @@ impl RowFormat {
         let slots = self.slots.iter().zip(datums(row));
         let columns =
             slots.filter_map(|(slot, datum)| Some((slot.field.as_ref()?.cell.clone(), datum?)));
-        PublishedRow { columns: columns.collect() }
+        PublishedRow::new(columns.collect())
     }
 
     /// A record's key without its schema, in bytes that mostly sort as its numbers do. Rows that
@@ -201,13 +201,8 @@ impl RowFormat {
 /// transform can put a column into a header, and then take it out of the value or convert it there.
 fn serve_old_rows(slots: &[Slot], plan: &Plan) -> Result<bool, RecordError> {
     let kept = || slots.iter().filter_map(|slot| slot.field.as_ref());
-    let is_kept = |cell: &Cell| {
-        let is_same = |it: &SlotField| {
-            it.cell.field.index == cell.field.index
-                && it.cell.field.conversions == cell.field.conversions
-        };
-        cell.image == Image::After || kept().any(is_same)
-    };
+    let is_kept =
+        |cell: &Cell| cell.image == Image::After || kept().any(|it| it.cell.is_same_column(cell));
     for kind in [RecordKind::Update, RecordKind::Delete] {
         let Some(template) = plan.template(kind)? else { continue };
         let nodes = template.value.iter().chain(template.headers.iter().map(|(_, node)| node));

@@ -253,18 +253,16 @@ impl RecordEncoder {
 
     /// What the keys of the template's records mean for their topic.
     pub fn topic_use(&self, template: &RecordTemplate) -> TopicUse {
-        let is_scattered = matches!(template.partition, Some(Source::Partition(_)));
-        let Some(key) = &template.key else {
-            return if is_scattered { TopicUse::Events } else { TopicUse::Keyless };
-        };
+        if template.scatters_keys() {
+            return TopicUse::Events;
+        }
+        let Some(key) = &template.key else { return TopicUse::Keyless };
         let is_whole_in_key = |index: &usize| {
             key.cells()
                 .iter()
                 .any(|cell| cell.field.index == *index && cell.field.keeps_values_apart())
         };
-        if is_scattered {
-            TopicUse::Events
-        } else if !self.primary.is_empty() && self.primary.iter().all(is_whole_in_key) {
+        if !self.primary.is_empty() && self.primary.iter().all(is_whole_in_key) {
             TopicUse::Rows
         } else if matches!(template.partition, Some(Source::Event(_))) {
             TopicUse::Keyless

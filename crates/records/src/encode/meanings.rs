@@ -8,7 +8,6 @@ use crate::schema::meaning::{Meaning, meaning};
 use crate::template::field::Field;
 use crate::template::node::Node;
 use crate::template::source::{Cell, Source};
-use crate::value::text;
 
 impl Plan {
     /// The meaning of each column in the records' values. With Avro, the registry holds the earlier
@@ -16,6 +15,9 @@ impl Plan {
     pub fn meanings(&self) -> Result<Vec<Meaning>, RecordError> {
         let converter = self.format().converter(Side::Value);
         let is_avro = matches!(converter, Converter::Avro(_));
+        if is_avro && self.format().transforms.is_empty() {
+            return Ok(Vec::new());
+        }
         let shown = self.published_columns(|field| !is_avro || field.is_retyped())?;
         let shown = shown.or(is_avro.then(Vec::new));
         let fields = self.layout.value.iter();
@@ -47,11 +49,9 @@ impl Plan {
         let columns = key.iter().flat_map(|key| key.cells()).map(form);
         let inserted =
             key.iter().flat_map(Node::fields).filter_map(|(_, field)| match field.source()? {
-                source @ Source::Converted(..) => source.read_constant(|datum| {
-                    let mut bytes = Vec::new();
-                    text::plain(&mut bytes, datum);
-                    format!("constant({})", String::from_utf8_lossy(&bytes))
-                }),
+                source @ Source::Converted(..) => {
+                    Some(format!("constant({})", source.constant_text()?))
+                }
                 _ => None,
             });
         let framing = self.format().stored_framing(Side::Key).filter(|_| key.is_some());

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use crate::error::RecordError;
 use crate::framing::Framing;
 use crate::schema::envelope::RecordKind;
-use crate::template::source::{Side, Source};
+use crate::template::source::Side;
 
 impl Plan {
     pub fn publishes_snapshot_rows(&self) -> Result<bool, RecordError> {
@@ -13,8 +13,7 @@ impl Plan {
 
     /// Whether a transform chooses partitions by hashing, so that a key's records are in no order.
     pub fn scatters_keys(&self) -> Result<bool, RecordError> {
-        let partition = self.template(RecordKind::Create)?.and_then(|template| template.partition);
-        Ok(matches!(partition, Some(Source::Partition(_))))
+        Ok(self.template(RecordKind::Create)?.is_some_and(|template| template.scatters_keys()))
     }
 
     pub fn key_framing(&self) -> Framing {

@@ -7,27 +7,36 @@ use crate::value::form::Form;
 
 /// A row as it was last published. Its values have been through the masks already.
 pub struct PublishedRow<'a> {
-    /// The values that can be repeated.
-    pub(crate) columns: Vec<(Cell, Datum<'a>)>,
+    /// The values that can be repeated, in the order of their columns.
+    columns: Vec<(Cell, Datum<'a>)>,
 }
 
 impl<'a> PublishedRow<'a> {
+    pub(crate) fn new(mut columns: Vec<(Cell, Datum<'a>)>) -> Self {
+        columns.sort_by_key(|(cell, _)| cell.field.index);
+        Self { columns }
+    }
+
+    /// A transform can put one column into several fields.
+    fn values_of(&self, cell: &Cell) -> impl Iterator<Item = &(Cell, Datum<'a>)> {
+        let first = self.columns.partition_point(|(kept, _)| kept.field.index < cell.field.index);
+        let later = self.columns.iter().skip(first);
+        let own = later.take_while(|(kept, _)| kept.field.index == cell.field.index);
+        own.filter(|(kept, _)| kept.is_same_column(cell))
+    }
+
     /// The form in which the row has the cell's value, which a registered schema may have changed.
     pub(super) fn form_of(&self, cell: &Cell) -> Option<Form> {
-        let is_same = |kept: &Cell| {
-            kept.field.index == cell.field.index && kept.field.conversions == cell.field.conversions
-        };
-        self.columns.iter().find(|(kept, _)| is_same(kept)).map(|(kept, _)| kept.form)
+        self.values_of(cell).next().map(|(kept, _)| kept.form)
     }
 
     #[cold]
     pub(super) fn datum(&self, cell: &Cell) -> Result<Datum<'a>, RecordError> {
-        let values = self.columns.iter().filter(|(kept, _)| kept.field.index == cell.field.index);
         let fits = |(kept, datum): &&(Cell, Datum<'_>)| match datum {
-            Datum::Null => cell.field.nullable && kept.field.conversions == cell.field.conversions,
-            _ => kept.is_like(cell),
+            Datum::Null => cell.field.nullable,
+            _ => kept.form == cell.form,
         };
-        match values.clone().find(fits) {
+        match self.values_of(cell).find(fits) {
             Some((_, datum)) => Ok(*datum),
             None => Err(UnfitKind::ValueOutOfRange
                 .in_field(&cell.field, "the row's last record has no value that fits the field")),

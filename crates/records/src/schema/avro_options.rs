@@ -20,9 +20,7 @@ impl Node {
     /// A topic's name or an outbox's route can put any text into a namespace. The name in Connect, by
     /// which its readers know the struct, stays as it is.
     pub fn make_names_legal(&mut self) {
-        let Some(Struct { avro_name, fields, .. }) = self.as_struct_mut() else { return };
-        *avro_name = legal(avro_name);
-        fields.iter_mut().for_each(|(_, field)| field.make_names_legal());
+        self.rename_records(&legal);
     }
 
     /// Avro has one definition for each full name, and two Points can differ in their parameters. So a

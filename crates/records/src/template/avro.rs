@@ -100,6 +100,26 @@ impl Node {
         self.default = default;
     }
 
+    /// A struct with the fields of a Point or a Geometry. Under its own name it would be parsed as a leaf
+    /// again, so its fields are parsed under another name.
+    pub fn parts_of(spatial: &Json) -> Option<Self> {
+        Self::from_avro(
+            &json!({"type": "record", "name": "parts", "fields": spatial.get("fields")}),
+        )
+    }
+
+    /// Gives each record the full name that `renamed` makes of its present one.
+    pub fn rename_records(&mut self, renamed: &impl Fn(&str) -> String) {
+        match &mut self.shape {
+            Shape::Struct(record) => {
+                record.avro_name = renamed(&record.avro_name);
+                record.fields.iter_mut().for_each(|(_, field)| field.rename_records(renamed));
+            }
+            Shape::List(item) => item.rename_records(renamed),
+            Shape::Leaf(..) => {}
+        }
+    }
+
     /// Parses an Avro schema into a node whose values are all null. Returns `None` if no Connect
     /// schema would give this Avro schema.
     pub fn from_avro(avro: &Json) -> Option<Self> {

@@ -68,12 +68,8 @@ fn leaf_type(avro: &Json) -> Map<String, Json> {
             schema.extend(["keys", "values"].map(|part| (part.into(), text.clone())));
             schema
         }
-        (_, "record") => {
-            // A leaf record is a Point or a Geometry. Under its own name it would be parsed as a
-            // leaf again, so its fields are parsed under another name.
-            let parts = json!({"type": "record", "name": "parts", "fields": avro.get("fields")});
-            struct_type(Node::from_avro(&parts).as_ref().map_or(&[], Node::fields))
-        }
+        // A leaf record is a Point or a Geometry.
+        (_, "record") => struct_type(Node::parts_of(avro).as_ref().map_or(&[], Node::fields)),
         (_, other) => simple_type(other),
     }
 }

@@ -37,6 +37,11 @@ impl RecordTemplate {
         Some(Node::leaf("long", Source::Converted(source.into(), vec![to_millis])))
     }
 
+    /// Whether a transform chooses partitions by hashing, so that a key's records are in no order.
+    pub fn scatters_keys(&self) -> bool {
+        matches!(self.partition, Some(Source::Partition(_)))
+    }
+
     pub fn is_tombstone(&self) -> bool {
         self.value.as_ref().is_none_or(|value| value.is_null)
     }

@@ -8,6 +8,7 @@ use crate::value::datum::Datum;
 use crate::value::form::Form;
 use crate::value::java_hash::{HashFunction, JavaType};
 pub use crate::value::side::Side;
+use crate::value::text;
 
 /// Where one value of a record comes from.
 #[derive(Clone, Debug)]
@@ -56,6 +57,13 @@ impl Source {
         conversion::apply(conversions, datum, &mut Vec::new()).ok().map(read)
     }
 
+    /// The value as `StringConverter` prints it, if it is the same in every record.
+    pub fn constant_text(&self) -> Option<String> {
+        let mut bytes = Vec::new();
+        self.read_constant(|datum| text::plain(&mut bytes, datum))?;
+        String::from_utf8(bytes).ok()
+    }
+
     /// Whether a constant, a column, a time or a partition can be null.
     pub fn may_be_null(&self) -> bool {
         match self {
@@ -82,10 +90,14 @@ impl Source {
 }
 
 impl Cell {
+    /// Whether the two are the same column after the same transforms, in whatever form.
+    pub fn is_same_column(&self, other: &Self) -> bool {
+        self.field.index == other.field.index && self.field.conversions == other.field.conversions
+    }
+
     /// Whether the two give the same value for one row.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.field.index, self.form) == (other.field.index, other.form)
-            && self.field.conversions == other.field.conversions
+        self.is_same_column(other) && self.form == other.form
     }
 }
 

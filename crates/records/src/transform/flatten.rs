@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::convert::{convert, fields_of, leaf_type};
 use super::step::{Stop, add_field};
 use crate::template::avro::base;
@@ -52,8 +50,7 @@ fn collect(
 /// A Point or a Geometry is one value here, but a struct in Connect.
 fn spatial_parts(node: &Node) -> Result<Option<Vec<(String, Node)>>, Stop> {
     let Shape::Leaf(avro, source) = &node.shape else { return Ok(None) };
-    let declared =
-        Node::from_avro(&json!({"type": "record", "name": "parts", "fields": avro.get("fields")}));
+    let declared = Node::parts_of(avro);
     let part = |(name, declared): &(String, Node)| {
         let shape = Shape::Leaf(Arc::clone(avro), source.clone());
         let mut part = Node { null_branch: declared.null_branch, ..Node::new(shape) };

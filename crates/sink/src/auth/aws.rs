@@ -16,7 +16,7 @@ use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv, ProvideCredential,
 use ureq::Agent;
 use ureq::http::{Request, Response};
 
-use super::tls::agent;
+use super::tls::default_agent;
 use crate::error::SinkError;
 
 /// A role to assume with the credentials that were found.
@@ -30,10 +30,11 @@ pub(super) fn credentials(
     profile: Option<&str>,
     role: Option<Role<'_>>,
 ) -> std::result::Result<Credential, SinkError> {
-    let context =
-        Context::new().with_env(OsEnv).with_file_read(Files).with_crypto(OpenSsl).with_http_send(
-            Http(Agent::clone(&agent(&Default::default(), Duration::from_secs(2), false)?.get())),
-        );
+    let context = Context::new()
+        .with_env(OsEnv)
+        .with_file_read(Files)
+        .with_crypto(OpenSsl)
+        .with_http_send(Http(default_agent(Duration::from_secs(2))?));
     let mut chain = DefaultCredentialProvider::builder().no_process();
     if let Some(profile) = profile {
         chain = chain.with_profile(profile);

@@ -12,6 +12,6 @@ mod tokens;
 
 pub use msk::Msk;
 pub use oauth::ClientCredentials;
-pub use tls::agent;
+pub use tls::{agent, default_agent};
 pub(crate) use token::Token;
 pub use tokens::{Issuer, Tokens};

@@ -44,6 +44,11 @@ pub fn agent(
     })
 }
 
+/// An HTTP client that trusts the system's certificates, and has none of its own.
+pub fn default_agent(connect_timeout: Duration) -> Result<Agent, SinkError> {
+    Ok(Agent::clone(&agent(&Reloading::default(), connect_timeout, false)?.get()))
+}
+
 fn client_cert(Identity { chain, key }: &Identity) -> Result<ClientCert, SinkError> {
     let key =
         PrivateKey::from_pem(key.as_bytes()).map_err(|_| unreadable("the client's private key"))?;

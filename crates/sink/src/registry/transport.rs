@@ -219,18 +219,16 @@ impl Reply {
     /// The registry's own code for a failure. The registry's message is never shown, since it quotes
     /// schemas, which can hold a column's default.
     pub fn error_code(&self) -> Option<u64> {
-        serde_json::from_slice::<serde_json::Value>(&self.body).ok()?.get("error_code")?.as_u64()
+        self.member("error_code")?.as_u64()
     }
 
     /// The name of the exception behind one of Apicurio's failures.
     pub fn error_name(&self) -> Option<String> {
-        Some(
-            serde_json::from_slice::<serde_json::Value>(&self.body)
-                .ok()?
-                .get("name")?
-                .as_str()?
-                .into(),
-        )
+        self.member("name")?.as_str().map(String::from)
+    }
+
+    fn member(&self, name: &str) -> Option<serde_json::Value> {
+        serde_json::from_slice::<serde_json::Value>(&self.body).ok()?.get(name).cloned()
     }
 
     /// The body of a successful reply. Any other status is an error.
